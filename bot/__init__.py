@@ -1,0 +1,1 @@
+"""Threadwise: AI agents in Discord threads."""

@@ -1,0 +1,1 @@
+"""Reads the environment, `.env` and `threadwise.toml`. Nothing is read at import."""

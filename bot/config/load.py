@@ -1,0 +1,155 @@
+"""Turns settings and tables into agents, or says exactly what is wrong with them."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from bot.config.schema import AgentTable, ConfigFile, McpTable, ProviderTable
+from bot.config.settings import Settings, environment
+from bot.config.vendors import HOMES, tables_from
+from bot.domain.agents import Agent, Provider
+from bot.domain.errors import SetupError
+from bot.domain.text import Json
+
+CONFIG_FILE = Path("threadwise.toml")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SECRET_NAME = re.compile(r"key|token|secret|password|authorization|cookie", re.IGNORECASE)
+_NOT_FOR_HOLOWORLD = ("instructions", "model", "models", "tools", "server_tools", "approve", "vision")
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    agents: Mapping[str, Agent]  # the default comes first
+    mcp: Mapping[str, McpTable]
+    secrets: frozenset[str] = field(repr=False)
+
+
+def load_config() -> Config:
+    settings = load_settings()
+    return build_config(settings, _read(settings.config_file), environment())
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        raise SetupError(f"Mend these settings, in the environment or .env:\n{_faults(error, upper=True)}") from None
+    except (OSError, UnicodeError) as error:
+        raise SetupError(f"Cannot read .env, which must be UTF-8 text: {error}") from None
+
+
+def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Config:
+    if not (tables.get("agents") or tables.get("providers")):
+        tables = tables | tables_from(env)
+    try:
+        file = ConfigFile.model_validate(tables)
+    except ValidationError as error:
+        raise SetupError(f"Mend the configuration ({CONFIG_FILE}, or else .env):\n{_faults(error)}") from None
+    if not file.agents:
+        raise SetupError(f"{CONFIG_FILE} has providers but no agent. Add an [agents.NAME] table.")
+    default = file.default_agent or next(iter(file.agents))
+    if default not in file.agents:
+        raise SetupError(f"default_agent is `{default}`, but the agents are: {', '.join(file.agents)}.")
+
+    variables = _Variables(env)
+    providers = {name: _provider(name, table, variables) for name, table in file.providers.items()}
+    agents = {name: _agent(name, file.agents[name], providers) for name in (default, *file.agents)}
+    mcp = {name: _mcp(name, table, variables) for name, table in file.mcp.items()}
+    secrets = {settings.discord_token, urlsplit(settings.database_url).password or ""}
+    secrets |= {env.get(variable, "") for _, variable in HOMES.values()}
+    return Config(settings, agents, mcp, frozenset(filter(None, secrets | variables.secrets)))
+
+
+def _read(path: Path | None) -> Json:
+    if path is None and not CONFIG_FILE.exists():
+        return {}
+    path = path or CONFIG_FILE
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SetupError(f"Cannot read {path}, which must be TOML in UTF-8: {error}") from None
+
+
+def _faults(error: ValidationError, *, upper: bool = False) -> str:
+    # Not str(error): that repeats the input, which may be a secret.
+    lines = []
+    for fault in error.errors():
+        place = ".".join(map(str, fault["loc"][: 1 if upper else 3]))
+        text = fault["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list in [brackets]")
+        lines.append(f"  {place.upper() if upper else place}: {text}" if place else f"  {text}")
+    return "\n".join(lines)
+
+
+class _Variables:
+    """Looks variables up for the config file, and notes which values must never be shown."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self.secrets: set[str] = set()
+
+    def secret(self, variable: str, place: str) -> str:
+        if variable not in self._env:
+            # Someone may have put the key itself where its variable's name belongs.
+            name = variable if re.fullmatch(r"[A-Z][A-Z\d_]*", variable) else "the variable that it names"
+            raise SetupError(f"{place} needs {name}. Set that in the environment or .env.")
+        self.secrets.add(self._env[variable])
+        return self._env[variable]
+
+    def expand(self, text: str, place: str) -> str:
+        return _VARIABLE.sub(lambda found: self.secret(found[1], place), text)
+
+    def expand_all(self, table: Mapping[str, str], place: str) -> dict[str, str]:
+        expanded = {name: self.expand(value, place) for name, value in table.items()}
+        self.secrets |= {value.rpartition(" ")[2] for name, value in expanded.items() if _SECRET_NAME.search(name)}
+        return expanded
+
+
+def _provider(name: str, table: ProviderTable, variables: _Variables) -> Provider:
+    home, usual_variable = HOMES[table.kind]
+    base_url = str(table.base_url or home).rstrip("/")
+    # A vendor's key goes to another address only if the owner names it.
+    variable = usual_variable if table.api_key_env is None and base_url == home else table.api_key_env
+    key = variables.secret(variable, f"providers.{name}.api_key_env") if variable else ""
+    headers = variables.expand_all(table.headers, f"providers.{name}.headers")
+    if not all(value.isascii() and value.isprintable() for value in (key, *headers.values())):
+        raise SetupError(f"The key or a header of providers.{name} has a line break or an unusual character in it.")
+    return Provider(name, table.kind, base_url, key, headers, table.max_concurrent)
+
+
+def _agent(name: str, table: AgentTable, providers: Mapping[str, Provider]) -> Agent:
+    provider = providers.get(table.provider)
+    if provider is None:
+        raise SetupError(f"agents.{name} uses `{table.provider}`, but there is no [providers.{table.provider}] table.")
+    model = table.model or (table.models[0] if table.models and table.models != "*" else "")
+    if provider.kind == "holoworld":
+        if wrong := [key for key in _NOT_FOR_HOLOWORLD if getattr(table, key)]:
+            raise SetupError(
+                f"Remove {', '.join(wrong)} from agents.{name}: "
+                "a Holoworld agent's persona, model and tools are set at Holoworld."
+            )
+        if not table.agent_id:
+            raise SetupError(f"agents.{name} needs agent_id: the last part of the agent's address at Holoworld.")
+    elif table.agent_id:
+        raise SetupError(f"Remove agent_id from agents.{name}: only Holoworld agents have one.")
+    elif not model and provider.kind != "demo":
+        raise SetupError(f"agents.{name} needs a model.")
+    # A function is listed by its import path, but called and approved by its name.
+    approve = tuple(pattern.rpartition(":")[2] for pattern in table.approve)
+    return Agent(name, **dict(table) | {"provider": provider, "model": model, "approve": approve})
+
+
+def _mcp(name: str, table: McpTable, variables: _Variables) -> McpTable:
+    place = f"mcp.{name}"
+    return McpTable(
+        command=table.command,
+        args=tuple(variables.expand(argument, place) for argument in table.args),
+        env=variables.expand_all(table.env, place),
+        url=variables.expand(table.url, place),
+        headers=variables.expand_all(table.headers, place),
+    )

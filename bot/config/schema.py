@@ -1,0 +1,73 @@
+"""The shape of `threadwise.toml`."""
+
+from difflib import get_close_matches
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, PositiveFloat, PositiveInt, model_validator
+
+from bot.domain.agents import Agent, Kind
+from bot.domain.text import Json
+
+Url = Annotated[HttpUrl, AfterValidator(str)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: object) -> object:
+        for key in table if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                near = get_close_matches(key, cls.model_fields, n=1)
+                hint = f"Did you mean `{near[0]}`?" if near else f"The keys are: {', '.join(cls.model_fields)}."
+                raise ValueError(f"unknown key `{key}`. {hint}")
+        return table
+
+
+class ProviderTable(Table):
+    kind: Kind
+    base_url: Url | None = None
+    api_key_env: str | None = None
+    headers: dict[str, str] = {}
+    max_concurrent: PositiveInt | None = None
+
+
+class AgentTable(Table):
+    provider: str
+    description: str = ""
+    model: str = ""
+    models: tuple[str, ...] | Literal["*"] = ()
+    instructions: str = ""
+    params: Json = {}
+    agent_id: str = ""
+    server_tools: tuple[str | Json, ...] = ()
+    tools: tuple[str, ...] = ()
+    approve: tuple[str, ...] = ()
+    max_tool_rounds: PositiveInt = Agent.max_tool_rounds
+    stream: bool = Agent.stream
+    vision: bool = Agent.vision
+    context_tokens: int = Field(Agent.context_tokens, ge=500)
+    idle_timeout: PositiveFloat = Agent.idle_timeout
+    roles: tuple[str, ...] = ()
+
+
+class McpTable(Table):
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Field({}, repr=False)
+    url: str = Field("", repr=False)
+    headers: dict[str, str] = Field({}, repr=False)
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either `command` or `url`")
+        return self
+
+
+class ConfigFile(Table):
+    default_agent: str = ""
+    providers: dict[str, ProviderTable] = {}
+    agents: dict[str, AgentTable] = {}
+    mcp: dict[str, McpTable] = {}

@@ -1,0 +1,55 @@
+"""What is known of each kind of provider, and the agents that the environment alone gives."""
+
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from bot.domain.agents import Kind
+from bot.domain.errors import SetupError
+from bot.domain.text import Json
+
+BUILT_IN_TOOLS = ("calculator", "python", "web_search", "web_fetch")
+
+# The vendor's own address, and the variable that holds the key for it.
+HOMES: dict[Kind, tuple[str, str]] = {
+    "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "openai-responses": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "anthropic": ("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+    "assistive": ("https://api.assistive.chat/v1", "ASSISTIVE_API_KEY"),
+    "holoworld": ("https://holoworld-llm.com", "HOLOWORLD_API_KEY"),
+    "demo": ("", ""),
+}
+DEFAULT_MODELS = {"openai": "gpt-6.2-sol", "anthropic": "claude-sonnet-5-6", "assistive": "gpt-4-turbo-tools"}
+
+
+def tables_from(env: Mapping[str, str]) -> Json:
+    """The `providers` and `agents` tables that the environment stands for: one agent for each provider in it."""
+    providers: Json = {}
+    agents: Json = {}
+
+    def add(name: str, kind: Kind, base_url: str | None = None, **agent: object) -> None:
+        variable = HOMES[kind][1]
+        providers[name] = {"kind": kind, "base_url": base_url, "api_key_env": variable if variable in env else ""}
+        agents[name] = {"provider": name, **agent}
+        if name in DEFAULT_MODELS:
+            agents[name] = {"model": env.get(f"{name.upper()}_MODEL", DEFAULT_MODELS[name])} | agents[name]
+
+    tools = [name.strip() for name in env.get("TOOLS", ",".join(BUILT_IN_TOOLS)).split(",") if name.strip()]
+    tools = [] if tools == ["none"] else tools
+    base_url = env.get("OPENAI_BASE_URL")
+    if base_url and urlsplit(base_url).hostname != "api.openai.com":
+        if "OPENAI_MODEL" not in env:
+            raise SetupError("OPENAI_BASE_URL is set, so set OPENAI_MODEL to one of that server's models.")
+        add("openai", "openai", base_url, tools=tools)
+    elif base_url or "OPENAI_API_KEY" in env:
+        add("openai", "openai-responses", base_url, tools=tools, vision=True)
+    if "ANTHROPIC_API_KEY" in env:
+        add("anthropic", "anthropic", tools=tools, vision=True)
+    if "ASSISTIVE_API_KEY" in env:
+        add("assistive", "assistive", tools=tools, server_tools=["browsing"])
+    if ("HOLOWORLD_API_KEY" in env) != ("HOLOWORLD_AGENT_ID" in env):
+        raise SetupError("Holoworld needs both HOLOWORLD_API_KEY and HOLOWORLD_AGENT_ID. Set the missing one.")
+    if "HOLOWORLD_API_KEY" in env:
+        add("holoworld", "holoworld", agent_id=env["HOLOWORLD_AGENT_ID"])
+    if not agents:
+        add("demo", "demo", description="A scripted stand-in, not a model", tools=["calculator"])
+    return {"providers": providers, "agents": agents}

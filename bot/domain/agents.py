@@ -1,0 +1,50 @@
+"""What the owner offers: providers, and the agents that run on them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bot.domain.text import Json
+
+Kind = Literal["holoworld", "assistive", "openai", "openai-responses", "anthropic", "demo"]
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    kind: Kind
+    base_url: str = ""
+    api_key: str = field(default="", repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    max_concurrent: int | None = None
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    provider: Provider
+    description: str = ""
+    model: str = ""  # empty where the provider offers no choice
+    models: tuple[str, ...] | Literal["*"] = ()
+    instructions: str = ""
+    params: Json = field(default_factory=dict)
+    agent_id: str = ""
+    server_tools: tuple[str | Json, ...] = ()
+    tools: tuple[str, ...] = ()
+    approve: tuple[str, ...] = ()
+    max_tool_rounds: int = 8
+    stream: bool = True
+    vision: bool = False
+    context_tokens: int = 32_000
+    idle_timeout: float = 600
+    roles: tuple[str, ...] = ()
+
+    @property
+    def can_summarise(self) -> bool:
+        """A summary needs a model that follows instructions, with its tools switched off."""
+        return self.provider.kind not in ("holoworld", "demo")
+
+
+def server_tool_name(tool: str | Json) -> str:
+    """A provider's own tool is configured by name, or as the table that its API takes."""
+    return tool if isinstance(tool, str) else str(tool.get("name") or tool.get("type"))

@@ -1,0 +1,104 @@
+"""A tool call, and the record that moderators keep of it."""
+
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from bot.domain.text import as_text, json_object
+
+
+class CallState(StrEnum):
+    RUNNING = "running"
+    WAITING = "waiting"  # for a moderator
+    APPROVED = "approved"  # and not yet started
+    DONE = "done"
+    FAILED = "failed"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    media_type: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call holds its own result, so no history can carry one without the other."""
+
+    id: int
+    name: str
+    key: str  # the provider's id for the call
+    arguments: str = ""
+    result: str = ""
+    state: CallState = CallState.RUNNING
+    by_provider: bool = False
+    started_at: float = 0
+    ended_at: float | None = None
+    decided_by: int = 0
+    hidden: bool = False
+    files: tuple[File, ...] = ()
+
+    @property
+    def settled(self) -> bool:
+        return self.state not in (CallState.RUNNING, CallState.WAITING, CallState.APPROVED)
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.ended_at is None else max(0.0, self.ended_at - self.started_at)
+
+    @property
+    def query(self) -> str:
+        """The arguments as people read them: a lone text by itself, anything else as `name: value` lines."""
+        arguments = json_object(self.arguments)
+        if arguments is None:
+            return self.arguments
+        if [type(value) for value in arguments.values()] == [str]:
+            return str(*arguments.values())
+        return "\n".join(f"{name}: {as_text(value)}" for name, value in arguments.items())
+
+    def public(self) -> "ToolCall":
+        """The call as members and models may see it."""
+        return replace(self, arguments="", result="Hidden by a moderator.", files=()) if self.hidden else self
+
+
+class Action(StrEnum):
+    FLAG = "flag"
+    UNFLAG = "unflag"
+    REVIEW = "review"
+    HIDE = "hide"
+    UNHIDE = "unhide"
+    REPORT = "report"
+    APPROVE = "approve"
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class Review:
+    action: Action
+    member_id: int
+    at: float
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class CallRecord:
+    """A call with its circumstances. It outlives the conversation that it came from."""
+
+    call: ToolCall
+    guild_id: int
+    channel_id: int
+    conversation_id: int
+    private: bool
+    turn_id: int
+    member_id: int
+    member_name: str
+    agent: str
+    model: str
+    card_id: int = 0  # the Discord message that shows the call
+    flagged: bool = False
+    reported: bool = False
+    reviewed: bool = False
+    reviews: tuple[Review, ...] = ()

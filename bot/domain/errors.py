@@ -1,0 +1,33 @@
+"""Failures that people can act on. Each one's text is written for the person who will read it."""
+
+
+class ThreadwiseError(Exception):
+    """Shown as it is, without a traceback."""
+
+
+class SetupError(ThreadwiseError):
+    """The owner has to mend something before the bot can run."""
+
+
+class StorageError(ThreadwiseError):
+    """The database cannot be read or written."""
+
+
+class Refusal(ThreadwiseError):
+    """A member asked for something that they may not or cannot have."""
+
+
+class ToolError(ThreadwiseError):
+    """A tool call failed. The model reads the text as the call's result."""
+
+
+class ProviderError(ThreadwiseError):
+    """A request to a model failed."""
+
+    def __init__(self, text: str, *, transient: bool = False, retry_after: float | None = None) -> None:
+        super().__init__(text)
+        self.transient, self.retry_after = transient, retry_after
+
+
+class ContextOverflow(ProviderError):
+    """The provider found the request too long for the model."""

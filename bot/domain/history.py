@@ -1,0 +1,157 @@
+"""A conversation's history, in a form that belongs to no provider: members' messages and the agent's turns."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from bot.domain.calls import File, ToolCall
+from bot.domain.text import Json
+
+# These stand in for a guild id where there is no server.
+DIRECT = 0
+TERMINAL = -1
+
+
+@dataclass(frozen=True)
+class Member:
+    id: int
+    name: str
+    role_ids: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: int  # the thread's
+    guild_id: int
+    channel_id: int  # the thread's parent
+    starter_id: int
+    agent: str
+    model: str
+    private: bool = False
+    owned: bool = True  # the bot answers here without being mentioned
+    pending_title: str = ""  # set until the thread exists in Discord
+    last_asker_id: int = 0
+    reset_at: int = 0  # this and the next two are turn ids
+    trimmed_until: int = 0
+    summary_until: int = 0
+    summary: str = ""
+    summary_announced: bool = False
+    revision: int = 0  # rises whenever the past changes, which outdates a summary being written
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file or a forwarded message, as text, as an image, or as the reason why it is neither."""
+
+    id: int
+    name: str
+    text: str = ""
+    image: File | None = None
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Quote:
+    message_id: int
+    author_id: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Message:
+    id: int
+    author: Member
+    text: str
+    asks: bool = True  # otherwise it is only context
+    attachments: tuple[Attachment, ...] = ()
+    quote: Quote | None = None
+    turn_id: int = 0  # the turn that first read it
+
+    @property
+    def body(self) -> str:
+        """Everything but the images, as a model reads it."""
+        pieces = [f"[replying to {self.quote.text}]" if self.quote else "", self.text]
+        for item in self.attachments:
+            if item.problem:
+                pieces.append(f"[{item.name} was not read: {item.problem}]")
+            else:
+                pieces.append(f"[image {item.name}]" if item.image else f"[{item.name}]\n{item.text}\n[end]")
+        return "\n".join(filter(None, pieces))
+
+    @property
+    def images(self) -> list[File]:
+        return [item.image for item in self.attachments if item.image]
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """Signatures and the like, which go back unread, and only to the provider that made them."""
+
+    data: Json
+    call_key: str = ""  # set if it repeats the content of a call that the provider ran
+
+
+@dataclass(frozen=True)
+class Break:
+    """The model was asked again here, with the results of its calls."""
+
+
+Part = Text | ToolCall | Opaque | Break
+
+
+class TurnState(StrEnum):
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    INTERRUPTED = "interrupted"
+    REPLACED = "replaced"
+
+
+class Activity(StrEnum):
+    """What a running turn is doing while it has no new text to show."""
+
+    WORKING = "working"
+    QUEUED = "queued"
+    THINKING = "thinking"
+    SUMMARISING = "summarising"
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One answer of the agent, to all the messages that were waiting for one."""
+
+    id: int
+    conversation_id: int
+    question_id: int
+    asker: Member
+    agent: str
+    model: str
+    provider: str
+    state: TurnState = TurnState.RUNNING
+    parts: tuple[Part, ...] = ()
+    notice: str = ""  # why it ended early
+    remarks: tuple[str, ...] = ()  # asides for the members, which the model never reads
+    thought_seconds: float = 0
+    tokens: int = 0
+    attempts: int = 0
+    activity: Activity = Activity.WORKING  # not stored
+
+    @property
+    def running(self) -> bool:
+        return self.state is TurnState.RUNNING
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text) and part.text.strip())
+
+
+Entry = Message | Turn

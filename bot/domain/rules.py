@@ -1,0 +1,99 @@
+"""Who may do what, as a server's moderators have set it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from fnmatch import fnmatchcase
+
+from bot.domain.agents import Agent
+from bot.domain.history import Member
+from bot.domain.tools import matches
+
+
+class Rule(StrEnum):
+    """In order, from the loosest."""
+
+    ALLOW = "allow"
+    ASK = "ask"
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class Actor:
+    """A member at the moment of doing something, and where they do it."""
+
+    member: Member
+    guild_id: int
+    channel_ids: tuple[int, ...] = ()  # from the narrowest: thread, channel, category
+    role_names: frozenset[str] = frozenset()
+    manages_messages: bool = False
+    manages_server: bool = False
+
+    def may_use(self, agent: Agent) -> bool:
+        # A role that is merely named like an id must not pass for that id.
+        held = {*map(str, self.member.role_ids), *(name for name in self.role_names if not name.isdigit())}
+        return not agent.roles or not held.isdisjoint(agent.roles)
+
+
+@dataclass(frozen=True)
+class ServerRules:
+    log_channel_id: int = 0
+    ping_role_id: int = 0
+    moderator_roles: frozenset[int] = frozenset()
+    tools: Mapping[str, Rule] = field(default_factory=dict)  # by name or glob
+    channels: Mapping[int, bool] = field(default_factory=dict)  # allowed or blocked
+    roles: Mapping[int, bool] = field(default_factory=dict)
+    member_tokens: int | None = None
+    role_tokens: Mapping[int, int] = field(default_factory=dict)
+    server_tokens: int | None = None
+
+    def moderates(self, actor: Actor) -> bool:
+        return actor.manages_messages or actor.manages_server or bool(actor.member.role_ids & self.moderator_roles)
+
+    def admits_channel(self, channel_ids: Iterable[int]) -> bool:
+        """The narrowest rule decides. Once any channel is allowed, those without a rule are blocked."""
+        verdicts = (self.channels[channel] for channel in channel_ids if channel in self.channels)
+        return next(verdicts, not any(self.channels.values()))
+
+    def admits_roles(self, role_ids: Iterable[int]) -> bool:
+        """A blocked role always blocks. Once any role is allowed, a member needs one that is."""
+        verdicts = [self.roles[role] for role in role_ids if role in self.roles]
+        return all(verdicts) if verdicts else not any(self.roles.values())
+
+    def rule_for(self, tool: str, agent: Agent) -> Rule:
+        """The strictest rule that matches, so a server cannot loosen the owner's."""
+        rules = [rule for pattern, rule in self.tools.items() if fnmatchcase(tool, pattern)]
+        return max([*rules, Rule.ASK if matches(tool, agent.approve) else Rule.ALLOW], key=list(Rule).index)
+
+    def tokens_for(self, member: Member) -> int | None:
+        """The most generous of the member's roles, or else everyone's budget."""
+        overrides = (tokens for role, tokens in self.role_tokens.items() if role in member.role_ids)
+        return max(overrides, default=self.member_tokens)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The owner's bounds, which hold in every server."""
+
+    allowed_guilds: frozenset[int] = frozenset()
+    allow_dms: bool = False
+    turns_per_minute: int = 20
+    member_tokens: int | None = None
+    server_tokens: int | None = None
+    tool_timeout: float = 30
+    approval_timeout: float = 900
+
+
+@dataclass(frozen=True)
+class Shards:
+    """The part of Discord that this process serves. The default is all of it."""
+
+    count: int = 1
+    ids: tuple[int, ...] = (0,)
+
+    def serves(self, guild_id: int) -> bool:
+        return guild_id >= 0 and (guild_id >> 22) % self.count in self.ids
+
+    @property
+    def share(self) -> float:
+        return len(self.ids) / self.count

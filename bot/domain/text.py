@@ -1,0 +1,47 @@
+"""Small operations on text that comes from outside."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def clean(text: str) -> str:
+    """Remove what databases and encoders refuse: NUL, and surrogates that do not make a pair."""
+    if not text.isascii():
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
+    return text.replace("\0", "")
+
+
+def clip(text: str, limit: int, mark: str = "…") -> str:
+    return text if len(text) <= limit else text[: max(0, limit - len(mark))] + mark
+
+
+def one_line(text: str, limit: int) -> str:
+    return clip(" ".join(text.split()), limit)
+
+
+def iso_time(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def json_object(text: str) -> Json | None:
+    """The JSON object that the text holds, or None if it holds anything else."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def as_text(value: object) -> str:
+    """A string as it is, nothing as the empty string, and any other value as JSON."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def estimate_tokens(text: str) -> int:
+    """A little high for English. Counting bytes allows for scripts that take more tokens a character."""
+    return (len(text.encode(errors="replace")) * 2 + 6) // 7

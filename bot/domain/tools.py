@@ -1,0 +1,49 @@
+"""Tools that the bot runs for a model."""
+
+import hashlib
+import re
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Protocol
+
+from bot.domain.calls import File
+from bot.domain.text import Json
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    files: tuple[File, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: Json
+    run: Callable[[Json], Awaitable[Output]]
+
+
+class Toolbox(Protocol):
+    async def select(self, patterns: Sequence[str]) -> list[Tool]:
+        """The tools that match and are available now, in a stable order."""
+
+    def names(self) -> list[str]:
+        """Every tool known so far."""
+
+    async def check(self, tool: Tool, arguments: Json) -> None:
+        """Raise ToolError if the arguments miss the tool's schema."""
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def wire_name(name: str) -> str:
+    """A name that every provider accepts. Different tools keep different names."""
+    plain = name.replace(".", "__", 1)
+    if re.fullmatch(r"[A-Za-z_][\w-]{0,63}", plain, re.ASCII) and "__" not in name:
+        return plain
+    digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+    return re.sub(r"^[^A-Za-z]|[^\w-]", "_", plain, flags=re.ASCII)[:55] + f"_{digest}"

@@ -1,0 +1,1 @@
+"""Database engines: connections, migrations, locks and full-text search."""

@@ -1,0 +1,35 @@
+"""What the engines share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.domain.errors import SetupError
+from bot.domain.text import clean
+
+PATIENCE = 600  # seconds for which a locked or unreachable database is waited for
+VERSION_TABLE = "CREATE TABLE IF NOT EXISTS schema_versions (version INTEGER PRIMARY KEY)"
+
+
+@dataclass(frozen=True)
+class Migration:
+    version: int
+    script: str
+
+
+def pending_migrations(engine: str, current: int) -> list[Migration]:
+    """`0001_name.sql` is for every engine, and `0001_name.sqlite.sql` for just that one."""
+    package = Path(__file__).parent.parent
+    folder = package / "_migrations" if (package / "_migrations").is_dir() else package.parent / "migrations"
+    paths = [path for path in sorted(folder.glob("*.sql")) if path.suffixes[:-1] in ([], [f".{engine}"])]
+    migrations = [Migration(int(path.name[:4]), path.read_text(encoding="utf-8")) for path in paths]
+    if current > migrations[-1].version:
+        raise SetupError(
+            f"The database is at version {current}, and this Threadwise knows only {migrations[-1].version}. "
+            "Upgrade Threadwise, or restore a backup from before the upgrade."
+        )
+    return [migration for migration in migrations if migration.version > current]
+
+
+def storable(arguments: Iterable[object]) -> list[object]:
+    return [clean(a) if isinstance(a, str) else int(a) if isinstance(a, bool) else a for a in arguments]

@@ -1,0 +1,126 @@
+"""SQLite: one connection that writes, and a few that read without waiting for it."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Concatenate
+
+import aiosqlite
+
+from bot.domain.errors import StorageError
+from bot.domain.rules import Shards
+from bot.engines import sqlite_files
+from bot.engines.common import PATIENCE, storable
+from bot.store.database import P, Row, Scan, Sql, T
+
+log = logging.getLogger(__name__)
+_READERS = 3
+_PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
+
+
+class _Connection:
+    def __init__(self, raw: aiosqlite.Connection) -> None:
+        self.raw = raw
+
+    async def fetch(self, query: str, *arguments: object) -> Sequence[Row]:
+        return list(await self.raw.execute_fetchall(query, storable(arguments)))
+
+    async def execute(self, query: str, *arguments: object) -> int:
+        return (await self.raw.execute(query, storable(arguments))).rowcount
+
+    async def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+        await self.raw.executemany(query, map(storable, rows))
+
+    def scan(self, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
+        # In quotes, nothing that a person types is FTS syntax.
+        terms = ['{query result}: "{}"'.replace("{}", word.replace('"', '""')) for word in words]
+        terms += [f"tags: ({' OR '.join(alternatives)})" for alternatives in tags]
+        source = "call_index CROSS JOIN tool_calls c ON c.id = call_index.rowid"
+        return Scan(source, "call_index.rowid", "call_index MATCH ?", (" AND ".join(terms),))
+
+
+class Sqlite:
+    def __init__(self, path: Path, writer: _Connection, readers: Sequence[_Connection]) -> None:
+        self._path, self._writer = path, writer
+        self._writing = asyncio.Lock()
+        self._readers: asyncio.LifoQueue[_Connection] = asyncio.LifoQueue(len(readers))
+        for reader in readers:
+            self._readers.put_nowait(reader)
+
+    async def read(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
+        reader = await self._readers.get()
+        try:
+            return await self._patiently(lambda: query(reader, *args, **kw))
+        finally:
+            self._readers.put_nowait(reader)
+
+    async def write(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
+        async def transaction() -> T:
+            try:
+                await self._writer.execute("BEGIN IMMEDIATE")
+                result = await query(self._writer, *args, **kw)
+                await self._writer.raw.commit()
+            except BaseException:
+                await self._writer.raw.rollback()
+                raise
+            return result
+
+        async with self._writing:
+            return await self._patiently(transaction)
+
+    async def scrub(self, *, search_index: bool) -> None:
+        async with self._writing:
+            if search_index:  # deleted words stay in the index until its segments are merged
+                merge = "INSERT INTO call_index (call_index) VALUES ('optimize')"
+                await self._patiently(lambda: self._writer.execute(merge))
+        for _ in range(30):
+            async with self._writing:
+                (row,) = await self._patiently(lambda: self._writer.fetch("PRAGMA wal_checkpoint(TRUNCATE)"))
+            if not row["busy"]:
+                return
+            await asyncio.sleep(1)
+        log.warning("A long reader keeps erased data in the database's journal until the next checkpoint.")
+
+    async def _patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        deadline = time.monotonic() + PATIENCE
+        with _explained(self._path):
+            while True:
+                try:
+                    return await attempt()
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                    log.warning("Another program has locked the database. Waiting for it.")
+                    await asyncio.sleep(0.1)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        explanation = sqlite_files.explain(error, path)
+        if explanation is None:
+            raise
+        raise StorageError(explanation) from error
+
+
+@asynccontextmanager
+async def open_sqlite(path: Path, shards: Shards | None) -> AsyncIterator[Sqlite]:
+    async with AsyncExitStack() as stack:
+        with _explained(path):
+            await asyncio.to_thread(sqlite_files.create, path)
+            if shards:
+                stack.enter_context(await asyncio.to_thread(sqlite_files.claim, path, shards))
+            await asyncio.to_thread(sqlite_files.migrate, path)
+            connections = []
+            for _ in range(1 + _READERS):
+                raw = await stack.enter_async_context(aiosqlite.connect(path, isolation_level=None, timeout=1))
+                raw.row_factory = sqlite3.Row
+                await raw.executescript(_PRAGMAS)
+                connections.append(_Connection(raw))
+        yield Sqlite(path, connections[0], connections[1:])

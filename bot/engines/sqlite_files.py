@@ -1,0 +1,123 @@
+"""The SQLite file and its neighbours: creating, claiming, migrating and copying. All of it blocks."""
+
+import logging
+import sqlite3
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from bot.domain.errors import SetupError, StorageError
+from bot.domain.rules import Shards
+from bot.engines.common import VERSION_TABLE, pending_migrations
+
+log = logging.getLogger(__name__)
+COPY_DAYS = 14
+_DAMAGED = "is damaged or is no SQLite database. It was left as it is. Restore a backup, or move it aside"
+_CAUSES = {
+    sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Nothing stored is lost. Free some space",
+    sqlite3.SQLITE_IOERR: "cannot be read or written. Check whether the disk is full or failing",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check DATABASE_URL and the folder's permissions",
+    sqlite3.SQLITE_READONLY: "is read-only. Check the permissions of the file and its folder",
+    sqlite3.SQLITE_BUSY: "stays locked. Close the program that holds it",
+}
+
+
+def explain(error: sqlite3.Error, path: Path) -> str | None:
+    """What an owner can do about this error, or None if it is a bug of ours."""
+    cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+    return cause and f"The database {path.name} {cause}."
+
+
+def create(path: Path) -> None:
+    """SQLite gives its journal the permissions of the database, so these cover both."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if not path.exists():
+            path.touch(mode=0o600)
+        elif path.is_file() and path.stat().st_mode & 0o077:
+            path.chmod(0o600)
+    except OSError as error:
+        raise StorageError(f"Cannot use the database {path}: {error.strerror}. Check DATABASE_URL.") from None
+
+
+def claim(path: Path, shards: Shards) -> ExitStack:
+    """Lock the shards until the returned stack closes, or the process dies."""
+    path = path.resolve()
+    prefix = f"{path.name}.shard-"
+    with ExitStack() as held:
+        try:
+            for shard in shards.ids:
+                name = f"{prefix}{shard}-of-{shards.count}.lock"
+                held.enter_context(FileLock(path.with_name(name), blocking=False, thread_local=False, mode=0o600))
+            # Under another shard count, any shard overlaps with ours.
+            for other in path.parent.iterdir():
+                if other.name.startswith(prefix) and not other.name.endswith(f"-of-{shards.count}.lock"):
+                    with FileLock(other, blocking=False):
+                        pass
+        except Timeout:
+            raise SetupError(
+                f"Another Threadwise process is already running on {path} with the same shards. Stop it first."
+            ) from None
+        return held.pop_all()
+
+
+def migrate(path: Path) -> None:
+    with closing(sqlite3.connect(path, isolation_level=None, timeout=60)) as connection:
+        current = _version(connection)
+        pending = pending_migrations("sqlite", current)
+        connection.execute("PRAGMA journal_mode = WAL")
+        if pending and current:
+            target = path.with_name(f"{path.name}.before-{pending[0].version}.bak")
+            copy(path, target)
+            log.info("Copied the database to %s before upgrading it. The copy is kept for %d days.", target, COPY_DAYS)
+        for migration in pending:
+            claim_version = f"{VERSION_TABLE}; INSERT INTO schema_versions VALUES ({migration.version});"
+            try:
+                connection.executescript(f"BEGIN IMMEDIATE; {claim_version}\n{migration.script}\nCOMMIT;")
+            except sqlite3.IntegrityError:
+                connection.rollback()
+                if _version(connection) < migration.version:  # otherwise another process got there first
+                    raise
+    expire_copies(path)
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'schema_versions'").fetchall():
+        return 0
+    return int(connection.execute("SELECT coalesce(max(version), 0) FROM schema_versions").fetchall()[0][0])
+
+
+def expire_copies(path: Path) -> None:
+    for other in path.parent.iterdir():
+        is_copy = other.name.startswith(f"{path.name}.before-") and other.suffix == ".bak"
+        if is_copy and other.stat().st_mtime < time.time() - COPY_DAYS * 86_400:
+            other.unlink(missing_ok=True)
+
+
+def copy(source: Path, target: Path) -> None:
+    """A consistent copy, even while another process writes. The target appears whole or not at all."""
+    partial = target.with_name(f"{target.name}.partial")
+    try:
+        partial.unlink(missing_ok=True)
+        partial.touch(mode=0o600)
+        with closing(sqlite3.connect(source, timeout=60)) as original, closing(sqlite3.connect(partial)) as duplicate:
+            original.backup(duplicate)
+            duplicate.execute("PRAGMA journal_mode = DELETE")  # one file, with nothing beside it
+        partial.replace(target)
+    except (OSError, sqlite3.Error) as error:
+        partial.unlink(missing_ok=True)
+        raise StorageError(f"Could not copy {source} to {target}: {error}") from None
+
+
+def damage(path: Path) -> str | None:
+    """The first fault that a check of the whole file finds."""
+    with closing(sqlite3.connect(path, timeout=60)) as connection:
+        try:
+            verdict = connection.execute("PRAGMA quick_check(1)").fetchall()[0][0]
+        except sqlite3.DatabaseError as error:
+            return explain(error, path) or str(error)
+    return None if verdict == "ok" else f"The database {path.name} {_DAMAGED}."

@@ -1,0 +1,114 @@
+"""Moderators' searches through tool calls."""
+
+import re
+from dataclasses import dataclass
+
+from bot.domain.calls import CallRecord, CallState
+from bot.store import calls
+from bot.store.database import Sql, marks
+
+_MARKS = {
+    "flagged": "c.flagged = 1",
+    "reported": "c.reported = 1",
+    "unreviewed": "c.reviewed = 0",
+    "reviewed": "c.reviewed = 1",
+    "hidden": "c.hidden = 1",
+}
+STATUSES = (*_MARKS, *(state.value for state in CallState if state is not CallState.APPROVED))
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese do not put spaces between words, so the index cannot find theirs.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What of a server one member can see."""
+
+    guild_id: int
+    member_id: int
+    channels: frozenset[int] | None  # None for an administrator, who sees all, even what has been deleted
+    private_threads_in: frozenset[int] = frozenset()
+
+    def covers(self, record: CallRecord) -> bool:
+        if record.guild_id != self.guild_id or self.channels is None:
+            return record.guild_id == self.guild_id
+        let_in = record.channel_id in self.private_threads_in or record.member_id == self.member_id
+        return record.channel_id in self.channels and (not record.private or let_in)
+
+
+@dataclass(frozen=True)
+class Selection:
+    text: str = ""
+    member_id: int = 0
+    tool: str = ""
+    status: str = ""  # one of STATUSES
+    since: int = 0  # an id
+
+
+@dataclass(frozen=True)
+class Tally:
+    tool: str
+    agent: str
+    member_id: int
+    calls: int
+    failed: int
+
+
+async def search(sql: Sql, sight: Sight, selection: Selection, *, before: int, limit: int) -> list[CallRecord]:
+    """The newest matching calls with ids below `before`."""
+    source, id_column, arguments = _matching(sql, sight, selection)
+    query = f"SELECT c.* FROM {source} AND {id_column} < ? ORDER BY {id_column} DESC LIMIT ?"
+    return await calls.from_rows(sql, await sql.fetch(query, *arguments, before, limit), reviews=True)
+
+
+async def tally(sql: Sql, sight: Sight, selection: Selection) -> list[Tally]:
+    source, _, arguments = _matching(sql, sight, selection)
+    rows = await sql.fetch(
+        f"""SELECT c.name, c.agent, c.member_id, count(*) AS calls, count(CASE WHEN c.state = 'failed' THEN 1 END) AS failed
+        FROM {source} GROUP BY c.name, c.agent, c.member_id""",
+        *arguments,
+    )
+    return [Tally(row["name"], row["agent"], row["member_id"], row["calls"], row["failed"]) for row in rows]
+
+
+async def recent_tools(sql: Sql, sight: Sight) -> list[str]:
+    return sorted({record.call.name for record in await search(sql, sight, Selection(), before=2**63 - 1, limit=200)})
+
+
+def _matching(sql: Sql, sight: Sight, selection: Selection) -> tuple[str, str, list[object]]:
+    """The FROM and WHERE of a selection, the column to order it by, and its arguments."""
+    conditions: list[str] = []
+    arguments: list[object] = []
+    tags: list[list[str]] = []
+
+    def require(condition: str, *values: object, tagged: list[str] | None = None) -> None:
+        conditions.append(condition)
+        arguments.extend(values)
+        if tagged:
+            tags.append(tagged)
+
+    require("c.guild_id = ?", sight.guild_id, tagged=[f"g{sight.guild_id}"])
+    if sight.channels is not None:
+        require(f"c.channel_id IN {marks(sight.channels)}", *sight.channels, tagged=[f"c{c}" for c in sight.channels])
+        let_in = f"c.member_id = ? OR c.channel_id IN {marks(sight.private_threads_in)}"
+        require(f"(c.private = 0 OR {let_in})", sight.member_id, *sight.private_threads_in)
+    if selection.member_id:
+        require("c.member_id = ?", selection.member_id, tagged=[f"m{selection.member_id}"])
+    if selection.tool:
+        require("c.name = ?", selection.tool, tagged=[f"t{selection.tool.encode().hex()}"])
+    if selection.status in _MARKS:
+        require(_MARKS[selection.status], tagged=[f"is{selection.status}"])
+    elif selection.status:
+        require("c.state = ?", selection.status, tagged=[f"is{selection.status}"])
+
+    terms = selection.text.split()
+    words = [term for term in terms if any(map(str.isalnum, term)) and not _UNSPACED.search(term)]
+    for term in terms:
+        # Stray punctuation beside real words is no part of the search. By itself, it is looked for.
+        if _UNSPACED.search(term) or not any(map(str.isalnum, selection.text)):
+            pattern = "%" + re.sub(r"[%_!]", r"!\g<0>", term) + "%"
+            require("(c.query LIKE ? ESCAPE '!' OR c.result LIKE ? ESCAPE '!')", pattern, pattern)
+
+    scan = sql.scan(words, tags)
+    require(scan.condition, *scan.arguments)
+    require(f"{scan.id_column} >= ?", selection.since)
+    return f"{scan.source} WHERE {' AND '.join(conditions)}", scan.id_column, arguments

@@ -1,0 +1,155 @@
+"""Tool calls, and what moderators do about them."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from bot.domain.calls import Action, CallRecord, CallState, File, Review, ToolCall
+from bot.domain.history import Conversation, Turn
+from bot.domain.ids import new_id, time_of
+from bot.store import conversations, log_entries
+from bot.store.database import Row, Sql, insert, marks, replacing
+
+_PROGRESS = replacing("id", "name", "by_provider", "state", "started_at", "ended_at", "arguments", "query", "result")
+_EFFECTS = {
+    Action.FLAG: "flagged = 1",
+    Action.UNFLAG: "flagged = 0",
+    Action.REVIEW: "reviewed = 1",
+    Action.HIDE: "hidden = 1",
+    Action.UNHIDE: "hidden = 0",
+    Action.REPORT: "reported = 1, reviewed = 0",
+}
+
+
+async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall) -> None:
+    saved = await insert(
+        sql,
+        "tool_calls",
+        # A turn that still believes a call to be waiting must not undo a moderator's decision.
+        f"{_PROGRESS} WHERE excluded.state <> 'waiting' OR tool_calls.state = 'running'",
+        id=call.id,
+        guild_id=conversation.guild_id,
+        channel_id=conversation.channel_id,
+        conversation_id=conversation.id,
+        private=conversation.private,
+        turn_id=turn.id,
+        member_id=turn.asker.id,
+        member_name=turn.asker.name,
+        agent=turn.agent,
+        model=turn.model,
+        name=call.name,
+        call_key=call.key,
+        by_provider=call.by_provider,
+        state=call.state,
+        started_at=call.started_at,
+        ended_at=call.ended_at,
+        arguments=call.arguments,
+        query=call.query,
+        result=call.result,
+    )
+    for position, file in enumerate(call.files):
+        await insert(
+            sql, "call_files", call_id=call.id, position=position, name=file.name, media_type=file.media_type, data=file.data
+        )
+    if saved and call.state is not CallState.RUNNING:
+        await log_entries.touch(sql, call.id, alert=call.state is CallState.WAITING)
+
+
+async def exists(sql: Sql, call_id: int) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM tool_calls WHERE id = ?", call_id))
+
+
+async def decide(sql: Sql, call_id: int, state: CallState, member_id: int = 0) -> bool:
+    """End a call's wait. Of all who try, exactly one gets True."""
+    approved = state is CallState.APPROVED
+    won = await sql.execute(
+        "UPDATE tool_calls SET state = ?, decided_by = ?, ended_at = ? WHERE id = ? AND state = 'waiting'",
+        state,
+        member_id,
+        None if approved else time.time(),
+        call_id,
+    )
+    if won and member_id:
+        await _note(sql, call_id, member_id, Action.APPROVE if approved else Action.DENY, "")
+    return bool(won)
+
+
+async def review(sql: Sql, call_id: int, member_id: int, action: Action, note: str = "") -> bool:
+    """False if the call is gone, or if this member has reported it before."""
+    if action is Action.REPORT and await sql.fetch(
+        "SELECT 1 FROM reviews WHERE call_id = ? AND member_id = ? AND action = 'report'", call_id, member_id
+    ):
+        return False
+    rows = await sql.fetch(
+        f"UPDATE tool_calls SET {_EFFECTS[action]} WHERE id = ? RETURNING conversation_id, turn_id", call_id
+    )
+    for row in rows:
+        await _note(sql, call_id, member_id, action, note)
+        if action is Action.HIDE:
+            await conversations.revise(sql, row["conversation_id"], row["turn_id"])
+    return bool(rows)
+
+
+async def _note(sql: Sql, call_id: int, member_id: int, action: Action, note: str) -> None:
+    await insert(sql, "reviews", id=new_id(), call_id=call_id, member_id=member_id, action=action, note=note)
+    await log_entries.touch(sql, call_id, alert=action is Action.REPORT)
+
+
+async def get(sql: Sql, call_id: int) -> CallRecord | None:
+    rows = await sql.fetch("SELECT * FROM tool_calls WHERE id = ?", call_id)
+    return (await from_rows(sql, rows, files=True, reviews=True))[0] if rows else None
+
+
+async def of_turns(sql: Sql, turn_ids: Collection[int], *, files: bool) -> list[CallRecord]:
+    if not turn_ids:
+        return []
+    rows = await sql.fetch(f"SELECT * FROM tool_calls WHERE turn_id IN {marks(turn_ids)} ORDER BY id", *turn_ids)
+    return await from_rows(sql, rows, files=files)
+
+
+async def from_rows(sql: Sql, rows: Sequence[Row], *, files: bool = False, reviews: bool = False) -> list[CallRecord]:
+    ids = [row["id"] for row in rows]
+    files_of: defaultdict[int, list[File]] = defaultdict(list)
+    reviews_of: defaultdict[int, list[Review]] = defaultdict(list)
+    if files:
+        for row in await sql.fetch(f"SELECT * FROM call_files WHERE call_id IN {marks(ids)} ORDER BY position", *ids):
+            files_of[row["call_id"]].append(File(row["name"], row["media_type"], bytes(row["data"])))
+    if reviews:
+        for row in await sql.fetch(f"SELECT * FROM reviews WHERE call_id IN {marks(ids)} ORDER BY id", *ids):
+            entry = Review(Action(row["action"]), row["member_id"], time_of(row["id"]), row["note"])
+            reviews_of[row["call_id"]].append(entry)
+    return [_record(row, tuple(files_of[row["id"]]), tuple(reviews_of[row["id"]])) for row in rows]
+
+
+def _record(row: Row, files: tuple[File, ...], reviews: tuple[Review, ...]) -> CallRecord:
+    call = ToolCall(
+        id=row["id"],
+        name=row["name"],
+        key=row["call_key"],
+        arguments=row["arguments"],
+        result=row["result"],
+        state=CallState(row["state"]),
+        by_provider=bool(row["by_provider"]),
+        started_at=row["started_at"],
+        ended_at=row["ended_at"],
+        decided_by=row["decided_by"],
+        hidden=bool(row["hidden"]),
+        files=files,
+    )
+    return CallRecord(
+        call=call,
+        guild_id=row["guild_id"],
+        channel_id=row["channel_id"],
+        conversation_id=row["conversation_id"],
+        private=bool(row["private"]),
+        turn_id=row["turn_id"],
+        member_id=row["member_id"],
+        member_name=row["member_name"],
+        agent=row["agent"],
+        model=row["model"],
+        card_id=row["card_id"],
+        flagged=bool(row["flagged"]),
+        reported=bool(row["reported"]),
+        reviewed=bool(row["reviewed"]),
+        reviews=reviews,
+    )

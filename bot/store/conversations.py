@@ -1,0 +1,86 @@
+"""Conversations, and members' choices for new ones."""
+
+from dataclasses import fields
+
+from bot.domain.history import TERMINAL, Conversation
+from bot.domain.ids import new_id
+from bot.store.database import Sql, first, insert, replacing
+
+_COLUMNS = [field.name for field in fields(Conversation)]
+_FLAGS = ("private", "owned", "summary_announced")
+
+
+async def get(sql: Sql, conversation_id: int) -> Conversation | None:
+    row = await first(sql, "SELECT * FROM conversations WHERE id = ?", conversation_id)
+    if row is None:
+        return None
+    return Conversation(**{name: row[name] for name in _COLUMNS} | {name: row[name] == 1 for name in _FLAGS})
+
+
+async def add(sql: Sql, conversation: Conversation) -> None:
+    await insert(sql, "conversations", **{name: getattr(conversation, name) for name in _COLUMNS}, active_at=new_id())
+
+
+async def choose(sql: Sql, conversation: Conversation, agent: str, model: str) -> None:
+    await add(sql, conversation)
+    await sql.execute("UPDATE conversations SET agent = ?, model = ? WHERE id = ?", agent, model, conversation.id)
+
+
+async def mark_opened(sql: Sql, conversation_id: int) -> None:
+    await sql.execute("UPDATE conversations SET pending_title = '' WHERE id = ?", conversation_id)
+
+
+async def save_compaction(sql: Sql, conversation: Conversation) -> bool:
+    """Store how the history was shortened, unless that history has changed meanwhile."""
+    changed = await sql.execute(
+        """UPDATE conversations SET trimmed_until = ?, summary_until = ?, summary = ?, summary_announced = ?
+        WHERE id = ? AND revision = ?""",
+        conversation.trimmed_until,
+        conversation.summary_until,
+        conversation.summary,
+        conversation.summary_announced,
+        conversation.id,
+        conversation.revision,
+    )
+    return bool(changed)
+
+
+async def revise(sql: Sql, conversation_id: int, turn_id: int) -> None:
+    """Something in this turn has changed, so a summary that covers it has to go."""
+    if turn_id:
+        await sql.execute("UPDATE conversations SET revision = revision + 1 WHERE id = ?", conversation_id)
+        await sql.execute(
+            """UPDATE conversations SET summary = '', summary_until = 0
+            WHERE id = ? AND summary_until >= ? AND reset_at < ?""",
+            conversation_id,
+            turn_id,
+            turn_id,
+        )
+
+
+async def reset(sql: Sql, conversation_id: int) -> None:
+    now = new_id()
+    await sql.execute("UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = 0", now, conversation_id)
+    await sql.execute(
+        """UPDATE conversations
+        SET reset_at = ?, summary = '', summary_until = 0, summary_announced = 0, revision = revision + 1
+        WHERE id = ?""",
+        now,
+        conversation_id,
+    )
+
+
+async def latest_in_terminal(sql: Sql) -> Conversation | None:
+    row = await first(sql, "SELECT id FROM conversations WHERE guild_id = ? ORDER BY active_at DESC LIMIT 1", TERMINAL)
+    return await get(sql, row["id"]) if row else None
+
+
+async def preference(sql: Sql, guild_id: int, member_id: int) -> tuple[str, str]:
+    """The member's agent and model, or two empty names."""
+    row = await first(sql, "SELECT * FROM preferences WHERE guild_id = ? AND member_id = ?", guild_id, member_id)
+    return (row["agent"], row["model"]) if row else ("", "")
+
+
+async def prefer(sql: Sql, guild_id: int, member_id: int, agent: str, model: str) -> None:
+    conflict = replacing("guild_id, member_id", "agent", "model")
+    await insert(sql, "preferences", conflict, guild_id=guild_id, member_id=member_id, agent=agent, model=model)

@@ -1,0 +1,75 @@
+"""What the queries need from a database engine."""
+
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Row(Protocol):
+    def __getitem__(self, column: str, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Scan:
+    """How an engine walks tool_calls, as `c`, to find the ones that hold some words."""
+
+    source: str
+    id_column: str  # sorting and ranges on this one are fast
+    condition: str
+    arguments: tuple[object, ...]
+
+
+class Sql(Protocol):
+    """One connection. Placeholders are `?`, and flags are stored as 0 and 1."""
+
+    async def fetch(self, query: str, *arguments: object) -> Sequence[Row]: ...
+
+    async def execute(self, query: str, *arguments: object) -> int:
+        """Returns the number of rows changed."""
+
+    async def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None: ...
+
+    def scan(self, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
+        """Each list of `tags` is a set of alternatives. They repeat the caller's filters, as a hint for speed."""
+
+
+class Database(Protocol):
+    async def read(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
+        """Run a query function. It never waits for a writer."""
+
+    async def write(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
+        """Run a query function as one transaction, after the writes before it. An outage makes it run again."""
+
+    async def scrub(self, *, search_index: bool) -> None:
+        """Remove the traces that deleted rows have left in the engine's own files."""
+
+
+async def first(sql: Sql, query: str, *arguments: object) -> Row | None:
+    rows = await sql.fetch(query, *arguments)
+    return rows[0] if rows else None
+
+
+async def insert(sql: Sql, table: str, on_conflict: str = "DO NOTHING", /, **columns: object) -> bool:
+    query = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {marks(columns)} ON CONFLICT {on_conflict}"
+    return bool(await sql.execute(query, *columns.values()))
+
+
+def replacing(key: str, *columns: str) -> str:
+    """The `on_conflict` that overwrites these columns."""
+    return f"({key}) DO UPDATE SET " + ", ".join(f"{column} = excluded.{column}" for column in columns)
+
+
+def marks(values: Collection[object]) -> str:
+    """Placeholders for `IN`. With no values it matches nothing."""
+    return f"({', '.join('?' * len(values)) or 'NULL'})"
+
+
+def pack_ids(ids: Iterable[int]) -> str:
+    return " ".join(map(str, sorted(ids)))
+
+
+def unpack_ids(packed: str) -> frozenset[int]:
+    return frozenset(map(int, packed.split()))

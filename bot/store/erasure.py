@@ -1,0 +1,124 @@
+"""Every way in which stored content goes away."""
+
+import json
+import time
+from collections.abc import Iterable
+
+from bot.domain.ids import new_id
+from bot.domain.rules import Shards
+from bot.store import conversations, messages, servers
+from bot.store.database import Sql, first, insert, marks, replacing, unpack_ids
+
+_BATCH = 500
+_BLANK_MESSAGE = """gone = 1, asks = 0, text = '', author_id = 0, author_name = '', author_roles = '',
+    quote = '', quote_id = 0, quote_author_id = 0"""
+
+
+async def delete_message(sql: Sql, message_id: int) -> int:
+    """Take a member's message or a post of the bot out of the history. Returns the id of the turn that it upsets."""
+    await messages.unquote(sql, "quote_id = ?", message_id)
+    if row := await first(sql, "SELECT * FROM messages WHERE id = ?", message_id):
+        await sql.execute(f"UPDATE messages SET {_BLANK_MESSAGE} WHERE id = ?", message_id)
+        await sql.execute("DELETE FROM attachments WHERE message_id = ?", message_id)
+        await conversations.revise(sql, row["conversation_id"], row["turn_id"])
+        return int(row["turn_id"]) if row["asks"] else 0
+    query = """SELECT turn_id, conversation_id, posts.parts AS shown, turns.parts
+        FROM posts JOIN turns ON turns.id = turn_id WHERE posts.id = ?"""
+    if row := await first(sql, query, message_id):
+        shown = unpack_ids(row["shown"])
+        # A provider's opaque data may repeat what was deleted.
+        parts = [{"text": ""} if n in shown or "opaque" in p else p for n, p in enumerate(json.loads(row["parts"]))]
+        await sql.execute("UPDATE turns SET parts = ? WHERE id = ?", json.dumps(parts), row["turn_id"])
+        await sql.execute("DELETE FROM posts WHERE id = ?", message_id)
+        await conversations.revise(sql, row["conversation_id"], row["turn_id"])
+    return 0
+
+
+async def turn_shown_in(sql: Sql, post_id: int) -> int:
+    row = await first(sql, "SELECT turn_id FROM posts WHERE id = ?", post_id)
+    return int(row["turn_id"]) if row else 0
+
+
+async def conversations_in(sql: Sql, guild_id: int, channel_id: int | None) -> list[int]:
+    """The conversations of a thread or a channel, or with None, of the whole server."""
+    rows = await sql.fetch(
+        "SELECT id FROM conversations WHERE guild_id = ? AND (1 = ? OR id = ? OR channel_id = ?)",
+        guild_id,
+        channel_id is None,
+        channel_id or 0,
+        channel_id or 0,
+    )
+    return [row["id"] for row in rows]
+
+
+async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
+    rows = [(conversation_id,) for conversation_id in ids]
+    await sql.execute_many("DELETE FROM conversations WHERE id = ?", rows)
+    await sql.execute_many("DELETE FROM channels WHERE id = ?", rows)
+
+
+async def leave_guild(sql: Sql, guild_id: int) -> None:
+    for table in ("conversations", "channels", "preferences", "log_entries"):
+        await sql.execute(f"DELETE FROM {table} WHERE guild_id = ?", guild_id)
+
+
+async def turns_led_by(sql: Sql, member_id: int) -> dict[int, int]:
+    """The ids of the turns that the member asked for or whose messages they read, each with its conversation's."""
+    rows = await sql.fetch(
+        """SELECT turn_id AS id, conversation_id FROM messages WHERE author_id = ? AND turn_id <> 0
+        UNION SELECT id, conversation_id FROM turns WHERE asker_id = ?""",
+        member_id,
+        member_id,
+    )
+    return {row["id"]: row["conversation_id"] for row in rows}
+
+
+async def forget(sql: Sql, member_id: int) -> int:
+    """Erase a member everywhere. Returns the number of tool calls that went too."""
+    await insert(sql, "forgotten", replacing("member_id", "forgotten_at"), member_id=member_id, forgotten_at=new_id())
+    unmarked = "flagged = 0 AND reported = 0"
+    erased_calls = await sql.execute(f"DELETE FROM tool_calls WHERE member_id = ? AND {unmarked}", member_id)
+    for turn_id, conversation_id in (await turns_led_by(sql, member_id)).items():
+        erased_calls += await sql.execute(f"DELETE FROM tool_calls WHERE turn_id = ? AND {unmarked}", turn_id)
+        await sql.execute(
+            """UPDATE turns SET erased = 1, delivered = 1, state = 'stopped', parts = '[]', notice = '', remarks = '[]',
+            asker_id = 0, asker_name = '', asker_roles = '' WHERE id = ?""",
+            turn_id,
+        )
+        await messages.unquote(sql, "quote_id IN (SELECT id FROM posts WHERE turn_id = ?)", turn_id)
+        await conversations.revise(sql, conversation_id, turn_id)
+    await messages.unquote(sql, "quote_author_id = ?", member_id)
+    for statement in (
+        "DELETE FROM attachments WHERE message_id IN (SELECT id FROM messages WHERE author_id = ?)",
+        f"UPDATE messages SET {_BLANK_MESSAGE} WHERE author_id = ?",
+        "UPDATE conversations SET pending_title = 'Conversation' WHERE starter_id = ? AND pending_title <> ''",
+        "DELETE FROM preferences WHERE member_id = ?",
+    ):
+        await sql.execute(statement, member_id)
+    return erased_calls
+
+
+async def prune(sql: Sql, shards: Shards, before: int) -> int:
+    """Delete one batch of these shards' data that is older than an id. Returns how many rows went."""
+    # The terminal's conversations belong to no server, and count as the first shard's.
+    ours = f"(CASE WHEN guild_id > 0 THEN (guild_id >> 22) % {shards.count} ELSE 0 END) IN {marks(shards.ids)}"
+    in_ours = f"conversation_id IN (SELECT id FROM conversations WHERE {ours})"
+    await sql.execute(
+        f"""UPDATE conversations SET summary = '', summary_until = 0, revision = revision + 1
+        WHERE summary <> '' AND {ours} AND id IN (SELECT conversation_id FROM messages WHERE id < ?)""",
+        *shards.ids,
+        before,
+    )
+    deleted = 0
+    for table, old in (
+        ("tool_calls", f"id < ? AND {ours}"),
+        ("messages", f"id < ? AND {in_ours}"),
+        ("turns", f"id < ? AND {in_ours}"),
+        ("channels", f"heard_until < ? AND {ours}"),
+        ("conversations", f"active_at < ? AND {ours} AND NOT EXISTS (SELECT 1 FROM turns t WHERE t.conversation_id = conversations.id)"),
+    ):
+        query = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {old} LIMIT {_BATCH})"
+        deleted += await sql.execute(query, before, *shards.ids)
+    await sql.execute(f"DELETE FROM usage WHERE day < ? AND {ours}", servers.today() - 31, *shards.ids)
+    await sql.execute(f"DELETE FROM suspensions WHERE ends_at < ? AND {ours}", time.time(), *shards.ids)
+    return deleted

@@ -1,0 +1,37 @@
+"""Reads a conversation in order: each turn comes after the messages that it read."""
+
+from bot.domain.history import Entry, Message
+from bot.store import messages, turns
+from bot.store.database import Sql
+
+
+async def load(sql: Sql, conversation_id: int, *, after: int, until: int, limit: int, images: int = 0) -> list[Entry]:
+    """The newest `limit` messages of the turns in this range of ids, with those turns. The work is bounded."""
+    said = await sql.fetch(
+        """SELECT * FROM messages WHERE conversation_id = ? AND turn_id > ? AND turn_id <= ? AND gone = 0
+        ORDER BY turn_id DESC, id DESC LIMIT ?""",
+        conversation_id,
+        after,
+        until,
+        limit,
+    )
+    answered = await sql.fetch(
+        """SELECT * FROM turns WHERE conversation_id = ? AND id > ? AND id <= ? AND state <> 'replaced' AND erased = 0
+        ORDER BY id DESC LIMIT ?""",
+        conversation_id,
+        said[-1]["turn_id"] - 1 if len(said) == limit else after,
+        until,
+        limit,
+    )
+    entries: list[Entry] = [*await messages.from_rows(sql, said, images=images), *await turns.from_rows(sql, answered)]
+    return sorted(entries, key=lambda entry: (turn_of(entry), not isinstance(entry, Message), entry.id))
+
+
+async def whole(sql: Sql, conversation_id: int, *, limit: int) -> list[Entry]:
+    """The history across resets, followed by the messages that no turn has read yet."""
+    answered = await load(sql, conversation_id, after=0, until=2**63 - 1, limit=limit)
+    return answered + await load(sql, conversation_id, after=-1, until=0, limit=limit)
+
+
+def turn_of(entry: Entry) -> int:
+    return entry.turn_id if isinstance(entry, Message) else entry.id

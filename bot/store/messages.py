@@ -1,0 +1,141 @@
+"""Members' messages and what came with them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from bot.domain.calls import File
+from bot.domain.history import Attachment, Conversation, Member, Message, Quote
+from bot.store import channels, conversations, servers
+from bot.store.database import Row, Sql, first, insert, marks, pack_ids, unpack_ids
+
+
+async def add(sql: Sql, conversation: Conversation, messages: Sequence[Message]) -> None:
+    """Store messages, and their conversation if it is new. One that is already stored changes nothing."""
+    await conversations.add(sql, conversation)
+    for message in messages:
+        if await _insert(sql, conversation.id, message) and message.asks:
+            await sql.execute(
+                "UPDATE conversations SET last_asker_id = ?, active_at = ? WHERE id = ?",
+                message.author.id,
+                message.id,
+                conversation.id,
+            )
+            if not conversation.last_asker_id:
+                await channels.watch(sql, conversation, message.id)
+
+
+async def _insert(sql: Sql, conversation_id: int, message: Message) -> bool:
+    quote = message.quote or Quote(0, 0, "")
+    added = await insert(
+        sql,
+        "messages",
+        id=message.id,
+        conversation_id=conversation_id,
+        author_id=message.author.id,
+        author_name=message.author.name,
+        author_roles=pack_ids(message.author.role_ids),
+        text=message.text,
+        asks=message.asks,
+        quote_id=quote.message_id,
+        quote_author_id=quote.author_id,
+        quote=quote.text,
+    )
+    for position, item in enumerate(message.attachments if added else ()):
+        await insert(
+            sql,
+            "attachments",
+            message_id=message.id,
+            position=position,
+            id=item.id,
+            name=item.name,
+            problem=item.problem,
+            text=item.text,
+            media_type=item.image.media_type if item.image else "",
+            data=item.image.data if item.image else b"",
+        )
+    return added
+
+
+async def known(sql: Sql, message_id: int) -> bool:
+    """Whether this is a stored message, or a post of one of the bot's turns."""
+    query = "SELECT id FROM messages WHERE id = ? UNION ALL SELECT id FROM posts WHERE id = ?"
+    return bool(await sql.fetch(query, message_id, message_id))
+
+
+async def readable(sql: Sql, guild_id: int, author_id: int, message_id: int) -> bool:
+    """Whether a message that was found in Discord, in a thread's past or as a quote, may be shown to a model."""
+    erased = await sql.fetch(
+        """SELECT 1 FROM forgotten WHERE member_id = ? AND forgotten_at > ?
+        UNION ALL SELECT 1 FROM messages WHERE id = ? AND gone = 1
+        UNION ALL SELECT 1 FROM posts JOIN turns ON turns.id = posts.turn_id WHERE posts.id = ? AND erased = 1""",
+        author_id,
+        message_id,
+        message_id,
+        message_id,
+    )
+    return not erased and not await servers.suspension(sql, guild_id, author_id)
+
+
+async def edit(sql: Sql, message_id: int, text: str, attachment_ids: Collection[int]) -> None:
+    row = await first(sql, "SELECT * FROM messages WHERE id = ? AND gone = 0", message_id)
+    if row is None:
+        return
+    kept = (0, *attachment_ids)  # a forward has no id, and cannot be taken off its message
+    removed = await sql.execute(
+        f"DELETE FROM attachments WHERE message_id = ? AND id NOT IN {marks(kept)}", message_id, *kept
+    )
+    if removed or text != row["text"]:
+        await sql.execute("UPDATE messages SET text = ? WHERE id = ?", text, message_id)
+        await conversations.revise(sql, row["conversation_id"], row["turn_id"])
+        await unquote(sql, "quote_id = ?", message_id)
+
+
+async def unquote(sql: Sql, condition: str, *arguments: object) -> None:
+    """Take the copy of a message out of the replies that quote it."""
+    rows = await sql.fetch(
+        f"""UPDATE messages SET quote = '', quote_id = 0, quote_author_id = 0 WHERE quote_id <> 0 AND {condition}
+        RETURNING conversation_id, turn_id""",
+        *arguments,
+    )
+    for row in rows:
+        await conversations.revise(sql, row["conversation_id"], row["turn_id"])
+
+
+async def from_rows(sql: Sql, rows: Sequence[Row], *, images: int) -> list[Message]:
+    """Only the newest `images` pictures are loaded. The others have no data."""
+    ids = [row["id"] for row in rows]
+    found = await sql.fetch(
+        f"""SELECT message_id, position, id, name, problem, media_type, text FROM attachments
+        WHERE message_id IN {marks(ids)} ORDER BY message_id DESC, position DESC""",
+        *ids,
+    )
+    attachments: defaultdict[int, list[Attachment]] = defaultdict(list)
+    for item in found:
+        image = None
+        if item["media_type"]:
+            images -= 1
+            image = File(item["name"], item["media_type"], await _image(sql, item) if images >= 0 else b"")
+        attachment = Attachment(item["id"], item["name"], item["text"], image, item["problem"])
+        attachments[item["message_id"]].insert(0, attachment)
+    return [
+        Message(
+            id=row["id"],
+            author=author_of(row),
+            text=row["text"],
+            asks=bool(row["asks"]),
+            attachments=tuple(attachments.get(row["id"], ())),
+            quote=Quote(row["quote_id"], row["quote_author_id"], row["quote"]) if row["quote_id"] else None,
+            turn_id=row["turn_id"],
+        )
+        for row in rows
+    ]
+
+
+def author_of(row: Row) -> Member:
+    return Member(row["author_id"], row["author_name"], unpack_ids(row["author_roles"]))
+
+
+async def _image(sql: Sql, item: Row) -> bytes:
+    query = "SELECT data FROM attachments WHERE message_id = ? AND position = ?"
+    row = await first(sql, query, item["message_id"], item["position"])
+    return bytes(row["data"]) if row else b""

@@ -1,0 +1,81 @@
+"""Each server's rules, suspensions and spending."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+
+from bot.domain.rules import ServerRules
+from bot.store.database import Sql, first, insert, replacing
+
+DAY = 86_400
+_RULES = TypeAdapter(ServerRules)
+_IN_FORCE = "guild_id = ? AND (ends_at IS NULL OR ends_at > ?)"
+
+
+@dataclass(frozen=True)
+class Suspension:
+    member_id: int
+    suspended_by: int
+    ends_at: float | None
+
+
+async def rules(sql: Sql, guild_id: int) -> ServerRules:
+    row = await first(sql, "SELECT rules FROM servers WHERE guild_id = ?", guild_id)
+    return _RULES.validate_json(row["rules"]) if row else ServerRules()
+
+
+async def change_rules(sql: Sql, guild_id: int, change: Callable[[ServerRules], ServerRules]) -> ServerRules:
+    new = change(await rules(sql, guild_id))
+    conflict, stored = replacing("guild_id", "log_channel_id", "rules"), _RULES.dump_json(new).decode()
+    await insert(sql, "servers", conflict, guild_id=guild_id, log_channel_id=new.log_channel_id, rules=stored)
+    return new
+
+
+async def suspend(sql: Sql, guild_id: int, suspension: Suspension) -> None:
+    conflict = replacing("guild_id, member_id", "suspended_by", "ends_at")
+    await insert(sql, "suspensions", conflict, guild_id=guild_id, **vars(suspension))
+    await sql.execute(
+        """UPDATE messages SET asks = 0, gone = 1, text = '' WHERE author_id = ? AND turn_id = 0
+        AND conversation_id IN (SELECT id FROM conversations WHERE guild_id = ?)""",
+        suspension.member_id,
+        guild_id,
+    )
+
+
+async def unsuspend(sql: Sql, guild_id: int, member_id: int) -> bool:
+    query = f"DELETE FROM suspensions WHERE {_IN_FORCE} AND member_id = ?"
+    return bool(await sql.execute(query, guild_id, time.time(), member_id))
+
+
+async def suspension(sql: Sql, guild_id: int, member_id: int) -> Suspension | None:
+    query = f"SELECT * FROM suspensions WHERE {_IN_FORCE} AND member_id = ?"
+    row = await first(sql, query, guild_id, time.time(), member_id)
+    return Suspension(member_id, row["suspended_by"], row["ends_at"]) if row else None
+
+
+async def suspensions(sql: Sql, guild_id: int) -> list[Suspension]:
+    rows = await sql.fetch(f"SELECT * FROM suspensions WHERE {_IN_FORCE} ORDER BY member_id", guild_id, time.time())
+    return [Suspension(row["member_id"], row["suspended_by"], row["ends_at"]) for row in rows]
+
+
+def today() -> int:
+    return int(time.time() // DAY)
+
+
+async def spend(sql: Sql, guild_id: int, member_id: int, tokens: int) -> None:
+    conflict = "(guild_id, day, member_id) DO UPDATE SET tokens = usage.tokens + excluded.tokens"
+    await insert(sql, "usage", conflict, guild_id=guild_id, day=today(), member_id=member_id, tokens=tokens)
+
+
+async def spent(sql: Sql, guild_id: int, member_id: int) -> tuple[int, int]:
+    """Today's tokens: the member's, and the whole server's."""
+    (row,) = await sql.fetch(
+        """SELECT sum(CASE WHEN member_id = ? THEN tokens END) AS own, sum(tokens) AS total
+        FROM usage WHERE guild_id = ? AND day = ?""",
+        member_id,
+        guild_id,
+        today(),
+    )
+    return int(row["own"] or 0), int(row["total"] or 0)
