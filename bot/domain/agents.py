@@ -35,7 +35,7 @@ class Agent:
     max_tool_rounds: int = 8
     stream: bool = True
     vision: bool = False
-    context_tokens: int = 32_000
+    context_tokens: int = 64_000
     idle_timeout: float = 600
     roles: tuple[str, ...] = ()
 

@@ -49,7 +49,13 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
     )
     for position, file in enumerate(call.files):
         await insert(
-            sql, "call_files", call_id=call.id, position=position, name=file.name, media_type=file.media_type, data=file.data
+            sql,
+            "call_files",
+            call_id=call.id,
+            position=position,
+            name=file.name,
+            media_type=file.media_type,
+            data=file.data,
         )
     if saved and call.state is not CallState.RUNNING:
         await log_entries.touch(sql, call.id, alert=call.state is CallState.WAITING)

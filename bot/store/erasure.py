@@ -115,7 +115,10 @@ async def prune(sql: Sql, shards: Shards, before: int) -> int:
         ("messages", f"id < ? AND {in_ours}"),
         ("turns", f"id < ? AND {in_ours}"),
         ("channels", f"heard_until < ? AND {ours}"),
-        ("conversations", f"active_at < ? AND {ours} AND NOT EXISTS (SELECT 1 FROM turns t WHERE t.conversation_id = conversations.id)"),
+        (
+            "conversations",
+            f"active_at < ? AND {ours} AND NOT EXISTS (SELECT 1 FROM turns t WHERE t.conversation_id = conversations.id)",
+        ),
     ):
         query = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {old} LIMIT {_BATCH})"
         deleted += await sql.execute(query, before, *shards.ids)

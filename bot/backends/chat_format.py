@@ -1,0 +1,40 @@
+"""The message format of Chat Completions, which Assistive shares."""
+
+from bot.backends.replay import Said, Step, data_url, replay
+from bot.domain.prompts import Prompt
+from bot.domain.text import Json
+from bot.domain.tools import wire_name
+
+
+def chat_messages(prompt: Prompt) -> list[Json]:
+    messages: list[Json] = [{"role": "system", "content": prompt.system}]
+    for item in replay(prompt):
+        messages += [_user(item)] if isinstance(item, Said) else _assistant(item)
+    return messages
+
+
+def chat_tools(prompt: Prompt) -> list[Json]:
+    functions = (
+        {"name": wire_name(t.name), "description": t.description, "parameters": t.schema} for t in prompt.tools
+    )
+    return [{"type": "function", "function": function} for function in functions]
+
+
+def _user(said: Said) -> Json:
+    images = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in said.images]
+    return {"role": "user", "content": [{"type": "text", "text": said.text}, *images] if images else said.text}
+
+
+def _assistant(step: Step) -> list[Json]:
+    message: Json = {"role": "assistant", "content": step.text or None}
+    call_extras: Json = {}
+    for data in step.opaque:
+        message |= data.get("message", {})
+        call_extras |= data.get("calls", {})
+    if step.calls:
+        message["tool_calls"] = [
+            {"id": call.key, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            | call_extras.get(call.key, {})
+            for call in step.calls
+        ]
+    return [message, *({"role": "tool", "tool_call_id": call.key, "content": call.result} for call in step.calls)]

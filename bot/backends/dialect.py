@@ -1,0 +1,50 @@
+"""What a wire dialect has to provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar
+
+from bot.backends.framing import EventFraming, Framing
+from bot.domain.agents import Provider
+from bot.domain.errors import ProviderError
+from bot.domain.prompts import Event, Prompt
+from bot.domain.text import Json, json_object
+
+
+class Dialect(ABC):
+    """One request and the reading of its response. It does no I/O."""
+
+    path: ClassVar[str]
+    framing: ClassVar[type[Framing]] = EventFraming
+    models_path: ClassVar[str] = "/models"
+
+    def __init__(self, prompt: Prompt) -> None:
+        self.prompt = prompt
+        self.complete = False  # the answer is whole, though usage may still follow
+        self.over = False  # nothing more will come
+
+    @staticmethod
+    def headers(provider: Provider) -> dict[str, str]:
+        return {"Authorization": f"Bearer {provider.api_key}"} if provider.api_key else {}
+
+    @abstractmethod
+    def request(self) -> Json: ...
+
+    @abstractmethod
+    def read(self, frame: str) -> Iterable[Event]:
+        """Read one frame of a stream."""
+
+    def read_whole(self, body: Json) -> Iterable[Event]:
+        """Read a response that was not streamed."""
+        raise NotImplementedError
+
+    def finish(self) -> Iterable[Event]:
+        """Events that could only be put together at the end."""
+        return ()
+
+
+def parse(frame: str) -> Json:
+    value = json_object(frame)
+    if value is None:
+        raise ProviderError("The provider's reply was cut off or garbled: a part of it is not JSON.", transient=True)
+    return value

@@ -1,0 +1,71 @@
+"""Cuts a response body into frames, wherever the network happened to split it.
+
+httpx's own line iterator also breaks at U+2028, which is legal inside JSON, and its SSE readers lose the first event
+after a BOM and the last one before a missing blank line.
+"""
+
+import codecs
+import io
+from collections.abc import Iterator
+
+from bot.domain.errors import ProviderError
+from bot.domain.text import json_object
+
+MAX_FRAME = 2_000_000  # characters
+
+
+class Framing:
+    """By itself, takes the whole body for one frame."""
+
+    def __init__(self) -> None:
+        utf8 = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
+        self._decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
+        self._line: list[str] = []
+        self._lines: list[str] = []
+        self._size = 0
+
+    def feed(self, data: bytes, *, final: bool = False) -> Iterator[str]:
+        *ends, start = self._decoder.decode(data, final).split("\n")
+        for end in [*ends, start] if final else ends:
+            line = "".join(self._line) + end if self._line else end
+            self._line.clear()
+            self._grow(len(end) + 1)
+            if self._ends_frame(line) and (frame := self._take()):
+                yield frame
+        if final and (frame := self._take()):
+            yield frame
+        elif start and not final:
+            self._line.append(start)
+            self._grow(len(start))
+
+    def _ends_frame(self, line: str) -> bool:
+        """Keep what the line adds to the frame, and say whether the frame is whole."""
+        self._lines.append(line)
+        return False
+
+    def _take(self) -> str:
+        frame, self._lines, self._size = "\n".join(self._lines).strip(), [], 0
+        return frame
+
+    def _grow(self, characters: int) -> None:
+        self._size += characters
+        if self._size > MAX_FRAME:
+            raise ProviderError(f"The provider sent a frame that is too large: over {MAX_FRAME:,} characters.")
+
+
+class EventFraming(Framing):
+    """Server-sent events. A frame is an event's data; every dialect repeats the event's name in there."""
+
+    def _ends_frame(self, line: str) -> bool:
+        if line.startswith("data:"):
+            self._lines.append(line[5:])
+        return not line.strip()
+
+
+class ObjectFraming(Framing):
+    """Bare JSON objects, between blank lines or one to a line."""
+
+    def _ends_frame(self, line: str) -> bool:
+        line = line.removeprefix("data:")
+        self._lines.append(line)
+        return not line.strip() or (len(self._lines) == 1 and json_object(line) is not None)

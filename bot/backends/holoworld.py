@@ -1,0 +1,96 @@
+"""The Holoworld Chat API. Its agents bring their own persona, model and tools."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from bot.backends.assembly import CallAssembler
+from bot.backends.dialect import Dialect, parse
+from bot.backends.failures import stream_failure
+from bot.backends.framing import ObjectFraming
+from bot.backends.replay import spoken
+from bot.domain.agents import Provider
+from bot.domain.calls import ToolCall
+from bot.domain.history import Message, Text, Turn
+from bot.domain.ids import time_of
+from bot.domain.prompts import CallDelta, Ending, Event, Prompt, TextDelta
+from bot.domain.text import Json, as_text, iso_time
+
+
+class Holoworld(Dialect):
+    path = "/api/chat"
+    framing = ObjectFraming
+    models_path = ""
+
+    def __init__(self, prompt: Prompt) -> None:
+        super().__init__(prompt)
+        self._calls = CallAssembler()
+        self._in_text = False
+        self._gap = ""
+
+    @staticmethod
+    def headers(provider: Provider) -> dict[str, str]:
+        return {"x-api-key": provider.api_key} if provider.api_key else {}
+
+    def request(self) -> Json:
+        *earlier, turn = self.prompt.history
+        assert isinstance(turn, Turn)
+        said = [entry for entry in earlier if isinstance(entry, Message) and entry.id]  # a summary has no id
+        # The API has one `username`, so names go into the text once several people speak.
+        words = spoken if len({message.author.id for message in said} | {turn.asker.id}) > 1 else _unnamed
+        history: list[Json] = []
+        for entry in earlier:
+            if isinstance(entry, Turn):
+                history += _answers(entry)
+            elif entry.id and entry.turn_id != turn.id:
+                history.append({"speaker": "Human", "content": words(entry), "sentAt": iso_time(time_of(entry.id))})
+        return {
+            "agentId": self.prompt.agent.agent_id,
+            "username": turn.asker.name,
+            "input": "\n\n".join(words(message) for message in said if message.turn_id == turn.id),
+            "chatHistory": history,
+        }
+
+    def read(self, frame: str) -> Iterator[Event]:
+        chunk = parse(frame)
+        match chunk.get("type"):
+            case "start":
+                self._gap, self.complete = "\n\n" if self._in_text else "", False
+            case "content" if text := as_text(chunk.get("content")):
+                yield TextDelta(self._gap + text)
+                self._in_text, self._gap, self.complete = True, "", False
+            case "tool_call":
+                self._in_text, self._gap, self.complete = False, "", False
+                delta = self._calls.fragment(chunk.get("id"), chunk.get("index"), chunk.get("name"), chunk.get("args"))
+                yield replace(delta, by_provider=True)
+            case "tool_result":
+                content = chunk.get("content", chunk.get("data"))
+                for event in self._calls.result(chunk.get("id"), chunk.get("name"), content, chunk.get("index")):
+                    yield replace(event, by_provider=True) if isinstance(event, CallDelta) else event
+            case "completion":
+                self.complete = chunk.get("reason") in ("end_turn", "max_tokens")
+                if chunk.get("reason") == "max_tokens":
+                    yield Ending.LENGTH
+            case "end":
+                self.complete = self.over = True
+            case "error":
+                raise stream_failure(chunk.get("message") or chunk.get("content") or chunk.get("data"))
+            case None if chunk.get("error"):
+                raise stream_failure(chunk)
+            case _:
+                pass  # `unknown`, and types that are newer than this code
+
+
+def _unnamed(message: Message) -> str:
+    return message.body
+
+
+def _answers(turn: Turn) -> Iterator[Json]:
+    sent = {"speaker": "AI", "sentAt": iso_time(time_of(turn.id))}
+    shown = (
+        part for part in turn.parts if isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip())
+    )
+    for _, group in groupby(shown, type):
+        run = replace(turn, parts=tuple(group))
+        calls = [{"name": call.name, "query": call.arguments, "content": call.result} for call in run.calls]
+        yield sent | {"content": run.text} | ({"toolCalls": calls, "isToolCall": True} if calls else {})

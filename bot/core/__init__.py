@@ -1,0 +1,1 @@
+"""Turns, policy and the model-and-tool loop, for any front end, provider and database."""

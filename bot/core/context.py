@@ -1,0 +1,174 @@
+"""Chooses what of a conversation goes into each request.
+
+Where results are cut and where the summary ends are stored, and move only when a request would not fit. Then they
+move far, so that the start of the request stays the same for many turns and providers' caches hit.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from bot.core.live import LiveTurn
+from bot.core.sizing import prompt_size, shorten, size, split_recent
+from bot.core.summaries import Summariser, summary_tokens
+from bot.domain.agents import Agent
+from bot.domain.errors import ContextOverflow, ProviderError, Refusal
+from bot.domain.history import TERMINAL, Activity, Attachment, Conversation, Entry, Member, Message, Turn
+from bot.domain.prompts import Prompt
+from bot.domain.text import one_line
+from bot.store import conversations, history
+from bot.store.database import Database, Sql
+from bot.store.history import turn_of
+
+log = logging.getLogger(__name__)
+MAX_MESSAGES = 500  # read for one request, however long the thread is
+MAX_IMAGES = 8
+OLD_RESULT = 300  # characters
+TOO_LONG = "That message is too long for this agent to read. Send a shorter one, or pick another agent."
+
+
+def system_text(agent: Agent, conversation: Conversation) -> str:
+    place = (
+        "You are writing in a terminal, which shows Markdown."
+        if conversation.guild_id == TERMINAL
+        else "You are writing in Discord, which shows basic Markdown but no tables or LaTeX."
+    )
+    setting = (
+        f"{place} Each message to you starts with its author's name; do not start yours with a name. "
+        f"Today is {datetime.now(UTC):%A, %Y-%m-%d} (UTC)."
+    )
+    return f"{agent.instructions}\n\n{setting}".strip()
+
+
+class Context:
+    def __init__(self, db: Database, summariser: Summariser) -> None:
+        self._db, self._summariser = db, summariser
+
+    async def fit(self, live: LiveTurn, base: Prompt, budget: int) -> Prompt:
+        """Add the history to a prompt, within `budget` tokens if the question itself allows."""
+        conversation, entries = await self._db.read(_load, live, base.agent)
+        crowded = sum(isinstance(entry, Message) for entry in entries) >= MAX_MESSAGES
+        entries = [_as_seen(entry, base.agent) if isinstance(entry, Message) else entry for entry in entries]
+        past = [entry for entry in entries if turn_of(entry) != live.id]
+        asked = [entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id]
+        if not asked:
+            raise Refusal("There is no message left to answer.")
+        for item in (item for message in asked for item in message.attachments if item.problem):
+            live.remark(f"{one_line(item.name, 80)} was not read: {item.problem}.")
+
+        question = next((message for message in asked if message.id == live.turn.question_id), asked[-1])
+        fixed = prompt_size(base)
+        if fixed + size([question]) > base.agent.context_tokens:
+            raise Refusal(TOO_LONG)
+        room = budget - fixed - size([*asked, shorten(live.turn, None)])
+        if past and (crowded or size(_view(conversation, past)) > room):
+            conversation = await self._compact(live, base, conversation, past, budget, room, crowded)
+        earlier = _view(conversation, past)
+        return replace(base, history=_squeeze(live, earlier, asked, question, budget - fixed))
+
+    async def _compact(
+        self,
+        live: LiveTurn,
+        base: Prompt,
+        conversation: Conversation,
+        past: list[Entry],
+        budget: int,
+        room: int,
+        crowded: bool,
+    ) -> Conversation:
+        turn_ids = sorted({turn_of(entry) for entry in past})
+        whole = [entry for entry in past if turn_of(entry) in turn_ids[-2:]]
+        trimmed_until = turn_ids[-1] if size(whole) > room / 2 else turn_ids[-2:][0] - 1
+        conversation = replace(conversation, trimmed_until=max(conversation.trimmed_until, trimmed_until))
+
+        if crowded or size(_view(conversation, past)) > room * 0.8:
+            kept_tokens = (room - summary_tokens(budget)) / 2
+            older, _ = split_recent(_view(replace(conversation, summary=""), past), kept_tokens, MAX_MESSAGES / 4)
+            if older:
+                conversation = replace(conversation, summary_until=turn_of(older[-1]))
+                try:
+                    conversation = await self._summarise(live, base, conversation, older, budget)
+                except ContextOverflow:
+                    raise
+                except ProviderError:
+                    log.warning("Could not summarise, so older turns are left out of this request.")
+                    return conversation  # and not stored, so the next turn tries again
+
+        if await self._db.write(conversations.save_compaction, conversation):
+            return conversation
+        # Something was edited or deleted meanwhile, and the summary may repeat it.
+        return replace(conversation, summary="")
+
+    async def _summarise(
+        self, live: LiveTurn, base: Prompt, conversation: Conversation, older: list[Entry], budget: int
+    ) -> Conversation:
+        summary = conversation.summary
+        if base.agent.can_summarise:
+            live.set_activity(Activity.SUMMARISING)
+            try:
+                summary = await self._summariser.extend(live, base, summary, older, budget)
+            finally:
+                live.set_activity(Activity.WORKING)
+        if not conversation.summary_announced:
+            fate = "summarised for" if base.agent.can_summarise else "no longer sent to"
+            live.remark(f"This thread has grown long, so its older messages are {fate} the agent.")
+        return replace(conversation, summary=summary, summary_announced=True)
+
+
+async def _load(sql: Sql, live: LiveTurn, agent: Agent) -> tuple[Conversation, list[Entry]]:
+    conversation = await conversations.get(sql, live.conversation.id) or live.conversation
+    if not agent.can_summarise:
+        after = max(conversation.reset_at, conversation.summary_until)
+    else:
+        after = max(conversation.reset_at, conversation.summary_until if conversation.summary else 0)
+        conversation = replace(conversation, summary_until=after)
+    images = MAX_IMAGES if agent.vision else 0
+    entries = await history.load(sql, conversation.id, after=after, until=live.id, limit=MAX_MESSAGES, images=images)
+    return conversation, entries
+
+
+def _as_seen(message: Message, agent: Agent) -> Message:
+    """Name the images that this agent does not get."""
+    if not message.attachments:
+        return message
+    why = f"only the newest {MAX_IMAGES} images are shown" if agent.vision else "this agent cannot see images"
+    attachments = (
+        Attachment(item.id, item.name, problem=why) if item.image and not item.image.data else item
+        for item in message.attachments
+    )
+    return replace(message, attachments=tuple(attachments))
+
+
+def _view(conversation: Conversation, past: Sequence[Entry]) -> list[Entry]:
+    """The summary, then the turns after it, the older ones with short results."""
+    view: list[Entry] = []
+    if conversation.summary:
+        view.append(Message(0, Member(0, ""), f"[Summary of the earlier conversation]\n{conversation.summary}"))
+    for entry in past:
+        if turn_of(entry) > conversation.summary_until:
+            limit = OLD_RESULT if turn_of(entry) <= conversation.trimmed_until else None
+            view.append(shorten(entry, limit) if isinstance(entry, Turn) else entry)
+    return view
+
+
+def _squeeze(
+    live: LiveTurn, earlier: list[Entry], asked: list[Message], question: Message, room: int
+) -> tuple[Entry, ...]:
+    """The whole history. If the running turn is itself too big, its results give way, then all but the question."""
+    turn = shorten(live.turn, None)
+    limit = max((len(call.result) for call in turn.calls), default=0)
+    excess = size([*earlier, *asked]) - room
+    while excess + size([turn]) > 0 and limit > OLD_RESULT:
+        limit = limit * 3 // 4
+        turn = shorten(live.turn, limit)
+    excess += size([turn])
+    kept: list[Entry] = []
+    for entry in (*earlier, *asked):
+        if excess <= 0 or entry is question:
+            kept.append(entry)
+            continue
+        excess -= size([entry])
+        if turn_of(entry) == live.id:
+            live.remark("Some of the messages before this answer were too long for the agent to read.")
+    return (*kept, turn)

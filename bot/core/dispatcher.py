@@ -1,0 +1,166 @@
+"""Gives each conversation one turn at a time, and each turn a task that shows it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from bot.core.catalog import Catalog
+from bot.core.live import LiveTurn, Presenter, current_ids
+from bot.core.responder import Responder
+from bot.core.tasks import Locks, Tasks
+from bot.domain.calls import CallState
+from bot.domain.errors import Refusal
+from bot.domain.history import Conversation, Member, Message, Turn
+from bot.domain.ids import new_id
+from bot.domain.rules import Shards
+from bot.store import conversations, messages, turns
+from bot.store.database import Database, Sql
+
+
+class Dispatcher:
+    """What is due is always read from the database, so a restart and a new message take the same path."""
+
+    def __init__(self, db: Database, catalog: Catalog, responder: Responder) -> None:
+        self.presenter: Presenter | None = None
+        self.observers: list[Callable[[LiveTurn], None]] = []  # told of each turn that has ended
+        self._db, self._catalog, self._responder = db, catalog, responder
+        self._tasks = Tasks()
+        self._workers: set[int] = set()
+        self._woken: set[int] = set()
+        self._shown: dict[LiveTurn, asyncio.Event] = {}  # each with the event of its ending
+        self._writers = Locks()
+        self._closing = False
+
+    @property
+    def live(self) -> list[LiveTurn]:
+        """The turns that are being written or are not yet wholly on show."""
+        return list(self._shown)
+
+    @property
+    def backlog(self) -> int:
+        """How many conversations have a question that waits for the turn before it."""
+        return len(self._woken)
+
+    def running_in(self, conversation_id: int) -> LiveTurn | None:
+        here = (live for live in self._shown if live.conversation.id == conversation_id)
+        return next((live for live in here if live.turn.running), None)
+
+    def has_waiting_question(self, conversation_id: int) -> bool:
+        return conversation_id in self._woken
+
+    async def submit(self, conversation: Conversation, said: Sequence[Message]) -> None:
+        await self._db.write(messages.add, conversation, said)
+        if any(message.asks for message in said):
+            self.wake(conversation.id)
+
+    def wake(self, conversation_id: int) -> None:
+        self._woken.add(conversation_id)
+        if conversation_id not in self._workers and not self._closing:
+            self._workers.add(conversation_id)
+            self._tasks.spawn(self._work(conversation_id))
+
+    async def stop(self, live: LiveTurn) -> None:
+        """Stop a turn, and wait until its ending is stored."""
+        live.stop()
+        if ended := self._shown.get(live):
+            await ended.wait()
+
+    async def retry(self, conversation: Conversation, asker: Member, *, turn_id: int = 0, model: str = "") -> None:
+        """Replace the last turn with a new one. With `turn_id`, only if that is still the last."""
+
+        async def supersede(sql: Sql) -> Turn:
+            old = await turns.latest(sql, conversation.id)
+            if old and turn_id and old.id != turn_id:
+                raise Refusal("The conversation has moved on. Only the last answer can be tried again.")
+            if old and old.running:
+                raise Refusal("A reply is still being written. Stop it first.")
+            question = (
+                old and old.id > conversation.reset_at and await turns.last_question(sql, conversation.id, old.id)
+            )
+            if not old or not question:
+                raise Refusal("There is no question here to answer again.")
+            new = self._new_turn(conversation, question[0], asker)
+            return await turns.supersede(sql, old, replace(new, model=model or new.model, attempts=0))
+
+        self._show(LiveTurn(conversation, await self._db.write(supersede), resumed=True))
+        self.wake(conversation.id)
+
+    async def recover(self, shards: Shards) -> None:
+        """Take up what an earlier process left unfinished in these shards."""
+        for turn_id, guild_id in await self._db.read(turns.undelivered):
+            turn = await self._db.read(turns.get, turn_id) if shards.serves(guild_id) else None
+            if turn and (conversation := await self._db.read(conversations.get, turn.conversation_id)):
+                self._show(LiveTurn(conversation, turn, resumed=True))
+        for conversation_id, guild_id in await self._db.read(turns.awaiting_answer):
+            if shards.serves(guild_id):
+                self.wake(conversation_id)
+
+    async def close(self, grace: float = 0) -> None:
+        """Start no more turns, and give the running ones some time. The next start recovers the rest."""
+        self._closing = True
+        deadline = time.monotonic() + grace
+        while time.monotonic() < deadline and not all(map(_awaits_moderator, self._shown)):
+            await asyncio.sleep(0.05)
+        await self._tasks.close()
+
+    async def _work(self, conversation_id: int) -> None:
+        try:
+            while conversation_id in self._woken and not self._closing:
+                self._woken.discard(conversation_id)
+                if live := await self._db.write(self._next_turn, conversation_id):
+                    await self._run(live)
+        finally:
+            self._workers.discard(conversation_id)
+
+    async def _run(self, live: LiveTurn) -> None:
+        current_ids.set((live.conversation.id, live.id))
+        ended = self._show(live)
+        try:
+            await self._responder.respond(live)
+        finally:
+            ended.set()
+        for observer in self.observers:
+            observer(live)
+
+    async def _next_turn(self, sql: Sql, conversation_id: int) -> LiveTurn | None:
+        conversation = await conversations.get(sql, conversation_id)
+        if conversation is None:
+            return None
+        if turn := await turns.resume(sql, conversation_id):
+            self._woken.add(conversation_id)  # questions may have queued behind it
+            return LiveTurn(conversation, turn, resumed=turn.attempts > 1)
+        if question := await turns.last_question(sql, conversation_id):
+            turn = self._new_turn(conversation, *question)
+            await turns.add(sql, turn)
+            return LiveTurn(conversation, turn)
+        return None
+
+    def _new_turn(self, conversation: Conversation, question_id: int, asker: Member) -> Turn:
+        agent, model = self._catalog.resolve(conversation.agent, conversation.model)
+        return Turn(new_id(), conversation.id, question_id, asker, agent.name, model, agent.provider.name, attempts=1)
+
+    def _show(self, live: LiveTurn) -> asyncio.Event:
+        ended = self._shown[live] = asyncio.Event()
+        if not live.turn.running:
+            ended.set()
+        self._tasks.spawn(self._deliver(live, ended))
+        return ended
+
+    async def _deliver(self, live: LiveTurn, ended: asyncio.Event) -> None:
+        try:
+            # The next turn may already be asking the model, but it is shown only after this one.
+            async with self._writers[live.conversation.id]:
+                if self.presenter:
+                    await self.presenter.present(live)
+                await ended.wait()
+                await self._db.write(turns.mark_delivered, live.turn)
+        except Exception:
+            await ended.wait()  # it stays within reach of Stop and of approvals
+            raise
+        finally:
+            del self._shown[live]
+
+
+def _awaits_moderator(live: LiveTurn) -> bool:
+    return {call.state for call in live.turn.calls if not call.settled} == {CallState.WAITING}

@@ -1,0 +1,112 @@
+"""A turn while it is being written or shown."""
+
+import asyncio
+import time
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Protocol
+
+from bot.domain.calls import ToolCall
+from bot.domain.history import Activity, Conversation, Part, Text, Turn
+from bot.store import servers, turns
+from bot.store.database import Database, Sql
+
+# The conversation and turn that the current task works for, for the logs.
+current_ids: ContextVar[tuple[int, int] | None] = ContextVar("current_ids", default=None)
+
+
+class LiveTurn:
+    """The meeting point of the task that reads the model and the task that shows the turn.
+
+    The reader only ever updates this object, so it never waits for the display. The display takes snapshots.
+    """
+
+    def __init__(self, conversation: Conversation, turn: Turn, *, resumed: bool = False) -> None:
+        self.conversation = conversation
+        self.id = turn.id
+        self.resumed = resumed  # an earlier process may have shown some of it
+        self.changed = asyncio.Event()
+        self.reshaped = asyncio.Event()  # changed in more than the length of its text
+        self.decided = asyncio.Event()  # a moderator has answered one of its calls
+        self.work: asyncio.Task[None] | None = None
+        self.stopped = False
+        self.abandoned = False  # there is nowhere left to show it
+        self.began = time.monotonic()
+        self.first_text_after: float | None = None
+        self._turn = turn
+        self._fresh_text: list[str] = []  # joined only when someone looks, which is far rarer than tokens are
+        self._saved_calls = {call.id: call for call in turn.calls}
+        self._billed = turn.tokens
+
+    @property
+    def turn(self) -> Turn:
+        if self._fresh_text:
+            parts, text = self._turn.parts, "".join(self._fresh_text)
+            if parts and isinstance(last := parts[-1], Text):
+                parts, text = parts[:-1], last.text + text
+            self._turn, self._fresh_text = replace(self._turn, parts=(*parts, Text(text))), []
+        return self._turn
+
+    @turn.setter
+    def turn(self, turn: Turn) -> None:
+        self._turn, self._fresh_text = turn, []
+        self.changed.set()
+        self.reshaped.set()
+
+    def write(self, text: str) -> None:
+        if text:
+            if self.first_text_after is None:
+                self.first_text_after = time.monotonic() - self.began
+            self._fresh_text.append(text)
+            self.changed.set()
+
+    def add(self, part: Part) -> None:
+        self.turn = replace(self.turn, parts=(*self.turn.parts, part))
+
+    def remark(self, text: str) -> None:
+        if text not in self._turn.remarks:
+            self.turn = replace(self.turn, remarks=(*self.turn.remarks, text))
+
+    def set_activity(self, activity: Activity) -> None:
+        if activity is not self._turn.activity:
+            self.turn = replace(self.turn, activity=activity)
+
+    def call(self, call_id: int) -> ToolCall:
+        return next(call for call in self._turn.calls if call.id == call_id)
+
+    def put(self, call: ToolCall) -> None:
+        """Replace the call that has this one's id."""
+        parts = (call if isinstance(p, ToolCall) and p.id == call.id else p for p in self.turn.parts)
+        self.turn = replace(self.turn, parts=tuple(parts))
+
+    def stop(self) -> None:
+        if not self.stopped and self.work:
+            self.work.cancel()
+        self.stopped = True
+
+    def abandon(self) -> None:
+        self.stop()
+        self.abandoned = True
+        self.changed.set()
+        self.reshaped.set()
+
+    async def save(self, db: Database, turn: Turn | None = None) -> None:
+        """Store the turn as it is now, or as it is about to be, and bill what it has used."""
+
+        async def store(sql: Sql) -> bool:
+            if unbilled:
+                await servers.spend(sql, self.conversation.guild_id, snapshot.asker.id, unbilled)
+            return await turns.save(sql, self.conversation, snapshot, changed)
+
+        snapshot = turn or self.turn
+        changed = [call for call in snapshot.calls if self._saved_calls.get(call.id) != call]
+        unbilled, self._billed = snapshot.tokens - self._billed, snapshot.tokens
+        exists = await db.write(store)
+        self._saved_calls |= {call.id: call for call in changed}
+        if not exists:  # erased, perhaps by another process
+            self.stop()
+
+
+class Presenter(Protocol):
+    async def present(self, live: LiveTurn) -> None:
+        """Show the turn until it has ended and all of it is on show, or until it is abandoned."""

@@ -1,0 +1,76 @@
+"""Sends prompts to providers: in turn where one has a limit, and again after a passing fault."""
+
+import asyncio
+import logging
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+
+from bot.core.live import LiveTurn
+from bot.core.tasks import Locks
+from bot.domain.agents import Provider
+from bot.domain.errors import ProviderError
+from bot.domain.history import Activity
+from bot.domain.prompts import Backend, Event, Prompt, Usage
+
+log = logging.getLogger(__name__)
+BACKOFF = (0.5, 1.0, 2.0)
+LONGEST_RETRY_AFTER = 60
+LONGEST_REQUEST = 3600  # queueing included; it also ends a stream that sends nothing but keep-alives
+
+
+class Requests:
+    def __init__(self, backend: Backend) -> None:
+        self.queued = 0
+        self._backend = backend
+        self._slots: dict[str, asyncio.Semaphore] = {}
+        self._in_line = Locks()
+
+    async def ask(self, live: LiveTurn, prompt: Prompt, take: Callable[[Event], Awaitable[None] | None]) -> None:
+        """Hand each event of the answer to `take`. A request is repeated only if it has produced nothing."""
+        try:
+            async with asyncio.timeout(LONGEST_REQUEST), self._slot(live, prompt.agent.provider):
+                await self._ask_until_answered(prompt, take)
+        except TimeoutError:
+            raise ProviderError(f"{prompt.agent.provider.name} had not finished after an hour.") from None
+
+    async def _ask_until_answered(self, prompt: Prompt, take: Callable[[Event], Awaitable[None] | None]) -> None:
+        produced = False
+        for backoff in (*BACKOFF, None):
+            try:
+                async with aclosing(self._backend.stream(prompt)) as events:
+                    async for event in events:
+                        produced = produced or not isinstance(event, Usage)
+                        if pending := take(event):
+                            await pending
+                return
+            except ProviderError as error:
+                if produced:
+                    raise ProviderError(str(error)) from error  # whatever its kind, it is too late to try again
+                if not error.transient or backoff is None or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
+                    raise
+                delay = max(error.retry_after or 0, backoff * random.uniform(0.6, 0.9))
+                log.info("%s is busy or unreachable. Trying again in %.1f s.", prompt.agent.provider.name, delay)
+                await asyncio.sleep(delay)
+
+    @asynccontextmanager
+    async def _slot(self, live: LiveTurn, provider: Provider) -> AsyncIterator[None]:
+        if provider.max_concurrent is None:
+            yield
+            return
+        slots = self._slots.setdefault(provider.name, asyncio.Semaphore(provider.max_concurrent))
+        before = live.turn.activity
+        if slots.locked():
+            live.set_activity(Activity.QUEUED)
+        self.queued += 1
+        try:
+            # A member holds one place in the line at a time, however many threads they have.
+            async with self._in_line[provider.name, live.turn.asker.id]:
+                await slots.acquire()
+        finally:
+            self.queued -= 1
+        try:
+            live.set_activity(before)
+            yield
+        finally:
+            slots.release()

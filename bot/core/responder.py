@@ -1,0 +1,162 @@
+"""One turn: ask the model, run its tools, and go on until it has answered."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
+
+from bot.core.budgets import Budgets
+from bot.core.catalog import Catalog
+from bot.core.context import TOO_LONG, Context, system_text
+from bot.core.live import LiveTurn
+from bot.core.masking import Masker
+from bot.core.reading import Reading
+from bot.core.requests import Requests
+from bot.core.sizing import prompt_size
+from bot.core.tasks import log_failure
+from bot.core.tool_runs import ToolRuns
+from bot.domain.calls import CallState, ToolCall
+from bot.domain.errors import ContextOverflow, ProviderError, Refusal, StorageError, ThreadwiseError
+from bot.domain.history import Activity, Break, Text, Turn, TurnState
+from bot.domain.prompts import Ending, Event, Prompt
+from bot.domain.tools import wire_name
+from bot.store.database import Database
+
+log = logging.getLogger(__name__)
+MAX_ATTEMPTS = 3
+_SHRINKS = 5
+
+
+class _Interrupted(Exception):
+    """A restart left the turn in a state from which it must not go on."""
+
+
+@dataclass(frozen=True)
+class Responder:
+    db: Database
+    catalog: Catalog
+    requests: Requests
+    context: Context
+    tools: ToolRuns
+    budgets: Budgets
+    masker: Masker
+
+    async def respond(self, live: LiveTurn) -> None:
+        """Bring the turn to an ending and store it. If this is cancelled, the stored turn stays open for a restart."""
+        async with self.budgets.hold(live):
+            state, notice = await self._outcome(live)
+            ended = _ended(live.turn, state, self.masker.mask(notice))
+            try:
+                await live.save(self.db, ended)
+            except StorageError as error:
+                live.turn = replace(ended, state=TurnState.FAILED, notice=f"This reply was not saved. {error}")
+                raise
+            live.turn = _ended(live.turn, state, ended.notice)  # a moderator may have hidden a call meanwhile
+
+    async def _outcome(self, live: LiveTurn) -> tuple[TurnState, str]:
+        live.work = asyncio.create_task(self._answer(live))
+        if live.stopped:
+            live.work.cancel()
+        try:
+            await live.work
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            return TurnState.STOPPED, "Stopped."
+        except _Interrupted as reason:
+            return TurnState.INTERRUPTED, str(reason)
+        except ProviderError as error:
+            log.warning("The turn failed at the provider %s.", live.turn.provider)  # its words may quote a member
+            return TurnState.FAILED, str(error)
+        except ThreadwiseError as error:
+            return TurnState.FAILED, str(error)
+        except Exception as error:
+            log_failure("The turn", error)
+            return TurnState.FAILED, "Something went wrong inside the bot. Its log has the details."
+        finally:
+            live.work = None
+        return TurnState.DONE, ""
+
+    async def _answer(self, live: LiveTurn) -> None:
+        _check_resumable(live.turn)
+        agent = self.catalog.agents.get(live.turn.agent)
+        if agent is None:
+            raise Refusal("This agent is no longer set up. Retry to use another.")
+        if not live.turn.calls:
+            await self.budgets.admit(live, agent.context_tokens)
+        bare = Prompt(agent, live.turn.model, system_text(agent, live.conversation), ())
+        base = await self.tools.equip(bare, live.conversation.guild_id)
+
+        ending = None if live.turn.calls else await self._ask(live, base)
+        while (due := _due(live.turn)) or ending is Ending.PAUSE:
+            if live.turn.parts.count(Break()) >= agent.max_tool_rounds:
+                raise Refusal(
+                    f"The agent reached its limit of {agent.max_tool_rounds} rounds of tool calls without an answer."
+                )
+            await self.tools.run(live, base, due)
+            live.add(Break())
+            ending = await self._ask(live, base)
+        _check_ending(live, ending)
+
+    async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
+        budget, refused = base.agent.context_tokens, None
+        for _ in range(_SHRINKS):
+            tokens = budget
+            try:
+                prompt = await self.context.fit(live, base, budget)
+                tokens = prompt_size(prompt)
+                if refused is not None and tokens >= refused:
+                    break
+                refused = tokens
+                return await self._read(live, prompt, tokens)
+            except ContextOverflow:
+                budget = min(budget, tokens) * 3 // 5
+        raise Refusal(TOO_LONG)
+
+    async def _read(self, live: LiveTurn, prompt: Prompt, tokens: int) -> Ending | None:
+        def take(event: Event) -> Awaitable[None] | None:
+            return live.save(self.db) if reading.take(event) else None
+
+        reading = Reading(live, self.masker, {wire_name(tool.name): tool.name for tool in prompt.tools})
+        try:
+            await self.requests.ask(live, prompt, take)
+        finally:
+            reading.close(tokens)
+        return reading.ending
+
+
+def _due(turn: Turn) -> list[ToolCall]:
+    return [call for call in turn.calls if not call.settled and not call.by_provider]
+
+
+def _check_resumable(turn: Turn) -> None:
+    """After a restart, a turn goes on only if that cannot run a tool for the second time."""
+    open_states = {call.state for call in turn.calls if not call.settled}
+    if turn.calls and (not open_states or CallState.RUNNING in open_states):
+        raise _Interrupted("Interrupted by a restart. A tool had already started, so nothing was run again.")
+    if not turn.calls and turn.attempts > MAX_ATTEMPTS:
+        raise _Interrupted(f"Interrupted by a restart {MAX_ATTEMPTS} times, so this reply was given up.")
+
+
+def _check_ending(live: LiveTurn, ending: Ending | None) -> None:
+    parts = live.turn.parts
+    last_round = parts[max((n for n, part in enumerate(parts) if isinstance(part, Break)), default=0) :]
+    answered = any(isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip()) for part in last_round)
+    if ending is Ending.REFUSAL:
+        raise ProviderError("The provider declined to answer this.")
+    if ending is Ending.LENGTH and not answered:
+        raise ProviderError("The model reached its length limit before it had written an answer.")
+    if ending is Ending.LENGTH:
+        live.remark("The reply reached the model's length limit, so it is cut off. Ask it to go on.")
+    if not answered:
+        raise ProviderError("The model sent an empty reply.")
+
+
+def _ended(turn: Turn, state: TurnState, notice: str) -> Turn:
+    def settled(call: ToolCall) -> ToolCall:
+        result = "The reply ended before this call had a result."
+        return replace(call, state=CallState.INTERRUPTED, result=result, ended_at=time.time())
+
+    parts = (settled(part) if isinstance(part, ToolCall) and not part.settled else part for part in turn.parts)
+    return replace(turn, state=state, notice=notice, parts=tuple(parts), activity=Activity.WORKING)

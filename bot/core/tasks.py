@@ -1,0 +1,62 @@
+"""Ownership of tasks, and waiting."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Hashable
+from contextlib import suppress
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from bot.domain.errors import ThreadwiseError
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Tasks:
+    """Owns background tasks. Unlike in a TaskGroup, one that fails is logged and the others go on."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work, name=work.__qualname__)
+        self._running.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    async def close(self) -> None:
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running)
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log_failure(task.get_name(), error)
+
+
+class Locks:
+    """A first-come, first-served lock for each key, which exists only while it is held or awaited."""
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+
+    def __getitem__(self, key: Hashable) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())
+
+
+async def wait_for(event: asyncio.Event, seconds: float) -> None:
+    """Return when the event is set or the time is up."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+def log_failure(what: str, error: BaseException) -> None:
+    """Only a bug deserves a traceback."""
+    if isinstance(error, ThreadwiseError):
+        log.error("%s", error)
+    else:
+        log.error("%s failed", what, exc_info=error)

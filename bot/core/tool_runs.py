@@ -1,0 +1,135 @@
+"""Runs the calls of one round, each under the server's rule for its tool."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bot.core.live import LiveTurn
+from bot.core.masking import Masker
+from bot.core.tasks import wait_for
+from bot.domain.agents import Agent, server_tool_name
+from bot.domain.calls import CallState, ToolCall
+from bot.domain.errors import StorageError, ToolError
+from bot.domain.history import DIRECT
+from bot.domain.prompts import Prompt
+from bot.domain.rules import Limits, Rule
+from bot.domain.text import Json, clip, json_object
+from bot.domain.tools import Output, Tool, Toolbox
+from bot.store import calls, servers
+from bot.store.database import Database
+
+log = logging.getLogger(__name__)
+MAX_RESULT = 20_000  # characters
+_NOT_RUN = {
+    CallState.DENIED: "A moderator denied this call, so it was not run.",
+    CallState.EXPIRED: "The request for approval expired without an answer, so the call was not run.",
+}
+
+
+class _NotRun(Exception):
+    def __init__(self, state: CallState, reason: str) -> None:
+        super().__init__(reason)
+        self.state = state
+
+
+class ToolRuns:
+    def __init__(self, db: Database, toolbox: Toolbox, masker: Masker, limits: Limits) -> None:
+        self._db, self._toolbox, self._masker, self._limits = db, toolbox, masker, limits
+
+    async def equip(self, prompt: Prompt, guild_id: int) -> Prompt:
+        """Offer the agent's tools, except those that the server denies."""
+        agent = prompt.agent
+        if not (agent.tools or agent.server_tools):
+            return prompt
+        rules = await self._db.read(servers.rules, guild_id)
+        theirs = {server_tool_name(tool): tool for tool in agent.server_tools}
+        ours = [tool for tool in await self._toolbox.select(agent.tools) if tool.name not in theirs]
+        return replace(
+            prompt,
+            tools=tuple(tool for tool in ours if rules.rule_for(tool.name, agent) is not Rule.DENY),
+            server_tools=tuple(tool for name, tool in theirs.items() if rules.rule_for(name, agent) is not Rule.DENY),
+        )
+
+    async def run(self, live: LiveTurn, prompt: Prompt, due: Sequence[ToolCall]) -> None:
+        offered = {tool.name: tool for tool in prompt.tools}
+        try:
+            async with asyncio.TaskGroup() as group:
+                for call in due:
+                    group.create_task(self._settle(live, prompt.agent, offered, call.id))
+        except* StorageError as errors:
+            raise errors.exceptions[0] from None
+
+    async def _settle(self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int) -> None:
+        try:
+            tool, arguments = await self._clear(live, agent, offered, call_id)
+            live.put(replace(live.call(call_id), state=CallState.RUNNING, started_at=time.time()))
+            await live.save(self._db)  # first, so that no restart can run it a second time
+            state, output = CallState.DONE, await self._invoke(tool, arguments)
+        except _NotRun as refusal:
+            state, output = refusal.state, Output(str(refusal))
+        except ToolError as error:
+            state, output = CallState.FAILED, Output(f"Error: {error}")
+        cut = f"\n[cut: the result had {len(output.text):,} characters]"
+        result = self._masker.mask(clip(output.text, MAX_RESULT + 1000))
+        result = clip(result, MAX_RESULT, cut)
+        live.put(replace(live.call(call_id), state=state, result=result, files=output.files, ended_at=time.time()))
+        await live.save(self._db)
+
+    async def _clear(
+        self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int
+    ) -> tuple[Tool, Json]:
+        """The tool and its arguments, once nothing stands in the call's way."""
+        call = live.call(call_id)
+        rule = await self._rule(live, agent, call.name)
+        if call.name not in offered:
+            raise ToolError(f"there is no tool named {call.name}. The tools are: {', '.join(offered) or 'none'}.")
+        arguments = json_object(call.arguments.strip() or "{}")
+        if arguments is None:
+            raise ToolError("the arguments are not a valid JSON object.")
+        await self._toolbox.check(offered[call.name], arguments)
+        if call.state is CallState.WAITING or (rule is Rule.ASK and call.state is CallState.RUNNING):
+            await self._await_approval(live, call_id)
+            await self._rule(live, agent, call.name)  # it may have been tightened meanwhile
+        return offered[call.name], arguments
+
+    async def _rule(self, live: LiveTurn, agent: Agent, name: str) -> Rule:
+        rule = (await self._db.read(servers.rules, live.conversation.guild_id)).rule_for(name, agent)
+        if rule is Rule.DENY:
+            raise _NotRun(CallState.DENIED, "This tool is denied on this server, so the call was not run.")
+        return rule
+
+    async def _await_approval(self, live: LiveTurn, call_id: int) -> None:
+        if live.conversation.guild_id == DIRECT:
+            raise _NotRun(
+                CallState.DENIED, "This tool needs a moderator's approval, which a direct message cannot get."
+            )
+        live.put(replace(live.call(call_id), state=CallState.WAITING))
+        await live.save(self._db)
+        deadline = live.call(call_id).started_at + self._limits.approval_timeout
+        while True:
+            live.decided.clear()
+            if time.time() >= deadline:
+                await self._db.write(calls.decide, call_id, CallState.EXPIRED)
+            # The database decides, because it is where clicks, the deadline and restarts meet.
+            record = await self._db.read(calls.get, call_id)
+            state = record.call.state if record else CallState.DENIED
+            if state is not CallState.WAITING:
+                break
+            await wait_for(live.decided, min(5, deadline - time.time()))
+        live.put(replace(live.call(call_id), state=state, decided_by=record.call.decided_by if record else 0))
+        if state is not CallState.APPROVED:
+            raise _NotRun(state, _NOT_RUN.get(state, "The call was not run."))
+
+    async def _invoke(self, tool: Tool, arguments: Json) -> Output:
+        try:
+            async with asyncio.timeout(self._limits.tool_timeout):
+                return await tool.run(arguments)
+        except TimeoutError:
+            raise ToolError(f"the tool timed out after {self._limits.tool_timeout:g} seconds.") from None
+        except ToolError:
+            raise
+        except Exception as error:
+            log.warning("The tool %s raised %s", tool.name, type(error).__name__)  # its text may quote a member
+            raise ToolError(f"{type(error).__name__}: {error}") from error

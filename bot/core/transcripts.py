@@ -1,0 +1,109 @@
+"""Files that people download: a conversation for its members, and tool calls for moderators."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from bot.domain.calls import CallRecord, ToolCall
+from bot.domain.history import Entry, Message, Text
+from bot.domain.ids import time_of
+from bot.domain.text import Json, iso_time
+
+CSV_COLUMNS = (
+    *("id", "time", "member_id", "member", "agent", "model", "tool", "run_by", "state", "seconds"),
+    *("query", "result", "flagged", "reported", "reviewed", "hidden", "actions", "link"),
+)
+_CELL_LIMIT = 32_000  # Excel's is 32,767
+
+
+def conversation_markdown(title: str, entries: Iterable[Entry]) -> str:
+    blocks = [f"# {title}"]
+    for entry in entries:
+        when = iso_time(time_of(entry.id))
+        if isinstance(entry, Message):
+            blocks += [f"## {entry.author.name} · {when}", entry.body]
+            continue
+        blocks.append(f"## {' · '.join(filter(None, (entry.agent, entry.model, when)))}")
+        for part in entry.parts:
+            if isinstance(part, Text):
+                blocks.append(part.text)
+            elif isinstance(part, ToolCall):
+                call = part.public()
+                blocks += [f"**Tool: {call.name}** ({call.state})", _fenced(call.query), _fenced(call.result)]
+        blocks += [f"*{entry.notice}*"] if entry.notice else []
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return text and f"{fence}\n{text}\n{fence}"
+
+
+def conversation_json(title: str, entries: Iterable[Entry]) -> str:
+    return json.dumps({"title": title, "messages": list(map(_entry_json, entries))}, ensure_ascii=False, indent=2)
+
+
+def _entry_json(entry: Entry) -> Json:
+    when = iso_time(time_of(entry.id))
+    if isinstance(entry, Message):
+        return {"role": "member", "author": entry.author.name, "time": when, "text": entry.body}
+    parts: list[Json] = []
+    for part in entry.parts:
+        if isinstance(part, Text) and part.text:
+            parts.append({"text": part.text})
+        elif isinstance(part, ToolCall):
+            call = part.public()
+            parts.append({"tool": call.name, "arguments": call.arguments, "result": call.result, "state": call.state})
+    about = {"role": "agent", "agent": entry.agent, "model": entry.model, "time": when, "state": entry.state}
+    return about | {"notice": entry.notice, "parts": parts}
+
+
+def call_link(record: CallRecord) -> str:
+    thread = f"https://discord.com/channels/{record.guild_id}/{record.conversation_id}"
+    return f"{thread}/{record.card_id}" if record.card_id else thread
+
+
+def _call_json(record: CallRecord) -> Json:
+    call = record.call
+    actions = [
+        {"action": review.action, "member_id": str(review.member_id), "time": iso_time(review.at), "note": review.note}
+        for review in record.reviews
+    ]
+    values = (
+        *(
+            str(call.id),
+            iso_time(call.started_at),
+            str(record.member_id),
+            record.member_name,
+            record.agent,
+            record.model,
+        ),
+        *(call.name, "provider" if call.by_provider else "bot", call.state, call.seconds and round(call.seconds, 3)),
+        *(call.query, call.result, record.flagged, record.reported, record.reviewed, call.hidden),
+        *(actions, call_link(record)),
+    )
+    return dict(zip(CSV_COLUMNS, values, strict=True)) | {"arguments": call.arguments}
+
+
+def call_json_line(record: CallRecord) -> str:
+    return json.dumps(_call_json(record)) + "\n"  # escaped, because some readers break lines at U+2028 and the like
+
+
+def call_csv_line(record: CallRecord) -> str:
+    row = _call_json(record)
+    row["actions"] = "; ".join(" ".join(filter(None, action.values())) for action in row["actions"])
+    return csv_line(["" if row[column] is None else str(row[column]) for column in CSV_COLUMNS])
+
+
+def csv_line(cells: Sequence[str]) -> str:
+    out = io.StringIO()
+    csv.writer(out, quoting=csv.QUOTE_ALL).writerow(map(_as_spreadsheet_text, cells))
+    return out.getvalue()
+
+
+def _as_spreadsheet_text(cell: str) -> str:
+    if len(cell) > _CELL_LIMIT:
+        cell = cell[:_CELL_LIMIT] + " [cut]"
+    return f"'{cell}" if re.match(r"[\t\r\n]|\s*[=+\-@＝＋－＠]", cell) else cell
