@@ -141,7 +141,8 @@ def _agent(name: str, table: AgentTable, providers: Mapping[str, Provider]) -> A
         raise SetupError(f"agents.{name} needs a model.")
     # A function is listed by its import path, but called and approved by its name.
     approve = tuple(pattern.rpartition(":")[2] for pattern in table.approve)
-    return Agent(name, **dict(table) | {"provider": provider, "model": model, "approve": approve})
+    fields: Json = dict(table) | {"provider": provider, "model": model, "approve": approve}
+    return Agent(name, **fields)
 
 
 def _mcp(name: str, table: McpTable, variables: _Variables) -> McpTable:

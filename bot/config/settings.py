@@ -19,8 +19,8 @@ class Settings(BaseSettings):
         env_file=ENV_FILE, env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore", frozen=True
     )
 
-    discord_token: str = Field("", repr=False)
-    database_url: str = Field("sqlite:///data/threadwise.db", repr=False)
+    discord_token: str = Field(default="", repr=False)
+    database_url: str = Field(default="sqlite:///data/threadwise.db", repr=False)
     config_file: Path | None = None
 
     allowed_guilds: Numbers = ()

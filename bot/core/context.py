@@ -118,11 +118,9 @@ class Context:
 
 async def _load(sql: Sql, live: LiveTurn, agent: Agent) -> tuple[Conversation, list[Entry]]:
     conversation = await conversations.get(sql, live.conversation.id) or live.conversation
-    if not agent.can_summarise:
-        after = max(conversation.reset_at, conversation.summary_until)
-    else:
-        after = max(conversation.reset_at, conversation.summary_until if conversation.summary else 0)
-        conversation = replace(conversation, summary_until=after)
+    if agent.can_summarise and not conversation.summary:  # turns that another agent dropped can now be summarised
+        conversation = replace(conversation, summary_until=0)
+    after = max(conversation.reset_at, conversation.summary_until)
     images = MAX_IMAGES if agent.vision else 0
     entries = await history.load(sql, conversation.id, after=after, until=live.id, limit=MAX_MESSAGES, images=images)
     return conversation, entries

@@ -44,7 +44,7 @@ class Dispatcher:
 
     def running_in(self, conversation_id: int) -> LiveTurn | None:
         here = (live for live in self._shown if live.conversation.id == conversation_id)
-        return next((live for live in here if live.turn.running), None)
+        return next((live for live in here if live.running), None)
 
     def has_waiting_question(self, conversation_id: int) -> bool:
         return conversation_id in self._woken
@@ -118,6 +118,10 @@ class Dispatcher:
         ended = self._show(live)
         try:
             await self._responder.respond(live)
+        except Exception:
+            if live.running:  # it will never end, so nobody may wait for that
+                live.abandon()
+            raise
         finally:
             ended.set()
         for observer in self.observers:
@@ -128,7 +132,8 @@ class Dispatcher:
         if conversation is None:
             return None
         if turn := await turns.resume(sql, conversation_id):
-            self._woken.add(conversation_id)  # questions may have queued behind it
+            if await turns.last_question(sql, conversation_id):  # queued behind it
+                self._woken.add(conversation_id)
             return LiveTurn(conversation, turn, resumed=turn.attempts > 1)
         if question := await turns.last_question(sql, conversation_id):
             turn = self._new_turn(conversation, *question)

@@ -16,10 +16,12 @@ class Eraser:
         self._db, self._dispatcher = db, dispatcher
 
     async def delete_message(self, message_id: int) -> None:
+        if not await self._db.read(erasure.is_stored_or_quoted, message_id):
+            return
         shown_turn = await self._db.read(erasure.turn_shown_in, message_id)
         for live in self._dispatcher.live:
             if live.id == shown_turn:
-                live.abandon()
+                live.abandon(message_id)
                 await self._dispatcher.stop(live)  # or its last save would bring the text back
         upset_turn = await self._db.write(erasure.delete_message, message_id)
         for live in self._dispatcher.live:

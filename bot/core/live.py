@@ -31,6 +31,7 @@ class LiveTurn:
         self.work: asyncio.Task[None] | None = None
         self.stopped = False
         self.abandoned = False  # there is nowhere left to show it
+        self.deleted_post = 0  # if that is why
         self.began = time.monotonic()
         self.first_text_after: float | None = None
         self._turn = turn
@@ -52,6 +53,10 @@ class LiveTurn:
         self._turn, self._fresh_text = turn, []
         self.changed.set()
         self.reshaped.set()
+
+    @property
+    def running(self) -> bool:
+        return self._turn.running
 
     def write(self, text: str) -> None:
         if text:
@@ -84,9 +89,9 @@ class LiveTurn:
             self.work.cancel()
         self.stopped = True
 
-    def abandon(self) -> None:
+    def abandon(self, deleted_post: int = 0) -> None:
         self.stop()
-        self.abandoned = True
+        self.abandoned, self.deleted_post = True, deleted_post
         self.changed.set()
         self.reshaped.set()
 

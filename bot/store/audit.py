@@ -53,17 +53,20 @@ class Tally:
     failed: int
 
 
-async def search(sql: Sql, sight: Sight, selection: Selection, *, before: int, limit: int) -> list[CallRecord]:
+async def search(
+    sql: Sql, sight: Sight, selection: Selection, *, before: int, limit: int, skip: int = 0
+) -> list[CallRecord]:
     """The newest matching calls with ids below `before`."""
     source, id_column, arguments = _matching(sql, sight, selection)
-    query = f"SELECT c.* FROM {source} AND {id_column} < ? ORDER BY {id_column} DESC LIMIT ?"
-    return await calls.from_rows(sql, await sql.fetch(query, *arguments, before, limit), reviews=True)
+    query = f"SELECT c.* FROM {source} AND {id_column} < ? ORDER BY {id_column} DESC LIMIT ? OFFSET ?"
+    return await calls.from_rows(sql, await sql.fetch(query, *arguments, before, limit, skip), reviews=True)
 
 
 async def tally(sql: Sql, sight: Sight, selection: Selection) -> list[Tally]:
     source, _, arguments = _matching(sql, sight, selection)
     rows = await sql.fetch(
-        f"""SELECT c.name, c.agent, c.member_id, count(*) AS calls, count(CASE WHEN c.state = 'failed' THEN 1 END) AS failed
+        f"""SELECT c.name, c.agent, c.member_id, count(*) AS calls,
+        count(CASE WHEN c.state = 'failed' THEN 1 END) AS failed
         FROM {source} GROUP BY c.name, c.agent, c.member_id""",
         *arguments,
     )

@@ -34,6 +34,11 @@ async def delete_message(sql: Sql, message_id: int) -> int:
     return 0
 
 
+async def is_stored_or_quoted(sql: Sql, message_id: int) -> bool:
+    quoted = "SELECT 1 FROM messages WHERE quote_id = ? AND quote_id <> 0"
+    return await messages.known(sql, message_id) or bool(await sql.fetch(quoted, message_id))
+
+
 async def turn_shown_in(sql: Sql, post_id: int) -> int:
     row = await first(sql, "SELECT turn_id FROM posts WHERE id = ?", post_id)
     return int(row["turn_id"]) if row else 0
@@ -41,13 +46,11 @@ async def turn_shown_in(sql: Sql, post_id: int) -> int:
 
 async def conversations_in(sql: Sql, guild_id: int, channel_id: int | None) -> list[int]:
     """The conversations of a thread or a channel, or with None, of the whole server."""
-    rows = await sql.fetch(
-        "SELECT id FROM conversations WHERE guild_id = ? AND (1 = ? OR id = ? OR channel_id = ?)",
-        guild_id,
-        channel_id is None,
-        channel_id or 0,
-        channel_id or 0,
-    )
+    query = "SELECT id FROM conversations WHERE guild_id = ?"
+    if channel_id is None:
+        rows = await sql.fetch(query, guild_id)
+    else:
+        rows = await sql.fetch(f"{query} AND (id = ? OR channel_id = ?)", guild_id, channel_id, channel_id)
     return [row["id"] for row in rows]
 
 
@@ -109,16 +112,13 @@ async def prune(sql: Sql, shards: Shards, before: int) -> int:
         *shards.ids,
         before,
     )
-    deleted = 0
+    deleted, no_turns = 0, "NOT EXISTS (SELECT 1 FROM turns WHERE conversation_id = conversations.id)"
     for table, old in (
         ("tool_calls", f"id < ? AND {ours}"),
         ("messages", f"id < ? AND {in_ours}"),
         ("turns", f"id < ? AND {in_ours}"),
         ("channels", f"heard_until < ? AND {ours}"),
-        (
-            "conversations",
-            f"active_at < ? AND {ours} AND NOT EXISTS (SELECT 1 FROM turns t WHERE t.conversation_id = conversations.id)",
-        ),
+        ("conversations", f"active_at < ? AND {ours} AND {no_turns}"),
     ):
         query = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {old} LIMIT {_BATCH})"
         deleted += await sql.execute(query, before, *shards.ids)

@@ -1,0 +1,1 @@
+"""Gets messages to Discord as fast as its rate limits allow."""

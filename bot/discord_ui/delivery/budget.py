@@ -1,0 +1,94 @@
+"""One budget of requests for all threads, which keeps the bot under Discord's global limit."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+_BACKGROUND_DELAY = 10  # seconds by which background work yields, so that it is late under load but never starved
+
+
+class Priority(IntEnum):
+    FIRST_TEXT = 0
+    ENDING = 1
+    UPDATE = 2
+    BACKGROUND = 3
+
+
+class Ticket:
+    """The right to one request. It counts until a second after the answer, since only then is its arrival certain."""
+
+    def __init__(self, give_back: Callable[[], None]) -> None:
+        self.spent = False
+        self._give_back = give_back
+        self._expiry = asyncio.get_running_loop().call_later(0.5, self.spend)
+
+    def spend(self) -> None:
+        if not self.spent:
+            self.spent = True
+            self._expiry.cancel()
+            asyncio.get_running_loop().call_later(1, self._give_back)
+
+
+@dataclass(frozen=True, eq=False)
+class _Waiter:
+    priority: Callable[[], Priority]  # asked anew each time, because a turn may end while it waits
+    since: float
+    granted: asyncio.Future[Ticket]
+
+    def place(self) -> tuple[Priority, float]:
+        priority = self.priority()
+        if priority is Priority.BACKGROUND:
+            return Priority.UPDATE, self.since + _BACKGROUND_DELAY
+        return priority, self.since
+
+
+class Budget:
+    def __init__(self, per_second: int) -> None:
+        self._size = self._free = per_second
+        self._spacing = 1.05 / per_second  # evenly spaced, so that a first text never finds the second used up
+        self._reserve = per_second // 25
+        self._next_at = 0.0
+        self._waiters: list[_Waiter] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiters)
+
+    @property
+    def has_spare(self) -> bool:
+        return not self._waiters and self._free > self._size * 0.6
+
+    async def take(self, priority: Callable[[], Priority]) -> Ticket:
+        waiter = _Waiter(priority, time.monotonic(), asyncio.get_running_loop().create_future())
+        self._waiters.append(waiter)
+        self._grant()
+        return await waiter.granted
+
+    def _give_back(self) -> None:
+        self._free += 1
+        self._grant()
+
+    def _tick(self) -> None:
+        self._timer = None
+        self._grant()
+
+    def _grant(self) -> None:
+        while self._waiters and self._free:
+            waiter, now = min(self._waiters, key=_Waiter.place), time.monotonic()
+            if not waiter.granted.cancelled():
+                if waiter.priority() is not Priority.FIRST_TEXT:
+                    if self._free <= self._reserve:
+                        return
+                    # While most of the budget is unused, a small burst harms nobody.
+                    if now < self._next_at and self._free < self._size * 0.4:
+                        self._timer = self._timer or asyncio.get_running_loop().call_later(
+                            self._next_at - now, self._tick
+                        )
+                        return
+                self._free -= 1
+                self._next_at = min(max(self._next_at, now - self._spacing) + self._spacing, now + 3 * self._spacing)
+                waiter.granted.set_result(Ticket(self._give_back))
+            self._waiters.remove(waiter)

@@ -1,0 +1,81 @@
+"""Shows turns in Discord: opens the thread, runs the writer, and deals with a place that has gone or is barred."""
+
+import logging
+from dataclasses import dataclass
+from functools import partial
+
+import discord
+
+from bot.core.live import LiveTurn
+from bot.core.services import Core
+from bot.core.tasks import Tasks
+from bot.discord_ui import permissions
+from bot.discord_ui.delivery.budget import Priority
+from bot.discord_ui.delivery.rest import LOCKED, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, Rest, persistently
+from bot.discord_ui.delivery.threads import why_no_thread
+from bot.discord_ui.delivery.wire import Failure
+from bot.discord_ui.delivery.writer import Writer
+from bot.discord_ui.render.cards import cards_post
+from bot.domain.calls import CallRecord
+from bot.domain.history import Conversation
+from bot.store import calls, conversations, posts
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class DiscordPresenter:
+    client: discord.Client
+    core: Core
+    rest: Rest
+    tasks: Tasks
+
+    async def present(self, live: LiveTurn) -> None:
+        place, db = live.conversation, self.core.db
+        if live.abandoned or (place.pending_title and not await self._open_thread(place)):
+            return live.abandon()
+        embeds, files = (not permissions.lacking(self.client, place.channel_id, p) for p in ("embed_links", "attach_files"))
+        writer = Writer(live, self.rest, db, self.tasks, embeds=embeds, files=files)
+        if live.resumed and self.client.user:
+            await writer.adopt(await db.read(posts.of_turn, live.id), self.client.user.id)
+        try:
+            await writer.write()
+        except Failure as failure:
+            if failure.transient:
+                raise  # it stays undelivered, for the next start
+            live.abandon()
+            await self._give_up(live, failure)
+        return None
+
+    async def redraw_card(self, record: CallRecord) -> None:
+        """Show a change to a call whose turn is over."""
+        of_turn = await self.core.db.read(calls.of_turns, [record.turn_id], files=True)
+        post = cards_post([other.call for other in of_turn if other.card_id == record.card_id])
+        await persistently(partial(self.rest.edit, record.conversation_id, record.card_id, post))
+
+    async def _open_thread(self, place: Conversation) -> bool:
+        async def attempt() -> int:
+            ticket = await self.rest.budget.take(lambda: Priority.FIRST_TEXT)
+            return await self.rest.open_thread(place.channel_id, place.pending_title, on=place.id, ticket=ticket)
+
+        try:
+            await persistently(attempt)
+        except Failure as failure:
+            await self.core.eraser.delete_place(place.guild_id, place.id)
+            if failure.code not in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
+                await self.rest.tell(place.channel_id, why_no_thread(failure, "create_public_threads"), about=place.id)
+            return False
+        self.tasks.spawn(self.core.db.write(conversations.mark_opened, place.id))
+        return True
+
+    async def _give_up(self, live: LiveTurn, failure: Failure) -> None:
+        place = live.conversation
+        if failure.code == UNKNOWN_CHANNEL:
+            await self.core.eraser.delete_place(place.guild_id, place.id)
+        elif failure.status == 403 and failure.code != LOCKED and place.channel_id != place.id:
+            missing = permissions.lacking(self.client, place.channel_id, "view_channel", "send_messages_in_threads")
+            text = f"I cannot answer in <#{place.id}>: I lack the "
+            text += permissions.named(missing or ["Send Messages in Threads"]) + "."
+            await self.rest.tell(place.channel_id, text, about=live.id, reply=False)
+        elif failure.code not in (LOCKED, UNKNOWN_MESSAGE):
+            log.warning("Discord refused the reply (%s).", failure)

@@ -1,0 +1,34 @@
+"""Names new threads, and explains why one could not be opened."""
+
+import time
+
+from bot.discord_ui import permissions
+from bot.discord_ui.delivery.wire import Failure
+from bot.discord_ui.render.posts import width
+
+_TITLE = 60
+_TOO_MANY_THREADS, _BLOCKED_TITLE, _WRONG_CHANNEL = 160006, 200001, 50024
+NO_THREADS_HERE = "I answer in threads, and this kind of channel cannot have any. Ask me in a text channel."
+PLAIN_TITLE = "Conversation"
+
+
+def title_for(prompt: str) -> str:
+    title = " ".join(prompt[:500].split())
+    if len(title) > _TITLE:
+        title = (title[:_TITLE].rpartition(" ")[0] or title[:_TITLE]) + "…"
+    while width(title) > 100:
+        title = title[:-2] + "…"
+    return title if any(map(str.isalnum, title)) or not title.isascii() else PLAIN_TITLE
+
+
+def why_no_thread(failure: Failure, permission: str) -> str:
+    if failure.status == 429:
+        when = int(time.time() + failure.retry_after) + 1
+        return f"Discord limits how fast I may open threads here. Ask again <t:{when}:R>, or in an existing thread."
+    if failure.status == 403:
+        return f"I could not open a thread, because I lack the {permissions.named([permissions.NEEDED[permission]])}."
+    return {
+        _TOO_MANY_THREADS: "This server has reached Discord's limit of active threads. Close some, and ask again.",
+        _BLOCKED_TITLE: "This server's AutoMod refused the thread's name. Start your question with other words.",
+        _WRONG_CHANNEL: NO_THREADS_HERE,
+    }.get(failure.code, f"Discord would not let me open a thread ({failure}). Please ask again.")

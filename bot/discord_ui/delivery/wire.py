@@ -1,0 +1,136 @@
+"""Watches discord.py's requests through its `http_trace`, to charge the budget and to learn each route's limits.
+
+Our own requests run in tasks of their own, and their callers get the answer from the trace. So nobody waits while
+discord.py sleeps after a bucket's last token, and nobody can cancel it during a global 429, which would hang it.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any
+
+import aiohttp
+import discord
+from cachetools import TTLCache
+
+from bot.core.tasks import Tasks
+from bot.discord_ui.delivery.budget import Budget, Priority, Ticket
+from bot.domain.text import json_object
+
+LONGEST_WAIT = 600  # seconds, for any one request, rate limits included
+_SHORTEST_GAP = 0.1
+
+# How urgent the requests of the current task are, unless it has paid for one in advance.
+urgency: ContextVar[Priority] = ContextVar("urgency", default=Priority.ENDING)
+
+
+class Failure(Exception):
+    """Discord refused a request, or with status 0, did not answer it."""
+
+    def __init__(self, status: int, code: int = 0, retry_after: float = 0) -> None:
+        super().__init__(f"HTTP {status}, code {code}" if status else "no answer from Discord")
+        self.status, self.code, self.retry_after = status, code, retry_after
+
+    @property
+    def transient(self) -> bool:
+        return self.status in (0, 429) or self.status >= 500
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """When a route may next be used."""
+
+    earliest: float = 0
+    even: float = 0  # which spreads what is left over the rest of the window
+
+
+@dataclass
+class _Exchange:
+    bucket: str
+    ticket: Ticket | None
+    patience: float
+    answer: asyncio.Future[Any] = field(default_factory=asyncio.Future)
+
+    def settle(self, outcome: object) -> None:
+        if not self.answer.done():
+            self.answer.set_result(outcome)
+
+
+_exchange: ContextVar[_Exchange | None] = ContextVar("exchange", default=None)
+
+
+class Wire:
+    def __init__(self, budget: Budget, tasks: Tasks) -> None:
+        self.budget, self._tasks = budget, tasks
+        self._allowances: TTLCache[str, Allowance] = TTLCache(20_000, 600)
+        self.trace = aiohttp.TraceConfig()
+        self.trace.on_request_start.append(self._on_start)
+        self.trace.on_request_end.append(self._on_end)
+
+    def allowance(self, bucket: str) -> Allowance:
+        return self._allowances.get(bucket) or Allowance()
+
+    async def call(
+        self, bucket: str, request: Callable[[], Awaitable[Any]], ticket: Ticket | None, patience: float = LONGEST_WAIT
+    ) -> Any:
+        """Raises Failure, also when a rate limit would take more than `patience` seconds."""
+        if (wait := self.allowance(bucket).earliest - time.monotonic()) > patience:
+            raise Failure(429, retry_after=wait)
+        exchange = _Exchange(bucket, ticket, patience)
+        self._tasks.spawn(self._run(exchange, request))
+        try:
+            async with asyncio.timeout(LONGEST_WAIT):
+                outcome = await exchange.answer
+        except TimeoutError:
+            raise Failure(0) from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def _run(self, exchange: _Exchange, request: Callable[[], Awaitable[Any]]) -> None:
+        _exchange.set(exchange)
+        try:
+            exchange.settle(await request())
+        except discord.HTTPException as error:
+            exchange.settle(Failure(error.status, error.code))
+        except (aiohttp.ClientError, OSError):
+            exchange.settle(Failure(0))
+        except Exception as error:
+            exchange.settle(error)
+
+    async def _on_start(self, _: object, trace: SimpleNamespace, sent: aiohttp.TraceRequestStartParams) -> None:
+        trace.ticket = None
+        if "Authorization" in sent.headers:  # answers to interactions are exempt from the limit
+            exchange, priority = _exchange.get(), urgency.get()
+            prepaid = exchange.ticket if exchange else None
+            trace.ticket = prepaid if prepaid and not prepaid.spent else await self.budget.take(lambda: priority)
+        trace.began = time.monotonic()
+
+    async def _on_end(self, _: object, trace: SimpleNamespace, ended: aiohttp.TraceRequestEndParams) -> None:
+        if trace.ticket:
+            trace.ticket.spend()
+        if (exchange := _exchange.get()) is None:
+            return
+        response, now = ended.response, time.monotonic()
+        body = await response.read()
+        if "X-RateLimit-Remaining" in response.headers:
+            remaining = int(response.headers["X-RateLimit-Remaining"])
+            reset = now + float(response.headers.get("X-RateLimit-Reset-After", 0))
+            even = trace.began + max(_SHORTEST_GAP, (reset - trace.began) / (remaining + 1))
+            self._allowances[exchange.bucket] = Allowance(0 if remaining else reset, even)
+        if response.ok:
+            return exchange.settle(json.loads(body) if body else None)
+        error = json_object(body.decode(errors="replace")) or {}
+        failure = Failure(response.status, error.get("code", 0), error.get("retry_after", 0))
+        if response.status == 429 and (error.get("global") or failure.retry_after <= exchange.patience):
+            return None  # discord.py waits and sends it again
+        if response.status == 429:
+            self._allowances[exchange.bucket] = Allowance(now + failure.retry_after, now + failure.retry_after)
+        exchange.settle(failure)
+        if failure.transient:
+            raise failure  # or discord.py would repeat it behind the back of a caller who has moved on
+        return None

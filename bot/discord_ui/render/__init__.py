@@ -1,0 +1,1 @@
+"""Pure functions from turns and records to Discord messages."""

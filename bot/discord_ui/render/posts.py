@@ -1,0 +1,113 @@
+"""A Discord message as a value, so that what is wanted can be compared with what is shown."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from bot.domain.calls import File
+from bot.domain.text import Json
+
+MAX_CONTENT = 2000
+_SUPPRESS_EMBEDS = 1 << 2
+
+
+class Style(IntEnum):
+    BLUE = 1
+    GREY = 2
+    GREEN = 3
+    RED = 4
+
+
+@dataclass(frozen=True)
+class Button:
+    """It carries all that a click needs, so it works after any restart."""
+
+    label: str
+    action: str
+    target: int | str
+    style: Style = Style.GREY
+
+    @property
+    def custom_id(self) -> str:
+        return f"{self.action}:{self.target}"
+
+
+@dataclass(frozen=True)
+class Post:
+    content: str = ""
+    embeds: tuple[Json, ...] = ()
+    rows: tuple[tuple[Button, ...], ...] = ()
+    files: tuple[File, ...] = ()
+    ping_role_id: int = 0
+    parts: tuple[int, ...] = ()  # the positions, in its turn, of what it shows
+    call_ids: tuple[int, ...] = ()
+
+    def payload(self) -> Json:
+        buttons = (
+            [{"type": 2, "style": b.style.value, "label": b.label, "custom_id": b.custom_id} for b in row]
+            for row in self.rows
+        )
+        return {
+            "content": self.content,
+            "embeds": list(self.embeds),
+            "components": [{"type": 1, "components": row} for row in buttons],
+            "flags": 0 if self.embeds else _SUPPRESS_EMBEDS,  # no link previews
+            "allowed_mentions": {"parse": [], "roles": [str(self.ping_role_id)] if self.ping_role_id else []},
+        }
+
+
+def width(text: str) -> int:
+    """In UTF-16 units, the stricter of the two ways in which Discord is said to count."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "replace")) // 2
+
+
+def weight(text: str) -> int:
+    """Bytes on the wire. Discord fails on embeds of legal length that weigh too much."""
+    return len(json.dumps(text, ensure_ascii=False).encode(errors="replace")) - 2
+
+
+def fit(text: str, limit: int, mark: str = "…") -> str:
+    """Cut to a weight, which is never less than the width."""
+    if len(text) <= limit and weight(text) <= limit:
+        return text
+    text = text[:limit]
+    while text and (excess := weight(text + mark) - limit) > 0:
+        text = text[: -max(1, excess // 6)]
+    return text + mark
+
+
+def inert(text: str, limit: int = 100) -> str:
+    """One line of someone else's text, which Discord will neither format nor link."""
+    escaped = re.sub(r"[\\*~|`\[\]>]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text[: limit * 4].split()))
+    cut = fit(escaped.replace("://", ":\u200b//"), limit)
+    return cut if cut == escaped else re.sub(r"\\+…$", "…", cut)
+
+
+def defuse(text: str) -> str:
+    """Break up runs of backticks that would open or close a code block."""
+    return re.sub(r"``(?=`)", "``\u200b", text)
+
+
+def code_block(text: str, limit: int, *, lines: int = 1000, mark: str = "… [cut]", language: str = "") -> str:
+    """Someone else's text, in a block that it cannot leave, of at most this weight."""
+    kept = text[: limit + 1].strip("\n").split("\n")
+    body = defuse("\n".join(kept[:lines])) + (mark if len(kept) > lines else "")
+    return f"```{language}\n{fit(body, limit - 10 - len(language), mark)}\n```"
+
+
+def without_extras(post: Post, *, embeds: bool, files: bool) -> Post:
+    """The post as far as it can be shown where the bot may not use embeds, or may not attach files."""
+    notes = []
+    if post.files and not files:
+        post = replace(post, files=())
+        notes.append("-# A file is missing here, because I lack the **Attach Files** permission.")
+    if post.embeds and not embeds:
+        room = 1400 // len(post.embeds)
+        for embed in post.embeds:
+            texts = [embed.get("description", ""), *(field["value"] for field in embed.get("fields", ()))]
+            body = "\n".join(re.sub(r"```\w*\n?", "", text).strip() for text in texts if text)
+            notes.append(f"{fit(embed['title'], 60)}\n{code_block(body, room - 60)}")
+        post = replace(post, embeds=())
+        notes.append("-# Tool cards need the **Embed Links** permission, which I lack here.")
+    return replace(post, content="\n".join([fit(post.content, 350), *notes]).strip()) if notes else post

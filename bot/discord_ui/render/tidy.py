@@ -1,0 +1,115 @@
+"""Rewrites the Markdown that Discord does not show, as the text arrives.
+
+What has been let out is never taken back: text waits only while its meaning is still open. In the result, three
+backticks appear only as a line of their own that opens or closes a code block.
+"""
+
+import re
+
+from bot.discord_ui.render.posts import defuse
+
+_RULE = re.compile(r" {0,3}([-*_=])(?: ?\1){2,}\s*")
+_SEPARATOR = re.compile(r"(?=.*\|)\s*\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)*\|?\s*")
+_ROW = re.compile(r"\s*\|(?!\|)")
+_OPENER = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+#.-]{0,30})[^`~]*")
+_LATE_OPENER = re.compile(r"([^`]*(?:`{1,2}[^`]+)*)```([\w+#.-]{0,30})\s*")
+_UNDECIDED = re.compile(r"[\s\-*_=:|#~]*$|\s*(?:~~~|\|(?!\|))")
+_DEEP_HEADING = re.compile(r"^#{4,6} ")
+
+
+class Tidier:
+    def __init__(self) -> None:
+        self._line = ""  # not yet ended
+        self._let_out = 0  # how much of its result has been returned
+        self._fence = ""
+        self._previous = ""
+        self._held = False  # the previous line may be a table's header
+        self._columns: list[str] = []
+
+    def feed(self, text: str, *, final: bool = False) -> str:
+        *lines, self._line = (self._line + text.replace("\r", "")).split("\n")
+        if final and self._line:
+            lines, self._line = [*lines, self._line], ""
+        out = []
+        for line in lines:
+            out.append(self._whole(line)[self._let_out :])
+            self._let_out = 0
+        start = self._release() if final else self._start(self._line)
+        out.append(start[self._let_out :])
+        self._let_out = max(self._let_out, len(start))
+        return "".join(out)
+
+    def _start(self, line: str) -> str:
+        """As much of an unfinished line's result as is certain."""
+        certain = line.partition("```")[0].rstrip("`")
+        if self._fence:
+            return certain if certain.strip(" \t~") else ""
+        if self._held or self._columns or _UNDECIDED.match(certain):
+            return ""
+        return _DEEP_HEADING.sub("### ", certain)
+
+    def _whole(self, line: str) -> str:
+        if self._fence:
+            return self._code(line)
+        if self._columns and "|" in line:
+            return _row(self._columns, _cells(line))
+        self._columns = []
+        if "|" in self._previous and _SEPARATOR.fullmatch(line):
+            self._columns, held = _cells(self._previous), self._held
+            self._previous, self._held = "", False
+            names = " · ".join(filter(None, map(_unbold, self._columns)))
+            return _inline(f"**{names}**\n") if held and names else ""
+        before, self._previous = self._release(), line
+        if _ROW.match(line):
+            self._held = True
+            return before
+        return before + self._prose(line)
+
+    def _release(self) -> str:
+        held, self._held = self._held, False
+        return _inline(self._previous) + "\n" if held else ""
+
+    def _prose(self, line: str) -> str:
+        if opener := _OPENER.fullmatch(line):
+            self._fence, self._previous = opener[1], ""
+            # Discord would show the rest of the line as code, so it is not lost here either.
+            rest = line[opener.end(2) :].strip()
+            return f"```{opener[2]}\n" + (f"{rest}\n" if rest else "")
+        line = _DEEP_HEADING.sub("### ", line)
+        if "```" in line and (opener := _LATE_OPENER.fullmatch(line)):
+            self._fence, self._previous = "```", ""
+            return f"{opener[1]}\n```{opener[2]}\n"
+        return "─" * 12 + "\n" if _RULE.fullmatch(line) else _inline(line) + "\n"
+
+    def _code(self, line: str) -> str:
+        bare = line.strip()
+        if bare.startswith(self._fence) and not bare.strip(self._fence[0]):
+            self._fence = ""
+            return "```\n"
+        if self._fence == "```" and line.endswith("```") and line.count("`") == 3:
+            self._fence = ""
+            return f"{line[:-3]}\n```\n"
+        return defuse(line) + "\n"
+
+
+def _inline(line: str) -> str:
+    return defuse(re.sub(r"```([^`]+)```", r"``\1``", line)) if "```" in line else line
+
+
+def _cells(line: str) -> list[str]:
+    inner = re.sub(r"^\||(?<!\\)\|$", "", line.strip())
+    cells = re.findall(r"((?:\\.|`[^`]*`|[^|])*)\|", inner + " |")
+    return [re.sub(r"<br ?/?>", "; ", cell).replace("\\|", "|").strip() for cell in cells]
+
+
+def _unbold(cell: str) -> str:
+    return cell[2:-2] if re.fullmatch(r"\*\*[^*]+\*\*", cell) else cell
+
+
+def _row(columns: list[str], cells: list[str]) -> str:
+    """A list item reads well at any screen width, and needs no later row to be laid out."""
+    labels = [_unbold(name) if len(columns) > 2 else "" for name in columns] + [""] * len(cells)
+    values = [f"{label}: {cell}" if label else cell for label, cell in zip(labels[1:], cells[1:], strict=False) if cell]
+    first = _unbold(cells[0])
+    head = f"**{first}**" if first and "**" not in first else first
+    return _inline("- " + " · ".join(filter(None, [head, *values]))) + "\n"

@@ -1,0 +1,50 @@
+"""Makes a tool of a Python function: its name, its docstring, and a schema from its annotations."""
+
+import asyncio
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from pydantic import ConfigDict, ValidationError, create_model
+
+from bot.domain.errors import SetupError, ToolError
+from bot.domain.text import Json, as_text
+from bot.domain.tools import Output, Tool
+
+
+def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
+    hints = get_type_hints(function, include_extras=True)
+    parameters = inspect.signature(function).parameters
+    fields: Json = {
+        key: (hints.get(key, Any), ... if parameter.default is parameter.empty else parameter.default)
+        for key, parameter in parameters.items()
+    }
+    model = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+
+    async def run(arguments: Json) -> Output:
+        try:
+            values = dict(model.model_validate(arguments))
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+            raise ToolError(f"the arguments do not fit. {'; '.join(faults)}") from None
+        if inspect.iscoroutinefunction(function):
+            result = await function(**values)
+        else:
+            result = await asyncio.to_thread(function, **values)
+        return result if isinstance(result, Output) else Output(as_text(result))
+
+    schema = {key: value for key, value in model.model_json_schema().items() if key != "title"}
+    return Tool(name or function.__name__, inspect.getdoc(function) or "", schema, run)
+
+
+def imported_tool(path: str) -> Tool:
+    """`path` is `module:function`. The module may be a file in the working folder."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return function_tool(pkgutil.resolve_name(path), path.rpartition(":")[2])
+    except Exception as error:
+        raise SetupError(f"Cannot load the tool `{path}`: {type(error).__name__}: {error}") from None

@@ -1,0 +1,142 @@
+"""One MCP server. A single task owns its connection, as the SDK requires, and makes it again when it is lost."""
+
+import asyncio
+import base64
+import logging
+import mimetypes
+import time
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import TYPE_CHECKING
+
+from bot.config.schema import McpTable
+from bot.core.tasks import wait_for
+from bot.domain.calls import File
+from bot.domain.errors import ToolError
+from bot.domain.text import Json, as_text, one_line
+from bot.domain.tools import Output, Tool
+from bot.tools.lazy import preload
+
+if TYPE_CHECKING:
+    from mcp import Client
+    from mcp.types import CallToolResult
+
+log = logging.getLogger(__name__)
+CONNECT_SECONDS = 60
+CHECK_SECONDS = 30
+MAX_FILE_BYTES = 8_000_000  # in one result
+MAX_FILES = 10
+_MAX_PAGES = 20
+
+
+class McpServer:
+    def __init__(self, name: str, table: McpTable) -> None:
+        self.name = name
+        self.tools: list[Tool] = []  # kept through an outage, so that a call can say what is wrong
+        self.problem = ""
+        self.tried = asyncio.Event()  # the first connection has succeeded or failed
+        self._table = table
+        self._client: Client | None = None
+        self._connected, self._lost = asyncio.Event(), asyncio.Event()
+
+    async def keep_connected(self) -> None:
+        await preload("mcp")
+        delay = 0.5
+        while True:
+            began = time.monotonic()
+            try:
+                await self._serve()
+            except Exception as error:
+                if (problem := _cause(error)) != self.problem:
+                    log.warning("The MCP server %s is unavailable, and will be tried again: %s", self.name, problem)
+                self.problem = problem
+            self.tried.set()
+            delay = 0.5 if time.monotonic() - began > CONNECT_SECONDS else min(60, delay * 2)
+            await asyncio.sleep(delay)
+
+    async def _serve(self) -> None:
+        async with asyncio.timeout(CONNECT_SECONDS) as limit, AsyncExitStack() as stack:
+            client = await self._connect(stack)
+            self.tools = await self._list(client)
+            log.info("The MCP server %s is connected, with %d tools.", self.name, len(self.tools))
+            self._client, self.problem = client, ""
+            self._connected.set()
+            self.tried.set()
+            try:
+                while True:  # listing again shows both that the server lives and what it has changed
+                    limit.reschedule(asyncio.get_running_loop().time() + CHECK_SECONDS + CONNECT_SECONDS)
+                    await wait_for(self._lost, CHECK_SECONDS)
+                    self._lost.clear()
+                    self.tools = await self._list(client)
+                    self._connected.set()
+            finally:
+                self._client = None
+                self._connected.clear()
+
+    async def _connect(self, stack: AsyncExitStack) -> "Client":
+        import httpx2
+        from mcp import Client, StdioServerParameters
+        from mcp.client.streamable_http import streamable_http_client
+
+        table = self._table
+        if table.command:
+            process = StdioServerParameters(command=table.command, args=list(table.args), env=table.env)
+            return await stack.enter_async_context(Client(process))
+        http = httpx2.AsyncClient(headers=table.headers, timeout=httpx2.Timeout(30, read=600))
+        await stack.enter_async_context(http)
+        transport = streamable_http_client(table.url, http_client=http, keep_open_on_network_error=True)
+        return await stack.enter_async_context(Client(transport))
+
+    async def _list(self, client: "Client") -> list[Tool]:
+        tools, cursor = [], None
+        for _ in range(_MAX_PAGES):
+            page = await client.list_tools(cursor=cursor, cache_mode="refresh")
+            tools += [
+                Tool(f"{self.name}.{t.name}", t.description or "", t.input_schema, partial(self._call, t.name))
+                for t in page.tools
+            ]
+            if not (cursor := page.next_cursor):
+                break
+        return sorted(tools, key=lambda tool: tool.name)
+
+    async def _call(self, name: str, arguments: Json) -> Output:
+        await wait_for(self._connected, 5)
+        if self._client is None:
+            raise ToolError(f"the MCP server {self.name} is not connected. The bot is trying to reconnect.")
+        try:
+            result = await self._client.call_tool(name, arguments)
+        except Exception as error:
+            self._connected.clear()
+            self._lost.set()  # the owner task finds out whether it really is
+            raise ToolError(f"the MCP server {self.name} failed: {_cause(error)}") from error
+        output = _output(result)
+        if result.is_error:
+            raise ToolError(output.text)
+        return output
+
+
+def _output(result: "CallToolResult") -> Output:
+    texts: list[str] = []
+    files: list[File] = []
+    for block in result.content:
+        item = block.resource if block.type == "resource" else block
+        if (text := getattr(item, "text", None)) is not None:
+            texts.append(text)
+        elif encoded := getattr(item, "data", None) or getattr(item, "blob", None):
+            media_type = getattr(item, "mime_type", None) or "application/octet-stream"
+            name = f"file-{len(files) + 1}{mimetypes.guess_extension(media_type) or '.bin'}"
+            size = len(encoded) * 3 // 4 + sum(len(file.data) for file in files)
+            if size > MAX_FILE_BYTES or len(files) == MAX_FILES:
+                texts.append(f"[a file was left out: a result may have {MAX_FILES}, of {MAX_FILE_BYTES // 10**6} MB]")
+            else:
+                files.append(File(name, media_type, base64.b64decode(encoded)))
+                texts.append(f"[{name} is attached for the user]")
+        elif block.type == "resource_link":
+            texts.append(f"{block.name}: {block.uri}")
+    return Output("\n".join(texts) or as_text(result.structured_content), tuple(files))
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return "it did not answer in time" if isinstance(error, TimeoutError) else one_line(str(error) or repr(error), 300)

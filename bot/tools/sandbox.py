@@ -1,0 +1,54 @@
+"""Runs a model's Python in Monty, an interpreter that has no files, network or environment."""
+
+import ast
+import asyncio
+
+from bot.domain.errors import ToolError
+from bot.domain.text import clip
+from bot.tools.lazy import preload
+
+SECONDS = 5
+MEMORY = 64_000_000
+MAX_OUTPUT = 100_000
+MAX_CODE = 50_000
+
+
+class Sandbox:
+    def __init__(self) -> None:
+        self._slots = asyncio.Semaphore(4)
+
+    async def python(self, code: str) -> str:
+        """Run Python code and return what it prints and its last expression. No files, network or packages; only
+        math, statistics, decimal, random, json, re, datetime, itertools, functools, collections, hashlib and csv."""
+        if len(code) > MAX_CODE:
+            raise ToolError(f"the code is longer than {MAX_CODE:,} characters.")
+        await preload("pydantic_monty")
+        from pydantic_monty import AsyncMonty, CollectString, MontyError
+
+        program, printed = await asyncio.to_thread(_showing_result, code), CollectString(max_bytes=MAX_OUTPUT)
+        try:
+            # A worker starts in milliseconds, so every call gets a fresh one and nothing passes between members.
+            async with (
+                self._slots,
+                AsyncMonty(max_processes=1, request_timeout=2 * SECONDS + 1) as pool,
+                pool.checkout(
+                    limits={"max_feed_duration_secs": SECONDS, "max_memory": MEMORY, "max_total_sleep_secs": SECONDS}
+                ) as session,
+            ):
+                await session.feed_run(program, print_callback=printed)
+        except MontyError as error:
+            before = f"\nPrinted before that:\n{printed.output}" if printed.output else ""
+            raise ToolError(clip(str(error), 2000) + before) from None
+        return printed.output.rstrip() or "The code ran and printed nothing."
+
+
+def _showing_result(code: str) -> str:
+    """Have the code print its last expression. A value handed back to us would escape the sandbox's limits."""
+    try:
+        tree = ast.parse(code)
+        match tree.body:
+            case [*_, ast.Expr(value=last)]:
+                tree.body[-1:] = ast.parse(f"_ = ({ast.unparse(last)})\nif _ is not None: print(_)").body
+        return ast.unparse(tree)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise ToolError(f"{type(error).__name__}: {error}") from None

@@ -1,0 +1,105 @@
+"""Gathers every tool that the configuration names."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+import httpx
+
+from bot.config.load import Config
+from bot.core.tasks import Tasks, wait_for
+from bot.domain.errors import SetupError, ToolError
+from bot.domain.text import Json, one_line
+from bot.domain.tools import Tool, matches
+from bot.parsing.parser import Parser
+from bot.tools.calculator import calculator
+from bot.tools.functions import function_tool, imported_tool
+from bot.tools.mcp_server import McpServer
+from bot.tools.sandbox import Sandbox
+from bot.tools.web_fetch import WebFetch
+from bot.tools.web_search import WebSearch
+
+FIRST_CONNECTION_WAIT = 8
+
+
+class Tools:
+    def __init__(self, built_in: Sequence[Tool], imported: dict[str, Tool], servers: Sequence[McpServer]) -> None:
+        self.servers = servers
+        self._built_in, self._imported = built_in, imported
+
+    async def select(self, patterns: Sequence[str]) -> list[Tool]:
+        servers = [server for server in self.servers if any(_may_match(server, pattern) for pattern in patterns)]
+        starting = (server.tried for server in servers if not server.tried.is_set())
+        await asyncio.gather(*(_first_connection(tried) for tried in starting))
+        known = [*self._built_in, *(tool for server in servers for tool in server.tools)]
+        chosen = [tool for tool in known if matches(tool.name, patterns)]
+        chosen += [tool for path, tool in self._imported.items() if path in patterns]
+        return list({tool.name: tool for tool in chosen}.values())
+
+    def names(self) -> list[str]:
+        remote = (tool for server in self.servers for tool in server.tools)
+        return [tool.name for tool in (*self._built_in, *self._imported.values(), *remote)]
+
+    async def check(self, tool: Tool, arguments: Json) -> None:
+        if fault := await asyncio.to_thread(_fault, tool.schema, arguments):
+            raise ToolError(f"the arguments miss the tool's schema: {one_line(fault, 500)}")
+
+    def check_names(self, place: str, patterns: Sequence[str]) -> None:
+        """A pattern that can match nothing is a typing mistake, and in `approve` a dangerous one."""
+        for pattern in patterns:
+            known = pattern in self._imported or any(fnmatchcase(name, pattern) for name in self.names())
+            if not known and not any(_may_match(server, pattern) for server in self.servers):
+                options = [*self.names(), *(f"{server.name}.*" for server in self.servers)]
+                near = get_close_matches(pattern, options, n=1)
+                hint = f"Did you mean `{near[0]}`?" if near else f"The tools are: {', '.join(options)}."
+                raise SetupError(f"{place} names `{pattern}`, which is no tool of the bot's. {hint}")
+
+
+async def _first_connection(tried: asyncio.Event) -> None:
+    await wait_for(tried, FIRST_CONNECTION_WAIT)
+    tried.set()  # a server that is slower than this holds up no further turns
+
+
+def _may_match(server: McpServer, pattern: str) -> bool:
+    """Whether the pattern could match a tool of this server, whatever tools it turns out to have."""
+    before_star, star, _ = pattern.partition("*")
+    return pattern.startswith(f"{server.name}.") or bool(star and server.name.startswith(before_star))
+
+
+def _fault(schema: Json, arguments: Json) -> str:
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+
+    try:
+        # With a registry of its own, the validator fetches no `$ref` from the network.
+        validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+        error = best_match(validator.iter_errors(arguments))
+    except Exception:  # a server's schema that is itself broken is left for that server to enforce
+        return ""
+    return "" if error is None else f"{error.json_path}: {error.message}"
+
+
+@asynccontextmanager
+async def open_tools(config: Config, client: httpx.AsyncClient, parser: Parser) -> AsyncIterator[Tools]:
+    search = WebSearch(client, config.settings.searxng_url)
+    built_in = (calculator, Sandbox().python, search.web_search, WebFetch(parser).web_fetch)
+    paths = {path for agent in config.agents.values() for path in agent.tools if ":" in path}
+    tools = Tools(
+        [function_tool(function) for function in built_in],
+        {path: imported_tool(path) for path in sorted(paths)},
+        [McpServer(name, table) for name, table in config.mcp.items()],
+    )
+    for agent in config.agents.values():
+        tools.check_names(f"agents.{agent.name}.tools", agent.tools)
+        tools.check_names(f"agents.{agent.name}.approve", agent.approve)
+    tasks = Tasks()
+    for server in tools.servers:
+        tasks.spawn(server.keep_connected())
+    try:
+        yield tools
+    finally:
+        await tasks.close()
