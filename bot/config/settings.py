@@ -45,13 +45,13 @@ class Settings(BaseSettings):
     @model_validator(mode="before")
     @classmethod
     def _drop_blanks(cls, values: dict[str, object]) -> dict[str, object]:
-        tidied = {name: _bare(value) if isinstance(value, str) else value for name, value in values.items()}
+        tidied = {name: bare(value) if isinstance(value, str) else value for name, value in values.items()}
         return {name: value for name, value in tidied.items() if value != ""}
 
     @field_validator("allowed_guilds", "shard_ids", mode="before")
     @classmethod
     def _split(cls, value: object) -> object:
-        return [_bare(item) for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+        return [bare(item) for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
     @field_validator("log_level", "log_format", mode="before")
     @classmethod
@@ -85,9 +85,9 @@ class Settings(BaseSettings):
 def environment() -> dict[str, str]:
     """Every variable that has a value, for those whose names only the config file knows."""
     pairs = [*dotenv_values(ENV_FILE, encoding="utf-8-sig").items(), *os.environ.items()]
-    return {name: bare for name, value in pairs if (bare := _bare(value or ""))}
+    return {name: text for name, value in pairs if (text := bare(value or ""))}
 
 
-def _bare(value: str) -> str:
+def bare(value: str) -> str:
     # `docker run --env-file` passes quotes on as part of the value.
     return value.strip().strip("\"'").strip()

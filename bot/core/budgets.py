@@ -20,6 +20,10 @@ class Allowance:
     used: int
     limit: int | None
 
+    @property
+    def left(self) -> int:
+        return max(0, (self.limit or 0) - self.used)
+
     def covers(self, reserved: int = 0) -> bool:
         return self.limit is None or self.used + reserved < self.limit
 
@@ -29,6 +33,11 @@ class Standing:
     member: Allowance
     server: Allowance
     resets_at: int
+
+    def check(self) -> None:
+        if not (self.member.covers() and self.server.covers()):
+            whose = "This server's" if self.member.covers() else "Your"
+            raise Refusal(f"{whose} daily token budget is used up. It resets <t:{self.resets_at}:R>.")
 
 
 class Budgets:
@@ -65,9 +74,7 @@ class Budgets:
         while guild_id != TERMINAL:
             released = self._released
             standing = await self.standing(guild_id, asker)
-            if not (standing.member.covers() and standing.server.covers()):
-                whose = "This server's" if standing.member.covers() else "Your"
-                raise Refusal(f"{whose} daily token budget is used up. It resets <t:{standing.resets_at}:R>.")
+            standing.check()
             if standing.member.limit is None and standing.server.limit is None:
                 break
             # A turn that ended during the read may be in neither the figures nor the reservations.

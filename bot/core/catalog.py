@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from cachetools import TTLCache
 
 from bot.core.tasks import Tasks
-from bot.domain.agents import Agent, Provider
+from bot.domain.agents import Agent, Provider, server_tool_name
 from bot.domain.errors import ProviderError, Refusal
 from bot.domain.prompts import Backend
 from bot.domain.rules import Actor
@@ -33,6 +33,10 @@ class Catalog:
 
     def open_to(self, actor: Actor) -> list[Agent]:
         return [agent for agent in self.agents.values() if actor.may_use(agent)]
+
+    def server_tools(self) -> set[str]:
+        """The names of the tools that providers are asked to run themselves."""
+        return {server_tool_name(tool) for agent in self.agents.values() for tool in agent.server_tools}
 
     def default_for(self, actor: Actor, agent_name: str, model: str) -> tuple[Agent, str]:
         """The member's preference if they may still use it, or else the first agent that they may."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from bot.core.catalog import Catalog
@@ -66,6 +66,11 @@ class Dispatcher:
         if ended := self._shown.get(live):
             await ended.wait()
 
+    def abandon(self, conversation_ids: Collection[int]) -> None:
+        for live in self._shown:
+            if live.conversation.id in conversation_ids:
+                live.abandon()
+
     async def retry(self, conversation: Conversation, asker: Member, *, turn_id: int = 0, model: str = "") -> None:
         """Replace the last turn with a new one. With `turn_id`, only if that is still the last."""
 
@@ -95,6 +100,10 @@ class Dispatcher:
         for conversation_id, guild_id in await self._db.read(turns.awaiting_answer):
             if shards.serves(guild_id):
                 self.wake(conversation_id)
+
+    async def idle(self) -> None:
+        """Wait until every turn has been written and shown."""
+        await self._tasks.join()
 
     async def close(self, grace: float = 0) -> None:
         """Start no more turns, and give the running ones some time. The next start recovers the rest."""
@@ -153,6 +162,7 @@ class Dispatcher:
         return ended
 
     async def _deliver(self, live: LiveTurn, ended: asyncio.Event) -> None:
+        current_ids.set((live.conversation.id, live.id))
         try:
             # The next turn may already be asking the model, but it is shown only after this one.
             async with self._writers[live.conversation.id]:

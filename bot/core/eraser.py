@@ -7,7 +7,7 @@ from collections.abc import Collection
 from bot.core.dispatcher import Dispatcher
 from bot.domain.ids import id_at
 from bot.domain.rules import Shards
-from bot.store import conversations, erasure, servers
+from bot.store import conversations, erasure, messages, servers
 from bot.store.database import Database, Sql
 
 
@@ -16,7 +16,7 @@ class Eraser:
         self._db, self._dispatcher = db, dispatcher
 
     async def delete_message(self, message_id: int) -> None:
-        if not await self._db.read(erasure.is_stored_or_quoted, message_id):
+        if not await self._db.read(messages.is_stored_or_quoted, message_id):
             return
         shown_turn = await self._db.read(erasure.turn_shown_in, message_id)
         for live in self._dispatcher.live:
@@ -31,7 +31,7 @@ class Eraser:
     async def delete_place(self, guild_id: int, channel_id: int | None) -> None:
         """Erase the conversations of a thread or a channel, or with None, of a server that the bot has left."""
         ids = await self._db.read(erasure.conversations_in, guild_id, channel_id)
-        self._abandon(set(ids))
+        self._dispatcher.abandon(set(ids))
         if channel_id is None:
             await self._db.write(erasure.leave_guild, guild_id)
         elif ids:
@@ -61,8 +61,3 @@ class Eraser:
             await asyncio.sleep(0.1)  # live turns go first
         if pruned:
             await self._db.scrub(search_index=False)
-
-    def _abandon(self, conversation_ids: Collection[int]) -> None:
-        for live in self._dispatcher.live:
-            if live.conversation.id in conversation_ids:
-                live.abandon()

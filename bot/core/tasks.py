@@ -25,6 +25,10 @@ class Tasks:
         task.add_done_callback(self._finished)
         return task
 
+    async def join(self) -> None:
+        while self._running:
+            await asyncio.wait(self._running)
+
     async def close(self) -> None:
         while self._running:
             for task in self._running:

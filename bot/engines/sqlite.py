@@ -85,6 +85,9 @@ class Sqlite:
             await asyncio.sleep(1)
         log.warning("A long reader keeps erased data in the database's journal until the next checkpoint.")
 
+    async def hold_shards(self) -> None:
+        await asyncio.Event().wait()  # a file lock lasts as long as its process
+
     async def _patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
         deadline = time.monotonic() + PATIENCE
         with _explained(self._path):

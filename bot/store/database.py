@@ -46,6 +46,9 @@ class Database(Protocol):
     async def scrub(self, *, search_index: bool) -> None:
         """Remove the traces that deleted rows have left in the engine's own files."""
 
+    async def hold_shards(self) -> None:
+        """Never returns. Raises StorageError if another process takes this one's shards over."""
+
 
 async def first(sql: Sql, query: str, *arguments: object) -> Row | None:
     rows = await sql.fetch(query, *arguments)

@@ -34,11 +34,6 @@ async def delete_message(sql: Sql, message_id: int) -> int:
     return 0
 
 
-async def is_stored_or_quoted(sql: Sql, message_id: int) -> bool:
-    quoted = "SELECT 1 FROM messages WHERE quote_id = ? AND quote_id <> 0"
-    return await messages.known(sql, message_id) or bool(await sql.fetch(quoted, message_id))
-
-
 async def turn_shown_in(sql: Sql, post_id: int) -> int:
     row = await first(sql, "SELECT turn_id FROM posts WHERE id = ?", post_id)
     return int(row["turn_id"]) if row else 0

@@ -62,6 +62,11 @@ async def known(sql: Sql, message_id: int) -> bool:
     return bool(await sql.fetch(query, message_id, message_id))
 
 
+async def is_stored_or_quoted(sql: Sql, message_id: int) -> bool:
+    quoted = "SELECT 1 FROM messages WHERE quote_id = ? AND quote_id <> 0"
+    return await known(sql, message_id) or bool(await sql.fetch(quoted, message_id))
+
+
 async def readable(sql: Sql, guild_id: int, author_id: int, message_id: int) -> bool:
     """Whether a message that was found in Discord, in a thread's past or as a quote, may be shown to a model."""
     erased = await sql.fetch(

@@ -48,7 +48,7 @@ class WebFetch:
         refused: list[str] = []
 
         def guarded_socket(info: aiohttp.AddrInfoType) -> socket.socket:
-            # Every connection passes here with the very address that it will use, so no redirect or DNS trick avoids it.
+            # Each connection passes here with the address that it will use, so no redirect or DNS trick avoids it.
             family, kind, protocol, _, address = info
             if not self.may_reach(str(address[0])):
                 refused.append(str(address[0]))

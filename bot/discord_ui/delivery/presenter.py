@@ -34,7 +34,9 @@ class DiscordPresenter:
         place, db = live.conversation, self.core.db
         if live.abandoned or (place.pending_title and not await self._open_thread(place)):
             return live.abandon()
-        embeds, files = (not permissions.lacking(self.client, place.channel_id, p) for p in ("embed_links", "attach_files"))
+        embeds, files = (
+            not permissions.lacking(self.client, place.channel_id, p) for p in ("embed_links", "attach_files")
+        )
         writer = Writer(live, self.rest, db, self.tasks, embeds=embeds, files=files)
         if live.resumed and self.client.user:
             await writer.adopt(await db.read(posts.of_turn, live.id), self.client.user.id)

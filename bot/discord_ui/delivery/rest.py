@@ -44,7 +44,9 @@ class Rest:
     def allowance(self, channel_id: int, *, to_edit: bool) -> Allowance:
         return self._wire.allowance(f"PATCH {_MESSAGE} {channel_id}" if to_edit else f"POST {_MESSAGES} {channel_id}")
 
-    async def send(self, channel_id: int, post: Post, nonce: str, ticket: Ticket | None = None, reply_to: int = 0) -> int:
+    async def send(
+        self, channel_id: int, post: Post, nonce: str, ticket: Ticket | None = None, reply_to: int = 0
+    ) -> int:
         """Sent again with the same nonce within minutes, it gives the id of the first message."""
         payload = post.payload() | {"nonce": nonce, "enforce_nonce": True}
         if reply_to:
@@ -115,7 +117,9 @@ class Rest:
             thread = await self._request(Route("GET", "/channels/{channel_id}", channel_id=channel_id))
             if thread["thread_metadata"].get("locked"):
                 raise Failure(403, LOCKED) from failure
-            await self._request(Route("PATCH", "/channels/{channel_id}", channel_id=channel_id), json={"archived": False})
+            await self._request(
+                Route("PATCH", "/channels/{channel_id}", channel_id=channel_id), json={"archived": False}
+            )
             await attempt()
 
     async def _request(

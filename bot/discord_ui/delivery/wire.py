@@ -114,7 +114,7 @@ class Wire:
         if trace.ticket:
             trace.ticket.spend()
         if (exchange := _exchange.get()) is None:
-            return
+            return None
         response, now = ended.response, time.monotonic()
         body = await response.read()
         if "X-RateLimit-Remaining" in response.headers:

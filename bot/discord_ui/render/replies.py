@@ -93,7 +93,9 @@ def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:
     if overflowed:
         whole = File("reply.md", "text/markdown", turn.text.encode())
         texts = tuple(position for position, part in enumerate(turn.parts) if isinstance(part, Text))
-        posts.append(Post("This reply is very long, so here is the whole of it as a file.", files=(whole,), parts=texts))
+        posts.append(
+            Post("This reply is very long, so here is the whole of it as a file.", files=(whole,), parts=texts)
+        )
     lines = [f"-# ℹ️ {inert(remark, 250)}" for remark in turn.remarks[:4]]
     if len(turn.remarks) > 4:
         lines.append(f"-# ℹ️ {inert(' '.join(remark.partition(':')[0] + '.' for remark in turn.remarks[4:]), 300)}")

@@ -1,0 +1,134 @@
+"""The one place that wires the parts together, and shuts them down."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+
+from bot.backends.client import Backends, http_client
+from bot.config.load import Config
+from bot.config.settings import Settings
+from bot.core.live import LiveTurn
+from bot.core.masking import Masker
+from bot.core.services import Core, build_core
+from bot.core.tasks import Tasks, log_failure
+from bot.discord_ui import login
+from bot.discord_ui.client import Threadwise
+from bot.domain.errors import StorageError
+from bot.domain.rules import Shards
+from bot.engines import sqlite_files
+from bot.engines.urls import open_database, sqlite_path
+from bot.parsing.parser import Parser
+from bot.tools.toolbox import open_tools
+
+log = logging.getLogger(__name__)
+GRACE_SECONDS = 6  # closing MCP servers can take three more, and Docker allows ten
+_UPKEEP_SECONDS = 3600
+
+
+@asynccontextmanager
+async def open_core(config: Config, parser: Parser, shards: Shards | None = None) -> AsyncIterator[Core]:
+    """Everything but a front end. With `shards`, this process alone serves them."""
+    async with AsyncExitStack() as stack:
+        db = await stack.enter_async_context(open_database(config.settings.database_url, shards))
+        http = await stack.enter_async_context(http_client())
+        tools = await stack.enter_async_context(open_tools(config, http, parser))
+        tasks = Tasks()
+        stack.push_async_callback(tasks.close)
+        core = build_core(
+            db, Backends(http), tools, config.agents, config.settings.limits, Masker(config.secrets), tasks
+        )
+        stack.push_async_callback(core.dispatcher.close)
+        yield core
+
+
+async def run_bot(config: Config) -> None:
+    """Serve Discord until SIGTERM or Ctrl-C."""
+    login.check_token(config.settings.discord_token)
+    stopping = asyncio.Event()
+    serving = asyncio.create_task(_serve(config, stopping))
+
+    def stop() -> None:
+        if not stopping.is_set():
+            stopping.set()
+            serving.cancel()
+
+    with on_signals(stop, signal.SIGTERM, signal.SIGINT), suppress(asyncio.CancelledError):
+        await serving
+
+
+async def _serve(config: Config, stopping: asyncio.Event) -> None:
+    settings, parser, tasks = config.settings, Parser(), Tasks()
+    async with AsyncExitStack() as stack:
+        core = await stack.enter_async_context(open_core(config, parser, settings.shards))
+        core.dispatcher.observers.append(_log_turn)
+        client = await stack.enter_async_context(Threadwise(settings, core, parser, tasks))
+        stack.push_async_callback(tasks.close)
+        stack.push_async_callback(core.dispatcher.close)
+        if settings.health_port:
+            from bot.monitoring.health import serve_health
+
+            await stack.enter_async_context(
+                serve_health(
+                    settings.health_host,
+                    settings.health_port,
+                    core,
+                    lambda: client.connected,
+                    lambda: client.budget.waiting,
+                )
+            )
+        log.info("Agents: %s.", ", ".join(config.agents))
+        tasks.spawn(_upkeep(core, settings))
+        ends = [asyncio.create_task(_connect(client, settings)), asyncio.create_task(core.db.hold_shards())]
+        try:
+            done, _ = await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            if stopping.is_set():
+                await _wind_down(core, client)
+            for task in ends:
+                task.cancel()
+            await asyncio.gather(*ends, return_exceptions=True)
+
+
+async def _connect(client: Threadwise, settings: Settings) -> None:
+    with login.explained():
+        await client.start(settings.discord_token)
+
+
+async def _wind_down(core: Core, client: Threadwise) -> None:
+    log.info("Stopping. Running replies have %d seconds to finish.", GRACE_SECONDS)
+    await core.dispatcher.close(GRACE_SECONDS)
+    with suppress(TimeoutError, StorageError):  # the next start would only read a little more
+        async with asyncio.timeout(0.5):
+            await client.catch_up.save()
+
+
+async def _upkeep(core: Core, settings: Settings) -> None:
+    while True:
+        try:
+            if settings.retention_days:
+                await core.eraser.prune(settings.shards, settings.retention_days)
+            if path := sqlite_path(settings.database_url):
+                await asyncio.to_thread(sqlite_files.expire_copies, path)
+        except (StorageError, OSError) as error:
+            log_failure("Pruning old data", error)
+        await asyncio.sleep(_UPKEEP_SECONDS)
+
+
+def _log_turn(live: LiveTurn) -> None:
+    turn = live.turn
+    log.info("Turn %s: agent %s, %d tool calls, %d tokens.", turn.state, turn.agent, len(turn.calls), turn.tokens)
+
+
+@contextmanager
+def on_signals(action: Callable[[], object], *signals: signal.Signals) -> Iterator[None]:
+    """Unlike `loop.add_signal_handler`, this works on Windows too."""
+    loop = asyncio.get_running_loop()
+    before = {number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(action)) for number in signals}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""The `threadwise` command."""

@@ -1,0 +1,99 @@
+"""`doctor`: checks each part of the set-up, and says how to mend what is wrong."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+from bot.backends.client import http_client
+from bot.cli.probes import try_agent
+from bot.config.load import Config, load_config
+from bot.config.settings import Settings
+from bot.core.masking import Masker
+from bot.core.tasks import wait_for
+from bot.discord_ui import login
+from bot.discord_ui.permissions import invite_link
+from bot.domain.agents import Agent
+from bot.domain.errors import SetupError, StorageError, ThreadwiseError
+from bot.engines import sqlite_files
+from bot.engines.urls import open_database, sqlite_path
+from bot.parsing.parser import Parser
+from bot.tools.toolbox import open_tools
+
+_MCP_SECONDS = 20
+
+
+class _Report:
+    def __init__(self) -> None:
+        self.faults = 0
+        self.masker = Masker(())
+        self._console = Console(soft_wrap=True)
+
+    def say(self, mark: str, colour: str, text: str) -> None:
+        self._console.print(Text.assemble((f"{mark:<6}", f"bold {colour}"), self.masker.mask(text)))
+
+    @contextmanager
+    def check(self, subject: str, remedy: str = "") -> Iterator[None]:
+        try:
+            yield
+        except ThreadwiseError as error:
+            self.faults += 1
+            self.say("FAULT", "red", f"{subject}: {error} {remedy}".strip())
+        else:
+            self.say("ok", "green", subject)
+
+
+async def examine() -> bool:
+    report, config = _Report(), None
+    with report.check("Configuration"):
+        config = load_config()
+    if config:
+        report.masker = Masker(config.secrets)
+        await _discord(report, config.settings)
+        await _database(report, config.settings)
+        await asyncio.gather(*(_agent(report, agent) for agent in config.agents.values()))
+        await _tools(report, config)
+    print(f"\nFaults to mend: {report.faults}." if report.faults else "\nAll is well.")
+    return not report.faults
+
+
+async def _discord(report: _Report, settings: Settings) -> None:
+    application = None
+    with report.check("Discord token"):
+        application = await login.fetch_application(settings.discord_token)
+    if application:
+        with report.check("Message content intent"):
+            login.check_intent(application)
+        if application.bot_public and not settings.allowed_guilds:
+            warning = "The app is public, so anyone can invite it and spend your credit."
+            report.say("warn", "yellow", f"{warning} Set ALLOWED_GUILDS, or switch Public Bot off in the portal.")
+        report.say("", "blue", f"Invite link: {invite_link(application.id)}")
+
+
+async def _database(report: _Report, settings: Settings) -> None:
+    with report.check("Database"):
+        async with open_database(settings.database_url):
+            path = sqlite_path(settings.database_url)
+            if path and (damage := await asyncio.to_thread(sqlite_files.damage, path)):
+                raise StorageError(damage)
+
+
+async def _agent(report: _Report, agent: Agent) -> None:
+    provider = agent.provider
+    if provider.kind == "demo":
+        return report.say("warn", "yellow", "Only the scripted demo agent is set up. `threadwise setup` adds a model.")
+    with report.check(f"Agent {agent.name} on {provider.name}", f"Check its key, its model and {provider.base_url}"):
+        await try_agent(agent)
+    return None
+
+
+async def _tools(report: _Report, config: Config) -> None:
+    with report.check("Tool names"):
+        async with http_client() as http, open_tools(config, http, Parser()) as tools:
+            await asyncio.gather(*(wait_for(server.tried, _MCP_SECONDS) for server in tools.servers))
+            for server in tools.servers:
+                with report.check(f"MCP server {server.name}", f"Check [mcp.{server.name}] in threadwise.toml."):
+                    if server.problem or not server.tried.is_set():
+                        raise SetupError(f"{server.problem or 'it did not answer in time'}.")

@@ -1,0 +1,80 @@
+"""Reads the command line. Each command imports only what it needs, which keeps the running bot small."""
+
+import argparse
+import asyncio
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from bot.config.load import load_config, load_settings
+from bot.core.masking import Masker
+from bot.domain.errors import ThreadwiseError
+from bot.monitoring.logs import configure_logs
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="threadwise", description="AI agents in Discord threads.")
+    top.add_argument("--version", action="version", version=version("threadwise"))
+    commands = top.add_subparsers(dest="command", metavar="COMMAND")
+    commands.add_parser("run", help="run the bot, without ever prompting")
+    commands.add_parser("setup", help="set the bot up, step by step")
+    commands.add_parser("doctor", help="check the set-up, and say how to mend it")
+    chat = commands.add_parser("chat", help="talk to the agents in this terminal")
+    chat.add_argument("--new", action="store_true", help="start afresh, instead of going on with the last chat")
+    commands.add_parser("backup", help="copy the live SQLite database").add_argument("file", type=Path)
+    copy = commands.add_parser("copy-to-postgres", help="copy the SQLite database into an empty PostgreSQL one")
+    copy.add_argument("url", help="postgresql://USER@HOST/NAME")
+    return top
+
+
+def main() -> None:
+    arguments = parser().parse_args()
+    configure_logs(Masker(()), "error")
+    try:
+        _dispatch(arguments)
+    except ThreadwiseError as error:
+        sys.exit(str(error))
+    except (KeyboardInterrupt, EOFError):
+        sys.exit("\nCancelled.")
+
+
+def _dispatch(arguments: argparse.Namespace) -> None:
+    command = arguments.command
+    if command is None and sys.stdin.isatty() and sys.stdout.isatty() and not load_settings().discord_token:
+        from bot.cli.setup import first_choice
+
+        command = first_choice()
+    match command:
+        case "setup":
+            from bot.cli.setup import set_up
+
+            if set_up():
+                _run()
+        case "doctor":
+            from bot.cli.doctor import examine
+
+            sys.exit(0 if asyncio.run(examine()) else 1)
+        case "chat":
+            from bot.cli.chat import chat
+
+            config = load_config()
+            configure_logs(Masker(config.secrets), "error")
+            asyncio.run(chat(config, afresh=getattr(arguments, "new", False)))
+        case "backup":
+            from bot.cli.data import back_up
+
+            back_up(load_settings(), arguments.file)
+        case "copy-to-postgres":
+            from bot.cli.data import copy_to_postgres
+
+            asyncio.run(copy_to_postgres(load_settings(), arguments.url))
+        case _:
+            _run()
+
+
+def _run() -> None:
+    config = load_config()
+    configure_logs(Masker(config.secrets), config.settings.log_level, as_json=config.settings.log_format == "json")
+    from bot.app import run_bot
+
+    asyncio.run(run_bot(config))

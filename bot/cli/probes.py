@@ -1,0 +1,35 @@
+"""Real requests that show whether a provider works, for `setup` and `doctor`."""
+
+import asyncio
+from contextlib import aclosing
+
+from bot.backends.client import Backends, http_client
+from bot.domain.agents import Agent, Provider
+from bot.domain.errors import ProviderError
+from bot.domain.history import Member, Message
+from bot.domain.ids import new_id
+from bot.domain.prompts import Prompt, Usage
+
+SECONDS = 90  # a local server may first have to load the model
+
+
+async def try_agent(agent: Agent) -> None:
+    """Ask for a word, and hang up at the first sign of one. Raises ProviderError."""
+    question = Message(new_id(), Member(1, "Threadwise"), "Say OK.")
+    try:
+        async with (
+            http_client() as http,
+            asyncio.timeout(SECONDS),
+            aclosing(Backends(http).stream(Prompt(agent, agent.model, "Be brief.", (question,)))) as events,
+        ):
+            async for event in events:
+                if not isinstance(event, Usage):
+                    return
+    except TimeoutError:
+        raise ProviderError(f"{agent.provider.name} did not answer within {SECONDS} seconds.") from None
+    raise ProviderError(f"{agent.provider.name} sent an empty reply.")
+
+
+async def list_models(provider: Provider) -> list[str]:
+    async with http_client() as http:
+        return await Backends(http).models(provider)

@@ -1,0 +1,93 @@
+"""Shows turns in a terminal: streamed Markdown, tool calls as panels, and approval prompts."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.panel import Panel
+from rich.text import Text as Styled
+
+from bot.core.live import LiveTurn
+from bot.core.services import Core
+from bot.core.tasks import wait_for
+from bot.discord_ui.render.cards import exact_arguments, status_of
+from bot.domain.calls import CallState, ToolCall
+from bot.domain.errors import Refusal
+from bot.domain.history import TERMINAL, Member, Part, Text, Turn, TurnState
+from bot.domain.rules import Actor
+from bot.domain.text import clip
+
+_COLOURS = {CallState.DONE: "green", CallState.WAITING: "yellow", CallState.FAILED: "red", CallState.DENIED: "red"}
+_FRAME_SECONDS = 0.08
+
+
+def operator(name: str) -> Actor:
+    """Whoever has the terminal owns the bot."""
+    return Actor(Member(1, name), TERMINAL, manages_server=True)
+
+
+class TerminalPresenter:
+    def __init__(self, console: Console, core: Core, actor: Actor, confirm: Callable[[str], Awaitable[bool]]) -> None:
+        self._console, self._core, self._actor, self._confirm = console, core, actor, confirm
+
+    async def present(self, live: LiveTurn) -> None:
+        printed, asked = 0, set[int]()
+        while live.turn.state is not TurnState.REPLACED:
+            printed, waiting = await self._stream(live, printed, asked)
+            if waiting is None:
+                self._console.print(_ending(live.turn), end="\n\n")
+                break
+            asked.add(waiting.id)
+            self._console.print(_render(waiting))
+            approved = await self._confirm(f"Run {_harmless(waiting.name)}?")
+            with suppress(Refusal):  # it was stopped or has expired meanwhile, as its panel will say
+                await self._core.desk.decide(self._actor, waiting.id, approve=approved)
+
+    async def _stream(self, live: LiveTurn, printed: int, asked: set[int]) -> tuple[int, ToolCall | None]:
+        """Print parts as they become final, with the rest redrawn below, until the end or a call to approve."""
+        with Live(console=self._console, auto_refresh=False, transient=True) as view:
+            while True:
+                live.changed.clear()
+                turn = live.turn
+                while printed < len(turn.parts) and _is_final(turn, printed):
+                    if shown := _render(turn.parts[printed]):
+                        self._console.print(shown)
+                    printed += 1
+                waiting = next((c for c in turn.calls if c.state is CallState.WAITING and c.id not in asked), None)
+                if not turn.running or live.abandoned or waiting:
+                    return printed, waiting
+                rest = filter(None, map(_render, turn.parts[printed:]))
+                view.update(Group(*rest, Styled(f"{turn.activity}… (Ctrl-C stops)", "dim")), refresh=True)
+                await wait_for(live.changed, 1)
+                await asyncio.sleep(_FRAME_SECONDS)
+
+
+def _is_final(turn: Turn, position: int) -> bool:
+    part = turn.parts[position]
+    return not turn.running or (part.settled if isinstance(part, ToolCall) else position < len(turn.parts) - 1)
+
+
+def _render(part: Part) -> RenderableType | None:
+    if isinstance(part, Text) and part.text.strip():
+        return Markdown(_harmless(part.text))
+    if not isinstance(part, ToolCall):
+        return None
+    body = Styled(_harmless(exact_arguments(part) if part.state is CallState.WAITING else clip(part.query, 1000)))
+    if part.result:
+        body.append("\n→ ", "dim").append(_harmless(clip(part.result, 1000)))
+    title, colour = Styled(f"{_harmless(part.name)} · {status_of(part)}"), _COLOURS.get(part.state, "blue")
+    return Panel(body, title=title, title_align="left", border_style=colour, expand=False)
+
+
+def _ending(turn: Turn) -> Styled:
+    notice = Styled(_harmless(f"{turn.notice}\n") if turn.notice else "", "yellow")
+    return notice + Styled("\n".join([*turn.remarks, " · ".join(filter(None, (turn.agent, turn.model)))]), "dim")
+
+
+def _harmless(text: str) -> str:
+    """Without the control characters by which a model or a web page could command the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)

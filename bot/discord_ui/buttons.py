@@ -1,0 +1,105 @@
+"""What each button does. A button's id is `action:target`, and the database knows the rest."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import discord
+
+from bot.core.access import Rank
+from bot.discord_ui.commands import audit, privacy, steering
+from bot.discord_ui.delivery.wire import Failure
+from bot.discord_ui.render.records import details_post, entry_post
+from bot.discord_ui.visits import Bot, Visit, admit
+from bot.domain.calls import Action, CallRecord
+from bot.domain.errors import Refusal
+from bot.domain.text import Json, one_line
+
+MAX_NOTE = 200
+
+
+async def on_press(bot: Bot, interaction: discord.Interaction) -> None:
+    data: Json = dict(interaction.data or {})
+    action, _, target = data["custom_id"].partition(":")
+    if action not in _BUTTONS:
+        return
+    rank, handler = _BUTTONS[action]
+    if visit := await admit(bot, interaction, rank):
+        try:
+            await handler(visit, target)
+        except Exception as error:
+            await visit.fail(error)
+
+
+async def _record(visit: Visit, target: str) -> CallRecord:
+    return await visit.core.desk.record(visit.actor.guild_id, int(target))
+
+
+async def _details(visit: Visit, target: str) -> None:
+    call = (await _record(visit, target)).call
+    await visit.reply(details_post(call if visit.rules.moderates(visit.actor) else call.public()))
+
+
+async def _report(visit: Visit, target: str) -> None:
+    if not visit.interaction.guild_id:
+        raise Refusal("Direct messages have no moderators to report to. Tell the bot's owner.")
+    await visit.core.desk.review(visit.actor, int(target), Action.REPORT)
+    await visit.reply("Thank you. This tool call has been reported to the moderators.")
+
+
+async def _open(visit: Visit, target: str) -> None:
+    record = await _record(visit, target)
+    if not visit.sight.covers(record):
+        raise Refusal("This tool call is from a channel that you cannot view.")
+    await visit.reply(entry_post(record))
+
+
+async def _decide(visit: Visit, target: str, *, approve: bool) -> None:
+    await visit.core.desk.decide(visit.actor, int(target), approve=approve)
+    await _show_change(visit, await _record(visit, target))
+
+
+async def _ask_for_note(visit: Visit, target: str) -> None:
+    await _record(visit, target)
+    modal = discord.ui.Modal(title="Flag this tool call", custom_id=f"note:{target}")
+    modal.add_item(discord.ui.TextInput(label="Note for the other moderators", required=False, max_length=MAX_NOTE))
+    await visit.ask(modal)
+
+
+async def _review(visit: Visit, target: str, *, action: Action) -> None:
+    data: Json = dict(visit.interaction.data or {})
+    fields = (row.get("component") or row["components"][0] for row in data.get("components", ()))
+    note = one_line(visit.core.masker.mask(" ".join(field.get("value") or "" for field in fields)), MAX_NOTE)
+    record = await visit.core.desk.review(visit.actor, int(target), action, note)
+    await _show_change(visit, record)
+    if action in (Action.HIDE, Action.UNHIDE) and record.card_id and not visit.core.desk.live_turn(record):
+        try:
+            await visit.bot.presenter.redraw_card(record)
+        except Failure as failure:
+            if failure.status != 404:
+                await visit.reply(f"That is recorded, but I could not change the card in the thread ({failure}).")
+
+
+async def _show_change(visit: Visit, record: CallRecord) -> None:
+    """A private copy is redrawn here. Cards and log entries have writers of their own."""
+    message = visit.interaction.message
+    await visit.update(entry_post(record) if message and message.flags.ephemeral else None)
+
+
+_BUTTONS: dict[str, tuple[Rank, Callable[[Visit, str], Awaitable[None]]]] = {
+    "stop": (Rank.MEMBER, steering.press_stop),
+    "retry": (Rank.MEMBER, steering.press_retry),
+    "erase": (Rank.ANYONE, privacy.press_erase),
+    "details": (Rank.MEMBER, _details),
+    "report": (Rank.MEMBER, _report),
+    "approve": (Rank.MODERATOR, partial(_decide, approve=True)),
+    "deny": (Rank.MODERATOR, partial(_decide, approve=False)),
+    "inspect": (Rank.MODERATOR, _details),
+    "open": (Rank.MODERATOR, _open),
+    "page": (Rank.MODERATOR, audit.press_page),
+    "flag": (Rank.MODERATOR, _ask_for_note),
+    "note": (Rank.MODERATOR, partial(_review, action=Action.FLAG)),
+    "unflag": (Rank.MODERATOR, partial(_review, action=Action.UNFLAG)),
+    "review": (Rank.MODERATOR, partial(_review, action=Action.REVIEW)),
+    "hide": (Rank.MODERATOR, partial(_review, action=Action.HIDE)),
+    "unhide": (Rank.MODERATOR, partial(_review, action=Action.UNHIDE)),
+}

@@ -1,0 +1,109 @@
+"""The connection to Discord, and where each of its events goes."""
+
+import asyncio
+import logging
+import sys
+from typing import Any
+
+import discord
+
+from bot.config.settings import Settings
+from bot.core.services import Core
+from bot.core.tasks import Tasks, log_failure
+from bot.discord_ui import permissions
+from bot.discord_ui.buttons import on_press
+from bot.discord_ui.catch_up import CatchUp
+from bot.discord_ui.commands.tree import Commands
+from bot.discord_ui.delivery.budget import Budget
+from bot.discord_ui.delivery.log_channel import LogChannels
+from bot.discord_ui.delivery.presenter import DiscordPresenter
+from bot.discord_ui.delivery.rest import Rest
+from bot.discord_ui.delivery.wire import Wire
+from bot.discord_ui.intake import Intake
+from bot.discord_ui.login import check_intent
+from bot.discord_ui.reader import Reader
+from bot.discord_ui.visits import Bot
+from bot.parsing.parser import Parser
+
+log = logging.getLogger(__name__)
+_DOWNLOADS = 4
+
+
+class Threadwise(discord.AutoShardedClient):
+    def __init__(self, settings: Settings, core: Core, parser: Parser, tasks: Tasks) -> None:
+        self.budget = Budget(max(1, int(settings.discord_requests_per_second * settings.shards.share)))
+        wire = Wire(self.budget, tasks)
+        shards: dict[str, Any] = {"shard_count": settings.shard_count, "shard_ids": list(settings.shards.ids)}
+        super().__init__(
+            intents=discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True),
+            allowed_mentions=discord.AllowedMentions.none(),
+            max_messages=None,
+            guild_ready_timeout=1,
+            http_trace=wire.trace,
+            **(shards if settings.shard_count else {}),
+        )
+        rest = Rest(self.http, wire)
+        self._settings, self._core, self._tasks = settings, core, tasks
+        self._bot = Bot(core, rest, DiscordPresenter(self, core, rest, tasks), tasks)
+        self._intake = Intake(self, core, rest, Reader(self, core.db, parser, asyncio.Semaphore(_DOWNLOADS)), tasks)
+        self.catch_up = CatchUp(self, core, self._intake, settings.catch_up_minutes)
+        self.tree = Commands(self, self._bot)
+        core.dispatcher.presenter = self._bot.presenter
+
+    @property
+    def connected(self) -> bool:
+        return self.is_ready() and not any(shard.is_closed() for shard in self.shards.values())
+
+    async def setup_hook(self) -> None:
+        shards = self._settings.shards
+        if self.application:
+            check_intent(self.application)
+            log.info("Invite the bot to a server with %s", permissions.invite_link(self.application.id))
+        if 0 in shards.ids:
+            self._tasks.spawn(self.tree.sync_if_changed())
+        await self._core.dispatcher.recover(shards)
+        self._tasks.spawn(LogChannels(self._core.db, self._bot.rest, shards, self._tasks).run())
+        self._tasks.spawn(self.catch_up.keep_saving())
+
+    async def on_shard_connect(self, shard_id: int) -> None:
+        self.catch_up.fall_behind(shard_id)
+
+    async def on_shard_ready(self, shard_id: int) -> None:
+        self._tasks.spawn(self.catch_up.sweep(shard_id))
+
+    async def on_ready(self) -> None:
+        log.info("Ready as %s. Servers: %d.", self.user, len(self.guilds))
+
+    async def on_message(self, message: discord.Message) -> None:
+        await self.catch_up.hear(message)
+
+    async def on_interaction(self, interaction: discord.Interaction) -> None:
+        if interaction.type in (discord.InteractionType.component, discord.InteractionType.modal_submit):
+            await on_press(self._bot, interaction)
+
+    async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        await self._intake.edit(event.message)
+
+    async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
+        await self._intake.delete(event.channel_id, event.message_id)
+
+    async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
+        await asyncio.gather(*(self._intake.delete(event.channel_id, message_id) for message_id in event.message_ids))
+
+    async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
+        if event.data["thread_metadata"].get("locked"):
+            self._core.dispatcher.abandon({event.thread_id})
+
+    async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
+        async with self._intake.in_order(event.thread_id):
+            await self._core.eraser.delete_place(event.guild_id, event.thread_id)
+
+    async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
+        await self._core.eraser.delete_place(channel.guild.id, channel.id)
+
+    async def on_guild_remove(self, guild: discord.Guild) -> None:
+        await self._core.eraser.delete_place(guild.id, None)
+
+    async def on_error(self, event_method: str, /, *args: Any, **kwargs: Any) -> None:
+        if error := sys.exception():
+            log_failure(event_method, error)

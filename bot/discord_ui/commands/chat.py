@@ -1,0 +1,137 @@
+"""Starting a conversation, and picking who answers it."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+import discord
+from discord import app_commands
+
+from bot.core.access import check_steers
+from bot.discord_ui import permissions, places
+from bot.discord_ui.commands.choices import chosen_agent, chosen_model, current_choice, offer_agents, offer_models
+from bot.discord_ui.delivery.rest import persistently
+from bot.discord_ui.delivery.threads import NO_THREADS_HERE, title_for, why_no_thread
+from bot.discord_ui.delivery.wire import Failure
+from bot.discord_ui.reader import plain_text
+from bot.discord_ui.render.posts import Post, fit, inert
+from bot.discord_ui.visits import Visit, visit_of
+from bot.domain.agents import Agent
+from bot.domain.errors import Refusal
+from bot.domain.history import Message
+from bot.store import conversations
+
+_HELP = """\
+**I put AI agents in threads.** Mention me in a channel, or use `/chat`, and I open a thread and answer there. \
+In my threads you need no mention, and in others you do. I read text files, PDFs and, with some agents, images.
+
+`/agent` `/model` pick who answers: in a thread for that thread, in a channel for your new ones
+`/stop` `/retry` `/reset` stop a reply, have the last one written again, or start afresh
+`/export` `/forget` download a thread, or erase what I have stored of you
+`/usage` your tokens for today
+
+When an agent uses a tool, a card shows what it asked and what it got. **Details** shows all of it, and **Report** \
+sends it to the moderators, who have `/audit` and `/server`.
+-# What you write to me is stored and sent to the agent's provider. Moderators can read tool calls."""
+
+
+@app_commands.command(description="Start a conversation in a new thread")
+@app_commands.describe(
+    prompt="Your first message",
+    agent="Who answers",
+    model="Which of the agent's models",
+    private="Only you, those you invite and moderators see the thread",
+)
+@app_commands.autocomplete(agent=offer_agents, model=offer_models)
+async def chat(
+    interaction: discord.Interaction, prompt: str, agent: str = "", model: str = "", private: bool = False
+) -> None:
+    visit, channel = visit_of(interaction), interaction.channel
+    core, actor = visit.core, visit.actor
+    if places.holds_conversation(channel):
+        raise Refusal("Use `/chat` in a text channel, to open a thread. Here you can simply mention me.")
+    if not isinstance(channel, discord.TextChannel):
+        raise Refusal(NO_THREADS_HERE)
+    permission = "create_private_threads" if private else "create_public_threads"
+    if missing := permissions.lacking(interaction.client, channel.id, permission, "send_messages_in_threads"):
+        raise Refusal(f"I cannot answer here, because I lack the {permissions.named(missing)}.")
+    conversation = await places.new_conversation(core, actor, 0, channel.id)
+    chosen = chosen_agent(visit, agent or conversation.agent)
+    usual = conversation.model if chosen.name == conversation.agent else chosen.model
+    conversation = replace(
+        conversation, agent=chosen.name, model=await chosen_model(visit, chosen, model) if model else usual
+    )
+    core.gate.count_turn(actor.member.id, time.time())
+
+    text = plain_text(prompt, channel.guild) or "[a message without text]"
+    title = title_for(core.masker.mask(text))
+    echo = f"**{inert(actor.member.name)}:** {fit(core.masker.mask(prompt), 1800)}"
+    if private:
+        thread_id, message_id = await _open_private_thread(visit, title, echo)
+        conversation = replace(conversation, id=thread_id, private=True)
+    else:
+        message_id = await visit.announce(echo)
+        conversation = replace(conversation, id=message_id, pending_title=title)
+    await core.dispatcher.submit(conversation, [Message(message_id, actor.member, text)])
+    if private:
+        await visit.reply(f"Your private thread is open: <#{conversation.id}>")
+
+
+async def _open_private_thread(visit: Visit, title: str, echo: str) -> tuple[int, int]:
+    rest = visit.bot.rest
+    try:
+        thread_id = await rest.open_thread(visit.channel_id, title, on=None)  # not repeated: that could open two
+        await persistently(partial(rest.add_to_thread, thread_id, visit.actor.member.id))
+        return thread_id, await persistently(partial(rest.send, thread_id, Post(echo), f"t{thread_id}"))
+    except Failure as failure:
+        raise Refusal(why_no_thread(failure, "create_private_threads")) from None
+
+
+@app_commands.command(description="Pick the agent for this thread, or in a channel, for your new threads")
+@app_commands.describe(name="The agent")
+@app_commands.autocomplete(name=offer_agents)
+async def agent(interaction: discord.Interaction, name: str) -> None:
+    visit = visit_of(interaction)
+    chosen = chosen_agent(visit, name)
+    await _choose(visit, chosen, chosen.model)
+
+
+@app_commands.command(description="Pick the model for this thread, or in a channel, for your new threads")
+@app_commands.describe(name="The model")
+@app_commands.autocomplete(name=offer_models)
+async def model(interaction: discord.Interaction, name: str) -> None:
+    visit = visit_of(interaction)
+    current = chosen_agent(visit, (await current_choice(visit))[0].name)
+    await _choose(visit, current, await chosen_model(visit, current, name))
+
+
+async def _choose(visit: Visit, agent: Agent, model: str) -> None:
+    db, actor, channel = visit.core.db, visit.actor, visit.interaction.channel
+    choice = f"**{inert(agent.name, 200)}**" + (f" ({inert(model, 400)})" if model else "")
+    if not isinstance(channel, discord.Thread | discord.DMChannel):
+        await db.write(conversations.prefer, actor.guild_id, actor.member.id, agent.name, model)
+        return await visit.reply(f"Your new threads will use {choice}.")
+    conversation = await db.read(conversations.get, channel.id) or await places.conversation_for(
+        visit.core, actor, channel
+    )
+    check_steers(actor, visit.rules, conversation)
+    await db.write(conversations.choose, conversation, agent.name, model)
+    await visit.announce(f"This thread now uses {choice}. Its history is kept.")
+    return None
+
+
+@app_commands.command(name="help", description="How to use this bot")
+async def help_command(interaction: discord.Interaction) -> None:
+    await visit_of(interaction).reply(_HELP)
+
+
+@app_commands.command(description="How many tokens you have used today, and how many are left")
+async def usage(interaction: discord.Interaction) -> None:
+    visit = visit_of(interaction)
+    standing = await visit.core.budgets.standing(visit.actor.guild_id, visit.actor.member)
+    own, server = standing.member, standing.server
+    left = "You have no limit of your own." if own.limit is None else f"**{own.left:,}** of {own.limit:,} are left."
+    lines = [f"You have used **{own.used:,}** tokens today. {left}"]
+    if server.limit is not None:
+        lines.append(f"The whole server has used {server.used:,}, and has {server.left:,} of {server.limit:,} left.")
+    await visit.reply("\n".join([*lines, f"The count resets <t:{standing.resets_at}:R>."]))

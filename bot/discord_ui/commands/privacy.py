@@ -1,0 +1,63 @@
+"""Members' own data: taking a copy, and having it erased."""
+
+import asyncio
+from typing import Literal
+
+import discord
+from discord import app_commands
+
+from bot.core import transcripts
+from bot.core.access import Rank
+from bot.discord_ui.commands.steering import conversation_here
+from bot.discord_ui.render.posts import Button, Post, Style
+from bot.discord_ui.visits import Visit, needs, visit_of
+from bot.domain.calls import File
+from bot.domain.errors import Refusal
+from bot.store import history
+
+MAX_EXPORTED = 20_000  # messages
+MAX_FILE = 9_500_000  # bytes; Discord takes 10 MiB
+_WARNING = """\
+**Erase what I have stored of you?** This covers every server and direct message, and cannot be undone.
+
+**Erased:** your messages and files, the answers and tool calls that they led to, and summaries that drew on them.
+**These remain:** budget counters, suspensions, tool calls that were flagged or reported, \
+and whatever is already posted in Discord."""
+
+
+@app_commands.command(description="Download this thread, with its tool calls")
+@app_commands.describe(format="Markdown to read, or JSON for programs")
+async def export(interaction: discord.Interaction, format: Literal["markdown", "json"] = "markdown") -> None:
+    visit = visit_of(interaction)
+    conversation = await conversation_here(visit)
+    entries = await visit.core.db.read(history.whole, conversation.id, limit=MAX_EXPORTED)
+    title = getattr(interaction.channel, "name", None) or "Conversation"
+    write, name = (
+        (transcripts.conversation_json, "thread.json")
+        if format == "json"
+        else (transcripts.conversation_markdown, "thread.md")
+    )
+
+    def newest_that_fit() -> tuple[bytes, int]:
+        count = len(entries)
+        while len(data := visit.core.masker.mask(write(title, entries[len(entries) - count :])).encode()) > MAX_FILE:
+            count = count * 9 * MAX_FILE // (10 * len(data))
+        return data, count
+
+    data, count = await asyncio.to_thread(newest_that_fit)
+    whole = count == len(entries) and count < MAX_EXPORTED
+    text = "Here is this thread." if whole else f"This thread is very long, so here are its newest {count:,} entries."
+    await visit.reply(Post(text, files=(File(name, "text/plain", data),)))
+
+
+@app_commands.command(description="Erase your messages and what they led to", extras=needs(Rank.ANYONE))
+async def forget(interaction: discord.Interaction) -> None:
+    erase = Button("Erase", "erase", interaction.user.id, Style.RED)
+    await visit_of(interaction).reply(Post(_WARNING, rows=((erase,),)))
+
+
+async def press_erase(visit: Visit, target: str) -> None:
+    if int(target) != visit.actor.member.id:
+        raise Refusal("That button is someone else's. Use `/forget` for your own data.")
+    await visit.core.eraser.forget(visit.actor.member.id)
+    await visit.update(Post(f"**Your data is erased.**\n{_WARNING.splitlines()[-1]}"))

@@ -1,0 +1,55 @@
+"""All the commands, behind the one access check."""
+
+import hashlib
+import json
+import logging
+from typing import Any
+
+import discord
+from discord import app_commands
+
+from bot.core.access import Rank
+from bot.discord_ui.commands import audit, chat, privacy, server, steering
+from bot.discord_ui.visits import Bot, admit, visit_of
+from bot.store import channels
+
+log = logging.getLogger(__name__)
+COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] = (
+    *(chat.chat, chat.agent, chat.model, chat.usage, chat.help_command),
+    *(steering.stop, steering.retry, steering.reset, privacy.export, privacy.forget),
+    *(audit.group, server.group),
+)
+
+
+class Commands(app_commands.CommandTree[discord.Client]):
+    def __init__(self, client: discord.Client, bot: Bot) -> None:
+        super().__init__(
+            client,
+            allowed_installs=app_commands.AppInstallationType(guild=True, user=False),
+            allowed_contexts=app_commands.AppCommandContext(guild=True, dm_channel=True, private_channel=False),
+        )
+        self._bot = bot
+        for command in COMMANDS:
+            self.add_command(command)
+
+    async def interaction_check(self, interaction: discord.Interaction, /) -> bool:
+        """Unlike a command's own checks, this also runs for autocomplete."""
+        rank = interaction.command.extras.get("rank", Rank.MEMBER) if interaction.command else Rank.MEMBER
+        return await admit(self._bot, interaction, rank) is not None
+
+    async def on_error(self, interaction: discord.Interaction, error: app_commands.AppCommandError, /) -> None:
+        visit = visit_of(interaction)
+        if isinstance(error, app_commands.TransformerError):
+            await visit.reply("I cannot see that channel, role or member here. Check my permissions.")
+        else:
+            await visit.fail(error.__cause__ or error)
+
+    async def sync_if_changed(self) -> None:
+        """Discord limits syncs, and each one briefly outdates the commands in members' apps."""
+        db, name = self._bot.core.db, f"commands of {self.client.application_id}"
+        described = json.dumps([command.to_dict(self) for command in self.get_commands()], sort_keys=True)
+        digest = hashlib.sha256(described.encode()).hexdigest()
+        if await db.read(channels.fact, name) != digest:
+            await self.sync()
+            await db.write(channels.set_fact, name, digest)
+            log.info("The slash commands have been synced.")

@@ -1,0 +1,34 @@
+"""From discord.py's members and channels to the core's values."""
+
+import discord
+
+from bot.domain.history import DIRECT, Member
+from bot.domain.rules import Actor
+from bot.store.audit import Sight
+
+Person = discord.User | discord.Member
+
+
+def member_of(person: Person) -> Member:
+    # Not `roles`, which sorts on every call and leaves out any role that the cache has missed.
+    role_ids = (person.guild.id, *person._roles) if isinstance(person, discord.Member) else ()
+    return Member(person.id, person.display_name, frozenset(role_ids))
+
+
+def actor_of(person: Person, guild_id: int | None, channel: object) -> Actor:
+    parent = channel.parent if isinstance(channel, discord.Thread) else channel
+    ids = (getattr(channel, "id", None), getattr(channel, "parent_id", None), getattr(parent, "category_id", None))
+    member, places = member_of(person), tuple(filter(None, ids))
+    if not isinstance(person, discord.Member):
+        return Actor(member, guild_id or DIRECT, places)
+    held = person.guild_permissions
+    names = frozenset(role.name for role in map(person.guild.get_role, member.role_ids) if role)
+    return Actor(member, person.guild.id, places, names, held.manage_messages, held.manage_guild)
+
+
+def sight_of(member: discord.Member) -> Sight:
+    if member.guild_permissions.administrator:
+        return Sight(member.guild.id, member.id, None)
+    held = {channel.id: channel.permissions_for(member) for channel in member.guild.channels}
+    visible = frozenset(channel for channel, permissions in held.items() if permissions.view_channel)
+    return Sight(member.guild.id, member.id, visible, frozenset(c for c in visible if held[c].manage_threads))

@@ -1,0 +1,156 @@
+"""Turns a Discord message into what a model should read of it."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import aiohttp
+import discord
+
+from bot.discord_ui.people import member_of
+from bot.domain.history import Attachment, Member, Message, Quote
+from bot.domain.text import clip
+from bot.parsing import files
+from bot.parsing.parser import Parser
+from bot.store import messages
+from bot.store.database import Database
+
+PAST_MESSAGES = 50  # read when the bot is first mentioned in someone else's thread
+_PAST_WITH_FILES = 5
+_QUOTE = 1000  # characters
+_DOWNLOAD_SECONDS = 30
+_MENTION = re.compile(r"<(@!?|@&|#)(\d+)>")
+_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
+
+
+def is_from_a_person(message: discord.Message) -> bool:
+    ordinary = message.type in (discord.MessageType.default, discord.MessageType.reply)
+    return ordinary and not message.author.bot
+
+
+def replied_to(message: discord.Message) -> discord.Message | None:
+    target = message.reference.resolved if message.reference else None
+    return target if isinstance(target, discord.Message) else None
+
+
+def _own_ids(guild: discord.Guild | None) -> set[int]:
+    return {own.id for own in (guild.me, guild.self_role) if own} if guild else set()
+
+
+def plain_text(content: str, guild: discord.Guild | None, people: Sequence[discord.abc.User] = ()) -> str:
+    """Mentions become names, and those of the bot go."""
+
+    def name(found: re.Match[str]) -> str:
+        kind, target = found[1], int(found[2])
+        if target in _own_ids(guild):
+            return ""
+        if kind == "#":
+            channel = guild.get_channel_or_thread(target) if guild else None
+            return f"#{channel.name if channel else 'unknown-channel'}"
+        if kind == "@&":
+            role = guild.get_role(target) if guild else None
+            return f"@{role.name if role else 'unknown-role'}"
+        person = discord.utils.get(people, id=target) or (guild.get_member(target) if guild else None)
+        return f"@{person.display_name if person else 'someone'}"
+
+    return _EMOJI.sub(r"\1", _MENTION.sub(name, content)).strip()
+
+
+@dataclass(frozen=True)
+class Reader:
+    client: discord.Client
+    db: Database
+    parser: Parser
+    downloads: asyncio.Semaphore
+
+    def mentions_bot(self, message: discord.Message) -> bool:
+        found = {int(target) for _, target in _MENTION.findall(message.content)}
+        return not _own_ids(message.guild).isdisjoint(found | {user.id for user in message.mentions})
+
+    def addresses_bot(self, message: discord.Message) -> bool:
+        target = replied_to(message)
+        return self.mentions_bot(message) or bool(target and target.author == self.client.user)
+
+    def addresses_another(self, message: discord.Message) -> bool:
+        """It opens or closes with someone's name, or replies to them. A name in mid-sentence is only a topic."""
+        target = replied_to(message)
+        by_name = re.search(r"^\W*?(?:(?:hey|hi|thanks),? )?<@[!&]?\d+>|, *<@!?\d+>\W*$", message.content, re.I)
+        return bool(by_name or (target and target.author != message.author))
+
+    def said(self, message: discord.Message) -> str:
+        text = plain_text(message.content, message.guild, message.mentions)
+        extras = [f"[sticker: {sticker.name}]" for sticker in message.stickers]
+        extras += [f"[poll: {message.poll.question}]"] if message.poll else []
+        if message.author.bot:  # a person's embeds are only link previews
+            extras += _embed_texts(message.embeds)
+        text = "\n".join(filter(None, [text, *extras]))
+        return text or ("" if message.attachments or message.message_snapshots else "[a message without text]")
+
+    async def read(self, message: discord.Message, *, asks: bool, with_files: bool = True) -> Message:
+        uploads, forwards = list(message.attachments), []
+        for snapshot in message.message_snapshots:
+            text = "\n".join([plain_text(snapshot.content, message.guild), *_embed_texts(snapshot.embeds)])
+            forwards.append(Attachment(0, "forwarded message", text.strip()))
+            uploads += snapshot.attachments
+        own = {upload.id for upload in message.attachments}
+        read = await asyncio.gather(*(self._file(item, item.id * (item.id in own), with_files) for item in uploads))
+        author, quote = member_of(message.author), await self._quote(message)
+        return Message(message.id, author, self.said(message), asks, (*forwards, *read), quote)
+
+    async def past(self, thread: discord.Thread, before: discord.Message) -> list[Message]:
+        """The title, the opening message and the recent messages, as far as the bot may read them."""
+        found: dict[int, discord.Message] = {}
+        with suppress(discord.HTTPException):
+            async for message in thread.history(limit=PAST_MESSAGES, before=before):
+                if is_from_a_person(message):
+                    found[message.id] = message
+        if thread.id not in found and thread.id != before.id and not thread.is_private():
+            home = thread.id if isinstance(thread.parent, discord.ForumChannel) else thread.parent_id
+            with suppress(discord.HTTPException):
+                opening = await self.client.get_partial_messageable(home, guild_id=thread.guild.id).fetch_message(
+                    thread.id
+                )
+                found[opening.id] = opening
+        ids = [n for n in sorted(found) if await self._readable(thread.guild.id, found[n].author.id, n)]
+        recent = {thread.id, *ids[-_PAST_WITH_FILES:]}
+        past = await asyncio.gather(*(self.read(found[n], asks=False, with_files=n in recent) for n in ids))
+        title = Message(thread.id - 1, Member(thread.owner_id, "Thread title"), thread.name, asks=False)
+        return [title] * await self._readable(thread.guild.id, thread.owner_id, title.id) + past
+
+    async def _readable(self, guild_id: int, author_id: int, message_id: int) -> bool:
+        return await self.db.read(messages.readable, guild_id, author_id, message_id)
+
+    async def _quote(self, message: discord.Message) -> Quote | None:
+        target = replied_to(message)
+        if target is None or not await self._readable(
+            message.guild.id if message.guild else 0, target.author.id, target.id
+        ):
+            return None
+        own = target.author == self.client.user
+        # The bot's cards stay out of quotes, where a moderator could no longer hide them.
+        text = re.sub(r"(?m)^-# .*", "", target.content).strip() if own else self.said(target)
+        names = " ".join(f"[{upload.filename}]" for upload in target.attachments)
+        who = "you" if own else target.author.display_name
+        return Quote(target.id, target.author.id, f"{who}: {clip(text, _QUOTE) or names or '[a tool call]'}")
+
+    async def _file(self, upload: discord.Attachment, file_id: int, wanted: bool) -> Attachment:
+        problem = "only the files of the latest messages are read"
+        if upload.size > files.MAX_BYTES:
+            problem = f"it is larger than {files.MAX_BYTES // 10**6} MB"
+        elif wanted:
+            async with self.downloads:
+                try:
+                    async with asyncio.timeout(_DOWNLOAD_SECONDS):
+                        data = await upload.read()
+                except (discord.HTTPException, aiohttp.ClientError, OSError):
+                    problem = "it could not be downloaded"
+                else:
+                    return await files.read_file(self.parser, file_id, upload.filename, data)
+        return Attachment(file_id, upload.filename, problem=problem)
+
+
+def _embed_texts(embeds: Sequence[discord.Embed]) -> list[str]:
+    texts = [(e.title, e.description, *(f"{field.name}: {field.value}" for field in e.fields)) for e in embeds]
+    return [text for group in texts for text in group if text]

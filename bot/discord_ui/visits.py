@@ -1,0 +1,156 @@
+"""One use of a command or a button: who it is, and how to answer them within Discord's three seconds."""
+
+import asyncio
+import io
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+import discord
+
+from bot.core.access import Rank
+from bot.core.services import Core
+from bot.core.tasks import Tasks, log_failure, wait_for
+from bot.discord_ui.delivery.presenter import DiscordPresenter
+from bot.discord_ui.delivery.rest import Rest
+from bot.discord_ui.people import actor_of, sight_of
+from bot.discord_ui.render.posts import MAX_CONTENT, Post
+from bot.domain.errors import Refusal, ThreadwiseError
+from bot.domain.rules import Actor, ServerRules
+from bot.domain.text import Json, clip
+from bot.store.audit import Sight
+
+log = logging.getLogger(__name__)
+_DEFER_AFTER = 1.5
+
+
+@dataclass(frozen=True)
+class Bot:
+    """What commands and buttons work with."""
+
+    core: Core
+    rest: Rest
+    presenter: DiscordPresenter
+    tasks: Tasks
+
+
+@dataclass
+class Visit:
+    bot: Bot
+    interaction: discord.Interaction
+    actor: Actor
+    rules: ServerRules = field(default_factory=ServerRules)
+    _answering: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _answered: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def core(self) -> Core:
+        return self.bot.core
+
+    @property
+    def channel_id(self) -> int:
+        return self.interaction.channel_id or 0
+
+    @property
+    def member(self) -> discord.Member:
+        if not isinstance(self.interaction.user, discord.Member):
+            raise Refusal("This works only in a server.")
+        return self.interaction.user
+
+    @property
+    def sight(self) -> Sight:
+        return sight_of(self.member)
+
+    async def reply(self, answer: Post | str) -> None:
+        """Answer so that only the caller sees it."""
+        post = Post(answer) if isinstance(answer, str) else answer
+        given = _options(post) | {"files": _files(post), "ephemeral": True, "suppress_embeds": not post.embeds}
+        options = {key: value for key, value in given.items() if value}
+        async with self._answering:
+            self._answered.set()
+            if self.interaction.response.is_done():
+                await self.interaction.followup.send(**options)
+            else:
+                await self.interaction.response.send_message(**options)
+
+    async def announce(self, text: str) -> int:
+        """Answer for the whole channel to see. Returns the message's id."""
+        async with self._answering:
+            self._answered.set()
+            if not self.interaction.response.is_done():
+                sent = await self.interaction.response.send_message(text, suppress_embeds=True)
+                return sent.message_id or (await self.interaction.original_response()).id
+        await self.reply("Done.")  # a deferred answer is private for good
+        return await self.bot.rest.send(self.channel_id, Post(text), f"i{self.interaction.id}")
+
+    async def update(self, post: Post | None = None) -> None:
+        """Replace the message whose button was pressed, or with None, only acknowledge the press."""
+        async with self._answering:
+            self._answered.set()
+            done = self.interaction.response.is_done()
+            if post is not None:
+                edit = self.interaction.edit_original_response if done else self.interaction.response.edit_message
+                await edit(**_options(post), attachments=_files(post))
+            elif not done:
+                await self.interaction.response.defer()
+
+    async def ask(self, modal: discord.ui.Modal) -> None:
+        modal.stop()  # its answer is routed by its id, like a button's, so discord.py need not keep it
+        async with self._answering:
+            self._answered.set()
+            await self.interaction.response.send_modal(modal)
+
+    async def fail(self, error: BaseException) -> None:
+        if not isinstance(error, Refusal):
+            log_failure("A command or a button", error)
+        if self.interaction.type is discord.InteractionType.autocomplete:
+            return await self.interaction.response.autocomplete([])
+        known = isinstance(error, ThreadwiseError)
+        return await self.reply(
+            str(error) if known else "Something went wrong inside the bot. Its log has the details."
+        )
+
+    async def _defer_if_slow(self) -> None:
+        await wait_for(self._answered, _DEFER_AFTER)
+        async with self._answering:
+            if not self.interaction.response.is_done():
+                await self.interaction.response.defer(ephemeral=True)
+
+
+async def admit(bot: Bot, interaction: discord.Interaction, rank: Rank) -> Visit | None:
+    """Every interaction starts here. None means that the caller has been refused, and told why."""
+    visit = Visit(bot, interaction, actor_of(interaction.user, interaction.guild_id, interaction.channel))
+    interaction.extras["visit"] = visit
+    if interaction.type is not discord.InteractionType.autocomplete:
+        bot.tasks.spawn(visit._defer_if_slow())
+    try:
+        visit.rules = await bot.core.gate.admit(visit.actor, rank)
+    except ThreadwiseError as error:
+        await visit.fail(error)
+        return None
+    return visit
+
+
+def visit_of(interaction: discord.Interaction) -> Visit:
+    visit: Visit = interaction.extras["visit"]
+    return visit
+
+
+def needs(rank: Rank) -> dict[Any, Any]:
+    """The `extras` of a command that is not simply for members."""
+    return {"rank": rank}
+
+
+def _options(post: Post) -> Json:
+    view = discord.ui.View(timeout=None)
+    for row, buttons in enumerate(post.rows):
+        for button in buttons:
+            style = discord.ButtonStyle(button.style.value)
+            view.add_item(discord.ui.Button(label=button.label, custom_id=button.custom_id, style=style, row=row))
+    view.stop()  # clicks are routed by their ids, so discord.py need not keep it
+    embeds = [discord.Embed.from_dict(embed) for embed in post.embeds]
+    return {"content": clip(post.content, MAX_CONTENT), "embeds": embeds, "view": view if post.rows else None}
+
+
+def _files(post: Post) -> list[discord.File]:
+    return [discord.File(io.BytesIO(file.data), file.name) for file in post.files]

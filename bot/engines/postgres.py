@@ -1,0 +1,229 @@
+"""PostgreSQL. The connection that holds the shards' locks is the only one that writes.
+
+So a process that has lost its shards cannot store a message, and what it cannot store, it does not answer.
+"""
+
+import asyncio
+import itertools
+import logging
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from functools import lru_cache
+from typing import Concatenate
+
+import asyncpg
+
+from bot.domain.errors import SetupError, StorageError
+from bot.domain.rules import Shards
+from bot.engines.common import PATIENCE, VERSION_TABLE, pending_migrations, storable
+from bot.store.database import P, Row, Scan, Sql, T
+
+log = logging.getLogger(__name__)
+_READERS = 3
+_LOCK_SPACE = 0x7477_0000  # a shard's lock is (this + the shard count, its id); the count 0 is for migrations
+_STANDBY_DELAY = 3  # after an outage, the shards' holder gets this long to come back first
+_OUTAGE = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.TooManyConnectionsError,
+    asyncpg.TransactionRollbackError,
+)
+# So that the server notices a holder whose machine has vanished, and frees its shards.
+_KEEPALIVES = {"tcp_keepalives_idle": "10", "tcp_keepalives_interval": "5", "tcp_keepalives_count": "3"}
+
+
+@lru_cache(maxsize=1024)
+def _numbered(query: str) -> str:
+    numbers = itertools.count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", query)
+
+
+class _Connection:
+    def __init__(self, raw: "asyncpg.Connection[asyncpg.Record]") -> None:
+        self.raw = raw
+
+    async def fetch(self, query: str, *arguments: object) -> Sequence[Row]:
+        return await self.raw.fetch(_numbered(query), *storable(arguments))
+
+    async def execute(self, query: str, *arguments: object) -> int:
+        count = (await self.raw.execute(_numbered(query), *storable(arguments))).rpartition(" ")[2]
+        return int(count) if count.isdigit() else 0
+
+    async def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+        await self.raw.executemany(_numbered(query), map(storable, rows))
+
+    def scan(self, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
+        terms = " && ".join(["phraseto_tsquery('simple', search_text(?))"] * len(words))
+        return Scan("tool_calls c", "c.id", f"c.words @@ ({terms})" if words else "TRUE", tuple(words))
+
+    async def value(self, query: str, *arguments: object) -> object:
+        return await self.raw.fetchval(_numbered(query), *arguments)
+
+
+async def _connect(url: str) -> _Connection:
+    settings = {"application_name": "threadwise", "plan_cache_mode": "force_custom_plan", **_KEEPALIVES}
+    return _Connection(await asyncpg.connect(url, timeout=10, command_timeout=120, server_settings=settings))
+
+
+class Postgres:
+    def __init__(self, url: str, shards: Shards | None, writer: _Connection) -> None:
+        self._url, self._shards, self._writer = url, shards, writer
+        self._writing = asyncio.Lock()
+        self._readers: asyncio.LifoQueue[_Connection | None] = asyncio.LifoQueue(_READERS)
+        for _ in range(_READERS):
+            self._readers.put_nowait(None)
+
+    async def read(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
+        reader = await self._readers.get()
+
+        async def attempt() -> T:
+            nonlocal reader
+            if reader is None or reader.raw.is_closed():
+                reader = await _connect(self._url)
+            return await query(reader, *args, **kw)
+
+        try:
+            return await _patiently(attempt)
+        finally:
+            self._readers.put_nowait(reader)
+
+    async def write(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
+        in_doubt: tuple[object, T] | None = None
+
+        async def attempt() -> T:
+            nonlocal in_doubt
+            writer = await self._connected_writer()
+            # If the connection broke during COMMIT, only the server knows whether to run it again.
+            if in_doubt and await writer.value("SELECT txid_status(?)", in_doubt[0]) == "committed":
+                return in_doubt[1]
+            if writer.raw.is_in_transaction():  # left by a write that was cancelled
+                await writer.execute("ROLLBACK")
+            try:
+                await writer.execute("BEGIN")
+                result = await query(writer, *args, **kw)
+                in_doubt = (await writer.value("SELECT txid_current_if_assigned()"), result)
+                await writer.execute("COMMIT")
+            except BaseException:
+                if not writer.raw.is_closed():
+                    await writer.execute("ROLLBACK")
+                raise
+            return result
+
+        async with self._writing:
+            return await _patiently(attempt)
+
+    async def scrub(self, *, search_index: bool) -> None:
+        """Autovacuum reuses the space of deleted rows. The server's files and its log are its administrator's."""
+
+    async def hold_shards(self) -> None:
+        async def ping() -> None:
+            await (await self._connected_writer()).value("SELECT 1")
+
+        while True:
+            await asyncio.sleep(0.5)
+            async with self._writing:
+                await _patiently(ping)
+
+    async def stand_by(self) -> None:
+        """Wait until no other process holds our shards, and take them."""
+
+        async def attempt() -> bool:
+            if self._writer.raw.is_closed():
+                self._writer = await _connect(self._url)
+                await asyncio.sleep(_STANDBY_DELAY)
+            return await _claim(self._writer, self._shards)
+
+        if not await _patiently(attempt):
+            log.info("Another process is already running these shards. Standing by, to take over if it stops.")
+            while not await _patiently(attempt):
+                await asyncio.sleep(0.5)
+            log.info("Taking the shards over.")
+
+    async def close(self) -> None:
+        readers = [self._readers.get_nowait() for _ in range(self._readers.qsize())]
+        for connection in filter(None, [*readers, self._writer]):
+            connection.raw.terminate()
+
+    async def _connected_writer(self) -> _Connection:
+        if self._writer.raw.is_closed():
+            writer = await _connect(self._url)
+            for _ in range(4):  # the server may not yet have noticed that our old connection is gone
+                if await _claim(writer, self._shards):
+                    break
+                await asyncio.sleep(0.25)
+            else:
+                writer.raw.terminate()
+                raise StorageError("Another process took these shards over while the database was out of reach.")
+            self._writer = writer
+        return self._writer
+
+
+async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
+    deadline, warned = time.monotonic() + PATIENCE, False
+    while True:
+        try:
+            return await attempt()
+        except (asyncpg.DiskFullError, asyncpg.ReadOnlySQLTransactionError) as error:
+            raise StorageError(f"PostgreSQL cannot store anything: {error}.") from error
+        except asyncpg.DataError:  # a bug of ours, though asyncpg files it under InterfaceError too
+            raise
+        except _OUTAGE as error:
+            if time.monotonic() > deadline:
+                raise StorageError(f"PostgreSQL has been out of reach for {PATIENCE // 60} minutes.") from error
+            if not warned:
+                log.warning("PostgreSQL is out of reach (%s). Waiting for it.", type(error).__name__)
+            warned = True
+            await asyncio.sleep(0.25)
+
+
+async def _claim(connection: _Connection, shards: Shards | None) -> bool:
+    """Take all the shards' locks or none. Under another shard count, any shard overlaps with ours."""
+    if shards is None:
+        return True
+    space = _LOCK_SPACE + shards.count
+    taken = "SELECT bool_and(pg_try_advisory_lock(?, shard)) FROM unnest(?::int[]) AS shard"
+    rivals = """SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database
+        WHERE locktype = 'advisory' AND objsubid = 2 AND d.datname = current_database()
+        AND classid::bigint BETWEEN ? AND ? AND classid::bigint <> ?"""
+    if await connection.value(taken, space, shards.ids) and not await connection.value(
+        rivals, _LOCK_SPACE + 1, _LOCK_SPACE + 0xFFFF, space
+    ):
+        return True
+    await connection.value("SELECT pg_advisory_unlock_all()")
+    return False
+
+
+async def _migrate(connection: _Connection) -> None:
+    async with connection.raw.transaction():
+        await connection.raw.execute(
+            f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, 0); {VERSION_TABLE}", timeout=PATIENCE
+        )
+        (row,) = await connection.fetch("SELECT coalesce(max(version), 0) AS version FROM schema_versions")
+        for migration in pending_migrations("postgres", row["version"]):
+            await connection.raw.execute(migration.script, timeout=PATIENCE)
+            await connection.execute("INSERT INTO schema_versions VALUES (?)", migration.version)
+
+
+@asynccontextmanager
+async def open_postgres(url: str, shards: Shards | None) -> AsyncIterator[Postgres]:
+    try:
+        writer = await _connect(url)
+    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        raise SetupError(f"Cannot connect to PostgreSQL ({error or 'timed out'}). Check DATABASE_URL.") from None
+    database = Postgres(url, shards, writer)
+    try:
+        try:
+            await _migrate(writer)
+        except asyncpg.PostgresError as error:
+            raise SetupError(
+                f"Cannot set the database up. It needs PostgreSQL 14 or later, in UTF-8: {error}"
+            ) from None
+        await database.stand_by()
+        yield database
+    finally:
+        await database.close()

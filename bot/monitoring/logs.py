@@ -1,0 +1,30 @@
+"""Log lines for people or for machines, with secrets masked and the current conversation's and turn's ids."""
+
+import json
+import logging
+
+from bot.core.live import current_ids
+from bot.core.masking import Masker
+from bot.domain.text import iso_time
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, masker: Masker, *, as_json: bool) -> None:
+        super().__init__()
+        self._masker, self._as_json = masker, as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        text, when = self._masker.mask(super().format(record)), iso_time(record.created)
+        ids = dict(zip(("conversation", "turn"), map(str, current_ids.get() or ()), strict=False))
+        if self._as_json:
+            return json.dumps({"time": when, "level": record.levelname, "logger": record.name, "message": text} | ids)
+        return " ".join([when, f"{record.levelname:<7}", *(f"{name}={value}" for name, value in ids.items()), text])
+
+
+def configure_logs(masker: Masker, level: str, *, as_json: bool = False) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(masker, as_json=as_json))
+    # Libraries stay at warnings: below that, they log addresses with tokens in them, and members' text.
+    logging.basicConfig(handlers=[handler], level=logging.ERROR if level == "error" else logging.WARNING, force=True)
+    logging.getLogger("bot").setLevel(level.upper())
+    logging.getLogger("discord.client").addFilter(lambda record: "voice will NOT" not in str(record.msg))
