@@ -6,7 +6,7 @@ from contextlib import aclosing
 from bot.backends.client import Backends, http_client
 from bot.domain.agents import Agent, Provider
 from bot.domain.errors import ProviderError
-from bot.domain.history import Member, Message
+from bot.domain.history import Member, Message, Turn
 from bot.domain.ids import new_id
 from bot.domain.prompts import Prompt, Usage
 
@@ -15,12 +15,14 @@ SECONDS = 90  # a local server may first have to load the model
 
 async def try_agent(agent: Agent) -> None:
     """Ask for a word, and hang up at the first sign of one. Raises ProviderError."""
-    question = Message(new_id(), Member(1, "Threadwise"), "Say OK.")
+    asker, turn_id = Member(1, "Threadwise"), new_id()
+    question = Message(turn_id, asker, "Say OK.", turn_id=turn_id)
+    turn = Turn(turn_id, 0, question.id, asker, agent.name, agent.model, agent.provider.name)
     try:
         async with (
             http_client() as http,
             asyncio.timeout(SECONDS),
-            aclosing(Backends(http).stream(Prompt(agent, agent.model, "Be brief.", (question,)))) as events,
+            aclosing(Backends(http).stream(Prompt(agent, agent.model, "Be brief.", (question, turn)))) as events,
         ):
             async for event in events:
                 if not isinstance(event, Usage):

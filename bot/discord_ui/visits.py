@@ -65,7 +65,7 @@ class Visit:
         """Answer so that only the caller sees it."""
         post = Post(answer) if isinstance(answer, str) else answer
         given = _options(post) | {"files": _files(post), "ephemeral": True, "suppress_embeds": not post.embeds}
-        options = {key: value for key, value in given.items() if value}
+        options: Json = {key: value for key, value in given.items() if value}
         async with self._answering:
             self._answered.set()
             if self.interaction.response.is_done():
