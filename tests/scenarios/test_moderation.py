@@ -2,6 +2,8 @@ import asyncio
 import csv
 import io
 
+import pytest
+
 from rig.backend import API_KEY
 from rig.clock import start_with_clock, strikes
 from rig.config import configure
@@ -17,10 +19,7 @@ async def browse(stage, user, query, result, channel=None):
     return thread
 
 
-async def with_button(stage, channel, label):
-    return await stage.until(lambda: next((m for m in stage.replies(channel) if button_of(m, label)), None), f"{label}")
-
-
+@pytest.mark.both_engines
 async def test_calls_reach_the_log_channel_and_the_search(stage):
     configure(stage, "holoworld")
     await stage.start()
@@ -66,33 +65,35 @@ async def test_details_give_the_whole_result_after_a_restart_with_secrets_masked
     await stage.quiet()
     await stage.stop()
     await stage.start()
-    details = await stage.press(stage.alice, await with_button(stage, thread, "Details"), "Details")
+    details = await stage.press(stage.alice, await stage.button(thread, "Details"), "Details")
     assert details.messages[0]["flags"] & EPHEMERAL
     assert "LAST" in stage.answer(details) and API_KEY not in stage.answer(details)
 
 
+@pytest.mark.both_engines
 async def test_a_flagged_result_can_be_hidden_from_the_thread(stage):
     configure(stage, "holoworld")
     await stage.start()
     await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
     thread = await browse(stage, stage.alice, "jokes", "something nasty")
     await stage.until(lambda: stage.card(stage.mod_channel, "something nasty"), "the log entry")
-    await stage.press(stage.mod, await with_button(stage, stage.mod_channel, "Hide"), "Hide")
+    await stage.press(stage.mod, await stage.button(stage.mod_channel, "Hide"), "Hide")
     await stage.until(lambda: "something nasty" not in stage.shown(thread), "the result to be hidden")
     assert "nasty" in stage.answer(await stage.slash(stage.mod, stage.general, "audit search", text="jokes"))
 
 
+@pytest.mark.both_engines
 async def test_approval_is_a_moderators_outlives_a_restart_and_runs_once(stage):
     await start_with_clock(stage, 'approve = ["clock.*"]')
     thread = await stage.open_thread(stage.alice, "what time is it?")
-    pending = await with_button(stage, thread, "Approve")
+    pending = await stage.button(thread, "Approve")
     refused = await stage.press(stage.alice, pending, "Approve")
     assert refused.messages[0]["flags"] & EPHEMERAL
     await stage.stop()
     await stage.start()
     await stage.quiet(3)
     assert strikes(stage) == 0
-    pending = dict(await with_button(stage, thread, "Approve"))
+    pending = dict(await stage.button(thread, "Approve"))
     await asyncio.gather(stage.press(stage.mod, pending, "Approve"), stage.press(stage.mod, pending, "Approve"))
     await stage.sees(thread, "That is all.")
     await stage.quiet(2)
@@ -103,11 +104,12 @@ async def test_a_denied_call_never_runs(stage):
     await start_with_clock(stage)
     await stage.slash(stage.mod, stage.general, "server tool", name="clock.strike", rule="ask")
     thread = await stage.open_thread(stage.alice, "what time is it?")
-    await stage.press(stage.mod, await with_button(stage, thread, "Deny"), "Deny")
+    await stage.press(stage.mod, await stage.button(thread, "Deny"), "Deny")
     await stage.sees(thread, "That is all.")
     assert strikes(stage) == 0
 
 
+@pytest.mark.both_engines
 async def test_a_daily_budget_holds_across_a_restart(stage):
     configure(stage)
     await stage.start()
@@ -125,6 +127,7 @@ async def test_a_daily_budget_holds_across_a_restart(stage):
     await stage.sees(await stage.open_thread(stage.bob, "hi"), "Fine.")
 
 
+@pytest.mark.both_engines
 async def test_a_suspended_member_is_refused_on_every_way_in(stage):
     configure(stage)
     await stage.start()

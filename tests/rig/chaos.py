@@ -1,0 +1,168 @@
+"""Many turns, with tools and approvals, while the bot is killed and Discord and the provider misbehave.
+
+python -m rig.chaos --turns 1000 --threads 50 --kills 50
+python -m rig.chaos --turns 5000 --threads 50 --kills 0     # do memory and tasks level off?
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import re
+import signal
+import sqlite3
+import tempfile
+import time
+from collections import Counter
+from contextlib import closing, suppress
+from pathlib import Path
+
+import aiohttp
+
+from .backend import Request
+from .clock import clock_table
+from .config import configure
+from .limits import Json, RateLimits
+from .postgres import free_port
+from .rest import LOST, Fault
+from .script import Fail, HangUp, Pause, Refuse, Say, Step, Tool
+from .stage import Stage, button_of, staged
+from .world import new_user
+
+FAULT_RATE = 0.05
+_SHAKY_ROUTES = ("create_message", "edit_message", "delete_message", "create_thread", "typing", "history", "get_member")
+_PATIENCE = 180  # seconds for one answer
+
+
+class Chaos:
+    def __init__(self, stage: Stage, seed: int) -> None:
+        self.stage, self.random = stage, random.Random(seed)
+        self.asked: list[tuple[int, Json]] = []  # each question's number, and its message
+        self.tally = Counter[str]()
+        self.samples: list[Json] = []
+        self._seed, self._hours = seed, 0
+
+    def reply(self, request: Request) -> list[Step]:
+        messages = request.body["messages"]
+        question = re.findall(r"question-(\d+)", [m for m in messages if m["role"] == "user"][-1]["content"])
+        if "Summarise" in messages[0]["content"]:
+            return [Say("Many questions were asked.")]
+        number = int(question[-1])
+        if self.random.random() < FAULT_RATE:
+            self.tally["provider_faults"] += 1
+            return self.random.choice([[Refuse(429)], [Refuse(503)], [HangUp()], [Say("Half"), Fail("it broke")]])
+        plan = random.Random(f"{self._seed} {number}").random()
+        if plan < 0.3 and messages[-1]["role"] != "tool":
+            self._hours += 1  # every call that the model makes is unique, so one that ran twice shows
+            name = "clock__strike" if plan < 0.2 else "guarded__strike"
+            return [Say("Checking."), Tool(name, json.dumps({"hour": self._hours}))]
+        filler = "word " * (500 if plan > 0.95 else 20)
+        return [Pause(0.1), Say(f"begin-{number} {filler}end-{number}", rate=300 if plan > 0.95 else 40)]
+
+    def discord_fault(self, route: str) -> Fault | None:
+        if route not in _SHAKY_ROUTES or self.random.random() >= FAULT_RATE:
+            return None
+        self.tally["discord_faults"] += 1
+        return Fault(route, self.random.choice([500, 503, LOST]), applied=self.random.random() < 0.5)
+
+    async def member(self, person: Json, numbers: range) -> None:
+        """Ask one question after another, each once the one before has ended."""
+        stage, thread = self.stage, None
+        for number in numbers:
+            if thread is None:
+                message = stage.say(person, stage.general, f"{stage.mention} question-{number}")
+                thread = await stage.until(lambda m=message: stage.world.channels.get(m["id"]), "a thread", _PATIENCE)
+            else:
+                message = stage.say(person, thread, f"question-{number}")
+            self.asked.append((number, message))
+            deadline = time.monotonic() + _PATIENCE
+            while not _endings(posts := self._posts_after(thread, message)) and time.monotonic() < deadline:
+                await asyncio.sleep(0.2)
+                if waiting := next((post for post in posts if button_of(post, "Approve")), None):
+                    with suppress(AssertionError):  # a click gets no answer while the bot is down
+                        await stage.press(stage.mod, dict(waiting), self.random.choice(["Approve"] * 4 + ["Deny"]))
+                        self.tally["decisions"] += 1
+
+    async def wreck(self, kills: int, turns: int) -> None:
+        stage = self.stage
+        for at in sorted(self.random.sample(range(1, turns), kills)):
+            await stage.until(lambda at=at: len(self.asked) >= at, "the members to get on", 2 * _PATIENCE)
+            await asyncio.sleep(self.random.uniform(0.2, 2))
+            if self.random.random() < 0.3:
+                await stage.gateway.drop(resumable=self.random.random() < 0.5)
+                self.tally["gateway_drops"] += 1
+                await asyncio.sleep(self.random.uniform(0, 10))
+            await stage.stop(signal.SIGKILL)
+            self.tally["kills"] += 1
+            await stage.start()
+
+    async def watch(self, port: int, turns: int) -> None:
+        async with aiohttp.ClientSession() as session:
+            for tenth in range(1, 11):
+                await self.stage.until(lambda n=tenth: len(self.asked) >= turns * n // 10, "more turns", 3600)
+                text = await (await session.get(f"http://127.0.0.1:{port}/metrics")).text()
+                figures = dict(re.findall(r"(?m)^(process_resident_memory_bytes|threadwise_tasks) (\S+)", text))
+                memory, tasks = map(float, figures.values())
+                self.samples.append({"turns": len(self.asked), "mb": round(memory / 2**20, 1), "tasks": int(tasks)})
+
+    def verdict(self) -> Json:
+        stage, wrong = self.stage, []
+        for index, (number, message) in enumerate(self.asked):
+            thread = stage.world.channels.get(message["id"]) or stage.world.channels[message["channel_id"]]
+            later = (int(m["id"]) for _, m in self.asked[index + 1 :] if m["channel_id"] == thread["id"])
+            posts = self._posts_after(thread, message, next(later, 1 << 63))
+            text = "\n".join(post["content"] for post in posts)
+            marks = re.findall(r"(?:begin|end)-\d+", text)
+            noticed = len(_endings(posts)) == 1 and button_of(posts[-1], "Retry") and len(set(marks)) == len(marks)
+            answered = len(_endings(posts)) == 1 and marks == [f"begin-{number}", f"end-{number}"]
+            stale = any(button_of(post, label) for post in posts for label in ("Stop", "Approve"))
+            self.tally["notices" if noticed else "answers"] += bool(noticed or answered)
+            if stale or not (answered or noticed):
+                wrong.append((number, text[:300]))
+        runs = Counter(re.findall(r'"hour": ?(\d+)', (stage.folder / "strikes").read_text()))
+        with closing(sqlite3.connect(stage.folder / "data" / "threadwise.db")) as db:
+            integrity = db.execute("PRAGMA integrity_check").fetchone()[0]
+            db.execute("INSERT INTO call_index (call_index, rank) VALUES ('integrity-check', 1)")
+        return dict(self.tally, turns=len(self.asked), tool_runs=len(runs), samples=self.samples) | {
+            "not_answered_exactly_once": wrong,
+            "tools_run_twice": [hour for hour, count in runs.items() if count > 1],
+            "refused_by_provider": stage.backend.refusals,
+            "integrity": integrity,
+            "tracebacks": stage.log().count("Traceback"),
+        }
+
+    def _posts_after(self, thread: Json, message: Json, before: int = 1 << 63) -> list[Json]:
+        return [post for post in self.stage.replies(thread) if int(message["id"]) < int(post["id"]) < before]
+
+
+def _endings(posts: list[Json]) -> list[Json]:
+    return [post for post in posts if "-# openai · small" in post["content"]]
+
+
+async def run(folder: Path, *, turns: int, threads: int, kills: int, seed: int) -> Json:
+    limits = RateLimits()
+    limits.routes["create_thread"] = (10 * threads, 300)  # retries after faults count too
+    async with staged(folder, limits) as stage:
+        chaos, port = Chaos(stage, seed), free_port()
+        agent = 'tools = ["clock.*", "guarded.*"]\napprove = ["guarded.*"]\ncontext_tokens = 4000'
+        configure(stage, agent=agent, extra=f"{clock_table(stage)}\n{clock_table(stage, 'guarded')}")
+        stage.env = {"TURNS_PER_MINUTE": "1000", "HEALTH_PORT": str(port)}
+        people = [stage.guild.add_member(new_user(f"person{n}")) for n in range(threads)]
+        await stage.start()
+        await stage.opened("a first use, since only channels in use are caught up")
+        stage.backend.otherwise, stage.rest.chance = chaos.reply, chaos.discord_fault
+        (folder / "strikes").touch()
+        members = (chaos.member(person, range(n, turns, threads)) for n, person in enumerate(people))
+        await asyncio.gather(chaos.wreck(kills, turns) if kills else chaos.watch(port, turns), *members)
+        await stage.quiet(6)
+        await stage.stop()
+        return chaos.verdict()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {"turns": 1000, "threads": 50, "kills": 50, "seed": 1}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    place = Path(tempfile.mkdtemp(prefix="chaos-"))
+    print(f"The bot's log and database are in {place}")
+    print(json.dumps(asyncio.run(run(place, **vars(parser.parse_args())))))
