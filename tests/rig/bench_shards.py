@@ -60,7 +60,11 @@ async def measure(folder: Path, url: str, servers: int, threads: int) -> Json:
         stage.database_url = url
         stage.backend.otherwise = lambda r: [Say("word " * 80 + "end-" + re.findall(r"q\d+x\d", r.text)[-1], rate=40)]
         places = [add_server(stage, number) for number in range(servers - 1)]
-        processes = [await start_shard(stage, 0), await start_shard(stage, 1), await start_shard(stage, 0, standby=True)]
+        processes = [
+            await start_shard(stage, 0),
+            await start_shard(stage, 1),
+            await start_shard(stage, 0, standby=True),
+        ]
         figures, *opened = await asyncio.gather(kill(), *(converse(n, *places[n]) for n in range(threads)))
         await stage.quiet(3)
         counts = [stage.shown(t).count(f"end-q{n}x{turn}") for n, t in enumerate(opened) for turn in range(ROUNDS)]

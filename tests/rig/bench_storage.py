@@ -120,7 +120,11 @@ def render() -> None:
         began = time.perf_counter()
         renderer.render(turn)
         times.append((time.perf_counter() - began) * 1e6)
-    print(json.dumps({"first_page_us": round(statistics.median(times[:9])), "last_page_us": round(statistics.median(times[-9:]))}))
+    print(
+        json.dumps(
+            {"first_page_us": round(statistics.median(times[:9])), "last_page_us": round(statistics.median(times[-9:]))}
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,100 @@
+"""Replies under load, under faults, and when their place goes away."""
+
+import asyncio
+
+import pytest
+
+from rig.config import configure
+from rig.rest import LOST, Fault
+from rig.script import Fail, Pause, Raw, Say, Think, Tool
+from rig.world import SUPPRESS_EMBEDS, new_user
+
+WORDS = " ".join(f"w{n}" for n in range(300))
+
+
+async def test_many_threads_share_a_small_budget_without_a_429(stage):
+    configure(stage)
+    stage.env, stage.rest.limits.per_second = {"DISCORD_REQUESTS_PER_SECOND": "12"}, 12
+    await stage.start()
+    stage.backend.otherwise = lambda request: [Say(WORDS, rate=100)]
+    people = [stage.guild.add_member(new_user(f"person{n}")) for n in range(15)]
+    for thread in await asyncio.gather(*(stage.open_thread(person, "go") for person in people)):
+        await stage.sees(thread, WORDS, 30)
+    assert 429 not in [status for _, _, status in stage.rest.calls]
+
+
+async def test_a_global_429_and_a_stop_during_it_hang_nothing(bot):
+    bot.backend.will(Say(WORDS, rate=10))
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.sees(thread, "w0")
+    window = bot.rest.limits.everything()
+    window.used, window.ends = 99, window.ends + 2
+    await bot.until(lambda: bot.rest.calls[-1][2] == 429, "a 429")
+    await bot.slash(bot.alice, thread, "stop")
+    await bot.sees(thread, "Stopped.")
+    await bot.exchange(bot.alice, thread, "again")
+
+
+async def test_the_model_is_asked_without_waiting_for_the_thread(bot):
+    bot.rest.faults.append(Fault("create_thread", 503, times=2))
+    await bot.opened()
+    assert bot.backend.requests[0].at < next(
+        at for at, route, ok in bot.rest.calls if (route, ok) == ("create_thread", 200)
+    )
+
+
+@pytest.mark.parametrize("route", ["create_thread", "create_message", "edit_message"])
+async def test_a_lost_response_repeats_nothing(bot, route):
+    bot.rest.faults.append(fault := Fault(route, LOST, applied=True))
+    bot.backend.will(Say(WORDS, rate=200))
+    thread = await bot.opened()
+    assert fault.times == 0 and [m["content"] for m in bot.replies(thread)] == [f"{WORDS}\n-# openai · small"]
+
+
+@pytest.mark.parametrize("fate", ["locked", "deleted", "reply deleted", "question deleted"])
+async def test_a_reply_ends_when_its_place_or_its_question_goes(bot, fate):
+    thread = await bot.opened()
+    bot.backend.will(Say(WORDS, rate=10))
+    question = bot.say(bot.alice, thread, "go on")
+    await bot.sees(thread, "w0")
+    if fate == "locked":
+        thread["thread_metadata"] |= {"locked": True, "archived": True}  # and the event is lost
+    elif fate == "deleted":
+        bot.world.dispatch("THREAD_DELETE", bot.world.channels.pop(thread["id"]))
+    else:
+        bot.world.delete(question if fate == "question deleted" else bot.replies(thread)[-1])
+    await bot.quiet(2.5)
+    emitted = len(bot.backend.requests[-1].emitted)
+    await bot.quiet(3)
+    assert len(bot.backend.requests[-1].emitted) == emitted < 100 and not bot.replies(bot.general)
+
+
+async def test_thinking_and_the_length_limit_are_said_and_links_get_no_preview(bot):
+    cut_off = Raw(b'data: {"choices":[{"delta":{},"finish_reason":"length"}]}\n\n')
+    bot.backend.will(Think("hm hm hm", rate=2), Say("See https://example.org"), cut_off)
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.sees(thread, "Thinking…")
+    await bot.sees(thread, "thought for")
+    assert "length limit" in bot.shown(thread) and "Thinking" not in bot.shown(thread)
+    assert all(message["flags"] & SUPPRESS_EMBEDS for _, message in bot.world.revisions)
+
+
+async def test_a_silent_model_can_be_stopped_and_retry_replaces_a_failure(bot):
+    bot.backend.will(Pause(60))
+    bot.backend.will(Say("Half"), Fail("it broke"))
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.press(bot.mod, await bot.button(thread, "Stop"), "Stop")
+    await bot.press(bot.alice, await bot.button(thread, "Retry"), "Retry")
+    await bot.sees(thread, "it broke")
+    await bot.press(bot.alice, await bot.button(thread, "Retry"), "Retry")
+    await bot.sees(thread, "Fine.")
+    assert len(bot.replies(thread)) == 1 and "Half" not in bot.backend.requests[-1].text
+
+
+async def test_fifteen_calls_take_three_messages(stage):
+    configure(stage, "holoworld")
+    await stage.start()
+    stage.backend.will(*(Tool("browsing", f"query{n}", f"result{n}") for n in range(15)), Say("Done."))
+    thread = await stage.opened()
+    await stage.until(lambda: all(stage.card(thread, f"query{n}", f"result{n}") for n in range(15)), "every card")
+    assert [len(message["embeds"]) for message in stage.replies(thread)] == [5, 5, 5, 0]

@@ -1,0 +1,96 @@
+"""The command line, the health port and the logs."""
+
+import json
+import shutil
+
+import aiohttp
+
+from rig.backend import API_KEY
+from rig.clock import clock_table, strikes
+from rig.config import configure
+from rig.postgres import free_port
+from rig.rest import TOKEN
+from rig.script import Refuse, Say, Tool
+
+
+async def test_without_a_token_or_the_intent_it_says_what_to_do(stage):
+    stage.rest.application_flags = 0
+    status, printed = await stage.cli("run")
+    assert status == 1 and "Message Content Intent" in printed and "Traceback" not in printed
+    stage.env = {"DISCORD_TOKEN": ""}
+    status, printed = await stage.cli()
+    assert status == 1 and "DISCORD_TOKEN" in printed and "threadwise chat" in printed
+
+
+async def test_setup_checks_each_answer_and_writes_an_env_that_runs(stage):
+    (stage.folder / ".env").write_text("# mine\nALLOW_DMS=true\n")
+    stage.env, address = {"DISCORD_TOKEN": ""}, f"{stage.world.base_url}/openai/v1"
+    answers = ["wrong", TOKEN, "8", address, "bad-key", "2", "8", address, API_KEY, "2", "n"]
+    status, printed = await stage.cli("setup", typed="\n".join(answers) + "\n")
+    assert status == 0 and "refused DISCORD_TOKEN" in printed and "refused the API key" in printed, printed
+    assert "client_id=" in printed and TOKEN not in printed and API_KEY not in printed
+    assert (stage.folder / ".env").read_text().startswith("# mine\nALLOW_DMS=true\n")
+    await stage.start()
+    assert "openai · large" in stage.shown(await stage.opened())
+
+
+async def test_the_demo_agent_shows_a_card_in_discord(stage):
+    await stage.start()
+    thread = await stage.opened("what is 12 * 34 + 56?")
+    assert "scripted" in stage.shown(thread) and "464" in stage.shown(thread) and stage.card(thread, "calculator")
+
+
+async def test_the_terminal_asks_for_approval_and_keeps_its_history_beside_a_running_bot(stage):
+    configure(stage, agent='tools = ["clock.*"]\napprove = ["clock.*"]', extra=clock_table(stage))
+    await stage.start()
+    for _ in range(2):
+        stage.backend.will(Tool("clock__strike", '{"hour":3}'))
+        stage.backend.will(Say("Bong\x1b[2J."))
+    status, printed = await stage.cli("chat", typed="my colour is teal\ny\n/model large\nagain\nn\n")
+    assert status == 0 and "bong x3" in printed and "Denied" in printed and "\x1b" not in printed, printed
+    assert strikes(stage) == 1 and stage.backend.requests[-1].body["model"] == "large"
+    await stage.cli("chat", typed="/agent anthropic\nwhich colour?\n")
+    assert stage.backend.requests[-1].dialect == "anthropic" and "teal" in stage.backend.requests[-1].text
+    await stage.opened()
+
+
+async def test_doctor_names_every_fault_and_warns_of_a_public_app(stage):
+    configure(stage, extra='[mcp.gone]\ncommand = "no-such-program"')
+    stage.rest.public = True
+    stage.backend.otherwise = lambda request: [Refuse(404) if request.dialect == "anthropic" else Say("OK")]
+    (stage.folder / "data").mkdir()
+    (stage.folder / "data/threadwise.db").write_text("not a database " * 99)
+    status, printed = await stage.cli("doctor")
+    faults = [line for line in printed.splitlines() if line.startswith("FAULT")]
+    assert status == 1 and "ALLOWED_GUILDS" in printed and len(faults) == 3
+    assert all(word in fault for word, fault in zip(("damaged", "anthropic", "[mcp.gone]"), faults, strict=True))
+
+
+async def test_a_backup_is_restored_as_the_docs_say(bot):
+    thread = await bot.opened("my colour is teal")
+    assert (await bot.cli("backup", "copy.db"))[0] == 0
+    assert (await bot.cli("backup", "data/threadwise.db"))[0] == 1
+    await bot.stop()
+    for path in bot.folder.glob("data/threadwise.db*"):
+        path.unlink()
+    shutil.copy(bot.folder / "copy.db", bot.folder / "data/threadwise.db")
+    await bot.start()
+    assert "teal" in (await bot.exchange(bot.alice, thread, "which colour?"))[1].text
+
+
+async def test_health_metrics_and_json_logs(stage):
+    configure(stage, agent='tools = ["calculator"]')
+    port = free_port()
+    stage.env = {"HEALTH_PORT": str(port), "LOG_FORMAT": "json", "LOG_LEVEL": "debug"}
+    await stage.start()
+    stage.backend.will(Tool("calculator", '{"expression":"1+1"}'))
+    thread = await stage.opened("a private matter")
+    await stage.until(lambda: "Ready as" in stage.log(), "the connection")
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as session:
+        assert (await session.get("/health")).status == 200
+        metrics = await (await session.get("/metrics")).text()
+    assert 'threadwise_turns_total{agent="openai",state="done"} 1.0' in metrics
+    assert 'threadwise_tool_calls_total{state="done",tool="calculator"} 1.0' in metrics
+    assert 'threadwise_tokens_total{agent="openai"} 240.0' in metrics and "first_text_seconds_count 1.0" in metrics
+    (line,) = (line for line in map(json.loads, stage.log().splitlines()) if "turn" in line)
+    assert line["conversation"] == thread["id"] and "private matter" not in stage.log()

@@ -1,0 +1,194 @@
+import asyncio
+import os
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from bot.domain.calls import Action, CallState, File, ToolCall
+from bot.domain.errors import SetupError, StorageError
+from bot.domain.history import Attachment, Conversation, Member, Message, Opaque, Text, Turn, TurnState
+from bot.domain.ids import id_at, new_id
+from bot.domain.rules import Shards
+from bot.engines import common, sqlite_files
+from bot.engines.urls import open_database
+from bot.store import audit, calls, conversations, erasure, history, messages, servers, transfer, turns
+from bot.store.audit import Selection, Sight
+
+ALICE, BOB = Member(1, "alice", frozenset({7})), Member(2, "bob")
+GUILD = 2 << 22
+HERE = Conversation(10, GUILD, 20, ALICE.id, "agent", "model")
+EVERYTHING = Sight(GUILD, 9, None)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "test.db"
+
+
+@pytest.fixture
+async def db(database_url, path):
+    async with open_database(database_url or str(path), Shards()) as db:
+        yield db
+
+
+async def answered(db, asker=ALICE, text="hi", query="tide times", *, place=HERE, at=None, state=CallState.DONE):
+    first = id_at(at) if at else new_id()
+    picture = Attachment(5, "a.png", image=File("a.png", "image/png", b"\x89\0"))
+    question = Message(first, asker, text, attachments=(picture,))
+    call = ToolCall(first + 2 if at else new_id(), "search", "key", query, f"about {query}", state, started_at=1.5)
+    parts = (Text("So."), Opaque({"a": 1}), call)
+    turn = Turn(first + 1 if at else new_id(), place.id, first, asker, "agent", "model", "p", TurnState.DONE, parts)
+    await db.write(messages.add, place, [question])
+    await db.write(turns.add, turn)
+    await db.write(turns.save, place, turn, [call])
+    return replace(question, turn_id=turn.id), turn
+
+
+async def loaded(db, place=HERE):
+    return await db.read(history.load, place.id, after=0, until=2**63 - 1, limit=99, images=9)
+
+
+async def found(db, selection, sight=EVERYTHING):
+    return [r.call.query for r in await db.read(audit.search, sight, selection, before=2**63 - 1, limit=99)]
+
+
+@pytest.mark.both_engines
+async def test_a_history_comes_back_as_it_went_in_and_only_once(db):
+    question, turn = await answered(db, text="'; DROP TABLE turns; -- ? 🧵")
+    await db.write(messages.add, HERE, [question])
+    assert await loaded(db) == [question, turn]
+
+
+@pytest.mark.both_engines
+async def test_text_that_no_database_takes_is_cleaned(db):
+    await answered(db, text="a\0b\ud800c")
+    assert (await loaded(db))[0].text == "abc"
+
+
+@pytest.mark.both_engines
+async def test_a_write_that_fails_leaves_nothing(db):
+    async def half(sql):
+        await conversations.add(sql, HERE)
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        await db.write(half)
+    assert await db.read(conversations.get, HERE.id) is None
+
+
+@pytest.mark.both_engines
+async def test_any_typed_text_is_a_search(db):
+    for query in ("tide times", "Café prices", "https://example.org/a-b", "東京の天気", "100% *"):
+        await answered(db, query=query)
+    wanted = {"TIMES tide": "tide times", "cafe": "Café prices", "example.org": "https://example.org/a-b"}
+    for text, query in (wanted | {"天気": "東京の天気", "%": "100% *", '"tide': "tide times"}).items():
+        assert await found(db, Selection(text)) == [query]
+    for text in ("tide OR NOT", "NEAR(", "tags: isdone", "' --", "\\", "a:* & !b <-> c", "_"):
+        assert await found(db, Selection(text)) == []
+
+
+@pytest.mark.both_engines
+async def test_a_search_has_filters_and_shows_only_what_the_caller_can_view(db):
+    _, old = await answered(db, query="old", at=time.time() - 999)
+    await answered(db, BOB, query="failed", state=CallState.FAILED)
+    await answered(db, query="private", place=replace(HERE, id=11, private=True))
+    await answered(db, query="staff", place=replace(HERE, id=12, channel_id=21))
+    await answered(db, query="elsewhere", place=replace(HERE, id=13, guild_id=0))
+    await db.write(calls.review, old.calls[0].id, 9, Action.FLAG)
+    assert await found(db, Selection(), Sight(GUILD, 9, frozenset({20}))) == ["failed", "old"]
+    assert await found(db, Selection(), Sight(GUILD, 9, frozenset({20}), frozenset({20}))) == [
+        "private",
+        "failed",
+        "old",
+    ]
+    assert await found(db, Selection(), Sight(GUILD, 9, frozenset())) == []
+    assert await found(db, Selection(status="flagged")) == ["old"]
+    assert await found(db, Selection(member_id=2, tool="search", status="failed")) == ["failed"]
+    assert await found(db, Selection(since=id_at(time.time() - 60))) == ["staff", "private", "failed"]
+    assert sorted((t.calls, t.failed) for t in await db.read(audit.tally, EVERYTHING, Selection())) == [(1, 1), (3, 0)]
+
+
+@pytest.mark.both_engines
+async def test_of_many_decisions_exactly_one_counts(db):
+    _, turn = await answered(db, state=CallState.WAITING)
+    decisions = (db.write(calls.decide, turn.calls[0].id, CallState.APPROVED, member) for member in range(1, 9))
+    assert sum(await asyncio.gather(*decisions)) == 1
+
+
+@pytest.mark.both_engines
+async def test_forgetting_keeps_only_flagged_calls_and_counters(db):
+    _, flagged = await answered(db, query="flagged")
+    await answered(db, query="ordinary")
+    bobs = await answered(db, BOB, query="bobs")
+    await db.write(calls.review, flagged.calls[0].id, 9, Action.FLAG)
+    await db.write(conversations.save_compaction, replace(HERE, summary="alice said", summary_until=bobs[1].id))
+    await db.write(servers.spend, GUILD, ALICE.id, 120)
+    await db.write(erasure.forget, ALICE.id)
+    assert await loaded(db) == list(bobs) and await found(db, Selection()) == ["bobs", "flagged"]
+    assert (await db.read(conversations.get, HERE.id)).summary == ""
+    assert await db.read(servers.spent, GUILD, ALICE.id) == (120, 120)
+
+
+@pytest.mark.both_engines
+async def test_retention_prunes_old_data_of_its_own_shards_only(db):
+    other_shard = replace(HERE, id=11, guild_id=3 << 22)
+    await answered(db, at=time.time() - 999)
+    theirs, recent = await answered(db, place=other_shard, at=time.time() - 998), await answered(db, query="new")
+    while await db.write(erasure.prune, Shards(2, (0,)), id_at(time.time() - 60)):
+        pass
+    assert (await loaded(db), await loaded(db, other_shard)) == (list(recent), list(theirs))
+    assert await found(db, Selection()) == ["new"]
+
+
+async def test_a_database_with_data_is_copied_before_a_migration_and_the_copy_expires(path, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr(sqlite_files, "pending_migrations", lambda *given: common.pending_migrations(*given)[:-1])
+        async with open_database(str(path)) as db:
+            await answered(db)
+    async with open_database(str(path)) as db:
+        assert await found(db, Selection("tide")) == ["tide times"]
+    (copy,) = path.parent.glob("*.bak")
+    assert b"tide times" in copy.read_bytes() and not (copy.stat().st_mode | path.stat().st_mode) & 0o077
+    os.utime(copy, (0, 0))
+    sqlite_files.expire_copies(path)
+    assert not copy.exists()
+
+
+@pytest.mark.both_engines
+async def test_a_newer_database_is_refused(db, database_url, path):
+    await db.write(lambda sql: sql.execute("INSERT INTO schema_versions VALUES (999)"))
+    with pytest.raises(SetupError, match="Upgrade Threadwise"):
+        await open_database(database_url or str(path)).__aenter__()
+
+
+@pytest.mark.both_engines
+async def test_processes_that_start_together_migrate_once(database_url, path):
+    async def start():
+        async with open_database(database_url or str(path)) as db:
+            return await db.read(transfer.count, "schema_versions")
+
+    assert await asyncio.gather(*(start() for _ in range(4))) == [len(common.pending_migrations("sqlite", 0))] * 4
+
+
+async def test_a_corrupt_file_is_named_and_left_alone(path):
+    path.write_bytes(b"not a database " * 99)
+    with pytest.raises(StorageError, match="damaged"):
+        await open_database(str(path)).__aenter__()
+    assert path.read_bytes() == b"not a database " * 99
+
+
+async def test_a_full_disk_is_named_and_destroys_nothing(db):
+    before = await answered(db)
+    await db.write(lambda sql: sql.fetch("PRAGMA max_page_count = 1"))  # no more pages than it has now
+    with pytest.raises(StorageError, match="disk is full"):
+        await answered(db, text="x" * 999_999)
+    assert await loaded(db) == list(before)
+
+
+async def test_every_table_is_in_the_copy_to_postgres(db, path):
+    with closing(sqlite3.connect(path)) as raw:
+        tables = {name for (name,) in raw.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+    assert {name for name in tables if not name.startswith("call_index")} == {*transfer.TABLES, "schema_versions"}
