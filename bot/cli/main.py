@@ -77,4 +77,9 @@ def _run() -> None:
     configure_logs(Masker(config.secrets), config.settings.log_level, as_json=config.settings.log_format == "json")
     from bot.app import run_bot
 
-    asyncio.run(run_bot(config))
+    if sys.platform == "win32":
+        asyncio.run(run_bot(config))
+    else:
+        import uvloop  # most of a token's cost is the event loop's, and this one is cheaper
+
+        uvloop.run(run_bot(config))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -70,7 +71,10 @@ class ToolRuns:
         except _NotRun as refusal:
             state, output = refusal.state, Output(str(refusal))
         except ToolError as error:
-            state, output = CallState.FAILED, Output(f"Error: {error}")
+            state, output = (
+                CallState.FAILED,
+                Output(str(error) if re.match(r"\w+Error:", str(error)) else f"Error: {error}"),
+            )
         cut = f"\n[cut: the result had {len(output.text):,} characters]"
         result = self._masker.mask(clip(output.text, MAX_RESULT + 1000))
         result = clip(result, MAX_RESULT, cut)

@@ -99,7 +99,7 @@ async def test_an_mcp_server_that_dies_is_reconnected_and_its_pictures_are_attac
     await stage.start()
     assert "clock failed" in (await results_of(stage, Tool("clock__strike", '{"hour":-13}')))[1][0]
     thread, results = await results_of(stage, *(Tool("clock__strike", f'{{"hour":{n}}}') for n in (-14, -15)))
-    (file,) = await stage.until(lambda: stage.card(thread, "bong x-15")["attachments"], "the picture")
+    (file,) = (await stage.until(lambda: stage.card(thread, "bong x-15"), "the card"))["attachments"]
     assert results[0] == "Error: bong x-14" and stage.world.files[file["id"]].startswith(b"\x89PNG")
     assert strikes(stage) == 3
 

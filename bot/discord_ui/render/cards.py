@@ -12,6 +12,7 @@ from bot.domain.text import Json, json_object
 CARDS_A_POST = 5  # each has a row of buttons
 _ROOM = 5400  # bytes for the texts of one post's cards, which keeps the whole of it under 9,000
 _FILES, _FILE_BYTES = 10, 20_000_000
+_NARROW = 26  # characters, fences included, that fit half a card
 _CUT = "… [cut: see Details]"
 _STATES = {
     CallState.RUNNING: ("Running…", 0x5865F2),
@@ -56,7 +57,8 @@ def card(call: ToolCall, room: int) -> Json:
     if call.settled or call.result:
         result = code_block(call.result.strip() or "(nothing)", min(room, 1000), lines=8, mark=_CUT)
         fields.append({"name": "Result", "value": result})
-    return embed | {"fields": fields}
+    side_by_side = all(len(field["value"]) <= _NARROW for field in fields)
+    return embed | {"fields": [field | {"inline": True} for field in fields] if side_by_side else fields}
 
 
 def title_of(call: ToolCall) -> str:

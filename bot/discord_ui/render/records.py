@@ -29,7 +29,7 @@ def entry_post(record: CallRecord) -> Post:
     call = record.call
     embed = card(call, _ROOM)
     about = f"{_who(record)} · {inert(record.agent)}" + (f" · {inert(record.model)}" if record.model else "")
-    embed["description"] = f"{about} · [Go to the thread]({call_link(record)})\n{embed.get('description', '')}".strip()
+    embed["description"] = f"{about}\n[Go to the thread]({call_link(record)})\n{embed.get('description', '')}".strip()
     embed["timestamp"] = iso_time(call.started_at)
     if call.by_provider:
         embed["footer"] = {"text": f"{status_of(call)}, so it can only be reviewed"}
@@ -82,7 +82,7 @@ def _hit(record: CallRecord) -> str:
     call = record.call
     marks = {"🚩 flagged": record.flagged, "📣 reported": record.reported, "🙈 hidden": call.hidden}
     facts = [_who(record), f"<t:{int(call.started_at)}:R>", call.state, *(mark for mark, on in marks.items() if on)]
-    facts += ["✅ reviewed"] * record.reviewed + [f"[Go to the thread]({call_link(record)})"]
+    facts += ["✅ reviewed"] * record.reviewed + [f"[thread]({call_link(record)})"]
     text = f"{one_line(call.query[:500], 110)}\n→ {one_line(call.result[:500], 110)}"
     return f"{' · '.join(facts)}\n{code_block(text, 690, mark='…')}"
 

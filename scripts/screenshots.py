@@ -1,0 +1,128 @@
+"""Makes the pictures in docs/images: the real bot runs on the rig, and simcord's preview draws what it posted.
+
+pip install "simcord[screenshot]"    # and Chromium, from the system's packages
+PYTHONPATH=tests python scripts/screenshots.py
+"""
+
+import asyncio
+import copy
+import json
+import shutil
+import tempfile
+from datetime import UTC, datetime
+from functools import partialmethod
+from pathlib import Path
+
+import discord
+import simcord
+from discord.http import Route
+from playwright.async_api import BrowserType
+
+from rig.config import configure
+from rig.script import Pause, Say, Think, Tool
+from rig.stage import staged
+
+IMAGES = Path(__file__).parent.parent / "docs" / "images"
+AGENT = """
+[agents.helper]
+provider = "responses"
+model = "scripted"
+tools = ["calculator", "python", "web_fetch"]
+approve = ["web_fetch"]
+"""
+PLAN = """For 12 people you need **1,500 g** of flour. The rest scales the same way:
+
+| Ingredient | For 4 | For 12 |
+|---|---|---|
+| Water | 325 g | 975 g |
+| Salt | 10 g | 30 g |
+
+Mix it the evening before, and let it rise in the"""
+
+
+async def scenes(stage):
+    """Each picture's channel name, height and messages."""
+
+    def seen(thread):
+        messages = [stage.world.message(stage.general["id"], thread["id"]), *stage.replies(thread)]
+        return copy.deepcopy(messages)
+
+    def fetch(url):
+        return Tool("web_fetch", json.dumps({"url": url}))
+
+    configure(stage, "helper", extra=AGENT)
+    await stage.start()
+    await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
+    pictures = {}
+
+    stage.backend.will(Tool("calculator", '{"expression":"500 * 12 / 4"}'))
+    stage.backend.will(Say(PLAN), Pause(600))
+    thread = await stage.open_thread(stage.alice, "My pizza dough for 4 takes 500 g of flour. What about 12?")
+    await stage.sees(thread, "rise in the")
+    await stage.quiet()
+    pictures["reply"] = ("pizza-dough", 600, seen(thread))
+
+    calls = [Tool("web_search", "high tide Whitby", "https://example.org/tides/whitby")]
+    calls += [Tool("python", '{"code":"tides[0] / 0"}'), fetch("https://example.org/tides/whitby")]
+    stage.backend.will(Think("hm"), Say("Let me look that up."), *calls)
+    thread = await stage.open_thread(stage.bob, "When is high tide at Whitby tomorrow?")
+    await stage.button(thread, "Approve")
+    await stage.quiet(3)
+    pictures["approval"] = ("high-tide", 1050, seen(thread))
+
+    entry = stage.card(stage.mod_channel, "python")
+    await stage.submit(stage.mod, await stage.press(stage.mod, entry, "Flag"), "Third failure today")
+    await stage.quiet()
+    pictures["log"] = ("mod-log", 880, copy.deepcopy([entry, stage.card(stage.mod_channel, "web_fetch")]))
+
+    stage.backend.will(Tool("web_search", "Whitby harbour tide table", "https://example.org", seconds=600))
+    await stage.press(stage.mod, stage.with_button(thread, "Deny"), "Deny")
+    await stage.quiet(3)
+    pictures["states"] = ("high-tide", 1100, seen(thread)[2:])
+    pictures["search"] = (
+        "mod-log",
+        520,
+        (await stage.slash(stage.mod, stage.general, "audit search", text="whitby")).messages,
+    )
+    return pictures
+
+
+async def draw(stage, pictures):
+    BrowserType.launch = partialmethod(BrowserType.launch, executable_path=shutil.which("chromium"))
+    client = discord.Client(intents=discord.Intents.all())
+    async with simcord.run(client) as env:
+        env.backend.bot_user.name = "Threadwise"
+        guild = env.create_guild("A simulated server")
+        people = {
+            user["id"]: guild.add_member(env.create_user(user["username"]))
+            for user in (stage.alice, stage.bob, stage.mod)
+        }
+        for name, (title, height, messages) in pictures.items():
+            channel = guild.create_text_channel(title)
+            await env.settle()
+            for message in messages:
+                body = json.dumps({key: message[key] for key in ("content", "embeds", "components")})
+                body = body.replace(stage.mention, client.user.mention)
+                for old, person in people.items():  # unlike Discord, the preview shows ids inside embeds
+                    body = body.replace(f"<@{old}>", f"@{person.name}")
+                if person := people.get(message["author"]["id"]):
+                    await person.send(channel, json.loads(body)["content"])
+                else:
+                    route = Route("POST", "/channels/{channel_id}/messages", channel_id=channel.id)
+                    await client.http.request(route, json=json.loads(body))
+            viewer = people[stage.mod["id"]]
+            view = {"layout": "channel", "width": 760, "height": height, "presentation_time": datetime.now(UTC)}
+            async with env.preview(channel, viewers=[viewer], **view) as preview:
+                await preview.screenshot(IMAGES / f"{name}.png", mode="viewport", allow_incomplete=True)
+
+
+async def main():
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        async with staged(Path(folder)) as stage:
+            pictures = await scenes(stage)
+    await draw(stage, pictures)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
