@@ -76,6 +76,7 @@ CREATE TABLE turns (
 );
 CREATE INDEX turns_in_order ON turns (conversation_id, id);
 CREATE INDEX turns_by_asker ON turns (asker_id);
+CREATE INDEX turns_by_question ON turns (question_id);
 CREATE INDEX turns_running ON turns (conversation_id) WHERE state = 'running';
 CREATE INDEX turns_undelivered ON turns (id) WHERE delivered = 0;
 
@@ -88,6 +89,7 @@ CREATE TABLE posts (
 CREATE INDEX posts_by_turn ON posts (turn_id);
 
 -- No foreign key: moderators' records outlive the conversation. `query` is `arguments` made readable.
+-- `card_due` is set while the public card may not yet show a change of `hidden`.
 CREATE TABLE tool_calls (
     id BIGINT PRIMARY KEY,
     guild_id BIGINT NOT NULL,
@@ -107,6 +109,7 @@ CREATE TABLE tool_calls (
     ended_at DOUBLE PRECISION,
     decided_by BIGINT NOT NULL DEFAULT 0,
     card_id BIGINT NOT NULL DEFAULT 0,
+    card_due INTEGER NOT NULL DEFAULT 0,
     hidden INTEGER NOT NULL DEFAULT 0,
     flagged INTEGER NOT NULL DEFAULT 0,
     reported INTEGER NOT NULL DEFAULT 0,
@@ -116,6 +119,7 @@ CREATE TABLE tool_calls (
     result TEXT NOT NULL
 );
 CREATE INDEX tool_calls_by_turn ON tool_calls (turn_id);
+CREATE INDEX tool_calls_to_redraw ON tool_calls (id) WHERE card_due = 1;
 CREATE INDEX tool_calls_by_guild ON tool_calls (guild_id, id);
 CREATE INDEX tool_calls_by_member ON tool_calls (member_id, id);
 
@@ -143,6 +147,7 @@ CREATE TABLE channels (
     guild_id BIGINT NOT NULL,
     heard_until BIGINT NOT NULL
 );
+CREATE INDEX channels_by_guild ON channels (guild_id);
 
 -- Nothing that the member wrote before this id may be read from Discord again.
 CREATE TABLE forgotten (

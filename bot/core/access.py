@@ -15,6 +15,7 @@ from bot.store.database import Database, Sql
 class Rank(Enum):
     ANYONE = auto()  # not checked at all
     MEMBER = auto()
+    MEMBER_OR_MODERATOR = auto()  # a moderator can step in even where they may not ask
     MODERATOR = auto()
     MANAGER = auto()
 
@@ -51,9 +52,10 @@ class Gate:
             raise Refusal("This needs the Manage Server permission.")
         if rank is Rank.MODERATOR and not rules.moderates(actor):
             raise Refusal("This is for moderators: members with Manage Messages or a moderator role.")
-        if rank is Rank.MEMBER and not rules.admits_channel(actor.channel_ids):
+        as_member = rank is Rank.MEMBER or (rank is Rank.MEMBER_OR_MODERATOR and not rules.moderates(actor))
+        if as_member and not rules.admits_channel(actor.channel_ids):
             raise Refusal("This server does not let me answer in this channel.")
-        if rank is Rank.MEMBER and not rules.admits_roles(actor.member.role_ids):
+        if as_member and not rules.admits_roles(actor.member.role_ids):
             raise Refusal("This server does not let members with your roles use me.")
         return rules
 

@@ -50,7 +50,8 @@ class Context:
         conversation, entries = await self._db.read(_load, live, base.agent)
         crowded = sum(isinstance(entry, Message) for entry in entries) >= MAX_MESSAGES
         entries = [_as_seen(entry, base.agent) if isinstance(entry, Message) else entry for entry in entries]
-        past = [entry for entry in entries if turn_of(entry) != live.id]
+        fixed = prompt_size(base)
+        past = [_if_it_fits(entry, base.agent.context_tokens - fixed) for entry in entries if turn_of(entry) != live.id]
         asked = [entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id]
         if not asked:
             raise Refusal("There is no message left to answer.")
@@ -58,7 +59,6 @@ class Context:
             live.remark(f"{one_line(item.name, 80)} was not read: {item.problem}.")
 
         question = next((message for message in asked if message.id == live.turn.question_id), asked[-1])
-        fixed = prompt_size(base)
         if fixed + size([question]) > base.agent.context_tokens:
             raise Refusal(TOO_LONG)
         room = budget - fixed - size([*asked, shorten(live.turn, None)])
@@ -136,6 +136,13 @@ def _as_seen(message: Message, agent: Agent) -> Message:
         for item in message.attachments
     )
     return replace(message, attachments=tuple(attachments))
+
+
+def _if_it_fits(entry: Entry, tokens: int) -> Entry:
+    """A message that was refused for its length must not crowd out the rest of the history."""
+    if isinstance(entry, Message) and size([entry]) > tokens:
+        return replace(entry, text="[a message that was too long to read]", attachments=(), quote=None)
+    return entry
 
 
 def _view(conversation: Conversation, past: Sequence[Entry]) -> list[Entry]:

@@ -7,7 +7,7 @@ from bot.core.live import LiveTurn
 from bot.domain.calls import Action, CallRecord, CallState
 from bot.domain.errors import Refusal
 from bot.domain.rules import Actor
-from bot.store import calls
+from bot.store import calls, turns
 from bot.store.database import Database
 
 _ALREADY = {
@@ -30,7 +30,8 @@ class Desk:
 
     async def decide(self, actor: Actor, call_id: int, *, approve: bool) -> None:
         record = await self.record(actor.guild_id, call_id)
-        if record.call.state is CallState.WAITING and record.member_id == actor.member.id and not actor.manages_server:
+        askers = {record.member_id, *await self._db.read(turns.askers, record.conversation_id, record.turn_id)}
+        if record.call.state is CallState.WAITING and actor.member.id in askers and not actor.manages_server:
             raise Refusal("Another moderator has to decide on your own request.")
         state = CallState.APPROVED if approve else CallState.DENIED
         won = await self._db.write(calls.decide, call_id, state, actor.member.id)

@@ -28,7 +28,7 @@ class Dispatcher:
         self._tasks = Tasks()
         self._workers: set[int] = set()
         self._woken: set[int] = set()
-        self._shown: dict[LiveTurn, asyncio.Event] = {}  # each with the event of its ending
+        self._shown: list[LiveTurn] = []
         self._writers = Locks()
         self._closing = False
 
@@ -63,8 +63,20 @@ class Dispatcher:
     async def stop(self, live: LiveTurn) -> None:
         """Stop a turn, and wait until its ending is stored."""
         live.stop()
-        if ended := self._shown.get(live):
-            await ended.wait()
+        await live.ended.wait()
+
+    async def withdraw(self, live: LiveTurn) -> None:
+        """Stop a turn that has lost one of its messages. Any other question that it had gets a turn of its own."""
+        if live.running and not live.stopped:
+            live.stop()
+            await self._db.write(turns.hand_back, live.conversation.id, live.id)
+            self.wake(live.conversation.id)
+
+    async def lock(self, conversation_id: int) -> None:
+        """Nothing more can be shown there, so nothing more is answered."""
+        if any(live.conversation.id == conversation_id for live in self._shown):
+            await self._db.write(turns.waive_questions, conversation_id)
+            self.abandon({conversation_id})
 
     def abandon(self, conversation_ids: Collection[int]) -> None:
         for live in self._shown:
@@ -124,7 +136,7 @@ class Dispatcher:
 
     async def _run(self, live: LiveTurn) -> None:
         current_ids.set((live.conversation.id, live.id))
-        ended = self._show(live)
+        self._show(live)
         try:
             await self._responder.respond(live)
         except Exception:
@@ -132,7 +144,7 @@ class Dispatcher:
                 live.abandon()
             raise
         finally:
-            ended.set()
+            live.ended.set()
         for observer in self.observers:
             observer(live)
 
@@ -154,27 +166,26 @@ class Dispatcher:
         agent, model = self._catalog.resolve(conversation.agent, conversation.model)
         return Turn(new_id(), conversation.id, question_id, asker, agent.name, model, agent.provider.name, attempts=1)
 
-    def _show(self, live: LiveTurn) -> asyncio.Event:
-        ended = self._shown[live] = asyncio.Event()
-        if not live.turn.running:
-            ended.set()
-        self._tasks.spawn(self._deliver(live, ended))
-        return ended
+    def _show(self, live: LiveTurn) -> None:
+        self._shown.append(live)
+        if not live.running:
+            live.ended.set()
+        self._tasks.spawn(self._deliver(live))
 
-    async def _deliver(self, live: LiveTurn, ended: asyncio.Event) -> None:
+    async def _deliver(self, live: LiveTurn) -> None:
         current_ids.set((live.conversation.id, live.id))
         try:
             # The next turn may already be asking the model, but it is shown only after this one.
             async with self._writers[live.conversation.id]:
                 if self.presenter:
                     await self.presenter.present(live)
-                await ended.wait()
+                await live.ended.wait()
                 await self._db.write(turns.mark_delivered, live.turn)
         except Exception:
-            await ended.wait()  # it stays within reach of Stop and of approvals
+            await live.ended.wait()  # it stays within reach of Stop and of approvals
             raise
         finally:
-            del self._shown[live]
+            self._shown.remove(live)
 
 
 def _awaits_moderator(live: LiveTurn) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from bot.core.dispatcher import Dispatcher
 from bot.domain.ids import id_at
@@ -18,6 +18,8 @@ class Eraser:
     async def delete_message(self, message_id: int) -> None:
         if not await self._db.read(messages.is_stored_or_quoted, message_id):
             return
+        if any(message_id in live.discarded_posts for live in self._dispatcher.live):
+            return
         shown_turn = await self._db.read(erasure.turn_shown_in, message_id)
         for live in self._dispatcher.live:
             if live.id == shown_turn:
@@ -26,7 +28,7 @@ class Eraser:
         upset_turn = await self._db.write(erasure.delete_message, message_id)
         for live in self._dispatcher.live:
             if live.id == upset_turn:
-                live.stop()
+                await self._dispatcher.withdraw(live)
 
     async def delete_place(self, guild_id: int, channel_id: int | None) -> None:
         """Erase the conversations of a thread or a channel, or with None, of a server that the bot has left."""
@@ -39,6 +41,25 @@ class Eraser:
         if ids:
             await self._db.scrub(search_index=False)
 
+    async def leave_if(self, has_left: Callable[[int], bool]) -> None:
+        """Erase the servers that removed the bot while it was away."""
+        for guild_id in list(filter(has_left, await self._db.read(erasure.guilds))):
+            await self.delete_place(guild_id, None)
+
+    async def silence(self, guild_id: int, suspension: servers.Suspension) -> None:
+        """Suspend a member, and take back what they have asked and not yet had answered."""
+        under_way = [live for live in self._dispatcher.live if live.running and live.conversation.guild_id == guild_id]
+
+        async def suspend(sql: Sql) -> Collection[int]:
+            await servers.suspend(sql, guild_id, suspension)
+            turn_ids = [0, *(live.id for live in under_way)]
+            return await erasure.delete_unanswered(sql, guild_id, suspension.member_id, turn_ids)
+
+        upset_turns = await self._db.write(suspend)
+        for live in under_way:
+            if live.id in upset_turns or live.turn.asker.id == suspension.member_id:
+                await self._dispatcher.withdraw(live)
+
     async def reset(self, conversation_id: int) -> None:
         await self._db.write(conversations.reset, conversation_id)
         if live := self._dispatcher.running_in(conversation_id):
@@ -46,12 +67,13 @@ class Eraser:
 
     async def forget(self, member_id: int) -> None:
         async def erase(sql: Sql) -> tuple[Collection[int], int]:
-            return await erasure.turns_led_by(sql, member_id), await erasure.forget(sql, member_id)
+            led = {turn["id"] for turn in await erasure.turns_led_by(sql, member_id)}
+            return led, await erasure.forget(sql, member_id)
 
         turn_ids, erased_calls = await self._db.write(erase)
         for live in self._dispatcher.live:
             if live.id in turn_ids:
-                live.stop()
+                await self._dispatcher.withdraw(live)
         await self._db.scrub(search_index=erased_calls > 0)
 
     async def prune(self, shards: Shards, days: int) -> None:

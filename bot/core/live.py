@@ -28,10 +28,12 @@ class LiveTurn:
         self.changed = asyncio.Event()
         self.reshaped = asyncio.Event()  # changed in more than the length of its text
         self.decided = asyncio.Event()  # a moderator has answered one of its calls
+        self.ended = asyncio.Event()  # and its ending is stored
         self.work: asyncio.Task[None] | None = None
         self.stopped = False
         self.abandoned = False  # there is nowhere left to show it
         self.deleted_post = 0  # if that is why
+        self.discarded_posts: set[int] = set()  # which the display deletes itself
         self.began = time.monotonic()
         self.first_text_after: float | None = None
         self._turn = turn
@@ -99,14 +101,16 @@ class LiveTurn:
         """Store the turn as it is now, or as it is about to be, and bill what it has used."""
 
         async def store(sql: Sql) -> bool:
-            if unbilled:
+            # The stored figure settles it, since an earlier save may have been cancelled on either side of its commit.
+            unbilled = snapshot.tokens - max(self._billed, await turns.tokens(sql, self.id))
+            if unbilled > 0:
                 await servers.spend(sql, self.conversation.guild_id, snapshot.asker.id, unbilled)
             return await turns.save(sql, self.conversation, snapshot, changed)
 
         snapshot = turn or self.turn
         changed = [call for call in snapshot.calls if self._saved_calls.get(call.id) != call]
-        unbilled, self._billed = snapshot.tokens - self._billed, snapshot.tokens
         exists = await db.write(store)
+        self._billed = snapshot.tokens
         self._saved_calls |= {call.id: call for call in changed}
         if not exists:  # erased, perhaps by another process
             self.stop()

@@ -7,7 +7,8 @@ import regex
 from bot.domain.text import clean
 
 _KEYS = (
-    r"sk-[\w-]{20,300}",  # OpenAI, Anthropic, OpenRouter and others
+    r"sk-(?:proj|ant|or|svcacct|admin)-[\w-]{20,300}",  # OpenAI, Anthropic, OpenRouter
+    r"sk-(?:\w{1,12}-){0,3}\w{18}[\w-]{0,300}",  # many others; the long run tells a key from words in a link
     r"(?:gsk_|hf_|xai-|npm_|pplx-)[A-Za-z0-9]{30,300}",
     r"gh[pousr]_[A-Za-z0-9]{30,300}",
     r"(?:github_pat_|glpat-)[\w-]{20,300}",

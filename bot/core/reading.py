@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from bot.core.live import LiveTurn
-from bot.core.masking import Masker
+from bot.core.masking import MaskedStream, Masker
 from bot.core.think_tags import ThinkTags, Withdraw
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError
 from bot.domain.history import Activity, Opaque, Text
 from bot.domain.ids import new_id
 from bot.domain.prompts import CallDelta, CallResult, Ending, Event, ReasoningDelta, TextDelta, Usage
-from bot.domain.text import clean, clip, estimate_tokens
+from bot.domain.text import as_text, clean, clip, estimate_tokens, json_object
 
 MAX_REPLY = 200_000  # characters of text and arguments in one response
 MAX_CALLS = 100  # in one turn
@@ -65,8 +65,7 @@ class Reading:
         self._take_text("", final=True)
         self._stop_thinking()
         for call_id, arguments in self._calls.values():
-            if rest := arguments.feed("", final=True):
-                live.put(replace(live.call(call_id), arguments=live.call(call_id).arguments + rest))
+            live.put(replace(live.call(call_id), arguments=self._whole(live.call(call_id), arguments)))
         written = "".join(
             part.text if isinstance(part, Text) else part.arguments
             for part in live.turn.parts[self._first_part :]
@@ -75,6 +74,12 @@ class Reading:
         produced = estimate_tokens(written) + self._reasoned
         tokens = self._reported_tokens or (produced and prompt_tokens + produced)
         live.turn = replace(live.turn, tokens=live.turn.tokens + tokens)
+
+    def _whole(self, call: ToolCall, rest: MaskedStream) -> str:
+        """A call's complete arguments. JSON's escapes may have hidden a secret from the stream."""
+        text = call.arguments + rest.feed("", final=True)
+        plain = as_text(json_object(text)) if "\\" in text else ""
+        return masked if (masked := self._masker.mask(plain)) != plain else text
 
     def _count(self, text: str) -> None:
         self._written += len(text)
@@ -134,7 +139,7 @@ class Reading:
         self._live.put(
             replace(
                 call,
-                arguments=call.arguments + arguments.feed("", final=True),
+                arguments=self._whole(call, arguments),
                 result=self._masker.mask(clip(result.text, MAX_PROVIDER_RESULT, "\n[cut]")),
                 state=CallState.FAILED if result.failed else CallState.DONE,
                 by_provider=True,

@@ -8,6 +8,7 @@ from bot.domain.prompts import ReasoningDelta, TextDelta
 
 _TAGS = ("<think>", "</think>", "<thinking>", "</thinking>")
 _TAG = re.compile(f"({'|'.join(_TAGS)})")
+_CODE_MARKS = re.compile(r"[`\n]|[^`\n]+")
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class ThinkTags:
         self._held = ""
         self._thinking = False
         self._has_thought = False
-        self._in_code = False
+        self._in_block = self._in_span = False  # of code, where a tag is only text
+        self._backticks = 0
         self._line_start = True
         self._skip_space = False
         self._doubtful: list[str] | None = None  # since a tag in mid-sentence, which may be only a mention of one
@@ -38,7 +40,7 @@ class ThinkTags:
             self._thinking, self._doubtful = False, None
 
     def _read(self, token: str) -> Iterator[TextDelta | ReasoningDelta | Withdraw]:
-        is_tag = token in _TAGS and not self._in_code
+        is_tag = token in _TAGS and not (self._in_block or self._in_span)
         closes = is_tag and token[1] == "/"
         if closes and (self._thinking or not self._has_thought):
             if not self._thinking:
@@ -53,7 +55,13 @@ class ThinkTags:
             self._thinking, self._doubtful = True, None if self._line_start else [token]
         elif token := token.lstrip() if self._skip_space else token:
             self._skip_space = False
-            self._in_code ^= token.count("`") % 2 == 1
+            self._follow_code(token)
             if solid := token.rstrip(" \t"):
                 self._line_start = solid.endswith("\n")
             yield TextDelta(token)
+
+    def _follow_code(self, text: str) -> None:
+        for mark in _CODE_MARKS.findall(text):
+            self._backticks = self._backticks + 1 if mark == "`" else 0
+            self._in_block ^= self._backticks == 3
+            self._in_span = mark != "\n" and self._backticks < 3 and self._in_span ^ (mark == "`")

@@ -7,7 +7,6 @@ import discord
 
 from bot.core.access import Rank
 from bot.discord_ui.commands import audit, privacy, steering
-from bot.discord_ui.delivery.wire import Failure
 from bot.discord_ui.render.records import details_post, entry_post
 from bot.discord_ui.visits import Bot, Visit, admit
 from bot.domain.calls import Action, CallRecord
@@ -43,7 +42,8 @@ async def _report(visit: Visit, target: str) -> None:
     if not visit.interaction.guild_id:
         raise Refusal("Direct messages have no moderators to report to. Tell the bot's owner.")
     await visit.core.desk.review(visit.actor, int(target), Action.REPORT)
-    await visit.reply("Thank you. This tool call has been reported to the moderators.")
+    unseen = "" if visit.rules.log_channel_id else " They have no log channel, so tell one of them to look for it."
+    await visit.reply(f"Thank you. This tool call has been reported to the moderators.{unseen}")
 
 
 async def _open(visit: Visit, target: str) -> None:
@@ -71,12 +71,8 @@ async def _review(visit: Visit, target: str, *, action: Action) -> None:
     note = one_line(visit.core.masker.mask(" ".join(field.get("value") or "" for field in fields)), MAX_NOTE)
     record = await visit.core.desk.review(visit.actor, int(target), action, note)
     await _show_change(visit, record)
-    if action in (Action.HIDE, Action.UNHIDE) and record.card_id and not visit.core.desk.live_turn(record):
-        try:
-            await visit.bot.presenter.redraw_card(record)
-        except Failure as failure:
-            if failure.status != 404:
-                await visit.reply(f"That is recorded, but I could not change the card in the thread ({failure}).")
+    if action in (Action.HIDE, Action.UNHIDE) and (failure := await visit.bot.redraws.redraw(record)):
+        await visit.reply(f"That is recorded, but Discord will not let me change the card in the thread ({failure}).")
 
 
 async def _show_change(visit: Visit, record: CallRecord) -> None:
@@ -86,10 +82,10 @@ async def _show_change(visit: Visit, record: CallRecord) -> None:
 
 
 _BUTTONS: dict[str, tuple[Rank, Callable[[Visit, str], Awaitable[None]]]] = {
-    "stop": (Rank.MEMBER, steering.press_stop),
+    "stop": (Rank.MEMBER_OR_MODERATOR, steering.press_stop),
     "retry": (Rank.MEMBER, steering.press_retry),
     "erase": (Rank.ANYONE, privacy.press_erase),
-    "details": (Rank.MEMBER, _details),
+    "details": (Rank.MEMBER_OR_MODERATOR, _details),
     "report": (Rank.MEMBER, _report),
     "approve": (Rank.MODERATOR, partial(_decide, approve=True)),
     "deny": (Rank.MODERATOR, partial(_decide, approve=False)),

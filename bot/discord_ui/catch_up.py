@@ -1,21 +1,22 @@
 """Finds what was said while the bot could not hear.
 
 Each channel in use has a stored mark: every message up to it has been dealt with. A mark moves only while the bot is
-sure to have missed nothing there. After a fresh connection, only channels whose last message is past it are read.
+sure to have missed nothing there. When a server comes back, only channels whose last message is past it are read.
 """
 
 import asyncio
 import logging
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import discord
 
 from bot.core.services import Core
 from bot.core.tasks import log_failure
 from bot.discord_ui.delivery.budget import Priority
-from bot.discord_ui.delivery.wire import urgency
+from bot.discord_ui.delivery.wire import REQUEST_ERRORS, urgency
 from bot.discord_ui.intake import Intake
 from bot.domain.errors import StorageError
 from bot.domain.history import DIRECT
@@ -25,51 +26,65 @@ from bot.store import channels, messages
 log = logging.getLogger(__name__)
 MAX_MESSAGES = 1000  # for each channel
 _SAVE_SECONDS = 1
-_RETRIES = (1, 3, 10, 30)
+_LONGEST_RETRY = 120
+
+
+@dataclass
+class _Hearing:
+    """How much of one server the bot has caught up on, since Discord last stopped sending its events."""
+
+    whole: bool = False
+    channel_ids: set[int] = field(default_factory=set)  # until it is whole
+
+    def covers(self, channel_id: int) -> bool:
+        return self.whole or channel_id in self.channel_ids
 
 
 class CatchUp:
     def __init__(self, client: discord.Client, core: Core, intake: Intake, minutes: int) -> None:
         self._client, self._core, self._intake, self._minutes = client, core, intake, minutes
-        self._current_shards: set[int] = set()
-        self._current_channels: dict[int, set[int]] = {}  # by shard, while the rest of that shard is behind
+        self._shards: defaultdict[int, defaultdict[int, _Hearing]] = defaultdict(lambda: defaultdict(_Hearing))
         self._heard: dict[int, int] = {}
         self._busy = Counter[int]()
 
     async def hear(self, message: discord.Message) -> None:
         """Take a live message, after any that were missed before it."""
-        channel, shard = message.channel, message.guild.shard_id if message.guild else 0
+        channel, hearing = message.channel, self._hearing(message.guild)
         self._busy[channel.id] += 1
         try:
             if self._intake.may_concern_us(message):
                 starts_thread = isinstance(channel, discord.abc.GuildChannel)
                 async with self._intake.in_order(message.id if starts_thread else channel.id):
-                    due = set() if starts_thread else await self._read_missed(shard, channel)
+                    due = set() if starts_thread else await self._read_missed(hearing, channel)
                     self._wake(due | {await self._intake.take(message)})
-            if self._is_current(shard, channel.id):
+            if hearing.covers(channel.id):
                 self._heard[channel.id] = max(message.id, self._heard.get(channel.id, 0))
         finally:
             self._busy -= Counter([channel.id])
 
-    def fall_behind(self, shard: int) -> None:
-        """The shard has a new session, so Discord replays nothing of what it missed."""
-        self._current_shards.discard(shard)
-        self._current_channels[shard] = set()
+    def lose_shard(self, shard_id: int) -> None:
+        """It has a new session, so Discord replays nothing of what it missed."""
+        self._shards.pop(shard_id, None)
 
-    async def sweep(self, shard: int) -> None:
+    def lose_guild(self, guild: discord.Guild) -> None:
+        self._shards[guild.shard_id].pop(guild.id, None)
+
+    async def sweep(self, guild: discord.Guild | None) -> None:
+        """Catch up on a server, or with None, on direct messages."""
         urgency.set(Priority.BACKGROUND)
-        session = self._current_channels.setdefault(shard, set())
-        for delay in _RETRIES:
-            behind = await self._behind(shard)
+        hearing, delay = self._hearing(guild), 1
+        marks = await self._core.db.read(channels.marks, guild.id if guild else DIRECT)
+        behind = self._behind(guild, marks)
+        while hearing is self._hearing(guild):
             for channel in behind:
                 async with self._intake.in_order(channel.id):
-                    self._wake(await self._read_missed(shard, channel))
-            if all(channel.id in session for channel in behind):
-                break
+                    # A thread without a mark was heard at least until the last message that was heard anywhere.
+                    self._wake(await self._read_missed(hearing, channel, max(marks.values())))
+            if all(hearing.covers(channel.id) for channel in behind):
+                hearing.whole, hearing.channel_ids = True, set()
+                return
             await asyncio.sleep(delay)
-        if self._current_channels.get(shard) is session:
-            self._current_shards.add(shard)
-            del self._current_channels[shard]
+            delay = min(2 * delay, _LONGEST_RETRY)
 
     async def keep_saving(self) -> None:
         while True:
@@ -85,36 +100,35 @@ class CatchUp:
         if settled:
             await self._core.db.write(channels.advance, settled)
 
-    async def _behind(self, shard: int) -> list["discord.abc.MessageableChannel"]:
-        found: list[discord.abc.MessageableChannel] = []
-        for channel_id, guild_id, heard_until in await self._core.db.read(channels.watched):
-            guild = self._client.get_guild(guild_id)
-            channel = guild.get_channel_or_thread(channel_id) if guild and guild.shard_id == shard else None
-            if isinstance(channel, discord.TextChannel | discord.Thread):
-                if (channel.last_message_id or 0) > max(heard_until, self._horizon()):
-                    found.append(channel)
-            elif guild_id == DIRECT and shard == 0 and heard_until > self._horizon():
-                # Discord does not say which direct channels have news, so only those lately used are asked.
-                found.append(self._client.get_partial_messageable(channel_id))
-        return found
+    def _behind(self, guild: discord.Guild | None, marks: dict[int, int]) -> list["discord.abc.MessageableChannel"]:
+        horizon, latest = self._horizon(), max(marks.values(), default=0)
+        if guild is None:  # Discord does not say which direct channels have news, so those lately used are asked
+            return [self._client.get_partial_messageable(n) for n, mark in marks.items() if mark > horizon]
+        in_use: list[discord.Thread | discord.TextChannel] = [t for t in guild.threads if t.parent_id in marks]
+        in_use += [channel for channel in guild.text_channels if channel.id in marks]
+        return [c for c in in_use if (c.last_message_id or 0) > max(marks.get(c.id, latest), horizon)]
 
-    async def _read_missed(self, shard: int, channel: "discord.abc.MessageableChannel") -> set[int | None]:
-        if self._is_current(shard, channel.id):
-            return set()
-        session, due = self._current_channels.setdefault(shard, set()), set()
-        heard_until = await self._core.db.read(channels.heard_until, channel.id)
-        if heard_until is not None and self._minutes:
-            after = discord.Object(max(heard_until, self._horizon()))
+    async def _read_missed(
+        self, hearing: _Hearing, channel: "discord.abc.MessageableChannel", if_unmarked: int | None = None
+    ) -> set[int | None]:
+        """Returns the conversations that now await an answer."""
+        due: set[int | None] = set()
+        if hearing.covers(channel.id):
+            return due
+        mark = await self._core.db.read(channels.heard_until, channel.id) or if_unmarked
+        if mark and self._minutes:
+            after = discord.Object(max(mark, self._horizon()))
             try:
                 async for message in channel.history(limit=MAX_MESSAGES, after=after, oldest_first=True):
                     due.add(await self._take_missed(message))
-                    heard_until = message.id
-            except (discord.HTTPException, OSError) as error:
+                    mark = message.id
+            except REQUEST_ERRORS as error:
                 log.warning("Could not catch up on channel %d: %s", channel.id, error)
                 if not isinstance(error, discord.Forbidden | discord.NotFound):
                     return due
-            self._heard[channel.id] = max(heard_until, self._heard.get(channel.id, 0))
-        session.add(channel.id)
+            self._heard[channel.id] = max(mark, self._heard.get(channel.id, 0))
+        if mark:
+            hearing.channel_ids.add(channel.id)
         return due
 
     async def _take_missed(self, message: discord.Message) -> int | None:
@@ -132,8 +146,8 @@ class CatchUp:
         for conversation_id in filter(None, conversation_ids):
             self._core.dispatcher.wake(conversation_id)
 
-    def _is_current(self, shard: int, channel_id: int) -> bool:
-        return shard in self._current_shards or channel_id in self._current_channels.get(shard, ())
+    def _hearing(self, guild: discord.Guild | None) -> _Hearing:
+        return self._shards[guild.shard_id][guild.id] if guild else self._shards[0][DIRECT]
 
     def _horizon(self) -> int:
         return id_at(time.time() - 60 * self._minutes)

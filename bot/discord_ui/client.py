@@ -17,16 +17,18 @@ from bot.discord_ui.commands.tree import Commands
 from bot.discord_ui.delivery.budget import Budget
 from bot.discord_ui.delivery.log_channel import LogChannels
 from bot.discord_ui.delivery.presenter import DiscordPresenter
+from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.wire import Wire
 from bot.discord_ui.intake import Intake
 from bot.discord_ui.login import check_intent
 from bot.discord_ui.reader import Reader
 from bot.discord_ui.visits import Bot
+from bot.domain.rules import Shards
 from bot.parsing.parser import Parser
+from bot.store import facts
 
 log = logging.getLogger(__name__)
-_DOWNLOADS = 4
 
 
 class Threadwise(discord.AutoShardedClient):
@@ -44,11 +46,11 @@ class Threadwise(discord.AutoShardedClient):
         )
         rest = Rest(self.http, wire)
         self._settings, self._core, self._tasks = settings, core, tasks
-        self._bot = Bot(core, rest, DiscordPresenter(self, core, rest, tasks), tasks)
-        self._intake = Intake(self, core, rest, Reader(self, core.db, parser, asyncio.Semaphore(_DOWNLOADS)), tasks)
+        self._bot = Bot(core, rest, Redraws(core, rest), tasks)
+        self._intake = Intake(self, core, rest, Reader(self, core.db, parser), tasks)
         self.catch_up = CatchUp(self, core, self._intake, settings.catch_up_minutes)
         self.tree = Commands(self, self._bot)
-        core.dispatcher.presenter = self._bot.presenter
+        core.dispatcher.presenter = DiscordPresenter(self, core, rest, tasks)
 
     @property
     def connected(self) -> bool:
@@ -63,13 +65,30 @@ class Threadwise(discord.AutoShardedClient):
             self._tasks.spawn(self.tree.sync_if_changed())
         await self._core.dispatcher.recover(shards)
         self._tasks.spawn(LogChannels(self._core.db, self._bot.rest, shards, self._tasks).run())
+        self._tasks.spawn(self._bot.redraws.keep_up(shards))
         self._tasks.spawn(self.catch_up.keep_saving())
 
     async def on_shard_connect(self, shard_id: int) -> None:
-        self.catch_up.fall_behind(shard_id)
+        self.catch_up.lose_shard(shard_id)
 
     async def on_shard_ready(self, shard_id: int) -> None:
-        self._tasks.spawn(self.catch_up.sweep(shard_id))
+        if shard_id == 0:
+            self._tasks.spawn(self.catch_up.sweep(None))
+        # Another application's token, tried on this database, must not pass for having left every server.
+        if await self._core.db.write(facts.settle, "application", str(self.application_id)):
+            await self._core.eraser.leave_if(lambda guild_id: self._has_left(guild_id, shard_id))
+
+    def _has_left(self, guild_id: int, shard_id: int) -> bool:
+        """Discord lists all of a shard's servers when it connects, even those that are unavailable."""
+        return Shards(self.shard_count or 1, (shard_id,)).serves(guild_id) and self.get_guild(guild_id) is None
+
+    async def on_guild_available(self, guild: discord.Guild) -> None:
+        self._tasks.spawn(self.catch_up.sweep(guild))
+
+    on_guild_join = on_guild_available  # also what discord.py calls a server that arrives very late
+
+    async def on_guild_unavailable(self, guild: discord.Guild) -> None:
+        self.catch_up.lose_guild(guild)
 
     async def on_ready(self) -> None:
         log.info("Ready as %s. Servers: %d.", self.user, len(self.guilds))
@@ -92,7 +111,7 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
         if event.data["thread_metadata"].get("locked"):
-            self._core.dispatcher.abandon({event.thread_id})
+            await self._core.dispatcher.lock(event.thread_id)
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
         async with self._intake.in_order(event.thread_id):
@@ -102,6 +121,7 @@ class Threadwise(discord.AutoShardedClient):
         await self._core.eraser.delete_place(channel.guild.id, channel.id)
 
     async def on_guild_remove(self, guild: discord.Guild) -> None:
+        self.catch_up.lose_guild(guild)
         await self._core.eraser.delete_place(guild.id, None)
 
     async def on_error(self, event_method: str, /, *args: Any, **kwargs: Any) -> None:

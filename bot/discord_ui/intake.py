@@ -12,13 +12,14 @@ from bot.core.tasks import Locks, Tasks, log_failure
 from bot.discord_ui import permissions, places
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.threads import NO_THREADS_HERE, title_for
+from bot.discord_ui.delivery.wire import REQUEST_ERRORS
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.reader import Reader, is_from_a_person, plain_text
 from bot.domain.errors import Refusal, StorageError
-from bot.domain.history import Conversation
+from bot.domain.history import DIRECT, Conversation
 from bot.domain.ids import time_of
 from bot.domain.rules import Actor
-from bot.store import conversations, messages
+from bot.store import conversations, messages, servers
 from bot.store.database import Sql
 
 _QUIET_SECONDS = 60  # for which a member is not given the same refusal again
@@ -52,18 +53,28 @@ class Intake:
             return await self._take(message)
         except Refusal as refusal:
             self._refuse(message, str(refusal))
-        except StorageError as error:
-            log_failure("Storing a message", error)
+        except Exception as error:
+            log_failure("Taking a message in", error)
+            cause = f" {error}" if isinstance(error, StorageError) else ""
             if self._reader.addresses_bot(message) or places.is_own_thread(message.channel):
-                self._refuse(message, f"I could not store your message, so please send it again later. {error}")
+                self._refuse(message, f"I could not take your message in, so please send it again.{cause}")
         return None
 
     async def edit(self, message: discord.Message) -> None:
-        if is_from_a_person(message):
-            async with self.in_order(message.channel.id, message.id):
-                if await self._core.db.read(messages.known, message.id):
-                    kept = [upload.id for upload in message.attachments]
-                    await self._core.db.write(messages.edit, message.id, self._reader.said(message), kept)
+        if not is_from_a_person(message):
+            return
+        db, guild_id = self._core.db, message.guild.id if message.guild else DIRECT
+        async with self.in_order(message.channel.id, message.id):
+            if not await db.read(messages.is_stored_or_quoted, message.id):
+                return
+            if await db.read(servers.suspension, guild_id, message.author.id):
+                if message.edited_at:  # neither the new words nor those that were taken back may stay
+                    await self._core.eraser.delete_message(message.id)
+                return
+            kept = [upload.id for upload in message.attachments]
+            await db.write(messages.edit, message.id, self._reader.said(message), kept)
+            if message.edited_at and (quote := await self._reader.quote(message)):
+                await db.write(messages.requote, quote)
 
     async def delete(self, channel_id: int, message_id: int) -> None:
         self._seen[message_id] = True
@@ -92,6 +103,8 @@ class Intake:
         said = []
         if asks:
             places.check_may_ask(core, actor, conversation)
+            if core.dispatcher.running_in(conversation.id):  # it may share a turn, which must not fail for the others
+                (await core.budgets.standing(actor.guild_id, actor.member)).check()
             if not core.dispatcher.has_waiting_question(conversation.id):  # otherwise it joins that question's turn
                 core.gate.count_turn(actor.member.id, time_of(message.id))
         if not (conversation.owned or conversation.last_asker_id) and isinstance(message.channel, discord.Thread):
@@ -110,7 +123,7 @@ class Intake:
                 message.channel = channel
         reference = message.reference
         if reference and reference.message_id and not reference.resolved and not message.message_snapshots:
-            with suppress(discord.HTTPException):
+            with suppress(*REQUEST_ERRORS):
                 reference.resolved = await message.channel.fetch_message(reference.message_id)
 
     async def _new_conversation(self, message: discord.Message, actor: Actor) -> Conversation:
@@ -119,10 +132,7 @@ class Intake:
             return await places.conversation_for(self._core, actor, channel)
         if not isinstance(channel, discord.TextChannel):
             raise Refusal(NO_THREADS_HERE)
-        if missing := permissions.lacking(
-            self._client, channel.id, "create_public_threads", "send_messages_in_threads"
-        ):
-            raise Refusal(f"I cannot answer here, because I lack the {permissions.named(missing)}.")
+        permissions.check_can_converse(self._client, channel.id, "create_public_threads")
         words = plain_text(message.content, message.guild, message.mentions)
         title = title_for(self._core.masker.mask(words or " ".join(file.filename for file in message.attachments)))
         return replace(await places.new_conversation(self._core, actor, message.id, channel.id), pending_title=title)

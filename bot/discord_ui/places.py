@@ -27,7 +27,10 @@ async def conversation_for(core: Core, actor: Actor, channel: discord.Thread | d
     if isinstance(channel, discord.DMChannel):
         return await new_conversation(core, actor, channel.id, channel.id)
     new = await new_conversation(core, actor, channel.id, channel.parent_id)
-    return replace(new, private=channel.is_private(), owned=is_own_thread(channel))
+    owned = is_own_thread(channel)
+    return replace(
+        new, private=channel.is_private(), owned=owned, starter_id=new.starter_id if owned else channel.owner_id
+    )
 
 
 def is_own_thread(channel: object) -> bool:

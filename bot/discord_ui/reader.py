@@ -4,13 +4,13 @@ import asyncio
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
-import aiohttp
 import discord
 
+from bot.core.tasks import Locks
+from bot.discord_ui.delivery.wire import REQUEST_ERRORS
 from bot.discord_ui.people import member_of
-from bot.domain.history import Attachment, Member, Message, Quote
+from bot.domain.history import DIRECT, Attachment, Member, Message, Quote
 from bot.domain.text import clip
 from bot.parsing import files
 from bot.parsing.parser import Parser
@@ -20,8 +20,14 @@ from bot.store.database import Database
 PAST_MESSAGES = 50  # read when the bot is first mentioned in someone else's thread
 _PAST_WITH_FILES = 5
 _QUOTE = 1000  # characters
-_DOWNLOAD_SECONDS = 30
+_FILES_AT_ONCE = 4
+_FILE_SECONDS = 90  # for waiting, downloading and parsing
 _MENTION = re.compile(r"<(@!?|@&|#)(\d+)>")
+_TO_ANOTHER = re.compile(
+    r"^\W{0,9}?(?:(?:hey|hi|hello|yo|cc|thanks|thank you),? )?<@[!&]?\d+>"
+    r"|(?:,|\b(?:you|think|thanks|cc)) ?<@!?\d+>\W{0,9}$",
+    re.IGNORECASE,
+)
 _EMOJI = re.compile(r"<a?(:\w+:)\d+>")
 
 
@@ -58,12 +64,10 @@ def plain_text(content: str, guild: discord.Guild | None, people: Sequence[disco
     return _EMOJI.sub(r"\1", _MENTION.sub(name, content)).strip()
 
 
-@dataclass(frozen=True)
 class Reader:
-    client: discord.Client
-    db: Database
-    parser: Parser
-    downloads: asyncio.Semaphore
+    def __init__(self, client: discord.Client, db: Database, parser: Parser) -> None:
+        self._client, self._db, self._parser = client, db, parser
+        self._file_slots, self._members = asyncio.Semaphore(_FILES_AT_ONCE), Locks()
 
     def mentions_bot(self, message: discord.Message) -> bool:
         found = {int(target) for _, target in _MENTION.findall(message.content)}
@@ -71,12 +75,12 @@ class Reader:
 
     def addresses_bot(self, message: discord.Message) -> bool:
         target = replied_to(message)
-        return self.mentions_bot(message) or bool(target and target.author == self.client.user)
+        return self.mentions_bot(message) or bool(target and target.author == self._client.user)
 
     def addresses_another(self, message: discord.Message) -> bool:
         """It opens or closes with someone's name, or replies to them. A name in mid-sentence is only a topic."""
         target = replied_to(message)
-        by_name = re.search(r"^\W*?(?:(?:hey|hi|thanks),? )?<@[!&]?\d+>|, *<@!?\d+>\W*$", message.content, re.I)
+        by_name = message.mention_everyone or _TO_ANOTHER.search(message.content)
         return bool(by_name or (target and target.author != message.author))
 
     def said(self, message: discord.Message) -> str:
@@ -95,21 +99,22 @@ class Reader:
             forwards.append(Attachment(0, "forwarded message", text.strip()))
             uploads += snapshot.attachments
         own = {upload.id for upload in message.attachments}
-        read = await asyncio.gather(*(self._file(item, item.id * (item.id in own), with_files) for item in uploads))
-        author, quote = member_of(message.author), await self._quote(message)
+        read = [await self._file(message, item, item.id * (item.id in own), with_files) for item in uploads]
+        target = replied_to(message)
+        author, quote = member_of(message.author), await self.quote(target) if target else None
         return Message(message.id, author, self.said(message), asks, (*forwards, *read), quote)
 
     async def past(self, thread: discord.Thread, before: discord.Message) -> list[Message]:
         """The title, the opening message and the recent messages, as far as the bot may read them."""
         found: dict[int, discord.Message] = {}
-        with suppress(discord.HTTPException):
+        with suppress(*REQUEST_ERRORS):
             async for message in thread.history(limit=PAST_MESSAGES, before=before):
                 if is_from_a_person(message):
                     found[message.id] = message
         if thread.id not in found and thread.id != before.id and not thread.is_private():
             home = thread.id if isinstance(thread.parent, discord.ForumChannel) else thread.parent_id
-            with suppress(discord.HTTPException):
-                opening = await self.client.get_partial_messageable(home, guild_id=thread.guild.id).fetch_message(
+            with suppress(*REQUEST_ERRORS):
+                opening = await self._client.get_partial_messageable(home, guild_id=thread.guild.id).fetch_message(
                     thread.id
                 )
                 found[opening.id] = opening
@@ -120,34 +125,37 @@ class Reader:
         return [title] * await self._readable(thread.guild.id, thread.owner_id, title.id) + past
 
     async def _readable(self, guild_id: int, author_id: int, message_id: int) -> bool:
-        return await self.db.read(messages.readable, guild_id, author_id, message_id)
+        return await self._db.read(messages.readable, guild_id, author_id, message_id)
 
-    async def _quote(self, message: discord.Message) -> Quote | None:
-        target = replied_to(message)
-        if target is None or not await self._readable(
-            message.guild.id if message.guild else 0, target.author.id, target.id
-        ):
+    async def quote(self, target: discord.Message) -> Quote | None:
+        """What a reply to this message carries of it."""
+        stored = await self._db.read(messages.author, target.id)  # the bot posts a `/chat` prompt for its author
+        author = stored or member_of(target.author)
+        if not await self._readable(target.guild.id if target.guild else DIRECT, author.id, target.id):
             return None
-        own = target.author == self.client.user
-        # The bot's cards stay out of quotes, where a moderator could no longer hide them.
-        text = re.sub(r"(?m)^-# .*", "", target.content).strip() if own else self.said(target)
-        names = " ".join(f"[{upload.filename}]" for upload in target.attachments)
-        who = "you" if own else target.author.display_name
-        return Quote(target.id, target.author.id, f"{who}: {clip(text, _QUOTE) or names or '[a tool call]'}")
+        if target.author == self._client.user and not stored:
+            # Cards stay out of quotes, where a moderator could no longer hide them.
+            text = re.sub(r"(?m)^-# .*", "", target.content).strip() or "[a tool call]"
+            return Quote(target.id, author.id, f"you: {clip(text, _QUOTE)}")
+        pieces = [clip(self.said(target), _QUOTE)]
+        for upload in target.attachments:  # those of a stored message are in the history already
+            text = "" if stored else (await self._file(target, upload, 0, wanted=True)).text
+            pieces.append(f"[{upload.filename}]\n{text}\n[end]" if text else f"[{upload.filename}, not shown here]")
+        return Quote(target.id, author.id, f"{author.name}: {' '.join(filter(None, pieces))}")
 
-    async def _file(self, upload: discord.Attachment, file_id: int, wanted: bool) -> Attachment:
+    async def _file(
+        self, message: discord.Message, upload: discord.Attachment, file_id: int, wanted: bool
+    ) -> Attachment:
         problem = "only the files of the latest messages are read"
         if upload.size > files.MAX_BYTES:
             problem = f"it is larger than {files.MAX_BYTES // 10**6} MB"
         elif wanted:
-            async with self.downloads:
-                try:
-                    async with asyncio.timeout(_DOWNLOAD_SECONDS):
-                        data = await upload.read()
-                except (discord.HTTPException, aiohttp.ClientError, OSError):
-                    problem = "it could not be downloaded"
-                else:
-                    return await files.read_file(self.parser, file_id, upload.filename, data)
+            try:
+                # One at a time for each member, so that nobody's files hold up everyone's.
+                async with asyncio.timeout(_FILE_SECONDS), self._members[message.author.id], self._file_slots:
+                    return await files.read_file(self._parser, file_id, upload.filename, await upload.read())
+            except REQUEST_ERRORS:
+                problem = "it could not be downloaded"
         return Attachment(file_id, upload.filename, problem=problem)
 
 

@@ -11,7 +11,7 @@ import discord
 from bot.core.access import Rank
 from bot.core.services import Core
 from bot.core.tasks import Tasks, log_failure, wait_for
-from bot.discord_ui.delivery.presenter import DiscordPresenter
+from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.people import actor_of, sight_of
 from bot.discord_ui.render.posts import MAX_CONTENT, Post
@@ -21,6 +21,7 @@ from bot.domain.text import Json, clip
 from bot.store.audit import Sight
 
 log = logging.getLogger(__name__)
+IN_SERVERS = discord.app_commands.AppCommandContext(guild=True, dm_channel=False, private_channel=False)
 _DEFER_AFTER = 1.5
 
 
@@ -30,7 +31,7 @@ class Bot:
 
     core: Core
     rest: Rest
-    presenter: DiscordPresenter
+    redraws: Redraws
     tasks: Tasks
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from bot.domain.text import as_text, json_object
+from bot.domain.text import as_text, clean, json_object
 
 
 class CallState(StrEnum):
@@ -56,8 +56,8 @@ class ToolCall:
         if arguments is None:
             return self.arguments
         if [type(value) for value in arguments.values()] == [str]:
-            return str(*arguments.values())
-        return "\n".join(f"{name}: {as_text(value)}" for name, value in arguments.items())
+            return clean(*arguments.values())
+        return clean("\n".join(f"{name}: {as_text(value)}" for name, value in arguments.items()))
 
     def public(self) -> "ToolCall":
         """The call as members and models may see it."""

@@ -7,6 +7,7 @@ import asyncio
 import itertools
 import logging
 import re
+import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -21,6 +22,7 @@ from bot.engines.common import PATIENCE, VERSION_TABLE, pending_migrations, stor
 from bot.store.database import P, Row, Scan, Sql, T
 
 log = logging.getLogger(__name__)
+_NAME = f"threadwise {secrets.token_hex(4)}"
 _READERS = 3
 _LOCK_SPACE = 0x7477_0000  # a shard's lock is (this + the shard count, its id); the count 0 is for migrations
 _STANDBY_DELAY = 3  # after an outage, the shards' holder gets this long to come back first
@@ -45,7 +47,7 @@ def _numbered(query: str) -> str:
 
 class _Connection:
     def __init__(self, raw: "asyncpg.Connection[asyncpg.Record]") -> None:
-        self.raw = raw
+        self.raw, self.pid = raw, raw.get_server_pid()
 
     async def fetch(self, query: str, *arguments: object) -> Sequence[Row]:
         return await self.raw.fetch(_numbered(query), *storable(arguments))
@@ -66,7 +68,7 @@ class _Connection:
 
 
 async def _connect(url: str) -> _Connection:
-    settings = {"application_name": "threadwise", "plan_cache_mode": "force_custom_plan", **_KEEPALIVES}
+    settings = {"application_name": _NAME, "plan_cache_mode": "force_custom_plan", **_KEEPALIVES}
     return _Connection(await asyncpg.connect(url, timeout=10, command_timeout=120, server_settings=settings))
 
 
@@ -152,7 +154,10 @@ class Postgres:
     async def _connected_writer(self) -> _Connection:
         if self._writer.raw.is_closed():
             writer = await _connect(self._url)
-            for _ in range(4):  # the server may not yet have noticed that our old connection is gone
+            # The server may not yet have noticed that our old connection, which holds the locks, is gone.
+            ours = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = ? AND application_name = ?"
+            await writer.fetch(f"{ours} AND pid <> pg_backend_pid()", self._writer.pid, _NAME)
+            for _ in range(4):
                 if await _claim(writer, self._shards):
                     break
                 await asyncio.sleep(0.25)

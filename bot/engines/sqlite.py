@@ -19,6 +19,7 @@ from bot.store.database import P, Row, Scan, Sql, T
 
 log = logging.getLogger(__name__)
 _READERS = 3
+_MERGE_PAGES = 200
 _PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
 
 
@@ -46,7 +47,7 @@ class _Connection:
 class Sqlite:
     def __init__(self, path: Path, writer: _Connection, readers: Sequence[_Connection]) -> None:
         self._path, self._writer = path, writer
-        self._writing = asyncio.Lock()
+        self._writing, self._merging = asyncio.Lock(), asyncio.Lock()
         self._readers: asyncio.LifoQueue[_Connection] = asyncio.LifoQueue(len(readers))
         for reader in readers:
             self._readers.put_nowait(reader)
@@ -73,10 +74,8 @@ class Sqlite:
             return await self._patiently(transaction)
 
     async def scrub(self, *, search_index: bool) -> None:
-        async with self._writing:
-            if search_index:  # deleted words stay in the index until its segments are merged
-                merge = "INSERT INTO call_index (call_index) VALUES ('optimize')"
-                await self._patiently(lambda: self._writer.execute(merge))
+        if search_index:
+            await self._merge_index()
         for _ in range(30):
             async with self._writing:
                 (row,) = await self._patiently(lambda: self._writer.fetch("PRAGMA wal_checkpoint(TRUNCATE)"))
@@ -84,6 +83,19 @@ class Sqlite:
                 return
             await asyncio.sleep(1)
         log.warning("A long reader keeps erased data in the database's journal until the next checkpoint.")
+
+    async def _merge_index(self) -> None:
+        """Deleted words stay in the index until its segments are merged. Small steps let other writes in between."""
+
+        async def step(sql: Sql, pages: int) -> bool:
+            before = self._writer.raw.total_changes
+            await sql.execute("INSERT INTO call_index (call_index, rank) VALUES ('merge', ?)", pages)
+            return self._writer.raw.total_changes - before > 1
+
+        async with self._merging:
+            pages = -_MERGE_PAGES  # a negative number starts a merge of everything, and a positive one goes on with it
+            while await self.write(step, pages):
+                pages = _MERGE_PAGES
 
     async def hold_shards(self) -> None:
         await asyncio.Event().wait()  # a file lock lasts as long as its process

@@ -13,7 +13,7 @@ from bot.core.live import LiveTurn
 from bot.core.services import Core
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.history import TurnState
-from bot.store import channels
+from bot.store import facts
 
 
 class Metrics(logging.Handler):
@@ -67,7 +67,7 @@ async def serve_health(
     async def health(request: web.Request) -> web.Response:
         try:
             async with asyncio.timeout(3):
-                await core.db.read(channels.fact, "")
+                await core.db.read(facts.get, "")
         except (StorageError, TimeoutError):
             return web.Response(status=503, text="the database does not answer\n")
         return web.Response(text="ok\n") if connected() else web.Response(status=503, text="not connected to Discord\n")

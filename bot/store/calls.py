@@ -15,8 +15,8 @@ _EFFECTS = {
     Action.FLAG: "flagged = 1",
     Action.UNFLAG: "flagged = 0",
     Action.REVIEW: "reviewed = 1",
-    Action.HIDE: "hidden = 1",
-    Action.UNHIDE: "hidden = 0",
+    Action.HIDE: "hidden = 1, card_due = 1",
+    Action.UNHIDE: "hidden = 0, card_due = 1",
     Action.REPORT: "reported = 1, reviewed = 0",
 }
 
@@ -104,6 +104,15 @@ async def _note(sql: Sql, call_id: int, member_id: int, action: Action, note: st
 async def get(sql: Sql, call_id: int) -> CallRecord | None:
     rows = await sql.fetch("SELECT * FROM tool_calls WHERE id = ?", call_id)
     return (await from_rows(sql, rows, files=True, reviews=True))[0] if rows else None
+
+
+async def due_for_redraw(sql: Sql) -> list[CallRecord]:
+    return await from_rows(sql, await sql.fetch("SELECT * FROM tool_calls WHERE card_due = 1 LIMIT 200"))
+
+
+async def mark_redrawn(sql: Sql, shown: Sequence[ToolCall]) -> None:
+    query = "UPDATE tool_calls SET card_due = 0 WHERE id = ? AND hidden = ?"
+    await sql.execute_many(query, [(call.id, call.hidden) for call in shown])
 
 
 async def of_turns(sql: Sql, turn_ids: Collection[int], *, files: bool) -> list[CallRecord]:

@@ -2,12 +2,12 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from bot.domain.ids import new_id
 from bot.domain.rules import Shards
 from bot.store import conversations, messages, servers
-from bot.store.database import Sql, first, insert, marks, replacing, unpack_ids
+from bot.store.database import Row, Sql, first, insert, marks, replacing, unpack_ids
 
 _BATCH = 500
 _BLANK_MESSAGE = """gone = 1, asks = 0, text = '', author_id = 0, author_name = '', author_roles = '',
@@ -32,6 +32,24 @@ async def delete_message(sql: Sql, message_id: int) -> int:
         await sql.execute("DELETE FROM posts WHERE id = ?", message_id)
         await conversations.revise(sql, row["conversation_id"], row["turn_id"])
     return 0
+
+
+async def delete_unanswered(sql: Sql, guild_id: int, member_id: int, turn_ids: Collection[int]) -> set[int]:
+    """Delete the member's messages that belong to these turns. Returns the turns that this upsets."""
+    rows = await sql.fetch(
+        f"""SELECT m.id FROM messages m JOIN conversations c ON c.id = conversation_id
+        WHERE author_id = ? AND guild_id = ? AND turn_id IN {marks(turn_ids)}""",
+        member_id,
+        guild_id,
+        *turn_ids,
+    )
+    return {await delete_message(sql, row["id"]) for row in rows}
+
+
+async def guilds(sql: Sql) -> list[int]:
+    return [
+        row["guild_id"] for row in await sql.fetch("SELECT DISTINCT guild_id FROM conversations WHERE guild_id > 0")
+    ]
 
 
 async def turn_shown_in(sql: Sql, post_id: int) -> int:
@@ -60,15 +78,17 @@ async def leave_guild(sql: Sql, guild_id: int) -> None:
         await sql.execute(f"DELETE FROM {table} WHERE guild_id = ?", guild_id)
 
 
-async def turns_led_by(sql: Sql, member_id: int) -> dict[int, int]:
-    """The ids of the turns that the member asked for or whose messages they read, each with its conversation's."""
-    rows = await sql.fetch(
-        """SELECT turn_id AS id, conversation_id FROM messages WHERE author_id = ? AND turn_id <> 0
-        UNION SELECT id, conversation_id FROM turns WHERE asker_id = ?""",
+async def turns_led_by(sql: Sql, member_id: int) -> Sequence[Row]:
+    """The turns that read a message of the member, those since replaced too, and whether the member `asked`."""
+    return await sql.fetch(
+        """SELECT turn_id AS id, conversation_id, asks AS asked FROM messages WHERE author_id = ? AND turn_id <> 0
+        UNION SELECT id, conversation_id, 1 FROM turns WHERE asker_id = ?
+        UNION SELECT id, conversation_id, 1 FROM turns WHERE question_id IN (
+            SELECT id FROM messages WHERE author_id = ?)""",
+        member_id,
         member_id,
         member_id,
     )
-    return {row["id"]: row["conversation_id"] for row in rows}
 
 
 async def forget(sql: Sql, member_id: int) -> int:
@@ -76,8 +96,10 @@ async def forget(sql: Sql, member_id: int) -> int:
     await insert(sql, "forgotten", replacing("member_id", "forgotten_at"), member_id=member_id, forgotten_at=new_id())
     unmarked = "flagged = 0 AND reported = 0"
     erased_calls = await sql.execute(f"DELETE FROM tool_calls WHERE member_id = ? AND {unmarked}", member_id)
-    for turn_id, conversation_id in (await turns_led_by(sql, member_id)).items():
-        erased_calls += await sql.execute(f"DELETE FROM tool_calls WHERE turn_id = ? AND {unmarked}", turn_id)
+    for turn in await turns_led_by(sql, member_id):
+        turn_id, conversation_id = turn["id"], turn["conversation_id"]
+        if turn["asked"]:  # a bystander cannot wipe the record of what someone else had a tool do
+            erased_calls += await sql.execute(f"DELETE FROM tool_calls WHERE turn_id = ? AND {unmarked}", turn_id)
         await sql.execute(
             """UPDATE turns SET erased = 1, delivered = 1, state = 'stopped', parts = '[]', notice = '', remarks = '[]',
             asker_id = 0, asker_name = '', asker_roles = '' WHERE id = ?""",

@@ -62,6 +62,11 @@ async def known(sql: Sql, message_id: int) -> bool:
     return bool(await sql.fetch(query, message_id, message_id))
 
 
+async def author(sql: Sql, message_id: int) -> Member | None:
+    row = await first(sql, "SELECT * FROM messages WHERE id = ?", message_id)
+    return author_of(row) if row else None
+
+
 async def is_stored_or_quoted(sql: Sql, message_id: int) -> bool:
     quoted = "SELECT 1 FROM messages WHERE quote_id = ? AND quote_id <> 0"
     return await known(sql, message_id) or bool(await sql.fetch(quoted, message_id))
@@ -92,7 +97,19 @@ async def edit(sql: Sql, message_id: int, text: str, attachment_ids: Collection[
     if removed or text != row["text"]:
         await sql.execute("UPDATE messages SET text = ? WHERE id = ?", text, message_id)
         await conversations.revise(sql, row["conversation_id"], row["turn_id"])
-        await unquote(sql, "quote_id = ?", message_id)
+
+
+async def requote(sql: Sql, quote: Quote) -> None:
+    """Bring the copies of an edited message up to date."""
+    rows = await sql.fetch(
+        """UPDATE messages SET quote = ? WHERE quote_id = ? AND quote_id <> 0 AND quote <> ?
+        RETURNING conversation_id, turn_id""",
+        quote.text,
+        quote.message_id,
+        quote.text,
+    )
+    for row in rows:
+        await conversations.revise(sql, row["conversation_id"], row["turn_id"])
 
 
 async def unquote(sql: Sql, condition: str, *arguments: object) -> None:

@@ -36,12 +36,6 @@ async def change_rules(sql: Sql, guild_id: int, change: Callable[[ServerRules], 
 async def suspend(sql: Sql, guild_id: int, suspension: Suspension) -> None:
     conflict = replacing("guild_id, member_id", "suspended_by", "ends_at")
     await insert(sql, "suspensions", conflict, guild_id=guild_id, **vars(suspension))
-    await sql.execute(
-        """UPDATE messages SET asks = 0, gone = 1, text = '' WHERE author_id = ? AND turn_id = 0
-        AND conversation_id IN (SELECT id FROM conversations WHERE guild_id = ?)""",
-        suspension.member_id,
-        guild_id,
-    )
 
 
 async def unsuspend(sql: Sql, guild_id: int, member_id: int) -> bool:

@@ -52,6 +52,28 @@ async def last_question(sql: Sql, conversation_id: int, turn_id: int = 0) -> tup
     return (row["id"], messages.author_of(row)) if row else None
 
 
+async def askers(sql: Sql, conversation_id: int, turn_id: int) -> set[int]:
+    """Everyone whose question this turn answers."""
+    query = "SELECT author_id FROM messages WHERE conversation_id = ? AND turn_id = ? AND asks = 1"
+    return {row["author_id"] for row in await sql.fetch(query, conversation_id, turn_id)}
+
+
+async def hand_back(sql: Sql, conversation_id: int, turn_id: int) -> None:
+    """If the turn still has a question, leave its messages for the next turn to read."""
+    if await askers(sql, conversation_id, turn_id):
+        query = "UPDATE messages SET turn_id = 0 WHERE conversation_id = ? AND turn_id = ?"
+        await sql.execute(query, conversation_id, turn_id)
+
+
+async def waive_questions(sql: Sql, conversation_id: int) -> None:
+    await sql.execute("UPDATE messages SET asks = 0 WHERE conversation_id = ? AND turn_id = 0", conversation_id)
+
+
+async def tokens(sql: Sql, turn_id: int) -> int:
+    row = await first(sql, "SELECT tokens FROM turns WHERE id = ?", turn_id)
+    return int(row["tokens"]) if row else 0
+
+
 async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: Sequence[ToolCall]) -> bool:
     """False if the turn was erased meanwhile, in which case nothing of it comes back."""
     saved = await sql.execute(

@@ -16,7 +16,7 @@ _SYMBOLS = str.maketrans(
     {"×": "*", "·": "*", "÷": "/", "−": "-", "–": "-", "^": "**", "π": " pi ", "²": "**2", "³": "**3"}
     | dict.fromkeys("$€£¥`", "")
 )
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_NUMBER = r"(?>(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"  # atomic, or a long number backtracks for minutes
 _OPERAND = rf"(?:{_NUMBER}|\w*\([^()]*\))"
 _REWRITES = (
     (r"(?<![\w.])0+(?=\d)", ""),
@@ -27,7 +27,7 @@ _REWRITES = (
     (rf"({_NUMBER})\s*°", r"radians(\1)"),
     (rf"√\s*({_OPERAND}|\w+)", r"sqrt(\1)"),
     (rf"({_OPERAND})!", r"factorial(\1)"),
-    (rf"(?<![\w.])(?>({_NUMBER}))\s*(?=[a-z(])", r"\1*"),  # 2pi, 3(4+5)
+    (rf"(?<![\w.])({_NUMBER})\s*(?=[a-z(])", r"\1*"),  # 2pi, 3(4+5)
     (r"\)\s*(?=[\w(])", ")*"),
 )
 

@@ -1,10 +1,10 @@
 """Makes a tool of a Python function: its name, its docstring, and a schema from its annotations."""
 
-import asyncio
 import inspect
 import pkgutil
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -13,6 +13,7 @@ from pydantic import ConfigDict, ValidationError, create_model
 from bot.domain.errors import SetupError, ToolError
 from bot.domain.text import Json, as_text
 from bot.domain.tools import Output, Tool
+from bot.tools.blocking import in_thread
 
 
 def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
@@ -33,7 +34,7 @@ def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
         if inspect.iscoroutinefunction(function):
             result = await function(**values)
         else:
-            result = await asyncio.to_thread(function, **values)
+            result = await in_thread(partial(function, **values))
         return result if isinstance(result, Output) else Output(as_text(result))
 
     schema = {key: value for key, value in model.model_json_schema().items() if key != "title"}

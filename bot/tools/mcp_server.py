@@ -15,7 +15,7 @@ from bot.domain.calls import File
 from bot.domain.errors import ToolError
 from bot.domain.text import Json, as_text, one_line
 from bot.domain.tools import Output, Tool
-from bot.tools.lazy import preload
+from bot.tools.blocking import preload
 
 if TYPE_CHECKING:
     from mcp import Client

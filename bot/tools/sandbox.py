@@ -5,7 +5,7 @@ import asyncio
 
 from bot.domain.errors import ToolError
 from bot.domain.text import clip
-from bot.tools.lazy import preload
+from bot.tools.blocking import preload
 
 SECONDS = 5
 MEMORY = 64_000_000

@@ -1,12 +1,13 @@
 """Searches the web: through the owner's SearXNG, or else with ddgs, which needs no key."""
 
-import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 import httpx
 
 from bot.domain.errors import ToolError
 from bot.domain.text import one_line
+from bot.tools.blocking import in_thread
 
 RESULTS = 6
 _SECONDS = 10
@@ -22,7 +23,7 @@ class WebSearch:
         """Search the web. Returns the title, address and an excerpt of each of the best results."""
         if not (query := one_line(query, 400)):
             raise ToolError("the query is empty.")
-        hits = await (self._searxng(query) if self.searxng_url else asyncio.to_thread(_ddgs, query))
+        hits = await (self._searxng(query) if self.searxng_url else in_thread(partial(_ddgs, query)))
         blocks = (f"{one_line(title, 200)}\n{url}\n{one_line(text, 500)}" for title, url, text in hits[:RESULTS])
         return "\n\n".join(blocks) or "Nothing was found."
 

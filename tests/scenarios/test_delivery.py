@@ -98,3 +98,25 @@ async def test_fifteen_calls_take_three_messages(stage):
     thread = await stage.opened()
     await stage.until(lambda: all(stage.card(thread, f"query{n}", f"result{n}") for n in range(15)), "every card")
     assert [len(message["embeds"]) for message in stage.replies(thread)] == [5, 5, 5, 0]
+
+
+async def test_deleting_an_earlier_post_ends_the_later_ones(bot):
+    bot.backend.will(Say(WORDS * 2), Pause(60))
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.until(lambda: len(bot.replies(thread)) == 2, "two messages")
+    bot.world.delete(bot.replies(thread)[0])
+    await bot.sees(thread, "Stopped.")
+    assert len(bot.replies(thread)) == 1 and not bot.with_button(thread, "Stop")
+
+
+async def test_locking_a_thread_drops_its_queued_question(bot):
+    bot.backend.will(Say("So far"), Pause(60))
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.sees(thread, "So far")
+    bot.say(bot.bob, thread, "queued")
+    await bot.quiet(0.5)
+    thread["thread_metadata"]["locked"] = True
+    bot.world.dispatch("THREAD_UPDATE", thread)
+    await bot.until(lambda: "Turn stopped" in bot.log(), "the turn's end")
+    await bot.quiet()
+    assert len(bot.backend.requests) == 1

@@ -157,3 +157,27 @@ async def test_a_denied_tool_is_withheld_and_a_providers_cannot_wait(stage):
     await stage.opened()
     assert not {"tools", "custom_tools"} & set(stage.backend.requests[0].body)
     assert "denied" in stage.backend.requests[1].body["messages"][-1]["content"]
+
+
+async def test_a_card_is_hidden_even_if_discord_was_down_and_the_bot_restarted(desk):
+    thread = await browse(desk, "nasty")
+    entry = await desk.button(desk.mod_channel, "Hide")
+    desk.rest.faults.append(Fault("edit_message", 503, times=999))
+    await desk.press(desk.mod, entry, "Hide")
+    await desk.stop()
+    desk.rest.faults.clear()
+    await desk.start()
+    await desk.until(lambda: "nasty" not in desk.shown(thread), "the card to be hidden")
+
+
+async def test_a_request_is_still_ones_own_when_another_member_joins_its_turn(stage):
+    junior = stage.guild.add_member(new_user("junior"), "junior mods")
+    await start_with_clock(stage, 'approve = ["clock.*"]')
+    stage.backend.will(Say("one two three", rate=2))
+    thread = await stage.open_thread(stage.alice, "count")
+    await stage.sees(thread, "one")
+    stage.say(junior, thread, "time?")
+    stage.say(stage.bob, thread, "yes, tell us")
+    assert "Another moderator" in stage.answer(
+        await stage.press(junior, await stage.button(thread, "Approve"), "Approve")
+    )

@@ -140,3 +140,52 @@ async def test_a_request_that_is_too_long_is_shrunk_and_a_message_that_cannot_fi
     bot.say(bot.alice, thread, LONG * 2)
     await bot.sees(thread, "too long for this agent")
     await bot.exchange(bot.alice, thread, "short again")
+
+
+async def test_deleting_one_of_a_turns_questions_leaves_the_other_its_answer(bot):
+    bot.backend.will(Say("one two three", rate=2))
+    bot.backend.will(Say("To both"), Pause(60))
+    thread = await bot.open_thread(bot.alice, "count")
+    await bot.sees(thread, "one")
+    bot.say(bot.bob, thread, "a real question")
+    oops = bot.say(bot.alice, thread, "oops")
+    await bot.sees(thread, "To both")
+    bot.world.delete(oops)
+    await bot.sees(thread, "Fine.")
+    assert bot.backend.requests[-1].body["messages"][-1]["content"] == "bob: a real question"
+
+
+async def test_a_quote_carries_its_file_and_follows_edits(bot):
+    quoted = bot.say(bot.bob, bot.general, "meet in Paris", [("notes.txt", b"bring figs", None)])
+    asked = bot.say(bot.alice, bot.general, f"{bot.mention} what is this?", **reply_to(quoted))
+    thread = await bot.until(lambda: bot.world.channels.get(asked["id"]), "a thread")
+    await bot.sees(thread, "Fine.")
+    bot.amend(quoted, "meet in Rome")
+    await bot.quiet()
+    _, request = await bot.exchange(bot.alice, thread, "where?")
+    assert "bring figs" in request.text and "Rome" in request.text and "Paris" not in request.text
+
+
+async def test_forgetting_reaches_a_quoted_prompt_and_retried_turns(stage):
+    configure(stage, "holoworld")
+    await stage.start()
+    for _ in range(3):
+        stage.backend.will(Tool("browsing", "zanzibarbara", "found"), Say("Done."))
+    (echo,) = (await stage.slash(stage.alice, stage.general, "chat", prompt="my cat is Zanzibarbara")).messages
+    thread = await stage.until(lambda: stage.world.channels.get(echo["id"]), "a thread")
+    for _ in range(2):
+        await stage.quiet()
+        await stage.slash(stage.mod, thread, "retry")
+    await stage.exchange(stage.bob, thread, "what a name", **reply_to(echo))
+    await stage.press(stage.alice, (await stage.slash(stage.alice, thread, "forget")).messages[0], "Erase")
+    await stage.until(lambda: not stage.files_holding("zanzibarbara"), "the erasure")
+
+
+async def test_a_refused_file_does_not_crowd_out_the_history(stage):
+    configure(stage, agent="context_tokens = 2000")
+    await stage.start()
+    thread = await stage.opened("my colour is teal")
+    stage.say(stage.alice, thread, "", [("big.txt", LONG.encode() * 20, None)])
+    await stage.sees(thread, "too long for this agent")
+    _, request = await stage.exchange(stage.alice, thread, "which colour?")
+    assert "teal" in request.text and len(stage.backend.requests) == 2

@@ -98,3 +98,34 @@ async def test_secrets_are_masked_in_replies_cards_and_exports(stage):
     exports = [await stage.slash(stage.mod, thread, command) for command in ("export", "audit export")]
     seen = thread["name"] + str(stage.world.revisions) + "".join(map(stage.answer, exports))
     assert "•••" in stage.shown(thread) and API_KEY[:9] not in seen and key not in seen
+
+
+async def test_a_member_without_budget_does_not_spoil_a_shared_turn(bot):
+    await server(bot, "budget", tokens=0)
+    await server(bot, "budget", tokens=10**6, role=bot.guild.roles["mods"])
+    bot.backend.will(Say("one two three", rate=2))
+    thread = await bot.open_thread(bot.mod, "count")
+    await bot.sees(thread, "one")
+    bot.say(bot.mod, thread, "and then?")
+    bot.say(bot.bob, thread, "me too")
+    await bot.sees(thread, "Fine.")
+    assert "Your daily" in bot.shown(thread) and "me too" not in bot.backend.requests[-1].text
+
+
+async def test_a_moderator_can_stop_a_reply_where_they_may_not_ask(bot):
+    await server(bot, "access", rule="block", role=bot.guild.roles["mods"])
+    bot.backend.will(Say("So far"), Pause(60))
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.press(bot.mod, await bot.button(thread, "Stop"), "Stop")
+    await bot.sees(thread, "Stopped.")
+
+
+async def test_a_suspension_takes_back_a_question_and_bars_edits(bot):
+    thread = await bot.opened()
+    older, _ = await bot.exchange(bot.bob, thread, "harmless")
+    bot.backend.will(Say("So far"), Pause(60))
+    bot.say(bot.bob, thread, "smuggled question")
+    await bot.sees(thread, "So far")
+    await server(bot, "suspend", member=bot.bob)
+    bot.amend(older, "smuggled edit")
+    assert "smuggled" not in (await bot.exchange(bot.alice, thread, "well?"))[1].text

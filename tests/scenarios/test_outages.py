@@ -10,7 +10,7 @@ import pytest
 from rig import chaos
 from rig.clock import start_with_clock
 from rig.config import configure
-from rig.rest import Fault
+from rig.rest import LOST, Fault
 from rig.script import HangUp, Pause, Say
 
 
@@ -124,3 +124,48 @@ async def test_a_second_process_is_refused(bot):
     status, printed = await bot.cli("run")
     assert status == 1 and "already running" in printed
     await bot.opened()
+
+
+async def test_catching_up_outlasts_a_late_server_and_lost_connections_and_finds_new_threads(bot):
+    thread = await bot.opened()
+    await bot.stop()
+    bot.say(bot.alice, thread, "missed")
+    new = bot.world.add_thread(bot.general, bot.bob, "made meanwhile")
+    bot.say(bot.bob, new, f"{bot.mention} missed too")
+    bot.gateway.guild_delay = 2.5
+    bot.rest.faults.append(Fault("history", LOST, times=2))
+    await bot.start()
+    await bot.until(lambda: (bot.shown(thread) + bot.shown(new)).count("Fine.") == 3, "both answers")
+
+
+async def test_a_post_deleted_during_the_downtime_does_not_spoil_the_recovery(bot):
+    bot.backend.will(Say("stale " * 500), Pause(60))
+    bot.backend.will(Say("fresh " * 500))
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.until(lambda: len(bot.replies(thread)) == 2, "two messages")
+    await bot.stop(signal.SIGKILL)
+    bot.world.delete(bot.replies(thread)[0])
+    await bot.start()
+    await bot.sees(thread, "openai · small")
+    assert bot.shown(thread).count("fresh") == 500 and "stale" not in bot.shown(thread)
+
+
+async def test_a_kill_during_a_retry_leaves_one_answer(bot):
+    thread = await bot.opened()
+    bot.rest.faults.append(Fault("delete_message", 503, times=999))
+    bot.backend.will(Say("Better."))
+    await bot.slash(bot.alice, thread, "retry")
+    await bot.stop(signal.SIGKILL)
+    bot.rest.faults.clear()
+    await bot.start()
+    await bot.sees(thread, "Better.")
+    assert len(bot.replies(thread)) == 1
+
+
+async def test_a_server_that_removed_the_bot_meanwhile_is_erased(bot):
+    await bot.opened("Zanzibarbara")
+    await bot.until(lambda: "Ready as" in bot.log(), "the first start to finish")
+    await bot.stop()
+    del bot.world.guilds[bot.guild.id]
+    await bot.start()
+    await bot.until(lambda: not bot.files_holding("Zanzibarbara"), "the erasure")

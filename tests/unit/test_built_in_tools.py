@@ -38,11 +38,12 @@ SUMS = {
     "math.sqrt(2)**2": "2",
     "sin(30°)": "0.5",
     "1e3 + 007": "1007",
+    "9" * 1900 + " % 10": "9",
     "2**100": "1267650600228229401496703205376",
 }
 
 
-@pytest.mark.parametrize("expression", SUMS)
+@pytest.mark.parametrize("expression", SUMS, ids=lambda expression: expression[:30])
 def test_the_calculator_reads_arithmetic_as_it_is_written(expression):
     assert calculator(expression) == SUMS[expression]
 

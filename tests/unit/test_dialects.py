@@ -259,3 +259,8 @@ def test_assistive_tells_its_own_calls_from_ours_and_needs_its_end():
     assert [(c.name, c.by_provider, c.settled) for c in turn.calls] == [("browsing", True, True), ("f", False, False)]
     with pytest.raises(ProviderError, match="cut off"):
         reading_of("assistive", sse(*events))
+
+
+def test_escapes_in_arguments_hide_no_secret_and_no_broken_character():
+    (found,) = chat(call("f", r'{"q":"\u0073k-' + "a1" * 20 + r' \ud83d"}', id="a")).calls
+    assert found.query == "sk-••••• "

@@ -192,3 +192,20 @@ async def test_every_table_is_in_the_copy_to_postgres(db, path):
     with closing(sqlite3.connect(path)) as raw:
         tables = {name for (name,) in raw.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
     assert {name for name in tables if not name.startswith("call_index")} == {*transfer.TABLES, "schema_versions"}
+
+
+@pytest.mark.both_engines
+async def test_a_bystander_cannot_erase_the_record_of_anothers_call(db):
+    await db.write(messages.add, HERE, [Message(new_id(), BOB, "lol", asks=False)])
+    await answered(db)
+    await db.write(erasure.forget, BOB.id)
+    assert await found(db, Selection()) == ["tide times"]
+
+
+async def test_erased_words_leave_a_search_index_of_many_segments(db, path):
+    await answered(db, query="zanzibarbara")
+    for number in range(60):
+        await answered(db, BOB, query=" ".join(f"w{number}x{n}" for n in range(2000)))
+    await db.write(erasure.forget, ALICE.id)
+    await db.scrub(search_index=True)
+    assert not any(b"anzibarbara" in file.read_bytes() for file in path.parent.iterdir())

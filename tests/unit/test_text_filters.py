@@ -18,7 +18,13 @@ def in_pieces(text, size):
     return [text[at : at + size] for at in range(0, len(text), size)]
 
 
-@given(st.lists(st.sampled_from([*KEYS, "the", "sk-", "task-list", "🧵"]), max_size=8), st.integers(1, 30))
+@given(
+    st.lists(
+        st.sampled_from([*KEYS, "the", "sk-", "task-list", "/sk-hynix-posts-record-quarterly-profit/", "🧵"]),
+        max_size=8,
+    ),
+    st.integers(1, 30),
+)
 def test_secrets_are_masked_in_any_pieces(words, size):
     masker, text = Masker([SECRET]), " ".join(words)
     stream = masker.stream()
@@ -31,6 +37,8 @@ def test_secrets_are_masked_in_any_pieces(words, size):
     [
         ("<think>plan</think>\n\nHello", "Hello"),
         ("plan</think>Hello", "Hello"),
+        ("a stray ` here\n</think>Hello", "Hello"),
+        ("```\n</think>\n```", "```\n</think>\n```"),
         ("<think>never closed", ""),
         ("1 < 2 and `<think>` is a tag", "1 < 2 and `<think>` is a tag"),
         ("Models write <think> first.", "Models write <think> first."),

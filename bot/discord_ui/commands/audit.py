@@ -17,7 +17,7 @@ from bot.discord_ui.commands.choices import offer, pick
 from bot.discord_ui.commands.privacy import MAX_FILE
 from bot.discord_ui.render.posts import Button, Post, fit
 from bot.discord_ui.render.records import hits_post, stats_post
-from bot.discord_ui.visits import Visit, needs, visit_of
+from bot.discord_ui.visits import IN_SERVERS, Visit, needs, visit_of
 from bot.domain.calls import CallRecord, File
 from bot.domain.ids import id_at
 from bot.domain.text import clean
@@ -37,7 +37,7 @@ _FILTERS = {
 _STATUSES = [Choice(name=status, value=status) for status in audit.STATUSES]
 Days = Range[int, 1, 36_500]
 
-group = app_commands.Group(name="audit", description="Review tool use", guild_only=True)
+group = app_commands.Group(name="audit", description="Review tool use", allowed_contexts=IN_SERVERS)
 
 
 async def offer_tools(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:

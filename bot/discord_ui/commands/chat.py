@@ -21,19 +21,6 @@ from bot.domain.errors import Refusal
 from bot.domain.history import Message
 from bot.store import conversations
 
-_HELP = """\
-**I put AI agents in threads.** Mention me in a channel, or use `/chat`, and I open a thread and answer there. \
-In my threads you need no mention, and in others you do. I read text files, PDFs and, with some agents, images.
-
-`/agent` `/model` pick who answers: in a thread for that thread, in a channel for your new ones
-`/stop` `/retry` `/reset` stop a reply, have the last one written again, or start afresh
-`/export` `/forget` download a thread, or erase what I have stored of you
-`/usage` your tokens for today
-
-When an agent uses a tool, a card shows what it asked and what it got. **Details** shows all of it, and **Report** \
-sends it to the moderators, who have `/audit` and `/server`.
--# What you write to me is stored and sent to the agent's provider. Moderators can read tool calls."""
-
 
 @app_commands.command(description="Start a conversation in a new thread")
 @app_commands.describe(
@@ -53,8 +40,7 @@ async def chat(
     if not isinstance(channel, discord.TextChannel):
         raise Refusal(NO_THREADS_HERE)
     permission = "create_private_threads" if private else "create_public_threads"
-    if missing := permissions.lacking(interaction.client, channel.id, permission, "send_messages_in_threads"):
-        raise Refusal(f"I cannot answer here, because I lack the {permissions.named(missing)}.")
+    permissions.check_can_converse(interaction.client, channel.id, permission)
     conversation = await places.new_conversation(core, actor, 0, channel.id)
     chosen = chosen_agent(visit, agent or conversation.agent)
     usual = conversation.model if chosen.name == conversation.agent else chosen.model
@@ -111,27 +97,9 @@ async def _choose(visit: Visit, agent: Agent, model: str) -> None:
     if not isinstance(channel, discord.Thread | discord.DMChannel):
         await db.write(conversations.prefer, actor.guild_id, actor.member.id, agent.name, model)
         return await visit.reply(f"Your new threads will use {choice}.")
-    conversation = await db.read(conversations.get, channel.id) or await places.conversation_for(
-        visit.core, actor, channel
-    )
-    check_steers(actor, visit.rules, conversation)
+    if conversation := await db.read(conversations.get, channel.id):
+        check_steers(actor, visit.rules, conversation)
+    conversation = conversation or await places.conversation_for(visit.core, actor, channel)
     await db.write(conversations.choose, conversation, agent.name, model)
     await visit.announce(f"This thread now uses {choice}. Its history is kept.")
     return None
-
-
-@app_commands.command(name="help", description="How to use this bot")
-async def help_command(interaction: discord.Interaction) -> None:
-    await visit_of(interaction).reply(_HELP)
-
-
-@app_commands.command(description="How many tokens you have used today, and how many are left")
-async def usage(interaction: discord.Interaction) -> None:
-    visit = visit_of(interaction)
-    standing = await visit.core.budgets.standing(visit.actor.guild_id, visit.actor.member)
-    own, server = standing.member, standing.server
-    left = "You have no limit of your own." if own.limit is None else f"**{own.left:,}** of {own.limit:,} are left."
-    lines = [f"You have used **{own.used:,}** tokens today. {left}"]
-    if server.limit is not None:
-        lines.append(f"The whole server has used {server.used:,}, and has {server.left:,} of {server.limit:,} left.")
-    await visit.reply("\n".join([*lines, f"The count resets <t:{standing.resets_at}:R>."]))

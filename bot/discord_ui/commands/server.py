@@ -16,7 +16,7 @@ from bot.discord_ui.commands import overview
 from bot.discord_ui.commands.audit import offer_tools, tool_names
 from bot.discord_ui.commands.choices import pick
 from bot.discord_ui.render.posts import inert
-from bot.discord_ui.visits import Visit, needs, visit_of
+from bot.discord_ui.visits import IN_SERVERS, Visit, needs, visit_of
 from bot.domain.errors import Refusal
 from bot.domain.rules import Rule, ServerRules
 from bot.domain.text import clean
@@ -27,7 +27,7 @@ V = TypeVar("V")
 MAX_RULES = 200  # of each kind
 Tokens = Range[int, -1, 10**12]
 
-group = app_commands.Group(name="server", description="This server's rules for the bot", guild_only=True)
+group = app_commands.Group(name="server", description="This server's rules for the bot", allowed_contexts=IN_SERVERS)
 group.add_command(overview.show)
 group.add_command(overview.check)
 
@@ -174,10 +174,7 @@ async def suspend(
     if isinstance(member, discord.Member) and member.guild_permissions.manage_guild and not visit.actor.manages_server:
         raise Refusal("Only someone with Manage Server can suspend a member who has it.")
     suspension = servers.Suspension(member.id, visit.actor.member.id, time.time() + hours * 3600 if hours else None)
-    await visit.core.db.write(servers.suspend, visit.actor.guild_id, suspension)
-    for live in visit.core.dispatcher.live:
-        if (live.conversation.guild_id, live.turn.asker.id) == (visit.actor.guild_id, member.id):
-            live.stop()
+    await visit.core.eraser.silence(visit.actor.guild_id, suspension)
     await visit.reply(f"Suspended: {overview.suspension(suspension)}.")
 
 

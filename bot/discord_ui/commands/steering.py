@@ -5,14 +5,14 @@ import time
 import discord
 from discord import app_commands
 
-from bot.core.access import check_steers
+from bot.core.access import Rank, check_steers
 from bot.core.live import LiveTurn
 from bot.discord_ui.commands.choices import chosen_model, offer_models
 from bot.discord_ui.places import check_may_ask
-from bot.discord_ui.visits import Visit, visit_of
+from bot.discord_ui.visits import Visit, needs, visit_of
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation
-from bot.store import conversations
+from bot.store import conversations, turns
 
 
 async def conversation_here(visit: Visit) -> Conversation:
@@ -22,13 +22,13 @@ async def conversation_here(visit: Visit) -> Conversation:
     return conversation
 
 
-@app_commands.command(description="Stop the reply that is being written")
+@app_commands.command(description="Stop the reply that is being written", extras=needs(Rank.MEMBER_OR_MODERATOR))
 async def stop(interaction: discord.Interaction) -> None:
     visit = visit_of(interaction)
     live = visit.core.dispatcher.running_in(visit.channel_id)
     if live is None:
         raise Refusal("No reply is being written here.")
-    _stop(visit, live)
+    await _stop(visit, live)
     await visit.reply("Stopped.")
 
 
@@ -36,12 +36,13 @@ async def press_stop(visit: Visit, target: str) -> None:
     live = visit.core.dispatcher.running_in(visit.channel_id)
     if live is None or live.id != int(target):
         raise Refusal("This reply has already ended.")
-    _stop(visit, live)
+    await _stop(visit, live)
     await visit.update()
 
 
-def _stop(visit: Visit, live: LiveTurn) -> None:
-    if visit.actor.member.id != live.turn.asker.id and not visit.rules.moderates(visit.actor):
+async def _stop(visit: Visit, live: LiveTurn) -> None:
+    askers = {live.turn.asker.id, *await visit.core.db.read(turns.askers, live.conversation.id, live.id)}
+    if visit.actor.member.id not in askers and not visit.rules.moderates(visit.actor):
         raise Refusal("Only the member who asked, or a moderator, can stop this reply.")
     live.stop()
 
@@ -70,7 +71,7 @@ async def _retry(visit: Visit, *, turn_id: int = 0, model: str = "") -> None:
     await core.dispatcher.retry(conversation, visit.actor.member, turn_id=turn_id, model=model)
 
 
-@app_commands.command(description="Start afresh in this thread")
+@app_commands.command(description="Start afresh in this thread", extras=needs(Rank.MEMBER_OR_MODERATOR))
 async def reset(interaction: discord.Interaction) -> None:
     visit = visit_of(interaction)
     conversation = await conversation_here(visit)

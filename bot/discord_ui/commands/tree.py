@@ -9,13 +9,13 @@ import discord
 from discord import app_commands
 
 from bot.core.access import Rank
-from bot.discord_ui.commands import audit, chat, privacy, server, steering
+from bot.discord_ui.commands import about, audit, chat, privacy, server, steering
 from bot.discord_ui.visits import Bot, admit, visit_of
-from bot.store import channels
+from bot.store import facts
 
 log = logging.getLogger(__name__)
 COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] = (
-    *(chat.chat, chat.agent, chat.model, chat.usage, chat.help_command),
+    *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
     *(steering.stop, steering.retry, steering.reset, privacy.export, privacy.forget),
     *(audit.group, server.group),
 )
@@ -49,7 +49,7 @@ class Commands(app_commands.CommandTree[discord.Client]):
         db, name = self._bot.core.db, f"commands of {self.client.application_id}"
         described = json.dumps([command.to_dict(self) for command in self.get_commands()], sort_keys=True)
         digest = hashlib.sha256(described.encode()).hexdigest()
-        if await db.read(channels.fact, name) != digest:
+        if await db.read(facts.get, name) != digest:
             await self.sync()
-            await db.write(channels.set_fact, name, digest)
+            await db.write(facts.put, name, digest)
             log.info("The slash commands have been synced.")

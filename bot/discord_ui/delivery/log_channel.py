@@ -72,7 +72,7 @@ class LogChannels:
         try:
             message_id = await self._put(entry, rules, post)
         except Failure as failure:
-            if failure.code in (50035, 200000, 240000):  # one entry that Discord dislikes must not block the rest
+            if failure.about_content:  # one entry that Discord dislikes must not block the rest
                 post = replace(post, content="Discord refused to show this tool call. Press Details.", embeds=())
             elif not (failure.status == 403 and post.files):
                 raise

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from functools import partial
 
 import discord
 
@@ -15,10 +14,8 @@ from bot.discord_ui.delivery.rest import LOCKED, UNKNOWN_CHANNEL, UNKNOWN_MESSAG
 from bot.discord_ui.delivery.threads import why_no_thread
 from bot.discord_ui.delivery.wire import Failure
 from bot.discord_ui.delivery.writer import Writer
-from bot.discord_ui.render.cards import cards_post
-from bot.domain.calls import CallRecord
 from bot.domain.history import Conversation
-from bot.store import calls, conversations, posts
+from bot.store import conversations, posts
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +46,6 @@ class DiscordPresenter:
             await self._give_up(live, failure)
         return None
 
-    async def redraw_card(self, record: CallRecord) -> None:
-        """Show a change to a call whose turn is over."""
-        of_turn = await self.core.db.read(calls.of_turns, [record.turn_id], files=True)
-        post = cards_post([other.call for other in of_turn if other.card_id == record.card_id])
-        await persistently(partial(self.rest.edit, record.conversation_id, record.card_id, post))
-
     async def _open_thread(self, place: Conversation) -> bool:
         async def attempt() -> int:
             ticket = await self.rest.budget.take(lambda: Priority.FIRST_TEXT)
@@ -74,10 +65,12 @@ class DiscordPresenter:
         place = live.conversation
         if failure.code == UNKNOWN_CHANNEL:
             await self.core.eraser.delete_place(place.guild_id, place.id)
-        elif failure.status == 403 and failure.code != LOCKED and place.channel_id != place.id:
+        elif failure.code == LOCKED:
+            await self.core.dispatcher.lock(place.id)
+        elif failure.status == 403 and place.channel_id != place.id:
             missing = permissions.lacking(self.client, place.channel_id, "view_channel", "send_messages_in_threads")
             text = f"I cannot answer in <#{place.id}>: I lack the "
             text += permissions.named(missing or ["Send Messages in Threads"]) + "."
             await self.rest.tell(place.channel_id, text, about=live.id, reply=False)
-        elif failure.code not in (LOCKED, UNKNOWN_MESSAGE):
+        elif failure.code != UNKNOWN_MESSAGE:
             log.warning("Discord refused the reply (%s).", failure)

@@ -22,6 +22,7 @@ from bot.discord_ui.delivery.budget import Budget, Priority, Ticket
 from bot.domain.text import json_object
 
 LONGEST_WAIT = 600  # seconds, for any one request, rate limits included
+REQUEST_ERRORS = (discord.HTTPException, aiohttp.ClientError, OSError)  # what discord.py's own calls raise
 _SHORTEST_GAP = 0.1
 
 # How urgent the requests of the current task are, unless it has paid for one in advance.
@@ -38,6 +39,10 @@ class Failure(Exception):
     @property
     def transient(self) -> bool:
         return self.status in (0, 429) or self.status >= 500
+
+    @property
+    def about_content(self) -> bool:
+        return self.code in (50035, 200000, 240000)  # malformed, blocked by AutoMod, or with a harmful link
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from bot.core.live import LiveTurn
 from bot.core.tasks import Tasks, wait_for
 from bot.discord_ui.delivery.budget import Priority, Ticket
-from bot.discord_ui.delivery.rest import LOCKED, Rest
+from bot.discord_ui.delivery.rest import LOCKED, UNKNOWN_MESSAGE, Rest
 from bot.discord_ui.delivery.wire import Failure
 from bot.discord_ui.render.posts import Post, without_extras
 from bot.discord_ui.render.replies import Renderer
+from bot.domain.errors import StorageError
 from bot.store import messages, posts
 from bot.store.database import Database
 
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 IDLE_SECONDS = 3  # of silence, before a post says that the agent is working
 OUTAGE_SECONDS = 900
 _TYPING_SECONDS = 8
+_MAX_SERIES = 30
 _FIRST_EDIT = 0.2
 _BLANK = Post("-# …")
 _REFUSED = "-# Discord refused to show this part of the reply. `/export` has it."
@@ -29,6 +31,7 @@ _REFUSED = "-# Discord refused to show this part of the reply. `/export` has it.
 class _Shown:
     id: int
     post: Post | None = None  # None if what it holds is not known
+    confirmed: bool = False  # this writer has found it to exist
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Writer:
         self._shown: list[_Shown] = []
         self._refused: set[int] = set()
         self._has_text = False
+        self._nonce_series = 0  # rises when posts have moved up, which outdates the nonces of their places
         self._in_doubt = live.resumed  # an earlier send may have arrived, with other content
         self._began = self._sent_at = time.monotonic()
         self._typing_at = 0.0
@@ -134,9 +138,10 @@ class Writer:
         if step is None or self._live.abandoned:
             return
         if step.post is None:
-            # Forgotten first, so that Discord's event for this deletion is not taken for a member's doing.
-            await self._db.write(posts.remove, self._shown[step.index].id)
-            await self._rest.delete(self._channel_id, self._shown[step.index].id, ticket)
+            post_id = self._shown[step.index].id
+            self._live.discarded_posts.add(post_id)
+            await self._rest.delete(self._channel_id, post_id, ticket)
+            await self._db.write(posts.remove, post_id)
             del self._shown[step.index]
             return
         try:
@@ -151,24 +156,34 @@ class Writer:
             before, shown.post = shown.post, None
             same_files = before is not None and before.files == post.files
             await self._rest.edit(self._channel_id, shown.id, post, ticket, same_files=same_files)
-            shown.post = post
+            shown.post, shown.confirmed = post, True
         else:
             before, in_doubt, self._in_doubt = None, self._in_doubt, True
-            post_id = await self._rest.send(self._channel_id, post, f"{self._live.id:x}.{index}", ticket)
-            shown = _Shown(post_id, None if in_doubt else post)
+            post_id = await self._rest.send(
+                self._channel_id, post, f"{self._live.id:x}.{index}.{self._nonce_series}", ticket
+            )
+            if any(post_id == other.id for other in self._shown):
+                self._nonce_series += 1
+                return
+            shown = _Shown(post_id) if in_doubt else _Shown(post_id, post, confirmed=True)
             self._shown.append(shown)
             self._in_doubt, self._sent_at = False, time.monotonic()
         self._has_text = self._has_text or bool(post.parts)
         if before is None or before.parts != post.parts:
-            await self._db.write(posts.save, shown.id, self._live.id, post.parts, post.call_ids)
+            with suppress(StorageError):  # the turn fails on that too, and its notice has to get out
+                await self._db.write(posts.save, shown.id, self._live.id, post.parts, post.call_ids)
 
     def _works_around(self, failure: Failure, index: int, post: Post) -> bool:
-        forbidden = failure.status == 403 and failure.code not in (LOCKED, 200000, 240000)
-        if (forbidden or failure.status == 413) and post.files:
+        forbidden = failure.status == 403 and failure.code != LOCKED and not failure.about_content
+        unconfirmed = self._live.resumed and not any(shown.confirmed for shown in self._shown[index : index + 1])
+        if failure.code == UNKNOWN_MESSAGE and unconfirmed and self._nonce_series < _MAX_SERIES:
+            del self._shown[index : index + 1]  # deleted while no process was there to see it
+            self._nonce_series += 1
+        elif (forbidden or failure.status == 413) and post.files:
             self._files = False
         elif forbidden and post.embeds:
             self._embeds = False
-        elif failure.code in (50035, 200000, 240000) and index not in self._refused:  # malformed, AutoMod, a bad link
+        elif failure.about_content and index not in self._refused:
             log.warning("Discord refused a part of the reply (%s).", failure)
             self._refused.add(index)
         else:
@@ -185,7 +200,11 @@ class Writer:
             self._tasks.spawn(show_typing())
 
     async def _take_leave(self) -> None:
-        """If someone deleted an earlier post of the reply, the last one must not keep its Stop button."""
-        last = self._shown[-1] if self._shown else None
-        if last and last.post and self._live.deleted_post not in (0, last.id):
-            await self._rest.edit(self._channel_id, last.id, replace(last.post, rows=()), same_files=True)
+        """If someone deleted one post of the reply, the others must not look as if it were still going on."""
+        live = self._live
+        if not live.deleted_post or all(shown.id == live.deleted_post for shown in self._shown):
+            return
+        await wait_for(live.ended, 10)
+        for shown, post in zip(self._shown, self._wanted(), strict=False):
+            if shown.id != live.deleted_post and shown.post != post:
+                await self._rest.edit(self._channel_id, shown.id, post)

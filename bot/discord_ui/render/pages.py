@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import regex
 
@@ -10,6 +11,7 @@ from bot.discord_ui.render.tidy import Tidier
 
 PAGE = 1880  # leaves room for fences and a footer
 _LOOKAHEAD = 5
+_TRIES = 50
 _FENCE = re.compile(r"^```.*", re.MULTILINE)
 # Links, mentions and inline styles. One that runs past the end of the page counts too.
 _UNBREAKABLE = re.compile(
@@ -57,8 +59,9 @@ def _cut(text: str, limit: int) -> tuple[int, int]:
     window = text[: end + 2]
     spans = [found.span() for found in _UNBREAKABLE.finditer(window) if not found[0].startswith("```")]
     spans += [found.span() for found in _FENCE.finditer(window)]
-    for stop, start in _candidates(window, end):
-        if not any(first < stop < last for first, last in spans) and not _empties_a_block(text, stop, start):
+    inside = {position for first, last in spans for position in range(first + 1, last)}
+    for stop, start in islice((cut for cut in _candidates(window, end) if cut[0] not in inside), _TRIES):
+        if not _empties_a_block(text, stop, start):
             return stop, start
     # One link or one pile of accents is longer than a whole page.
     stop = max((found.start() for found in regex.finditer(r"\X", window[: end + 1])), default=0)

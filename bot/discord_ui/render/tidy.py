@@ -9,11 +9,11 @@ import re
 from bot.discord_ui.render.posts import defuse
 
 _RULE = re.compile(r" {0,3}([-*_=])(?: ?\1){2,}\s*")
-_SEPARATOR = re.compile(r"(?=.*\|)\s*\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)*\|?\s*")
+_SEPARATOR = re.compile(r"(?=.*\|)\s*+\|?\s*+:?-++:?\s*+(?:\|\s*+:?-++:?\s*+)*\|?\s*+")
 _ROW = re.compile(r"\s*\|(?!\|)")
-_OPENER = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+#.-]{0,30})[^`~]*")
-_LATE_OPENER = re.compile(r"([^`]*(?:`{1,2}[^`]+)*)```([\w+#.-]{0,30})\s*")
-_UNDECIDED = re.compile(r"[\s\-*_=:|#~]*$|\s*(?:~~~|\|(?!\|))")
+_OPENER = re.compile(r"\s*+(`{3,}+|~{3,}+)\s*+([\w+#.-]{0,30}+)[^`~]*+")
+_LATE_OPENER = re.compile(r"([^`]*+(?:`{1,2}[^`]++)*+)```([\w+#.-]{0,30})\s*")
+_UNDECIDED = re.compile(r"[\s\-*_=:|#~]*+$|\s*(?:~~~|\|(?!\|))")
 _DEEP_HEADING = re.compile(r"^#{4,6} ")
 
 

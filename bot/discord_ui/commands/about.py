@@ -1,0 +1,36 @@
+"""`/help` and `/usage`."""
+
+import discord
+from discord import app_commands
+
+from bot.discord_ui.visits import visit_of
+
+_HELP = """\
+**I put AI agents in threads.** Mention me in a channel, or use `/chat`, and I open a thread and answer there. \
+In my threads you need no mention, and in others you do. I read text files, PDFs and, with some agents, images.
+
+`/agent` `/model` pick who answers: in a thread for that thread, in a channel for your new ones
+`/stop` `/retry` `/reset` stop a reply, have the last one written again, or start afresh
+`/export` `/forget` download a thread, or erase what I have stored of you
+`/usage` your tokens for today
+
+When an agent uses a tool, a card shows what it asked and what it got. **Details** shows all of it, and **Report** \
+sends it to the moderators, who have `/audit` and `/server`.
+-# What you write to me is stored and sent to the agent's provider. Moderators can read tool calls."""
+
+
+@app_commands.command(name="help", description="How to use this bot")
+async def help_command(interaction: discord.Interaction) -> None:
+    await visit_of(interaction).reply(_HELP)
+
+
+@app_commands.command(description="How many tokens you have used today, and how many are left")
+async def usage(interaction: discord.Interaction) -> None:
+    visit = visit_of(interaction)
+    standing = await visit.core.budgets.standing(visit.actor.guild_id, visit.actor.member)
+    own, server = standing.member, standing.server
+    left = "You have no limit of your own." if own.limit is None else f"**{own.left:,}** of {own.limit:,} are left."
+    lines = [f"You have used **{own.used:,}** tokens today. {left}"]
+    if server.limit is not None:
+        lines.append(f"The whole server has used {server.used:,}, and has {server.left:,} of {server.limit:,} left.")
+    await visit.reply("\n".join([*lines, f"The count resets <t:{standing.resets_at}:R>."]))
