@@ -165,7 +165,12 @@ def _messages(prompt: Prompt, *, native_calls: bool) -> list[Json]:
         else:
             add("assistant", _assistant_blocks(item, native_calls))
             add("user", [_result_block(call, native_calls) for call in item.calls])
-    return messages
+    return [message | {"content": _plainest(message["content"])} for message in messages]
+
+
+def _plainest(blocks: list[Json]) -> str | list[Json]:
+    """Lone text goes as a string, since some chat templates of local servers drop the text of a list."""
+    return blocks[0]["text"] if [block["type"] for block in blocks] == ["text"] else blocks
 
 
 def _image(image: File) -> Json:

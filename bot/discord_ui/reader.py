@@ -121,7 +121,8 @@ class Reader:
         ids = [n for n in sorted(found) if await self._readable(thread.guild.id, found[n].author.id, n)]
         recent = {thread.id, *ids[-_PAST_WITH_FILES:]}
         past = await asyncio.gather(*(self.read(found[n], asks=False, with_files=n in recent) for n in ids))
-        title = Message(thread.id - 1, Member(thread.owner_id, "Thread title"), thread.name, asks=False)
+        # Its id is the thread's, a millisecond earlier: that sorts first, and no real message has it.
+        title = Message(thread.id - (1 << 22), Member(thread.owner_id, "Thread title"), thread.name, asks=False)
         return [title] * await self._readable(thread.guild.id, thread.owner_id, title.id) + past
 
     async def _readable(self, guild_id: int, author_id: int, message_id: int) -> bool:

@@ -13,6 +13,8 @@ async def add(sql: Sql, conversation: Conversation, messages: Sequence[Message])
     """Store messages, and their conversation if it is new. One that is already stored changes nothing."""
     await conversations.add(sql, conversation)
     for message in messages:
+        if await servers.suspension(sql, conversation.guild_id, message.author.id):
+            continue  # since the access check
         if await _insert(sql, conversation.id, message) and message.asks:
             await sql.execute(
                 "UPDATE conversations SET last_asker_id = ?, active_at = ? WHERE id = ?",

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from rig.config import configure
-from rig.script import Refuse, Say, Tool
+from rig.script import Pause, Refuse, Say, Tool
 
 LONG = "lorem ipsum " * 150
 
