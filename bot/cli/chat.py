@@ -22,7 +22,7 @@ from bot.domain.ids import new_id
 from bot.parsing.parser import Parser
 from bot.store import conversations, turns
 
-_HELP = "/agent [NAME] and /model [NAME] list or pick, /retry answers again, /reset starts afresh, /quit leaves."
+_HELP = "Commands: /agent [NAME], /model [NAME], /retry, /reset, /quit. Ctrl-C stops a reply."
 ReadLine = Callable[[str], Awaitable[str]]
 
 

@@ -80,6 +80,6 @@ def _run() -> None:
     if sys.platform == "win32":
         asyncio.run(run_bot(config))
     else:
-        import uvloop  # most of a token's cost is the event loop's, and this one is cheaper
+        import uvloop  # every token wakes the event loop, and this one does that for less
 
         uvloop.run(run_bot(config))
