@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dotenv import set_key
 from rich.console import Console
@@ -43,7 +43,7 @@ _OFFERS = (
     _Offer("Ollama, on this machine", base_url="http://localhost:11434/v1", local=True),
     _Offer("LM Studio, on this machine", base_url="http://localhost:1234/v1", local=True),
     _Offer("llama.cpp, on this machine", base_url="http://localhost:8080/v1", local=True),
-    _Offer("Another OpenAI-compatible server", base_url=""),
+    _Offer("Another server, OpenAI-compatible", base_url=""),
     _Offer("Assistive", "assistive"),
     _Offer("Holoworld", "holoworld"),
     _Offer("None for now: keep what is set up, or use the scripted demo agent", ""),
@@ -109,7 +109,7 @@ def _provider() -> dict[str, str]:
             console.print("   Trying it…")
             asyncio.run(try_agent(_agent(offer, values)))
         except ThreadwiseError as error:
-            _complain(error)
+            _complain(f"{error} Is the server running, at that address?" if offer.local else error)
         else:
             console.print("   It answers.", style="green")
             return values
@@ -120,8 +120,8 @@ def _details(offer: _Offer) -> dict[str, str]:
     values: dict[str, str] = {}
     if offer.agent == "openai":
         asks = offer.local or offer.base_url == ""
-        address = Prompt.ask("   The server's address", default=offer.base_url or "") if asks else offer.base_url
-        values["OPENAI_BASE_URL"] = bare(address or "")
+        address = _ask("   The server's address", offer.base_url or "") if asks else offer.base_url
+        values["OPENAI_BASE_URL"] = address or ""
     # A key that is already there is kept only for the address that it was given for.
     same_address = values.get("OPENAI_BASE_URL", "") == env.get(f"{prefix}_BASE_URL", "")
     current = env.get(f"{prefix}_API_KEY", "") if same_address else ""
@@ -129,7 +129,7 @@ def _details(offer: _Offer) -> dict[str, str]:
         raise SetupError("It is kept. To use both providers, list them in threadwise.toml.")
     values[f"{prefix}_API_KEY"] = current if offer.local else _secret("   API key", current)
     if offer.agent == "holoworld":
-        return values | {"HOLOWORLD_AGENT_ID": bare(Prompt.ask("   The agent's id"))}
+        return values | {"HOLOWORLD_AGENT_ID": _ask("   The agent's id", "")}
     agent = _agent(offer, values | {f"{prefix}_MODEL": "unknown"})
     return values | {
         f"{prefix}_MODEL": _model(agent, "" if offer.base_url is not None else DEFAULT_MODELS[offer.agent])
@@ -147,14 +147,15 @@ def _model(agent: Agent, default: str) -> str:
         return models[_choose("Which model?", models)]
     if models:
         console.print(f"   It has {len(models)} models, such as {', '.join(models[:5])}.", markup=False)
-    return bare(Prompt.ask("   Model", default=default, show_default=bool(default)))
+    return _ask("   Model", default)
 
 
 def _agent(offer: _Offer, values: Mapping[str, str]) -> Agent:
     agents = build_config(Settings(), {}, {name: value for name, value in values.items() if value}).agents
     if offer.agent not in agents:
         raise SetupError("That provider needs a key or an address.")
-    return agents[offer.agent]
+    agent = agents[offer.agent]
+    return replace(agent, provider=replace(agent.provider, name=offer.label.partition(",")[0]))  # for error messages
 
 
 def _choose(question: str, options: Sequence[str]) -> int:
@@ -162,6 +163,10 @@ def _choose(question: str, options: Sequence[str]) -> int:
         console.print(f"   {number:>2}  {option}", markup=False)
     numbers = [str(number) for number in range(1, len(options) + 1)]
     return int(Prompt.ask(f"   {question}", choices=numbers, show_choices=False, default="1")) - 1
+
+
+def _ask(label: str, default: str) -> str:
+    return bare(Prompt.ask(label, default=default, show_default=bool(default)))
 
 
 def _secret(label: str, current: str) -> str:

@@ -79,7 +79,8 @@ def _render(part: Part) -> RenderableType | None:
     body = Styled(_harmless(exact_arguments(part) if part.state is CallState.WAITING else clip(part.query, 1000)))
     if part.result:
         body.append("\n→ ", "dim").append(_harmless(clip(part.result, 1000)))
-    title, colour = Styled(f"{_harmless(part.name)} · {status_of(part)}"), _COLOURS.get(part.state, "blue")
+    status = "Waiting for your approval" if part.state is CallState.WAITING else status_of(part)
+    title, colour = Styled(f"{_harmless(part.name)} · {status}"), _COLOURS.get(part.state, "blue")
     return Panel(body, title=title, title_align="left", border_style=colour, expand=False)
 
 
