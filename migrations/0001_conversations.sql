@@ -89,7 +89,7 @@ CREATE TABLE posts (
 CREATE INDEX posts_by_turn ON posts (turn_id);
 
 -- No foreign key: moderators' records outlive the conversation. `query` is `arguments` made readable.
--- `card_due` is set while the public card may not yet show a change of `hidden`.
+-- `card_due` is set while the public card may not yet show a change of `hidden`. store/spacing.py explains `spaced`.
 CREATE TABLE tool_calls (
     id BIGINT PRIMARY KEY,
     guild_id BIGINT NOT NULL,
@@ -116,7 +116,8 @@ CREATE TABLE tool_calls (
     reviewed INTEGER NOT NULL DEFAULT 0,
     arguments TEXT NOT NULL,
     query TEXT NOT NULL,
-    result TEXT NOT NULL
+    result TEXT NOT NULL,
+    spaced TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX tool_calls_by_turn ON tool_calls (turn_id);
 CREATE INDEX tool_calls_to_redraw ON tool_calls (id) WHERE card_due = 1;

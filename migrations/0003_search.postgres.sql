@@ -7,7 +7,7 @@ RETURN regexp_replace(
 
 -- A tsvector holds at most 1 MB.
 ALTER TABLE tool_calls ADD COLUMN words TSVECTOR GENERATED ALWAYS AS (
-    to_tsvector('simple', search_text(left(query, 30000) || ' ' || left(result, 70000)))
+    to_tsvector('simple', search_text(left(spaced, 50000) || ' ' || left(query, 30000) || ' ' || left(result, 70000)))
 ) STORED;
 
 CREATE INDEX tool_calls_by_word ON tool_calls USING gin (words);

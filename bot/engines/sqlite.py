@@ -38,7 +38,7 @@ class _Connection:
 
     def scan(self, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
         # In quotes, nothing that a person types is FTS syntax.
-        terms = ['{query result}: "' + word.replace('"', '""') + '"' for word in words]
+        terms = ['{query result spaced}: "' + word.replace('"', '""') + '"' for word in words]
         terms += [f"tags: ({' OR '.join(alternatives)})" for alternatives in tags]
         source = "call_index CROSS JOIN tool_calls c ON c.id = call_index.rowid"
         return Scan(source, "call_index.rowid", "call_index MATCH ?", (" AND ".join(terms),))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bot.domain.calls import CallRecord, CallState
 from bot.store import calls
 from bot.store.database import Sql, marks
+from bot.store.spacing import spaced
 
 _MARKS = {
     "flagged": "c.flagged = 1",
@@ -15,8 +16,7 @@ _MARKS = {
     "hidden": "c.hidden = 1",
 }
 STATUSES = (*_MARKS, *(state.value for state in CallState if state is not CallState.APPROVED))
-# Thai, Lao, Burmese, Khmer, Japanese and Chinese do not put spaces between words, so the index cannot find theirs.
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+SYMBOL_SEARCH_CALLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -103,15 +103,15 @@ def _matching(sql: Sql, sight: Sight, selection: Selection) -> tuple[str, str, l
     elif selection.status:
         require("c.state = ?", selection.status, tagged=[f"is{selection.status}"])
 
-    terms = selection.text.split()
-    words = [term for term in terms if any(map(str.isalnum, term)) and not _UNSPACED.search(term)]
-    for term in terms:
-        # Stray punctuation beside real words is no part of the search. By itself, it is looked for.
-        if _UNSPACED.search(term) or not any(map(str.isalnum, selection.text)):
-            pattern = "%" + re.sub(r"[%_!]", r"!\g<0>", term) + "%"
-            require("(c.query LIKE ? ESCAPE '!' OR c.result LIKE ? ESCAPE '!')", pattern, pattern)
-
+    # Stray punctuation beside real words is no part of the search.
+    words = [spaced(term) or term for term in selection.text.split() if any(map(str.isalnum, term))]
     scan = sql.scan(words, tags)
+    if selection.text.strip() and not words:  # no index holds symbols, so only the newest calls are read through
+        pattern = "%" + re.sub(r"[%_!]", r"!\g<0>", selection.text.strip()) + "%"
+        require("(c.query LIKE ? ESCAPE '!' OR c.result LIKE ? ESCAPE '!')", pattern, pattern)
+        oldest = f"SELECT id FROM tool_calls WHERE guild_id = ? ORDER BY id DESC LIMIT 1 OFFSET {SYMBOL_SEARCH_CALLS}"
+        require(f"{scan.id_column} > coalesce(({oldest}), 0)", sight.guild_id)
     require(scan.condition, *scan.arguments)
-    require(f"{scan.id_column} >= ?", selection.since)
+    if selection.since:
+        require(f"{scan.id_column} >= ?", selection.since)
     return f"{scan.source} WHERE {' AND '.join(conditions)}", scan.id_column, arguments

@@ -9,8 +9,11 @@ from bot.domain.history import Conversation, Turn
 from bot.domain.ids import new_id, time_of
 from bot.store import conversations, log_entries
 from bot.store.database import Row, Sql, insert, marks, replacing
+from bot.store.spacing import spaced
 
-_PROGRESS = replacing("id", "name", "by_provider", "state", "started_at", "ended_at", "arguments", "query", "result")
+_PROGRESS = replacing(
+    "id", "name", "by_provider", "state", "started_at", "ended_at", "arguments", "query", "result", "spaced"
+)
 _EFFECTS = {
     Action.FLAG: "flagged = 1",
     Action.UNFLAG: "flagged = 0",
@@ -46,6 +49,7 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
         arguments=call.arguments,
         query=call.query,
         result=call.result,
+        spaced=spaced(f"{call.query} {call.result}"),
     )
     for position, file in enumerate(call.files):
         await insert(
