@@ -17,7 +17,7 @@ from .limits import Json
 from .postgres import running_server
 from .script import Say
 from .stage import Stage, staged
-from .world import new_user, snowflake
+from .world import new_user
 
 ROUNDS = 4
 
@@ -32,7 +32,7 @@ async def start_shard(stage: Stage, shard: int, *, standby: bool = False) -> asy
 
 def add_server(stage: Stage, number: int) -> tuple[Json, Json]:
     """A server on shard `number % 2`. Returns a member and a channel of it."""
-    guild = stage.world.add_guild(str((int(snowflake()) >> 23) - number - 1 << 23 | number % 2 << 22))
+    guild = stage.world.add_guild(str((10**9 + number) << 22))
     channels = [stage.world.add_channel(guild, f"channel{n}") for n in range(10)]
     return guild.add_member(new_user(f"person{number}")), channels[0]
 
