@@ -2,14 +2,19 @@
 
 import json
 import shutil
+import time
 
 import aiohttp
 
+from bot.domain.history import Conversation, Member, Message
+from bot.domain.ids import id_at
+from bot.engines.urls import open_database
+from bot.store import messages
 from rig.backend import API_KEY
 from rig.clock import clock_table, strikes
 from rig.config import configure
 from rig.postgres import free_port
-from rig.rest import TOKEN
+from rig.rest import TOKEN, Fault
 from rig.script import Refuse, Say, Tool
 
 
@@ -94,3 +99,19 @@ async def test_health_metrics_and_json_logs(stage):
     assert 'threadwise_tokens_total{agent="openai"} 240.0' in metrics and "first_text_seconds_count 1.0" in metrics
     (line,) = (line for line in map(json.loads, stage.log().splitlines()) if "turn" in line)
     assert line["conversation"] == thread["id"] and "private matter" not in stage.log()
+
+
+async def test_a_failed_sync_of_the_commands_is_tried_again(stage):
+    stage.rest.faults.append(Fault("sync_commands", 503))
+    await stage.start()
+    assert "chat" in stage.world.commands and stage.world.commands["audit"]["contexts"] == [0]
+
+
+async def test_old_data_is_pruned_at_the_start(stage):
+    old = Message(id_at(time.time() - 3 * 86_400), Member(1, "alice"), "Zanzibarbara", asks=False)
+    async with open_database(str(stage.folder / "data/threadwise.db")) as db:
+        await db.write(messages.add, Conversation(old.id, int(stage.guild.id), 1, 1, "demo", ""), [old])
+    assert stage.files_holding("Zanzibarbara")
+    stage.env = {"RETENTION_DAYS": "2"}
+    await stage.start()
+    await stage.until(lambda: not stage.files_holding("Zanzibarbara"), "the pruning")

@@ -1,5 +1,6 @@
 """All the commands, behind the one access check."""
 
+import asyncio
 import hashlib
 import json
 import logging
@@ -10,6 +11,7 @@ from discord import app_commands
 
 from bot.core.access import Rank
 from bot.discord_ui.commands import about, audit, chat, privacy, server, steering
+from bot.discord_ui.delivery.wire import REQUEST_ERRORS
 from bot.discord_ui.visits import Bot, admit, visit_of
 from bot.store import facts
 
@@ -49,7 +51,14 @@ class Commands(app_commands.CommandTree[discord.Client]):
         db, name = self._bot.core.db, f"commands of {self.client.application_id}"
         described = json.dumps([command.to_dict(self) for command in self.get_commands()], sort_keys=True)
         digest = hashlib.sha256(described.encode()).hexdigest()
-        if await db.read(facts.get, name) != digest:
-            await self.sync()
-            await db.write(facts.put, name, digest)
-            log.info("The slash commands have been synced.")
+        delay = 1
+        while await db.read(facts.get, name) != digest:
+            try:
+                await self.sync()
+            except REQUEST_ERRORS as error:
+                log.warning("Could not sync the slash commands, and will try again: %s", error)
+                await asyncio.sleep(delay)
+                delay = min(4 * delay, 3600)
+            else:
+                await db.write(facts.put, name, digest)
+                log.info("The slash commands have been synced.")
