@@ -57,8 +57,8 @@ class MaskedStream:
             piece, self._half_pair = piece[:-1], piece[-1]
         text, position, out = self._held + clean(piece), self._start, ""
         undecided = len(text)
-        # `concurrent` would hand the GIL to a database thread for each token, and wait to get it back.
-        while position < len(text) and (found := self._pattern.search(text, position, partial=True, concurrent=False)):
+        # Releasing the GIL is too dear for each token, but without it a whole export would stall the event loop.
+        while position < len(text) and (found := self._pattern.search(text, position, partial=True, concurrent=final)):
             if found.end() == len(text) and not final:
                 undecided = found.start()
                 break
