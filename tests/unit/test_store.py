@@ -188,6 +188,30 @@ async def test_a_full_disk_is_named_and_destroys_nothing(db):
     assert await loaded(db) == list(before)
 
 
+async def test_a_lost_connection_that_postgres_still_holds_does_not_keep_the_shards(postgres_server):
+    async def relay(from_bot, to_bot):
+        from_server, to_server = await asyncio.open_connection("127.0.0.1", postgres_server.port)
+        bot_ends.append(to_bot)
+        server_ends.append(to_server)
+        await asyncio.gather(pour(from_bot, to_server), pour(from_server, to_bot))
+
+    async def pour(source, sink):
+        while data := await source.read(65536):
+            sink.write(data)
+
+    bot_ends, server_ends = [], []
+    async with await asyncio.start_server(relay, "127.0.0.1", 0) as proxy:
+        url = postgres_server.new_database().replace(
+            f":{postgres_server.port}/", f":{proxy.sockets[0].getsockname()[1]}/"
+        )
+        async with open_database(url, Shards()) as db:
+            bot_ends[0].transport.abort()  # the server's end stays open, and with it the lock
+            stored = await answered(db)
+            assert await loaded(db) == list(stored)
+        for end in bot_ends + server_ends:
+            end.close()
+
+
 async def test_every_table_is_in_the_copy_to_postgres(db, path):
     with closing(sqlite3.connect(path)) as raw:
         tables = {name for (name,) in raw.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
