@@ -13,6 +13,7 @@ FAMILY = "👨‍👩‍👧"
 LINK = "[a long label](https://example.org/a_b)"
 PROSE = ["word", "x" * 30, " ", " ", "\n", "\n\n", "日本語", FAMILY, "e\u0301", f" {LINK} "]
 MARKUP = ["`", "```", "```py\n", "\n```\n", "~~~", "|", "| a | b |\n", "|-|-|\n", "#### ", "---", "**", "\r\n", "\t"]
+MARKUP += [">", "\n> "]
 prose = st.lists(st.sampled_from(PROSE), max_size=120).map("".join)
 anything = st.lists(st.sampled_from(PROSE + MARKUP) | st.text(max_size=3), max_size=120).map("".join)
 sizes = st.lists(st.integers(1, 40), min_size=1, max_size=10)
@@ -84,6 +85,10 @@ def test_a_page_ends_at_a_paragraph_then_a_line_then_a_word():
         ("|a|b|c|\n|-|-|-|\n|1|`x|y`|3|\n\nafter", "**a · b · c**\n- **1** · b: `x|y` · c: 3\n\nafter"),
         ("a | b\n--- | ---\n1 | 2", "a | b\n- **1** · 2"),
         ("| not a table\nls | wc", "| not a table\nls | wc"),
+        (
+            "> | a | b |\n> |-|-|\n> | 1 | 2 |\n> ---\n> #### Deep",
+            "> **a · b**\n> - **1** · 2\n> ────────────\n> ### Deep",
+        ),
         ("##### Deep\n### Fine", "### Deep\n### Fine"),
         ("a\n\n***\n\nb", "a\n\n────────────\n\nb"),
         ("~~~sh\nls\n~~~", "```sh\nls\n```"),

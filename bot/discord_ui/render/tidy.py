@@ -15,6 +15,7 @@ _OPENER = re.compile(r"\s*+(`{3,}+|~{3,}+)\s*+([\w+#.-]{0,30}+)[^`~]*+")
 _LATE_OPENER = re.compile(r"([^`]*+(?:`{1,2}[^`]++)*+)```([\w+#.-]{0,30})\s*")
 _UNDECIDED = re.compile(r"[\s\-*_=:|#~]*+$|\s*(?:~~~|\|(?!\|))")
 _DEEP_HEADING = re.compile(r"^#{4,6} ")
+_QUOTE = re.compile(r"^(?:> ?)*")
 
 
 class Tidier:
@@ -44,23 +45,25 @@ class Tidier:
         certain = line.partition("```")[0].rstrip("`")
         if self._fence:
             return certain if certain.strip(" \t~") else ""
-        if self._held or self._columns or _UNDECIDED.match(certain):
+        quote, body = _unquote(certain)
+        if self._held or self._columns or _UNDECIDED.match(body):
             return ""
-        return _DEEP_HEADING.sub("### ", certain)
+        return quote + _DEEP_HEADING.sub("### ", body)
 
     def _whole(self, line: str) -> str:
         if self._fence:
             return self._code(line)
+        quote, body = _unquote(line)
         if self._columns and "|" in line:
-            return _row(self._columns, _cells(line))
+            return quote + _row(self._columns, _cells(line))
         self._columns = []
-        if "|" in self._previous and _SEPARATOR.fullmatch(line):
+        if "|" in self._previous and _SEPARATOR.fullmatch(body):
             self._columns, held = _cells(self._previous), self._held
             self._previous, self._held = "", False
             names = " · ".join(filter(None, map(_unbold, self._columns)))
-            return _inline(f"**{names}**\n") if held and names else ""
+            return _inline(f"{quote}**{names}**\n") if held and names else ""
         before, self._previous = self._release(), line
-        if _ROW.match(line):
+        if _ROW.match(body):
             self._held = True
             return before
         return before + self._prose(line)
@@ -75,11 +78,12 @@ class Tidier:
             # Discord would show the rest of the line as code, so it is not lost here either.
             rest = line[opener.end(2) :].strip()
             return f"```{opener[2]}\n" + (f"{rest}\n" if rest else "")
-        line = _DEEP_HEADING.sub("### ", line)
+        quote, body = _unquote(line)
+        line = quote + _DEEP_HEADING.sub("### ", body)
         if "```" in line and (opener := _LATE_OPENER.fullmatch(line)):
             self._fence, self._previous = "```", ""
             return f"{opener[1]}\n```{opener[2]}\n"
-        return "─" * 12 + "\n" if _RULE.fullmatch(line) else _inline(line) + "\n"
+        return (quote + "─" * 12 if _RULE.fullmatch(body) else _inline(line)) + "\n"
 
     def _code(self, line: str) -> str:
         bare = line.strip()
@@ -92,12 +96,18 @@ class Tidier:
         return defuse(line) + "\n"
 
 
+def _unquote(line: str) -> tuple[str, str]:
+    """The line's quote marks, and the rest of it."""
+    body = _QUOTE.sub("", line)
+    return line.removesuffix(body), body
+
+
 def _inline(line: str) -> str:
     return defuse(re.sub(r"```([^`]+)```", r"``\1``", line)) if "```" in line else line
 
 
 def _cells(line: str) -> list[str]:
-    inner = re.sub(r"^\||(?<!\\)\|$", "", line.strip())
+    inner = re.sub(r"^\||(?<!\\)\|$", "", _unquote(line)[1].strip())
     cells = re.findall(r"((?:\\.|`[^`]*`|[^|])*)\|", inner + " |")
     return [re.sub(r"<br ?/?>", "; ", cell).replace("\\|", "|").strip() for cell in cells]
 
