@@ -23,8 +23,12 @@ _QUOTE = 1000  # characters
 _FILES_AT_ONCE = 4
 _FILE_SECONDS = 90  # for waiting, downloading and parsing
 _MENTION = re.compile(r"<(@!?|@&|#)(\d+)>")
+_LEAD_IN = (  # words that can stand before a name without making it the topic
+    r"hey|hi|hello|yo|there|welcome|bye|cc|thanks|thank you|thx|ty|sorry|congrats|lol|lmao|(?:ha)+|oh|wow|btw"
+    r"|ok|okay|yes|yeah|yep|no|nope|sure|agreed|exactly|(?:good|great|nice|fair|well)(?: \w+)?"
+)
 _TO_ANOTHER = re.compile(
-    r"^\W{0,9}?(?:(?:hey|hi|hello|yo|cc|thanks|thank you),? )?<@[!&]?\d+>"
+    rf"^\W{{0,9}}?(?:(?:{_LEAD_IN})\W{{1,3}}){{0,3}}<@[!&]?\d+>(?!['’]s)"
     r"|(?:,|\b(?:you|think|thanks|cc)) ?<@!?\d+>\W{0,9}$",
     re.IGNORECASE,
 )

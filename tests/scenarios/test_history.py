@@ -30,6 +30,16 @@ async def test_the_model_gets_names_the_date_and_what_a_reply_replies_to(bot):
     assert last == "bob: @alice see #general\n\nalice: [replying to bob: @alice see #general]\ntrue?"
 
 
+async def test_a_name_is_either_an_address_or_a_topic(bot):
+    thread, bob = await bot.opened(), f"<@{bot.bob['id']}>"
+    for aside in ("good point {}", "lol {} look", "ok {}, see you", "Hey there {}! All well?", "are you in, {}?"):
+        bot.say(bot.alice, thread, aside.format(bob))
+    await bot.quiet()
+    assert len(bot.backend.requests) == 1
+    for question in ("what did {} mean?", "ok, write a poem for {}", "{}'s idea: is it sound?"):
+        await bot.exchange(bot.alice, thread, question.format(bob))
+
+
 async def test_in_anothers_thread_it_reads_the_past_and_answers_a_reply(bot):
     start = bot.say(bot.bob, bot.general, "the opening words")
     thread = bot.world.add_thread(bot.general, bot.bob, "the title", start=start)
