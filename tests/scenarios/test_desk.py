@@ -152,6 +152,8 @@ async def test_a_denied_tool_is_withheld_and_a_providers_cannot_wait(stage):
     await stage.start()
     held = await stage.slash(stage.mod, stage.general, "server tool", name="browsing", rule="ask")
     assert "cannot wait for approval" in stage.answer(held)
+    blank = await stage.slash(stage.mod, stage.general, "server tool", name=" ", rule="deny")
+    assert "Give a tool's name" in stage.answer(blank)
     await stage.slash(stage.mod, stage.general, "server tool", name="*", rule="deny")
     stage.backend.will(Tool("calculator", '{"expression":"6*7"}'))
     await stage.opened()

@@ -147,6 +147,8 @@ async def tool(
 ) -> None:
     visit, wanted = visit_of(interaction), Rule(rule)
     name = pick(await tool_names(visit), name) or clean(name).strip()
+    if not name:
+        raise Refusal("Give a tool's name, or a pattern such as `files.*`.")
     stored = None if wanted is Rule.ALLOW else wanted
     rules = await _change(visit, lambda rules: replace(rules, tools=_with(rules.tools, name, stored)))
     outcome = {Rule.ALLOW: "is allowed", Rule.ASK: "needs a moderator's approval", Rule.DENY: "is denied"}[wanted]
