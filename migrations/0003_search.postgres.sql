@@ -16,5 +16,7 @@ ALTER TABLE tool_calls ALTER COLUMN words SET STATISTICS 1000;
 CREATE INDEX tool_calls_by_word ON tool_calls USING gin (words);
 CREATE INDEX tool_calls_flagged ON tool_calls (guild_id, id) WHERE flagged = 1;
 CREATE INDEX tool_calls_reported ON tool_calls (guild_id, id) WHERE reported = 1;
+CREATE INDEX tool_calls_hidden ON tool_calls (guild_id, id) WHERE hidden = 1;
+CREATE INDEX tool_calls_by_review ON tool_calls (guild_id, reviewed, id);
 CREATE INDEX tool_calls_by_name ON tool_calls (guild_id, name, id);
 CREATE INDEX tool_calls_by_state ON tool_calls (guild_id, state, id) WHERE state <> 'done';
