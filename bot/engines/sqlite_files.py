@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.rules import Shards
-from bot.engines.common import VERSION_TABLE, pending_migrations
+from bot.engines.common import PATIENCE, VERSION_TABLE, pending_migrations
 
 log = logging.getLogger(__name__)
 COPY_DAYS = 14
@@ -41,7 +41,11 @@ def create(path: Path) -> None:
         elif path.is_file() and path.stat().st_mode & 0o077:
             path.chmod(0o600)
     except OSError as error:
-        raise StorageError(f"Cannot use the database {path}: {error.strerror}. Check DATABASE_URL.") from None
+        raise _unusable(path, error) from None
+
+
+def _unusable(path: Path, error: OSError) -> StorageError:
+    return StorageError(f"Cannot use the database {path}: {error.strerror}. Check DATABASE_URL.")
 
 
 def claim(path: Path, shards: Shards) -> ExitStack:
@@ -66,6 +70,18 @@ def claim(path: Path, shards: Shards) -> ExitStack:
 
 
 def migrate(path: Path) -> None:
+    """One process at a time, so that the copy is made once, and before any of the upgrade."""
+    try:
+        with FileLock(f"{path.resolve()}.upgrade.lock", timeout=PATIENCE, mode=0o600):
+            _upgrade(path)
+    except Timeout:
+        raise StorageError(f"Another process has been upgrading {path} for {PATIENCE // 60} minutes.") from None
+    except OSError as error:
+        raise _unusable(path, error) from None
+    expire_copies(path)
+
+
+def _upgrade(path: Path) -> None:
     with closing(sqlite3.connect(path, isolation_level=None, timeout=60)) as connection:
         current = _version(connection)
         pending = pending_migrations("sqlite", current)
@@ -75,14 +91,8 @@ def migrate(path: Path) -> None:
             copy(path, target)
             log.info("Copied the database to %s before upgrading it. The copy is kept for %d days.", target, COPY_DAYS)
         for migration in pending:
-            claim_version = f"{VERSION_TABLE}; INSERT INTO schema_versions VALUES ({migration.version});"
-            try:
-                connection.executescript(f"BEGIN IMMEDIATE; {claim_version}\n{migration.script}\nCOMMIT;")
-            except sqlite3.IntegrityError:
-                connection.rollback()
-                if _version(connection) < migration.version:  # otherwise another process got there first
-                    raise
-    expire_copies(path)
+            record = f"{VERSION_TABLE}; INSERT INTO schema_versions VALUES ({migration.version});"
+            connection.executescript(f"BEGIN IMMEDIATE; {record}\n{migration.script}\nCOMMIT;")
 
 
 def _version(connection: sqlite3.Connection) -> int:

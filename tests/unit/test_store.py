@@ -171,6 +171,7 @@ async def test_processes_that_start_together_migrate_once(database_url, path):
             return await db.read(transfer.count, "schema_versions")
 
     assert await asyncio.gather(*(start() for _ in range(4))) == [len(common.pending_migrations("sqlite", 0))] * 4
+    assert not list(path.parent.glob("*.bak")), "nobody took a half-made database for an old one"
 
 
 async def test_a_corrupt_file_is_named_and_left_alone(path):
