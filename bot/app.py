@@ -37,7 +37,7 @@ async def open_core(config: Config, parser: Parser, shards: Shards | None = None
         tasks = Tasks()
         stack.push_async_callback(tasks.close)
         core = build_core(
-            db, Backends(http), tools, config.agents, config.settings.limits, Masker(config.secrets), tasks
+            db, Backends(http, parser), tools, config.agents, config.settings.limits, Masker(config.secrets), tasks
         )
         stack.push_async_callback(core.dispatcher.close)
         yield core

@@ -1,16 +1,27 @@
 """Anthropic's Messages API."""
 
-import base64
-import json
 from collections.abc import Iterator
 
+from bot.backends.anthropic_format import THINKING, Prefix, messages_of
 from bot.backends.dialect import Dialect, parse
 from bot.backends.failures import stream_failure
-from bot.backends.replay import Said, Step, replay
+from bot.backends.files import Download, path_of
+from bot.backends.schemas import portable
 from bot.domain.agents import Provider
-from bot.domain.calls import CallState, File, ToolCall
-from bot.domain.history import Opaque, Text
-from bot.domain.prompts import CallDelta, CallResult, Ending, Event, Prompt, ReasoningDelta, TextDelta, Usage
+from bot.domain.history import Opaque
+from bot.domain.prompts import (
+    BlockEnd,
+    CallDelta,
+    CallResult,
+    Cause,
+    Cited,
+    Ending,
+    Event,
+    Prompt,
+    ReasoningDelta,
+    TextDelta,
+    Usage,
+)
 from bot.domain.text import Json, as_text, json_object
 from bot.domain.tools import wire_name
 
@@ -19,13 +30,19 @@ _BUILT_IN = {
     "web_fetch": "web_fetch_20250910",
     "code_execution": "code_execution_20250825",
 }
-_ENDINGS = {
-    "max_tokens": Ending.LENGTH,
-    "model_context_window_exceeded": Ending.LENGTH,
-    "refusal": Ending.REFUSAL,
-    "pause_turn": Ending.PAUSE,
+_WHOLE = ("end_turn", "tool_use", "stop_sequence", "stop")
+_CAUSES = {
+    "max_tokens": Cause.LENGTH,
+    "model_context_window_exceeded": Cause.LENGTH,
+    "refusal": Cause.REFUSAL,
+    "pause_turn": Cause.PAUSE,
+    "compaction": Cause.PAUSE,
 }
 _COUNTED = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+_READABLE = (
+    *("error_code", "error_message", "title", "url", "text", "stdout", "stderr", "lines"),
+    *("content", "source", "data", "tool_references", "tool_name"),
+)
 
 
 class Anthropic(Dialect):
@@ -34,8 +51,9 @@ class Anthropic(Dialect):
 
     def __init__(self, prompt: Prompt) -> None:
         super().__init__(prompt)
+        self._prefix = Prefix()
         self._blocks: dict[int, Json] = {}
-        self._inputs: dict[int, list[str]] = {}
+        self._streamed: dict[int, list[str]] = {}
         self._usage: dict[str, int] = {}
 
     @staticmethod
@@ -44,18 +62,26 @@ class Anthropic(Dialect):
 
     def request(self) -> Json:
         prompt = self.prompt
-        tools = [
-            {"name": wire_name(t.name), "description": t.description, "input_schema": t.schema} for t in prompt.tools
+        tools: list[Json] = [
+            {"name": wire_name(tool.name), "description": tool.description, "input_schema": portable(tool.schema)}
+            for tool in prompt.tools
         ]
         tools += [{"type": _BUILT_IN.get(t, t), "name": t} if isinstance(t, str) else t for t in prompt.server_tools]
-        return {
+        self._prefix.add("system", [prompt.system, tools, prompt.agent.params])
+        body = {
             "model": prompt.model,
             "max_tokens": 8192,
             "system": prompt.system,
-            "messages": _messages(prompt, native_calls=bool(tools)),
+            "messages": messages_of(prompt, self._prefix),
             "stream": prompt.agent.stream,
             "cache_control": {"type": "ephemeral"},
-        } | ({"tools": tools} if tools else {})
+        }
+        if tools:
+            body["tools"] = tools
+        for part in self.earlier_parts:
+            if isinstance(part, Opaque) and "container" in part.data:  # where the turn's code is still running
+                body["container"] = part.data["container"]
+        return body
 
     def read(self, frame: str) -> Iterator[Event]:
         event = parse(frame)
@@ -64,12 +90,12 @@ class Anthropic(Dialect):
                 yield from self._continue(event["index"], event["delta"])
             case "content_block_start":
                 yield from self._start(event["index"], event["content_block"])
-            case "content_block_stop":
+            case "content_block_stop" if not event.get("incomplete"):
                 yield from self._stop(event["index"])
             case "message_start":
-                self._count(event["message"].get("usage"))
+                yield Usage(self._count(event["message"].get("usage")), includes_output=False)
             case "message_delta":
-                yield from self._conclude(event["delta"].get("stop_reason"), event.get("usage"))
+                yield from self._conclude(event["delta"], event.get("usage"))
             case "message_stop":
                 self.complete = self.over = True
             case "error":
@@ -81,119 +107,140 @@ class Anthropic(Dialect):
         for index, block in enumerate(body["content"]):
             yield from self._start(index, block)
             yield from self._stop(index)
-        yield from self._conclude(body.get("stop_reason"), body.get("usage"))
+        yield from self._conclude(body, body.get("usage"))
 
     def _start(self, index: int, block: Json) -> Iterator[Event]:
-        self._blocks[index], self._inputs[index] = block, []
+        self._blocks[index] = block
+        self._streamed[index] = []
         if block["type"] == "text" and block.get("text"):
             yield TextDelta(block["text"])
-        elif block["type"].endswith("thinking"):
+        elif block["type"] in THINKING:
             yield ReasoningDelta(block.get("thinking", ""))
         elif block["type"].endswith("tool_use"):
             yield _call(block, "")
 
     def _continue(self, index: int, delta: Json) -> Iterator[Event]:
+        block = self._blocks.setdefault(index, {"type": "text"})
+        streamed = self._streamed.setdefault(index, [])
         match delta["type"]:
             case "text_delta":
+                streamed.append(delta["text"])
                 yield TextDelta(delta["text"])
             case "thinking_delta":
-                self._inputs[index].append(delta["thinking"])
+                streamed.append(delta["thinking"])
                 yield ReasoningDelta(delta["thinking"])
-            case "signature_delta":
-                self._blocks[index]["signature"] = self._blocks[index].get("signature", "") + delta["signature"]
             case "input_json_delta":
-                self._inputs[index].append(delta["partial_json"])
-                yield _call(self._blocks[index], delta["partial_json"])
+                streamed.append(delta["partial_json"])
+                yield _call(block, delta["partial_json"])
+            case "signature_delta":
+                block["signature"] = block.get("signature", "") + delta["signature"]
+            case "citations_delta":
+                block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+            case "compaction_delta":
+                block |= {name: value for name, value in delta.items() if name != "type"}
 
     def _stop(self, index: int) -> Iterator[Event]:
-        block, streamed = self._blocks.pop(index, {"type": ""}), "".join(self._inputs.pop(index, ()))
+        if index not in self._blocks:
+            return
+        block = _completed(self._blocks.pop(index), streamed := "".join(self._streamed.pop(index)))
         kind = block["type"]
-        if kind == "thinking":
-            yield Opaque(block | {"thinking": block.get("thinking", "") + streamed})
-        elif kind == "redacted_thinking":
-            yield Opaque(block)
+        if kind == "text":
+            yield from _end_text(block)
+        elif kind in THINKING:
+            yield Opaque(block, bound_to=self._prefix.digest)
         elif kind.endswith("tool_use"):
-            if block.get("input") and not streamed:
-                yield _call(block, as_text(block["input"]))
-            if kind != "tool_use":
-                yield Opaque(block | {"input": json_object(streamed) or block.get("input") or {}}, block["id"])
+            yield from _end_call(block, streamed)
         elif kind.endswith("tool_result"):
-            content = block.get("content")
-            failed = block.get("is_error") or (isinstance(content, dict) and "error_code" in content)
-            yield CallResult(block["tool_use_id"], _readable(content), bool(failed))
-            yield Opaque(block, block["tool_use_id"])
+            yield from self._result(block)
+        else:
+            yield Opaque(block, is_summary=kind == "compaction")
+        if kind != "text" or block["text"]:  # empty text cannot go back
+            self._prefix.add("assistant", block)
 
-    def _count(self, usage: Json | None) -> None:
-        self._usage |= {name: count for name in _COUNTED if (count := (usage or {}).get(name))}
+    def _result(self, block: Json) -> Iterator[Event]:
+        key = block["tool_use_id"]
+        content = block.get("content")
+        outcome = content if isinstance(content, dict) else {}
+        text = _readable(content)
+        if outcome.get("return_code"):
+            text += f"\nExit code {outcome['return_code']}."
+        failed = block.get("is_error") or outcome.get("error_code") or outcome.get("return_code")
+        yield CallResult(key, text.strip() or _outcome_in_words(outcome), bool(failed))
+        yield Opaque(block, key)
+        outputs = outcome.get("content")
+        for file_id in (output.get("file_id") for output in outputs) if isinstance(outputs, list) else ():
+            if file_id:
+                about_path = path_of("files", file_id)
+                self.downloads.append(Download(key, file_id, f"{about_path}/content", about_path))
 
-    def _conclude(self, reason: str | None, usage: Json | None) -> Iterator[Event]:
-        self._count(usage)
+    def _count(self, usage: Json | None) -> int:
+        """The top level leaves out compaction and advisors. Where `iterations` is given, it lists every pass."""
+        usage = usage or {}
+        self._usage |= {name: usage[name] for name in _COUNTED if usage.get(name)}
+        passes = sum(iteration.get(name) or 0 for iteration in usage.get("iterations") or () for name in _COUNTED)
+        return max(passes, sum(self._usage.values()))
+
+    def _conclude(self, ending: Json, usage: Json | None) -> Iterator[Event]:
+        reason = ending.get("stop_reason")
         self.complete = bool(reason)
-        yield Usage(sum(self._usage.values()))
-        if reason == "schema_enforcement_failed":
-            raise stream_failure("the model's output did not fit the required schema.")
-        if reason in _ENDINGS:
-            yield _ENDINGS[reason]
+        yield Usage(self._count(usage))
+        if reason in ("pause_turn", "tool_use") and ending.get("container"):
+            yield Opaque({"container": ending["container"]["id"]})
+        if reason and reason not in _WHOLE:
+            explanation = (ending.get("stop_details") or {}).get("explanation")
+            cause = _CAUSES.get(reason, Cause.BROKEN_OFF)
+            yield Ending(cause, explanation or (reason if cause is Cause.BROKEN_OFF else ""))
+
+
+def _completed(block: Json, streamed: str) -> Json:
+    """The block with what its deltas brought, as it has to go back."""
+    kind = block["type"]
+    if kind == "text":
+        cited = {"citations": block["citations"]} if block.get("citations") else {}
+        return {"type": "text", "text": block.get("text", "") + streamed} | cited
+    if kind == "thinking":
+        return block | {"thinking": block.get("thinking", "") + streamed}
+    if kind.endswith("tool_use"):
+        return block | {"input": json_object(streamed) or block.get("input") or {}}
+    return block
 
 
 def _call(block: Json, arguments: str) -> CallDelta:
     return CallDelta(block["id"], block["name"], arguments, by_provider=block["type"] != "tool_use")
 
 
+def _end_call(block: Json, streamed: str) -> Iterator[Event]:
+    if block["input"] and not streamed:
+        yield _call(block, as_text(block["input"]))
+    if block["type"] != "tool_use":
+        yield Opaque(block, block["id"])
+    elif fields := {name: value for name, value in block.items() if name not in ("type", "id", "name", "input")}:
+        yield Opaque({"calls": {block["id"]: fields}})
+
+
+def _end_text(block: Json) -> Iterator[Event]:
+    citations = block.get("citations", [])
+    for citation in citations:
+        address = citation.get("url") or citation.get("source") or ""
+        title = citation.get("title") or citation.get("document_title") or ("" if address else "A fetched document")
+        yield Cited(title, address, characters_back=0)
+    yield BlockEnd({"citations": citations} if citations else {}, quotes_results=bool(citations))
+
+
 def _readable(content: object) -> str:
     """A server tool's result without its encrypted and binary fields."""
     if isinstance(content, list):
-        return "\n".join(map(_readable, content))
-    if not isinstance(content, dict) or content.get("type") == "base64":
-        return "" if isinstance(content, dict) else as_text(content)
-    fields = ("error_code", "title", "url", "text", "stdout", "stderr", "content", "source", "data")
-    return "\n".join(filter(None, (_readable(content.get(name)) for name in fields)))
+        return "\n".join(filter(None, map(_readable, content)))
+    if not isinstance(content, dict):
+        return as_text(content)
+    if content.get("type") == "base64" or content.get("file_type") in ("image", "pdf"):
+        return f"({content.get('media_type') or content.get('file_type')})"
+    return "\n".join(filter(None, (_readable(content.get(name)) for name in _READABLE)))
 
 
-def _messages(prompt: Prompt, *, native_calls: bool) -> list[Json]:
-    messages: list[Json] = []
-
-    def add(role: str, blocks: list[Json]) -> None:
-        if messages and messages[-1]["role"] == role:
-            messages[-1]["content"] += blocks
-        elif blocks:
-            messages.append({"role": role, "content": blocks})
-
-    for item in replay(prompt):
-        if isinstance(item, Said):
-            add("user", [*map(_image, item.images), {"type": "text", "text": item.text}])
-        else:
-            add("assistant", _assistant_blocks(item, native_calls))
-            add("user", [_result_block(call, native_calls) for call in item.calls])
-    return [message | {"content": _plainest(message["content"])} for message in messages]
-
-
-def _plainest(blocks: list[Json]) -> str | list[Json]:
-    """Lone text goes as a string, since some chat templates of local servers drop the text of a list."""
-    return blocks[0]["text"] if [block["type"] for block in blocks] == ["text"] else blocks
-
-
-def _image(image: File) -> Json:
-    source = {"type": "base64", "media_type": image.media_type, "data": base64.b64encode(image.data).decode()}
-    return {"type": "image", "source": source}
-
-
-def _assistant_blocks(step: Step, native_calls: bool) -> list[Json]:
-    blocks: list[Json] = []
-    for part in step.parts:
-        if isinstance(part, Opaque):
-            blocks.append(part.data)
-        elif isinstance(part, Text):
-            blocks.append({"type": "text", "text": part.text})
-        elif native_calls:
-            blocks.append({"type": "tool_use", "id": part.key, "name": part.name, "input": json.loads(part.arguments)})
-        else:  # a request that defines no tools may not hold tool blocks
-            blocks.append({"type": "text", "text": f"[called the tool {part.name} with {part.arguments}]"})
-    return blocks
-
-
-def _result_block(call: ToolCall, native_calls: bool) -> Json:
-    if not native_calls:
-        return {"type": "text", "text": f"[the tool {call.name} returned: {call.result}]"}
-    failed = {} if call.state is CallState.DONE else {"is_error": True}
-    return {"type": "tool_result", "tool_use_id": call.key, "content": call.result} | failed
+def _outcome_in_words(outcome: Json) -> str:
+    """For a result that has nothing to read."""
+    if "is_file_update" in outcome:
+        return "The file was changed." if outcome["is_file_update"] else "The file was created."
+    is_encrypted = any(name.startswith("encrypted") for name in outcome)
+    return "The provider encrypted this result." if is_encrypted else ""

@@ -7,6 +7,7 @@ from bot.backends.assembly import CallAssembler
 from bot.backends.chat_format import chat_messages, chat_tools
 from bot.backends.dialect import Dialect, parse
 from bot.backends.failures import stream_failure
+from bot.backends.replay import NativeCalls
 from bot.domain.agents import server_tool_name
 from bot.domain.prompts import Event, Prompt, TextDelta
 from bot.domain.text import Json, as_text
@@ -26,7 +27,8 @@ class Assistive(Dialect):
 
     def request(self) -> Json:
         prompt = self.prompt
-        body: Json = {"model": prompt.model, "messages": chat_messages(prompt), "stream": prompt.agent.stream}
+        messages = chat_messages(prompt, NativeCalls.ALL)
+        body: Json = {"model": prompt.model, "messages": messages, "stream": prompt.agent.stream}
         optional = {"tools": self._built_in, "custom_tools": chat_tools(prompt)}
         return body | {name: value for name, value in optional.items() if value}
 

@@ -1,21 +1,23 @@
 """The message format of Chat Completions, which Assistive shares."""
 
-from bot.backends.replay import Said, Step, data_url, replay
+from bot.backends.replay import NativeCalls, Said, Step, data_url, replay
+from bot.backends.schemas import portable
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json
 from bot.domain.tools import wire_name
 
 
-def chat_messages(prompt: Prompt) -> list[Json]:
+def chat_messages(prompt: Prompt, native: NativeCalls = NativeCalls.THE_BOTS) -> list[Json]:
     messages: list[Json] = [{"role": "system", "content": prompt.system}]
-    for item in replay(prompt):
+    for item in replay(prompt, native):
         messages += [_user(item)] if isinstance(item, Said) else _assistant(item)
     return messages
 
 
 def chat_tools(prompt: Prompt) -> list[Json]:
     functions = (
-        {"name": wire_name(t.name), "description": t.description, "parameters": t.schema} for t in prompt.tools
+        {"name": wire_name(tool.name), "description": tool.description, "parameters": portable(tool.schema)}
+        for tool in prompt.tools
     )
     return [{"type": "function", "function": function} for function in functions]
 

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, contextmanager, suppress
+from dataclasses import replace
 
 import aiohttp
 import httpx
 from httpx_aiohttp import HttpxAiohttpClient
 
+from bot.backends import downloads
 from bot.backends.anthropic import Anthropic
 from bot.backends.assistive import Assistive
 from bot.backends.demo import demo_reply
@@ -19,8 +21,10 @@ from bot.backends.openai_chat import OpenAIChat
 from bot.backends.openai_responses import OpenAIResponses
 from bot.domain.agents import Kind, Provider
 from bot.domain.errors import ProviderError
-from bot.domain.prompts import Event, Prompt
+from bot.domain.prompts import Event, FileLost, FileMade, Prompt
 from bot.domain.text import Json
+from bot.parsing.files import is_picture, read_picture
+from bot.parsing.parser import Parser, Unreadable
 
 DIALECTS: dict[Kind, type[Dialect]] = {
     "holoworld": Holoworld,
@@ -29,7 +33,8 @@ DIALECTS: dict[Kind, type[Dialect]] = {
     "openai-responses": OpenAIResponses,
     "anthropic": Anthropic,
 }
-MAX_BODY = 64_000_000  # bytes
+MAX_BODY = 128_000_000  # bytes; a picture comes up to three times
+MAX_DOWNLOADS = 30  # for one response
 _CONNECT_TIMEOUT = 10
 
 
@@ -65,19 +70,35 @@ class Decoder:
 
 
 class Backends:
-    def __init__(self, client: httpx.AsyncClient) -> None:
+    def __init__(self, client: httpx.AsyncClient, parser: Parser) -> None:
         self._client = client
+        self._parser = parser
 
     def stream(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
-        return demo_reply(prompt) if prompt.agent.provider.kind == "demo" else self._post(prompt)
+        return demo_reply(prompt) if prompt.agent.provider.kind == "demo" else self._answer(prompt)
 
-    async def _post(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
-        agent, provider = prompt.agent, prompt.agent.provider
-        dialect = DIALECTS[provider.kind](prompt)
+    async def _answer(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+        dialect = DIALECTS[prompt.agent.provider.kind](prompt)
+        failure = None
+        try:
+            async with aclosing(self._post(dialect)) as events:
+                async for event in events:
+                    yield await self._with_picture(event) if isinstance(event, FileMade) else event
+        except ProviderError as error:
+            failure = error  # the files that were made before it are still worth having
+        async with aclosing(self._download(dialect)) as files:
+            async for file in files:
+                yield file
+        if failure:
+            raise failure
+
+    async def _post(self, dialect: Dialect) -> AsyncGenerator[Event, None]:
+        agent = dialect.prompt.agent
+        provider = agent.provider
         body = _with_params(dialect.request(), agent.params)
         request = self._client.stream(
             "POST",
-            provider.base_url + dialect.path,
+            _address(provider, dialect.path),
             content=json.dumps(body, default=str).encode(),
             headers=_headers(provider, {"Content-Type": "application/json"}),
             timeout=httpx.Timeout(agent.idle_timeout, connect=_CONNECT_TIMEOUT),
@@ -97,18 +118,46 @@ class Backends:
         for event in decoder.feed(b"", final=True):
             yield event
 
+    async def _download(self, dialect: Dialect) -> AsyncGenerator[FileMade | FileLost, None]:
+        provider = dialect.prompt.agent.provider
+
+        def get(path: str) -> AbstractAsyncContextManager[httpx.Response]:
+            timeout = httpx.Timeout(downloads.SECONDS, connect=_CONNECT_TIMEOUT)
+            return self._client.stream("GET", _address(provider, path), headers=_headers(provider), timeout=timeout)
+
+        wanted = list(dict.fromkeys(dialect.downloads))
+        for download in wanted[:MAX_DOWNLOADS]:
+            file = await downloads.fetch(get, download)
+            yield await self._with_picture(file) if isinstance(file, FileMade) else file
+        for download in wanted[MAX_DOWNLOADS:]:
+            yield FileLost(download.name, f"only {MAX_DOWNLOADS} files are fetched for one answer")
+
+    async def _with_picture(self, made: FileMade) -> FileMade:
+        if is_picture(made.file.data):
+            with suppress(Unreadable):  # members still get it
+                return replace(made, picture=await read_picture(self._parser, made.file.name, made.file.data))
+        return made
+
     async def models(self, provider: Provider) -> list[str]:
         path = DIALECTS[provider.kind].models_path if provider.kind in DIALECTS else ""
         if not path:
             return []
         with _translated(provider, _CONNECT_TIMEOUT):
-            response = await self._client.get(provider.base_url + path, headers=_headers(provider), timeout=10)
+            response = await self._client.get(_address(provider, path), headers=_headers(provider), timeout=10)
         await _check_status(provider, response)
         try:
             listing = response.json()
             return [str(model["id"]) for model in (listing if isinstance(listing, list) else listing["data"] or ())]
         except (ValueError, LookupError, TypeError):
             raise ProviderError(f"{provider.name} did not answer with a list of models. Check its address.") from None
+
+
+def _address(provider: Provider, path: str) -> str:
+    """The provider's address may have a query, which belongs after the whole path."""
+    base, _, base_query = provider.base_url.partition("?")
+    path, _, own_query = path.partition("?")
+    query = "&".join(filter(None, (base_query, own_query)))
+    return base.rstrip("/") + path + (f"?{query}" if query else "")
 
 
 def _headers(provider: Provider, extra: dict[str, str] | None = None) -> httpx.Headers:
@@ -131,7 +180,7 @@ async def _check_status(provider: Provider, response: httpx.Response) -> None:
             if len(body) > 20_000:
                 break
         text = body.decode(errors="replace")
-        raise http_failure(provider.name, response.status_code, text, response.headers.get("Retry-After"))
+        raise http_failure(provider.name, response.status_code, text, response.headers)
 
 
 @contextmanager

@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar
 
+from bot.backends.files import Download
 from bot.backends.framing import EventFraming, Framing
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
+from bot.domain.history import Part, Turn
 from bot.domain.prompts import Event, Prompt
 from bot.domain.text import Json, json_object
 
@@ -22,10 +24,20 @@ class Dialect(ABC):
         self.prompt = prompt
         self.complete = False  # the answer is whole, though usage may still follow
         self.over = False  # nothing more will come
+        self.downloads: list[Download] = []
+
+    @property
+    def earlier_parts(self) -> tuple[Part, ...]:
+        """What the requests before this one have added to the turn, as far as it goes back."""
+        last = self.prompt.history[-1]
+        return last.parts if isinstance(last, Turn) and last.id > self.prompt.plain_until else ()
 
     @staticmethod
     def headers(provider: Provider) -> dict[str, str]:
-        return {"Authorization": f"Bearer {provider.api_key}"} if provider.api_key else {}
+        if not provider.api_key:
+            return {}
+        azure = {"api-key": provider.api_key} if "api-version=" in provider.base_url else {}
+        return {"Authorization": f"Bearer {provider.api_key}"} | azure
 
     @abstractmethod
     def request(self) -> Json: ...

@@ -1,74 +1,207 @@
 """Turns the many shapes of providers' errors into sentences that name the cause."""
 
 import json
+import math
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from bot.domain.errors import ContextOverflow, ProviderError
-from bot.domain.text import as_text, one_line
+from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
+from bot.domain.text import as_text
 
-_OVERFLOW = re.compile(
-    r"context[ _](length|window|size|limit)|maximum context|(prompt|input|request) (is )?too (long|large)"
-    r"|too many (input )?tokens|input token count|reduce the length|maximum (prompt|model) length|request_too_large",
-    re.IGNORECASE,
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+# An overflow in other words is still survived, at the cost of a few requests: see core/rounds.py.
+_OVERFLOW = _any_of(
+    r"context[ _](length|window|size|limit|overflow|shift)",
+    r"maximum (context|(prompt|model|input) (length|tokens))",
+    r"(prompt|input|request|conversation|messages?)[ _](is |are )?too[ _](long|large)",
+    r"too (many (input |prompt )?tokens|large for model)",
+    r"(input|prompt) token count",
+    r"(input|prompt)( length| tokens)? exceeds?",
+    r"range of input length",
+    r"exceeded model token limit",
+    r"reduce the length",
+    r"`inputs` tokens \+ `max_new_tokens`",
 )
-_NO_TOOLS = re.compile(
-    r"(not support|n't support|unsupported|no endpoints found that support|not enabled).{0,40}(tool|function)"
-    r"|(tool|function).{0,80}(not supported|unsupported|not enabled|not permitted|requires --)",
-    re.IGNORECASE,
+_OVER_A_RATE_FOR_GOOD = _any_of(r"request too large")  # one request exceeds what a minute allows
+_OUTPUT_LIMIT = _any_of(r"max_(output_|completion_|new_)?tokens", r"maxOutputTokens")
+_TOO_HIGH = _any_of(r"too (large|high|big)", r"maximum", r"at most", r"less than", r"exceed", r"range", r"<=|>")
+_WINDOW = _any_of(r"context (?:length|window|size|limit)\D{1,20}(?:\d+ \+ \d+ > )?(\d{3,9})")
+_ROOM_FOR_OUTPUT = _any_of(
+    r"(\d{1,9}) (?:output tokens|(?:in|for) the (?:completion|output))",
+    r"tokens\W{0,3}is too large: (\d{1,9})",
+    r"\d \+ (\d{1,9}) >",
 )
-_PASSING = re.compile(r"overloaded|rate_limit|server_error|api_error|unavailable|\"code\": ?\"?(429|5\d\d)")
+_NO_CREDIT = _any_of(
+    r"insufficient[ _](quota|balance|credits?|funds)",
+    r"credit balance",
+    r"(out of|used all available|no) credits",
+    r"exceeded_current_quota|billing_(hard_limit|not_active|error)|spend(ing)?[ _]limit|arrearage|余额不足",
+)
+_TOOL_USE = r"(tools|tool[ _](use|calling|calls)|function[ _]calling|functions)"
+_NO_TOOLS = _any_of(
+    rf"(not support|n't support|no endpoints found that support)( the)?\W{{1,2}}{_TOOL_USE}(?![.\[]\w| of type| with)",
+    r"(unsupported|unrecognized|unknown) (parameter|field|request argument supplied)\W{1,3}tools(?![.\[]\w)",
+    rf"(?<![\w.]){_TOOL_USE}\W?( param\w*| with reasoning\w*)?( is| are)? (not supported|unsupported|not enabled)",
+    r"tool.{0,40}requires --",
+)
+_ABOUT_A_TOOLS_DEFINITION = _any_of(r"\btools[.\[]\d", r"input_schema", r"schema for function")
+_PICTURES = _any_of(r"image(?!_generation)", r"\bvision", r"multi-?modal", r"mmproj")
+_PASSING = _any_of(r"overloaded|rate_limit|server_error|api_error|unavailable|timeout_error", r"\b(429|5\d\d)\b")
+_RETRIED = (408, 409, 429)  # and every 5xx, as in OpenAI's and Anthropic's own clients
+_SMALLEST_PROMPT = 500  # tokens
+_LONGEST_QUOTE = 330  # characters
 
 
-def http_failure(provider: str, status: int, body: str, retry_after: str | None) -> ProviderError:
-    said = _message(body)
-    if status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(body)):
-        return ContextOverflow(f"The request was too long for the model: {said}")
-    if status == 401:
-        return ProviderError(f"{provider} refused the API key (HTTP 401). The bot's owner should check it. {said}")
-    if status != 429 and _NO_TOOLS.search(said):
-        setting = (
-            'kind = "openai-responses" for its provider'
-            if re.search(r"reasoning|responses", said, re.IGNORECASE)
-            else "tools = [] for this agent (TOOLS=none without a config file)"
-        )
-        return ProviderError(f"This model does not accept tools. The bot's owner can set `{setting}`. {said}")
-    cause = {403: "refused access with this API key", 404: "does not know this model or address", 429: "is busy"}
-    return ProviderError(
-        f"{provider} {cause.get(status, 'answered with an error')} (HTTP {status}). {said}".strip(),
-        transient=(status in (408, 429) or status >= 500) and "insufficient_quota" not in body,
-        retry_after=_seconds(retry_after),
-    )
+@dataclass(frozen=True)
+class _Complaint:
+    """What an error's body says, without its echo of the request, which may hold any words at all."""
+
+    words: str
+    codes: str
+
+    def matches(self, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(f"{self.words} {self.codes}"))
+
+    @property
+    def quote(self) -> str:
+        words = re.sub(r"[A-Za-z0-9+/]{200,}=*", "…", self.words or self.codes)
+        if len(words) <= _LONGEST_QUOTE:
+            return words
+        # Half a secret would not be masked, so the cut falls between words.
+        return re.sub(r"[!-~]*$", "", words[:_LONGEST_QUOTE]) + "…"
+
+
+def http_failure(provider: str, status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
+    """`headers` has names in lower case."""
+    error = _sorted_by_cause(provider, status, _complaint(body))
+    error.transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), error.transient)
+    error.retry_after = _seconds_to_wait(headers)
+    return error
 
 
 def stream_failure(error: object) -> ProviderError:
     """For an error that arrives inside a response with status 200."""
-    whole, text = as_text(error), f"The provider reported an error: {_message(error) or 'it gave no reason.'}"
-    if _OVERFLOW.search(whole):
-        return ContextOverflow(text)
-    return ProviderError(text, transient=bool(_PASSING.search(whole)))
+    complaint = _complaint(error)
+    text = f"The provider reported an error: {complaint.quote or 'it gave no reason.'}"
+    if complaint.matches(_NO_CREDIT):
+        return _no_credit("the provider", complaint)
+    if "rate_limit" not in complaint.codes and "429" not in complaint.codes:
+        known = _about_the_request(complaint)
+        if known is not None:
+            return known
+    if _PASSING.search(complaint.codes) or "overloaded" in complaint.words.lower():
+        return ProviderError(text, transient=True)
+    if complaint.matches(_PICTURES) or re.search(r"invalid|\b4\d\d\b", complaint.codes):
+        return RequestRefused(text, about_pictures=complaint.matches(_PICTURES))
+    return ProviderError(text)
 
 
-def _message(error: object) -> str:
+def _sorted_by_cause(provider: str, status: int, complaint: _Complaint) -> ProviderError:
+    def described(what_happened: str) -> str:
+        return f"{provider} {what_happened} (HTTP {status}). {complaint.quote}".strip()
+
+    if status == 402 or complaint.matches(_NO_CREDIT):
+        return _no_credit(provider, complaint)
+    if status == 401:
+        return ProviderError(
+            f"{provider} refused the API key (HTTP 401). The bot's owner should check it. {complaint.quote}"
+        )
+    if status == 413 or (status == 429 and complaint.matches(_OVER_A_RATE_FOR_GOOD)):
+        return _overflow(complaint)
+    if status in (400, 404, 422, 500) and (known := _about_the_request(complaint)):
+        return known
+    if status in (400, 404, 415, 422, 500) and complaint.matches(_PICTURES):
+        return RequestRefused(described("refused the request"), about_pictures=True)
+    if status in _RETRIED or status >= 500:
+        return ProviderError(described(_passing_cause(status, complaint)), transient=True)
+    if status == 404 and not re.search(r"\b(item|container|file)\b", complaint.words, re.IGNORECASE):
+        return ProviderError(described("does not know this model or address"))
+    if status >= 400:
+        return RequestRefused(described("refused the request"))
+    return ProviderError(described("answered with an error"))
+
+
+def _passing_cause(status: int, complaint: _Complaint) -> str:
+    may_be_the_account = re.search(r"quota|credit|balance|billing", complaint.words, re.IGNORECASE)
+    return "is busy" if status == 429 and not may_be_the_account else "answered with an error"
+
+
+def _about_the_request(complaint: _Complaint) -> ProviderError | None:
+    """The error, if the request's size or its tools are at fault."""
+    if complaint.matches(_ABOUT_A_TOOLS_DEFINITION):
+        return ProviderError(f"The provider refused the definition of a tool: {complaint.quote}")
+    if complaint.matches(_OVERFLOW):
+        return _overflow(complaint)
+    if complaint.matches(_OUTPUT_LIMIT) and complaint.matches(_TOO_HIGH):
+        return ProviderError(f"The provider refused this agent's `max_tokens`, which its owner sets: {complaint.quote}")
+    if complaint.matches(_NO_TOOLS):
+        setting = "tools = [] for this agent (TOOLS=none without a config file)"
+        if re.search(r"reasoning|responses", complaint.words, re.IGNORECASE):
+            setting = 'kind = "openai-responses" for its provider'
+        return ProviderError(
+            f"This model does not accept tools. The bot's owner can set `{setting}`. {complaint.quote}"
+        )
+    return None
+
+
+def _overflow(complaint: _Complaint) -> ProviderError:
+    """The same words come when the room that is kept for the answer takes most of the model's window."""
+    window = _number(_WINDOW, complaint.words)
+    output = _number(_ROOM_FOR_OUTPUT, complaint.words)
+    if not window or output <= window / 2:
+        return ContextOverflow(f"The request was too long for the model: {complaint.quote}")
+    text = f"This agent's `max_tokens` leaves no room for the conversation. Its owner can lower it. {complaint.quote}"
+    shortening_can_help = window - output >= _SMALLEST_PROMPT
+    return ContextOverflow(text) if shortening_can_help else ProviderError(text)
+
+
+def _no_credit(provider: str, complaint: _Complaint) -> ProviderError:
+    return ProviderError(f"The account at {provider} has run out of credit. {complaint.quote}".strip())
+
+
+def _number(pattern: re.Pattern[str], text: str) -> int:
+    found = pattern.search(re.sub(r"(?<=\d),(?=\d{3})", "", text))
+    return int(next(filter(None, found.groups()))) if found else 0
+
+
+def _complaint(error: object, depth: int = 0) -> _Complaint:
     if isinstance(error, str):
         with suppress(ValueError, RecursionError):
             error = json.loads(error)
-    while True:
-        if isinstance(error, list) and error:
-            error = error[0]
-        elif isinstance(error, dict) and (inner := error.get("error") or error.get("message") or error.get("detail")):
-            error = error["message"] if isinstance(inner, str | bool) and error.get("message") else inner
-        else:
-            text = as_text(error)
-            return "" if text.lstrip().startswith("<") else one_line(text, 400)  # a proxy's HTML says nothing
+    if isinstance(error, list) and error:
+        error = error[0]
+    if not isinstance(error, dict) or depth > 8:
+        text = " ".join(as_text(error)[:4000].split())
+        is_html = re.match(r"<(!doctype|html|head|body|\?xml)", text, re.IGNORECASE)  # a proxy's page says nothing
+        return _Complaint("" if is_html else text, "")
+
+    metadata = error.get("metadata")
+    passed_on = metadata.get("raw") if isinstance(metadata, dict) else None  # by OpenRouter
+    nested = error.get("error") if isinstance(error.get("error"), dict | list) else None
+    said = passed_on or nested or error.get("message") or error.get("msg") or error.get("detail") or error.get("error")
+    labels = (error.get(name) for name in ("error", "type", "code", "status"))
+    codes = " ".join(str(label) for label in labels if isinstance(label, str | int) and label != "error")
+    if not said:
+        return _Complaint("" if codes else as_text(error)[:4000], codes)
+    inner = _complaint(said, depth + 1)
+    field = ".".join(map(str, error["loc"])) + ": " if isinstance(error.get("loc"), list) else ""
+    return _Complaint(field + inner.words, f"{codes} {inner.codes}".strip())
 
 
-def _seconds(retry_after: str | None) -> float | None:
-    if retry_after:
+def _seconds_to_wait(headers: Mapping[str, str]) -> float | None:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(ValueError):
-            return float(retry_after)
-        with suppress(ValueError):
-            return parsedate_to_datetime(retry_after).timestamp() - time.time()
+            seconds = float(headers.get(name, "")) / per_second
+            if math.isfinite(seconds):
+                return seconds
+    with suppress(ValueError):
+        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
     return None

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from bot.domain.errors import ProviderError
 from bot.domain.text import json_object
 
-MAX_FRAME = 2_000_000  # characters
+MAX_FRAME = 50_000_000  # characters; one frame can repeat all the pictures of a response
 
 
 class Framing:

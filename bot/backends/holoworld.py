@@ -13,7 +13,7 @@ from bot.domain.agents import Provider
 from bot.domain.calls import ToolCall
 from bot.domain.history import Message, Text, Turn
 from bot.domain.ids import time_of
-from bot.domain.prompts import CallDelta, Ending, Event, Prompt, TextDelta
+from bot.domain.prompts import CallDelta, Cause, Ending, Event, Prompt, TextDelta
 from bot.domain.text import Json, as_text, iso_time
 
 
@@ -70,7 +70,9 @@ class Holoworld(Dialect):
             case "completion":
                 self.complete = chunk.get("reason") in ("end_turn", "max_tokens")
                 if chunk.get("reason") == "max_tokens":
-                    yield Ending.LENGTH
+                    yield Ending(Cause.LENGTH)
+                elif chunk.get("reason") in ("refusal", "content_filter"):
+                    yield Ending(Cause.REFUSAL)
             case "end":
                 self.complete = self.over = True
             case "error":

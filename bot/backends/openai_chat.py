@@ -3,14 +3,22 @@
 from collections.abc import Iterator
 
 from bot.backends.assembly import CallAssembler
+from bot.backends.chat_extras import ChatExtras
 from bot.backends.chat_format import chat_messages, chat_tools
 from bot.backends.dialect import Dialect, parse
 from bot.backends.failures import stream_failure
+from bot.domain.calls import ToolCall
 from bot.domain.history import Opaque
-from bot.domain.prompts import Ending, Event, Prompt, ReasoningDelta, TextDelta, Usage
+from bot.domain.prompts import Cause, Ending, Event, Prompt, ReasoningDelta, TextDelta, Usage
 from bot.domain.text import Json, as_text
 
-_ENDINGS = {"length": Ending.LENGTH, "model_length": Ending.LENGTH, "content_filter": Ending.REFUSAL}
+# Servers have many words for being done. Any other means that the answer was broken off.
+_WHOLE = (
+    *("stop", "stop_sequence", "end", "end_turn", "eos", "eos_token", "complete", "completed", "finished", "done"),
+    *("normal", "null", "none", "tool_calls", "tool_call", "tool_use", "function_call"),
+)
+_LENGTH = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+_REFUSAL = ("content_filter", "refusal", "safety", "sensitive", "recitation", "prohibited_content", "blocklist")
 
 
 class OpenAIChat(Dialect):
@@ -19,6 +27,8 @@ class OpenAIChat(Dialect):
     def __init__(self, prompt: Prompt) -> None:
         super().__init__(prompt)
         self._calls = CallAssembler()
+        self._extras = ChatExtras()
+        self._refused = False
         # What some providers want back in a tool loop: DeepSeek, OpenRouter and Gemini, in this order.
         self._reasoning: list[str] = []
         self._details: dict[tuple[object, object], Json] = {}
@@ -43,44 +53,78 @@ class OpenAIChat(Dialect):
         return self._read_chunk(body, "message")
 
     def finish(self) -> Iterator[Event]:
-        if self._call_extras:  # there were calls
-            kept = {"reasoning_content": "".join(self._reasoning), "reasoning_details": list(self._details.values())}
-            message = {name: value for name, value in kept.items() if value}
-            if message or any(self._call_extras.values()):
-                yield Opaque({"message": message, "calls": self._call_extras})
+        if self._refused and self._call_extras:
+            yield Ending(Cause.REFUSAL)
+        called_before = any(isinstance(part, ToolCall) and not part.by_provider for part in self.earlier_parts)
+        if not (self._call_extras or called_before):  # only a turn with calls needs its reasoning back
+            return
+        message: Json = {}
+        if self._reasoning:
+            message["reasoning_content"] = "".join(self._reasoning)
+        if self._details:
+            message["reasoning_details"] = list(self._details.values())
+        if message or any(self._call_extras.values()):
+            yield Opaque({"message": message, "calls": self._call_extras})
 
     def _read_chunk(self, chunk: Json, field: str) -> Iterator[Event]:
-        if usage := chunk.get("usage") or chunk.get("x_groq", {}).get("usage"):
+        groq = chunk.get("x_groq") or {}
+        if usage := chunk.get("usage") or groq.get("usage"):
             parts = (usage.get("prompt_tokens") or 0) + (usage.get("completion_tokens") or 0)
             yield Usage(max(parts, usage.get("total_tokens") or 0))
         if chunk.get("error") or chunk.get("object") == "error":
             raise stream_failure(chunk)
+        if "citations" in chunk or "search_results" in chunk:
+            yield from self._extras.read_chunk(chunk)
         for choice in (chunk.get("choices") or ())[:1]:
             yield from self._read_delta(choice.get(field) or {})
-            if reason := choice.get("finish_reason"):
-                if reason == "error":
-                    raise stream_failure(choice.get("error"))
-                self.complete = True
-                if reason in _ENDINGS:
-                    yield _ENDINGS[reason]
+            if choice.get("finish_reason"):
+                yield from self._conclude(choice)
+        if groq.get("error"):
+            raise stream_failure(groq["error"])
+
+    def _conclude(self, choice: Json) -> Iterator[Event]:
+        reason = as_text(choice["finish_reason"])
+        if reason == "error":
+            raise stream_failure(choice.get("error") or choice.get("native_finish_reason"))
+        self.complete = True
+        # Gemini adds its own word after a colon, and OpenRouter passes on the one that it was given.
+        words = {reason.partition(":")[0].lower(), as_text(choice.get("native_finish_reason")).lower()}
+        if not words.isdisjoint(_LENGTH):
+            yield Ending(Cause.LENGTH)
+        elif not words.isdisjoint(_REFUSAL):
+            yield Ending(Cause.REFUSAL)
+        elif reason.lower() not in _WHOLE:
+            yield Ending(Cause.BROKEN_OFF, reason)
+
+    def _read_content(self, content: str | list[Json]) -> Iterator[Event]:
+        if isinstance(content, str):
+            yield from self._extras.read_text(content) if "base64," in content else (TextDelta(content),)
+            return
+        for part in content:
+            if part.get("type") == "thinking":  # Mistral's
+                yield ReasoningDelta(as_text(part.get("thinking")))
+            elif part.get("type") == "image_url":
+                yield from self._extras.read_picture(part)
+            elif part.get("text"):
+                yield TextDelta(part["text"])
 
     def _read_delta(self, delta: Json) -> Iterator[Event]:
-        if thought := delta.get("reasoning_content"):
+        thought = delta.get("reasoning_content")
+        if isinstance(thought, str):
             self._reasoning.append(thought)
         for fragment in delta.get("reasoning_details") or ():
             self._merge_detail(fragment)
         if thought := thought or delta.get("reasoning"):
             yield ReasoningDelta(as_text(thought))
 
-        content = delta.get("content") or delta.get("refusal")
-        if isinstance(content, str):
-            yield TextDelta(content)
-        elif content:  # Mistral's list of parts
-            for part in content:
-                if part.get("type") == "thinking":
-                    yield ReasoningDelta(as_text(part.get("thinking")))
-                elif part.get("text"):
-                    yield TextDelta(part["text"])
+        for tool in delta.get("executed_tools") or ():
+            yield from self._extras.read_executed(tool)
+        if delta.get("refusal"):
+            self._refused = True
+        if content := delta.get("content") or delta.get("refusal"):
+            yield from self._read_content(content)
+        if "annotations" in delta or "images" in delta:
+            yield from self._extras.read_delta(delta)
 
         for call in delta.get("tool_calls") or ():
             function = call.get("function") or {}

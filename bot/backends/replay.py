@@ -3,8 +3,10 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import assert_never
 
 from bot.domain.calls import File, ToolCall
 from bot.domain.history import Break, Message, Opaque, Text, Turn
@@ -12,10 +14,20 @@ from bot.domain.prompts import Prompt
 from bot.domain.text import Json, json_object
 from bot.domain.tools import wire_name
 
+StepPart = Text | ToolCall | Opaque
+
+
+class NativeCalls(Enum):
+    """Which calls go back in the API's form for functions. The model is told of the others in words."""
+
+    NONE = auto()
+    THE_BOTS = auto()
+    ALL = auto()
+
 
 @dataclass(frozen=True)
 class Said:
-    """All that members wrote between two answers."""
+    """All that comes from the members' side between two answers."""
 
     text: str
     images: tuple[File, ...] = ()
@@ -25,7 +37,7 @@ class Said:
 class Step:
     """One message of the model. The results of its calls come right after it."""
 
-    parts: tuple[Text | ToolCall | Opaque, ...]
+    parts: tuple[StepPart, ...]
 
     @property
     def text(self) -> str:
@@ -40,21 +52,14 @@ class Step:
         return [part.data for part in self.parts if isinstance(part, Opaque)]
 
 
-def replay(prompt: Prompt) -> list[Said | Step]:
+def replay(prompt: Prompt, native: NativeCalls = NativeCalls.THE_BOTS) -> list[Said | Step]:
     items: list[Said | Step] = []
     for entry in prompt.history:
-        for item in [_said(entry)] if isinstance(entry, Message) else _steps(entry, prompt):
-            last = items[-1] if items else None
-            if isinstance(item, Said) and isinstance(last, Said):
-                items[-1] = Said(f"{last.text}\n\n{item.text}", last.images + item.images)
-            elif isinstance(item, Said) and isinstance(last, Step) and last.calls:
-                items += [Step((Text("[no answer]"),)), item]  # Mistral refuses a member's words right after a result
-            elif isinstance(item, Step) and isinstance(last, Step) and not last.calls:
-                items[-1] = Step(last.parts + item.parts)
-            elif isinstance(item, Step) and last is None:
-                items += [Said("[earlier messages are not shown]"), item]
-            else:
-                items.append(item)
+        if isinstance(entry, Message):
+            _append(items, Said(spoken(entry), tuple(entry.images)))
+        else:
+            for item in _turn_items(entry, prompt, native):
+                _append(items, item)
     return items
 
 
@@ -66,28 +71,87 @@ def data_url(image: File) -> str:
     return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
 
 
-def _said(message: Message) -> Said:
-    return Said(spoken(message), tuple(message.images))
+def pieces_of(part: Text) -> Iterator[tuple[str, Json]]:
+    """The text in the provider's own pieces, each with the fields that came with it."""
+    start = 0
+    for block in part.blocks:
+        if block.end > start:
+            yield part.text[start : block.end], block.fields
+        start = block.end
+    if start < len(part.text):
+        yield part.text[start:], {}
 
 
-def _steps(turn: Turn, prompt: Prompt) -> Iterator[Step]:
+def _append(items: list[Said | Step], item: Said | Step) -> None:
+    last = items[-1] if items else None
+    if isinstance(item, Said) and isinstance(last, Said):
+        items[-1] = Said(f"{last.text}\n\n{item.text}", last.images + item.images)
+    elif isinstance(item, Said) and isinstance(last, Step) and last.calls:
+        items += [Step((Text("[no answer]"),)), item]  # Mistral refuses a member's words right after a result
+    elif isinstance(item, Step) and isinstance(last, Step) and not last.calls:
+        items[-1] = Step(last.parts + item.parts)
+    elif isinstance(item, Step) and last is None:
+        items += [Said("[earlier messages are not shown]"), item]
+    else:
+        items.append(item)
+
+
+def _turn_items(turn: Turn, prompt: Prompt, native: NativeCalls) -> Iterator[Said | Step]:
     own = turn.provider == prompt.agent.provider.name
-    kept_whole = {part.call_key for part in turn.parts if isinstance(part, Opaque)} if own else set()
-    groups: list[list[Text | ToolCall | Opaque]] = [[]]
+    if turn.id <= prompt.plain_until:
+        own = False
+        native = NativeCalls.NONE
+    kept_whole = {part.call_key for part in turn.parts if own and isinstance(part, Opaque)}
+
+    step: list[StepPart] = []
     for part in turn.parts:
         match part:
             case Break():
-                groups.append([])
-            case Text() if part.text.strip():
-                if any(isinstance(earlier, ToolCall) and earlier.by_provider for earlier in groups[-1]):
-                    groups.append([])
-                groups[-1].append(part)
-            case ToolCall() if part.key not in kept_whole:
-                groups[-1].append(_replayable(part, own))
-            case Opaque() if own:
-                groups[-1].append(part)
+                yield from _step_items(step, native)
+                step = []
+            case Text():
+                if part.text.strip() and any(isinstance(earlier, ToolCall) and earlier.by_provider for earlier in step):
+                    yield from _step_items(step, native)
+                    step = []
+                if part.text.strip():
+                    step.append(part if own else Text(part.text))
+            case ToolCall():
+                if part.key not in kept_whole:
+                    step.append(_replayable(part, own))
+            case Opaque():
+                if own:
+                    step.append(part)
+            case _:
+                assert_never(part)
+    yield from _step_items(step, native)
+
+    # No API takes a picture in the model's own message.
+    pictures = tuple(picture for call in turn.calls for picture in call.pictures)
+    if pictures and not turn.running:
+        yield Said(f"[what you made in your last answer: {', '.join(picture.name for picture in pictures)}]", pictures)
+
+
+def _step_items(parts: Sequence[StepPart], native: NativeCalls) -> Iterator[Said | Step]:
+    in_words = [part for part in parts if isinstance(part, ToolCall) and not _goes_natively(part, native)]
+    if any(isinstance(part, ToolCall) and part not in in_words for part in parts):
+        # Nothing may come between a call and its result, so the others are told of first.
+        yield from map(_call_in_words, in_words)
+        yield Step(tuple(part for part in parts if part not in in_words))
+        return
+    rest = tuple(part for part in parts if part not in in_words)
     # Reasoning that led to nothing is refused.
-    return (Step(tuple(group)) for group in groups if any(not isinstance(p, Opaque) or p.call_key for p in group))
+    if any(not isinstance(part, Opaque) or part.call_key or part.is_summary for part in rest):
+        yield Step(rest)
+    yield from map(_call_in_words, in_words)
+
+
+def _goes_natively(call: ToolCall, native: NativeCalls) -> bool:
+    return native is NativeCalls.ALL or (native is NativeCalls.THE_BOTS and not call.by_provider)
+
+
+def _call_in_words(call: ToolCall) -> Said:
+    # From the members' side, because a model imitates what it finds in its own messages.
+    return Said(f"[you used the tool {call.name} with {call.arguments}, and it returned: {call.result}]")
 
 
 def _replayable(call: ToolCall, own: bool) -> ToolCall:

@@ -9,6 +9,7 @@ from bot.domain.errors import ProviderError
 from bot.domain.history import Member, Message, Turn
 from bot.domain.ids import new_id
 from bot.domain.prompts import Prompt, Usage
+from bot.parsing.parser import Parser
 
 SECONDS = 90  # a local server may first have to load the model
 
@@ -22,7 +23,9 @@ async def try_agent(agent: Agent) -> None:
         async with (
             http_client() as http,
             asyncio.timeout(SECONDS),
-            aclosing(Backends(http).stream(Prompt(agent, agent.model, "Be brief.", (question, turn)))) as events,
+            aclosing(
+                Backends(http, Parser()).stream(Prompt(agent, agent.model, "Be brief.", (question, turn)))
+            ) as events,
         ):
             async for event in events:
                 if not isinstance(event, Usage):
@@ -34,4 +37,4 @@ async def try_agent(agent: Agent) -> None:
 
 async def list_models(provider: Provider) -> list[str]:
     async with http_client() as http:
-        return await Backends(http).models(provider)
+        return await Backends(http, Parser()).models(provider)

@@ -2,8 +2,10 @@
 
 import asyncio
 import re
+import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -14,8 +16,10 @@ from rich.text import Text as Styled
 from bot.core.live import LiveTurn
 from bot.core.services import Core
 from bot.core.tasks import wait_for
+from bot.core.transcripts import source_in_words
 from bot.discord_ui.render.cards import exact_arguments, status_of
-from bot.domain.calls import CallState, ToolCall
+from bot.domain.answers import readable, sources_of
+from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Member, Part, Text, Turn, TurnState
 from bot.domain.rules import Actor
@@ -39,7 +43,8 @@ class TerminalPresenter:
         while live.turn.state is not TurnState.REPLACED:
             printed, waiting = await self._stream(live, printed, asked)
             if waiting is None:
-                self._console.print(_ending(live.turn), end="\n\n")
+                saved = await asyncio.to_thread(_save, [file for call in live.turn.calls for file in call.files])
+                self._console.print(_ending(live.turn, saved), end="\n\n", soft_wrap=True)
                 break
             asked.add(waiting.id)
             self._console.print(_render(waiting))
@@ -73,7 +78,7 @@ def _is_final(turn: Turn, position: int) -> bool:
 
 def _render(part: Part) -> RenderableType | None:
     if isinstance(part, Text) and part.text.strip():
-        return Markdown(_harmless(part.text))
+        return Markdown(_harmless(readable(part)))
     if not isinstance(part, ToolCall):
         return None
     body = Styled(_harmless(exact_arguments(part) if part.state is CallState.WAITING else clip(part.query, 1000)))
@@ -84,9 +89,27 @@ def _render(part: Part) -> RenderableType | None:
     return Panel(body, title=title, title_align="left", border_style=colour, expand=False)
 
 
-def _ending(turn: Turn) -> Styled:
+def _save(files: list[File]) -> list[str]:
+    """Put the files into a new temporary folder. Returns a line about each."""
+    lines = []
+    folder = None
+    for number, file in enumerate(files, 1):
+        name = re.sub(r"[^\w.-]", "_", file.name)[-60:]
+        try:
+            folder = folder or Path(tempfile.mkdtemp(prefix="threadwise-"))
+            path = folder / (f"{number}-{name}" if (folder / name).exists() else name)
+            path.write_bytes(file.data)
+            lines.append(f"Saved {path}")
+        except OSError as error:
+            lines.append(f"{name} could not be saved: {error.strerror}.")
+    return lines
+
+
+def _ending(turn: Turn, saved: list[str]) -> Styled:
     notice = Styled(_harmless(f"{turn.notice}\n") if turn.notice else "", "yellow")
-    return notice + Styled("\n".join([*turn.remarks, " · ".join(filter(None, (turn.agent, turn.model)))]), "dim")
+    signature = " · ".join(filter(None, (turn.agent, turn.model)))
+    lines = [*map(source_in_words, sources_of(turn)), *saved, *turn.remarks, signature]
+    return notice + Styled(_harmless("\n".join(lines)), "dim")
 
 
 def _harmless(text: str) -> str:

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import ValidationError
 
@@ -119,6 +119,7 @@ def _provider(name: str, table: ProviderTable, variables: _Variables) -> Provide
     headers = variables.expand_all(table.headers, f"providers.{name}.headers")
     if not all(value.isascii() and value.isprintable() for value in (key, *headers.values())):
         raise SetupError(f"The key or a header of providers.{name} has a line break or an unusual character in it.")
+    variables.secrets |= {value for label, value in parse_qsl(urlsplit(base_url).query) if _SECRET_NAME.search(label)}
     return Provider(name, table.kind, base_url, key, headers, table.max_concurrent)
 
 

@@ -5,16 +5,18 @@ move far, so that the start of the request stays the same for many turns and pro
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
+from bot.core import omissions
 from bot.core.live import LiveTurn
-from bot.core.sizing import prompt_size, shorten, size, split_recent
+from bot.core.sizing import for_provider, prompt_size, shorten, size, split_recent
 from bot.core.summaries import Summariser, summary_tokens
 from bot.domain.agents import Agent
 from bot.domain.errors import ContextOverflow, ProviderError, Refusal
-from bot.domain.history import TERMINAL, Activity, Attachment, Conversation, Entry, Member, Message, Turn
+from bot.domain.history import TERMINAL, Activity, Attachment, Conversation, Entry, Member, Message, Omission, Turn
+from bot.domain.ids import time_of
 from bot.domain.prompts import Prompt
 from bot.domain.text import one_line
 from bot.store import conversations, history
@@ -24,11 +26,13 @@ from bot.store.history import turn_of
 log = logging.getLogger(__name__)
 MAX_MESSAGES = 500  # read for one request, however long the thread is
 MAX_IMAGES = 8
+MAX_MADE_PICTURES = 3
 OLD_RESULT = 300  # characters
 TOO_LONG = "That message is too long for this agent to read. Send a shorter one, or pick another agent."
 
 
 def system_text(agent: Agent, conversation: Conversation) -> str:
+    """The same for the whole life of a conversation, since any change would outdate all that follows it."""
     place = (
         "You are writing in a terminal, which shows Markdown."
         if conversation.guild_id == TERMINAL
@@ -36,7 +40,7 @@ def system_text(agent: Agent, conversation: Conversation) -> str:
     )
     setting = (
         f"{place} Each message to you starts with its author's name; do not start yours with a name. "
-        f"Today is {datetime.now(UTC):%A, %Y-%m-%d} (UTC)."
+        f"Today is {_day_of(conversation.id):%A, %Y-%m-%d} (UTC), unless a later note gives another date."
     )
     return f"{agent.instructions}\n\n{setting}".strip()
 
@@ -49,14 +53,16 @@ class Context:
         """Add the history to a prompt, within `budget` tokens if the question itself allows."""
         conversation, entries = await self._db.read(_load, live, base.agent)
         crowded = sum(isinstance(entry, Message) for entry in entries) >= MAX_MESSAGES
-        entries = [_as_seen(entry, base.agent) if isinstance(entry, Message) else entry for entry in entries]
-        fixed = prompt_size(base)
+        omitted = omissions.learned(entries, live.turn)
+        base = replace(base, plain_until=omitted.get(Omission.PROVIDER_DATA, 0))
+        entries = omissions.without([_as_seen(entry, base.agent) for entry in entries], omitted)
+        dates = [entry for entry in _dated(conversation, entries) if not entry.id]
+        fixed = prompt_size(base) + size(dates)
         past = [_if_it_fits(entry, base.agent.context_tokens - fixed) for entry in entries if turn_of(entry) != live.id]
         asked = [entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id]
         if not asked:
             raise Refusal("There is no message left to answer.")
-        for item in (item for message in asked for item in message.attachments if item.problem):
-            live.remark(f"{one_line(item.name, 80)} was not read: {item.problem}.")
+        remark_unread(live, asked)
 
         question = next((message for message in asked if message.id == live.turn.question_id), asked[-1])
         if fixed + size([question]) > base.agent.context_tokens:
@@ -65,7 +71,8 @@ class Context:
         if past and (crowded or size(_view(conversation, past)) > room):
             conversation = await self._compact(live, base, conversation, past, budget, room, crowded)
         earlier = _view(conversation, past)
-        return replace(base, history=_squeeze(live, earlier, asked, question, budget - fixed))
+        kept = _squeeze(live, earlier, asked, question, budget - fixed)
+        return replace(base, history=tuple(_dated(conversation, kept)))
 
     async def _compact(
         self,
@@ -121,12 +128,47 @@ async def _load(sql: Sql, live: LiveTurn, agent: Agent) -> tuple[Conversation, l
     if agent.can_summarise and not conversation.summary:  # turns that another agent dropped can now be summarised
         conversation = replace(conversation, summary_until=0)
     after = max(conversation.reset_at, conversation.summary_until)
-    images = MAX_IMAGES if agent.vision else 0
-    entries = await history.load(sql, conversation.id, after=after, until=live.id, limit=MAX_MESSAGES, images=images)
+    entries = await history.load(
+        sql,
+        conversation.id,
+        after=after,
+        until=live.id,
+        limit=MAX_MESSAGES,
+        images=MAX_IMAGES if agent.vision else 0,
+        made_pictures=MAX_MADE_PICTURES if agent.vision else 0,
+    )
     return conversation, entries
 
 
-def _as_seen(message: Message, agent: Agent) -> Message:
+def remark_unread(live: LiveTurn, entries: Iterable[Entry]) -> None:
+    """Tell the members which files of this turn's messages the model does not get."""
+    asked = (entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id)
+    for item in (item for message in asked for item in message.attachments if item.problem):
+        live.remark(f"{one_line(item.name, 80)} was not read: {item.problem}.")
+
+
+def _day_of(snowflake: int) -> date:
+    return datetime.fromtimestamp(time_of(snowflake), UTC).date()
+
+
+def _dated(conversation: Conversation, entries: Iterable[Entry]) -> list[Entry]:
+    """With a note wherever a new day has begun."""
+    dated: list[Entry] = []
+    day = _day_of(conversation.id)
+    for entry in entries:
+        turn_id = turn_of(entry)
+        if turn_id and _day_of(turn_id) != day:
+            day = _day_of(turn_id)
+            dated.append(Message(0, Member(0, ""), f"[Today is {day:%A, %Y-%m-%d} (UTC).]", turn_id=turn_id))
+        dated.append(entry)
+    return dated
+
+
+def _as_seen(entry: Entry, agent: Agent) -> Entry:
+    return _naming_images(entry, agent) if isinstance(entry, Message) else for_provider(entry, agent.provider.name)
+
+
+def _naming_images(message: Message, agent: Agent) -> Message:
     """Name the images that this agent does not get."""
     if not message.attachments:
         return message
@@ -162,11 +204,11 @@ def _squeeze(
 ) -> tuple[Entry, ...]:
     """The whole history. If the running turn is itself too big, its results give way, then all but the question."""
     turn = shorten(live.turn, None)
-    limit = max((len(call.result) for call in turn.calls), default=0)
+    limit = max([OLD_RESULT, *(len(call.result) for call in turn.calls)])
     excess = size([*earlier, *asked]) - room
-    while excess + size([turn]) > 0 and limit > OLD_RESULT:
-        limit = limit * 3 // 4
+    while excess + size([turn]) > 0 and limit >= OLD_RESULT:
         turn = shorten(live.turn, limit)
+        limit = limit * 3 // 4
     excess += size([turn])
     kept: list[Entry] = []
     for entry in (*earlier, *asked):

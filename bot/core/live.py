@@ -44,10 +44,14 @@ class LiveTurn:
     @property
     def turn(self) -> Turn:
         if self._fresh_text:
-            parts, text = self._turn.parts, "".join(self._fresh_text)
+            parts = list(self._turn.parts)
+            text = "".join(self._fresh_text)
             if parts and isinstance(last := parts[-1], Text):
-                parts, text = parts[:-1], last.text + text
-            self._turn, self._fresh_text = replace(self._turn, parts=(*parts, Text(text))), []
+                parts[-1] = replace(last, text=last.text + text)
+            else:
+                parts.append(Text(text))
+            self._turn = replace(self._turn, parts=tuple(parts))
+            self._fresh_text = []
         return self._turn
 
     @turn.setter

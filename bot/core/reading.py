@@ -1,18 +1,35 @@
 """Builds up a turn from the events of one request."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import assert_never
 
+from bot.core.answer_text import AnswerText
 from bot.core.live import LiveTurn
+from bot.core.made_files import MadeFiles
 from bot.core.masking import MaskedStream, Masker
-from bot.core.think_tags import ThinkTags, Withdraw
+from bot.core.think_tags import Piece, Withdraw
+from bot.domain.answers import linked_files
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError
-from bot.domain.history import Activity, Opaque, Text
+from bot.domain.history import Activity, Opaque, Part, Text
 from bot.domain.ids import new_id
-from bot.domain.prompts import CallDelta, CallResult, Ending, Event, ReasoningDelta, TextDelta, Usage
-from bot.domain.text import as_text, clean, clip, estimate_tokens, json_object
+from bot.domain.prompts import (
+    BlockEnd,
+    CallDelta,
+    CallResult,
+    Cited,
+    Ending,
+    Event,
+    FileLost,
+    FileMade,
+    ReasoningDelta,
+    SourcesOffered,
+    TextDelta,
+    Usage,
+)
+from bot.domain.text import as_text, clean, clip, estimate_tokens, json_object, json_value
 
 MAX_REPLY = 200_000  # characters of text and arguments in one response
 MAX_CALLS = 100  # in one turn
@@ -22,105 +39,146 @@ MAX_PROVIDER_RESULT = 200_000
 class Reading:
     """Everything that a model writes passes through here, so that secrets are masked before anything keeps them."""
 
-    def __init__(self, live: LiveTurn, masker: Masker, tool_names: Mapping[str, str]) -> None:
+    def __init__(self, live: LiveTurn, masker: Masker, tool_names: Mapping[str, str], prompt_tokens: int) -> None:
         self.ending: Ending | None = None
-        self._live, self._masker, self._tool_names = live, masker, tool_names
+        self._live = live
+        self._masker = masker
+        self._tool_names = tool_names
         self._first_part = len(live.turn.parts)
-        self._tags, self._text = ThinkTags(), masker.stream()
+        self._text = AnswerText(live, masker)
+        self._files = MadeFiles(live, masker)
         # A provider that paused may now send the results of calls from the request before.
         self._calls = {call.key: (call.id, masker.stream()) for call in live.turn.calls if not call.settled}
         self._began = time.monotonic()
         self._thinking_since: float | None = None
-        self._reported_tokens = 0
+        self._prompt_tokens = prompt_tokens  # an estimate
+        self._model_has_it = False
+        self._reported = Usage(0)
+        self._tokens_of_failed_attempts = 0
         self._written = 0
         self._reasoned = 0
+
+    @property
+    def new_parts(self) -> tuple[Part, ...]:
+        return self._live.turn.parts[self._first_part :]
+
+    def sent(self) -> None:
+        """From here on the request costs tokens, even if it is stopped before a word has come."""
+        self._model_has_it = True
+
+    def came_to_nothing(self) -> None:
+        """The request has failed before any output, so it costs only what the provider has billed."""
+        if self._reported.includes_output:
+            self._tokens_of_failed_attempts += self._reported.tokens
+        self._reported = Usage(0)
+        self._model_has_it = False
 
     def take(self, event: Event) -> bool:
         """True if the turn has to be stored now, because a tool has started or ended."""
         match event:
             case TextDelta():
                 self._count(event.text)
-                self._take_text(event.text)
+                self._follow(self._text.write(event.text))
             case ReasoningDelta():
-                self._reasoned += estimate_tokens(event.text)
-                self._think()
+                self._think(event.text)
+            case BlockEnd():
+                self._text.end_block(event)
+            case Cited():
+                self._text.cite(event)
+            case SourcesOffered():
+                self._text.offered = event.sources
             case CallDelta():
                 self._count(event.arguments)
                 return self._take_call(event)
             case CallResult():
                 self._take_result(event)
                 return True
+            case FileMade():
+                self._files.attach(self._maker_of(event), event.file, event.picture)
+                return True
+            case FileLost():
+                self._files.lose(event.name, event.reason)
             case Opaque():
-                self._take_text("", final=True)
+                self._follow(self._text.flush())
                 self._live.add(event)
             case Usage():
-                self._reported_tokens = event.tokens
+                self._reported = event
             case Ending():
                 self.ending = event
+            case _:
+                assert_never(event)
         return False
 
-    def close(self, prompt_tokens: int) -> None:
-        """Let out what was held back, however the request ended."""
+    def close(self, *, complete: bool) -> None:
+        """Let out what was held back and count the tokens, however the request ended."""
         live = self._live
-        self._take_text("", final=True)
+        self._follow(self._text.flush())
         self._stop_thinking()
+        if complete and self.ending is None:
+            self._text.release_doubtful()
+        self._text.cite_by_number()
+        if complete:
+            self._files.expect(linked_files(live.turn.text))
         for call_id, arguments in self._calls.values():
             live.put(replace(live.call(call_id), arguments=self._whole(live.call(call_id), arguments)))
-        written = "".join(
-            part.text if isinstance(part, Text) else part.arguments
-            for part in live.turn.parts[self._first_part :]
-            if isinstance(part, Text | ToolCall)
-        )
-        produced = estimate_tokens(written) + self._reasoned
-        tokens = self._reported_tokens or (produced and prompt_tokens + produced)
-        live.turn = replace(live.turn, tokens=live.turn.tokens + tokens)
+        live.turn = replace(live.turn, tokens=live.turn.tokens + self._tokens_of_failed_attempts + self._tokens())
+
+    def _tokens(self) -> int:
+        """What the provider has reported, with an estimate for what it has not."""
+        if self._reported.tokens and self._reported.includes_output:
+            return self._reported.tokens
+        if not self._model_has_it:
+            return 0
+        texts = (part.text for part in self.new_parts if isinstance(part, Text))
+        arguments = (part.arguments for part in self.new_parts if isinstance(part, ToolCall))
+        output = estimate_tokens("".join((*texts, *arguments))) + self._reasoned
+        return (self._reported.tokens or self._prompt_tokens) + output
 
     def _whole(self, call: ToolCall, rest: MaskedStream) -> str:
         """A call's complete arguments. JSON's escapes may have hidden a secret from the stream."""
         text = call.arguments + rest.feed("", final=True)
+        inner = json_value(text) if text.lstrip().startswith('"') else None
+        if isinstance(inner, str) and json_object(inner) is not None:  # some models encode them twice
+            text = self._masker.mask(inner)
         plain = as_text(json_object(text)) if "\\" in text else ""
-        return masked if (masked := self._masker.mask(plain)) != plain else text
+        masked = self._masker.mask(plain)
+        return text if masked == plain else masked
 
     def _count(self, text: str) -> None:
         self._written += len(text)
         if self._written > MAX_REPLY:
             raise ProviderError(f"The reply was too long: it passed the limit of {MAX_REPLY:,} characters.")
 
-    def _take_text(self, text: str, *, final: bool = False) -> None:
-        for piece in self._tags.feed(text, final=final):
-            if isinstance(piece, TextDelta):
-                self._stop_thinking()
-                self._live.write(self._text.feed(piece.text))
-            elif isinstance(piece, Withdraw):
-                self._withdraw()
-            else:
-                self.take(piece)
-        if final:
-            self._live.write(self._text.feed("", final=True))
+    def _follow(self, pieces: Iterable[Piece]) -> None:
+        for piece in pieces:
+            match piece:
+                case TextDelta():
+                    self._stop_thinking()
+                case ReasoningDelta():
+                    self._think(piece.text)
+                case Withdraw():
+                    self._thinking_since = self._began
 
-    def _withdraw(self) -> None:
-        turn, self._text = self._live.turn, self._masker.stream()
-        kept = (part for n, part in enumerate(turn.parts) if n < self._first_part or not isinstance(part, Text))
-        self._live.turn = replace(turn, parts=tuple(kept))
-        self._thinking_since = self._began
-
-    def _think(self) -> None:
+    def _think(self, thought: str) -> None:
+        self._reasoned += estimate_tokens(thought)
         if self._thinking_since is None:
             self._thinking_since = time.monotonic()
             self._live.set_activity(Activity.THINKING)
 
     def _stop_thinking(self) -> None:
         if self._thinking_since is not None:
-            turn, seconds = self._live.turn, time.monotonic() - self._thinking_since
-            self._live.turn = replace(turn, thought_seconds=turn.thought_seconds + seconds, activity=Activity.WORKING)
+            turn = self._live.turn
+            seconds = turn.thought_seconds + time.monotonic() - self._thinking_since
+            self._live.turn = replace(turn, thought_seconds=seconds, activity=Activity.WORKING)
             self._thinking_since = None
 
     def _take_call(self, delta: CallDelta) -> bool:
-        live, new = self._live, delta.key not in self._calls
-        if new:
+        live = self._live
+        is_new = delta.key not in self._calls
+        if is_new:
             if len(live.turn.calls) >= MAX_CALLS:
                 raise ProviderError(f"The reply passed the limit of {MAX_CALLS} tool calls.")
-            self._take_text("", final=True)
+            self._follow(self._text.flush())
             self._stop_thinking()
             self._calls[delta.key] = (new_id(), self._masker.stream())
             live.add(ToolCall(self._calls[delta.key][0], "", clean(delta.key), started_at=time.time()))
@@ -129,7 +187,7 @@ class Reading:
         name = self._tool_names.get(delta.name) or self._masker.mask(clip(delta.name, 300)) or "unnamed"
         text = call.arguments + arguments.feed(delta.arguments)
         live.put(replace(call, name=name, arguments=text, by_provider=delta.by_provider))
-        return new
+        return is_new
 
     def _take_result(self, result: CallResult) -> None:
         if result.key not in self._calls:
@@ -146,3 +204,14 @@ class Reading:
                 ended_at=time.time(),
             )
         )
+
+    def _maker_of(self, made: FileMade) -> ToolCall:
+        if made.key in self._calls:
+            return self._live.call(self._calls[made.key][0])
+        theirs = [call for call in self._live.turn.calls if call.by_provider and call.settled]
+        if theirs:
+            return theirs[-1]
+        key = f"call_{new_id()}"  # it was made in an earlier turn, and needs a card in this one
+        self._take_call(CallDelta(key, "file", by_provider=True))
+        self._take_result(CallResult(key, ""))
+        return self._live.turn.calls[-1]

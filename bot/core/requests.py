@@ -7,16 +7,18 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 
 from bot.core.live import LiveTurn
+from bot.core.reading import Reading
 from bot.core.tasks import Locks
 from bot.domain.agents import Provider
-from bot.domain.errors import ProviderError
+from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
 from bot.domain.history import Activity
-from bot.domain.prompts import Backend, Event, Prompt, Usage
+from bot.domain.prompts import Backend, Prompt, Usage
 
 log = logging.getLogger(__name__)
 BACKOFF = (0.5, 1.0, 2.0)
-LONGEST_RETRY_AFTER = 60
+LONGEST_RETRY_AFTER = 120
 LONGEST_REQUEST = 3600  # queueing included; it also ends a stream that sends nothing but keep-alives
+Save = Callable[[], Awaitable[None]]
 
 
 class Requests:
@@ -26,32 +28,53 @@ class Requests:
         self._slots: dict[str, asyncio.Semaphore] = {}
         self._in_line = Locks()
 
-    async def ask(self, live: LiveTurn, prompt: Prompt, take: Callable[[Event], Awaitable[None] | None]) -> None:
-        """Hand each event of the answer to `take`. A request is repeated only if it has produced nothing."""
+    async def ask(self, live: LiveTurn, prompt: Prompt, reading: Reading, save: Save | None = None) -> None:
+        """Hand each event of the answer to `reading`, and close it. `save` is called where it asks for that."""
+        complete = False
         try:
-            async with asyncio.timeout(LONGEST_REQUEST), self._slot(live, prompt.agent.provider):
-                await self._ask_until_answered(prompt, take)
-        except TimeoutError:
-            raise ProviderError(f"{prompt.agent.provider.name} had not finished after an hour.") from None
+            async with self._in_time(live, prompt.agent.provider):
+                await self._ask_until_answered(prompt, reading, save)
+            complete = True
+        finally:
+            reading.close(complete=complete)
 
-    async def _ask_until_answered(self, prompt: Prompt, take: Callable[[Event], Awaitable[None] | None]) -> None:
-        produced = False
+    async def is_accepted(self, live: LiveTurn, prompt: Prompt) -> bool:
+        """Send the request, and hang up at the first sign of an answer."""
+        try:
+            async with self._in_time(live, prompt.agent.provider), aclosing(self._backend.stream(prompt)) as events:
+                return await anext(events, None) is not None
+        except (ContextOverflow, RequestRefused):
+            return False
+
+    async def _ask_until_answered(self, prompt: Prompt, reading: Reading, save: Save | None) -> None:
+        """A request is repeated only if it has produced nothing."""
         for backoff in (*BACKOFF, None):
+            produced = False
+            reading.sent()
             try:
                 async with aclosing(self._backend.stream(prompt)) as events:
                     async for event in events:
                         produced = produced or not isinstance(event, Usage)
-                        if pending := take(event):
-                            await pending
+                        if reading.take(event) and save:
+                            await save()
                 return
             except ProviderError as error:
                 if produced:
                     raise ProviderError(str(error)) from error  # whatever its kind, it is too late to try again
+                reading.came_to_nothing()
                 if not error.transient or backoff is None or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
                     raise
                 delay = max(error.retry_after or 0, backoff * random.uniform(0.6, 0.9))
                 log.info("%s is busy or unreachable. Trying again in %.1f s.", prompt.agent.provider.name, delay)
                 await asyncio.sleep(delay)
+
+    @asynccontextmanager
+    async def _in_time(self, live: LiveTurn, provider: Provider) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(LONGEST_REQUEST), self._slot(live, provider):
+                yield
+        except TimeoutError:
+            raise ProviderError(f"{provider.name} had not finished after an hour.") from None
 
     @asynccontextmanager
     async def _slot(self, live: LiveTurn, provider: Provider) -> AsyncIterator[None]:

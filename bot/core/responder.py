@@ -3,29 +3,29 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 
 from bot.core.budgets import Budgets
 from bot.core.catalog import Catalog
-from bot.core.context import TOO_LONG, Context, system_text
+from bot.core.context import system_text
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.reading import Reading
-from bot.core.requests import Requests
-from bot.core.sizing import prompt_size
+from bot.core.rounds import Rounds
 from bot.core.tasks import log_failure
 from bot.core.tool_runs import ToolRuns
 from bot.domain.calls import CallState, ToolCall
-from bot.domain.errors import ContextOverflow, ProviderError, Refusal, StorageError, ThreadwiseError
+from bot.domain.errors import ProviderError, Refusal, StorageError, ThreadwiseError
 from bot.domain.history import Activity, Break, Text, Turn, TurnState
-from bot.domain.prompts import Ending, Event, Prompt
-from bot.domain.tools import wire_name
+from bot.domain.prompts import Cause, Ending, Prompt
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 3
-_SHRINKS = 5
+_CUT_OFF_BY = {
+    Cause.LENGTH: "the model's length limit",
+    Cause.REFUSAL: "the provider's refusal",
+    Cause.BROKEN_OFF: "the provider",
+}
 
 
 class _Interrupted(Exception):
@@ -36,8 +36,7 @@ class _Interrupted(Exception):
 class Responder:
     db: Database
     catalog: Catalog
-    requests: Requests
-    context: Context
+    rounds: Rounds
     tools: ToolRuns
     budgets: Budgets
     masker: Masker
@@ -89,7 +88,7 @@ class Responder:
         base = await self.tools.equip(bare, live.conversation.guild_id)
 
         ending = None if live.turn.calls else await self._ask(live, base)
-        while (due := _due(live.turn)) or ending is Ending.PAUSE:
+        while (due := _due(live.turn)) or (ending and ending.cause is Cause.PAUSE):
             if live.turn.parts.count(Break()) >= agent.max_tool_rounds:
                 raise Refusal(
                     f"The agent reached its limit of {agent.max_tool_rounds} rounds of tool calls without an answer."
@@ -100,30 +99,25 @@ class Responder:
         _check_ending(live, ending)
 
     async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
-        budget, refused = base.agent.context_tokens, None
-        for _ in range(_SHRINKS):
-            tokens = budget
-            try:
-                prompt = await self.context.fit(live, base, budget)
-                tokens = prompt_size(prompt)
-                if refused is not None and tokens >= refused:
-                    break
-                refused = tokens
-                return await self._read(live, prompt, tokens)
-            except ContextOverflow:
-                budget = min(budget, tokens) * 3 // 5
-        raise Refusal(TOO_LONG)
-
-    async def _read(self, live: LiveTurn, prompt: Prompt, tokens: int) -> Ending | None:
-        def take(event: Event) -> Awaitable[None] | None:
-            return live.save(self.db) if reading.take(event) else None
-
-        reading = Reading(live, self.masker, {wire_name(tool.name): tool.name for tool in prompt.tools})
         try:
-            await self.requests.ask(live, prompt, take)
-        finally:
-            reading.close(tokens)
-        return reading.ending
+            ending = await self.rounds.ask(live, base)
+        except ProviderError:
+            _cancel_due_calls(live, "an error")
+            raise
+        # A call that was cut off may look whole, with the arguments that would have narrowed it missing.
+        if ending and ending.cause in _CUT_OFF_BY:
+            cut_a_call = _cancel_due_calls(live, _CUT_OFF_BY[ending.cause])
+            if cut_a_call and ending.cause is Cause.LENGTH:
+                raise ProviderError("The model reached its length limit in the middle of a tool call.")
+        return ending
+
+
+def _cancel_due_calls(live: LiveTurn, cut_off_by: str) -> bool:
+    due = _due(live.turn)
+    for call in due:
+        result = f"This call was not run, because the reply was cut off by {cut_off_by}."
+        live.put(replace(call, state=CallState.INTERRUPTED, result=result, ended_at=time.time()))
+    return bool(due)
 
 
 def _due(turn: Turn) -> list[ToolCall]:
@@ -143,11 +137,13 @@ def _check_ending(live: LiveTurn, ending: Ending | None) -> None:
     parts = live.turn.parts
     last_round = parts[max((n for n, part in enumerate(parts) if isinstance(part, Break)), default=0) :]
     answered = any(isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip()) for part in last_round)
-    if ending is Ending.REFUSAL:
-        raise ProviderError("The provider declined to answer this.")
-    if ending is Ending.LENGTH and not answered:
+    if ending and ending.cause is Cause.REFUSAL:
+        raise ProviderError(f"The provider declined to answer this. {ending.detail}".strip())
+    if ending and ending.cause is Cause.BROKEN_OFF:
+        raise ProviderError(f"The provider broke this answer off, so it is incomplete. Its reason: {ending.detail}")
+    if ending and not answered:
         raise ProviderError("The model reached its length limit before it had written an answer.")
-    if ending is Ending.LENGTH:
+    if ending:
         live.remark("The reply reached the model's length limit, so it is cut off. Ask it to go on.")
     if not answered:
         raise ProviderError("The model sent an empty reply.")

@@ -13,6 +13,7 @@ from bot.core.eraser import Eraser
 from bot.core.masking import Masker
 from bot.core.requests import Requests
 from bot.core.responder import Responder
+from bot.core.rounds import Rounds
 from bot.core.summaries import Summariser
 from bot.core.tasks import Tasks
 from bot.core.tool_runs import ToolRuns
@@ -49,6 +50,7 @@ def build_core(
 ) -> Core:
     catalog, requests, budgets = Catalog(agents, backend, tasks), Requests(backend), Budgets(db, limits)
     context, tools = Context(db, Summariser(requests, masker)), ToolRuns(db, toolbox, masker, limits)
-    dispatcher = Dispatcher(db, catalog, Responder(db, catalog, requests, context, tools, budgets, masker))
+    rounds = Rounds(db, requests, context, masker)
+    dispatcher = Dispatcher(db, catalog, Responder(db, catalog, rounds, tools, budgets, masker))
     desk, eraser = Desk(db, dispatcher), Eraser(db, dispatcher)
     return Core(db, limits, toolbox, masker, catalog, Gate(db, limits), budgets, requests, dispatcher, desk, eraser)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import groupby
 
 from bot.domain.calls import ToolCall
-from bot.domain.history import Entry, Message, Opaque, Part, Text, Turn
+from bot.domain.history import Block, Break, Entry, Message, Opaque, Part, Text, Turn
 from bot.domain.prompts import Prompt
-from bot.domain.text import clip, estimate_tokens
+from bot.domain.text import Json, clip, estimate_tokens
 from bot.store.history import turn_of
 
 _FRAMING = 10  # tokens that a wire format spends on each message or call
@@ -21,19 +21,27 @@ def size(entries: Iterable[Entry]) -> int:
         if isinstance(entry, Message):
             total += _FRAMING + estimate_tokens(entry.author.name + entry.body) + _IMAGE * len(entry.images)
         else:
-            total += sum(map(_part_size, entry.parts))
+            copied = {part.call_key for part in entry.parts if isinstance(part, Opaque)}
+            total += sum(_part_size(part, copied) for part in entry.parts)
     return total
 
 
-def _part_size(part: Part) -> int:
+def _part_size(part: Part, copied: set[str]) -> int:
+    """`copied` has the keys of the calls for which the provider's own copy goes back."""
     match part:
         case Text():
-            return _FRAMING + estimate_tokens(part.text)
+            return _FRAMING + estimate_tokens(part.text) + sum(_data_size(block.fields) for block in part.blocks)
         case ToolCall():
-            return 5 * _FRAMING + estimate_tokens(part.name + part.arguments + part.result)
+            words = estimate_tokens(part.name + part.arguments + part.result)
+            return 5 * _FRAMING + _IMAGE * len(part.pictures) + (0 if part.key in copied else words)
         case Opaque():
-            return len(json.dumps(part.data)) // 5  # much of it is base 64 of something smaller
-    return 0
+            return _data_size(part.data)
+        case Break():
+            return 0
+
+
+def _data_size(data: Json) -> int:
+    return len(json.dumps(data)) // 5  # much of it is base 64 of something smaller
 
 
 def prompt_size(prompt: Prompt) -> int:
@@ -45,21 +53,34 @@ def shorten(turn: Turn, limit: int | None) -> Turn:
     """The turn as a model may see it: without what moderators have hidden, and with results cut to `limit`."""
     if not turn.calls:
         return turn
-    calls = {call.id: call.public() for call in turn.calls}
-    if limit is not None:
-        calls = {n: replace(call, result=clip(call.result, limit, " [shortened]")) for n, call in calls.items()}
     # The provider's own copy of a call would undo all that, and it refuses a copy that has no result.
     altered = {
         call.key
         for call in turn.calls
         if limit is not None or call.hidden or (not turn.running and call.state not in ("done", "failed"))
     }
-    parts = (
-        calls[part.id] if isinstance(part, ToolCall) else part
-        for part in turn.parts
-        if not (isinstance(part, Opaque) and part.call_key in altered)
-    )
+    parts: list[Part] = []
+    for part in turn.parts:
+        if isinstance(part, ToolCall):
+            parts.append(part.public() if limit is None else _cut(part.public(), limit))
+        elif isinstance(part, Text) and altered:
+            blocks = (Block(block.end, {}) if block.quotes_results else block for block in part.blocks)
+            parts.append(replace(part, blocks=tuple(blocks)))
+        elif not (isinstance(part, Opaque) and part.call_key in altered):
+            parts.append(part)
     return replace(turn, parts=tuple(parts))
+
+
+def _cut(call: ToolCall, limit: int) -> ToolCall:
+    return replace(call, result=clip(call.result, limit, " [shortened]"), pictures=())
+
+
+def for_provider(turn: Turn, provider: str) -> Turn:
+    """The turn without what goes back only to another provider, and so takes no room."""
+    if turn.provider == provider:
+        return turn
+    parts = (replace(part, blocks=()) if isinstance(part, Text) else part for part in turn.parts)
+    return replace(turn, parts=tuple(part for part in parts if not isinstance(part, Opaque)))
 
 
 def split_recent(entries: Sequence[Entry], tokens: float, count: float) -> tuple[list[Entry], list[Entry]]:

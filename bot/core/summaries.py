@@ -10,7 +10,7 @@ from bot.core.requests import Requests
 from bot.core.sizing import prompt_size
 from bot.domain.errors import ProviderError
 from bot.domain.history import Entry, Member, Message
-from bot.domain.prompts import Event, Prompt
+from bot.domain.prompts import Cause, Prompt
 from bot.domain.text import clip, estimate_tokens
 
 _INSTRUCTIONS = (
@@ -41,16 +41,14 @@ class Summariser:
         return summary
 
     async def _write(self, live: LiveTurn, prompt: Prompt) -> str:
-        def take(event: Event) -> None:
-            reading.take(event)
-
         draft = LiveTurn(live.conversation, replace(live.turn, parts=(), tokens=0))  # which nobody is shown
-        reading = Reading(draft, self._masker, {})
+        reading = Reading(draft, self._masker, {}, prompt_size(prompt))
         try:
-            await self._requests.ask(live, prompt, take)
+            await self._requests.ask(live, prompt, reading)
         finally:
-            reading.close(prompt_size(prompt))
             live.turn = replace(live.turn, tokens=live.turn.tokens + draft.turn.tokens)
+        if reading.ending and reading.ending.cause is not Cause.LENGTH:
+            raise ProviderError("The summary was broken off.")
         if not draft.turn.text.strip():
             raise ProviderError("The summary was empty.")
         return draft.turn.text.strip()

@@ -5,9 +5,11 @@ import io
 import json
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 
+from bot.domain.answers import readable, sources_of
 from bot.domain.calls import CallRecord, ToolCall
-from bot.domain.history import Entry, Message, Text
+from bot.domain.history import Entry, Message, Source, Text
 from bot.domain.ids import time_of
 from bot.domain.text import Json, iso_time
 
@@ -28,12 +30,17 @@ def conversation_markdown(title: str, entries: Iterable[Entry]) -> str:
         blocks.append(f"## {' · '.join(filter(None, (entry.agent, entry.model, when)))}")
         for part in entry.parts:
             if isinstance(part, Text):
-                blocks.append(part.text)
+                blocks.append(readable(part))
             elif isinstance(part, ToolCall):
                 call = part.public()
                 blocks += [f"**Tool: {call.name}** ({call.state})", _fenced(call.query), _fenced(call.result)]
-        blocks += [f"*{entry.notice}*"] if entry.notice else []
+        blocks.append("  \n".join(map(source_in_words, sources_of(entry))))
+        blocks += [f"*{line}*" for line in (entry.notice, *entry.remarks) if line]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def source_in_words(source: Source) -> str:
+    return f"[{source.number}] " + " · ".join(filter(None, (source.title, source.url)))
 
 
 def _fenced(text: str) -> str:
@@ -52,12 +59,13 @@ def _entry_json(entry: Entry) -> Json:
     parts: list[Json] = []
     for part in entry.parts:
         if isinstance(part, Text) and part.text:
-            parts.append({"text": part.text})
+            parts.append({"text": readable(part)})
         elif isinstance(part, ToolCall):
             call = part.public()
             parts.append({"tool": call.name, "arguments": call.arguments, "result": call.result, "state": call.state})
     about = {"role": "agent", "agent": entry.agent, "model": entry.model, "time": when, "state": entry.state}
-    return about | {"notice": entry.notice, "parts": parts}
+    sources = [asdict(source) for source in sources_of(entry)]
+    return about | {"notice": entry.notice, "parts": parts, "sources": sources, "remarks": entry.remarks}
 
 
 def call_link(record: CallRecord) -> str:

@@ -5,6 +5,10 @@ from enum import StrEnum
 
 from bot.domain.text import as_text, clean, json_object
 
+# What one call may attach, which is what one message can carry.
+MAX_FILES = 10
+MAX_FILE_BYTES = 20_000_000
+
 
 class CallState(StrEnum):
     RUNNING = "running"
@@ -40,6 +44,7 @@ class ToolCall:
     decided_by: int = 0
     hidden: bool = False
     files: tuple[File, ...] = ()
+    pictures: tuple[File, ...] = ()  # scaled copies of those that a provider made, for models to see
 
     @property
     def settled(self) -> bool:
@@ -61,7 +66,9 @@ class ToolCall:
 
     def public(self) -> "ToolCall":
         """The call as members and models may see it."""
-        return replace(self, arguments="", result="Hidden by a moderator.", files=()) if self.hidden else self
+        if not self.hidden:
+            return self
+        return replace(self, arguments="", result="Hidden by a moderator.", files=(), pictures=())
 
 
 class Action(StrEnum):

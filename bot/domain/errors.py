@@ -31,3 +31,11 @@ class ProviderError(ThreadwiseError):
 
 class ContextOverflow(ProviderError):
     """The provider found the request too long for the model."""
+
+
+class RequestRefused(ProviderError):
+    """The provider will not take this request, and the cause may lie in the conversation's history."""
+
+    def __init__(self, text: str, *, about_pictures: bool = False) -> None:
+        super().__init__(text)
+        self.about_pictures = about_pictures

@@ -1,6 +1,7 @@
 """A conversation's history, in a form that belongs to no provider: members' messages and the agent's turns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bot.domain.calls import File, ToolCall
@@ -83,8 +84,36 @@ class Message:
 
 
 @dataclass(frozen=True)
+class Source:
+    """A page or a document that an answer draws on, under the number that marks it in the text."""
+
+    number: int
+    title: str
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class Citation:
+    source: Source
+    position: int | None = None  # where its mark goes, unless the text has a mark or a link of its own
+
+
+@dataclass(frozen=True)
+class Block:
+    """A stretch of text that the provider sent as one piece, and wants back as one."""
+
+    end: int
+    fields: Json  # what came with it
+    quotes_results: bool = False  # the fields repeat what a tool of the provider's found
+
+
+@dataclass(frozen=True)
 class Text:
+    """What the model wrote. `answers.readable` gives it as people read it."""
+
     text: str
+    citations: tuple[Citation, ...] = ()
+    blocks: tuple[Block, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,6 +122,8 @@ class Opaque:
 
     data: Json
     call_key: str = ""  # set if it repeats the content of a call that the provider ran
+    bound_to: str = ""  # a digest of all that came before it, if it is valid only after exactly that
+    is_summary: bool = False  # of the conversation before it, so it is erased with any part of that
 
 
 @dataclass(frozen=True)
@@ -121,6 +152,14 @@ class Activity(StrEnum):
     SUMMARISING = "summarising"
 
 
+class Omission(StrEnum):
+    """Something in a history that a provider may refuse, and that a request can do without."""
+
+    PROVIDER_DATA = "provider_data"  # everything but plain text: signatures, and calls in the API's own form
+    PICTURES = "pictures"
+    FAILED_TURNS = "failed_turns"  # with their questions
+
+
 @dataclass(frozen=True)
 class Turn:
     """One answer of the agent, to all the messages that were waiting for one."""
@@ -139,6 +178,7 @@ class Turn:
     thought_seconds: float = 0
     tokens: int = 0
     attempts: int = 0
+    omitted: Mapping[Omission, int] = field(default_factory=dict)  # from every turn up to this id, for this model
     activity: Activity = Activity.WORKING  # not stored
 
     @property
@@ -150,8 +190,12 @@ class Turn:
         return [part for part in self.parts if isinstance(part, ToolCall)]
 
     @property
+    def texts(self) -> list[Text]:
+        return [part for part in self.parts if isinstance(part, Text)]
+
+    @property
     def text(self) -> str:
-        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text) and part.text.strip())
+        return "\n\n".join(part.text for part in self.texts if part.text.strip())
 
 
 Entry = Message | Turn

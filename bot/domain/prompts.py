@@ -6,7 +6,8 @@ from enum import Enum, auto
 from typing import Protocol
 
 from bot.domain.agents import Agent, Provider
-from bot.domain.history import Entry, Opaque
+from bot.domain.calls import File
+from bot.domain.history import Entry, Opaque, Source
 from bot.domain.text import Json
 from bot.domain.tools import Tool
 
@@ -19,6 +20,7 @@ class Prompt:
     history: tuple[Entry, ...]
     tools: tuple[Tool, ...] = ()
     server_tools: tuple[str | Json, ...] = ()
+    plain_until: int = 0  # turns up to this id go back as text alone
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,21 +53,83 @@ class CallResult:
 
 
 @dataclass(frozen=True)
+class BlockEnd:
+    """The text since the last of these is one of the provider's own pieces."""
+
+    fields: Json
+    quotes_results: bool = False
+
+
+@dataclass(frozen=True)
+class Cited:
+    """The answer draws on this page or document."""
+
+    title: str
+    url: str = ""
+    characters_back: int | None = None  # how far before the end of the text its mark goes, if it needs one
+
+
+@dataclass(frozen=True)
+class SourcesOffered:
+    """The text may refer to these by their numbers. Those to which it does not are not shown."""
+
+    sources: tuple[Source, ...]
+
+
+@dataclass(frozen=True)
+class FileMade:
+    """A file from the call with this key, or with no key, from the provider's latest call."""
+
+    key: str
+    file: File
+    picture: File | None = None  # a scaled copy, if it is one
+
+
+@dataclass(frozen=True)
+class FileLost:
+    """The provider made a file that cannot be had."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Usage:
     """The request's tokens so far, in and out. A later figure replaces an earlier one."""
 
     tokens: int
+    includes_output: bool = True
 
 
-class Ending(Enum):
-    """The model stopped for another reason than being done."""
-
+class Cause(Enum):
     LENGTH = auto()
     REFUSAL = auto()
-    PAUSE = auto()  # the provider wants to be asked again, to go on with its own tools
+    BROKEN_OFF = auto()  # for a reason of the provider's own
+    PAUSE = auto()  # the provider wants to be asked again, to go on with its own work
 
 
-Event = TextDelta | ReasoningDelta | CallDelta | CallResult | Opaque | Usage | Ending
+@dataclass(frozen=True)
+class Ending:
+    """The model stopped for another reason than being done."""
+
+    cause: Cause
+    detail: str = ""  # in the provider's words
+
+
+Event = (
+    TextDelta
+    | ReasoningDelta
+    | BlockEnd
+    | Cited
+    | SourcesOffered
+    | CallDelta
+    | CallResult
+    | FileMade
+    | FileLost
+    | Opaque
+    | Usage
+    | Ending
+)
 
 
 class Backend(Protocol):

@@ -26,12 +26,17 @@ def iso_time(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def json_object(text: str) -> Json | None:
-    """The JSON object that the text holds, or None if it holds anything else."""
+def json_value(text: str) -> object:
+    """What the text holds as JSON, or None if it is not JSON."""
     try:
-        value = json.loads(text)
+        return json.loads(text)
     except (ValueError, RecursionError):
         return None
+
+
+def json_object(text: str) -> Json | None:
+    """The JSON object that the text holds, or None if it holds anything else."""
+    value = json_value(text)
     return value if isinstance(value, dict) else None
 
 

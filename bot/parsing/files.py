@@ -16,16 +16,24 @@ _TOO_LONG = f"it has more than {MAX_TEXT:,} characters"
 
 async def read_file(parser: Parser, file_id: int, name: str, data: bytes) -> Attachment:
     try:
-        if _IMAGE.match(data):
-            picture = await parser.parse("image", data, LONGEST_SIDE)
-            media_type = "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg"
-            return Attachment(file_id, name, image=File(name, media_type, picture))
+        if is_picture(data):
+            return Attachment(file_id, name, image=await read_picture(parser, name, data))
         text = await read_text(parser, data)
     except Unreadable as reason:
         return Attachment(file_id, name, problem=str(reason))
     if len(text) > MAX_TEXT:
         return Attachment(file_id, name, problem=_TOO_LONG)
     return Attachment(file_id, name, text) if text.strip() else Attachment(file_id, name, problem="it is empty")
+
+
+def is_picture(data: bytes) -> bool:
+    return bool(_IMAGE.match(data))
+
+
+async def read_picture(parser: Parser, name: str, data: bytes) -> File:
+    """The picture in a size and a format that every provider takes."""
+    picture = await parser.parse("image", data, LONGEST_SIDE)
+    return File(name, "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg", picture)
 
 
 async def read_text(parser: Parser, data: bytes) -> str:

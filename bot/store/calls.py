@@ -51,12 +51,15 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
         result=call.result,
         spaced=spaced(f"{call.query} {call.result}"),
     )
-    for position, file in enumerate(call.files):
+    # Files arrive one by one, so the copies count downwards and never take an original's position.
+    positions = [*enumerate(call.files), *((-1 - number, copy) for number, copy in enumerate(call.pictures))]
+    for position, file in positions:
         await insert(
             sql,
             "call_files",
             call_id=call.id,
             position=position,
+            for_model=position < 0,
             name=file.name,
             media_type=file.media_type,
             data=file.data,
@@ -126,18 +129,49 @@ async def of_turns(sql: Sql, turn_ids: Collection[int], *, files: bool) -> list[
     return await from_rows(sql, rows, files=files)
 
 
+async def newest_pictures(sql: Sql, among: Sequence[ToolCall], count: int) -> dict[int, list[File]]:
+    """The scaled copies of the last pictures that providers made, by call."""
+    ids = [call.id for call in among if call.by_provider and not call.hidden]
+    if not (ids and count):
+        return {}
+    rows = await sql.fetch(
+        f"""SELECT * FROM call_files WHERE call_id IN {marks(ids)} AND for_model = 1
+        ORDER BY call_id DESC, position LIMIT ?""",
+        *ids,
+        count,
+    )
+    pictures: defaultdict[int, list[File]] = defaultdict(list)
+    for row in reversed(rows):
+        pictures[row["call_id"]].append(_file(row))
+    return pictures
+
+
+async def erase_provider_files(sql: Sql, condition: str, *arguments: object) -> None:
+    """What a provider made is part of the answer, and goes with it unless the call is flagged or reported."""
+    await sql.execute(
+        f"""DELETE FROM call_files WHERE call_id IN (
+            SELECT id FROM tool_calls WHERE by_provider = 1 AND flagged = 0 AND reported = 0 AND {condition})""",
+        *arguments,
+    )
+
+
 async def from_rows(sql: Sql, rows: Sequence[Row], *, files: bool = False, reviews: bool = False) -> list[CallRecord]:
     ids = [row["id"] for row in rows]
     files_of: defaultdict[int, list[File]] = defaultdict(list)
     reviews_of: defaultdict[int, list[Review]] = defaultdict(list)
     if files:
-        for row in await sql.fetch(f"SELECT * FROM call_files WHERE call_id IN {marks(ids)} ORDER BY position", *ids):
-            files_of[row["call_id"]].append(File(row["name"], row["media_type"], bytes(row["data"])))
+        query = f"SELECT * FROM call_files WHERE call_id IN {marks(ids)} AND for_model = 0 ORDER BY position"
+        for row in await sql.fetch(query, *ids):
+            files_of[row["call_id"]].append(_file(row))
     if reviews:
         for row in await sql.fetch(f"SELECT * FROM reviews WHERE call_id IN {marks(ids)} ORDER BY id", *ids):
             entry = Review(Action(row["action"]), row["member_id"], time_of(row["id"]), row["note"])
             reviews_of[row["call_id"]].append(entry)
     return [_record(row, tuple(files_of[row["id"]]), tuple(reviews_of[row["id"]])) for row in rows]
+
+
+def _file(row: Row) -> File:
+    return File(row["name"], row["media_type"], bytes(row["data"]))
 
 
 def _record(row: Row, files: tuple[File, ...], reviews: tuple[Review, ...]) -> CallRecord:

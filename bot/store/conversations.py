@@ -1,9 +1,11 @@
 """Conversations, and members' choices for new ones."""
 
+import json
 from dataclasses import fields
 
 from bot.domain.history import TERMINAL, Conversation
 from bot.domain.ids import new_id
+from bot.store import parts
 from bot.store.database import Sql, first, insert, replacing
 
 _COLUMNS = [field.name for field in fields(Conversation)]
@@ -56,6 +58,19 @@ async def revise(sql: Sql, conversation_id: int, turn_id: int) -> None:
             turn_id,
             turn_id,
         )
+        await erase_provider_summaries(sql, "conversation_id = ? AND id >= ?", conversation_id, turn_id)
+
+
+async def revised_since(sql: Sql, conversation: Conversation) -> bool:
+    query = "SELECT 1 FROM conversations WHERE id = ? AND revision <> ?"
+    return bool(await sql.fetch(query, conversation.id, conversation.revision))
+
+
+async def erase_provider_summaries(sql: Sql, condition: str, *arguments: object) -> None:
+    """Take out of these turns what a provider wrote to stand in for the conversation before them."""
+    for row in await sql.fetch(f"SELECT id, parts FROM turns WHERE {condition} AND {parts.HOLDS_SUMMARY}", *arguments):
+        kept = parts.without_summaries(json.loads(row["parts"]))
+        await sql.execute("UPDATE turns SET parts = ? WHERE id = ?", parts.dump(kept), row["id"])
 
 
 async def reset(sql: Sql, conversation_id: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from bot.domain.ids import new_id
 from bot.domain.rules import Shards
-from bot.store import conversations, messages, servers
+from bot.store import calls, conversations, messages, parts, servers
 from bot.store.database import Row, Sql, first, insert, marks, replacing, unpack_ids
 
 _BATCH = 500
@@ -26,9 +26,12 @@ async def delete_message(sql: Sql, message_id: int) -> int:
         FROM posts JOIN turns ON turns.id = turn_id WHERE posts.id = ?"""
     if row := await first(sql, query, message_id):
         shown = unpack_ids(row["shown"])
-        # A provider's opaque data may repeat what was deleted.
-        parts = [{"text": ""} if n in shown or "opaque" in p else p for n, p in enumerate(json.loads(row["parts"]))]
-        await sql.execute("UPDATE turns SET parts = ? WHERE id = ?", json.dumps(parts), row["turn_id"])
+        kept = [
+            parts.ERASED if position in shown else parts.without_provider_data(part)  # which may repeat what is deleted
+            for position, part in enumerate(json.loads(row["parts"]))
+        ]
+        await sql.execute("UPDATE turns SET parts = ? WHERE id = ?", parts.dump(kept), row["turn_id"])
+        await calls.erase_provider_files(sql, "turn_id = ? AND card_id = ?", row["turn_id"], message_id)
         await sql.execute("DELETE FROM posts WHERE id = ?", message_id)
         await conversations.revise(sql, row["conversation_id"], row["turn_id"])
     return 0
@@ -69,11 +72,14 @@ async def conversations_in(sql: Sql, guild_id: int, channel_id: int | None) -> l
 
 async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
     rows = [(conversation_id,) for conversation_id in ids]
+    for row in rows:
+        await calls.erase_provider_files(sql, "turn_id IN (SELECT id FROM turns WHERE conversation_id = ?)", *row)
     await sql.execute_many("DELETE FROM conversations WHERE id = ?", rows)
     await sql.execute_many("DELETE FROM channels WHERE id = ?", rows)
 
 
 async def leave_guild(sql: Sql, guild_id: int) -> None:
+    await calls.erase_provider_files(sql, "guild_id = ?", guild_id)
     for table in ("conversations", "channels", "preferences", "log_entries"):
         await sql.execute(f"DELETE FROM {table} WHERE guild_id = ?", guild_id)
 
@@ -129,6 +135,8 @@ async def prune(sql: Sql, shards: Shards, before: int) -> int:
         *shards.ids,
         before,
     )
+    has_old_messages = "conversation_id IN (SELECT conversation_id FROM messages WHERE id < ?)"
+    await conversations.erase_provider_summaries(sql, f"{has_old_messages} AND {in_ours}", before, *shards.ids)
     deleted, no_turns = 0, "NOT EXISTS (SELECT 1 FROM turns WHERE conversation_id = conversations.id)"
     for table, old in (
         ("tool_calls", f"id < ? AND {ours}"),

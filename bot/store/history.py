@@ -5,7 +5,9 @@ from bot.store import messages, turns
 from bot.store.database import Sql
 
 
-async def load(sql: Sql, conversation_id: int, *, after: int, until: int, limit: int, images: int = 0) -> list[Entry]:
+async def load(
+    sql: Sql, conversation_id: int, *, after: int, until: int, limit: int, images: int = 0, made_pictures: int = 0
+) -> list[Entry]:
     """The newest `limit` messages of the turns in this range of ids, with those turns. The work is bounded."""
     said = await sql.fetch(
         """SELECT * FROM messages WHERE conversation_id = ? AND turn_id > ? AND turn_id <= ? AND gone = 0
@@ -23,7 +25,10 @@ async def load(sql: Sql, conversation_id: int, *, after: int, until: int, limit:
         until,
         limit,
     )
-    entries: list[Entry] = [*await messages.from_rows(sql, said, images=images), *await turns.from_rows(sql, answered)]
+    entries: list[Entry] = [
+        *await messages.from_rows(sql, said, images=images),
+        *await turns.from_rows(sql, answered, pictures=made_pictures),
+    ]
     return sorted(entries, key=lambda entry: (turn_of(entry), not isinstance(entry, Message), entry.id))
 
 

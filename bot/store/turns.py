@@ -1,13 +1,12 @@
 """The agent's turns, from the moment that one is due until it has been delivered."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.domain.calls import ToolCall
-from bot.domain.history import Break, Conversation, Member, Opaque, Part, Text, Turn, TurnState
-from bot.domain.text import Json
-from bot.store import calls, conversations, messages
+from bot.domain.history import Conversation, Member, Omission, Turn, TurnState
+from bot.store import calls, conversations, messages, parts
 from bot.store.database import Row, Sql, first, insert, pack_ids, unpack_ids
 
 
@@ -76,21 +75,27 @@ async def tokens(sql: Sql, turn_id: int) -> int:
 
 async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: Sequence[ToolCall]) -> bool:
     """False if the turn was erased meanwhile, in which case nothing of it comes back."""
+    stored = [parts.encode(part) for part in turn.parts]
+    if any(part.get("is_summary") for part in stored) and await conversations.revised_since(sql, conversation):
+        stored = parts.without_summaries(stored)
     saved = await sql.execute(
-        """UPDATE turns SET state = ?, parts = ?, notice = ?, remarks = ?, thought_seconds = ?, tokens = ?
+        """UPDATE turns SET state = ?, parts = ?, notice = ?, remarks = ?, thought_seconds = ?, tokens = ?, omitted = ?
         WHERE id = ? AND erased = 0""",
         turn.state,
-        json.dumps([_encode(part) for part in turn.parts], ensure_ascii=False),
+        parts.dump(stored),
         turn.notice,
         json.dumps(turn.remarks),
         float(turn.thought_seconds),
         turn.tokens,
+        json.dumps(dict(turn.omitted)),
         turn.id,
     )
     for call in changed_calls:
-        # Moderators' records outlive a deleted thread, so one that exists still gets its ending.
-        if saved or await calls.exists(sql, call.id):
+        if saved:
             await calls.save(sql, conversation, turn, call)
+        elif await calls.exists(sql, call.id):
+            # Moderators' records outlive a deleted thread, so one that exists still gets its ending.
+            await calls.save(sql, conversation, turn, replace(call, files=(), pictures=()))
     return bool(saved)
 
 
@@ -136,10 +141,13 @@ async def awaiting_answer(sql: Sql) -> list[tuple[int, int]]:
     return [(row["id"], row["guild_id"]) for row in rows]
 
 
-async def from_rows(sql: Sql, rows: Sequence[Row], *, files: bool = False) -> list[Turn]:
+async def from_rows(sql: Sql, rows: Sequence[Row], *, files: bool = False, pictures: int = 0) -> list[Turn]:
+    """Of the pictures that providers made, the newest `pictures` come with their calls."""
     stored = [json.loads(row["parts"]) for row in rows]
-    with_calls = [row["id"] for row, parts in zip(rows, stored, strict=True) if any("call" in p for p in parts)]
+    with_calls = [row["id"] for row, own in zip(rows, stored, strict=True) if any("call" in part for part in own)]
     found = {record.call.id: record.call for record in await calls.of_turns(sql, with_calls, files=files)}
+    for call_id, copies in (await calls.newest_pictures(sql, list(found.values()), pictures)).items():
+        found[call_id] = replace(found[call_id], pictures=tuple(copies))
     return [
         Turn(
             id=row["id"],
@@ -150,32 +158,13 @@ async def from_rows(sql: Sql, rows: Sequence[Row], *, files: bool = False) -> li
             model=row["model"],
             provider=row["provider"],
             state=TurnState(row["state"]),
-            parts=tuple(_decode(part, found) for part in parts),
+            parts=tuple(parts.decode(part, found) for part in own),
             notice=row["notice"],
             remarks=tuple(json.loads(row["remarks"])),
             thought_seconds=row["thought_seconds"],
             tokens=row["tokens"],
             attempts=row["attempts"],
+            omitted={Omission(kind): until for kind, until in json.loads(row["omitted"]).items()},
         )
-        for row, parts in zip(rows, stored, strict=True)
+        for row, own in zip(rows, stored, strict=True)
     ]
-
-
-def _encode(part: Part) -> Json:
-    match part:
-        case Text():
-            return {"text": part.text}
-        case ToolCall():
-            return {"call": part.id}
-        case Opaque():
-            return {"opaque": part.data, "key": part.call_key}
-        case Break():
-            return {"break": True}
-
-
-def _decode(part: Json, found: Mapping[int, ToolCall]) -> Part:
-    if "call" in part:
-        return found.get(part["call"], Text(""))  # empty text keeps the later parts in their positions
-    if "opaque" in part:
-        return Opaque(part["opaque"], part["key"])
-    return Break() if "break" in part else Text(part["text"])

@@ -13,7 +13,7 @@ from bot.config.schema import McpTable
 from bot.core.tasks import wait_for
 from bot.domain.calls import File
 from bot.domain.errors import ToolError
-from bot.domain.text import Json, as_text, one_line
+from bot.domain.text import Json, as_text, json_value, one_line
 from bot.domain.tools import Output, Tool
 from bot.tools.blocking import preload
 
@@ -133,7 +133,19 @@ def _output(result: "CallToolResult") -> Output:
                 texts.append(f"[{name} is attached for the user]")
         elif block.type == "resource_link":
             texts.append(f"{block.name}: {block.uri}")
-    return Output("\n".join(texts) or as_text(result.structured_content), tuple(files))
+    if result.structured_content is not None and not _repeats(result.structured_content, texts):
+        texts.append(as_text(result.structured_content))
+    return Output("\n".join(texts), tuple(files))
+
+
+def _repeats(structured: object, texts: list[str]) -> bool:
+    """Whether the texts already say it. Servers often wrap a plain value, or a list of them, as `result`."""
+    said = [json_value(text) for text in texts]
+    if structured in said:
+        return True
+    if not isinstance(structured, dict) or structured.keys() != {"result"}:
+        return False
+    return structured["result"] in (*texts, *said, texts, said)
 
 
 def _cause(error: BaseException) -> str:

@@ -20,7 +20,7 @@ async def test_the_bot_runs_a_tool_and_the_model_goes_on(stage, dialect, field):
     await stage.until(lambda: stage.card(thread, "calculator", "34 + 56", "464"), "the embed")
     first, second = stage.backend.requests
     assert "calculator" in json.dumps(first.body[field]) and "464" in json.dumps(second.body["messages"][-1])
-    assert dialect != "anthropic" or '"signature": "signed"' in second.text
+    assert dialect != "anthropic" or '"signature": "rig:' in second.text
 
 
 async def test_every_call_gets_a_result_however_bad(stage):

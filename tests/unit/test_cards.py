@@ -8,8 +8,8 @@ from bot.discord_ui.render.cards import cards_post
 from bot.discord_ui.render.posts import width, without_extras
 from bot.discord_ui.render.records import details_post, entry_post, hits_post
 from bot.discord_ui.render.replies import Renderer
-from bot.domain.calls import Action, CallRecord, CallState, Review, ToolCall
-from bot.domain.history import Member, Text, Turn, TurnState
+from bot.domain.calls import Action, CallRecord, CallState, File, Review, ToolCall
+from bot.domain.history import Citation, Member, Source, Text, Turn, TurnState
 from rig.limits import check_message
 
 ID = 2**62
@@ -65,3 +65,29 @@ def test_text_that_was_withdrawn_leaves_the_posts():
     renderer = Renderer()
     renderer.render(turn_of(Text("a secret plan")))
     assert [post.content for post in renderer.render(turn_of(Text("Hello there, friend")))] == ["Hello there, friend"]
+
+
+@given(st.lists(st.tuples(awkward, awkward), min_size=1, max_size=40))
+def test_any_sources_fit_every_limit(pages):
+    sources = (Source(number, title, f"https://example.org/{path}") for number, (title, path) in enumerate(pages, 1))
+    posts = Renderer().render(turn_of(Text("So.", tuple(map(Citation, sources))), state=TurnState.DONE))
+    assert all(map(fits, posts)) and sum(post.content.count("-# [") for post in posts) == min(len(pages), 30)
+
+
+def test_only_a_web_address_becomes_a_link_and_no_mark_breaks_code():
+    text = "```\nx = 1\n```"
+    citations = (Citation(Source(1, "", "javascript:alert(1)"), 6), Citation(Source(2, "b"), len(text)))
+    (post,) = Renderer().render(turn_of(Text(text, citations), state=TurnState.DONE))
+    assert post.content.splitlines()[:5] == [*text.splitlines(), "-# [1] javascript:alert(1)", "-# [2] b"]
+
+
+def test_no_stage_of_a_growing_text_shows_a_sandbox_link():
+    text, renderer = "Get [the sums](sandbox:/mnt/data/sums(1).csv) or ![](sandbox:/mnt/data/p.png).", Renderer()
+    stages = [renderer.render(turn_of(Text(text[:end])))[0].content for end in range(1, len(text) + 1)]
+    assert stages[-1] == "Get the sums (sums(1).csv) or p.png." and not any("sandbox:" in stage for stage in stages)
+
+
+def test_cards_share_a_message_only_while_their_files_fit():
+    files = tuple(File(f"{number}.txt", "text/plain", b"x") for number in range(6))
+    burst = [ToolCall(number, "run", "key", files=files[:count]) for number, count in enumerate((6, 6, 0))]
+    assert [post.files for post in Renderer().render(turn_of(*burst))] == [files, files]

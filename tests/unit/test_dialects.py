@@ -8,15 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.backends.client import DIALECTS, Decoder
-from bot.backends.failures import http_failure
+from bot.backends.framing import MAX_FRAME
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.reading import MAX_REPLY, Reading
 from bot.domain.agents import Agent, Provider
 from bot.domain.calls import CallState
-from bot.domain.errors import ContextOverflow, ProviderError
+from bot.domain.errors import ProviderError
 from bot.domain.history import Break, Conversation, Member, Message, Text, Turn
-from bot.domain.prompts import Ending, Prompt
+from bot.domain.prompts import Cause, Prompt
 from bot.domain.tools import Tool
 from rig import dialects as rig
 from rig import script
@@ -33,11 +33,13 @@ def prompt_for(kind, *history, provider="own", base_url=""):
 
 def reading_of(kind, *chunks):
     live = LiveTurn(Conversation(1, 1, 1, 1, "agent", "model"), TURN)
-    reading, decoder = Reading(live, Masker(()), {}), Decoder(DIALECTS[kind](prompt_for(kind)), whole=False)
+    dialect = DIALECTS[kind](prompt_for(kind))
+    dialect.request()
+    reading, decoder = Reading(live, Masker(()), {}, 0), Decoder(dialect, whole=False)
     for number, chunk in enumerate([*chunks, b""]):
         for event in decoder.feed(chunk, final=number == len(chunks)):
             reading.take(event)
-    reading.close(0)
+    reading.close(complete=True)
     return live.turn, reading.ending
 
 
@@ -96,7 +98,7 @@ def test_any_split_of_the_bytes_gives_the_same_turn(kind, size, newline, bom, la
 
 def test_a_frame_or_a_reply_past_its_limit_is_refused():
     with pytest.raises(ProviderError, match="frame that is too large"):
-        reading_of("openai", b"data: " + b"x" * 2_000_001)
+        reading_of("openai", b"data: " + b"x" * (MAX_FRAME + 1))
     with pytest.raises(ProviderError, match="too long"):
         chat(*[delta(content="x" * (MAX_REPLY // 2))] * 3)
 
@@ -165,19 +167,6 @@ def test_an_error_after_status_200_is_named(kind, body):
     assert raised.value.transient == (kind == "anthropic")
 
 
-@pytest.mark.parametrize("body", [[{"error": {"message": "why"}}], {"message": {"detail": "why"}}, {"error": "why"}])
-def test_the_cause_is_found_in_any_shape_of_error_body(body):
-    assert str(http_failure("p", 400, json.dumps(body), None)).endswith(" why")
-
-
-def test_errors_are_sorted_by_what_can_be_done_about_them():
-    assert isinstance(http_failure("p", 400, '{"error":{"type":"exceed_context_size_error"}}', None), ContextOverflow)
-    assert http_failure("p", 529, "", "3").transient and http_failure("p", 529, "", "3").retry_after == 3
-    assert not http_failure("p", 429, "insufficient_quota", None).transient
-    assert "tools = []" in str(http_failure("p", 400, "gemma does not support tools", None))
-    assert "openai-responses" in str(http_failure("p", 400, "Function tools with reasoning are not supported", None))
-
-
 def test_signatures_and_reasoning_go_back_to_their_own_provider_only():
     extra = {"google": {"thought_signature": "gemini-signed"}}
     turn = chat(
@@ -226,10 +215,10 @@ def test_anthropics_server_tools_are_recorded_as_the_providers():
 
 @pytest.mark.parametrize(
     ("stop", "ending"),
-    [("pause_turn", Ending.PAUSE), ("refusal", Ending.REFUSAL), ("model_context_window_exceeded", Ending.LENGTH)],
+    [("pause_turn", Cause.PAUSE), ("refusal", Cause.REFUSAL), ("model_context_window_exceeded", Cause.LENGTH)],
 )
 def test_anthropics_unusual_endings(stop, ending):
-    assert anthropic([{"type": "text", "text": "so"}], stop=stop)[1] is ending
+    assert anthropic([{"type": "text", "text": "so"}], stop=stop)[1].cause is ending
 
 
 def test_holoworld_keeps_several_calls_and_the_text_after_them_apart():

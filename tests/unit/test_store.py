@@ -9,10 +9,10 @@ import pytest
 
 from bot.domain.calls import Action, CallState, File, ToolCall
 from bot.domain.errors import SetupError, StorageError
-from bot.domain.history import Attachment, Conversation, Member, Message, Opaque, Text, Turn, TurnState
+from bot.domain.history import Attachment, Break, Conversation, Member, Message, Opaque, Text, Turn, TurnState
 from bot.domain.ids import id_at, new_id
 from bot.domain.rules import Shards
-from bot.engines import common, sqlite_files
+from bot.engines import common, postgres, sqlite_files
 from bot.engines.urls import open_database
 from bot.store import audit, calls, conversations, erasure, history, messages, servers, transfer, turns
 from bot.store.audit import Selection, Sight
@@ -143,13 +143,52 @@ async def test_retention_prunes_old_data_of_its_own_shards_only(db):
     assert await found(db, Selection()) == ["new"]
 
 
-async def test_a_database_with_data_is_copied_before_a_migration_and_the_copy_expires(path, monkeypatch):
+RELEASED_ROWS = (
+    """INSERT INTO conversations (id, guild_id, channel_id, starter_id, agent, model, private, owned, pending_title,
+    active_at) VALUES (10, 8388608, 20, 1, 'agent', 'model', 0, 1, '', 10)""",
+    """INSERT INTO turns (id, conversation_id, question_id, asker_id, asker_name, asker_roles, agent, model, provider,
+    state, attempts, tokens, parts) VALUES (12, 10, 11, 1, 'alice', '7', 'agent', 'model', 'p', 'done', 1, 120,
+    '[{"text": "So."}, {"opaque": {"a": 1}, "key": ""}, {"call": 13}, {"break": true}]')""",
+    """INSERT INTO tool_calls (id, guild_id, channel_id, conversation_id, private, turn_id, member_id, member_name,
+    agent, model, name, call_key, by_provider, state, started_at, arguments, query, result)
+    VALUES (13, 8388608, 20, 10, 0, 12, 1, 'alice', 'agent', 'model', 'search', 'key', 0, 'done', 1.5,
+    'tide times', 'tide times', 'noon')""",
+    "INSERT INTO call_files VALUES (13, 0, 'a.txt', 'text/plain', ?)",
+)
+
+
+async def store_as_released(url, monkeypatch):
+    """A database at schema 3, with rows as release 0.1.0 wrote them."""
+
+    async def fill(sql):
+        for statement in RELEASED_ROWS:
+            await sql.execute(statement, *([b"a"] if "?" in statement else []))
+
+    def released(*given):
+        return [migration for migration in common.pending_migrations(*given) if migration.version <= 3]
+
     with monkeypatch.context() as older:
-        older.setattr(sqlite_files, "pending_migrations", lambda *given: common.pending_migrations(*given)[:-1])
-        async with open_database(str(path)) as db:
-            await answered(db)
-    async with open_database(str(path)) as db:
+        for engine in (sqlite_files, postgres):
+            older.setattr(engine, "pending_migrations", released)
+        async with open_database(url) as db:
+            await db.write(fill)
+
+
+@pytest.mark.both_engines
+async def test_what_the_first_release_stored_opens_whole(database_url, path, monkeypatch):
+    await store_as_released(database_url or str(path), monkeypatch)
+    async with open_database(database_url or str(path)) as db:
+        turn = await db.read(turns.get, 12)
         assert await found(db, Selection("tide")) == ["tide times"]
+    files = (File("a.txt", "text/plain", b"a"),)
+    call = ToolCall(13, "search", "key", "tide times", "noon", CallState.DONE, started_at=1.5, files=files)
+    assert (turn.parts, turn.asker, turn.tokens) == ((Text("So."), Opaque({"a": 1}), call, Break()), ALICE, 120)
+
+
+async def test_a_database_with_data_is_copied_before_a_migration_and_the_copy_expires(path, monkeypatch):
+    await store_as_released(str(path), monkeypatch)
+    async with open_database(str(path)):
+        pass
     (copy,) = path.parent.glob("*.bak")
     assert b"tide times" in copy.read_bytes() and not (copy.stat().st_mode | path.stat().st_mode) & 0o077
     os.utime(copy, (0, 0))

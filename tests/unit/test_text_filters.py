@@ -32,25 +32,73 @@ def test_secrets_are_masked_in_any_pieces(words, size):
     assert shown == masker.mask(text) == " ".join(word[:3] + "•••••" if word in KEYS else word for word in words)
 
 
+def without_thoughts(written, size):
+    tags, shown = ThinkTags(), ""
+    for piece in [*in_pieces(written, size), ""]:
+        for event in tags.feed(piece, final=not piece):
+            if isinstance(event, Withdraw):
+                shown = ""
+            elif isinstance(event, TextDelta):
+                shown += event.text
+    return shown + tags.release_doubtful()
+
+
 @pytest.mark.parametrize(
     ("written", "answer"),
     [
         ("<think>plan</think>\n\nHello", "Hello"),
+        ("<think> let me see </think> it is 4", "it is 4"),
+        ("<thought>plan</thought>Hello", "Hello"),
+        ("<thinking>\nplan\n</think>Hello", "Hello"),
+        ("<reasoning>plan</reasoning>Hello", "Hello"),
+        ("<seed:think>plan</seed:think>Hello", "Hello"),
+        ("[THINK]plan[/THINK]Hello [1]", "Hello [1]"),
+        ("◁think▷plan◁/think▷Hello", "Hello"),
+        ("<|channel>thought\nplan<channel|>Hello", "Hello"),
+        ("<|channel|>analysis<|message|>plan<|end|><|start|>assistant<|channel|>final<|message|>Hello", "Hello"),
+        ("One.\n<think>more</think>\nTwo.", "One.\nTwo."),
+        ("Let me see. <think>plan</think> Four.", "Let me see.  Four."),
+        ("<think>They ask what the </think> tag does.</think>It ends a thought.", "It ends a thought."),
         ("plan</think>Hello", "Hello"),
+        ("So I plan.\n</think>\n\nHello", "Hello"),
         ("a stray ` here\n</think>Hello", "Hello"),
-        ("```\n</think>\n```", "```\n</think>\n```"),
         ("<think>never closed", ""),
-        ("1 < 2 and `<think>` is a tag", "1 < 2 and `<think>` is a tag"),
-        ("Models write <think> first.", "Models write <think> first."),
+        ("<think>我想一下</think>你好", "你好"),
+        ("我想一下。</think>你好", "你好"),
     ],
 )
 @given(size=st.integers(1, 12))
-def test_think_tags_split_anywhere(written, answer, size):
-    tags, shown = ThinkTags(), ""
-    for piece in [*in_pieces(written, size), ""]:
-        for event in tags.feed(piece, final=not piece):
-            shown = "" if isinstance(event, Withdraw) else shown + event.text * isinstance(event, TextDelta)
-    assert shown == answer
+def test_thoughts_stay_hidden_however_their_tags_are_split(written, answer, size):
+    assert without_thoughts(written, size) == answer
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "```\n</think>\n```",
+        "1 < 2 and `<think>` is a tag",
+        "Models write <think> first.",
+        "They reason between <think> and </think>, and then answer.",
+        "Use <thought>...</thought> or <think>your reasoning</think> for that.",
+        "The thought ends at </think> before the answer.",
+        'It writes "<think>" and later "</think>".',
+        "<think> and </think> are tags.",
+        "- <think> opens it\n- </think> closes it",
+        "<think> ist ein Tag.",
+        "模型使用<think>和</think>标签。",
+    ],
+)
+@given(size=st.integers(1, 12))
+def test_a_tag_that_is_only_mentioned_loses_no_words(written, size):
+    assert without_thoughts(written, size) == written
+
+
+@given(
+    st.lists(st.sampled_from(["<think>", "</think>", "<th", "[", " and", "A", " ", ".", "\n", "`"])), st.integers(1, 9)
+)
+def test_where_the_pieces_fall_changes_nothing(bits, size):
+    written = "".join(bits)
+    assert without_thoughts(written, size) == without_thoughts(written, len(written) + 1)
 
 
 @pytest.mark.parametrize("cell", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "  =1", "\r=1", "＝1"])

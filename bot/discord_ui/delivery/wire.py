@@ -24,6 +24,14 @@ from bot.domain.text import json_object
 LONGEST_WAIT = 600  # seconds, for any one request, rate limits included
 REQUEST_ERRORS = (discord.HTTPException, aiohttp.ClientError, OSError)  # what discord.py's own calls raise
 _SHORTEST_GAP = 0.1
+TOO_LARGE = "Discord found that too large"
+_FILE_REFUSALS = {
+    20009: "Discord took that for explicit content",
+    40005: TOO_LARGE,
+    50045: TOO_LARGE,
+    50046: "Discord does not take such a file",
+    400001: "Discord has limited uploads in this server",
+}
 
 # How urgent the requests of the current task are, unless it has paid for one in advance.
 urgency: ContextVar[Priority] = ContextVar("urgency", default=Priority.ENDING)
@@ -43,6 +51,11 @@ class Failure(Exception):
     @property
     def about_content(self) -> bool:
         return self.code in (50035, 200000, 240000)  # malformed, blocked by AutoMod, or with a harmful link
+
+    @property
+    def about_files(self) -> str:
+        """Why Discord will not have the request's files, if that is what it objects to."""
+        return _FILE_REFUSALS.get(self.code, TOO_LARGE if self.status == 413 else "")
 
 
 @dataclass(frozen=True)

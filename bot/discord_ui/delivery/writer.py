@@ -10,9 +10,10 @@ from bot.core.live import LiveTurn
 from bot.core.tasks import Tasks, wait_for
 from bot.discord_ui.delivery.budget import Priority, Ticket
 from bot.discord_ui.delivery.rest import LOCKED, UNKNOWN_MESSAGE, Rest
-from bot.discord_ui.delivery.wire import Failure
-from bot.discord_ui.render.posts import Post, without_extras
+from bot.discord_ui.delivery.wire import TOO_LARGE, Failure
+from bot.discord_ui.render.posts import Post, without_extras, without_files
 from bot.discord_ui.render.replies import Renderer
+from bot.domain.calls import File
 from bot.domain.errors import StorageError
 from bot.store import messages, posts
 from bot.store.database import Database
@@ -49,6 +50,7 @@ class Writer:
         self._renderer = Renderer()
         self._shown: list[_Shown] = []
         self._refused: set[int] = set()
+        self._refused_files: dict[File, str] = {}  # with the reason
         self._has_text = False
         self._nonce_series = 0  # rises when posts have moved up, which outdates the nonces of their places
         self._in_doubt = live.resumed  # an earlier send may have arrived, with other content
@@ -99,6 +101,8 @@ class Writer:
     def _wanted(self) -> list[Post]:
         show_idle = bool(self._shown) or time.monotonic() - self._began >= IDLE_SECONDS
         wanted = self._renderer.render(self._live.turn, show_idle=show_idle)
+        if self._refused_files:
+            wanted = [without_files(post, self._refused_files) for post in wanted]
         if not (self._embeds and self._files):
             wanted = [without_extras(post, embeds=self._embeds, files=self._files) for post in wanted]
         for index in self._refused.intersection(range(len(wanted))):
@@ -179,7 +183,11 @@ class Writer:
         if failure.code == UNKNOWN_MESSAGE and unconfirmed and self._nonce_series < _MAX_SERIES:
             del self._shown[index : index + 1]  # deleted while no process was there to see it
             self._nonce_series += 1
-        elif (forbidden or failure.status == 413) and post.files:
+        elif failure.about_files == TOO_LARGE and post.files:
+            self._refused_files[max(post.files, key=lambda file: len(file.data))] = TOO_LARGE
+        elif failure.about_files and post.files:
+            self._refused_files |= dict.fromkeys(post.files, failure.about_files)
+        elif forbidden and post.files:
             self._files = False
         elif forbidden and post.embeds:
             self._embeds = False

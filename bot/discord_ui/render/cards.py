@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 import regex
 
 from bot.discord_ui.render.posts import Button, Post, Style, code_block, inert, weight
-from bot.domain.calls import CallState, File, ToolCall
+from bot.domain.calls import MAX_FILE_BYTES, MAX_FILES, CallState, File, ToolCall
 from bot.domain.text import Json, json_object
 
 CARDS_A_POST = 5  # each has a row of buttons
 _ROOM = 5400  # bytes for the texts of one post's cards, which keeps the whole of it under 9,000
-_FILES, _FILE_BYTES = 10, 20_000_000
 _NARROW = 26  # characters, fences included, that fit half a card
 _CUT = "… [cut: see Details]"
 _STATES = {
@@ -25,22 +25,36 @@ _STATES = {
     CallState.INTERRUPTED: ("Interrupted", 0x80848E),
 }
 _ICONS = {"search": "🔎", "brows": "🌐", "fetch": "🌐", "calc": "🧮", "python": "🐍", "code": "🐍", "time": "🕒"}
+_ICONS |= {"image": "🎨", "shell": "💻"}
+
+
+def share_a_post(calls: Sequence[ToolCall]) -> bool:
+    files = tuple(file for call in calls for file in call.files)
+    return len(calls) <= CARDS_A_POST and len(attachable(files)) == len(files)
 
 
 def cards_post(calls: Sequence[ToolCall], parts: Sequence[int] = ()) -> Post:
     room = _ROOM // len(calls) - 200
-    embeds, rows, files = [], [], []
+    embeds, rows = [], []
     for number, call in enumerate(calls, 1):
         tag = f" {number}" if len(calls) > 1 else ""
         embed = card(call.public(), room)
         embeds.append(embed | {"title": f"{number}. {embed['title']}"} if tag else embed)
         reading = (Button(f"Details{tag}", "details", call.id), Button(f"Report{tag}", "report", call.id))
         rows.append((*decision_buttons(call, tag), *reading))
-        files += [File(f"{number}-{f.name}", f.media_type, f.data) if tag else f for f in files_of(call.public(), room)]
+    files = _numbered([files_of(call.public(), room) for call in calls])
     waiting = ", ".join(inert(call.name, 50) for call in calls if call.state is CallState.WAITING)
     content = waiting and f"✋ A moderator has to approve **{waiting}** before it runs."
     ids = tuple(call.id for call in calls)
     return Post(content, tuple(embeds), tuple(rows), attachable(files), parts=tuple(parts), call_ids=ids)
+
+
+def _numbered(of_each_card: Sequence[Sequence[File]]) -> list[File]:
+    """Where several cards have files, each name starts with its card's number."""
+    if sum(map(bool, of_each_card)) < 2:
+        return [file for files in of_each_card for file in files]
+    numbered = enumerate(of_each_card, 1)
+    return [replace(file, name=f"{number}-{file.name}") for number, files in numbered for file in files]
 
 
 def card(call: ToolCall, room: int) -> Json:
@@ -98,7 +112,7 @@ def files_of(call: ToolCall, room: int) -> tuple[File, ...]:
 
 def attachable(files: Sequence[File]) -> tuple[File, ...]:
     """As many as one message takes. Details has the others."""
-    kept = list(files[:_FILES])
-    while sum(len(file.data) for file in kept) > _FILE_BYTES:
+    kept = list(files[:MAX_FILES])
+    while sum(len(file.data) for file in kept) > MAX_FILE_BYTES:
         kept.pop()
     return tuple(kept)

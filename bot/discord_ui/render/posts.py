@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -96,18 +97,30 @@ def code_block(text: str, limit: int, *, lines: int = 1000, mark: str = "… [cu
     return f"```{language}\n{fit(body, limit - 10 - len(language), mark)}\n```"
 
 
+def without_files(post: Post, reasons: Mapping[File, str]) -> Post:
+    """The post with a line in place of each of these files, which names it and gives the reason."""
+    missing: dict[str, list[str]] = {}
+    for file in post.files:
+        if file in reasons:
+            missing.setdefault(reasons[file], []).append(inert(file.name, 60))
+    if not missing:
+        return post
+    notes = [f"-# Not attached, because {reason}: {fit(', '.join(names), 250)}" for reason, names in missing.items()]
+    kept = tuple(file for file in post.files if file not in reasons)
+    return replace(post, content="\n".join([fit(post.content, 1000), *notes]).strip(), files=kept)
+
+
 def without_extras(post: Post, *, embeds: bool, files: bool) -> Post:
     """The post as far as it can be shown where the bot may not use embeds, or may not attach files."""
-    notes = []
-    if post.files and not files:
-        post = replace(post, files=())
-        notes.append("-# A file is missing here, because I lack the **Attach Files** permission.")
-    if post.embeds and not embeds:
-        room = 1400 // len(post.embeds)
-        for embed in post.embeds:
-            texts = [embed.get("description", ""), *(field["value"] for field in embed.get("fields", ()))]
-            body = "\n".join(re.sub(r"```\w*\n?", "", text).strip() for text in texts if text)
-            notes.append(f"{fit(embed['title'], 60)}\n{code_block(body, room - 60)}")
-        post = replace(post, embeds=())
-        notes.append("-# Tool cards need the **Embed Links** permission, which I lack here.")
-    return replace(post, content="\n".join([fit(post.content, 350), *notes]).strip()) if notes else post
+    if not files:
+        post = without_files(post, dict.fromkeys(post.files, "I lack the **Attach Files** permission"))
+    if embeds or not post.embeds:
+        return post
+    lines = [fit(post.content, 450)]
+    room = 1400 // len(post.embeds)
+    for embed in post.embeds:
+        texts = [embed.get("description", ""), *(field["value"] for field in embed.get("fields", ()))]
+        body = "\n".join(re.sub(r"```\w*\n?", "", text).strip() for text in texts if text)
+        lines.append(f"{fit(embed['title'], 60)}\n{code_block(body, room - 60)}")
+    lines.append("-# Tool cards need the **Embed Links** permission, which I lack here.")
+    return replace(post, content="\n".join(lines).strip(), embeds=())

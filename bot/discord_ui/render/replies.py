@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
-from bot.discord_ui.render.cards import CARDS_A_POST, cards_post
+from bot.discord_ui.render.cards import cards_post, share_a_post
 from bot.discord_ui.render.pages import Pages
 from bot.discord_ui.render.posts import MAX_CONTENT, Button, Post, Style, inert, width
+from bot.discord_ui.render.sources import source_lines
+from bot.domain.answers import readable, readable_answer, sources_of
 from bot.domain.calls import File, ToolCall
 from bot.domain.history import Activity, Text, Turn, TurnState
 
@@ -65,11 +67,15 @@ class Renderer:
         for position, part in enumerate(turn.parts):
             pages = []
             if isinstance(part, ToolCall):
+                if burst and not share_a_post([*burst.values(), part]):
+                    posts.append(self._cards_post(burst))
+                    burst = {}
                 burst[position] = part
             elif isinstance(part, Text) and room >= 0:
                 final = not turn.running or position < len(turn.parts) - 1
-                pages = self._passage(position, part.text).update(part.text, final=final, room=room)
-            if burst and (pages or len(burst) == CARDS_A_POST):
+                text = readable(part)
+                pages = self._passage(position, text).update(text, final=final, room=room)
+            if burst and pages:
                 posts.append(self._cards_post(burst))
                 burst = {}
             # The few words between two cards are no flood, however many cards there are.
@@ -91,11 +97,13 @@ class Renderer:
 
 def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:
     if overflowed:
-        whole = File("reply.md", "text/markdown", turn.text.encode())
+        whole = File("reply.md", "text/markdown", readable_answer(turn).encode())
         texts = tuple(position for position, part in enumerate(turn.parts) if isinstance(part, Text))
         posts.append(
             Post("This reply is very long, so here is the whole of it as a file.", files=(whole,), parts=texts)
         )
+    for line in source_lines(sources_of(turn)):
+        posts = _with_line(posts, line, beside_cards=False)
     lines = [f"-# ℹ️ {inert(remark, 250)}" for remark in turn.remarks[:4]]
     if len(turn.remarks) > 4:
         lines.append(f"-# ℹ️ {inert(' '.join(remark.partition(':')[0] + '.' for remark in turn.remarks[4:]), 300)}")

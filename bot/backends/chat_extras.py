@@ -1,0 +1,83 @@
+"""What compatible servers add to Chat Completions: sources, pictures, and tools that they run themselves."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+
+from bot.backends.files import from_base64, from_url
+from bot.domain.history import Source
+from bot.domain.ids import new_id
+from bot.domain.prompts import CallDelta, CallResult, Cited, Event, FileLost, SourcesOffered, TextDelta
+from bot.domain.text import Json, as_text
+
+# Some gateways put a picture into the text, in one piece. No model writes this much base 64 as a token.
+_PICTURE_IN_TEXT = re.compile(r"!\[[^\]\n]{0,200}\]\((data:image/[\w.+-]+;base64,[A-Za-z0-9+/=]{64,}+)\)")
+
+
+class ChatExtras:
+    def __init__(self) -> None:
+        self._offered: tuple[Source, ...] = ()
+        self._titles: dict[str, str] = {}
+        self._pictures: set[bytes] = set()
+        self._executed: dict[object, CallDelta] = {}  # by index, since they have no ids
+
+    def read_chunk(self, chunk: Json) -> Iterator[Event]:
+        """Perplexity repeats its list in every chunk, and the text's [2] means the second entry."""
+        results = [result for result in chunk.get("search_results") or () if isinstance(result, dict)]
+        self._titles |= {result["url"]: result.get("title") or "" for result in results if result.get("url")}
+        entries = chunk.get("citations") or ([] if self._offered else results)
+        urls = (as_text(entry.get("url") if isinstance(entry, dict) else entry) for entry in entries)
+        offered = [Source(number, "", url) for number, url in enumerate(urls, 1)] or self._offered
+        titled = tuple(Source(source.number, self._titles.get(source.url, ""), source.url) for source in offered)
+        if titled != self._offered:
+            self._offered = titled
+            yield SourcesOffered(titled)
+
+    def read_delta(self, delta: Json) -> Iterator[Event]:
+        for annotation in delta.get("annotations") or ():
+            page = annotation.get("url_citation") or annotation
+            if page.get("url") and not self._offered:
+                yield Cited(page.get("title") or "", page["url"])
+        for image in delta.get("images") or ():
+            yield from self.read_picture(image)
+
+    def read_text(self, text: str) -> Iterator[Event]:
+        for position, piece in enumerate(_PICTURE_IN_TEXT.split(text)):
+            if position % 2:
+                yield from self._picture(piece)
+            elif piece:
+                yield TextDelta(piece)
+
+    def read_picture(self, image: Json) -> Iterator[Event]:
+        address = image.get("image_url") or image
+        return self._picture(as_text(address.get("url") if isinstance(address, dict) else address))
+
+    def read_executed(self, tool: Json) -> Iterator[Event]:
+        """Groq announces a tool, and sends it again with its output."""
+        call = self._executed.get(tool.get("index"))
+        if call is None or (tool.get("index") is None and call.arguments != as_text(tool.get("arguments"))):
+            name = tool.get("name") or tool.get("type") or ""
+            call = CallDelta(f"call_{new_id()}", name, as_text(tool.get("arguments")), by_provider=True)
+            self._executed[tool.get("index")] = call
+            yield call
+        outputs = tool.get("code_results") or ()
+        pages = [*((tool.get("search_results") or {}).get("results") or ()), *(tool.get("browser_results") or ())]
+        if tool.get("output") is not None or outputs or pages:
+            found = [output.get("text") for output in outputs]
+            found += [page.get(name) for page in pages for name in ("title", "url")]
+            yield CallResult(call.key, as_text(tool.get("output")) or "\n".join(filter(None, found)))
+        for output in outputs:
+            if output.get("png"):
+                yield from_base64(call.key, "plot", "image/png", output["png"])
+
+    def _picture(self, url: str) -> Iterator[Event]:
+        """A picture gets a call of its own, and so a card that moderators can review and hide."""
+        digest = hashlib.sha256(url.encode(errors="replace")).digest()
+        if digest in self._pictures:  # some servers send it again in the last chunk
+            return
+        self._pictures.add(digest)
+        key = f"call_{new_id()}"
+        picture = from_url(key, "image", url)
+        yield CallDelta(key, "image_generation", by_provider=True)
+        yield CallResult(key, "" if url.startswith("data:") else url, failed=isinstance(picture, FileLost))
+        yield picture

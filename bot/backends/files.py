@@ -1,0 +1,45 @@
+"""Files that a provider makes: in its response as base 64, or at an address of its own."""
+
+import base64
+import mimetypes
+import re
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from bot.domain.calls import File
+from bot.domain.prompts import FileLost, FileMade
+
+_DATA_URL = re.compile(r"data:([\w.+/-]*)[^,]{0,100};base64,")
+# Python knows these only from the system's tables, which a slim image lacks.
+_EXTENSIONS = {"image/webp": ".webp", "image/jpeg": ".jpg", "image/svg+xml": ".svg"}
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file to fetch once the response has ended. Its paths are under the provider's address."""
+
+    key: str  # of the call that made it, if that is known
+    name: str
+    content_path: str
+    about_path: str = ""  # where its real name is
+
+
+def path_of(*segments: str) -> str:
+    return "".join(f"/{quote(segment, safe='')}" for segment in segments)
+
+
+def from_base64(key: str, stem: str, media_type: str, encoded: str) -> FileMade | FileLost:
+    name = stem + (_EXTENSIONS.get(media_type) or mimetypes.guess_extension(media_type) or ".png")
+    try:
+        data = base64.b64decode(encoded + "==")  # some leave the padding out, and too much does no harm
+    except ValueError:
+        data = b""
+    return FileMade(key, File(name, media_type, data)) if data else FileLost(name, "it arrived damaged")
+
+
+def from_url(key: str, stem: str, url: str) -> FileMade | FileLost:
+    header = _DATA_URL.match(url)
+    if header is None:
+        # The address comes from a model, so it could be any on the bot's own network.
+        return FileLost(stem, "the provider sent only its address")
+    return from_base64(key, stem, header[1], url[header.end() :])

@@ -1,0 +1,132 @@
+"""One round of a turn: asks the model, and again with less of the history for as long as that is what it refuses.
+
+No history may block a thread for good, whatever words a provider has for its objection.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bot.core import omissions
+from bot.core.context import TOO_LONG, Context, remark_unread
+from bot.core.live import LiveTurn
+from bot.core.masking import Masker
+from bot.core.reading import Reading
+from bot.core.requests import Requests
+from bot.core.sizing import prompt_size, size
+from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
+from bot.domain.history import Entry, Message, Omission, Turn, TurnState
+from bot.domain.prompts import Cause, Ending, Prompt
+from bot.domain.tools import wire_name
+from bot.store.database import Database
+from bot.store.history import turn_of
+
+log = logging.getLogger(__name__)
+_SHRINKS = 12  # each to three fifths, which gets from a million tokens to a few thousand
+_FITS_ANY_MODEL = 500  # tokens
+_FROM_THE_LIKELIEST = (Omission.PROVIDER_DATA, Omission.PICTURES, Omission.FAILED_TURNS)
+_PICTURES_FIRST = (Omission.PICTURES, Omission.PROVIDER_DATA, Omission.FAILED_TURNS)
+
+
+@dataclass(frozen=True)
+class Rounds:
+    db: Database
+    requests: Requests
+    context: Context
+    masker: Masker
+
+    async def ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
+        budget = base.agent.context_tokens
+        refused: Prompt | None = None
+        failure = ProviderError(TOO_LONG)
+        for _ in range(_SHRINKS):
+            try:
+                prompt = await self.context.fit(live, base, budget)
+            except ContextOverflow as error:  # of a request for a summary
+                failure = error
+                budget = budget * 3 // 5
+                continue
+            if refused and prompt_size(prompt) >= prompt_size(refused):
+                break
+            try:
+                return await self._ask_with_omissions(live, prompt)
+            except (ContextOverflow, RequestRefused) as error:
+                failure = error
+            refused = prompt
+            budget = min(budget, prompt_size(prompt)) * 3 // 5
+            if not await self._shortening_can_help(live, prompt, failure, budget):
+                break
+        if isinstance(failure, ContextOverflow) and refused and _question_size(refused) > prompt_size(refused) / 2:
+            raise ProviderError(f"{TOO_LONG} {failure}")
+        raise failure
+
+    async def _ask_with_omissions(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
+        parts_before = len(live.turn.parts)
+        try:
+            ending = await self._read(live, prompt)
+        except RequestRefused as refusal:
+            kinds = _PICTURES_FIRST if refusal.about_pictures else _FROM_THE_LIKELIEST
+            return await self._ask_with_less(live, prompt, kinds, refusal)
+        if ending and ending.cause is Cause.REFUSAL and len(live.turn.parts) == parts_before:
+            # A question that was declined once would have every later one declined with it.
+            for lesser, omitted in omissions.lesser_prompts(prompt, [Omission.FAILED_TURNS]):
+                ending = await self._read(live, lesser)
+                _remember(live, lesser, omitted)
+        return ending
+
+    async def _ask_with_less(
+        self, live: LiveTurn, prompt: Prompt, kinds: Sequence[Omission], refusal: RequestRefused
+    ) -> Ending | None:
+        for lesser, omitted in omissions.lesser_prompts(prompt, kinds):
+            log.info("%s refused the request. Trying without %s.", live.turn.provider, ", ".join(omitted))
+            try:
+                ending = await self._read(live, lesser)
+            except RequestRefused:
+                continue
+            except ContextOverflow:
+                _remember(live, lesser, omitted)  # it got past the first objection
+                raise
+            _remember(live, lesser, omitted)
+            return ending
+        raise refusal
+
+    async def _shortening_can_help(self, live: LiveTurn, prompt: Prompt, failure: ProviderError, budget: int) -> bool:
+        """Shortening cannot be undone. So when in doubt, see first whether the turn alone is accepted."""
+        alone = replace(prompt, history=tuple(entry for entry in prompt.history if turn_of(entry) == live.id))
+        past = [entry for entry in prompt.history if turn_of(entry) != live.id]
+        if isinstance(failure, ContextOverflow):
+            if not past or prompt_size(replace(prompt, history=())) + _question_size(prompt) < budget:
+                return True
+        elif size(past) < _FITS_ANY_MODEL and not any(map(_has_failed, past)):
+            return False
+        if prompt.server_tools and not prompt.agent.stream:  # they would have run, unseen, before any answer came
+            return isinstance(failure, ContextOverflow)
+        accepted = await self.requests.is_accepted(live, alone)
+        if accepted:
+            live.turn = replace(live.turn, tokens=live.turn.tokens + prompt_size(alone))
+        return accepted
+
+    async def _read(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
+        tool_names = {wire_name(tool.name): tool.name for tool in prompt.tools}
+        reading = Reading(live, self.masker, tool_names, prompt_size(prompt))
+        await self.requests.ask(live, prompt, reading, save=lambda: live.save(self.db))
+        return reading.ending
+
+
+def _remember(live: LiveTurn, accepted: Prompt, omitted: omissions.Omitted) -> None:
+    """Later requests leave the same out, so they are not refused first, and their beginning stays the same."""
+    live.turn = replace(live.turn, omitted={**live.turn.omitted, **omitted})
+    remark_unread(live, accepted.history)
+    if Omission.PICTURES in omitted and not any(omissions.PICTURE_REFUSED in remark for remark in live.turn.remarks):
+        live.remark("This model refused the earlier pictures in this thread, so it no longer gets them.")
+    if Omission.FAILED_TURNS in omitted:
+        live.remark("The provider refused this thread, so the agent no longer gets the questions that failed.")
+
+
+def _question_size(prompt: Prompt) -> int:
+    current = prompt.history[-1].id
+    return size(entry for entry in prompt.history if isinstance(entry, Message) and entry.turn_id == current)
+
+
+def _has_failed(entry: Entry) -> bool:
+    return isinstance(entry, Turn) and entry.state is TurnState.FAILED

@@ -1,0 +1,37 @@
+"""The sources that an answer cites, as numbered lines in small print."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import quote, urlsplit
+
+from bot.discord_ui.render.posts import inert
+from bot.domain.history import Source
+
+MAX_SHOWN = 30
+_LONGEST_LINK = 1000
+
+
+def source_lines(sources: Sequence[Source]) -> list[str]:
+    lines = [f"-# [{source.number}] {_described(source)}" for source in sources[:MAX_SHOWN]]
+    if len(sources) > MAX_SHOWN:
+        lines.append(f"-# `/export` has the other {len(sources) - MAX_SHOWN} sources.")
+    return lines
+
+
+def _described(source: Source) -> str:
+    """The link is named after its site, because a page chooses its own title."""
+    link = _link(source.url)
+    title = inert(source.title or ("" if link else source.url), 80)
+    return " · ".join(filter(None, (title, link)))
+
+
+def _link(url: str) -> str:
+    try:
+        address = urlsplit(url)
+    except ValueError:
+        return ""
+    site = (address.hostname or "").removeprefix("www.")
+    target = re.sub(r"[\s<>`\\]", lambda found: quote(found[0]), url)
+    if address.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:-]{1,100}", site):
+        return ""
+    return f"[{site}](<{target}>)" if len(target) <= _LONGEST_LINK else site

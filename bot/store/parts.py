@@ -1,0 +1,57 @@
+"""The JSON in which a turn's parts are stored. Its keys are data: older releases wrote them too."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+
+from bot.domain.calls import ToolCall
+from bot.domain.history import Block, Break, Citation, Opaque, Part, Source, Text
+from bot.domain.text import Json
+
+ERASED: Json = {"text": ""}  # empty text keeps the later parts in their positions
+HOLDS_SUMMARY = """parts LIKE '%"is_summary": true%'"""
+
+
+def dump(stored: Iterable[Json]) -> str:
+    return json.dumps(list(stored), ensure_ascii=False)
+
+
+def encode(part: Part) -> Json:
+    match part:
+        case Text():
+            citations = [asdict(citation) for citation in part.citations]
+            blocks = [asdict(block) for block in part.blocks]
+            return {"text": part.text} | _given(citations=citations, blocks=blocks)
+        case ToolCall():
+            return {"call": part.id}
+        case Opaque():
+            optional = _given(bound_to=part.bound_to, is_summary=part.is_summary)
+            return {"opaque": part.data, "key": part.call_key} | optional
+        case Break():
+            return {"break": True}
+
+
+def decode(stored: Json, calls: Mapping[int, ToolCall]) -> Part:
+    if "call" in stored:
+        return calls.get(stored["call"], Text(""))
+    if "opaque" in stored:
+        return Opaque(stored["opaque"], stored["key"], stored.get("bound_to", ""), stored.get("is_summary", False))
+    if "break" in stored:
+        return Break()
+    citations = (Citation(Source(**item["source"]), item["position"]) for item in stored.get("citations", ()))
+    blocks = (Block(**item) for item in stored.get("blocks", ()))
+    return Text(stored["text"], tuple(citations), tuple(blocks))
+
+
+def without_summaries(stored: Iterable[Json]) -> list[Json]:
+    return [ERASED if part.get("is_summary") else part for part in stored]
+
+
+def without_provider_data(stored: Json) -> Json:
+    if "opaque" in stored:
+        return ERASED
+    return {key: value for key, value in stored.items() if key != "blocks"}
+
+
+def _given(**values: object) -> Json:
+    return {key: value for key, value in values.items() if value}
