@@ -1,17 +1,13 @@
 """What compatible servers add to Chat Completions: sources, pictures, and tools that they run themselves."""
 
 import hashlib
-import re
 from collections.abc import Iterator
 
-from bot.backends.files import from_base64, from_url
+from bot.backends.files import from_base64, picture_with_a_call
 from bot.domain.history import Source
 from bot.domain.ids import new_id
-from bot.domain.prompts import CallDelta, CallResult, Cited, Event, FileLost, SourcesOffered, TextDelta
+from bot.domain.prompts import CallDelta, CallResult, Cited, Event, SourcesOffered
 from bot.domain.text import Json, as_text
-
-# Some gateways put a picture into the text, in one piece. No model writes this much base 64 as a token.
-_PICTURE_IN_TEXT = re.compile(r"!\[[^\]\n]{0,200}\]\((data:image/[\w.+-]+;base64,[A-Za-z0-9+/=]{64,}+)\)")
 
 
 class ChatExtras:
@@ -41,16 +37,13 @@ class ChatExtras:
         for image in delta.get("images") or ():
             yield from self.read_picture(image)
 
-    def read_text(self, text: str) -> Iterator[Event]:
-        for position, piece in enumerate(_PICTURE_IN_TEXT.split(text)):
-            if position % 2:
-                yield from self._picture(piece)
-            elif piece:
-                yield TextDelta(piece)
-
     def read_picture(self, image: Json) -> Iterator[Event]:
         address = image.get("image_url") or image
-        return self._picture(as_text(address.get("url") if isinstance(address, dict) else address))
+        url = as_text(address.get("url") if isinstance(address, dict) else address)
+        digest = hashlib.sha256(url.encode(errors="replace")).digest()
+        if digest not in self._pictures:  # some servers send it again in the last chunk
+            self._pictures.add(digest)
+            yield from picture_with_a_call(url)
 
     def read_executed(self, tool: Json) -> Iterator[Event]:
         """Groq announces a tool, and sends it again with its output."""
@@ -69,15 +62,3 @@ class ChatExtras:
         for output in outputs:
             if output.get("png"):
                 yield from_base64(call.key, "plot", "image/png", output["png"])
-
-    def _picture(self, url: str) -> Iterator[Event]:
-        """A picture gets a call of its own, and so a card that moderators can review and hide."""
-        digest = hashlib.sha256(url.encode(errors="replace")).digest()
-        if digest in self._pictures:  # some servers send it again in the last chunk
-            return
-        self._pictures.add(digest)
-        key = f"call_{new_id()}"
-        picture = from_url(key, "image", url)
-        yield CallDelta(key, "image_generation", by_provider=True)
-        yield CallResult(key, "" if url.startswith("data:") else url, failed=isinstance(picture, FileLost))
-        yield picture

@@ -19,9 +19,10 @@ from bot.backends.framing import Framing
 from bot.backends.holoworld import Holoworld
 from bot.backends.openai_chat import OpenAIChat
 from bot.backends.openai_responses import OpenAIResponses
+from bot.backends.pictures_in_text import PicturesInText
 from bot.domain.agents import Kind, Provider
 from bot.domain.errors import ProviderError
-from bot.domain.prompts import Event, FileLost, FileMade, Prompt
+from bot.domain.prompts import Event, FileLost, FileMade, FilesPending, Prompt, SourcesOffered, TextDelta, Usage
 from bot.domain.text import Json
 from bot.parsing.files import is_picture, read_picture
 from bot.parsing.parser import Parser, Unreadable
@@ -50,8 +51,21 @@ class Decoder:
         self._dialect, self._whole = dialect, whole
         self._framing = Framing() if whole else dialect.framing()
         self._size = 0
+        self._pictures = PicturesInText()
+        self._downloads = 0  # that have been announced
 
     def feed(self, data: bytes, *, final: bool = False) -> Iterator[Event]:
+        for event in self._read(data, final=final):
+            if isinstance(event, TextDelta):
+                yield from self._pictures.feed(event)
+                continue
+            if not isinstance(event, Usage | SourcesOffered):  # which some servers send with every token
+                yield from self._pictures.flush()
+            yield event
+        if final:
+            yield from self._pictures.flush()
+
+    def _read(self, data: bytes, *, final: bool) -> Iterator[Event]:
         dialect = self._dialect
         self._size += len(data)
         if self._size > MAX_BODY:
@@ -59,6 +73,9 @@ class Decoder:
         try:
             for frame in () if dialect.over else self._framing.feed(data, final=final):
                 yield from dialect.read_whole(parse(frame)) if self._whole else dialect.read(frame)
+                if len(dialect.downloads) > self._downloads:
+                    self._downloads = len(dialect.downloads)
+                    yield FilesPending(tuple(download.name for download in dialect.downloads))
                 if dialect.over:
                     break
         except (AttributeError, LookupError, TypeError) as error:
@@ -118,7 +135,7 @@ class Backends:
         for event in decoder.feed(b"", final=True):
             yield event
 
-    async def _download(self, dialect: Dialect) -> AsyncGenerator[FileMade | FileLost, None]:
+    async def _download(self, dialect: Dialect) -> AsyncGenerator[Event, None]:
         provider = dialect.prompt.agent.provider
 
         def get(path: str) -> AbstractAsyncContextManager[httpx.Response]:
@@ -126,11 +143,13 @@ class Backends:
             return self._client.stream("GET", _address(provider, path), headers=_headers(provider), timeout=timeout)
 
         wanted = list(dict.fromkeys(dialect.downloads))
-        for download in wanted[:MAX_DOWNLOADS]:
-            file = await downloads.fetch(get, download)
-            yield await self._with_picture(file) if isinstance(file, FileMade) else file
-        for download in wanted[MAX_DOWNLOADS:]:
-            yield FileLost(download.name, f"only {MAX_DOWNLOADS} files are fetched for one answer")
+        for number, download in enumerate(wanted, 1):
+            if number > MAX_DOWNLOADS:
+                yield FileLost(download.name, f"only {MAX_DOWNLOADS} files are fetched for one answer")
+            else:
+                file = await downloads.fetch(get, download)
+                yield await self._with_picture(file) if isinstance(file, FileMade) else file
+            yield FilesPending(tuple(later.name for later in wanted[number:]))
 
     async def _with_picture(self, made: FileMade) -> FileMade:
         if is_picture(made.file.data):

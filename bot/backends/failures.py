@@ -33,9 +33,10 @@ _OVERFLOW = _any_of(
 _OVER_A_RATE_FOR_GOOD = _any_of(r"request too large")  # one request exceeds what a minute allows
 _OUTPUT_LIMIT = _any_of(r"max_(output_|completion_|new_)?tokens", r"maxOutputTokens")
 _TOO_HIGH = _any_of(r"too (large|high|big)", r"maximum", r"at most", r"less than", r"exceed", r"range", r"<=|>")
+_MUST_BE_LOWER = _any_of(r"tokens\W{0,3}(must|should) be (less|<|at most|between|in)")
 _WINDOW = _any_of(r"context (?:length|window|size|limit)\D{1,20}(?:\d+ \+ \d+ > )?(\d{3,9})")
 _ROOM_FOR_OUTPUT = _any_of(
-    r"(\d{1,9}) (?:output tokens|(?:in|for) the (?:completion|output))",
+    r"(\d{1,9}) (?:output tokens|(?:tokens )?(?:in|for) the (?:completion|output))",
     r"tokens\W{0,3}is too large: (\d{1,9})",
     r"\d \+ (\d{1,9}) >",
 )
@@ -54,7 +55,9 @@ _NO_TOOLS = _any_of(
 )
 _ABOUT_A_TOOLS_DEFINITION = _any_of(r"\btools[.\[]\d", r"input_schema", r"schema for function")
 _PICTURES = _any_of(r"image(?!_generation)", r"\bvision", r"multi-?modal", r"mmproj")
-_PASSING = _any_of(r"overloaded|rate_limit|server_error|api_error|unavailable|timeout_error", r"\b(429|5\d\d)\b")
+_PART_OF_A_HISTORY = _any_of(r"\b(item|container|file)\b")
+_BUSY = _any_of(r"overloaded|rate_limit|unavailable|timeout_error", r"\b(429|50[2-9]|5[1-9]\d)\b")
+_PASSING = _any_of(r"server_error|api_error", r"\b500\b")
 _RETRIED = (408, 409, 429)  # and every 5xx, as in OpenAI's and Anthropic's own clients
 _SMALLEST_PROMPT = 500  # tokens
 _LONGEST_QUOTE = 330  # characters
@@ -97,11 +100,10 @@ def stream_failure(error: object) -> ProviderError:
         known = _about_the_request(complaint)
         if known is not None:
             return known
-    if _PASSING.search(complaint.codes) or "overloaded" in complaint.words.lower():
+    if _BUSY.search(complaint.codes) or "overloaded" in complaint.words.lower():
         return ProviderError(text, transient=True)
-    if complaint.matches(_PICTURES) or re.search(r"invalid|\b4\d\d\b", complaint.codes):
-        return RequestRefused(text, about_pictures=complaint.matches(_PICTURES))
-    return ProviderError(text)
+    transient = bool(_PASSING.search(complaint.codes))
+    return RequestRefused(text, about_pictures=complaint.matches(_PICTURES), transient=transient)
 
 
 def _sorted_by_cause(provider: str, status: int, complaint: _Complaint) -> ProviderError:
@@ -118,14 +120,15 @@ def _sorted_by_cause(provider: str, status: int, complaint: _Complaint) -> Provi
         return _overflow(complaint)
     if status in (400, 404, 422, 500) and (known := _about_the_request(complaint)):
         return known
-    if status in (400, 404, 415, 422, 500) and complaint.matches(_PICTURES):
-        return RequestRefused(described("refused the request"), about_pictures=True)
+    about_pictures = complaint.matches(_PICTURES)
+    if status == 500:  # which is also what some servers say of a request that they cannot take
+        return RequestRefused(described("answered with an error"), about_pictures=about_pictures, transient=True)
     if status in _RETRIED or status >= 500:
         return ProviderError(described(_passing_cause(status, complaint)), transient=True)
-    if status == 404 and not re.search(r"\b(item|container|file)\b", complaint.words, re.IGNORECASE):
+    if status == 404 and not (about_pictures or complaint.matches(_PART_OF_A_HISTORY)):
         return ProviderError(described("does not know this model or address"))
     if status >= 400:
-        return RequestRefused(described("refused the request"))
+        return RequestRefused(described("refused the request"), about_pictures=about_pictures)
     return ProviderError(described("answered with an error"))
 
 
@@ -138,10 +141,14 @@ def _about_the_request(complaint: _Complaint) -> ProviderError | None:
     """The error, if the request's size or its tools are at fault."""
     if complaint.matches(_ABOUT_A_TOOLS_DEFINITION):
         return ProviderError(f"The provider refused the definition of a tool: {complaint.quote}")
-    if complaint.matches(_OVERFLOW):
+    names_the_limit = complaint.matches(_OUTPUT_LIMIT) and complaint.matches(_TOO_HIGH)
+    counts_the_prompt = re.search(r"prompt|input|messages", complaint.words, re.IGNORECASE)
+    if names_the_limit and complaint.matches(_MUST_BE_LOWER) and not counts_the_prompt:
+        return _too_much_output(complaint)
+    if complaint.matches(_OVERFLOW) or (names_the_limit and counts_the_prompt):
         return _overflow(complaint)
-    if complaint.matches(_OUTPUT_LIMIT) and complaint.matches(_TOO_HIGH):
-        return ProviderError(f"The provider refused this agent's `max_tokens`, which its owner sets: {complaint.quote}")
+    if names_the_limit:
+        return _too_much_output(complaint)
     if complaint.matches(_NO_TOOLS):
         setting = "tools = [] for this agent (TOOLS=none without a config file)"
         if re.search(r"reasoning|responses", complaint.words, re.IGNORECASE):
@@ -161,6 +168,10 @@ def _overflow(complaint: _Complaint) -> ProviderError:
     text = f"This agent's `max_tokens` leaves no room for the conversation. Its owner can lower it. {complaint.quote}"
     shortening_can_help = window - output >= _SMALLEST_PROMPT
     return ContextOverflow(text) if shortening_can_help else ProviderError(text)
+
+
+def _too_much_output(complaint: _Complaint) -> ProviderError:
+    return RequestRefused(f"The provider refused this agent's `max_tokens`, which its owner sets: {complaint.quote}")
 
 
 def _no_credit(provider: str, complaint: _Complaint) -> ProviderError:

@@ -3,11 +3,13 @@
 import base64
 import mimetypes
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from bot.domain.calls import File
-from bot.domain.prompts import FileLost, FileMade
+from bot.domain.ids import new_id
+from bot.domain.prompts import CallDelta, CallResult, Event, FileLost, FileMade
 
 _DATA_URL = re.compile(r"data:([\w.+/-]*)[^,]{0,100};base64,")
 # Python knows these only from the system's tables, which a slim image lacks.
@@ -43,3 +45,12 @@ def from_url(key: str, stem: str, url: str) -> FileMade | FileLost:
         # The address comes from a model, so it could be any on the bot's own network.
         return FileLost(stem, "the provider sent only its address")
     return from_base64(key, stem, header[1], url[header.end() :])
+
+
+def picture_with_a_call(url: str) -> Iterator[Event]:
+    """For a picture that no tool has made. It gets a call, and so a card that moderators can review and hide."""
+    key = f"call_{new_id()}"
+    picture = from_url(key, "image", url)
+    yield CallDelta(key, "image_generation", by_provider=True)
+    yield CallResult(key, "" if url.startswith("data:") else url, failed=isinstance(picture, FileLost))
+    yield picture

@@ -16,6 +16,14 @@ from bot.domain.ids import time_of
 from bot.domain.prompts import CallDelta, Cause, Ending, Event, Prompt, TextDelta
 from bot.domain.text import Json, as_text, iso_time
 
+_WHOLE = ("", "end_turn", "tool_use", "tool_calls", "stop", "stop_sequence")
+_CAUSES = {
+    "max_tokens": Cause.LENGTH,
+    "length": Cause.LENGTH,
+    "refusal": Cause.REFUSAL,
+    "content_filter": Cause.REFUSAL,
+}
+
 
 class Holoworld(Dialect):
     path = "/api/chat"
@@ -69,10 +77,9 @@ class Holoworld(Dialect):
                     yield replace(event, by_provider=True) if isinstance(event, CallDelta) else event
             case "completion":
                 self.complete = chunk.get("reason") in ("end_turn", "max_tokens")
-                if chunk.get("reason") == "max_tokens":
-                    yield Ending(Cause.LENGTH)
-                elif chunk.get("reason") in ("refusal", "content_filter"):
-                    yield Ending(Cause.REFUSAL)
+                reason = as_text(chunk.get("reason"))
+                if reason not in _WHOLE:
+                    yield Ending(_CAUSES[reason]) if reason in _CAUSES else Ending(Cause.BROKEN_OFF, reason)
             case "end":
                 self.complete = self.over = True
             case "error":

@@ -98,7 +98,7 @@ class OpenAIChat(Dialect):
 
     def _read_content(self, content: str | list[Json]) -> Iterator[Event]:
         if isinstance(content, str):
-            yield from self._extras.read_text(content) if "base64," in content else (TextDelta(content),)
+            yield TextDelta(content)
             return
         for part in content:
             if part.get("type") == "thinking":  # Mistral's

@@ -113,7 +113,7 @@ def _turn_items(turn: Turn, prompt: Prompt, native: NativeCalls) -> Iterator[Sai
                 if part.text.strip() and any(isinstance(earlier, ToolCall) and earlier.by_provider for earlier in step):
                     yield from _step_items(step, native)
                     step = []
-                if part.text.strip():
+                if part.text.strip() or (own and part.blocks):
                     step.append(part if own else Text(part.text))
             case ToolCall():
                 if part.key not in kept_whole:
@@ -132,6 +132,8 @@ def _turn_items(turn: Turn, prompt: Prompt, native: NativeCalls) -> Iterator[Sai
 
 
 def _step_items(parts: Sequence[StepPart], native: NativeCalls) -> Iterator[Said | Step]:
+    if not any(isinstance(part, Text) and part.text.strip() for part in parts):
+        parts = [part for part in parts if not isinstance(part, Text)]  # blank text is taken only beside other text
     in_words = [part for part in parts if isinstance(part, ToolCall) and not _goes_natively(part, native)]
     if any(isinstance(part, ToolCall) and part not in in_words for part in parts):
         # Nothing may come between a call and its result, so the others are told of first.

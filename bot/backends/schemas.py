@@ -4,6 +4,7 @@ The result may allow more than the original, against which the arguments are che
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 from bot.domain.text import Json
 
@@ -11,7 +12,7 @@ _COMBINATORS = ("allOf", "anyOf", "oneOf")
 _NOT_AT_THE_ROOT = (*_COMBINATORS, "$ref", "not", "enum", "const", "if", "then", "else")
 _DEFINITIONS = ("$defs", "definitions")
 # Where a schema holds other schemas. Anything else, such as a default, is data.
-_HOLD_BY_NAME = ("properties", "patternProperties", "dependentSchemas", *_DEFINITIONS)
+_HOLD_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies", *_DEFINITIONS)
 _HOLD_DIRECTLY = (
     *_COMBINATORS,
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
@@ -36,10 +37,12 @@ def portable(schema: Json) -> Json:
     return root
 
 
-def _mend(node: object, original: Json, moved: Json) -> Json:
+def _mend(node: object, original: Json, moved: Json) -> Any:
     """A copy in which every array has `items`. What is referred to inside the root's combinators goes to `moved`."""
-    if not isinstance(node, dict):
-        return {} if node else {"not": {}}  # `true` and `false` are schemas too
+    if isinstance(node, bool):  # `true` and `false` are schemas too
+        return {} if node else {"not": {}}
+    if not isinstance(node, dict):  # such as the names under `dependencies`
+        return node
     mended = dict(node)
     for key, value in node.items():
         if key in _HOLD_BY_NAME and isinstance(value, dict):

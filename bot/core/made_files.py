@@ -14,6 +14,7 @@ MAX_TURN_BYTES = 60_000_000
 
 class MadeFiles:
     def __init__(self, live: LiveTurn, masker: Masker) -> None:
+        self.pending: tuple[str, ...] = ()
         self._live = live
         self._masker = masker
         self._accounted_for: set[str] = set()  # names
@@ -40,6 +41,10 @@ class MadeFiles:
         name = self._safe_name(name)
         self._accounted_for.add(name)
         self._live.remark(f"{name} is not attached: {reason}.")
+
+    def give_up_pending(self) -> None:
+        for name in self.pending:
+            self.lose(name, "the reply ended before it was fetched")
 
     def expect(self, names: Iterable[str]) -> None:
         """The answer links to these, so say which of them never came."""

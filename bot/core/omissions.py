@@ -1,6 +1,6 @@
 """What a request leaves out of its history, because the provider has refused it. All of it is pure."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from bot.domain.calls import ToolCall
@@ -24,6 +24,7 @@ def learned(entries: Iterable[Entry], current: Turn) -> Omitted:
 def without(entries: Sequence[Entry], omitted: Omitted) -> list[Entry]:
     """PROVIDER_DATA is left to the dialects, which get it as the prompt's `plain_until`."""
     failed = _failed_turns(entries, omitted.get(Omission.FAILED_TURNS, 0))
+    failed |= _declined_turns(entries, omitted.get(Omission.DECLINED_TURNS, 0))
     blind_until = omitted.get(Omission.PICTURES, 0)
     return [
         _without_pictures(entry) if turn_of(entry) <= blind_until else entry
@@ -32,22 +33,33 @@ def without(entries: Sequence[Entry], omitted: Omitted) -> list[Entry]:
     ]
 
 
-def lesser_prompts(prompt: Prompt, kinds: Sequence[Omission]) -> Iterator[tuple[Prompt, Omitted]]:
-    """Ever smaller versions of the prompt, each with all that it leaves out. The running turn gives way last."""
+def worth_trying(prompt: Prompt, kinds: Sequence[Omission]) -> list[Omitted]:
+    """Each kind alone, so that no more is lost than has to be, and then all of them. The running turn goes last."""
     current = prompt.history[-1].id
-    omitted: dict[Omission, int] = {}
+    attempts: list[Omitted] = []
     for kind in kinds:
-        for until in (current - 1, current):
-            if not _holds(prompt, kind, until):
-                continue
-            omitted = omitted | {kind: until}
-            plain_until = max(prompt.plain_until, omitted.get(Omission.PROVIDER_DATA, 0))
-            prompt = replace(prompt, history=tuple(without(prompt.history, omitted)), plain_until=plain_until)
-            yield prompt, omitted
+        if _holds(prompt.history, prompt, kind, current - 1):
+            attempts.append({kind: current - 1})
+        if _holds([entry for entry in prompt.history if turn_of(entry) == current], prompt, kind, current):
+            attempts.append({kind: current})
+    together = {kind: until for attempt in attempts for kind, until in attempt.items()}
+    return [*attempts, together] if len(together) > 1 else attempts
 
 
-def _holds(prompt: Prompt, kind: Omission, until: int) -> bool:
-    covered = [entry for entry in prompt.history if turn_of(entry) <= until]
+def lessened(prompt: Prompt, omitted: Omitted) -> Prompt:
+    plain_until = max(prompt.plain_until, omitted.get(Omission.PROVIDER_DATA, 0))
+    return replace(prompt, history=tuple(without(prompt.history, omitted)), plain_until=plain_until)
+
+
+def barest(prompt: Prompt) -> Prompt:
+    """The running turn alone, as plain text."""
+    current = prompt.history[-1].id
+    alone = replace(prompt, history=tuple(entry for entry in prompt.history if turn_of(entry) == current))
+    return lessened(alone, dict.fromkeys((Omission.PROVIDER_DATA, Omission.PICTURES), current))
+
+
+def _holds(entries: Sequence[Entry], prompt: Prompt, kind: Omission, until: int) -> bool:
+    covered = [entry for entry in entries if turn_of(entry) <= until]
     match kind:
         case Omission.PROVIDER_DATA:
             turns = (entry for entry in covered if isinstance(entry, Turn) and entry.id > prompt.plain_until)
@@ -56,6 +68,8 @@ def _holds(prompt: Prompt, kind: Omission, until: int) -> bool:
             return any(entry != _without_pictures(entry) for entry in covered)
         case Omission.FAILED_TURNS:
             return bool(_failed_turns(covered, until))
+        case Omission.DECLINED_TURNS:
+            return bool(_declined_turns(covered, until))
 
 
 def _has_provider_data(turn: Turn) -> bool:
@@ -68,6 +82,11 @@ def _has_provider_data(turn: Turn) -> bool:
 def _failed_turns(entries: Iterable[Entry], until: int) -> set[int]:
     turns = (entry for entry in entries if isinstance(entry, Turn))
     return {turn.id for turn in turns if turn.state is TurnState.FAILED and turn.id <= until}
+
+
+def _declined_turns(entries: Iterable[Entry], until: int) -> set[int]:
+    turns = (entry for entry in entries if isinstance(entry, Turn))
+    return {turn.id for turn in turns if Omission.DECLINED_TURNS in turn.omitted and turn.id <= until}
 
 
 def _without_pictures(entry: Entry) -> Entry:

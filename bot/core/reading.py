@@ -24,6 +24,7 @@ from bot.domain.prompts import (
     Event,
     FileLost,
     FileMade,
+    FilesPending,
     ReasoningDelta,
     SourcesOffered,
     TextDelta,
@@ -98,6 +99,8 @@ class Reading:
                 return True
             case FileLost():
                 self._files.lose(event.name, event.reason)
+            case FilesPending():
+                self._files.pending = event.names
             case Opaque():
                 self._follow(self._text.flush())
                 self._live.add(event)
@@ -117,6 +120,7 @@ class Reading:
         if complete and self.ending is None:
             self._text.release_doubtful()
         self._text.cite_by_number()
+        self._files.give_up_pending()
         if complete:
             self._files.expect(linked_files(live.turn.text))
         for call_id, arguments in self._calls.values():

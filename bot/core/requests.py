@@ -10,7 +10,7 @@ from bot.core.live import LiveTurn
 from bot.core.reading import Reading
 from bot.core.tasks import Locks
 from bot.domain.agents import Provider
-from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
+from bot.domain.errors import ProviderError
 from bot.domain.history import Activity
 from bot.domain.prompts import Backend, Prompt, Usage
 
@@ -43,7 +43,7 @@ class Requests:
         try:
             async with self._in_time(live, prompt.agent.provider), aclosing(self._backend.stream(prompt)) as events:
                 return await anext(events, None) is not None
-        except (ContextOverflow, RequestRefused):
+        except ProviderError:
             return False
 
     async def _ask_until_answered(self, prompt: Prompt, reading: Reading, save: Save | None) -> None:

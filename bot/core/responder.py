@@ -15,7 +15,7 @@ from bot.core.tasks import log_failure
 from bot.core.tool_runs import ToolRuns
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError, Refusal, StorageError, ThreadwiseError
-from bot.domain.history import Activity, Break, Text, Turn, TurnState
+from bot.domain.history import Activity, Break, Omission, Text, Turn, TurnState
 from bot.domain.prompts import Cause, Ending, Prompt
 from bot.store.database import Database
 
@@ -102,20 +102,21 @@ class Responder:
         try:
             ending = await self.rounds.ask(live, base)
         except ProviderError:
-            _cancel_due_calls(live, "an error")
+            _cancel_open_calls(live, "an error")
             raise
         # A call that was cut off may look whole, with the arguments that would have narrowed it missing.
         if ending and ending.cause in _CUT_OFF_BY:
-            cut_a_call = _cancel_due_calls(live, _CUT_OFF_BY[ending.cause])
+            cut_a_call = _cancel_open_calls(live, _CUT_OFF_BY[ending.cause])
             if cut_a_call and ending.cause is Cause.LENGTH:
                 raise ProviderError("The model reached its length limit in the middle of a tool call.")
         return ending
 
 
-def _cancel_due_calls(live: LiveTurn, cut_off_by: str) -> bool:
-    due = _due(live.turn)
+def _cancel_open_calls(live: LiveTurn, cut_off_by: str) -> bool:
+    due = [call for call in live.turn.calls if not call.settled]
     for call in due:
-        result = f"This call was not run, because the reply was cut off by {cut_off_by}."
+        fate = "has no result" if call.by_provider else "was not run"
+        result = f"This call {fate}, because the reply was cut off by {cut_off_by}."
         live.put(replace(call, state=CallState.INTERRUPTED, result=result, ended_at=time.time()))
     return bool(due)
 
@@ -138,6 +139,9 @@ def _check_ending(live: LiveTurn, ending: Ending | None) -> None:
     last_round = parts[max((n for n, part in enumerate(parts) if isinstance(part, Break)), default=0) :]
     answered = any(isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip()) for part in last_round)
     if ending and ending.cause is Cause.REFUSAL:
+        # Otherwise every later question in the thread would be declined with it.
+        live.turn = replace(live.turn, omitted={**live.turn.omitted, Omission.DECLINED_TURNS: live.id})
+        live.remark("This model no longer gets that question, so that the thread can go on.")
         raise ProviderError(f"The provider declined to answer this. {ending.detail}".strip())
     if ending and ending.cause is Cause.BROKEN_OFF:
         raise ProviderError(f"The provider broke this answer off, so it is incomplete. Its reason: {ending.detail}")

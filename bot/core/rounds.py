@@ -4,7 +4,7 @@ No history may block a thread for good, whatever words a provider has for its ob
 """
 
 import logging
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from bot.core import omissions
@@ -16,7 +16,7 @@ from bot.core.requests import Requests
 from bot.core.sizing import prompt_size, size
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
 from bot.domain.history import Entry, Message, Omission, Turn, TurnState
-from bot.domain.prompts import Cause, Ending, Prompt
+from bot.domain.prompts import Ending, Prompt
 from bot.domain.tools import wire_name
 from bot.store.database import Database
 from bot.store.history import turn_of
@@ -48,8 +48,10 @@ class Rounds:
                 continue
             if refused and prompt_size(prompt) >= prompt_size(refused):
                 break
+            # Once nothing but a shorter history has helped, the smaller steps are not gone through again.
+            attempt = self._read if isinstance(failure, RequestRefused) else self._ask_with_omissions
             try:
-                return await self._ask_with_omissions(live, prompt)
+                return await attempt(live, prompt)
             except (ContextOverflow, RequestRefused) as error:
                 failure = error
             refused = prompt
@@ -61,50 +63,41 @@ class Rounds:
         raise failure
 
     async def _ask_with_omissions(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
-        parts_before = len(live.turn.parts)
         try:
-            ending = await self._read(live, prompt)
-        except RequestRefused as refusal:
-            kinds = _PICTURES_FIRST if refusal.about_pictures else _FROM_THE_LIKELIEST
-            return await self._ask_with_less(live, prompt, kinds, refusal)
-        if ending and ending.cause is Cause.REFUSAL and len(live.turn.parts) == parts_before:
-            # A question that was declined once would have every later one declined with it.
-            for lesser, omitted in omissions.lesser_prompts(prompt, [Omission.FAILED_TURNS]):
+            return await self._read(live, prompt)
+        except RequestRefused as error:
+            refusal = error
+        attempts = omissions.worth_trying(prompt, _PICTURES_FIRST if refusal.about_pictures else _FROM_THE_LIKELIEST)
+        if not (attempts or _past_may_be_at_fault(prompt)):
+            raise refusal
+        if refusal.transient and not await self._accepts_the_barest(live, prompt):
+            raise ProviderError(str(refusal))  # an outage, and no objection to this request
+        if refusal.transient or not refusal.about_pictures:
+            attempts.insert(0, {})  # nothing is given up for a refusal that does not happen again
+        for omitted in attempts:
+            log.info("%s refused the request. Leaving out: %s.", live.turn.provider, ", ".join(omitted) or "nothing")
+            lesser = omissions.lessened(prompt, omitted)
+            with suppress(RequestRefused):
                 ending = await self._read(live, lesser)
                 _remember(live, lesser, omitted)
-        return ending
-
-    async def _ask_with_less(
-        self, live: LiveTurn, prompt: Prompt, kinds: Sequence[Omission], refusal: RequestRefused
-    ) -> Ending | None:
-        for lesser, omitted in omissions.lesser_prompts(prompt, kinds):
-            log.info("%s refused the request. Trying without %s.", live.turn.provider, ", ".join(omitted))
-            try:
-                ending = await self._read(live, lesser)
-            except RequestRefused:
-                continue
-            except ContextOverflow:
-                _remember(live, lesser, omitted)  # it got past the first objection
-                raise
-            _remember(live, lesser, omitted)
-            return ending
+                return ending
         raise refusal
 
     async def _shortening_can_help(self, live: LiveTurn, prompt: Prompt, failure: ProviderError, budget: int) -> bool:
         """Shortening cannot be undone. So when in doubt, see first whether the turn alone is accepted."""
-        alone = replace(prompt, history=tuple(entry for entry in prompt.history if turn_of(entry) == live.id))
-        past = [entry for entry in prompt.history if turn_of(entry) != live.id]
-        if isinstance(failure, ContextOverflow):
-            if not past or prompt_size(replace(prompt, history=())) + _question_size(prompt) < budget:
-                return True
-        elif size(past) < _FITS_ANY_MODEL and not any(map(_has_failed, past)):
+        if not isinstance(failure, ContextOverflow):
+            return _past_may_be_at_fault(prompt) and await self._accepts_the_barest(live, prompt)
+        question_fits = prompt_size(replace(prompt, history=())) + _question_size(prompt) < budget
+        if question_fits or not _past(prompt) or _would_run_tools_unseen(prompt):
+            return True
+        return await self._accepts_the_barest(live, prompt)
+
+    async def _accepts_the_barest(self, live: LiveTurn, prompt: Prompt) -> bool:
+        barest = omissions.barest(prompt)
+        if _would_run_tools_unseen(prompt) or not await self.requests.is_accepted(live, barest):
             return False
-        if prompt.server_tools and not prompt.agent.stream:  # they would have run, unseen, before any answer came
-            return isinstance(failure, ContextOverflow)
-        accepted = await self.requests.is_accepted(live, alone)
-        if accepted:
-            live.turn = replace(live.turn, tokens=live.turn.tokens + prompt_size(alone))
-        return accepted
+        live.turn = replace(live.turn, tokens=live.turn.tokens + prompt_size(barest))
+        return True
 
     async def _read(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
         tool_names = {wire_name(tool.name): tool.name for tool in prompt.tools}
@@ -117,7 +110,7 @@ def _remember(live: LiveTurn, accepted: Prompt, omitted: omissions.Omitted) -> N
     """Later requests leave the same out, so they are not refused first, and their beginning stays the same."""
     live.turn = replace(live.turn, omitted={**live.turn.omitted, **omitted})
     remark_unread(live, accepted.history)
-    if Omission.PICTURES in omitted and not any(omissions.PICTURE_REFUSED in remark for remark in live.turn.remarks):
+    if omitted.get(Omission.PICTURES, live.id) < live.id:
         live.remark("This model refused the earlier pictures in this thread, so it no longer gets them.")
     if Omission.FAILED_TURNS in omitted:
         live.remark("The provider refused this thread, so the agent no longer gets the questions that failed.")
@@ -128,5 +121,16 @@ def _question_size(prompt: Prompt) -> int:
     return size(entry for entry in prompt.history if isinstance(entry, Message) and entry.turn_id == current)
 
 
-def _has_failed(entry: Entry) -> bool:
-    return isinstance(entry, Turn) and entry.state is TurnState.FAILED
+def _past(prompt: Prompt) -> list[Entry]:
+    return [entry for entry in prompt.history if turn_of(entry) != prompt.history[-1].id]
+
+
+def _past_may_be_at_fault(prompt: Prompt) -> bool:
+    past = _past(prompt)
+    has_failed_before = any(isinstance(entry, Turn) and entry.state is TurnState.FAILED for entry in past)
+    return has_failed_before or size(past) >= _FITS_ANY_MODEL
+
+
+def _would_run_tools_unseen(prompt: Prompt) -> bool:
+    """Without streaming, the provider's tools have run before there is any sign on which to hang up."""
+    return bool(prompt.server_tools) and not prompt.agent.stream

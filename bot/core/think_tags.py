@@ -25,14 +25,16 @@ _FIRST_CHARACTER = re.compile(r"[<\[◁]")
 _LONGEST_TAG = max(map(len, _TAGS))
 _CODE_MARKS = re.compile(r"[`\n]|[^`\n]+")
 
-# Before a tag: a sentence that has not ended, an opening quote, or a script that needs no spaces.
-_MID_SENTENCE = re.compile(r"(?:[^\s.!?…。！？][ \t]+|(?:^|\s)[\"'“‘(\[*_]+|[\u3041-\u9fff，、「：])\Z")
-# After a tag: the rest of a sentence about it.
-_SENTENCE_GOES_ON = re.compile(
-    r" ?(?:[,;:)/…]|\.(?!\w))|[\"'”’*]+[ .,]"
-    r"| (?:and|or|is|are|was|tags?|blocks?|tokens?|marks|means|opens|starts|begins|closes|ends)\b"
+# Before a tag: a sentence that has not ended, a list's number, an opening quote, or a script that needs no spaces.
+_MID_SENTENCE = re.compile(
+    r"(?:[^\s.!?…。！？][ \t]+|(?:(?:^|\n) *\d+\.|\be\.g\.|\bi\.e\.) |(?:^|\s)[\"'“‘(\[*_]+|[\u3041-\u9fff，、「：])\Z"
 )
+_INTRODUCES_IT = re.compile(r"(?::\s*|\b(?:and|or|with|by|at|the|tag|is) )\Z")
+# After a tag: the rest of a sentence about it.
+_PUNCTUATION = re.compile(r" ?(?:[,;:)/…]|\.(?!\w))|[\"'”’*]+[ .,]")
+_SAYS_OF_IT = re.compile(r" (?:and|or|is|are|was|tags?|blocks?|tokens?|marks|means|opens|starts|begins|closes|ends)\b")
 _LOOKAHEAD = 8  # characters
+_LONGEST_EXAMPLE = 300  # between two tags in one sentence
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,11 @@ class ThinkTags:
         self._before = ""  # the last characters, of answer or thought
         self._closer = ""  # set during a thought
         self._doubtful: list[str] = []  # a thought that is only text if nothing ever closes it
-        self._may_withdraw = True
+        self._has_thought = False
+        self._has_answered = False
         self._skip_space = False
         self._line_start = True
+        self._line_names_a_tag = False
         self._in_block = self._in_span = False  # of code
         self._backticks = 0
 
@@ -62,8 +66,8 @@ class ThinkTags:
         if _FIRST_CHARACTER.search(text):
             for tag in _TAG.finditer(text):
                 yield from self._read_text(text[position : tag.start()])
-                after = text[tag.end() : tag.end() + _LOOKAHEAD]
-                if not final and _could_go_either_way(after):
+                after = text[tag.end() : tag.end() + _LONGEST_EXAMPLE]
+                if not final and self._needs_more(tag[0], after):
                     self._held = text[tag.start() :]
                     return
                 yield from self._read_tag(tag[0], after)
@@ -78,36 +82,71 @@ class ThinkTags:
         self._doubtful = []
         return words
 
+    def _needs_more(self, tag: str, after: str) -> bool:
+        """Whether it is too early to tell what the tag is."""
+        if "\n" in after or len(after) == _LONGEST_EXAMPLE:
+            return after == "\n"  # a blank line may follow
+        if tag in _CLOSERS and not self._closer and self._mid_sentence and not _is_talked_about(after):
+            _, closed, after = after.partition(_CLOSERS[tag])
+            if not closed:
+                return True
+        return len(after) < _LOOKAHEAD and not after.lstrip(" ")[:1].isupper()
+
+    @property
+    def _mid_sentence(self) -> bool:
+        return bool(_MID_SENTENCE.search(self._before))
+
     def _read_tag(self, tag: str, after: str) -> Iterator[Piece]:
-        mid_sentence = bool(_MID_SENTENCE.search(self._before))
-        talked_about = bool(_SENTENCE_GOES_ON.match(after))
         if self._closer:
-            if tag in _CLOSERS or (mid_sentence and talked_about) or not _same_family(tag, self._closer):
-                yield from self._read_text(tag)
-            else:
-                self._end_thought()
+            yield from self._read_tag_in_a_thought(tag, after)
         elif self._in_block or self._in_span:
             yield from self._read_text(tag)
-        elif talked_about or (mid_sentence and not (tag in _CLOSERS and after.startswith("\n"))):
-            self._may_withdraw = False
-            yield from self._read_text(tag)
-        elif tag in _CLOSERS:
+        elif tag in _CLOSERS and self._opens_a_thought(tag, after):
             self._closer = _CLOSERS[tag]
             self._before = ""
-            if not self._line_start or after.startswith(" "):
+            if self._has_answered or after.startswith(" "):
                 self._doubtful = [tag]
-        elif self._may_withdraw:
+        elif tag not in _CLOSERS and self._closes_an_unopened_thought(after):
             yield Withdraw()
             self._line_start = True
+            self._has_answered = False
             self._end_thought()
         else:
+            self._line_names_a_tag = True
             yield from self._read_text(tag)
+
+    def _read_tag_in_a_thought(self, tag: str, after: str) -> Iterator[Piece]:
+        if not _same_family(tag, self._closer):
+            yield from self._read_text(tag)
+        elif self._mid_sentence and _is_talked_about(after):
+            yield from self._read_text(tag)
+            self._doubtful = [""]  # if no other closes the thought, this one did
+        else:
+            self._end_thought()
+
+    def _opens_a_thought(self, tag: str, after: str) -> bool:
+        if not self._has_answered:
+            return not _SAYS_OF_IT.match(after)
+        if _is_talked_about(after):
+            return False
+        if not self._mid_sentence or after.startswith("\n"):
+            return True
+        # In mid-sentence, it is an example unless a new sentence begins right after it.
+        inside, _, rest = after.partition("\n")[0].partition(_CLOSERS[tag])
+        return len(inside) > 3 and (rest[:1].isalnum() or rest.lstrip(" ")[:1].isupper())
+
+    def _closes_an_unopened_thought(self, after: str) -> bool:
+        if self._has_thought or self._line_names_a_tag:
+            return False
+        if _is_talked_about(after) or _INTRODUCES_IT.search(self._before):
+            return False
+        return after.startswith("\n\n") or not self._mid_sentence
 
     def _end_thought(self) -> None:
         self._closer = ""
         self._before = ""
         self._doubtful = []
-        self._may_withdraw = False
+        self._has_thought = True
         self._skip_space = self._line_start
 
     def _read_text(self, text: str) -> Iterator[Piece]:
@@ -122,9 +161,12 @@ class ThinkTags:
             yield ReasoningDelta(text)
             return
         self._skip_space = False
+        if "\n" in text:
+            self._line_names_a_tag = False
         self._follow_code(text)
         if solid := text.rstrip(" \t"):
             self._line_start = solid.endswith("\n")
+        self._has_answered = self._has_answered or not text.isspace()
         yield TextDelta(text)
 
     def _follow_code(self, text: str) -> None:
@@ -138,9 +180,8 @@ class ThinkTags:
                 self._in_span = not self._in_span
 
 
-def _could_go_either_way(after: str) -> bool:
-    """Whether more has to be read to tell if a sentence about the tag goes on."""
-    return len(after) < _LOOKAHEAD and "\n" not in after and not after.lstrip(" ")[:1].isupper()
+def _is_talked_about(after: str) -> bool:
+    return bool(_PUNCTUATION.match(after) or _SAYS_OF_IT.match(after))
 
 
 def _same_family(tag: str, closer: str) -> bool:

@@ -14,7 +14,7 @@ _LINK_IN_PARENTHESES = re.compile(r"\(\[[^\[\]\n]{0,200}\]\((\S{1,2000}?)\)\)(?!
 # A link at the end of the text may still be arriving.
 _SANDBOX_LINK = re.compile(
     r"!?\[(?P<label>[^\[\]\n]{0,300})\]\(<?sandbox:(?P<target>(?:[^()<>\n]|\([^()\n]*\)){0,500})>?(?:\)|\Z)"
-    r"|<?sandbox:(?P<bare>/[^\s<>`*)]{0,500}(?<![.,;:!?])|\Z)>?"
+    r"|<?sandbox:(?P<bare>/mnt/data/[^\s<>`*)]{0,500}(?<![.,;:!?])|/[mnt/da]{0,8}\Z)>?"
 )
 
 

@@ -36,6 +36,6 @@ class ContextOverflow(ProviderError):
 class RequestRefused(ProviderError):
     """The provider will not take this request, and the cause may lie in the conversation's history."""
 
-    def __init__(self, text: str, *, about_pictures: bool = False) -> None:
-        super().__init__(text)
+    def __init__(self, text: str, *, about_pictures: bool = False, transient: bool = False) -> None:
+        super().__init__(text, transient=transient)
         self.about_pictures = about_pictures

@@ -158,6 +158,7 @@ class Omission(StrEnum):
     PROVIDER_DATA = "provider_data"  # everything but plain text: signatures, and calls in the API's own form
     PICTURES = "pictures"
     FAILED_TURNS = "failed_turns"  # with their questions
+    DECLINED_TURNS = "declined_turns"  # likewise; each of them says so in its own `omitted`
 
 
 @dataclass(frozen=True)

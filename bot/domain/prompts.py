@@ -94,6 +94,13 @@ class FileLost:
 
 
 @dataclass(frozen=True)
+class FilesPending:
+    """The files that have yet to be fetched. It replaces any earlier list."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Usage:
     """The request's tokens so far, in and out. A later figure replaces an earlier one."""
 
@@ -126,6 +133,7 @@ Event = (
     | CallResult
     | FileMade
     | FileLost
+    | FilesPending
     | Opaque
     | Usage
     | Ending

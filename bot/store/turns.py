@@ -103,6 +103,7 @@ async def supersede(sql: Sql, old: Turn, new: Turn) -> Turn:
     """Give the old turn's messages to the new one, and return what is left of the old."""
     await sql.execute("UPDATE turns SET state = 'replaced', parts = '[]', delivered = 0 WHERE id = ?", old.id)
     await messages.unquote(sql, "quote_id IN (SELECT id FROM posts WHERE turn_id = ?)", old.id)
+    await calls.erase_provider_files(sql, "turn_id = ?", old.id)
     await conversations.revise(sql, old.conversation_id, old.id)
     await add(sql, new, reading=old.id)
     return replace(old, state=TurnState.REPLACED, parts=())

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pytest
 
-from bot.core import requests
 from bot.domain.history import TurnState
 from bot.domain.tools import Output
 from bot.domain.tools import Tool as Offered
@@ -21,11 +20,6 @@ EITHER = {
     "properties": {"floors": {"type": "array"}, "wing": {"type": "string"}},
     "anyOf": [{"required": ["floors"]}, {"required": ["wing"]}],
 }
-
-
-@pytest.fixture(autouse=True)
-def short_backoff(monkeypatch):
-    monkeypatch.setattr(requests, "BACKOFF", (0.01,) * 3)
 
 
 def start_with_bell(chat, dialect, schema=None):
@@ -78,6 +72,7 @@ async def test_any_schema_is_offered_and_arguments_are_checked_against_the_origi
         ("openai", "insufficient_system_resource"),
         ("openai", "abort"),
         ("anthropic", "server_timeout"),
+        ("holoworld", "timeout"),
         ("responses", "max_messages"),
         ("responses", "reasoning_deadline_exceeded"),
     ],

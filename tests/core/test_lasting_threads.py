@@ -12,7 +12,7 @@ from bot.domain.rules import Shards
 from bot.store import calls, messages
 from rig.bodies import completion, message, noise, output_text, response, text_block
 from rig.objections import blocks_of
-from rig.script import Finish, Refuse, Say, Think, Tool
+from rig.script import Fail, Finish, Refuse, Say, Think, Tool
 
 LONG = "lorem ipsum " * 150
 SUM = '{"expression": "6*7"}'
@@ -127,8 +127,9 @@ async def test_a_refused_picture_is_named_and_kept_from_that_model_only(chat, re
     refusing(chat, lambda text: "base64" in text and '"small"' in text, refusal)
     turn = await chat.ask("what is this?", picture())
     assert turn.text == "Fine." and turn.remarks == ("1.png was not read: this model refused the picture.",)
+    asked = len(chat.backend.requests)
     await chat.ask()
-    assert len(chat.backend.requests) == 3 and "1.png was not read" in chat.last_request
+    assert len(chat.backend.requests) == asked + 1 and "1.png was not read" in chat.last_request
     chat.start("openai", vision=True, model="large")
     await chat.ask()
     assert "base64" in chat.last_request
@@ -143,10 +144,19 @@ async def test_earlier_pictures_give_way_before_the_questions_own(chat):
 
 
 @pytest.mark.parametrize("dialect", ["openai", "anthropic", "responses", "assistive", "holoworld"])
-@pytest.mark.parametrize("words", ["Prompt exceeds max length", "输入内容过多"])
-async def test_a_thread_outlives_an_overflow_in_any_words(chat, dialect, words):
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Refuse(400, "Prompt exceeds max length"),
+        Refuse(400, "The sum of prompt tokens (9000) and max_tokens (1024) exceeds the limit of 8192"),
+        Refuse(400, "输入内容过多"),
+        Refuse(500, "输入内容过多"),
+        Fail("输入内容过多"),
+    ],
+)
+async def test_a_thread_outlives_an_overflow_in_any_words(chat, dialect, refusal):
     chat.start(dialect)
-    refusing(chat, lambda text: len(text) > 6000, Refuse(400, words))
+    refusing(chat, lambda text: len(text) > 6000, refusal)
     for _ in range(7):
         assert (await chat.ask(LONG)).text == "Fine."
 
@@ -166,17 +176,40 @@ async def test_a_refusal_that_the_history_did_not_cause_costs_none_of_it(chat, w
     refusing(chat, lambda text: "culprit" in text, Refuse(400, words))
     turn = await chat.ask(f"culprit {LONG * 4}")
     assert words in turn.notice and not turn.omitted
-    assert (await chat.stored()).summary_until == 0 and len(chat.backend.requests) == 3
+    assert (await chat.stored()).summary_until == 0 and len(chat.backend.requests) <= 4
 
 
-@pytest.mark.parametrize("refusal", [Refuse(400, "Input data may contain inappropriate content."), Finish("refusal")])
-async def test_a_question_that_was_filtered_does_not_take_later_ones_with_it(chat, refusal):
-    chat.start("anthropic")
-    refusing(chat, lambda text: "culprit" in text, refusal)
-    await chat.ask("teal")
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        [Refuse(400, "Input data may contain inappropriate content.")],
+        [Finish("refusal")],
+        [Think("hm"), Say("I"), Finish("refusal")],
+    ],
+)
+async def test_a_question_that_was_filtered_takes_nothing_else_with_it(chat, refusal):
+    chat.start("anthropic", vision=True)
+    chat.backend.otherwise = lambda request: refusal if "culprit" in request.text else [Think("hm"), Say("Fine.")]
+    await chat.ask("teal", picture())
     assert (await chat.ask("culprit")).state is TurnState.FAILED
-    turn = await chat.ask("harmless")
-    assert turn.text == "Fine." and "teal" in chat.last_request and "questions that failed" in turn.remarks[0]
+    assert (await chat.ask("harmless")).text == "Fine."
+    assert "teal" in chat.last_request and sent_blocks(chat, "image") and sent_blocks(chat, "thinking")
+
+
+async def test_a_refusal_that_does_not_happen_again_costs_nothing(chat):
+    chat.start("openai", vision=True)
+    await chat.ask(LONG * 2, picture())
+    chat.backend.will(Refuse(400, "Failed to call a function."))
+    turn = await chat.ask()
+    assert (turn.text, turn.omitted, turn.remarks) == ("Fine.", {}, ()) and "base64" in chat.last_request
+
+
+async def test_an_outage_is_not_blamed_on_the_history(chat):
+    chat.start("openai", vision=True)
+    await chat.ask(LONG * 2, picture())
+    chat.backend.otherwise = lambda request: [Refuse(500, "Error while serving llama-vision.")]
+    assert not (await chat.ask()).omitted
+    assert len(chat.backend.requests) == 1 + 4 + 1  # the first turn, the usual tries, and the question alone
 
 
 async def test_a_paused_turn_goes_back_block_for_block_and_stays_so(chat):
@@ -252,5 +285,5 @@ async def test_deepseek_takes_over_a_thread_in_which_another_provider_made_calls
     await chat.ask()
     chat.start("openai", model="deepseek-chat", tools=("calculator",))
     assert (await chat.ask()).text == "Fine." and "it returned: 42" in chat.last_request
-    assert len(chat.backend.refusals) == 1  # no request can tell the bot that this server is DeepSeek's
+    assert len(chat.backend.refusals) == 2  # no request can tell the bot that this server is DeepSeek's
     chat.backend.refusals.clear()

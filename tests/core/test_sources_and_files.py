@@ -1,5 +1,6 @@
 """The sources that answers cite, the files that providers make, and the tools that they run."""
 
+import asyncio
 import json
 
 import pytest
@@ -12,7 +13,7 @@ from bot.store import calls, posts, transfer
 from rig.backend import API_KEY
 from rig.bodies import completion, drawing, encoded, message, noise, output_text, response, text_block
 from rig.in_process import ALICE, GUILD
-from rig.script import Fail, Raw
+from rig.script import Fail, Pause, Raw, Say
 
 A, B, C = (f"https://{name}.example/page" for name in "abc")
 PLOT = noise()
@@ -102,6 +103,8 @@ MAKING = {
     "images": ("openai", completion(*[{"images": [{"image_url": {"url": DATA_URL}}]}] * 2)),
     "content part": ("openai", completion({"content": [{"type": "image_url", "image_url": {"url": DATA_URL}}]})),
     "markdown": ("openai", completion({"content": f"![image]({DATA_URL})"})),
+    "markdown in pieces": ("openai", completion(*({"content": c} for c in ["![", *f"a]({DATA_URL})"]))),
+    "markdown in a response": ("responses", response(output_text(f"![image]({DATA_URL})"))),
     "groq": (
         "openai",
         completion({"executed_tools": [{"index": 0, "type": "python", "code_results": [{"png": encoded(PLOT)}]}]}),
@@ -168,6 +171,30 @@ async def test_a_file_outlives_an_error_after_it(chat):
     assert files_of(turn) == {"a.txt": b"a"} and "boom" in turn.notice
 
 
+async def test_a_file_that_a_stop_leaves_unfetched_is_named(chat):
+    chat.start("anthropic")
+    chat.backend.will(message(*execution("f"), text_block("Saved."), stop_reason=None), Pause(60))
+    await chat.send("hi")
+    async with asyncio.timeout(10):
+        while not any(live.turn.text for live in chat.core.dispatcher.live):
+            await asyncio.sleep(0.01)
+    chat.core.dispatcher.live[0].stop()
+    assert (await chat.answer()).remarks == ("f is not attached: the reply ended before it was fetched.",)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I run it in the sandbox:",
+        "`scp me@sandbox:/var/log/app.log /tmp`",
+        "Wow! Write ![a](data:image/png;base64,iVBOR...) or ![b](https://example.org/b.png)! ![c",
+    ],
+)
+async def test_text_that_only_resembles_a_link_or_a_picture_stays(chat, text):
+    turn = await answer(chat, "openai", Say(text))
+    assert (readable_answer(turn), turn.remarks) == (text, ())
+
+
 @pytest.mark.parametrize(("url", "reason"), [("data:image/png;base64,A", "damaged"), (A, "only its address")])
 async def test_a_picture_that_cannot_be_had_is_named(chat, url, reason):
     turn = await answer(chat, "openai", completion({"images": [{"image_url": {"url": url}}]}))
@@ -175,7 +202,7 @@ async def test_a_picture_that_cannot_be_had_is_named(chat, url, reason):
 
 
 @pytest.mark.both_engines
-@pytest.mark.parametrize("erasure", ["card", "thread", "server", "forget"])
+@pytest.mark.parametrize("erasure", ["card", "thread", "server", "forget", "retry"])
 @pytest.mark.parametrize("flagged", [False, True])
 async def test_made_files_go_with_their_answer_unless_flagged(chat, erasure, flagged):
     turn = await answer(chat, "responses", response(drawing(PLOT)))
@@ -187,6 +214,8 @@ async def test_made_files_go_with_their_answer_unless_flagged(chat, erasure, fla
             await chat.core.eraser.delete_message(77)
         case "thread" | "server":
             await chat.core.eraser.delete_place(GUILD, chat.conversation.id if erasure == "thread" else None)
+        case "retry":
+            await chat.core.dispatcher.retry(chat.conversation, ALICE)
         case "forget":
             await chat.core.eraser.forget(ALICE.id)
     assert await chat.db.read(transfer.count, "call_files") == (2 if flagged else 0)

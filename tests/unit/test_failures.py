@@ -66,6 +66,8 @@ def test_overflows(status, message):
         ("maximum context length is 32768 tokens: 3000 in the messages, 30000 in the completion", True),
         ("'max_tokens' is too large: 4096. This model's maximum context length is 4096 tokens", False),
         ("max_tokens: 99999 > 64000, which is the maximum allowed number of output tokens", False),
+        ("`max_tokens` must be less than or equal to `8192`, which is less than the `context_window`", False),
+        ("maximum context length of 8192 tokens: 108 tokens from the input and 8192 tokens for the completion", False),
         ("Range of max_tokens should be [1, 8192]", False),
     ],
 )

@@ -55,6 +55,11 @@ def test_a_reference_into_the_roots_alternatives_still_leads_somewhere():
     assert validator.is_valid({"b": 1}) and not validator.is_valid({"b": "x"})
 
 
+def test_arrays_under_dependencies_get_items_too():
+    schema = {"dependencies": {"a": ["b"], "c": {"properties": {"d": {"type": "array"}}}}}
+    assert to_schemas([portable(schema)]) is None and portable(schema)["dependencies"]["a"] == ["b"]
+
+
 def test_an_ordinary_schema_and_its_data_are_left_alone():
     field = {"type": "object", "default": {"type": "array"}}
     schema = {"type": "object", "properties": {"type": field}, "required": ["type"], "additionalProperties": False}

@@ -65,6 +65,13 @@ def without_thoughts(written, size):
         ("<think>never closed", ""),
         ("<think>我想一下</think>你好", "你好"),
         ("我想一下。</think>你好", "你好"),
+        ("所以是四</think>\n\n四。", "四。"),
+        ("so it is 4 </think>\n\nFour.", "Four."),
+        ("They ask about <think> tags.\n</think>\n\nHello", "Hello"),
+        ("Let me check: <thinking>plan</thinking> Four.", "Let me check:  Four."),
+        ("好的<think>我想一下</think>答案", "好的答案"),
+        ("<think>...plan</think>Hello", "Hello"),
+        ("<think>so say </think> and that is 4.", " and that is 4."),
     ],
 )
 @given(size=st.integers(1, 12))
@@ -85,6 +92,11 @@ def test_thoughts_stay_hidden_however_their_tags_are_split(written, answer, size
         "<think> and </think> are tags.",
         "- <think> opens it\n- </think> closes it",
         "<think> ist ein Tag.",
+        "Two exist.\n\n1. <think> for opening\n2. </think> for closing",
+        "There is one:\n\n<thought>\n\nIt marks reasoning.",
+        "The closing tag is:\n</think>\nThat is all.",
+        "It sits between <think> and </think>\n\nNext.",
+        "| <think> | Opens |\n| </think> | Closes |",
         "模型使用<think>和</think>标签。",
     ],
 )
