@@ -11,8 +11,8 @@ from bot.config.load import Config
 from bot.config.settings import Settings
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.services import Core, build_core
 from bot.core.tasks import Tasks, log_failure
+from bot.core.wiring import Core, build_core
 from bot.discord_ui import login
 from bot.discord_ui.client import Threadwise
 from bot.domain.errors import StorageError
@@ -75,7 +75,7 @@ async def _serve(config: Config, stopping: asyncio.Event) -> None:
                     settings.health_port,
                     core,
                     lambda: client.connected,
-                    lambda: client.budget.waiting,
+                    lambda: client.pacer.waiting,
                 )
             )
         log.info("Agents: %s.", ", ".join(config.agents))

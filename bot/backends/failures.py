@@ -17,7 +17,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-# An overflow in other words is still survived, at the cost of a few requests: see core/rounds.py.
+# An overflow in other words is still survived, at the cost of a few requests: see core/turn/rounds.py.
 _OVERFLOW = _any_of(
     r"context[ _](length|window|size|limit|overflow|shift)",
     r"maximum (context|(prompt|model|input) (length|tokens))",

@@ -15,7 +15,7 @@ from rich.console import Console
 from bot.app import on_signals, open_core
 from bot.cli.terminal import TerminalPresenter, operator
 from bot.config.load import Config
-from bot.core.services import Core
+from bot.core.wiring import Core
 from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Conversation, Message, TurnState
 from bot.domain.ids import new_id

@@ -12,7 +12,7 @@ from bot.cli.probes import try_agent
 from bot.config.load import Config, load_config
 from bot.config.settings import Settings
 from bot.core.masking import Masker
-from bot.core.tasks import wait_for
+from bot.core.tasks import wait_at_most
 from bot.discord_ui import login
 from bot.discord_ui.permissions import invite_link
 from bot.domain.agents import Agent
@@ -92,7 +92,7 @@ async def _agent(report: _Report, agent: Agent) -> None:
 async def _tools(report: _Report, config: Config) -> None:
     with report.check("Tool names"):
         async with http_client() as http, open_tools(config, http, Parser()) as tools:
-            await asyncio.gather(*(wait_for(server.tried, _MCP_SECONDS) for server in tools.servers))
+            await asyncio.gather(*(wait_at_most(server.tried, _MCP_SECONDS) for server in tools.servers))
             for server in tools.servers:
                 with report.check(f"MCP server {server.name}", f"Check [mcp.{server.name}] in threadwise.toml."):
                     if server.problem or not server.tried.is_set():

@@ -14,9 +14,9 @@ from rich.panel import Panel
 from rich.text import Text as Styled
 
 from bot.core.live import LiveTurn
-from bot.core.services import Core
-from bot.core.tasks import wait_for
-from bot.core.transcripts import source_in_words
+from bot.core.services.transcripts import source_in_words
+from bot.core.tasks import wait_at_most
+from bot.core.wiring import Core
 from bot.discord_ui.render.cards import exact_arguments, status_of
 from bot.domain.answers import readable, sources_of
 from bot.domain.calls import CallState, File, ToolCall
@@ -50,7 +50,7 @@ class TerminalPresenter:
             self._console.print(_render(waiting))
             approved = await self._confirm(f"Run {_harmless(waiting.name)}?")
             with suppress(Refusal):  # it was stopped or has expired meanwhile, as its panel will say
-                await self._core.desk.decide(self._actor, waiting.id, approve=approved)
+                await self._core.moderation.decide(self._actor, waiting.id, approve=approved)
 
     async def _stream(self, live: LiveTurn, printed: int, asked: set[int]) -> tuple[int, ToolCall | None]:
         """Print parts as they become final, with the rest redrawn below, until the end or a call to approve."""
@@ -67,7 +67,7 @@ class TerminalPresenter:
                     return printed, waiting
                 rest = filter(None, map(_render, turn.parts[printed:]))
                 view.update(Group(*rest, Styled(f"{turn.activity}… (Ctrl-C stops)", "dim")), refresh=True)
-                await wait_for(live.changed, 1)
+                await wait_at_most(live.changed, 1)
                 await asyncio.sleep(_FRAME_SECONDS)
 
 

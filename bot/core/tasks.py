@@ -51,7 +51,7 @@ class Locks:
         return self._locks.setdefault(key, asyncio.Lock())
 
 
-async def wait_for(event: asyncio.Event, seconds: float) -> None:
+async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
     """Return when the event is set or the time is up."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):

@@ -5,10 +5,10 @@ from functools import partial
 
 import discord
 
-from bot.core.access import Rank
+from bot.core.policy.access import Rank
 from bot.discord_ui.commands import audit, privacy, steering
+from bot.discord_ui.invocations import Frontend, Invocation, begin
 from bot.discord_ui.render.records import details_post, entry_post
-from bot.discord_ui.visits import Bot, Visit, admit
 from bot.domain.calls import Action, CallRecord
 from bot.domain.errors import Refusal
 from bot.domain.text import Json, one_line
@@ -16,72 +16,74 @@ from bot.domain.text import Json, one_line
 MAX_NOTE = 200
 
 
-async def on_press(bot: Bot, interaction: discord.Interaction) -> None:
+async def on_press(frontend: Frontend, interaction: discord.Interaction) -> None:
     data: Json = dict(interaction.data or {})
     action, _, target = data["custom_id"].partition(":")
     if action not in _BUTTONS:
         return
     rank, handler = _BUTTONS[action]
-    if visit := await admit(bot, interaction, rank):
+    if invocation := await begin(frontend, interaction, rank):
         try:
-            await handler(visit, target)
+            await handler(invocation, target)
         except Exception as error:
-            await visit.fail(error)
+            await invocation.fail(error)
 
 
-async def _record(visit: Visit, target: str) -> CallRecord:
-    return await visit.core.desk.record(visit.actor.guild_id, int(target))
+async def _record(invocation: Invocation, target: str) -> CallRecord:
+    return await invocation.core.moderation.record(invocation.actor.guild_id, int(target))
 
 
-async def _details(visit: Visit, target: str) -> None:
-    call = (await _record(visit, target)).call
-    await visit.reply(details_post(call if visit.rules.moderates(visit.actor) else call.public()))
+async def _details(invocation: Invocation, target: str) -> None:
+    call = (await _record(invocation, target)).call
+    await invocation.reply(details_post(call if invocation.rules.moderates(invocation.actor) else call.public()))
 
 
-async def _report(visit: Visit, target: str) -> None:
-    if not visit.interaction.guild_id:
+async def _report(invocation: Invocation, target: str) -> None:
+    if not invocation.interaction.guild_id:
         raise Refusal("Direct messages have no moderators to report to. Tell the bot's owner.")
-    await visit.core.desk.review(visit.actor, int(target), Action.REPORT)
-    unseen = "" if visit.rules.log_channel_id else " They have no log channel, so tell one of them to look for it."
-    await visit.reply(f"Thank you. This tool call has been reported to the moderators.{unseen}")
+    await invocation.core.moderation.review(invocation.actor, int(target), Action.REPORT)
+    unseen = "" if invocation.rules.log_channel_id else " They have no log channel, so tell one of them to look for it."
+    await invocation.reply(f"Thank you. This tool call has been reported to the moderators.{unseen}")
 
 
-async def _open(visit: Visit, target: str) -> None:
-    record = await _record(visit, target)
-    if not visit.sight.covers(record):
+async def _open(invocation: Invocation, target: str) -> None:
+    record = await _record(invocation, target)
+    if not invocation.visibility.covers(record):
         raise Refusal("This tool call is from a channel that you cannot view.")
-    await visit.reply(entry_post(record))
+    await invocation.reply(entry_post(record))
 
 
-async def _decide(visit: Visit, target: str, *, approve: bool) -> None:
-    await visit.core.desk.decide(visit.actor, int(target), approve=approve)
-    await _show_change(visit, await _record(visit, target))
+async def _decide(invocation: Invocation, target: str, *, approve: bool) -> None:
+    await invocation.core.moderation.decide(invocation.actor, int(target), approve=approve)
+    await _show_change(invocation, await _record(invocation, target))
 
 
-async def _ask_for_note(visit: Visit, target: str) -> None:
-    await _record(visit, target)
+async def _ask_for_note(invocation: Invocation, target: str) -> None:
+    await _record(invocation, target)
     modal = discord.ui.Modal(title="Flag this tool call", custom_id=f"note:{target}")
     modal.add_item(discord.ui.TextInput(label="Note for the other moderators", required=False, max_length=MAX_NOTE))
-    await visit.ask(modal)
+    await invocation.ask(modal)
 
 
-async def _review(visit: Visit, target: str, *, action: Action) -> None:
-    data: Json = dict(visit.interaction.data or {})
+async def _review(invocation: Invocation, target: str, *, action: Action) -> None:
+    data: Json = dict(invocation.interaction.data or {})
     fields = (row.get("component") or row["components"][0] for row in data.get("components", ()))
-    note = one_line(visit.core.masker.mask(" ".join(field.get("value") or "" for field in fields)), MAX_NOTE)
-    record = await visit.core.desk.review(visit.actor, int(target), action, note)
-    await _show_change(visit, record)
-    if action in (Action.HIDE, Action.UNHIDE) and (failure := await visit.bot.redraws.redraw(record)):
-        await visit.reply(f"That is recorded, but Discord will not let me change the card in the thread ({failure}).")
+    note = one_line(invocation.core.masker.mask(" ".join(field.get("value") or "" for field in fields)), MAX_NOTE)
+    record = await invocation.core.moderation.review(invocation.actor, int(target), action, note)
+    await _show_change(invocation, record)
+    if action in (Action.HIDE, Action.UNHIDE) and (failure := await invocation.frontend.redraws.redraw(record)):
+        await invocation.reply(
+            f"That is recorded, but Discord will not let me change the card in the thread ({failure})."
+        )
 
 
-async def _show_change(visit: Visit, record: CallRecord) -> None:
+async def _show_change(invocation: Invocation, record: CallRecord) -> None:
     """A private copy is redrawn here. Cards and log entries have writers of their own."""
-    message = visit.interaction.message
-    await visit.update(entry_post(record) if message and message.flags.ephemeral else None)
+    message = invocation.interaction.message
+    await invocation.update(entry_post(record) if message and message.flags.ephemeral else None)
 
 
-_BUTTONS: dict[str, tuple[Rank, Callable[[Visit, str], Awaitable[None]]]] = {
+_BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] = {
     "stop": (Rank.MEMBER_OR_MODERATOR, steering.press_stop),
     "retry": (Rank.MEMBER, steering.press_retry),
     "erase": (Rank.ANYONE, privacy.press_erase),

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 
 import discord
 
-from bot.core.services import Core
 from bot.core.tasks import log_failure
-from bot.discord_ui.delivery.budget import Priority
+from bot.core.wiring import Core
+from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.wire import REQUEST_ERRORS, urgency
 from bot.discord_ui.intake import Intake
 from bot.domain.errors import StorageError

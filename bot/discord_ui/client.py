@@ -8,22 +8,22 @@ from typing import Any
 import discord
 
 from bot.config.settings import Settings
-from bot.core.services import Core
 from bot.core.tasks import Tasks, log_failure
+from bot.core.wiring import Core
 from bot.discord_ui import permissions
 from bot.discord_ui.buttons import on_press
 from bot.discord_ui.catch_up import CatchUp
 from bot.discord_ui.commands.tree import Commands
-from bot.discord_ui.delivery.budget import Budget
 from bot.discord_ui.delivery.log_channel import LogChannels
+from bot.discord_ui.delivery.pacer import Pacer
 from bot.discord_ui.delivery.presenter import DiscordPresenter
 from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.wire import Wire
 from bot.discord_ui.intake import Intake
+from bot.discord_ui.invocations import Frontend
 from bot.discord_ui.login import check_intent
 from bot.discord_ui.reader import Reader
-from bot.discord_ui.visits import Bot
 from bot.domain.rules import Shards
 from bot.parsing.parser import Parser
 from bot.store import facts
@@ -33,8 +33,8 @@ log = logging.getLogger(__name__)
 
 class Threadwise(discord.AutoShardedClient):
     def __init__(self, settings: Settings, core: Core, parser: Parser, tasks: Tasks) -> None:
-        self.budget = Budget(max(1, int(settings.discord_requests_per_second * settings.shards.share)))
-        wire = Wire(self.budget, tasks)
+        self.pacer = Pacer(max(1, int(settings.discord_requests_per_second * settings.shards.share)))
+        wire = Wire(self.pacer, tasks)
         shards: dict[str, Any] = {"shard_count": settings.shard_count, "shard_ids": list(settings.shards.ids)}
         super().__init__(
             intents=discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True),
@@ -46,10 +46,10 @@ class Threadwise(discord.AutoShardedClient):
         )
         rest = Rest(self.http, wire)
         self._settings, self._core, self._tasks = settings, core, tasks
-        self._bot = Bot(core, rest, Redraws(core, rest), tasks)
+        self._frontend = Frontend(core, rest, Redraws(core, rest), tasks)
         self._intake = Intake(self, core, rest, Reader(self, core.db, parser), tasks)
         self.catch_up = CatchUp(self, core, self._intake, settings.catch_up_minutes)
-        self.tree = Commands(self, self._bot)
+        self.tree = Commands(self, self._frontend)
         core.dispatcher.presenter = DiscordPresenter(self, core, rest, tasks)
 
     @property
@@ -64,8 +64,8 @@ class Threadwise(discord.AutoShardedClient):
         if 0 in shards.ids:
             self._tasks.spawn(self.tree.sync_if_changed())
         await self._core.dispatcher.recover(shards)
-        self._tasks.spawn(LogChannels(self._core.db, self._bot.rest, shards, self._tasks).run())
-        self._tasks.spawn(self._bot.redraws.keep_up(shards))
+        self._tasks.spawn(LogChannels(self._core.db, self._frontend.rest, shards, self._tasks).run())
+        self._tasks.spawn(self._frontend.redraws.keep_up(shards))
         self._tasks.spawn(self.catch_up.keep_saving())
 
     async def on_shard_connect(self, shard_id: int) -> None:
@@ -98,7 +98,7 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if interaction.type in (discord.InteractionType.component, discord.InteractionType.modal_submit):
-            await on_press(self._bot, interaction)
+            await on_press(self._frontend, interaction)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         await self._intake.edit(event.message)

@@ -7,8 +7,8 @@ from dataclasses import replace
 import discord
 from cachetools import TTLCache
 
-from bot.core.services import Core
 from bot.core.tasks import Locks, Tasks, log_failure
+from bot.core.wiring import Core
 from bot.discord_ui import permissions, places
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.threads import NO_THREADS_HERE, title_for
@@ -94,7 +94,7 @@ class Intake:
         asks = self._reader.addresses_bot(message) or (owned and not self._reader.addresses_another(message))
         actor = actor_of(message.author, message.guild.id if message.guild else None, message.channel)
         try:
-            await core.gate.admit(actor)
+            await core.gate.check(actor)
         except Refusal:
             if asks:
                 raise

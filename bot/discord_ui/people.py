@@ -2,9 +2,9 @@
 
 import discord
 
+from bot.domain.audit import Visibility
 from bot.domain.history import DIRECT, Member
 from bot.domain.rules import Actor
-from bot.store.audit import Sight
 
 Person = discord.User | discord.Member
 
@@ -26,9 +26,9 @@ def actor_of(person: Person, guild_id: int | None, channel: object) -> Actor:
     return Actor(member, person.guild.id, places, names, held.manage_messages, held.manage_guild)
 
 
-def sight_of(member: discord.Member) -> Sight:
+def visibility_of(member: discord.Member) -> Visibility:
     if member.guild_permissions.administrator:
-        return Sight(member.guild.id, member.id, None)
+        return Visibility(member.guild.id, member.id, None)
     held = {channel.id: channel.permissions_for(member) for channel in member.guild.channels}
     visible = frozenset(channel for channel, permissions in held.items() if permissions.view_channel)
-    return Sight(member.guild.id, member.id, visible, frozenset(c for c in visible if held[c].manage_threads))
+    return Visibility(member.guild.id, member.id, visible, frozenset(c for c in visible if held[c].manage_threads))

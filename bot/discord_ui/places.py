@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import discord
 
-from bot.core.services import Core
+from bot.core.wiring import Core
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation
 from bot.domain.rules import Actor

@@ -200,3 +200,7 @@ class Turn:
 
 
 Entry = Message | Turn
+
+
+def turn_of(entry: Entry) -> int:
+    return entry.turn_id if isinstance(entry, Message) else entry.id

@@ -72,6 +72,13 @@ class ServerRules:
 
 
 @dataclass(frozen=True)
+class Suspension:
+    member_id: int
+    suspended_by: int
+    ends_at: float | None
+
+
+@dataclass(frozen=True)
 class Limits:
     """The owner's bounds, which hold in every server."""
 

@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, G
 from prometheus_client import generate_latest as exposition
 
 from bot.core.live import LiveTurn
-from bot.core.services import Core
+from bot.core.wiring import Core
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.history import TurnState
 from bot.store import facts

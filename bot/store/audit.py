@@ -1,9 +1,9 @@
 """Moderators' searches through tool calls."""
 
 import re
-from dataclasses import dataclass
 
-from bot.domain.calls import CallRecord, CallState
+from bot.domain.audit import Selection, Tally, Visibility
+from bot.domain.calls import CallRecord
 from bot.store import calls
 from bot.store.database import Sql, marks
 from bot.store.spacing import spaced
@@ -15,55 +15,20 @@ _MARKS = {
     "reviewed": "c.reviewed = 1",
     "hidden": "c.hidden = 1",
 }
-STATUSES = (*_MARKS, *(state.value for state in CallState if state is not CallState.APPROVED))
 SYMBOL_SEARCH_CALLS = 20_000
 
 
-@dataclass(frozen=True)
-class Sight:
-    """What of a server one member can see."""
-
-    guild_id: int
-    member_id: int
-    channels: frozenset[int] | None  # None for an administrator, who sees all, even what has been deleted
-    private_threads_in: frozenset[int] = frozenset()
-
-    def covers(self, record: CallRecord) -> bool:
-        if record.guild_id != self.guild_id or self.channels is None:
-            return record.guild_id == self.guild_id
-        let_in = record.channel_id in self.private_threads_in or record.member_id == self.member_id
-        return record.channel_id in self.channels and (not record.private or let_in)
-
-
-@dataclass(frozen=True)
-class Selection:
-    text: str = ""
-    member_id: int = 0
-    tool: str = ""
-    status: str = ""  # one of STATUSES
-    since: int = 0  # an id
-
-
-@dataclass(frozen=True)
-class Tally:
-    tool: str
-    agent: str
-    member_id: int
-    calls: int
-    failed: int
-
-
 async def search(
-    sql: Sql, sight: Sight, selection: Selection, *, before: int, limit: int, skip: int = 0
+    sql: Sql, visibility: Visibility, selection: Selection, *, before: int, limit: int, skip: int = 0
 ) -> list[CallRecord]:
     """The newest matching calls with ids below `before`."""
-    source, id_column, arguments = _matching(sql, sight, selection)
+    source, id_column, arguments = _matching(sql, visibility, selection)
     query = f"SELECT c.* FROM {source} AND {id_column} < ? ORDER BY {id_column} DESC LIMIT ? OFFSET ?"
     return await calls.from_rows(sql, await sql.fetch(query, *arguments, before, limit, skip), reviews=True)
 
 
-async def tally(sql: Sql, sight: Sight, selection: Selection) -> list[Tally]:
-    source, _, arguments = _matching(sql, sight, selection)
+async def tally(sql: Sql, visibility: Visibility, selection: Selection) -> list[Tally]:
+    source, _, arguments = _matching(sql, visibility, selection)
     rows = await sql.fetch(
         f"""SELECT c.name, c.agent, c.member_id, count(*) AS calls,
         count(CASE WHEN c.state = 'failed' THEN 1 END) AS failed
@@ -73,11 +38,13 @@ async def tally(sql: Sql, sight: Sight, selection: Selection) -> list[Tally]:
     return [Tally(row["name"], row["agent"], row["member_id"], row["calls"], row["failed"]) for row in rows]
 
 
-async def recent_tools(sql: Sql, sight: Sight) -> list[str]:
-    return sorted({record.call.name for record in await search(sql, sight, Selection(), before=2**63 - 1, limit=200)})
+async def recent_tools(sql: Sql, visibility: Visibility) -> list[str]:
+    return sorted(
+        {record.call.name for record in await search(sql, visibility, Selection(), before=2**63 - 1, limit=200)}
+    )
 
 
-def _matching(sql: Sql, sight: Sight, selection: Selection) -> tuple[str, str, list[object]]:
+def _matching(sql: Sql, visibility: Visibility, selection: Selection) -> tuple[str, str, list[object]]:
     """The FROM and WHERE of a selection, the column to order it by, and its arguments."""
     conditions: list[str] = []
     arguments: list[object] = []
@@ -89,11 +56,15 @@ def _matching(sql: Sql, sight: Sight, selection: Selection) -> tuple[str, str, l
         if tagged:
             tags.append(tagged)
 
-    require("c.guild_id = ?", sight.guild_id, tagged=[f"g{sight.guild_id}"])
-    if sight.channels is not None:
-        require(f"c.channel_id IN {marks(sight.channels)}", *sight.channels, tagged=[f"c{c}" for c in sight.channels])
-        let_in = f"c.member_id = ? OR c.channel_id IN {marks(sight.private_threads_in)}"
-        require(f"(c.private = 0 OR {let_in})", sight.member_id, *sight.private_threads_in)
+    require("c.guild_id = ?", visibility.guild_id, tagged=[f"g{visibility.guild_id}"])
+    if visibility.channels is not None:
+        require(
+            f"c.channel_id IN {marks(visibility.channels)}",
+            *visibility.channels,
+            tagged=[f"c{c}" for c in visibility.channels],
+        )
+        let_in = f"c.member_id = ? OR c.channel_id IN {marks(visibility.private_threads_in)}"
+        require(f"(c.private = 0 OR {let_in})", visibility.member_id, *visibility.private_threads_in)
     if selection.member_id:
         require("c.member_id = ?", selection.member_id, tagged=[f"m{selection.member_id}"])
     if selection.tool:
@@ -110,7 +81,7 @@ def _matching(sql: Sql, sight: Sight, selection: Selection) -> tuple[str, str, l
         pattern = "%" + re.sub(r"[%_!]", r"!\g<0>", selection.text.strip()) + "%"
         require("(c.query LIKE ? ESCAPE '!' OR c.result LIKE ? ESCAPE '!')", pattern, pattern)
         oldest = f"SELECT id FROM tool_calls WHERE guild_id = ? ORDER BY id DESC LIMIT 1 OFFSET {SYMBOL_SEARCH_CALLS}"
-        require(f"{scan.id_column} > coalesce(({oldest}), 0)", sight.guild_id)
+        require(f"{scan.id_column} > coalesce(({oldest}), 0)", visibility.guild_id)
     require(scan.condition, *scan.arguments)
     if selection.since:
         require(f"{scan.id_column} >= ?", selection.since)

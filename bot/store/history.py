@@ -1,6 +1,6 @@
 """Reads a conversation in order: each turn comes after the messages that it read."""
 
-from bot.domain.history import Entry, Message
+from bot.domain.history import Entry, Message, turn_of
 from bot.store import messages, turns
 from bot.store.database import Sql
 
@@ -36,7 +36,3 @@ async def whole(sql: Sql, conversation_id: int, *, limit: int) -> list[Entry]:
     """The history across resets, followed by the messages that no turn has read yet."""
     answered = await load(sql, conversation_id, after=0, until=2**63 - 1, limit=limit)
     return answered + await load(sql, conversation_id, after=-1, until=0, limit=limit)
-
-
-def turn_of(entry: Entry) -> int:
-    return entry.turn_id if isinstance(entry, Message) else entry.id

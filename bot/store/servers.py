@@ -2,23 +2,15 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from bot.domain.rules import ServerRules
+from bot.domain.ids import DAY
+from bot.domain.rules import ServerRules, Suspension
 from bot.store.database import Sql, first, insert, replacing
 
-DAY = 86_400
 _RULES = TypeAdapter(ServerRules)
 _IN_FORCE = "guild_id = ? AND (ends_at IS NULL OR ends_at > ?)"
-
-
-@dataclass(frozen=True)
-class Suspension:
-    member_id: int
-    suspended_by: int
-    ends_at: float | None
 
 
 async def rules(sql: Sql, guild_id: int) -> ServerRules:

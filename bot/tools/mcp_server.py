@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.config.schema import McpTable
-from bot.core.tasks import wait_for
+from bot.core.tasks import wait_at_most
 from bot.domain.calls import File
 from bot.domain.errors import ToolError
 from bot.domain.text import Json, as_text, json_value, one_line
@@ -65,7 +65,7 @@ class McpServer:
             try:
                 while True:  # listing again shows both that the server lives and what it has changed
                     limit.reschedule(asyncio.get_running_loop().time() + CHECK_SECONDS + CONNECT_SECONDS)
-                    await wait_for(self._lost, CHECK_SECONDS)
+                    await wait_at_most(self._lost, CHECK_SECONDS)
                     self._lost.clear()
                     self.tools = await self._list(client)
                     self._connected.set()
@@ -100,7 +100,7 @@ class McpServer:
         return sorted(tools, key=lambda tool: tool.name)
 
     async def _call(self, name: str, arguments: Json) -> Output:
-        await wait_for(self._connected, 5)
+        await wait_at_most(self._connected, 5)
         if self._client is None:
             raise ToolError(f"the MCP server {self.name} is not connected. The bot is trying to reconnect.")
         try:

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 import httpx
 
 from bot.config.load import Config
-from bot.core.tasks import Tasks, wait_for
+from bot.core.tasks import Tasks, wait_at_most
 from bot.domain.errors import SetupError, ToolError
 from bot.domain.text import Json, one_line
 from bot.domain.tools import Tool, matches
@@ -58,7 +58,7 @@ class Tools:
 
 
 async def _first_connection(tried: asyncio.Event) -> None:
-    await wait_for(tried, FIRST_CONNECTION_WAIT)
+    await wait_at_most(tried, FIRST_CONNECTION_WAIT)
     tried.set()  # a server that is slower than this holds up no further turns
 
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from bot.core.transcripts import conversation_json, conversation_markdown
+from bot.core.services.transcripts import conversation_json, conversation_markdown
 from bot.domain.answers import readable_answer, sources_of
 from bot.domain.calls import MAX_FILE_BYTES, Action
 from bot.domain.history import Source, TurnState

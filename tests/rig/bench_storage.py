@@ -18,11 +18,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from bot.discord_ui.render.replies import Renderer
+from bot.domain.audit import STATUSES, Selection, Visibility
 from bot.domain.history import Conversation, Member, Message, Text, Turn, TurnState
 from bot.domain.ids import id_at, new_id
 from bot.engines.urls import open_database
 from bot.store import audit, conversations, messages, turns
-from bot.store.audit import Selection, Sight
 
 from .config import configure
 from .postgres import running_server
@@ -40,7 +40,7 @@ _SEARCHES = {
     "three words": Selection("word1 word50 word3000"),
     "a member": Selection(member_id=77),
     "a member, a tool and a word": Selection("word300", 77, "tool3"),
-    **{status: Selection(status=status) for status in audit.STATUSES},
+    **{status: Selection(status=status) for status in STATUSES},
     "an absent member": Selection(member_id=5000),
     "an absent tool": Selection(tool="nothing"),
     "unreviewed and a word": Selection("word2", status="unreviewed"),
@@ -73,8 +73,8 @@ async def search(url: str, count: int) -> None:
         for name, selection in _SEARCHES.items():
             times = []
             for _ in range(5):
-                began, sight = time.perf_counter(), Sight(1, 5, frozenset(range(1, 41)))
-                hits = await db.read(audit.search, sight, selection, before=2**63 - 1, limit=6)
+                began, visibility = time.perf_counter(), Visibility(1, 5, frozenset(range(1, 41)))
+                hits = await db.read(audit.search, visibility, selection, before=2**63 - 1, limit=6)
                 times.append((time.perf_counter() - began) * 1000)
             print(json.dumps({"search": name, "hits": len(hits), "slowest_ms": round(max(times), 1)}), flush=True)
 

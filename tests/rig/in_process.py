@@ -8,8 +8,8 @@ from aiohttp import web
 
 from bot.backends.client import Backends, http_client
 from bot.core.masking import Masker
-from bot.core.services import Core, build_core
 from bot.core.tasks import Tasks
+from bot.core.wiring import Core, build_core
 from bot.domain.agents import Agent, Provider
 from bot.domain.history import Attachment, Conversation, Member, Message, Turn
 from bot.domain.ids import new_id

@@ -11,7 +11,7 @@ from bot.backends.client import DIALECTS, Decoder
 from bot.backends.framing import MAX_FRAME
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.reading import MAX_REPLY, Reading
+from bot.core.model.turn_builder import MAX_REPLY, TurnBuilder
 from bot.domain.agents import Agent, Provider
 from bot.domain.calls import CallState
 from bot.domain.errors import ProviderError
@@ -35,12 +35,12 @@ def reading_of(kind, *chunks):
     live = LiveTurn(Conversation(1, 1, 1, 1, "agent", "model"), TURN)
     dialect = DIALECTS[kind](prompt_for(kind))
     dialect.request()
-    reading, decoder = Reading(live, Masker(()), {}, 0), Decoder(dialect, whole=False)
+    builder, decoder = TurnBuilder(live, Masker(()), {}, 0), Decoder(dialect, whole=False)
     for number, chunk in enumerate([*chunks, b""]):
         for event in decoder.feed(chunk, final=number == len(chunks)):
-            reading.take(event)
-    reading.close(complete=True)
-    return live.turn, reading.ending
+            builder.take(event)
+    builder.close(complete=True)
+    return live.turn, builder.ending
 
 
 def sse(*events):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from bot.domain.audit import Selection, Visibility
 from bot.domain.calls import Action, CallState, File, ToolCall
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.history import Attachment, Break, Conversation, Member, Message, Opaque, Text, Turn, TurnState
@@ -15,12 +16,11 @@ from bot.domain.rules import Shards
 from bot.engines import common, postgres, sqlite_files
 from bot.engines.urls import open_database
 from bot.store import audit, calls, conversations, erasure, history, messages, servers, transfer, turns
-from bot.store.audit import Selection, Sight
 
 ALICE, BOB = Member(1, "alice", frozenset({7})), Member(2, "bob")
 GUILD = 2 << 22
 HERE = Conversation(10, GUILD, 20, ALICE.id, "agent", "model")
-EVERYTHING = Sight(GUILD, 9, None)
+EVERYTHING = Visibility(GUILD, 9, None)
 
 
 @pytest.fixture
@@ -51,8 +51,8 @@ async def loaded(db, place=HERE):
     return await db.read(history.load, place.id, after=0, until=2**63 - 1, limit=99, images=9)
 
 
-async def found(db, selection, sight=EVERYTHING):
-    return [r.call.query for r in await db.read(audit.search, sight, selection, before=2**63 - 1, limit=99)]
+async def found(db, selection, visibility=EVERYTHING):
+    return [r.call.query for r in await db.read(audit.search, visibility, selection, before=2**63 - 1, limit=99)]
 
 
 @pytest.mark.both_engines
@@ -98,13 +98,13 @@ async def test_a_search_has_filters_and_shows_only_what_the_caller_can_view(db):
     await answered(db, query="staff", place=replace(HERE, id=12, channel_id=21))
     await answered(db, query="elsewhere", place=replace(HERE, id=13, guild_id=0))
     await db.write(calls.review, old.calls[0].id, 9, Action.FLAG)
-    assert await found(db, Selection(), Sight(GUILD, 9, frozenset({20}))) == ["failed", "old"]
-    assert await found(db, Selection(), Sight(GUILD, 9, frozenset({20}), frozenset({20}))) == [
+    assert await found(db, Selection(), Visibility(GUILD, 9, frozenset({20}))) == ["failed", "old"]
+    assert await found(db, Selection(), Visibility(GUILD, 9, frozenset({20}), frozenset({20}))) == [
         "private",
         "failed",
         "old",
     ]
-    assert await found(db, Selection(), Sight(GUILD, 9, frozenset())) == []
+    assert await found(db, Selection(), Visibility(GUILD, 9, frozenset())) == []
     assert await found(db, Selection(status="flagged")) == ["old"]
     assert await found(db, Selection(member_id=2, tool="search", status="failed")) == ["failed"]
     assert await found(db, Selection(since=id_at(time.time() - 60))) == ["staff", "private", "failed"]

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.core.masking import Masker
-from bot.core.think_tags import ThinkTags, Withdraw
-from bot.core.transcripts import csv_line
+from bot.core.model.think_tags import ThinkTags, Withdraw
+from bot.core.services.transcripts import csv_line
 from bot.domain.prompts import TextDelta
 from bot.domain.tools import wire_name
 

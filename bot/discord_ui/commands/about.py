@@ -3,7 +3,7 @@
 import discord
 from discord import app_commands
 
-from bot.discord_ui.visits import visit_of
+from bot.discord_ui.invocations import invocation_of
 
 _HELP = """\
 **I put AI agents in threads.** Mention me in a channel, or use `/chat`, and I open a thread and answer there. \
@@ -21,16 +21,16 @@ sends it to the moderators, who have `/audit` and `/server`.
 
 @app_commands.command(name="help", description="How to use this bot")
 async def help_command(interaction: discord.Interaction) -> None:
-    await visit_of(interaction).reply(_HELP)
+    await invocation_of(interaction).reply(_HELP)
 
 
 @app_commands.command(description="How many tokens you have used today, and how many are left")
 async def usage(interaction: discord.Interaction) -> None:
-    visit = visit_of(interaction)
-    standing = await visit.core.budgets.standing(visit.actor.guild_id, visit.actor.member)
+    invocation = invocation_of(interaction)
+    standing = await invocation.core.budgets.standing(invocation.actor.guild_id, invocation.actor.member)
     own, server = standing.member, standing.server
     left = "You have no limit of your own." if own.limit is None else f"**{own.left:,}** of {own.limit:,} are left."
     lines = [f"You have used **{own.used:,}** tokens today. {left}"]
     if server.limit is not None:
         lines.append(f"The whole server has used {server.used:,}, and has {server.left:,} of {server.limit:,} left.")
-    await visit.reply("\n".join([*lines, f"The count resets <t:{standing.resets_at}:R>."]))
+    await invocation.reply("\n".join([*lines, f"The count resets <t:{standing.resets_at}:R>."]))

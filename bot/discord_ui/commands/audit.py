@@ -11,18 +11,18 @@ import discord
 from discord import app_commands
 from discord.app_commands import Choice, Range
 
-from bot.core import transcripts
-from bot.core.access import Rank
+from bot.core.policy.access import Rank
+from bot.core.services import transcripts
 from bot.discord_ui.commands.choices import offer, pick
 from bot.discord_ui.commands.privacy import MAX_FILE
+from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.render.posts import Button, Post, fit
 from bot.discord_ui.render.records import hits_post, stats_post
-from bot.discord_ui.visits import IN_SERVERS, Visit, needs, visit_of
+from bot.domain.audit import STATUSES, Selection
 from bot.domain.calls import CallRecord, File
-from bot.domain.ids import id_at
+from bot.domain.ids import DAY, id_at
 from bot.domain.text import clean
-from bot.store import audit, servers
-from bot.store.audit import Selection
+from bot.store import audit
 
 PAGE = 5
 _BATCH = 200
@@ -34,28 +34,28 @@ _FILTERS = {
     "status": "Such as flagged, unreviewed or failed",
     "days": "Only the last so many days",
 }
-_STATUSES = [Choice(name=status, value=status) for status in audit.STATUSES]
+_STATUSES = [Choice(name=status, value=status) for status in STATUSES]
 Days = Range[int, 1, 36_500]
 
 group = app_commands.Group(name="audit", description="Review tool use", allowed_contexts=IN_SERVERS)
 
 
 async def offer_tools(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
-    return offer(dict.fromkeys(await tool_names(visit_of(interaction)), ""), typed)
+    return offer(dict.fromkeys(await tool_names(invocation_of(interaction)), ""), typed)
 
 
-async def tool_names(visit: Visit) -> list[str]:
-    used = await visit.core.db.read(audit.recent_tools, visit.sight)
-    return sorted({*used, *visit.core.toolbox.names(), *visit.core.catalog.server_tools()})
+async def tool_names(invocation: Invocation) -> list[str]:
+    used = await invocation.core.db.read(audit.recent_tools, invocation.visibility)
+    return sorted({*used, *invocation.core.toolbox.names(), *invocation.core.catalog.server_tools()})
 
 
 async def _selection(
-    visit: Visit, text: str, member: discord.User | None, tool: str, status: str, days: int | None
+    invocation: Invocation, text: str, member: discord.User | None, tool: str, status: str, days: int | None
 ) -> Selection:
     # Cut to what a message can carry to its next page.
     words = fit(" ".join(clean(text).split()), 250, "")
-    tool = tool and (pick(await tool_names(visit), tool) or fit(clean(tool).strip(), 300, ""))
-    since = id_at(time.time() - days * servers.DAY) if days else 0
+    tool = tool and (pick(await tool_names(invocation), tool) or fit(clean(tool).strip(), 300, ""))
+    since = id_at(time.time() - days * DAY) if days else 0
     return Selection(words, member.id if member else 0, tool, status, since)
 
 
@@ -71,21 +71,21 @@ async def search(
     status: str = "",
     days: Days | None = None,
 ) -> None:
-    visit = visit_of(interaction)
-    selection = await _selection(visit, text, member, tool, status, days)
-    await visit.reply(await _page(visit, selection, id_at(time.time() + 1), 0))
+    invocation = invocation_of(interaction)
+    selection = await _selection(invocation, text, member, tool, status, days)
+    await invocation.reply(await _page(invocation, selection, id_at(time.time() + 1), 0))
 
 
-async def press_page(visit: Visit, target: str) -> None:
+async def press_page(invocation: Invocation, target: str) -> None:
     before, number, member_id, since, status = target.split(":")
-    shown = visit.interaction.message.embeds[0] if visit.interaction.message else discord.Embed()
+    shown = invocation.interaction.message.embeds[0] if invocation.interaction.message else discord.Embed()
     selection = Selection(shown.author.name or "", int(member_id), shown.footer.text or "", status, int(since))
-    await visit.update(await _page(visit, selection, int(before), int(number)))
+    await invocation.update(await _page(invocation, selection, int(before), int(number)))
 
 
-async def _page(visit: Visit, selection: Selection, before: int, number: int) -> Post:
-    found = await visit.core.db.read(
-        audit.search, visit.sight, selection, before=before, limit=PAGE + 1, skip=number * PAGE
+async def _page(invocation: Invocation, selection: Selection, before: int, number: int) -> Post:
+    found = await invocation.core.db.read(
+        audit.search, invocation.visibility, selection, before=before, limit=PAGE + 1, skip=number * PAGE
     )
     if not found:
         return Post(_NOTHING)
@@ -115,22 +115,24 @@ async def export(
     days: Days | None = None,
     format: Literal["csv", "jsonl"] = "csv",
 ) -> None:
-    visit = visit_of(interaction)
-    selection, sight = await _selection(visit, text, member, tool, status, days), visit.sight
+    invocation = invocation_of(interaction)
+    selection, visibility = await _selection(invocation, text, member, tool, status, days), invocation.visibility
     line = transcripts.call_csv_line if format == "csv" else transcripts.call_json_line
     # Excel needs the BOM to read UTF-8.
     data = bytearray(
         codecs.BOM_UTF8 + transcripts.csv_line(transcripts.CSV_COLUMNS).encode() if format == "csv" else b""
     )
     count, before, full = 0, 2**63 - 1, False
-    while not full and (batch := await visit.core.db.read(audit.search, sight, selection, before=before, limit=_BATCH)):
+    while not full and (
+        batch := await invocation.core.db.read(audit.search, visibility, selection, before=before, limit=_BATCH)
+    ):
         added = await asyncio.to_thread(_append, data, batch, line)
         count, before, full = count + added, batch[-1].call.id, added < len(batch)
     if not count:
-        return await visit.reply(_NOTHING)
+        return await invocation.reply(_NOTHING)
     note = " More would not fit in one file: narrow the selection to get older ones." * full
     file = File(f"tool-calls.{format}", "text/plain", bytes(data))
-    return await visit.reply(Post(f"Tool calls in this file, newest first: {count:,}.{note}", files=(file,)))
+    return await invocation.reply(Post(f"Tool calls in this file, newest first: {count:,}.{note}", files=(file,)))
 
 
 def _append(data: bytearray, records: Sequence[CallRecord], line: Callable[[CallRecord], str]) -> int:
@@ -145,6 +147,8 @@ def _append(data: bytearray, records: Sequence[CallRecord], line: Callable[[Call
 @group.command(description="Tool use by tool, agent and member, with failure rates", extras=needs(Rank.MODERATOR))
 @app_commands.describe(days="How many days back (30 unless you say)")
 async def stats(interaction: discord.Interaction, days: Days = 30) -> None:
-    visit = visit_of(interaction)
-    tallies = await visit.core.db.read(audit.tally, visit.sight, await _selection(visit, "", None, "", "", days))
-    await visit.reply(stats_post(tallies, f"in the last {days} day{'s' * (days > 1)}") if tallies else _NOTHING)
+    invocation = invocation_of(interaction)
+    tallies = await invocation.core.db.read(
+        audit.tally, invocation.visibility, await _selection(invocation, "", None, "", "", days)
+    )
+    await invocation.reply(stats_post(tallies, f"in the last {days} day{'s' * (days > 1)}") if tallies else _NOTHING)

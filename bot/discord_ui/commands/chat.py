@@ -7,15 +7,15 @@ from functools import partial
 import discord
 from discord import app_commands
 
-from bot.core.access import check_steers
+from bot.core.policy.access import check_steers
 from bot.discord_ui import permissions, places
 from bot.discord_ui.commands.choices import chosen_agent, chosen_model, current_choice, offer_agents, offer_models
 from bot.discord_ui.delivery.rest import persistently
 from bot.discord_ui.delivery.threads import NO_THREADS_HERE, title_for, why_no_thread
-from bot.discord_ui.delivery.wire import Failure
+from bot.discord_ui.delivery.wire import DiscordError
+from bot.discord_ui.invocations import Invocation, invocation_of
 from bot.discord_ui.reader import plain_text
 from bot.discord_ui.render.posts import Post, fit, inert
-from bot.discord_ui.visits import Visit, visit_of
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
 from bot.domain.history import Message
@@ -33,8 +33,8 @@ from bot.store import conversations
 async def chat(
     interaction: discord.Interaction, prompt: str, agent: str = "", model: str = "", private: bool = False
 ) -> None:
-    visit, channel = visit_of(interaction), interaction.channel
-    core, actor = visit.core, visit.actor
+    invocation, channel = invocation_of(interaction), interaction.channel
+    core, actor = invocation.core, invocation.actor
     if places.holds_conversation(channel):
         raise Refusal("Use `/chat` in a text channel, to open a thread. Here you can simply mention me.")
     if not isinstance(channel, discord.TextChannel):
@@ -42,10 +42,10 @@ async def chat(
     permission = "create_private_threads" if private else "create_public_threads"
     permissions.check_can_converse(interaction.client, channel.id, permission)
     conversation = await places.new_conversation(core, actor, 0, channel.id)
-    chosen = chosen_agent(visit, agent or conversation.agent)
+    chosen = chosen_agent(invocation, agent or conversation.agent)
     usual = conversation.model if chosen.name == conversation.agent else chosen.model
     conversation = replace(
-        conversation, agent=chosen.name, model=await chosen_model(visit, chosen, model) if model else usual
+        conversation, agent=chosen.name, model=await chosen_model(invocation, chosen, model) if model else usual
     )
     core.gate.count_turn(actor.member.id, time.time())
 
@@ -53,23 +53,23 @@ async def chat(
     title = title_for(core.masker.mask(text))
     echo = f"**{inert(actor.member.name)}:** {fit(core.masker.mask(prompt), 1800)}"
     if private:
-        thread_id, message_id = await _open_private_thread(visit, title, echo)
+        thread_id, message_id = await _open_private_thread(invocation, title, echo)
         conversation = replace(conversation, id=thread_id, private=True)
     else:
-        message_id = await visit.announce(echo)
+        message_id = await invocation.announce(echo)
         conversation = replace(conversation, id=message_id, pending_title=title)
     await core.dispatcher.submit(conversation, [Message(message_id, actor.member, text)])
     if private:
-        await visit.reply(f"Your private thread is open: <#{conversation.id}>")
+        await invocation.reply(f"Your private thread is open: <#{conversation.id}>")
 
 
-async def _open_private_thread(visit: Visit, title: str, echo: str) -> tuple[int, int]:
-    rest = visit.bot.rest
+async def _open_private_thread(invocation: Invocation, title: str, echo: str) -> tuple[int, int]:
+    rest = invocation.frontend.rest
     try:
-        thread_id = await rest.open_thread(visit.channel_id, title, on=None)  # not repeated: that could open two
-        await persistently(partial(rest.add_to_thread, thread_id, visit.actor.member.id))
+        thread_id = await rest.open_thread(invocation.channel_id, title, on=None)  # not repeated: that could open two
+        await persistently(partial(rest.add_to_thread, thread_id, invocation.actor.member.id))
         return thread_id, await persistently(partial(rest.send, thread_id, Post(echo), f"t{thread_id}"))
-    except Failure as failure:
+    except DiscordError as failure:
         raise Refusal(why_no_thread(failure, "create_private_threads")) from None
 
 
@@ -77,29 +77,29 @@ async def _open_private_thread(visit: Visit, title: str, echo: str) -> tuple[int
 @app_commands.describe(name="The agent")
 @app_commands.autocomplete(name=offer_agents)
 async def agent(interaction: discord.Interaction, name: str) -> None:
-    visit = visit_of(interaction)
-    chosen = chosen_agent(visit, name)
-    await _choose(visit, chosen, chosen.model)
+    invocation = invocation_of(interaction)
+    chosen = chosen_agent(invocation, name)
+    await _choose(invocation, chosen, chosen.model)
 
 
 @app_commands.command(description="Pick the model for this thread, or in a channel, for your new threads")
 @app_commands.describe(name="The model")
 @app_commands.autocomplete(name=offer_models)
 async def model(interaction: discord.Interaction, name: str) -> None:
-    visit = visit_of(interaction)
-    current = chosen_agent(visit, (await current_choice(visit))[0].name)
-    await _choose(visit, current, await chosen_model(visit, current, name))
+    invocation = invocation_of(interaction)
+    current = chosen_agent(invocation, (await current_choice(invocation))[0].name)
+    await _choose(invocation, current, await chosen_model(invocation, current, name))
 
 
-async def _choose(visit: Visit, agent: Agent, model: str) -> None:
-    db, actor, channel = visit.core.db, visit.actor, visit.interaction.channel
+async def _choose(invocation: Invocation, agent: Agent, model: str) -> None:
+    db, actor, channel = invocation.core.db, invocation.actor, invocation.interaction.channel
     choice = f"**{inert(agent.name, 200)}**" + (f" ({inert(model, 400)})" if model else "")
     if not isinstance(channel, discord.Thread | discord.DMChannel):
         await db.write(conversations.prefer, actor.guild_id, actor.member.id, agent.name, model)
-        return await visit.reply(f"Your new threads will use {choice}.")
+        return await invocation.reply(f"Your new threads will use {choice}.")
     if conversation := await db.read(conversations.get, channel.id):
-        check_steers(actor, visit.rules, conversation)
-    conversation = conversation or await places.conversation_for(visit.core, actor, channel)
+        check_steers(actor, invocation.rules, conversation)
+    conversation = conversation or await places.conversation_for(invocation.core, actor, channel)
     await db.write(conversations.choose, conversation, agent.name, model)
-    await visit.announce(f"This thread now uses {choice}. Its history is kept.")
+    await invocation.announce(f"This thread now uses {choice}. Its history is kept.")
     return None

@@ -7,8 +7,8 @@ import discord
 from discord.app_commands import Choice
 
 from bot.discord_ui import places
+from bot.discord_ui.invocations import Invocation, invocation_of
 from bot.discord_ui.render.posts import fit, inert, width
-from bot.discord_ui.visits import Visit, visit_of
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
 from bot.store import conversations
@@ -40,16 +40,16 @@ def _label(name: str, description: str) -> str:
     return label if width(label) <= 100 else fit(label, 100)
 
 
-def chosen_agent(visit: Visit, given: str) -> Agent:
-    agents = {agent.name: agent for agent in visit.core.catalog.open_to(visit.actor)}
+def chosen_agent(invocation: Invocation, given: str) -> Agent:
+    agents = {agent.name: agent for agent in invocation.core.catalog.open_to(invocation.actor)}
     name = pick(agents, given) or pick(agents, given.partition(" · ")[0])
     if name is None:
         raise Refusal(f"**{inert(given)}** is not an agent that you can use. Pick one from the list.")
     return agents[name]
 
 
-async def chosen_model(visit: Visit, agent: Agent, given: str) -> str:
-    models = await visit.core.catalog.models(agent)
+async def chosen_model(invocation: Invocation, agent: Agent, given: str) -> str:
+    models = await invocation.core.catalog.models(agent)
     if not models:
         raise Refusal(f"The agent **{inert(agent.name)}** has no choice of model.")
     model = pick(models, given)
@@ -58,22 +58,24 @@ async def chosen_model(visit: Visit, agent: Agent, given: str) -> str:
     return model
 
 
-async def current_choice(visit: Visit) -> tuple[Agent, str]:
+async def current_choice(invocation: Invocation) -> tuple[Agent, str]:
     """This thread's agent and model, or else the caller's for new threads."""
-    here = await visit.core.db.read(conversations.get, visit.channel_id)
-    conversation = here or await places.new_conversation(visit.core, visit.actor, 0, 0)
-    return visit.core.catalog.resolve(conversation.agent, conversation.model)
+    here = await invocation.core.db.read(conversations.get, invocation.channel_id)
+    conversation = here or await places.new_conversation(invocation.core, invocation.actor, 0, 0)
+    return invocation.core.catalog.resolve(conversation.agent, conversation.model)
 
 
 async def offer_agents(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
-    visit = visit_of(interaction)
-    return offer({agent.name: agent.description for agent in visit.core.catalog.open_to(visit.actor)}, typed)
+    invocation = invocation_of(interaction)
+    return offer({agent.name: agent.description for agent in invocation.core.catalog.open_to(invocation.actor)}, typed)
 
 
 async def offer_models(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
-    visit, named = visit_of(interaction), interaction.namespace.agent
+    invocation, named = invocation_of(interaction), interaction.namespace.agent
     try:
-        agent = chosen_agent(visit, named) if named else (await current_choice(visit))[0]
+        agent = chosen_agent(invocation, named) if named else (await current_choice(invocation))[0]
     except Refusal:
         return []
-    return offer(dict.fromkeys(await visit.core.catalog.models(agent) if visit.actor.may_use(agent) else (), ""), typed)
+    return offer(
+        dict.fromkeys(await invocation.core.catalog.models(agent) if invocation.actor.may_use(agent) else (), ""), typed
+    )

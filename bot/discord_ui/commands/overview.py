@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import discord
 from discord import app_commands
 
-from bot.core.access import Rank
+from bot.core.policy.access import Rank
 from bot.discord_ui import permissions
 from bot.discord_ui.delivery.threads import NO_THREADS_HERE
+from bot.discord_ui.invocations import invocation_of, needs
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.render.posts import MAX_CONTENT, Post, inert, width
-from bot.discord_ui.visits import needs, visit_of
 from bot.domain.calls import File
 from bot.domain.errors import Refusal
-from bot.domain.rules import Limits, ServerRules
+from bot.domain.rules import Limits, ServerRules, Suspension
 from bot.store import log_entries, servers
 
 
@@ -43,20 +43,22 @@ def moderators(rules: ServerRules) -> str:
     return f"**Moderators:** members with Manage Messages{roles}"
 
 
-def suspension(entry: servers.Suspension) -> str:
+def suspension(entry: Suspension) -> str:
     until = f"<t:{int(entry.ends_at)}:f>" if entry.ends_at else "lifted"
     return f"<@{entry.member_id}> until {until}, by <@{entry.suspended_by}>"
 
 
 @app_commands.command(description="List this server's settings and suspensions", extras=needs(Rank.MODERATOR))
 async def show(interaction: discord.Interaction) -> None:
-    visit = visit_of(interaction)
-    rules, core = visit.rules, visit.core
+    invocation = invocation_of(interaction)
+    rules, core = invocation.rules, invocation.core
     log = f"<#{rules.log_channel_id}>" if rules.log_channel_id else "none (`/server log` picks one)"
     tools = [f"- {inert(name, 300)}: {rule}" for name, rule in rules.tools.items()]
     held = sorted({pattern for agent in core.catalog.agents.values() for pattern in agent.approve})
     tools += [f"- {inert(pattern, 300)}: ask (the bot owner's rule)" for pattern in held]
-    suspended = [f"- {suspension(entry)}" for entry in await core.db.read(servers.suspensions, visit.actor.guild_id)]
+    suspended = [
+        f"- {suspension(entry)}" for entry in await core.db.read(servers.suspensions, invocation.actor.guild_id)
+    ]
     lines = [
         f"**Log channel:** {log}" + (f", pinging <@&{rules.ping_role_id}>" if rules.ping_role_id else ""),
         moderators(rules),
@@ -70,7 +72,7 @@ async def show(interaction: discord.Interaction) -> None:
     as_file = Post(
         "The list is long, so here it is as a file.", files=(File("settings.md", "text/plain", text.encode()),)
     )
-    await visit.reply(text if width(text) <= MAX_CONTENT else as_file)
+    await invocation.reply(text if width(text) <= MAX_CONTENT else as_file)
 
 
 @app_commands.command(description="Find out why the bot is silent in a channel", extras=needs(Rank.MODERATOR))
@@ -80,9 +82,9 @@ async def check(
     channel: discord.abc.GuildChannel | None = None,
     member: discord.Member | None = None,
 ) -> None:
-    visit, place = visit_of(interaction), channel or interaction.channel
-    core, rules, client = visit.core, visit.rules, interaction.client
-    actor = actor_of(member or visit.member, visit.actor.guild_id, place)
+    invocation, place = invocation_of(interaction), channel or interaction.channel
+    core, rules, client = invocation.core, invocation.rules, interaction.client
+    actor = actor_of(member or invocation.member, invocation.actor.guild_id, place)
     parent_id = place.parent_id if isinstance(place, discord.Thread) else actor.channel_ids[0]
     faults = []
     if not isinstance(place, discord.TextChannel | discord.ForumChannel | discord.Thread):
@@ -92,7 +94,7 @@ async def check(
     if missing := permissions.lacking(client, parent_id, *permissions.NEEDED):
         faults.append(f"I lack the {permissions.named(missing)}. Grant that in the channel's settings.")
     try:
-        await core.gate.admit(actor)
+        await core.gate.check(actor)
         core.catalog.default_for(actor, "", "")
         (await core.budgets.standing(actor.guild_id, actor.member)).check()
     except Refusal as refusal:
@@ -109,4 +111,6 @@ async def check(
     )
     if waiting := await core.db.read(log_entries.backlog, actor.guild_id):
         lines.append(f"Log entries waiting to be posted: {waiting:,}.")
-    await visit.reply("\n".join([*lines, "-# Outside my own threads, I answer only when mentioned or replied to."]))
+    await invocation.reply(
+        "\n".join([*lines, "-# Outside my own threads, I answer only when mentioned or replied to."])
+    )

@@ -6,11 +6,11 @@ from typing import Literal
 import discord
 from discord import app_commands
 
-from bot.core import transcripts
-from bot.core.access import Rank
+from bot.core.policy.access import Rank
+from bot.core.services import transcripts
 from bot.discord_ui.commands.steering import conversation_here
+from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.render.posts import Button, Post, Style
-from bot.discord_ui.visits import Visit, needs, visit_of
 from bot.domain.calls import File
 from bot.domain.errors import Refusal
 from bot.store import history
@@ -28,9 +28,9 @@ and whatever is already posted in Discord."""
 @app_commands.command(description="Download this thread, with its tool calls")
 @app_commands.describe(format="Markdown to read, or JSON for programs")
 async def export(interaction: discord.Interaction, format: Literal["markdown", "json"] = "markdown") -> None:
-    visit = visit_of(interaction)
-    conversation = await conversation_here(visit)
-    entries = await visit.core.db.read(history.whole, conversation.id, limit=MAX_EXPORTED)
+    invocation = invocation_of(interaction)
+    conversation = await conversation_here(invocation)
+    entries = await invocation.core.db.read(history.whole, conversation.id, limit=MAX_EXPORTED)
     title = getattr(interaction.channel, "name", None) or "Conversation"
     write, name = (
         (transcripts.conversation_json, "thread.json")
@@ -40,24 +40,26 @@ async def export(interaction: discord.Interaction, format: Literal["markdown", "
 
     def newest_that_fit() -> tuple[bytes, int]:
         count = len(entries)
-        while len(data := visit.core.masker.mask(write(title, entries[len(entries) - count :])).encode()) > MAX_FILE:
+        while (
+            len(data := invocation.core.masker.mask(write(title, entries[len(entries) - count :])).encode()) > MAX_FILE
+        ):
             count = count * 9 * MAX_FILE // (10 * len(data))
         return data, count
 
     data, count = await asyncio.to_thread(newest_that_fit)
     whole = count == len(entries) and count < MAX_EXPORTED
     text = "Here is this thread." if whole else f"This thread is very long, so here are its newest {count:,} entries."
-    await visit.reply(Post(text, files=(File(name, "text/plain", data),)))
+    await invocation.reply(Post(text, files=(File(name, "text/plain", data),)))
 
 
 @app_commands.command(description="Erase your messages and what they led to", extras=needs(Rank.ANYONE))
 async def forget(interaction: discord.Interaction) -> None:
     erase = Button("Erase", "erase", interaction.user.id, Style.RED)
-    await visit_of(interaction).reply(Post(_WARNING, rows=((erase,),)))
+    await invocation_of(interaction).reply(Post(_WARNING, rows=((erase,),)))
 
 
-async def press_erase(visit: Visit, target: str) -> None:
-    if int(target) != visit.actor.member.id:
+async def press_erase(invocation: Invocation, target: str) -> None:
+    if int(target) != invocation.actor.member.id:
         raise Refusal("That button is someone else's. Use `/forget` for your own data.")
-    await visit.core.eraser.forget(visit.actor.member.id)
-    await visit.update(Post(f"**Your data is erased.**\n{_WARNING.splitlines()[-1]}"))
+    await invocation.core.eraser.forget(invocation.actor.member.id)
+    await invocation.update(Post(f"**Your data is erased.**\n{_WARNING.splitlines()[-1]}"))

@@ -10,15 +10,15 @@ import discord
 from discord import app_commands
 from discord.app_commands import Range
 
-from bot.core.access import Rank
+from bot.core.policy.access import Rank
 from bot.discord_ui import permissions
 from bot.discord_ui.commands import overview
 from bot.discord_ui.commands.audit import offer_tools, tool_names
 from bot.discord_ui.commands.choices import pick
+from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.render.posts import inert
-from bot.discord_ui.visits import IN_SERVERS, Visit, needs, visit_of
 from bot.domain.errors import Refusal
-from bot.domain.rules import Rule, ServerRules
+from bot.domain.rules import Rule, ServerRules, Suspension
 from bot.domain.text import clean
 from bot.store import servers
 
@@ -32,8 +32,8 @@ group.add_command(overview.show)
 group.add_command(overview.check)
 
 
-async def _change(visit: Visit, change: Callable[[ServerRules], ServerRules]) -> ServerRules:
-    return await visit.core.db.write(servers.change_rules, visit.actor.guild_id, change)
+async def _change(invocation: Invocation, change: Callable[[ServerRules], ServerRules]) -> ServerRules:
+    return await invocation.core.db.write(servers.change_rules, invocation.actor.guild_id, change)
 
 
 def _with(table: Mapping[K, V], key: K, value: V | None) -> dict[K, V]:
@@ -52,7 +52,7 @@ def _with(table: Mapping[K, V], key: K, value: V | None) -> dict[K, V]:
 async def log(
     interaction: discord.Interaction, channel: discord.TextChannel | None = None, ping: discord.Role | None = None
 ) -> None:
-    visit = visit_of(interaction)
+    invocation = invocation_of(interaction)
     if ping and ping.is_default():
         raise Refusal("I will not ping everyone. Pick a moderators' role.")
     if ping and not channel:
@@ -60,9 +60,9 @@ async def log(
     if channel and (missing := permissions.lacking(interaction.client, channel.id, *permissions.FOR_THE_LOG)):
         raise Refusal(f"I cannot log there, because I lack the {permissions.named(missing)} in {channel.mention}.")
     channel_id, role_id = channel.id if channel else 0, ping.id if ping else 0
-    await _change(visit, lambda rules: replace(rules, log_channel_id=channel_id, ping_role_id=role_id))
+    await _change(invocation, lambda rules: replace(rules, log_channel_id=channel_id, ping_role_id=role_id))
     if channel is None:
-        return await visit.reply("Logging is off. Tool calls are still recorded, for `/audit`.")
+        return await invocation.reply("Logging is off. Tool calls are still recorded, for `/audit`.")
     lines = [f"Tool calls will be logged in {channel.mention}."]
     if ping:
         lines.append(f"{ping.mention} is pinged there for approvals and reports.")
@@ -70,7 +70,7 @@ async def log(
             lines.append("⚠️ That ping is silent until the role is mentionable, or I may mention all roles there.")
     if channel.permissions_for(channel.guild.default_role).view_channel:
         lines.append("⚠️ **Everyone can read that channel.** It will show tool calls from private places too.")
-    return await visit.reply("\n".join(lines))
+    return await invocation.reply("\n".join(lines))
 
 
 @group.command(description="Set daily token budgets", extras=needs(Rank.MANAGER))
@@ -99,8 +99,8 @@ async def budget(
 
     if tokens is None and (role or total is None):
         raise Refusal("Give `tokens` for each member or for a role, or `total` for the whole server.")
-    visit = visit_of(interaction)
-    await visit.reply("\n".join(overview.budgets(await _change(visit, change), visit.core.limits)))
+    invocation = invocation_of(interaction)
+    await invocation.reply("\n".join(overview.budgets(await _change(invocation, change), invocation.core.limits)))
 
 
 @group.command(description="Allow or block a channel or a role", extras=needs(Rank.MANAGER))
@@ -122,8 +122,8 @@ async def access(
 
     if not (channel or role):
         raise Refusal("Name a channel or a role.")
-    visit = visit_of(interaction)
-    await visit.reply("\n".join(overview.access(await _change(visit, change))))
+    invocation = invocation_of(interaction)
+    await invocation.reply("\n".join(overview.access(await _change(invocation, change))))
 
 
 @group.command(description="Let a role moderate the bot", extras=needs(Rank.MANAGER))
@@ -135,8 +135,8 @@ async def moderators(interaction: discord.Interaction, role: discord.Role, remov
 
     if role.is_default() and not remove:
         raise Refusal("That would make everyone a moderator. Pick another role.")
-    visit = visit_of(interaction)
-    await visit.reply(overview.moderators(await _change(visit, change)))
+    invocation = invocation_of(interaction)
+    await invocation.reply(overview.moderators(await _change(invocation, change)))
 
 
 @group.command(description="Allow a tool, hold it for approval, or deny it", extras=needs(Rank.MODERATOR))
@@ -145,26 +145,26 @@ async def moderators(interaction: discord.Interaction, role: discord.Role, remov
 async def tool(
     interaction: discord.Interaction, name: Range[str, 1, 300], rule: Literal["allow", "ask", "deny"]
 ) -> None:
-    visit, wanted = visit_of(interaction), Rule(rule)
-    name = pick(await tool_names(visit), name) or clean(name).strip()
+    invocation, wanted = invocation_of(interaction), Rule(rule)
+    name = pick(await tool_names(invocation), name) or clean(name).strip()
     if not name:
         raise Refusal("Give a tool's name, or a pattern such as `files.*`.")
     stored = None if wanted is Rule.ALLOW else wanted
-    rules = await _change(visit, lambda rules: replace(rules, tools=_with(rules.tools, name, stored)))
+    rules = await _change(invocation, lambda rules: replace(rules, tools=_with(rules.tools, name, stored)))
     outcome = {Rule.ALLOW: "is allowed", Rule.ASK: "needs a moderator's approval", Rule.DENY: "is denied"}[wanted]
-    lines, agents = [f"On this server, **{inert(name)}** {outcome}."], visit.core.catalog.agents.values()
+    lines, agents = [f"On this server, **{inert(name)}** {outcome}."], invocation.core.catalog.agents.values()
     if any(rules.rule_for(name, agent) is not wanted for agent in agents):
         lines.append("A stricter rule still holds: the bot owner's, which a server cannot loosen, or a wider pattern.")
-    if stored and any(fnmatchcase(theirs, name) for theirs in visit.core.catalog.server_tools()):
+    if stored and any(fnmatchcase(theirs, name) for theirs in invocation.core.catalog.server_tools()):
         fate = (
             "is withheld from the agent" if wanted is Rule.DENY else "cannot wait for approval: only review or deny it"
         )
         lines.append(f"⚠️ Where the provider runs this tool itself, it {fate}.")
-    if stored and not any(fnmatchcase(ours, name) for ours in visit.core.toolbox.names()):
+    if stored and not any(fnmatchcase(ours, name) for ours in invocation.core.toolbox.names()):
         lines.append("I run no tool of that name now. The rule holds once one is connected.")
     if stored and any(agent.provider.kind == "holoworld" for agent in agents):
         lines.append("⚠️ Holoworld's tools are run by the provider. They can only be reviewed, not held or denied.")
-    await visit.reply("\n".join(lines))
+    await invocation.reply("\n".join(lines))
 
 
 @group.command(description="Bar a member from using the bot", extras=needs(Rank.MODERATOR))
@@ -172,17 +172,23 @@ async def tool(
 async def suspend(
     interaction: discord.Interaction, member: discord.User, hours: Range[float, 0.0, 100_000.0] | None = None
 ) -> None:
-    visit = visit_of(interaction)
-    if isinstance(member, discord.Member) and member.guild_permissions.manage_guild and not visit.actor.manages_server:
+    invocation = invocation_of(interaction)
+    if (
+        isinstance(member, discord.Member)
+        and member.guild_permissions.manage_guild
+        and not invocation.actor.manages_server
+    ):
         raise Refusal("Only someone with Manage Server can suspend a member who has it.")
-    suspension = servers.Suspension(member.id, visit.actor.member.id, time.time() + hours * 3600 if hours else None)
-    await visit.core.eraser.silence(visit.actor.guild_id, suspension)
-    await visit.reply(f"Suspended: {overview.suspension(suspension)}.")
+    suspension = Suspension(member.id, invocation.actor.member.id, time.time() + hours * 3600 if hours else None)
+    await invocation.core.eraser.silence(invocation.actor.guild_id, suspension)
+    await invocation.reply(f"Suspended: {overview.suspension(suspension)}.")
 
 
 @group.command(description="Lift a member's suspension", extras=needs(Rank.MODERATOR))
 @app_commands.describe(member="The member")
 async def unsuspend(interaction: discord.Interaction, member: discord.User) -> None:
-    visit = visit_of(interaction)
-    lifted = await visit.core.db.write(servers.unsuspend, visit.actor.guild_id, member.id)
-    await visit.reply(f"{member.mention} can use the bot again." if lifted else f"{member.mention} is not suspended.")
+    invocation = invocation_of(interaction)
+    lifted = await invocation.core.db.write(servers.unsuspend, invocation.actor.guild_id, member.id)
+    await invocation.reply(
+        f"{member.mention} can use the bot again." if lifted else f"{member.mention} is not suspended."
+    )

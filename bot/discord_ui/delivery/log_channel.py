@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bot.core.tasks import Tasks, log_failure
-from bot.discord_ui.delivery.budget import Priority
+from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.rest import UNKNOWN_MESSAGE, Rest
-from bot.discord_ui.delivery.wire import Failure, urgency
+from bot.discord_ui.delivery.wire import DiscordError, urgency
 from bot.discord_ui.render.posts import Post, without_extras
 from bot.discord_ui.render.records import entry_post
 from bot.domain.errors import StorageError
@@ -49,7 +49,7 @@ class LogChannels:
                 try:
                     await self._show(entry, rules)
                     backoff = 0.5
-                except Failure as failure:
+                except DiscordError as failure:
                     if backoff == 2:
                         log.warning("The log channel of server %d fails (%s). Its entries are kept.", guild_id, failure)
                     await self._back_off(guild_id, rules, backoff)
@@ -71,7 +71,7 @@ class LogChannels:
         post = entry_post(record)
         try:
             message_id = await self._put(entry, rules, post)
-        except Failure as failure:
+        except DiscordError as failure:
             if failure.about_content:  # one entry that Discord dislikes must not block the rest
                 post = replace(post, content="Discord refused to show this tool call. Press Details.", embeds=())
             elif not (failure.status == 403 and post.files):
@@ -85,7 +85,7 @@ class LogChannels:
             try:
                 await self._rest.edit(channel_id, entry.message_id, post)
                 return entry.message_id
-            except Failure as failure:
+            except DiscordError as failure:
                 if failure.code != UNKNOWN_MESSAGE:
                     raise
         if alerts and rules.ping_role_id:
@@ -96,6 +96,6 @@ class LogChannels:
         if entry.version > 1 and not entry.message_id and not alerts:
             await self._rest.edit(channel_id, message_id, post)  # that may have been an earlier version's message
         if entry.message_id:
-            with suppress(Failure):
+            with suppress(DiscordError):
                 await self._rest.delete(entry.channel_id, entry.message_id)
         return message_id

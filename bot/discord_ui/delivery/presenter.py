@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import discord
 
 from bot.core.live import LiveTurn
-from bot.core.services import Core
 from bot.core.tasks import Tasks
+from bot.core.wiring import Core
 from bot.discord_ui import permissions
-from bot.discord_ui.delivery.budget import Priority
+from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.rest import LOCKED, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, Rest, persistently
 from bot.discord_ui.delivery.threads import why_no_thread
-from bot.discord_ui.delivery.wire import Failure
+from bot.discord_ui.delivery.wire import DiscordError
 from bot.discord_ui.delivery.writer import Writer
 from bot.domain.history import Conversation
 from bot.store import conversations, posts
@@ -39,7 +39,7 @@ class DiscordPresenter:
             await writer.adopt(await db.read(posts.of_turn, live.id), self.client.user.id)
         try:
             await writer.write()
-        except Failure as failure:
+        except DiscordError as failure:
             if failure.transient:
                 raise  # it stays undelivered, for the next start
             live.abandon()
@@ -48,12 +48,12 @@ class DiscordPresenter:
 
     async def _open_thread(self, place: Conversation) -> bool:
         async def attempt() -> int:
-            ticket = await self.rest.budget.take(lambda: Priority.FIRST_TEXT)
+            ticket = await self.rest.pacer.take(lambda: Priority.FIRST_TEXT)
             return await self.rest.open_thread(place.channel_id, place.pending_title, on=place.id, ticket=ticket)
 
         try:
             await persistently(attempt)
-        except Failure as failure:
+        except DiscordError as failure:
             await self.core.eraser.delete_place(place.guild_id, place.id)
             if failure.code not in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
                 await self.rest.tell(place.channel_id, why_no_thread(failure, "create_public_threads"), about=place.id)
@@ -61,7 +61,7 @@ class DiscordPresenter:
         self.tasks.spawn(self.core.db.write(conversations.mark_opened, place.id))
         return True
 
-    async def _give_up(self, live: LiveTurn, failure: Failure) -> None:
+    async def _give_up(self, live: LiveTurn, failure: DiscordError) -> None:
         place = live.conversation
         if failure.code == UNKNOWN_CHANNEL:
             await self.core.eraser.delete_place(place.guild_id, place.id)

@@ -3,10 +3,10 @@
 import asyncio
 from functools import partial
 
-from bot.core.services import Core
 from bot.core.tasks import log_failure
+from bot.core.wiring import Core
 from bot.discord_ui.delivery.rest import Rest, persistently
-from bot.discord_ui.delivery.wire import Failure
+from bot.discord_ui.delivery.wire import DiscordError
 from bot.discord_ui.render.cards import cards_post
 from bot.domain.calls import CallRecord
 from bot.domain.errors import StorageError
@@ -21,9 +21,9 @@ class Redraws:
         self._core, self._rest = core, rest
         self._one_at_a_time = asyncio.Lock()  # or an older state of a card could land last
 
-    async def redraw(self, record: CallRecord) -> Failure | None:
+    async def redraw(self, record: CallRecord) -> DiscordError | None:
         """Returns why the card cannot be changed, if that is so for good."""
-        if self._core.desk.live_turn(record):
+        if self._core.moderation.live_turn(record):
             return None  # its writer shows the change, and a later round makes sure
         async with self._one_at_a_time:
             of_turn = await self._core.db.read(calls.of_turns, [record.turn_id], files=True)
@@ -33,7 +33,7 @@ class Redraws:
                     await persistently(
                         partial(self._rest.edit, record.conversation_id, record.card_id, cards_post(shown))
                     )
-            except Failure as failure:
+            except DiscordError as failure:
                 if failure.transient:
                     return None
                 refusal = None if failure.status == 404 else failure

@@ -12,8 +12,8 @@ import aiohttp
 import discord
 from discord.http import HTTPClient, Route
 
-from bot.discord_ui.delivery.budget import Ticket
-from bot.discord_ui.delivery.wire import LONGEST_WAIT, Allowance, Failure, Wire
+from bot.discord_ui.delivery.pacer import Ticket
+from bot.discord_ui.delivery.wire import LONGEST_WAIT, DiscordError, RouteWindow, Wire
 from bot.discord_ui.render.posts import Post
 from bot.domain.text import Json
 
@@ -35,14 +35,14 @@ class _OwnQueue(Route):
 
 
 class Rest:
-    """Every method but `tell` raises Failure."""
+    """Every method but `tell` raises DiscordError."""
 
     def __init__(self, http: HTTPClient, wire: Wire) -> None:
-        self.budget = wire.budget
+        self.pacer = wire.pacer
         self._http, self._wire = http, wire
 
-    def allowance(self, channel_id: int, *, to_edit: bool) -> Allowance:
-        return self._wire.allowance(f"PATCH {_MESSAGE} {channel_id}" if to_edit else f"POST {_MESSAGES} {channel_id}")
+    def window(self, channel_id: int, *, to_edit: bool) -> RouteWindow:
+        return self._wire.window(f"PATCH {_MESSAGE} {channel_id}" if to_edit else f"POST {_MESSAGES} {channel_id}")
 
     async def send(
         self, channel_id: int, post: Post, nonce: str, ticket: Ticket | None = None, reply_to: int = 0
@@ -68,7 +68,7 @@ class Rest:
         route = Route("DELETE", _MESSAGE, channel_id=channel_id, message_id=message_id)
         try:
             await self._unarchiving(channel_id, lambda: self._request(route, ticket))
-        except Failure as failure:
+        except DiscordError as failure:
             if failure.code != UNKNOWN_MESSAGE:
                 raise
 
@@ -86,7 +86,7 @@ class Rest:
         route = Route("POST", f"{path}/threads", channel_id=channel_id, message_id=on)
         try:
             return int((await self._request(route, ticket, THREAD_PATIENCE, json={"name": name, **body}))["id"])
-        except Failure as failure:
+        except DiscordError as failure:
             if on and failure.code == THREAD_EXISTS:
                 return on
             raise
@@ -101,22 +101,22 @@ class Rest:
             send = partial(self.send, channel_id, Post(text), f"n{about}")
             try:
                 await persistently(partial(send, reply_to=about if reply else 0))
-            except Failure as failure:
+            except DiscordError as failure:
                 if failure.status != 403 or not reply:
                     raise
                 await send()  # replying takes a permission of its own
-        except Failure as failure:
+        except DiscordError as failure:
             log.warning("Could not say this in channel %d (%s; check Send Messages): %s", channel_id, failure, text)
 
     async def _unarchiving(self, channel_id: int, attempt: Callable[[], Awaitable[object]]) -> None:
         try:
             await attempt()
-        except Failure as failure:
+        except DiscordError as failure:
             if failure.code != ARCHIVED:
                 raise
             thread = await self._request(Route("GET", "/channels/{channel_id}", channel_id=channel_id))
             if thread["thread_metadata"].get("locked"):
-                raise Failure(403, LOCKED) from failure
+                raise DiscordError(403, LOCKED) from failure
             await self._request(
                 Route("PATCH", "/channels/{channel_id}", channel_id=channel_id), json={"archived": False}
             )
@@ -144,7 +144,7 @@ async def persistently(request: Callable[[], Awaitable[T]]) -> T:
     for delay in (0.3, 1, 2, 4, 8):
         try:
             return await request()
-        except Failure as failure:
+        except DiscordError as failure:
             if not failure.transient or failure.status == 429:
                 raise
         await asyncio.sleep(delay)

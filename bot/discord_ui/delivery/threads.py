@@ -3,7 +3,7 @@
 import time
 
 from bot.discord_ui import permissions
-from bot.discord_ui.delivery.wire import Failure
+from bot.discord_ui.delivery.wire import DiscordError
 from bot.discord_ui.render.posts import width
 
 _TITLE = 60
@@ -21,7 +21,7 @@ def title_for(prompt: str) -> str:
     return title if any(map(str.isalnum, title)) or not title.isascii() else PLAIN_TITLE
 
 
-def why_no_thread(failure: Failure, permission: str) -> str:
+def why_no_thread(failure: DiscordError, permission: str) -> str:
     if failure.status == 429:
         when = int(time.time() + failure.retry_after) + 1
         return f"Discord limits how fast I may open threads here. Ask again <t:{when}:R>, or in an existing thread."

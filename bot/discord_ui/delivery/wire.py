@@ -18,7 +18,7 @@ import discord
 from cachetools import TTLCache
 
 from bot.core.tasks import Tasks
-from bot.discord_ui.delivery.budget import Budget, Priority, Ticket
+from bot.discord_ui.delivery.pacer import Pacer, Priority, Ticket
 from bot.domain.text import json_object
 
 LONGEST_WAIT = 600  # seconds, for any one request, rate limits included
@@ -37,7 +37,7 @@ _FILE_REFUSALS = {
 urgency: ContextVar[Priority] = ContextVar("urgency", default=Priority.ENDING)
 
 
-class Failure(Exception):
+class DiscordError(Exception):
     """Discord refused a request, or with status 0, did not answer it."""
 
     def __init__(self, status: int, code: int = 0, retry_after: float = 0) -> None:
@@ -59,7 +59,7 @@ class Failure(Exception):
 
 
 @dataclass(frozen=True)
-class Allowance:
+class RouteWindow:
     """When a route may next be used."""
 
     earliest: float = 0
@@ -82,29 +82,29 @@ _exchange: ContextVar[_Exchange | None] = ContextVar("exchange", default=None)
 
 
 class Wire:
-    def __init__(self, budget: Budget, tasks: Tasks) -> None:
-        self.budget, self._tasks = budget, tasks
-        self._allowances: TTLCache[str, Allowance] = TTLCache(20_000, 600)
+    def __init__(self, pacer: Pacer, tasks: Tasks) -> None:
+        self.pacer, self._tasks = pacer, tasks
+        self._windows: TTLCache[str, RouteWindow] = TTLCache(20_000, 600)
         self.trace = aiohttp.TraceConfig()
         self.trace.on_request_start.append(self._on_start)
         self.trace.on_request_end.append(self._on_end)
 
-    def allowance(self, bucket: str) -> Allowance:
-        return self._allowances.get(bucket) or Allowance()
+    def window(self, bucket: str) -> RouteWindow:
+        return self._windows.get(bucket) or RouteWindow()
 
     async def call(
         self, bucket: str, request: Callable[[], Awaitable[Any]], ticket: Ticket | None, patience: float = LONGEST_WAIT
     ) -> Any:
-        """Raises Failure, also when a rate limit would take more than `patience` seconds."""
-        if (wait := self.allowance(bucket).earliest - time.monotonic()) > patience:
-            raise Failure(429, retry_after=wait)
+        """Raises DiscordError, also when a rate limit would take more than `patience` seconds."""
+        if (wait := self.window(bucket).earliest - time.monotonic()) > patience:
+            raise DiscordError(429, retry_after=wait)
         exchange = _Exchange(bucket, ticket, patience)
         self._tasks.spawn(self._run(exchange, request))
         try:
             async with asyncio.timeout(LONGEST_WAIT):
                 outcome = await exchange.answer
         except TimeoutError:
-            raise Failure(0) from None
+            raise DiscordError(0) from None
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -114,9 +114,9 @@ class Wire:
         try:
             exchange.settle(await request())
         except discord.HTTPException as error:
-            exchange.settle(Failure(error.status, error.code))
+            exchange.settle(DiscordError(error.status, error.code))
         except (aiohttp.ClientError, OSError):
-            exchange.settle(Failure(0))
+            exchange.settle(DiscordError(0))
         except Exception as error:
             exchange.settle(error)
 
@@ -125,7 +125,7 @@ class Wire:
         if "Authorization" in sent.headers:  # answers to interactions are exempt from the limit
             exchange, priority = _exchange.get(), urgency.get()
             prepaid = exchange.ticket if exchange else None
-            trace.ticket = prepaid if prepaid and not prepaid.spent else await self.budget.take(lambda: priority)
+            trace.ticket = prepaid if prepaid and not prepaid.spent else await self.pacer.take(lambda: priority)
         trace.began = time.monotonic()
 
     async def _on_end(self, _: object, trace: SimpleNamespace, ended: aiohttp.TraceRequestEndParams) -> None:
@@ -139,15 +139,15 @@ class Wire:
             remaining = int(response.headers["X-RateLimit-Remaining"])
             reset = now + float(response.headers.get("X-RateLimit-Reset-After", 0))
             even = trace.began + max(_SHORTEST_GAP, (reset - trace.began) / (remaining + 1))
-            self._allowances[exchange.bucket] = Allowance(0 if remaining else reset, even)
+            self._windows[exchange.bucket] = RouteWindow(0 if remaining else reset, even)
         if response.ok:
             return exchange.settle(json.loads(body) if body else None)
         error = json_object(body.decode(errors="replace")) or {}
-        failure = Failure(response.status, error.get("code", 0), error.get("retry_after", 0))
+        failure = DiscordError(response.status, error.get("code", 0), error.get("retry_after", 0))
         if response.status == 429 and (error.get("global") or failure.retry_after <= exchange.patience):
             return None  # discord.py waits and sends it again
         if response.status == 429:
-            self._allowances[exchange.bucket] = Allowance(now + failure.retry_after, now + failure.retry_after)
+            self._windows[exchange.bucket] = RouteWindow(now + failure.retry_after, now + failure.retry_after)
         exchange.settle(failure)
         if failure.transient:
             raise failure  # or discord.py would repeat it behind the back of a caller who has moved on

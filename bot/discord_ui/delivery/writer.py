@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from bot.core.live import LiveTurn
-from bot.core.tasks import Tasks, wait_for
-from bot.discord_ui.delivery.budget import Priority, Ticket
+from bot.core.tasks import Tasks, wait_at_most
+from bot.discord_ui.delivery.pacer import Priority, Ticket
 from bot.discord_ui.delivery.rest import LOCKED, UNKNOWN_MESSAGE, Rest
-from bot.discord_ui.delivery.wire import TOO_LARGE, Failure
+from bot.discord_ui.delivery.wire import TOO_LARGE, DiscordError
 from bot.discord_ui.render.posts import Post, without_extras, without_files
 from bot.discord_ui.render.replies import Renderer
 from bot.domain.calls import File
@@ -64,7 +64,7 @@ class Writer:
         ids, wanted = [turn.id, *(call.id for call in turn.calls)], self._wanted()[len(post_ids) :]
         if not (wanted or turn.running):
             return
-        with suppress(Failure):  # the nonce still covers the next few minutes
+        with suppress(DiscordError):  # the nonce still covers the next few minutes
             for message in await self._rest.messages_after(self._channel_id, max([turn.question_id, *post_ids])):
                 same_text = wanted and message["content"] and message["content"] == wanted[0].content.strip()
                 ours = same_text or any(f":{target}" in str(message.get("components")) for target in ids)
@@ -73,7 +73,7 @@ class Writer:
                     self._shown.append(_Shown(int(message["id"])))
 
     async def write(self) -> None:
-        """Return when the ended turn is wholly on show, or is abandoned. Raises Failure if Discord will not have it."""
+        """Return when the ended turn is on show, or is abandoned. Raises DiscordError if Discord will not have it."""
         live, failing_since, delay = self._live, 0.0, 0.25
         while not live.abandoned:
             live.changed.clear()
@@ -83,14 +83,14 @@ class Writer:
                 return
             if step is None:
                 self._type()
-                await wait_for(live.changed, _TYPING_SECONDS if self._shown else IDLE_SECONDS)
+                await wait_at_most(live.changed, _TYPING_SECONDS if self._shown else IDLE_SECONDS)
             elif (wait := self._due(step) - time.monotonic()) > 0:
-                await wait_for(live.reshaped, wait)
+                await wait_at_most(live.reshaped, wait)
             else:
                 try:
-                    await self._advance(await self._rest.budget.take(self._priority))
+                    await self._advance(await self._rest.pacer.take(self._priority))
                     failing_since, delay = 0.0, 0.25
-                except Failure as failure:
+                except DiscordError as failure:
                     failing_since = failing_since or time.monotonic()
                     if not failure.transient or time.monotonic() - failing_since > OUTAGE_SECONDS:
                         raise
@@ -129,8 +129,8 @@ class Writer:
     def _due(self, step: _Step) -> float:
         if step.post is None:
             return 0
-        allowance = self._rest.allowance(self._channel_id, to_edit=step.index < len(self._shown))
-        return allowance.earliest if step.urgent else max(allowance.even, self._sent_at + _FIRST_EDIT)
+        window = self._rest.window(self._channel_id, to_edit=step.index < len(self._shown))
+        return window.earliest if step.urgent else max(window.even, self._sent_at + _FIRST_EDIT)
 
     def _priority(self) -> Priority:
         if not self._has_text and (not self._shown or self._live.first_text_after is not None):
@@ -150,7 +150,7 @@ class Writer:
             return
         try:
             await self._put(step.index, step.post, ticket)
-        except Failure as failure:
+        except DiscordError as failure:
             if not self._works_around(failure, step.index, step.post):
                 raise
 
@@ -177,7 +177,7 @@ class Writer:
             with suppress(StorageError):  # the turn fails on that too, and its notice has to get out
                 await self._db.write(posts.save, shown.id, self._live.id, post.parts, post.call_ids)
 
-    def _works_around(self, failure: Failure, index: int, post: Post) -> bool:
+    def _works_around(self, failure: DiscordError, index: int, post: Post) -> bool:
         forbidden = failure.status == 403 and failure.code != LOCKED and not failure.about_content
         unconfirmed = self._live.resumed and not any(shown.confirmed for shown in self._shown[index : index + 1])
         if failure.code == UNKNOWN_MESSAGE and unconfirmed and self._nonce_series < _MAX_SERIES:
@@ -200,10 +200,10 @@ class Writer:
 
     def _type(self) -> None:
         async def show_typing() -> None:
-            with suppress(Failure):
+            with suppress(DiscordError):
                 await self._rest.typing(self._channel_id)
 
-        if not self._shown and time.monotonic() > self._typing_at and self._rest.budget.has_spare:
+        if not self._shown and time.monotonic() > self._typing_at and self._rest.pacer.has_spare:
             self._typing_at = time.monotonic() + _TYPING_SECONDS
             self._tasks.spawn(show_typing())
 
@@ -212,7 +212,7 @@ class Writer:
         live = self._live
         if not live.deleted_post or all(shown.id == live.deleted_post for shown in self._shown):
             return
-        await wait_for(live.ended, 10)
+        await wait_at_most(live.ended, 10)
         for shown, post in zip(self._shown, self._wanted(), strict=False):
             if shown.id != live.deleted_post and shown.post != post:
                 await self._rest.edit(self._channel_id, shown.id, post)

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from bot.core.transcripts import call_link
+from bot.core.services.transcripts import call_link
 from bot.discord_ui.render.cards import attachable, card, decision_buttons, files_of, status_of, title_of
 from bot.discord_ui.render.posts import Button, Post, Style, code_block, inert, weight
+from bot.domain.audit import Tally
 from bot.domain.calls import Action, CallRecord, CallState, File, Review, ToolCall
 from bot.domain.text import Json, iso_time, one_line
-from bot.store.audit import Tally
 
 COLOUR = 0x5865F2
 _ROOM = 2400

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import assert_never
 
-from bot.core.answer_text import AnswerText
 from bot.core.live import LiveTurn
-from bot.core.made_files import MadeFiles
 from bot.core.masking import MaskedStream, Masker
-from bot.core.think_tags import Piece, Withdraw
+from bot.core.model.answer_text import AnswerText
+from bot.core.model.made_files import MadeFiles
+from bot.core.model.think_tags import Piece, Withdraw
 from bot.domain.answers import linked_files
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError
@@ -37,7 +37,7 @@ MAX_CALLS = 100  # in one turn
 MAX_PROVIDER_RESULT = 200_000
 
 
-class Reading:
+class TurnBuilder:
     """Everything that a model writes passes through here, so that secrets are masked before anything keeps them."""
 
     def __init__(self, live: LiveTurn, masker: Masker, tool_names: Mapping[str, str], prompt_tokens: int) -> None:

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 
 from bot.core.live import LiveTurn
-from bot.core.reading import Reading
+from bot.core.model.turn_builder import TurnBuilder
 from bot.core.tasks import Locks
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
@@ -28,15 +28,15 @@ class Requests:
         self._slots: dict[str, asyncio.Semaphore] = {}
         self._in_line = Locks()
 
-    async def ask(self, live: LiveTurn, prompt: Prompt, reading: Reading, save: Save | None = None) -> None:
-        """Hand each event of the answer to `reading`, and close it. `save` is called where it asks for that."""
+    async def ask(self, live: LiveTurn, prompt: Prompt, builder: TurnBuilder, save: Save | None = None) -> None:
+        """Hand each event of the answer to `builder`, and close it. `save` is called where it asks for that."""
         complete = False
         try:
             async with self._in_time(live, prompt.agent.provider):
-                await self._ask_until_answered(prompt, reading, save)
+                await self._ask_until_answered(prompt, builder, save)
             complete = True
         finally:
-            reading.close(complete=complete)
+            builder.close(complete=complete)
 
     async def is_accepted(self, live: LiveTurn, prompt: Prompt) -> bool:
         """Send the request, and hang up at the first sign of an answer."""
@@ -46,22 +46,22 @@ class Requests:
         except ProviderError:
             return False
 
-    async def _ask_until_answered(self, prompt: Prompt, reading: Reading, save: Save | None) -> None:
+    async def _ask_until_answered(self, prompt: Prompt, builder: TurnBuilder, save: Save | None) -> None:
         """A request is repeated only if it has produced nothing."""
         for backoff in (*BACKOFF, None):
             produced = False
-            reading.sent()
+            builder.sent()
             try:
                 async with aclosing(self._backend.stream(prompt)) as events:
                     async for event in events:
                         produced = produced or not isinstance(event, Usage)
-                        if reading.take(event) and save:
+                        if builder.take(event) and save:
                             await save()
                 return
             except ProviderError as error:
                 if produced:
                     raise ProviderError(str(error)) from error  # whatever its kind, it is too late to try again
-                reading.came_to_nothing()
+                builder.came_to_nothing()
                 if not error.transient or backoff is None or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
                     raise
                 delay = max(error.retry_after or 0, backoff * random.uniform(0.6, 0.9))

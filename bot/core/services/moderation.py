@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from bot.core.dispatcher import Dispatcher
 from bot.core.live import LiveTurn
+from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.calls import Action, CallRecord, CallState
 from bot.domain.errors import Refusal
 from bot.domain.rules import Actor
@@ -18,7 +18,7 @@ _ALREADY = {
 }
 
 
-class Desk:
+class Moderation:
     def __init__(self, db: Database, dispatcher: Dispatcher) -> None:
         self._db, self._dispatcher = db, dispatcher
 

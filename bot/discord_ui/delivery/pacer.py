@@ -44,7 +44,7 @@ class _Waiter:
         return priority, self.since
 
 
-class Budget:
+class Pacer:
     def __init__(self, per_second: int) -> None:
         self._size = self._free = per_second
         self._spacing = 1.05 / per_second  # evenly spaced, so that a first text never finds the second used up

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.tasks import wait_for
+from bot.core.tasks import wait_at_most
 from bot.domain.agents import Agent, server_tool_name
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import StorageError, ToolError
@@ -121,7 +121,7 @@ class ToolRuns:
             state = record.call.state if record else CallState.DENIED
             if state is not CallState.WAITING:
                 break
-            await wait_for(live.decided, min(5, deadline - time.time()))
+            await wait_at_most(live.decided, min(5, deadline - time.time()))
         live.put(replace(live.call(call_id), state=state, decided_by=record.call.decided_by if record else 0))
         if state is not CallState.APPROVED:
             raise _NotRun(state, _NOT_RUN.get(state, "The call was not run."))

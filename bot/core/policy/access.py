@@ -7,7 +7,7 @@ from cachetools import TTLCache
 
 from bot.domain.errors import Refusal
 from bot.domain.history import DIRECT, Conversation
-from bot.domain.rules import Actor, Limits, ServerRules
+from bot.domain.rules import Actor, Limits, ServerRules, Suspension
 from bot.store import servers
 from bot.store.database import Database, Sql
 
@@ -30,10 +30,10 @@ class Gate:
             return self._limits.allow_dms
         return not self._limits.allowed_guilds or guild_id in self._limits.allowed_guilds
 
-    async def admit(self, actor: Actor, rank: Rank = Rank.MEMBER) -> ServerRules:
+    async def check(self, actor: Actor, rank: Rank = Rank.MEMBER) -> ServerRules:
         """Raise a Refusal that says why not, or return the server's rules."""
 
-        async def read(sql: Sql) -> tuple[ServerRules, servers.Suspension | None]:
+        async def read(sql: Sql) -> tuple[ServerRules, Suspension | None]:
             return await servers.rules(sql, actor.guild_id), await servers.suspension(
                 sql, actor.guild_id, actor.member.id
             )

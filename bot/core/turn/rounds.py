@@ -7,19 +7,18 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bot.core import omissions
-from bot.core.context import TOO_LONG, Context, remark_unread
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.reading import Reading
-from bot.core.requests import Requests
-from bot.core.sizing import prompt_size, size
+from bot.core.model.requests import Requests
+from bot.core.model.turn_builder import TurnBuilder
+from bot.core.prompt import omissions
+from bot.core.prompt.builder import TOO_LONG, PromptBuilder, remark_unread
+from bot.core.prompt.sizing import prompt_size, size
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
-from bot.domain.history import Entry, Message, Omission, Turn, TurnState
+from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
 from bot.domain.prompts import Ending, Prompt
 from bot.domain.tools import wire_name
 from bot.store.database import Database
-from bot.store.history import turn_of
 
 log = logging.getLogger(__name__)
 _SHRINKS = 12  # each to three fifths, which gets from a million tokens to a few thousand
@@ -32,7 +31,7 @@ _PICTURES_FIRST = (Omission.PICTURES, Omission.PROVIDER_DATA, Omission.FAILED_TU
 class Rounds:
     db: Database
     requests: Requests
-    context: Context
+    prompts: PromptBuilder
     masker: Masker
 
     async def ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
@@ -41,7 +40,7 @@ class Rounds:
         failure = ProviderError(TOO_LONG)
         for _ in range(_SHRINKS):
             try:
-                prompt = await self.context.fit(live, base, budget)
+                prompt = await self.prompts.fit(live, base, budget)
             except ContextOverflow as error:  # of a request for a summary
                 failure = error
                 budget = budget * 3 // 5
@@ -101,9 +100,9 @@ class Rounds:
 
     async def _read(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
         tool_names = {wire_name(tool.name): tool.name for tool in prompt.tools}
-        reading = Reading(live, self.masker, tool_names, prompt_size(prompt))
-        await self.requests.ask(live, prompt, reading, save=lambda: live.save(self.db))
-        return reading.ending
+        builder = TurnBuilder(live, self.masker, tool_names, prompt_size(prompt))
+        await self.requests.ask(live, prompt, builder, save=lambda: live.save(self.db))
+        return builder.ending
 
 
 def _remember(live: LiveTurn, accepted: Prompt, omitted: omissions.Omitted) -> None:

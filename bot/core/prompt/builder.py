@@ -9,19 +9,29 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 
-from bot.core import omissions
 from bot.core.live import LiveTurn
-from bot.core.sizing import for_provider, prompt_size, shorten, size, split_recent
-from bot.core.summaries import Summariser, summary_tokens
+from bot.core.prompt import omissions
+from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent
+from bot.core.prompt.summaries import Summariser, summary_tokens
 from bot.domain.agents import Agent
 from bot.domain.errors import ContextOverflow, ProviderError, Refusal
-from bot.domain.history import TERMINAL, Activity, Attachment, Conversation, Entry, Member, Message, Omission, Turn
+from bot.domain.history import (
+    TERMINAL,
+    Activity,
+    Attachment,
+    Conversation,
+    Entry,
+    Member,
+    Message,
+    Omission,
+    Turn,
+    turn_of,
+)
 from bot.domain.ids import time_of
 from bot.domain.prompts import Prompt
 from bot.domain.text import one_line
 from bot.store import conversations, history
 from bot.store.database import Database, Sql
-from bot.store.history import turn_of
 
 log = logging.getLogger(__name__)
 MAX_MESSAGES = 500  # read for one request, however long the thread is
@@ -45,7 +55,7 @@ def system_text(agent: Agent, conversation: Conversation) -> str:
     return f"{agent.instructions}\n\n{setting}".strip()
 
 
-class Context:
+class PromptBuilder:
     def __init__(self, db: Database, summariser: Summariser) -> None:
         self._db, self._summariser = db, summariser
 

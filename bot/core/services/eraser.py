@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections.abc import Callable, Collection
 
-from bot.core.dispatcher import Dispatcher
-from bot.domain.ids import id_at
-from bot.domain.rules import Shards
+from bot.core.turn.dispatcher import Dispatcher
+from bot.domain.ids import DAY, id_at
+from bot.domain.rules import Shards, Suspension
 from bot.store import conversations, erasure, messages, servers
 from bot.store.database import Database, Sql
 
@@ -46,7 +46,7 @@ class Eraser:
         for guild_id in list(filter(has_left, await self._db.read(erasure.guilds))):
             await self.delete_place(guild_id, None)
 
-    async def silence(self, guild_id: int, suspension: servers.Suspension) -> None:
+    async def silence(self, guild_id: int, suspension: Suspension) -> None:
         """Suspend a member, and take back what they have asked and not yet had answered."""
         under_way = [live for live in self._dispatcher.live if live.running and live.conversation.guild_id == guild_id]
 
@@ -77,7 +77,7 @@ class Eraser:
         await self._db.scrub(search_index=erased_calls > 0)
 
     async def prune(self, shards: Shards, days: int) -> None:
-        before, pruned = id_at(time.time() - days * servers.DAY), False
+        before, pruned = id_at(time.time() - days * DAY), False
         while await self._db.write(erasure.prune, shards, before):
             pruned = True
             await asyncio.sleep(0.1)  # live turns go first

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from bot.domain.calls import ToolCall
-from bot.domain.history import Attachment, Entry, Message, Omission, Opaque, Text, Turn, TurnState
+from bot.domain.history import Attachment, Entry, Message, Omission, Opaque, Text, Turn, TurnState, turn_of
 from bot.domain.prompts import Prompt
-from bot.store.history import turn_of
 
 Omitted = Mapping[Omission, int]
 PICTURE_REFUSED = "this model refused the picture"

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from bot.core.catalog import Catalog
 from bot.core.live import LiveTurn, Presenter, current_ids
-from bot.core.responder import Responder
+from bot.core.policy.agents import Catalog
 from bot.core.tasks import Locks, Tasks
+from bot.core.turn.responder import Responder
 from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Member, Message, Turn

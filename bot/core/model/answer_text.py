@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.think_tags import Piece, ThinkTags, Withdraw
+from bot.core.model.think_tags import Piece, ThinkTags, Withdraw
 from bot.domain.answers import cited_by_number, sources_of
 from bot.domain.history import Block, Citation, Source, Text
 from bot.domain.prompts import BlockEnd, Cited, TextDelta

@@ -6,10 +6,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from bot.core.live import LiveTurn
-from bot.core.tasks import wait_for
+from bot.core.tasks import wait_at_most
 from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Activity, Member
+from bot.domain.ids import DAY
 from bot.domain.rules import Limits
 from bot.store import servers
 from bot.store.database import Database, Sql
@@ -53,14 +54,14 @@ class Budgets:
             return Standing(
                 Allowance(own, _lower(rules.tokens_for(member), self._limits.member_tokens)),
                 Allowance(total, _lower(rules.server_tokens, self._limits.server_tokens)),
-                (servers.today() + 1) * servers.DAY,
+                (servers.today() + 1) * DAY,
             )
 
         return await self._db.read(read)
 
     @asynccontextmanager
     async def hold(self, live: LiveTurn) -> AsyncIterator[None]:
-        """Spans a turn up to its billing, so that what `admit` reserves is released only after that."""
+        """Spans a turn up to its billing, so that what `reserve` sets aside is released only after that."""
         try:
             yield
         finally:
@@ -68,7 +69,7 @@ class Budgets:
                 self._released.set()
                 self._released = asyncio.Event()
 
-    async def admit(self, live: LiveTurn, may_cost: int) -> None:
+    async def reserve(self, live: LiveTurn, may_cost: int) -> None:
         """Let a turn start while budget is left. If running turns may use it up, wait to see whether they do."""
         guild_id, asker = live.conversation.guild_id, live.turn.asker
         while guild_id != TERMINAL:
@@ -81,7 +82,7 @@ class Budgets:
             if not released.is_set() and self._has_room(standing, guild_id, asker):
                 break
             live.set_activity(Activity.QUEUED)
-            await wait_for(released, 5)
+            await wait_at_most(released, 5)
         live.set_activity(Activity.WORKING)
         self._reserved[live] = may_cost
 

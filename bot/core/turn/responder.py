@@ -5,14 +5,14 @@ import logging
 import time
 from dataclasses import dataclass, replace
 
-from bot.core.budgets import Budgets
-from bot.core.catalog import Catalog
-from bot.core.context import system_text
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.rounds import Rounds
+from bot.core.policy.agents import Catalog
+from bot.core.policy.budgets import Budgets
+from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
-from bot.core.tool_runs import ToolRuns
+from bot.core.turn.rounds import Rounds
+from bot.core.turn.tool_runs import ToolRuns
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError, Refusal, StorageError, ThreadwiseError
 from bot.domain.history import Activity, Break, Omission, Text, Turn, TurnState
@@ -83,7 +83,7 @@ class Responder:
         if agent is None:
             raise Refusal("This agent is no longer set up. Retry to use another.")
         if not live.turn.calls:
-            await self.budgets.admit(live, agent.context_tokens)
+            await self.budgets.reserve(live, agent.context_tokens)
         bare = Prompt(agent, live.turn.model, system_text(agent, live.conversation), ())
         base = await self.tools.equip(bare, live.conversation.guild_id)
 

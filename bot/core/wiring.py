@@ -3,20 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bot.core.access import Gate
-from bot.core.budgets import Budgets
-from bot.core.catalog import Catalog
-from bot.core.context import Context
-from bot.core.desk import Desk
-from bot.core.dispatcher import Dispatcher
-from bot.core.eraser import Eraser
 from bot.core.masking import Masker
-from bot.core.requests import Requests
-from bot.core.responder import Responder
-from bot.core.rounds import Rounds
-from bot.core.summaries import Summariser
+from bot.core.model.requests import Requests
+from bot.core.policy.access import Gate
+from bot.core.policy.agents import Catalog
+from bot.core.policy.budgets import Budgets
+from bot.core.prompt.builder import PromptBuilder
+from bot.core.prompt.summaries import Summariser
+from bot.core.services.eraser import Eraser
+from bot.core.services.moderation import Moderation
 from bot.core.tasks import Tasks
-from bot.core.tool_runs import ToolRuns
+from bot.core.turn.dispatcher import Dispatcher
+from bot.core.turn.responder import Responder
+from bot.core.turn.rounds import Rounds
+from bot.core.turn.tool_runs import ToolRuns
 from bot.domain.agents import Agent
 from bot.domain.prompts import Backend
 from bot.domain.rules import Limits
@@ -35,7 +35,7 @@ class Core:
     budgets: Budgets
     requests: Requests
     dispatcher: Dispatcher
-    desk: Desk
+    moderation: Moderation
     eraser: Eraser
 
 
@@ -49,8 +49,10 @@ def build_core(
     tasks: Tasks,
 ) -> Core:
     catalog, requests, budgets = Catalog(agents, backend, tasks), Requests(backend), Budgets(db, limits)
-    context, tools = Context(db, Summariser(requests, masker)), ToolRuns(db, toolbox, masker, limits)
-    rounds = Rounds(db, requests, context, masker)
+    prompts, tools = PromptBuilder(db, Summariser(requests, masker)), ToolRuns(db, toolbox, masker, limits)
+    rounds = Rounds(db, requests, prompts, masker)
     dispatcher = Dispatcher(db, catalog, Responder(db, catalog, rounds, tools, budgets, masker))
-    desk, eraser = Desk(db, dispatcher), Eraser(db, dispatcher)
-    return Core(db, limits, toolbox, masker, catalog, Gate(db, limits), budgets, requests, dispatcher, desk, eraser)
+    moderation, eraser = Moderation(db, dispatcher), Eraser(db, dispatcher)
+    return Core(
+        db, limits, toolbox, masker, catalog, Gate(db, limits), budgets, requests, dispatcher, moderation, eraser
+    )

@@ -8,17 +8,17 @@ from typing import Any
 
 import discord
 
-from bot.core.access import Rank
-from bot.core.services import Core
-from bot.core.tasks import Tasks, log_failure, wait_for
+from bot.core.policy.access import Rank
+from bot.core.tasks import Tasks, log_failure, wait_at_most
+from bot.core.wiring import Core
 from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
-from bot.discord_ui.people import actor_of, sight_of
+from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.render.posts import MAX_CONTENT, Post
+from bot.domain.audit import Visibility
 from bot.domain.errors import Refusal, ThreadwiseError
 from bot.domain.rules import Actor, ServerRules
 from bot.domain.text import Json, clip
-from bot.store.audit import Sight
 
 log = logging.getLogger(__name__)
 IN_SERVERS = discord.app_commands.AppCommandContext(guild=True, dm_channel=False, private_channel=False)
@@ -26,7 +26,7 @@ _DEFER_AFTER = 1.5
 
 
 @dataclass(frozen=True)
-class Bot:
+class Frontend:
     """What commands and buttons work with."""
 
     core: Core
@@ -36,8 +36,8 @@ class Bot:
 
 
 @dataclass
-class Visit:
-    bot: Bot
+class Invocation:
+    frontend: Frontend
     interaction: discord.Interaction
     actor: Actor
     rules: ServerRules = field(default_factory=ServerRules)
@@ -46,7 +46,7 @@ class Visit:
 
     @property
     def core(self) -> Core:
-        return self.bot.core
+        return self.frontend.core
 
     @property
     def channel_id(self) -> int:
@@ -59,8 +59,8 @@ class Visit:
         return self.interaction.user
 
     @property
-    def sight(self) -> Sight:
-        return sight_of(self.member)
+    def visibility(self) -> Visibility:
+        return visibility_of(self.member)
 
     async def reply(self, answer: Post | str) -> None:
         """Answer so that only the caller sees it."""
@@ -82,7 +82,7 @@ class Visit:
                 sent = await self.interaction.response.send_message(text, suppress_embeds=True)
                 return sent.message_id or (await self.interaction.original_response()).id
         await self.reply("Done.")  # a deferred answer is private for good
-        return await self.bot.rest.send(self.channel_id, Post(text), f"i{self.interaction.id}")
+        return await self.frontend.rest.send(self.channel_id, Post(text), f"i{self.interaction.id}")
 
     async def update(self, post: Post | None = None) -> None:
         """Replace the message whose button was pressed, or with None, only acknowledge the press."""
@@ -112,29 +112,31 @@ class Visit:
         )
 
     async def _defer_if_slow(self) -> None:
-        await wait_for(self._answered, _DEFER_AFTER)
+        await wait_at_most(self._answered, _DEFER_AFTER)
         async with self._answering:
             if not self.interaction.response.is_done():
                 await self.interaction.response.defer(ephemeral=True)
 
 
-async def admit(bot: Bot, interaction: discord.Interaction, rank: Rank) -> Visit | None:
+async def begin(frontend: Frontend, interaction: discord.Interaction, rank: Rank) -> Invocation | None:
     """Every interaction starts here. None means that the caller has been refused, and told why."""
-    visit = Visit(bot, interaction, actor_of(interaction.user, interaction.guild_id, interaction.channel))
-    interaction.extras["visit"] = visit
+    invocation = Invocation(
+        frontend, interaction, actor_of(interaction.user, interaction.guild_id, interaction.channel)
+    )
+    interaction.extras["invocation"] = invocation
     if interaction.type is not discord.InteractionType.autocomplete:
-        bot.tasks.spawn(visit._defer_if_slow())
+        frontend.tasks.spawn(invocation._defer_if_slow())
     try:
-        visit.rules = await bot.core.gate.admit(visit.actor, rank)
+        invocation.rules = await frontend.core.gate.check(invocation.actor, rank)
     except ThreadwiseError as error:
-        await visit.fail(error)
+        await invocation.fail(error)
         return None
-    return visit
+    return invocation
 
 
-def visit_of(interaction: discord.Interaction) -> Visit:
-    visit: Visit = interaction.extras["visit"]
-    return visit
+def invocation_of(interaction: discord.Interaction) -> Invocation:
+    invocation: Invocation = interaction.extras["invocation"]
+    return invocation
 
 
 def needs(rank: Rank) -> dict[Any, Any]:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.reading import Reading
-from bot.core.requests import Requests
-from bot.core.sizing import prompt_size
+from bot.core.model.requests import Requests
+from bot.core.model.turn_builder import TurnBuilder
+from bot.core.prompt.sizing import prompt_size
 from bot.domain.errors import ProviderError
 from bot.domain.history import Entry, Member, Message
 from bot.domain.prompts import Cause, Prompt
@@ -42,12 +42,12 @@ class Summariser:
 
     async def _write(self, live: LiveTurn, prompt: Prompt) -> str:
         draft = LiveTurn(live.conversation, replace(live.turn, parts=(), tokens=0))  # which nobody is shown
-        reading = Reading(draft, self._masker, {}, prompt_size(prompt))
+        builder = TurnBuilder(draft, self._masker, {}, prompt_size(prompt))
         try:
-            await self._requests.ask(live, prompt, reading)
+            await self._requests.ask(live, prompt, builder)
         finally:
             live.turn = replace(live.turn, tokens=live.turn.tokens + draft.turn.tokens)
-        if reading.ending and reading.ending.cause is not Cause.LENGTH:
+        if builder.ending and builder.ending.cause is not Cause.LENGTH:
             raise ProviderError("The summary was broken off.")
         if not draft.turn.text.strip():
             raise ProviderError("The summary was empty.")

@@ -6,10 +6,9 @@ from dataclasses import replace
 from itertools import groupby
 
 from bot.domain.calls import ToolCall
-from bot.domain.history import Block, Break, Entry, Message, Opaque, Part, Text, Turn
+from bot.domain.history import Block, Break, Entry, Message, Opaque, Part, Text, Turn, turn_of
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json, clip, estimate_tokens
-from bot.store.history import turn_of
 
 _FRAMING = 10  # tokens that a wire format spends on each message or call
 _IMAGE = 1200

@@ -1,0 +1,1 @@
+"""Sends a prompt to a model, and builds up the turn from its answer."""

@@ -1,0 +1,1 @@
+"""Who may ask, which agents there are, and what may be spent."""

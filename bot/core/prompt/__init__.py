@@ -1,0 +1,1 @@
+"""Decides what of a conversation a model is sent."""

@@ -1,0 +1,1 @@
+"""What front ends call. Each service makes its own checks."""
