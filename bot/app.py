@@ -59,7 +59,9 @@ async def run_bot(config: Config) -> None:
 
 
 async def _serve(config: Config, stopping: asyncio.Event) -> None:
-    settings, parser, tasks = config.settings, Parser(), Tasks()
+    settings = config.settings
+    parser = Parser()
+    tasks = Tasks()
     async with AsyncExitStack() as stack:
         core = await stack.enter_async_context(open_core(config, parser, settings.shards))
         core.dispatcher.observers.append(_log_turn)

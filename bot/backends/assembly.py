@@ -25,7 +25,9 @@ class CallAssembler:
         self._keys: set[str] = set()
 
     def fragment(self, call_id: object, index: object, name: object, arguments: object) -> CallDelta:
-        call_id, name, arguments = as_text(call_id), as_text(name), as_text(arguments)
+        call_id = as_text(call_id)
+        name = as_text(name)
+        arguments = as_text(arguments)
         call = self._continued(call_id, index, name, arguments) or self._start(call_id, index)
         if name != call.name and not (call.name and call.fragments):
             call.name += name  # it may come in pieces too
@@ -37,7 +39,8 @@ class CallAssembler:
         self, call_id: object, name: object, content: object, index: object = None
     ) -> Iterator[CallDelta | CallResult]:
         """Answer the call with this id, or else the oldest open one that fits."""
-        call_id, name = as_text(call_id), as_text(name)
+        call_id = as_text(call_id)
+        name = as_text(name)
         named = [call for call in self._open if call.name == name] or self._open
         fitting = [
             *(call for call in self._open if call_id and call.id == call_id),

@@ -58,7 +58,8 @@ class Assistive(Dialect):
             return
         if text:
             yield TextDelta(self._gap + text)
-            self._in_text, self._gap = True, ""
+            self._in_text = True
+            self._gap = ""
         older_form = [{"function": delta["function_call"]}] if delta.get("function_call") else []
         for call in delta.get("tool_calls") or older_form:
             function = call.get("function") or {}
@@ -67,9 +68,11 @@ class Assistive(Dialect):
             )
             # The two kinds of call look alike. One that gets a result in the stream was the provider's after all.
             yield replace(event, by_provider=event.name in self._built_in)
-            self._in_text, self._gap = False, ""
+            self._in_text = False
+            self._gap = ""
 
     def _end_message(self) -> Iterator[Event]:
         if result := self._result:
             yield from self._calls.result(result.get("tool_call_id"), result.get("name"), "".join(result["content"]))
-        self._result, self._gap = None, "\n\n" if self._in_text else ""
+        self._result = None
+        self._gap = "\n\n" if self._in_text else ""

@@ -48,7 +48,8 @@ class Decoder:
     """From the bytes of a response to events."""
 
     def __init__(self, dialect: Dialect, *, whole: bool) -> None:
-        self._dialect, self._whole = dialect, whole
+        self._dialect = dialect
+        self._whole = whole
         self._framing = Framing() if whole else dialect.framing()
         self._size = 0
         self._pictures = PicturesInText()

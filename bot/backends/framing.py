@@ -44,7 +44,9 @@ class Framing:
         return False
 
     def _take(self) -> str:
-        frame, self._lines, self._size = "\n".join(self._lines).strip(), [], 0
+        frame = "\n".join(self._lines).strip()
+        self._lines = []
+        self._size = 0
         return frame
 
     def _grow(self, characters: int) -> None:

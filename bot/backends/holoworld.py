@@ -63,12 +63,17 @@ class Holoworld(Dialect):
         chunk = parse(frame)
         match chunk.get("type"):
             case "start":
-                self._gap, self.complete = "\n\n" if self._in_text else "", False
+                self._gap = "\n\n" if self._in_text else ""
+                self.complete = False
             case "content" if text := as_text(chunk.get("content")):
                 yield TextDelta(self._gap + text)
-                self._in_text, self._gap, self.complete = True, "", False
+                self._in_text = True
+                self._gap = ""
+                self.complete = False
             case "tool_call":
-                self._in_text, self._gap, self.complete = False, "", False
+                self._in_text = False
+                self._gap = ""
+                self.complete = False
                 delta = self._calls.fragment(chunk.get("id"), chunk.get("index"), chunk.get("name"), chunk.get("args"))
                 yield replace(delta, by_provider=True)
             case "tool_result":

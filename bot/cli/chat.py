@@ -56,7 +56,9 @@ async def _read_piped(prompt: str) -> str:
 
 class _Chat:
     def __init__(self, core: Core, read_line: ReadLine) -> None:
-        self._core, self._read_line, self._actor = core, read_line, operator("user")
+        self._core = core
+        self._read_line = read_line
+        self._actor = operator("user")
         self._console = Console(highlight=False)
         core.dispatcher.presenter = TerminalPresenter(self._console, core, self._actor, self._confirm)
         self._conversation = self._new_conversation()
@@ -76,7 +78,8 @@ class _Chat:
 
     async def handle(self, line: str) -> None:
         command, _, name = line.partition(" ")
-        dispatcher, member = self._core.dispatcher, self._actor.member
+        dispatcher = self._core.dispatcher
+        member = self._actor.member
         if command == "/agent":
             await self._pick_agent(name.strip())
         elif command == "/model":

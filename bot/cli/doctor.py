@@ -46,7 +46,8 @@ class _Report:
 
 
 async def examine() -> bool:
-    report, config = _Report(), None
+    report = _Report()
+    config = None
     with report.check("Configuration"):
         config = load_config()
     if config:

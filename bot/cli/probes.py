@@ -16,7 +16,8 @@ SECONDS = 90  # a local server may first have to load the model
 
 async def try_agent(agent: Agent) -> None:
     """Ask for a word, and hang up at the first sign of one. Raises ProviderError."""
-    asker, turn_id = Member(1, "Threadwise"), new_id()
+    asker = Member(1, "Threadwise")
+    turn_id = new_id()
     question = Message(turn_id, asker, "Say OK.", turn_id=turn_id)
     turn = Turn(turn_id, 0, question.id, asker, agent.name, agent.model, agent.provider.name)
     try:

@@ -116,7 +116,8 @@ def _provider() -> dict[str, str]:
 
 
 def _details(offer: _Offer) -> dict[str, str]:
-    env, prefix = environment(), offer.agent.upper()
+    env = environment()
+    prefix = offer.agent.upper()
     values: dict[str, str] = {}
     if offer.agent == "openai":
         asks = offer.local or offer.base_url == ""

@@ -36,10 +36,14 @@ def operator(name: str) -> Actor:
 
 class TerminalPresenter:
     def __init__(self, console: Console, core: Core, actor: Actor, confirm: Callable[[str], Awaitable[bool]]) -> None:
-        self._console, self._core, self._actor, self._confirm = console, core, actor, confirm
+        self._console = console
+        self._core = core
+        self._actor = actor
+        self._confirm = confirm
 
     async def present(self, live: LiveTurn) -> None:
-        printed, asked = 0, set[int]()
+        printed = 0
+        asked = set[int]()
         while live.turn.state is not TurnState.REPLACED:
             printed, waiting = await self._stream(live, printed, asked)
             if waiting is None:
@@ -85,7 +89,8 @@ def _render(part: Part) -> RenderableType | None:
     if part.result:
         body.append("\n→ ", "dim").append(_harmless(clip(part.result, 1000)))
     status = "Waiting for your approval" if part.state is CallState.WAITING else status_of(part)
-    title, colour = Styled(f"{_harmless(part.name)} · {status}"), _COLOURS.get(part.state, "blue")
+    title = Styled(f"{_harmless(part.name)} · {status}")
+    colour = _COLOURS.get(part.state, "blue")
     return Panel(body, title=title, title_align="left", border_style=colour, expand=False)
 
 

@@ -56,7 +56,8 @@ class LiveTurn:
 
     @turn.setter
     def turn(self, turn: Turn) -> None:
-        self._turn, self._fresh_text = turn, []
+        self._turn = turn
+        self._fresh_text = []
         self.changed.set()
         self.reshaped.set()
 
@@ -97,7 +98,8 @@ class LiveTurn:
 
     def abandon(self, deleted_post: int = 0) -> None:
         self.stop()
-        self.abandoned, self.deleted_post = True, deleted_post
+        self.abandoned = True
+        self.deleted_post = deleted_post
         self.changed.set()
         self.reshaped.set()
 

@@ -52,10 +52,13 @@ class MaskedStream:
 
     def feed(self, piece: str, *, final: bool = False) -> str:
         # JSON can carry the two halves of an emoji in separate pieces.
-        piece, self._half_pair = self._half_pair + piece, ""
+        piece = self._half_pair + piece
+        self._half_pair = ""
         if "\ud800" <= piece[-1:] <= "\udbff":
             piece, self._half_pair = piece[:-1], piece[-1]
-        text, position, out = self._held + clean(piece), self._start, ""
+        text = self._held + clean(piece)
+        position = self._start
+        out = ""
         undecided = len(text)
         # Releasing the GIL is too dear for each token, but without it a whole export would stall the event loop.
         while position < len(text) and (found := self._pattern.search(text, position, partial=True, concurrent=final)):
@@ -68,5 +71,6 @@ class MaskedStream:
             position = found.end()
         out = (out + text[position : undecided + _KEPT])[self._shown :]
         self._start = min(_CONTEXT, undecided)
-        self._held, self._shown = text[undecided - self._start :], min(_KEPT, len(text) - undecided)
+        self._held = text[undecided - self._start :]
+        self._shown = min(_KEPT, len(text) - undecided)
         return out

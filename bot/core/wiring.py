@@ -48,11 +48,15 @@ def build_core(
     masker: Masker,
     tasks: Tasks,
 ) -> Core:
-    catalog, requests, budgets = Catalog(agents, backend, tasks), Requests(backend), Budgets(db, limits)
-    prompts, tools = PromptBuilder(db, Summariser(requests, masker)), ToolRuns(db, toolbox, masker, limits)
+    catalog = Catalog(agents, backend, tasks)
+    requests = Requests(backend)
+    budgets = Budgets(db, limits)
+    prompts = PromptBuilder(db, Summariser(requests, masker))
+    tools = ToolRuns(db, toolbox, masker, limits)
     rounds = Rounds(db, requests, prompts, masker)
     dispatcher = Dispatcher(db, catalog, Responder(db, catalog, rounds, tools, budgets, masker))
-    moderation, eraser = Moderation(db, dispatcher), Eraser(db, dispatcher)
+    moderation = Moderation(db, dispatcher)
+    eraser = Eraser(db, dispatcher)
     return Core(
         db, limits, toolbox, masker, catalog, Gate(db, limits), budgets, requests, dispatcher, moderation, eraser
     )

@@ -42,14 +42,18 @@ class _Hearing:
 
 class CatchUp:
     def __init__(self, client: discord.Client, core: Core, intake: Intake, minutes: int) -> None:
-        self._client, self._core, self._intake, self._minutes = client, core, intake, minutes
+        self._client = client
+        self._core = core
+        self._intake = intake
+        self._minutes = minutes
         self._shards: defaultdict[int, defaultdict[int, _Hearing]] = defaultdict(lambda: defaultdict(_Hearing))
         self._heard: dict[int, int] = {}
         self._busy = Counter[int]()
 
     async def hear(self, message: discord.Message) -> None:
         """Take a live message, after any that were missed before it."""
-        channel, hearing = message.channel, self._hearing(message.guild)
+        channel = message.channel
+        hearing = self._hearing(message.guild)
         self._busy[channel.id] += 1
         try:
             if self._intake.may_concern_us(message):
@@ -72,7 +76,8 @@ class CatchUp:
     async def sweep(self, guild: discord.Guild | None) -> None:
         """Catch up on a server, or with None, on direct messages."""
         urgency.set(Priority.BACKGROUND)
-        hearing, delay = self._hearing(guild), 1
+        hearing = self._hearing(guild)
+        delay = 1
         marks = await self._core.db.read(channels.marks, guild.id if guild else DIRECT)
         behind = self._behind(guild, marks)
         while hearing is self._hearing(guild):
@@ -81,7 +86,8 @@ class CatchUp:
                     # A thread without a mark was heard at least until the last message that was heard anywhere.
                     self._wake(await self._read_missed(hearing, channel, max(marks.values())))
             if all(hearing.covers(channel.id) for channel in behind):
-                hearing.whole, hearing.channel_ids = True, set()
+                hearing.whole = True
+                hearing.channel_ids = set()
                 return
             await asyncio.sleep(delay)
             delay = min(2 * delay, _LONGEST_RETRY)
@@ -101,7 +107,8 @@ class CatchUp:
             await self._core.db.write(channels.advance, settled)
 
     def _behind(self, guild: discord.Guild | None, marks: dict[int, int]) -> list["discord.abc.MessageableChannel"]:
-        horizon, latest = self._horizon(), max(marks.values(), default=0)
+        horizon = self._horizon()
+        latest = max(marks.values(), default=0)
         if guild is None:  # Discord does not say which direct channels have news, so those lately used are asked
             return [self._client.get_partial_messageable(n) for n, mark in marks.items() if mark > horizon]
         in_use: list[discord.Thread | discord.TextChannel] = [t for t in guild.threads if t.parent_id in marks]
@@ -132,7 +139,8 @@ class CatchUp:
         return due
 
     async def _take_missed(self, message: discord.Message) -> int | None:
-        guild, db = message.guild, self._core.db
+        guild = message.guild
+        db = self._core.db
         if not self._intake.may_concern_us(message) or await db.read(messages.known, message.id):
             return None
         if not await db.read(messages.readable, guild.id if guild else DIRECT, message.author.id, message.id):

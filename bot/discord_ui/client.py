@@ -45,7 +45,9 @@ class Threadwise(discord.AutoShardedClient):
             **(shards if settings.shard_count else {}),
         )
         rest = Rest(self.http, wire)
-        self._settings, self._core, self._tasks = settings, core, tasks
+        self._settings = settings
+        self._core = core
+        self._tasks = tasks
         self._frontend = Frontend(core, rest, Redraws(core, rest), tasks)
         self._intake = Intake(self, core, rest, Reader(self, core.db, parser), tasks)
         self.catch_up = CatchUp(self, core, self._intake, settings.catch_up_minutes)

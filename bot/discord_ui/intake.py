@@ -27,7 +27,11 @@ _QUIET_SECONDS = 60  # for which a member is not given the same refusal again
 
 class Intake:
     def __init__(self, client: discord.Client, core: Core, rest: Rest, reader: Reader, tasks: Tasks) -> None:
-        self._client, self._core, self._rest, self._reader, self._tasks = client, core, rest, reader, tasks
+        self._client = client
+        self._core = core
+        self._rest = rest
+        self._reader = reader
+        self._tasks = tasks
         self._locks = Locks()
         self._seen: TTLCache[int, bool] = TTLCache(20_000, 3600)  # covers what is refused or erased, so not stored
         self._told: TTLCache[tuple[int, str], bool] = TTLCache(10_000, _QUIET_SECONDS)
@@ -63,7 +67,8 @@ class Intake:
     async def edit(self, message: discord.Message) -> None:
         if not is_from_a_person(message):
             return
-        db, guild_id = self._core.db, message.guild.id if message.guild else DIRECT
+        db = self._core.db
+        guild_id = message.guild.id if message.guild else DIRECT
         async with self.in_order(message.channel.id, message.id):
             if not await db.read(messages.is_stored_or_quoted, message.id):
                 return

@@ -18,7 +18,8 @@ def member_of(person: Person) -> Member:
 def actor_of(person: Person, guild_id: int | None, channel: object) -> Actor:
     parent = channel.parent if isinstance(channel, discord.Thread) else channel
     ids = (getattr(channel, "id", None), getattr(channel, "parent_id", None), getattr(parent, "category_id", None))
-    member, places = member_of(person), tuple(filter(None, ids))
+    member = member_of(person)
+    places = tuple(filter(None, ids))
     if not isinstance(person, discord.Member):
         return Actor(member, guild_id or DIRECT, places)
     held = person.guild_permissions

@@ -53,7 +53,8 @@ def plain_text(content: str, guild: discord.Guild | None, people: Sequence[disco
     """Mentions become names, and those of the bot go."""
 
     def name(found: re.Match[str]) -> str:
-        kind, target = found[1], int(found[2])
+        kind = found[1]
+        target = int(found[2])
         if target in _own_ids(guild):
             return ""
         if kind == "#":
@@ -70,8 +71,11 @@ def plain_text(content: str, guild: discord.Guild | None, people: Sequence[disco
 
 class Reader:
     def __init__(self, client: discord.Client, db: Database, parser: Parser) -> None:
-        self._client, self._db, self._parser = client, db, parser
-        self._file_slots, self._members = asyncio.Semaphore(_FILES_AT_ONCE), Locks()
+        self._client = client
+        self._db = db
+        self._parser = parser
+        self._file_slots = asyncio.Semaphore(_FILES_AT_ONCE)
+        self._members = Locks()
 
     def mentions_bot(self, message: discord.Message) -> bool:
         found = {int(target) for _, target in _MENTION.findall(message.content)}
@@ -97,7 +101,8 @@ class Reader:
         return text or ("" if message.attachments or message.message_snapshots else "[a message without text]")
 
     async def read(self, message: discord.Message, *, asks: bool, with_files: bool = True) -> Message:
-        uploads, forwards = list(message.attachments), []
+        uploads = list(message.attachments)
+        forwards = []
         for snapshot in message.message_snapshots:
             text = "\n".join([plain_text(snapshot.content, message.guild), *_embed_texts(snapshot.embeds)])
             forwards.append(Attachment(0, "forwarded message", text.strip()))
@@ -105,7 +110,8 @@ class Reader:
         own = {upload.id for upload in message.attachments}
         read = [await self._file(message, item, item.id * (item.id in own), with_files) for item in uploads]
         target = replied_to(message)
-        author, quote = member_of(message.author), await self.quote(target) if target else None
+        author = member_of(message.author)
+        quote = await self.quote(target) if target else None
         return Message(message.id, author, self.said(message), asks, (*forwards, *read), quote)
 
     async def past(self, thread: discord.Thread, before: discord.Message) -> list[Message]:

@@ -26,7 +26,8 @@ class ProviderError(ThreadwiseError):
 
     def __init__(self, text: str, *, transient: bool = False, retry_after: float | None = None) -> None:
         super().__init__(text)
-        self.transient, self.retry_after = transient, retry_after
+        self.transient = transient
+        self.retry_after = retry_after
 
 
 class ContextOverflow(ProviderError):

@@ -47,7 +47,8 @@ def _numbered(query: str) -> str:
 
 class _Connection:
     def __init__(self, raw: "asyncpg.Connection[asyncpg.Record]") -> None:
-        self.raw, self.pid = raw, raw.get_server_pid()
+        self.raw = raw
+        self.pid = raw.get_server_pid()
 
     async def fetch(self, query: str, *arguments: object) -> Sequence[Row]:
         return await self.raw.fetch(_numbered(query), *storable(arguments))
@@ -74,7 +75,9 @@ async def _connect(url: str) -> _Connection:
 
 class Postgres:
     def __init__(self, url: str, shards: Shards | None, writer: _Connection) -> None:
-        self._url, self._shards, self._writer = url, shards, writer
+        self._url = url
+        self._shards = shards
+        self._writer = writer
         self._writing = asyncio.Lock()
         self._readers: asyncio.LifoQueue[_Connection | None] = asyncio.LifoQueue(_READERS)
         for _ in range(_READERS):
@@ -169,7 +172,8 @@ class Postgres:
 
 
 async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
-    deadline, warned = time.monotonic() + PATIENCE, False
+    deadline = time.monotonic() + PATIENCE
+    warned = False
     while True:
         try:
             return await attempt()

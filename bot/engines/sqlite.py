@@ -46,8 +46,10 @@ class _Connection:
 
 class Sqlite:
     def __init__(self, path: Path, writer: _Connection, readers: Sequence[_Connection]) -> None:
-        self._path, self._writer = path, writer
-        self._writing, self._merging = asyncio.Lock(), asyncio.Lock()
+        self._path = path
+        self._writer = writer
+        self._writing = asyncio.Lock()
+        self._merging = asyncio.Lock()
         self._readers: asyncio.LifoQueue[_Connection] = asyncio.LifoQueue(len(readers))
         for reader in readers:
             self._readers.put_nowait(reader)

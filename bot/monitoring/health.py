@@ -75,7 +75,8 @@ async def serve_health(
     async def report(request: web.Request) -> web.Response:
         return web.Response(body=exposition(metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    metrics, app = Metrics(core, discord_queue), web.Application()
+    metrics = Metrics(core, discord_queue)
+    app = web.Application()
     core.dispatcher.observers.append(metrics.count)
     logging.getLogger().addHandler(metrics)
     app.add_routes([web.get("/health", health), web.get("/metrics", report)])

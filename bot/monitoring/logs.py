@@ -11,10 +11,12 @@ from bot.domain.text import iso_time
 class _Formatter(logging.Formatter):
     def __init__(self, masker: Masker, *, as_json: bool) -> None:
         super().__init__()
-        self._masker, self._as_json = masker, as_json
+        self._masker = masker
+        self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        text, when = self._masker.mask(super().format(record)), iso_time(record.created)
+        text = self._masker.mask(super().format(record))
+        when = iso_time(record.created)
         ids = dict(zip(("conversation", "turn"), map(str, current_ids.get() or ()), strict=False))
         if self._as_json:
             return json.dumps({"time": when, "level": record.levelname, "logger": record.name, "message": text} | ids)

@@ -28,7 +28,8 @@ def plain(data: bytes, characters: int) -> bytes:
 def pdf(data: bytes, characters: int) -> bytes:
     from pypdf import PdfReader
 
-    reader, text = PdfReader(io.BytesIO(data)), ""
+    reader = PdfReader(io.BytesIO(data))
+    text = ""
     if reader.is_encrypted and not reader.decrypt(""):
         raise Unreadable("it is protected by a password")
     for page in reader.pages:
@@ -50,7 +51,8 @@ def image(data: bytes, longest_side: int) -> bytes:
         raise Unreadable(f"it has more than {MAX_PIXELS // 10**6} megapixels")
     picture = ImageOps.exif_transpose(original).convert("RGBA")
     picture.thumbnail((longest_side, longest_side))
-    flat, out = Image.new("RGB", picture.size, "white"), io.BytesIO()
+    flat = Image.new("RGB", picture.size, "white")
+    out = io.BytesIO()
     flat.paste(picture, mask=picture)
     if original.format != "JPEG":
         flat.save(out, "PNG")

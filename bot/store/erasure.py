@@ -103,7 +103,8 @@ async def forget(sql: Sql, member_id: int) -> int:
     unmarked = "flagged = 0 AND reported = 0"
     erased_calls = await sql.execute(f"DELETE FROM tool_calls WHERE member_id = ? AND {unmarked}", member_id)
     for turn in await turns_led_by(sql, member_id):
-        turn_id, conversation_id = turn["id"], turn["conversation_id"]
+        turn_id = turn["id"]
+        conversation_id = turn["conversation_id"]
         if turn["asked"]:  # a bystander cannot wipe the record of what someone else had a tool do
             erased_calls += await sql.execute(f"DELETE FROM tool_calls WHERE turn_id = ? AND {unmarked}", turn_id)
         await sql.execute(
@@ -137,7 +138,8 @@ async def prune(sql: Sql, shards: Shards, before: int) -> int:
     )
     has_old_messages = "conversation_id IN (SELECT conversation_id FROM messages WHERE id < ?)"
     await conversations.erase_provider_summaries(sql, f"{has_old_messages} AND {in_ours}", before, *shards.ids)
-    deleted, no_turns = 0, "NOT EXISTS (SELECT 1 FROM turns WHERE conversation_id = conversations.id)"
+    deleted = 0
+    no_turns = "NOT EXISTS (SELECT 1 FROM turns WHERE conversation_id = conversations.id)"
     for table, old in (
         ("tool_calls", f"id < ? AND {ours}"),
         ("messages", f"id < ? AND {in_ours}"),

@@ -20,7 +20,8 @@ async def rules(sql: Sql, guild_id: int) -> ServerRules:
 
 async def change_rules(sql: Sql, guild_id: int, change: Callable[[ServerRules], ServerRules]) -> ServerRules:
     new = change(await rules(sql, guild_id))
-    conflict, stored = replacing("guild_id", "log_channel_id", "rules"), _RULES.dump_json(new).decode()
+    conflict = replacing("guild_id", "log_channel_id", "rules")
+    stored = _RULES.dump_json(new).decode()
     await insert(sql, "servers", conflict, guild_id=guild_id, log_channel_id=new.log_channel_id, rules=stored)
     return new
 

@@ -24,12 +24,16 @@ async def copy_from_sqlite(target: Sql, source: Sql, progress: Callable[[str, in
             raise StorageError(f"The target database already holds data (in {table}). Use an empty one.")
     for table in TABLES:
         columns = [row["name"] for row in await source.fetch(f"PRAGMA table_info({table})")]  # none that is generated
-        listed, total, copied, position = ", ".join(columns), await count(source, table), 0, 0
+        listed = ", ".join(columns)
+        total = await count(source, table)
+        copied = 0
+        position = 0
         batch = f"SELECT rowid AS at, {listed} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
         while rows := await source.fetch(batch, position, 10 if table in _WITH_FILES else 500):
             values = ([row[column] for column in columns] for row in rows)
             await target.execute_many(f"INSERT INTO {table} ({listed}) VALUES {marks(columns)}", values)
-            copied, position = copied + len(rows), rows[-1]["at"]
+            copied = copied + len(rows)
+            position = rows[-1]["at"]
             progress(table, copied, total)
         if (arrived := await count(target, table)) != total:
             raise StorageError(f"{table} has {total} rows, but {arrived} arrived. Nothing was copied.")

@@ -37,7 +37,8 @@ class McpServer:
         self.tried = asyncio.Event()  # the first connection has succeeded or failed
         self._table = table
         self._client: Client | None = None
-        self._connected, self._lost = asyncio.Event(), asyncio.Event()
+        self._connected = asyncio.Event()
+        self._lost = asyncio.Event()
 
     async def keep_connected(self) -> None:
         await preload("mcp")
@@ -59,7 +60,8 @@ class McpServer:
             client = await self._connect(stack)
             self.tools = await self._list(client)
             log.info("The MCP server %s is connected, with %d tools.", self.name, len(self.tools))
-            self._client, self.problem = client, ""
+            self._client = client
+            self.problem = ""
             self._connected.set()
             self.tried.set()
             try:
@@ -88,7 +90,8 @@ class McpServer:
         return await stack.enter_async_context(Client(transport))
 
     async def _list(self, client: "Client") -> list[Tool]:
-        tools, cursor = [], None
+        tools = []
+        cursor = None
         for _ in range(_MAX_PAGES):
             page = await client.list_tools(cursor=cursor, cache_mode="refresh")
             tools += [

@@ -25,7 +25,8 @@ class Sandbox:
         await preload("pydantic_monty")
         from pydantic_monty import AsyncMonty, CollectString, MontyError
 
-        program, printed = await asyncio.to_thread(_showing_result, code), CollectString(max_bytes=MAX_OUTPUT)
+        program = await asyncio.to_thread(_showing_result, code)
+        printed = CollectString(max_bytes=MAX_OUTPUT)
         try:
             # A worker starts in milliseconds, so every call gets a fresh one and nothing passes between members.
             async with (

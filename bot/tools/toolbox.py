@@ -27,7 +27,8 @@ FIRST_CONNECTION_WAIT = 8
 class Tools:
     def __init__(self, built_in: Sequence[Tool], imported: dict[str, Tool], servers: Sequence[McpServer]) -> None:
         self.servers = servers
-        self._built_in, self._imported = built_in, imported
+        self._built_in = built_in
+        self._imported = imported
 
     async def select(self, patterns: Sequence[str]) -> list[Tool]:
         servers = [server for server in self.servers if any(_may_match(server, pattern) for pattern in patterns)]

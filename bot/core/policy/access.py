@@ -22,7 +22,8 @@ class Rank(Enum):
 
 class Gate:
     def __init__(self, db: Database, limits: Limits) -> None:
-        self._db, self._limits = db, limits
+        self._db = db
+        self._limits = limits
         self._turn_times: TTLCache[int, deque[float]] = TTLCache(100_000, 60)
 
     def serves(self, guild_id: int) -> bool:

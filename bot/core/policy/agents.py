@@ -20,7 +20,8 @@ LIST_WAIT = 2  # Discord gives an autocomplete three seconds
 class Catalog:
     def __init__(self, agents: Mapping[str, Agent], backend: Backend, tasks: Tasks) -> None:
         self.agents = agents
-        self._backend, self._tasks = backend, tasks
+        self._backend = backend
+        self._tasks = tasks
         self._fetches: TTLCache[str, asyncio.Task[None]] = TTLCache(len(agents), LIST_SECONDS)
         self._listed: dict[str, list[str]] = {}
 
@@ -28,7 +29,8 @@ class Catalog:
         """A stored choice as it stands today. What the owner has since removed gives way to the default."""
         agent = self.agents.get(agent_name)
         if agent is None:
-            agent, model = next(iter(self.agents.values())), ""
+            agent = next(iter(self.agents.values()))
+            model = ""
         return agent, model if model and (agent.models == "*" or model in agent.models) else agent.model
 
     def open_to(self, actor: Actor) -> list[Agent]:

@@ -43,7 +43,8 @@ class Standing:
 
 class Budgets:
     def __init__(self, db: Database, limits: Limits) -> None:
-        self._db, self._limits = db, limits
+        self._db = db
+        self._limits = limits
         self._reserved: dict[LiveTurn, int] = {}
         self._released = asyncio.Event()
 
@@ -71,7 +72,8 @@ class Budgets:
 
     async def reserve(self, live: LiveTurn, may_cost: int) -> None:
         """Let a turn start while budget is left. If running turns may use it up, wait to see whether they do."""
-        guild_id, asker = live.conversation.guild_id, live.turn.asker
+        guild_id = live.conversation.guild_id
+        asker = live.turn.asker
         while guild_id != TERMINAL:
             released = self._released
             standing = await self.standing(guild_id, asker)

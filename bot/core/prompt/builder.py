@@ -57,7 +57,8 @@ def system_text(agent: Agent, conversation: Conversation) -> str:
 
 class PromptBuilder:
     def __init__(self, db: Database, summariser: Summariser) -> None:
-        self._db, self._summariser = db, summariser
+        self._db = db
+        self._summariser = summariser
 
     async def fit(self, live: LiveTurn, base: Prompt, budget: int) -> Prompt:
         """Add the history to a prompt, within `budget` tokens if the question itself allows."""

@@ -87,7 +87,8 @@ def split_recent(entries: Sequence[Entry], tokens: float, count: float) -> tuple
     recent: list[Entry] = []
     for _, group in groupby(reversed(entries), turn_of):
         exchange = list(group)
-        tokens, count = tokens - size(exchange), count - len(exchange)
+        tokens = tokens - size(exchange)
+        count = count - len(exchange)
         if tokens < 0 or count < 0:
             break
         recent += exchange

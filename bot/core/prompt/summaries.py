@@ -26,7 +26,8 @@ def summary_tokens(budget: int) -> int:
 
 class Summariser:
     def __init__(self, requests: Requests, masker: Masker) -> None:
-        self._requests, self._masker = requests, masker
+        self._requests = requests
+        self._masker = masker
 
     async def extend(self, live: LiveTurn, base: Prompt, summary: str, entries: Sequence[Entry], budget: int) -> str:
         """A summary of the earlier summary and these entries, made in requests that each fit the budget."""

@@ -13,7 +13,8 @@ from bot.store.database import Database, Sql
 
 class Eraser:
     def __init__(self, db: Database, dispatcher: Dispatcher) -> None:
-        self._db, self._dispatcher = db, dispatcher
+        self._db = db
+        self._dispatcher = dispatcher
 
     async def delete_message(self, message_id: int) -> None:
         if not await self._db.read(messages.is_stored_or_quoted, message_id):
@@ -77,7 +78,8 @@ class Eraser:
         await self._db.scrub(search_index=erased_calls > 0)
 
     async def prune(self, shards: Shards, days: int) -> None:
-        before, pruned = id_at(time.time() - days * DAY), False
+        before = id_at(time.time() - days * DAY)
+        pruned = False
         while await self._db.write(erasure.prune, shards, before):
             pruned = True
             await asyncio.sleep(0.1)  # live turns go first

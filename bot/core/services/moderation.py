@@ -20,7 +20,8 @@ _ALREADY = {
 
 class Moderation:
     def __init__(self, db: Database, dispatcher: Dispatcher) -> None:
-        self._db, self._dispatcher = db, dispatcher
+        self._db = db
+        self._dispatcher = dispatcher
 
     async def record(self, guild_id: int, call_id: int) -> CallRecord:
         record = await self._db.read(calls.get, call_id)

@@ -24,7 +24,9 @@ class Dispatcher:
     def __init__(self, db: Database, catalog: Catalog, responder: Responder) -> None:
         self.presenter: Presenter | None = None
         self.observers: list[Callable[[LiveTurn], None]] = []  # told of each turn that has ended
-        self._db, self._catalog, self._responder = db, catalog, responder
+        self._db = db
+        self._catalog = catalog
+        self._responder = responder
         self._tasks = Tasks()
         self._workers: set[int] = set()
         self._woken: set[int] = set()

@@ -37,7 +37,10 @@ class _NotRun(Exception):
 
 class ToolRuns:
     def __init__(self, db: Database, toolbox: Toolbox, masker: Masker, limits: Limits) -> None:
-        self._db, self._toolbox, self._masker, self._limits = db, toolbox, masker, limits
+        self._db = db
+        self._toolbox = toolbox
+        self._masker = masker
+        self._limits = limits
 
     async def equip(self, prompt: Prompt, guild_id: int) -> Prompt:
         """Offer the agent's tools, except those that the server denies."""
@@ -67,14 +70,14 @@ class ToolRuns:
             tool, arguments = await self._clear(live, agent, offered, call_id)
             live.put(replace(live.call(call_id), state=CallState.RUNNING, started_at=time.time()))
             await live.save(self._db)  # first, so that no restart can run it a second time
-            state, output = CallState.DONE, await self._invoke(tool, arguments)
+            state = CallState.DONE
+            output = await self._invoke(tool, arguments)
         except _NotRun as refusal:
-            state, output = refusal.state, Output(str(refusal))
+            state = refusal.state
+            output = Output(str(refusal))
         except ToolError as error:
-            state, output = (
-                CallState.FAILED,
-                Output(str(error) if re.match(r"\w+Error:", str(error)) else f"Error: {error}"),
-            )
+            state = CallState.FAILED
+            output = Output(str(error) if re.match(r"\w+Error:", str(error)) else f"Error: {error}")
         cut = f"\n[cut: the result had {len(output.text):,} characters]"
         result = self._masker.mask(clip(output.text, MAX_RESULT + 1000))
         result = clip(result, MAX_RESULT, cut)

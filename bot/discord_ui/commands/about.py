@@ -28,7 +28,8 @@ async def help_command(interaction: discord.Interaction) -> None:
 async def usage(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
     standing = await invocation.core.budgets.standing(invocation.actor.guild_id, invocation.actor.member)
-    own, server = standing.member, standing.server
+    own = standing.member
+    server = standing.server
     left = "You have no limit of your own." if own.limit is None else f"**{own.left:,}** of {own.limit:,} are left."
     lines = [f"You have used **{own.used:,}** tokens today. {left}"]
     if server.limit is not None:

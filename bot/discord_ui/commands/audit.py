@@ -116,18 +116,23 @@ async def export(
     format: Literal["csv", "jsonl"] = "csv",
 ) -> None:
     invocation = invocation_of(interaction)
-    selection, visibility = await _selection(invocation, text, member, tool, status, days), invocation.visibility
+    selection = await _selection(invocation, text, member, tool, status, days)
+    visibility = invocation.visibility
     line = transcripts.call_csv_line if format == "csv" else transcripts.call_json_line
     # Excel needs the BOM to read UTF-8.
     data = bytearray(
         codecs.BOM_UTF8 + transcripts.csv_line(transcripts.CSV_COLUMNS).encode() if format == "csv" else b""
     )
-    count, before, full = 0, 2**63 - 1, False
+    count = 0
+    before = 2**63 - 1
+    full = False
     while not full and (
         batch := await invocation.core.db.read(audit.search, visibility, selection, before=before, limit=_BATCH)
     ):
         added = await asyncio.to_thread(_append, data, batch, line)
-        count, before, full = count + added, batch[-1].call.id, added < len(batch)
+        count = count + added
+        before = batch[-1].call.id
+        full = added < len(batch)
     if not count:
         return await invocation.reply(_NOTHING)
     note = " More would not fit in one file: narrow the selection to get older ones." * full

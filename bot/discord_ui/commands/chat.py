@@ -33,8 +33,10 @@ from bot.store import conversations
 async def chat(
     interaction: discord.Interaction, prompt: str, agent: str = "", model: str = "", private: bool = False
 ) -> None:
-    invocation, channel = invocation_of(interaction), interaction.channel
-    core, actor = invocation.core, invocation.actor
+    invocation = invocation_of(interaction)
+    channel = interaction.channel
+    core = invocation.core
+    actor = invocation.actor
     if places.holds_conversation(channel):
         raise Refusal("Use `/chat` in a text channel, to open a thread. Here you can simply mention me.")
     if not isinstance(channel, discord.TextChannel):
@@ -92,7 +94,9 @@ async def model(interaction: discord.Interaction, name: str) -> None:
 
 
 async def _choose(invocation: Invocation, agent: Agent, model: str) -> None:
-    db, actor, channel = invocation.core.db, invocation.actor, invocation.interaction.channel
+    db = invocation.core.db
+    actor = invocation.actor
+    channel = invocation.interaction.channel
     choice = f"**{inert(agent.name, 200)}**" + (f" ({inert(model, 400)})" if model else "")
     if not isinstance(channel, discord.Thread | discord.DMChannel):
         await db.write(conversations.prefer, actor.guild_id, actor.member.id, agent.name, model)

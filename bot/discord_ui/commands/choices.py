@@ -24,7 +24,8 @@ def offer(descriptions: Mapping[str, str], typed: str) -> list[Choice[str]]:
 
 def pick(names: Iterable[str], given: str) -> str | None:
     """The name that a member chose or typed."""
-    given, names = given.strip(), list(names)
+    given = given.strip()
+    names = list(names)
     exact = (name for name in names if given in (name, _token(name)))
     return next(exact, None) or next((name for name in names if name.casefold() == given.casefold()), None)
 
@@ -71,7 +72,8 @@ async def offer_agents(interaction: discord.Interaction, typed: str) -> list[Cho
 
 
 async def offer_models(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
-    invocation, named = invocation_of(interaction), interaction.namespace.agent
+    invocation = invocation_of(interaction)
+    named = interaction.namespace.agent
     try:
         agent = chosen_agent(invocation, named) if named else (await current_choice(invocation))[0]
     except Refusal:

@@ -51,7 +51,8 @@ def suspension(entry: Suspension) -> str:
 @app_commands.command(description="List this server's settings and suspensions", extras=needs(Rank.MODERATOR))
 async def show(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
-    rules, core = invocation.rules, invocation.core
+    rules = invocation.rules
+    core = invocation.core
     log = f"<#{rules.log_channel_id}>" if rules.log_channel_id else "none (`/server log` picks one)"
     tools = [f"- {inert(name, 300)}: {rule}" for name, rule in rules.tools.items()]
     held = sorted({pattern for agent in core.catalog.agents.values() for pattern in agent.approve})
@@ -82,8 +83,11 @@ async def check(
     channel: discord.abc.GuildChannel | None = None,
     member: discord.Member | None = None,
 ) -> None:
-    invocation, place = invocation_of(interaction), channel or interaction.channel
-    core, rules, client = invocation.core, invocation.rules, interaction.client
+    invocation = invocation_of(interaction)
+    place = channel or interaction.channel
+    core = invocation.core
+    rules = invocation.rules
+    client = interaction.client
     actor = actor_of(member or invocation.member, invocation.actor.guild_id, place)
     parent_id = place.parent_id if isinstance(place, discord.Thread) else actor.channel_ids[0]
     faults = []

@@ -59,7 +59,8 @@ async def log(
         raise Refusal("Name the log channel as well.")
     if channel and (missing := permissions.lacking(interaction.client, channel.id, *permissions.FOR_THE_LOG)):
         raise Refusal(f"I cannot log there, because I lack the {permissions.named(missing)} in {channel.mention}.")
-    channel_id, role_id = channel.id if channel else 0, ping.id if ping else 0
+    channel_id = channel.id if channel else 0
+    role_id = ping.id if ping else 0
     await _change(invocation, lambda rules: replace(rules, log_channel_id=channel_id, ping_role_id=role_id))
     if channel is None:
         return await invocation.reply("Logging is off. Tool calls are still recorded, for `/audit`.")
@@ -145,14 +146,16 @@ async def moderators(interaction: discord.Interaction, role: discord.Role, remov
 async def tool(
     interaction: discord.Interaction, name: Range[str, 1, 300], rule: Literal["allow", "ask", "deny"]
 ) -> None:
-    invocation, wanted = invocation_of(interaction), Rule(rule)
+    invocation = invocation_of(interaction)
+    wanted = Rule(rule)
     name = pick(await tool_names(invocation), name) or clean(name).strip()
     if not name:
         raise Refusal("Give a tool's name, or a pattern such as `files.*`.")
     stored = None if wanted is Rule.ALLOW else wanted
     rules = await _change(invocation, lambda rules: replace(rules, tools=_with(rules.tools, name, stored)))
     outcome = {Rule.ALLOW: "is allowed", Rule.ASK: "needs a moderator's approval", Rule.DENY: "is denied"}[wanted]
-    lines, agents = [f"On this server, **{inert(name)}** {outcome}."], invocation.core.catalog.agents.values()
+    lines = [f"On this server, **{inert(name)}** {outcome}."]
+    agents = invocation.core.catalog.agents.values()
     if any(rules.rule_for(name, agent) is not wanted for agent in agents):
         lines.append("A stricter rule still holds: the bot owner's, which a server cannot loosen, or a wider pattern.")
     if stored and any(fnmatchcase(theirs, name) for theirs in invocation.core.catalog.server_tools()):

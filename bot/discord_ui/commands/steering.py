@@ -62,7 +62,8 @@ async def press_retry(invocation: Invocation, target: str) -> None:
 
 
 async def _retry(invocation: Invocation, *, turn_id: int = 0, model: str = "") -> None:
-    core, conversation = invocation.core, await conversation_here(invocation)
+    core = invocation.core
+    conversation = await conversation_here(invocation)
     check_steers(invocation.actor, invocation.rules, conversation)
     check_may_ask(core, invocation.actor, conversation)
     model = model and await chosen_model(invocation, core.catalog.resolve(conversation.agent, "")[0], model)

@@ -48,7 +48,8 @@ class Commands(app_commands.CommandTree[discord.Client]):
 
     async def sync_if_changed(self) -> None:
         """Discord limits syncs, and each one briefly outdates the commands in members' apps."""
-        db, name = self._frontend.core.db, f"commands of {self.client.application_id}"
+        db = self._frontend.core.db
+        name = f"commands of {self.client.application_id}"
         described = json.dumps([command.to_dict(self) for command in self.get_commands()], sort_keys=True)
         digest = hashlib.sha256(described.encode()).hexdigest()
         delay = 1

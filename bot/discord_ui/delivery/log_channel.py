@@ -24,7 +24,10 @@ _LONGEST_BACKOFF = 300
 
 class LogChannels:
     def __init__(self, db: Database, rest: Rest, shards: Shards, tasks: Tasks) -> None:
-        self._db, self._rest, self._shards, self._tasks = db, rest, shards, tasks
+        self._db = db
+        self._rest = rest
+        self._shards = shards
+        self._tasks = tasks
         self._draining: set[int] = set()
 
     async def run(self) -> None:
@@ -80,7 +83,8 @@ class LogChannels:
         await self._db.write(log_entries.mark_shown, entry.call_id, entry.version, rules.log_channel_id, message_id)
 
     async def _put(self, entry: DueEntry, rules: ServerRules, post: Post) -> int:
-        channel_id, alerts = rules.log_channel_id, entry.alert and post.content
+        channel_id = rules.log_channel_id
+        alerts = entry.alert and post.content
         if entry.message_id and entry.channel_id == channel_id and not alerts:
             try:
                 await self._rest.edit(channel_id, entry.message_id, post)

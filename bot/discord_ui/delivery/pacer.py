@@ -77,7 +77,8 @@ class Pacer:
 
     def _grant(self) -> None:
         while self._waiters and self._free:
-            waiter, now = min(self._waiters, key=_Waiter.place), time.monotonic()
+            waiter = min(self._waiters, key=_Waiter.place)
+            now = time.monotonic()
             if not waiter.granted.cancelled():
                 if waiter.priority() is not Priority.FIRST_TEXT:
                     if self._free <= self._reserve:

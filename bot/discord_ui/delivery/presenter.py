@@ -28,7 +28,8 @@ class DiscordPresenter:
     tasks: Tasks
 
     async def present(self, live: LiveTurn) -> None:
-        place, db = live.conversation, self.core.db
+        place = live.conversation
+        db = self.core.db
         if live.abandoned or (place.pending_title and not await self._open_thread(place)):
             return live.abandon()
         embeds, files = (

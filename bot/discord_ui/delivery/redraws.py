@@ -18,7 +18,8 @@ _RETRY_SECONDS = 10
 
 class Redraws:
     def __init__(self, core: Core, rest: Rest) -> None:
-        self._core, self._rest = core, rest
+        self._core = core
+        self._rest = rest
         self._one_at_a_time = asyncio.Lock()  # or an older state of a card could land last
 
     async def redraw(self, record: CallRecord) -> DiscordError | None:
@@ -27,7 +28,8 @@ class Redraws:
             return None  # its writer shows the change, and a later round makes sure
         async with self._one_at_a_time:
             of_turn = await self._core.db.read(calls.of_turns, [record.turn_id], files=True)
-            shown, refusal = [other.call for other in of_turn if other.card_id == record.card_id], None
+            shown = [other.call for other in of_turn if other.card_id == record.card_id]
+            refusal = None
             try:
                 if shown and record.card_id:
                     await persistently(

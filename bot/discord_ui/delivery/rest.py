@@ -19,7 +19,11 @@ from bot.domain.text import Json
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, ARCHIVED, THREAD_EXISTS, LOCKED = 10003, 10008, 50083, 160004, 160005
+UNKNOWN_CHANNEL = 10003
+UNKNOWN_MESSAGE = 10008
+ARCHIVED = 50083
+THREAD_EXISTS = 160004
+LOCKED = 160005
 THREAD_PATIENCE = 3  # seconds; Discord's limit on new threads can ask for minutes
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=20)
 _MESSAGES = "/channels/{channel_id}/messages"
@@ -39,7 +43,8 @@ class Rest:
 
     def __init__(self, http: HTTPClient, wire: Wire) -> None:
         self.pacer = wire.pacer
-        self._http, self._wire = http, wire
+        self._http = http
+        self._wire = wire
 
     def window(self, channel_id: int, *, to_edit: bool) -> RouteWindow:
         return self._wire.window(f"PATCH {_MESSAGE} {channel_id}" if to_edit else f"POST {_MESSAGES} {channel_id}")

@@ -7,7 +7,9 @@ from bot.discord_ui.delivery.wire import DiscordError
 from bot.discord_ui.render.posts import width
 
 _TITLE = 60
-_TOO_MANY_THREADS, _BLOCKED_TITLE, _WRONG_CHANNEL = 160006, 200001, 50024
+_TOO_MANY_THREADS = 160006
+_BLOCKED_TITLE = 200001
+_WRONG_CHANNEL = 50024
 NO_THREADS_HERE = "I answer in threads, and this kind of channel cannot have any. Ask me in a text channel."
 PLAIN_TITLE = "Conversation"
 

@@ -42,7 +42,9 @@ class DiscordError(Exception):
 
     def __init__(self, status: int, code: int = 0, retry_after: float = 0) -> None:
         super().__init__(f"HTTP {status}, code {code}" if status else "no answer from Discord")
-        self.status, self.code, self.retry_after = status, code, retry_after
+        self.status = status
+        self.code = code
+        self.retry_after = retry_after
 
     @property
     def transient(self) -> bool:
@@ -83,7 +85,8 @@ _exchange: ContextVar[_Exchange | None] = ContextVar("exchange", default=None)
 
 class Wire:
     def __init__(self, pacer: Pacer, tasks: Tasks) -> None:
-        self.pacer, self._tasks = pacer, tasks
+        self.pacer = pacer
+        self._tasks = tasks
         self._windows: TTLCache[str, RouteWindow] = TTLCache(20_000, 600)
         self.trace = aiohttp.TraceConfig()
         self.trace.on_request_start.append(self._on_start)
@@ -123,7 +126,8 @@ class Wire:
     async def _on_start(self, _: object, trace: SimpleNamespace, sent: aiohttp.TraceRequestStartParams) -> None:
         trace.ticket = None
         if "Authorization" in sent.headers:  # answers to interactions are exempt from the limit
-            exchange, priority = _exchange.get(), urgency.get()
+            exchange = _exchange.get()
+            priority = urgency.get()
             prepaid = exchange.ticket if exchange else None
             trace.ticket = prepaid if prepaid and not prepaid.spent else await self.pacer.take(lambda: priority)
         trace.began = time.monotonic()
@@ -133,7 +137,8 @@ class Wire:
             trace.ticket.spend()
         if (exchange := _exchange.get()) is None:
             return None
-        response, now = ended.response, time.monotonic()
+        response = ended.response
+        now = time.monotonic()
         body = await response.read()
         if "X-RateLimit-Remaining" in response.headers:
             remaining = int(response.headers["X-RateLimit-Remaining"])

@@ -44,9 +44,13 @@ class _Step:
 
 class Writer:
     def __init__(self, live: LiveTurn, rest: Rest, db: Database, tasks: Tasks, *, embeds: bool, files: bool) -> None:
-        self._live, self._rest, self._db, self._tasks = live, rest, db, tasks
+        self._live = live
+        self._rest = rest
+        self._db = db
+        self._tasks = tasks
         self._channel_id = live.conversation.id
-        self._embeds, self._files = embeds, files
+        self._embeds = embeds
+        self._files = files
         self._renderer = Renderer()
         self._shown: list[_Shown] = []
         self._refused: set[int] = set()
@@ -61,7 +65,8 @@ class Writer:
         """Take over an earlier process's posts, and one that it sent but died before recording."""
         turn = self._live.turn
         self._shown = [_Shown(post_id) for post_id in post_ids]
-        ids, wanted = [turn.id, *(call.id for call in turn.calls)], self._wanted()[len(post_ids) :]
+        ids = [turn.id, *(call.id for call in turn.calls)]
+        wanted = self._wanted()[len(post_ids) :]
         if not (wanted or turn.running):
             return
         with suppress(DiscordError):  # the nonce still covers the next few minutes
@@ -74,7 +79,9 @@ class Writer:
 
     async def write(self) -> None:
         """Return when the ended turn is on show, or is abandoned. Raises DiscordError if Discord will not have it."""
-        live, failing_since, delay = self._live, 0.0, 0.25
+        live = self._live
+        failing_since = 0.0
+        delay = 0.25
         while not live.abandoned:
             live.changed.clear()
             live.reshaped.clear()
@@ -89,7 +96,8 @@ class Writer:
             else:
                 try:
                     await self._advance(await self._rest.pacer.take(self._priority))
-                    failing_since, delay = 0.0, 0.25
+                    failing_since = 0.0
+                    delay = 0.25
                 except DiscordError as failure:
                     failing_since = failing_since or time.monotonic()
                     if not failure.transient or time.monotonic() - failing_since > OUTAGE_SECONDS:
@@ -110,7 +118,9 @@ class Writer:
         return wanted
 
     def _next_step(self) -> _Step | None:
-        wanted, shown, running = self._wanted(), self._shown, self._live.running
+        wanted = self._wanted()
+        shown = self._shown
+        running = self._live.running
         to_send = len(wanted) > len(shown)
         for index, (old, new) in enumerate(zip(shown, wanted, strict=False)):
             # Text is settled before the next post goes out, or some of it would show twice. Cards can wait.
@@ -157,12 +167,16 @@ class Writer:
     async def _put(self, index: int, post: Post, ticket: Ticket) -> None:
         if index < len(self._shown):
             shown = self._shown[index]
-            before, shown.post = shown.post, None
+            before = shown.post
+            shown.post = None
             same_files = before is not None and before.files == post.files
             await self._rest.edit(self._channel_id, shown.id, post, ticket, same_files=same_files)
-            shown.post, shown.confirmed = post, True
+            shown.post = post
+            shown.confirmed = True
         else:
-            before, in_doubt, self._in_doubt = None, self._in_doubt, True
+            before = None
+            in_doubt = self._in_doubt
+            self._in_doubt = True
             post_id = await self._rest.send(
                 self._channel_id, post, f"{self._live.id:x}.{index}.{self._nonce_series}", ticket
             )
@@ -171,7 +185,8 @@ class Writer:
                 return
             shown = _Shown(post_id) if in_doubt else _Shown(post_id, post, confirmed=True)
             self._shown.append(shown)
-            self._in_doubt, self._sent_at = False, time.monotonic()
+            self._in_doubt = False
+            self._sent_at = time.monotonic()
         self._has_text = self._has_text or bool(post.parts)
         if before is None or before.parts != post.parts:
             with suppress(StorageError):  # the turn fails on that too, and its notice has to get out

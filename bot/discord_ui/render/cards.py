@@ -35,7 +35,8 @@ def share_a_post(calls: Sequence[ToolCall]) -> bool:
 
 def cards_post(calls: Sequence[ToolCall], parts: Sequence[int] = ()) -> Post:
     room = _ROOM // len(calls) - 200
-    embeds, rows = [], []
+    embeds = []
+    rows = []
     for number, call in enumerate(calls, 1):
         tag = f" {number}" if len(calls) > 1 else ""
         embed = card(call.public(), room)

@@ -31,7 +31,8 @@ class Pages:
         self._rest += self._tidier.feed(text, final=final)
         while width(self._rest[: self._limit + _LOOKAHEAD + 1]) > self._limit + _LOOKAHEAD:
             end, start = _cut(self._rest, self._limit)
-            page, opener = self._rest[:end], _open_fence(self._rest[:end])
+            page = self._rest[:end]
+            opener = _open_fence(self._rest[:end])
             self._rest = f"{opener}\n{self._rest[start:]}" if opener else self._rest[start:].lstrip("\n")
             if page.strip():
                 self.finished.append(_closed(page))

@@ -44,7 +44,8 @@ def entry_post(record: CallRecord) -> Post:
         *(() if record.reviewed else (Button("Mark reviewed", "review", call.id),)),
         Button("Details", "inspect", call.id),
     )
-    content, files = "", files_of(call, _ROOM) if call.state is CallState.WAITING else ()
+    content = ""
+    files = files_of(call, _ROOM) if call.state is CallState.WAITING else ()
     if call.state is CallState.WAITING:
         content = f"✋ **{inert(call.name)}** is waiting for a moderator's approval."
     elif record.reported and not record.reviewed:
@@ -63,7 +64,8 @@ def _deed(review: Review) -> str:
 
 def details_post(call: ToolCall) -> Post:
     heading = f"**{title_of(call)}** · {status_of(call)}"
-    query, result = call.query or "(nothing)", call.result or "(nothing)"
+    query = call.query or "(nothing)"
+    result = call.result or "(nothing)"
     if weight(query + result) < 1500 and "``" not in query + result:
         blocks = f"**Query**\n{code_block(query, 1600)}\n**Result**\n{code_block(result, 1600)}"
         return Post(f"{heading}\n{blocks}", files=call.files)
@@ -89,7 +91,8 @@ def _hit(record: CallRecord) -> str:
 
 def stats_post(tallies: Sequence[Tally], period: str) -> Post:
     def ranking(name: str, label: Callable[[Tally], str]) -> Json:
-        calls, failed = Counter[str](), Counter[str]()
+        calls = Counter[str]()
+        failed = Counter[str]()
         for tally in tallies:
             calls[label(tally)] += tally.calls
             failed[label(tally)] += tally.failed

@@ -24,7 +24,10 @@ class _Passage:
     """The pages of one text part, kept so that each edit handles only what is new."""
 
     def __init__(self) -> None:
-        self.pages, self.text, self.fed, self.closed = Pages(), "", 0, False
+        self.pages = Pages()
+        self.text = ""
+        self.fed = 0
+        self.closed = False
 
     def update(self, text: str, *, final: bool, room: int) -> list[str]:
         self.text = text
@@ -89,7 +92,8 @@ class Renderer:
         return self._passages[position]
 
     def _cards_post(self, burst: dict[int, ToolCall]) -> Post:
-        positions, calls = tuple(burst), list(burst.values())
+        positions = tuple(burst)
+        calls = list(burst.values())
         if positions not in self._cards or self._cards[positions][0] != calls:
             self._cards[positions] = calls, cards_post(calls, positions)
         return self._cards[positions][1]

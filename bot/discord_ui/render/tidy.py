@@ -30,7 +30,8 @@ class Tidier:
     def feed(self, text: str, *, final: bool = False) -> str:
         *lines, self._line = (self._line + text.replace("\r", "")).split("\n")
         if final and self._line:
-            lines, self._line = [*lines, self._line], ""
+            lines = [*lines, self._line]
+            self._line = ""
         out = []
         for line in lines:
             out.append(self._whole(line)[self._let_out :])
@@ -58,30 +59,36 @@ class Tidier:
             return quote + _row(self._columns, _cells(line))
         self._columns = []
         if "|" in self._previous and _SEPARATOR.fullmatch(body):
-            self._columns, held = _cells(self._previous), self._held
-            self._previous, self._held = "", False
+            self._columns = _cells(self._previous)
+            held = self._held
+            self._previous = ""
+            self._held = False
             names = " · ".join(filter(None, map(_unbold, self._columns)))
             return _inline(f"{quote}**{names}**\n") if held and names else ""
-        before, self._previous = self._release(), line
+        before = self._release()
+        self._previous = line
         if _ROW.match(body):
             self._held = True
             return before
         return before + self._prose(line)
 
     def _release(self) -> str:
-        held, self._held = self._held, False
+        held = self._held
+        self._held = False
         return _inline(self._previous) + "\n" if held else ""
 
     def _prose(self, line: str) -> str:
         if opener := _OPENER.fullmatch(line):
-            self._fence, self._previous = opener[1], ""
+            self._fence = opener[1]
+            self._previous = ""
             # Discord would show the rest of the line as code, so it is not lost here either.
             rest = line[opener.end(2) :].strip()
             return f"```{opener[2]}\n" + (f"{rest}\n" if rest else "")
         quote, body = _unquote(line)
         line = quote + _DEEP_HEADING.sub("### ", body)
         if "```" in line and (opener := _LATE_OPENER.fullmatch(line)):
-            self._fence, self._previous = "```", ""
+            self._fence = "```"
+            self._previous = ""
             return f"{opener[1]}\n```{opener[2]}\n"
         return (quote + "─" * 12 if _RULE.fullmatch(body) else _inline(line)) + "\n"
 
