@@ -16,10 +16,10 @@ from bot.core.wiring import Core, build_core
 from bot.discord_ui import login
 from bot.discord_ui.client import Threadwise
 from bot.domain.errors import StorageError
-from bot.domain.rules import Shards
 from bot.engines import sqlite_files
 from bot.engines.urls import open_database, sqlite_path
 from bot.parsing.parser import Parser
+from bot.store.database import Database
 from bot.tools.toolbox import open_tools
 
 log = logging.getLogger(__name__)
@@ -28,10 +28,9 @@ _UPKEEP_SECONDS = 3600
 
 
 @asynccontextmanager
-async def open_core(config: Config, parser: Parser, shards: Shards | None = None) -> AsyncIterator[Core]:
-    """Everything but a front end. With `shards`, this process alone serves them."""
+async def open_core(config: Config, db: Database, parser: Parser) -> AsyncIterator[Core]:
+    """Everything between the database and a front end."""
     async with AsyncExitStack() as stack:
-        db = await stack.enter_async_context(open_database(config.settings.database_url, shards))
         http = await stack.enter_async_context(http_client())
         tools = await stack.enter_async_context(open_tools(config, http, parser))
         tasks = Tasks()
@@ -40,6 +39,13 @@ async def open_core(config: Config, parser: Parser, shards: Shards | None = None
             db, Backends(http, parser), tools, config.agents, config.settings.limits, Masker(config.secrets), tasks
         )
         stack.push_async_callback(core.dispatcher.close)
+        yield core
+
+
+@asynccontextmanager
+async def open_for_the_terminal(config: Config) -> AsyncIterator[Core]:
+    """It claims no shard, so it can run beside the bot."""
+    async with open_database(config.settings.database_url) as db, open_core(config, db, Parser()) as core:
         yield core
 
 
@@ -63,9 +69,10 @@ async def _serve(config: Config, stopping: asyncio.Event) -> None:
     parser = Parser()
     tasks = Tasks()
     async with AsyncExitStack() as stack:
-        core = await stack.enter_async_context(open_core(config, parser, settings.shards))
+        db = await stack.enter_async_context(open_database(settings.database_url, settings.shards))
+        core = await stack.enter_async_context(open_core(config, db, parser))
         core.dispatcher.observers.append(_log_turn)
-        client = await stack.enter_async_context(Threadwise(settings, core, parser, tasks))
+        client = await stack.enter_async_context(Threadwise(settings, core, db, parser, tasks))
         stack.push_async_callback(tasks.close)
         stack.push_async_callback(core.dispatcher.close)
         if settings.health_port:
@@ -76,13 +83,14 @@ async def _serve(config: Config, stopping: asyncio.Event) -> None:
                     settings.health_host,
                     settings.health_port,
                     core,
+                    db,
                     lambda: client.connected,
                     lambda: client.pacer.waiting,
                 )
             )
         log.info("Agents: %s.", ", ".join(config.agents))
         tasks.spawn(_upkeep(core, settings))
-        ends = [asyncio.create_task(_connect(client, settings)), asyncio.create_task(core.db.hold_shards())]
+        ends = [asyncio.create_task(_connect(client, settings)), asyncio.create_task(db.hold_shards())]
         try:
             done, _ = await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()

@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bot.backends.anthropic_format import THINKING, Prefix, messages_of
 from bot.backends.dialect import Dialect, parse
@@ -20,10 +21,11 @@ from bot.domain.prompts import (
     Prompt,
     ReasoningDelta,
     TextDelta,
-    Usage,
+    UsageReport,
 )
 from bot.domain.text import Json, as_text, json_object
 from bot.domain.tools import wire_name
+from bot.domain.usage import Usage, combined
 
 _BUILT_IN = {
     "web_search": "web_search_20250305",
@@ -38,7 +40,7 @@ _CAUSES = {
     "pause_turn": Cause.PAUSE,
     "compaction": Cause.PAUSE,
 }
-_COUNTED = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+_COUNTED = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")  # as in Usage
 _READABLE = (
     *("error_code", "error_message", "title", "url", "text", "stdout", "stderr", "lines"),
     *("content", "source", "data", "tool_references", "tool_name"),
@@ -46,6 +48,8 @@ _READABLE = (
 
 
 class Anthropic(Dialect):
+    """Reads a response block by block, and keeps each block as it has to go back."""
+
     path = "/messages"
     models_path = "/models?limit=1000"
 
@@ -58,7 +62,10 @@ class Anthropic(Dialect):
 
     @staticmethod
     def headers(provider: Provider) -> dict[str, str]:
-        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": provider.api_key} if provider.api_key else {})
+        headers = {"anthropic-version": "2023-06-01"}
+        if provider.api_key:
+            headers["x-api-key"] = provider.api_key
+        return headers
 
     def request(self) -> Json:
         prompt = self.prompt
@@ -66,7 +73,7 @@ class Anthropic(Dialect):
             {"name": wire_name(tool.name), "description": tool.description, "input_schema": portable(tool.schema)}
             for tool in prompt.tools
         ]
-        tools += [{"type": _BUILT_IN.get(t, t), "name": t} if isinstance(t, str) else t for t in prompt.server_tools]
+        tools += map(_server_tool, prompt.server_tools)
         self._prefix.add("system", [prompt.system, tools, prompt.agent.params])
         body = {
             "model": prompt.model,
@@ -93,13 +100,15 @@ class Anthropic(Dialect):
             case "content_block_stop" if not event.get("incomplete"):
                 yield from self._stop(event["index"])
             case "message_start":
-                yield Usage(self._count(event["message"].get("usage")), includes_output=False)
+                yield replace(self._count(event["message"].get("usage")), includes_output=False)
             case "message_delta":
                 yield from self._conclude(event["delta"], event.get("usage"))
             case "message_stop":
                 self.complete = self.over = True
             case "error":
                 raise stream_failure(event)
+            case _:
+                pass  # it adds nothing that is shown or sent back
 
     def read_whole(self, body: Json) -> Iterator[Event]:
         if "content" not in body:
@@ -138,11 +147,14 @@ class Anthropic(Dialect):
                 block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
             case "compaction_delta":
                 block |= {name: value for name, value in delta.items() if name != "type"}
+            case _:
+                pass  # it adds nothing that is shown or sent back
 
     def _stop(self, index: int) -> Iterator[Event]:
         if index not in self._blocks:
             return
-        block = _completed(self._blocks.pop(index), streamed := "".join(self._streamed.pop(index)))
+        streamed = "".join(self._streamed.pop(index))
+        block = _completed(self._blocks.pop(index), streamed)
         kind = block["type"]
         if kind == "text":
             yield from _end_text(block)
@@ -168,28 +180,45 @@ class Anthropic(Dialect):
         yield CallResult(key, text.strip() or _outcome_in_words(outcome), bool(failed))
         yield Opaque(block, key)
         outputs = outcome.get("content")
-        for file_id in (output.get("file_id") for output in outputs) if isinstance(outputs, list) else ():
-            if file_id:
+        if not isinstance(outputs, list):
+            return
+        for output in outputs:
+            if file_id := output.get("file_id"):
                 about_path = path_of("files", file_id)
                 self.downloads.append(Download(key, file_id, f"{about_path}/content", about_path))
 
-    def _count(self, usage: Json | None) -> int:
+    def _count(self, counts: Json | None) -> UsageReport:
         """The top level leaves out compaction and advisors. Where `iterations` is given, it lists every pass."""
-        usage = usage or {}
-        self._usage |= {name: usage[name] for name in _COUNTED if usage.get(name)}
-        passes = sum(iteration.get(name) or 0 for iteration in usage.get("iterations") or () for name in _COUNTED)
-        return max(passes, sum(self._usage.values()))
+        counts = counts or {}
+        self._usage |= {name: counts[name] for name in _COUNTED if counts.get(name)}
+        top_level = _usage_of(self._usage)
+        passes = combined(*({each.get("model") or "": _usage_of(each)} for each in counts.get("iterations") or ()))
+        if sum(usage.total for usage in passes.values()) < top_level.total:
+            return UsageReport(top_level)
+        return UsageReport(passes.pop("", Usage()), of_other_models=passes)
 
     def _conclude(self, ending: Json, usage: Json | None) -> Iterator[Event]:
         reason = ending.get("stop_reason")
         self.complete = bool(reason)
-        yield Usage(self._count(usage))
+        yield self._count(usage)
         if reason in ("pause_turn", "tool_use") and ending.get("container"):
             yield Opaque({"container": ending["container"]["id"]})
         if reason and reason not in _WHOLE:
-            explanation = (ending.get("stop_details") or {}).get("explanation")
-            cause = _CAUSES.get(reason, Cause.BROKEN_OFF)
-            yield Ending(cause, explanation or (reason if cause is Cause.BROKEN_OFF else ""))
+            explanation = (ending.get("stop_details") or {}).get("explanation") or ""
+            if reason in _CAUSES:
+                yield Ending(_CAUSES[reason], explanation)
+            else:
+                yield Ending(Cause.BROKEN_OFF, explanation or reason)
+
+
+def _server_tool(tool: str | Json) -> Json:
+    if isinstance(tool, str):
+        return {"type": _BUILT_IN.get(tool, tool), "name": tool}
+    return tool
+
+
+def _usage_of(counts: Json) -> Usage:
+    return Usage(*(counts.get(name) or 0 for name in _COUNTED))
 
 
 def _completed(block: Json, streamed: str) -> Json:

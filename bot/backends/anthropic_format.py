@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import assert_never
 
-from bot.backends.replay import NativeCalls, Said, Step, pieces_of, replay
+from bot.backends.replay import AssistantMessage, NativeCalls, UserMessage, pieces_of, replay
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Opaque, Text
 from bot.domain.prompts import Prompt
@@ -45,7 +45,7 @@ def messages_of(prompt: Prompt, prefix: Prefix) -> list[Json]:
     # A request that defines no tools may not hold tool blocks.
     native = NativeCalls.THE_BOTS if prompt.tools or prompt.server_tools else NativeCalls.NONE
     for item in replay(prompt, native):
-        if isinstance(item, Said):
+        if isinstance(item, UserMessage):
             for block in (*map(_image, item.images), {"type": "text", "text": item.text}):
                 add("user", block)
         else:
@@ -56,7 +56,7 @@ def messages_of(prompt: Prompt, prefix: Prefix) -> list[Json]:
     return [message | {"content": _plainest(message["content"])} for message in messages]
 
 
-def _assistant_blocks(step: Step, prefix: Prefix) -> Iterator[Json]:
+def _assistant_blocks(step: AssistantMessage, prefix: Prefix) -> Iterator[Json]:
     """Lazy, so that `prefix` has each block by the time that the next is looked at."""
     call_fields = {key: fields for data in step.opaque for key, fields in data.get("calls", {}).items()}
     for part in step.parts:

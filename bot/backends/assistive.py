@@ -14,6 +14,8 @@ from bot.domain.text import Json, as_text
 
 
 class Assistive(Dialect):
+    """Tells the provider's calls from ours, which look alike, by whether a result follows in the stream."""
+
     path = "/chat/messages"
     models_path = ""
 

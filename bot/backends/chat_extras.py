@@ -11,6 +11,8 @@ from bot.domain.text import Json, as_text
 
 
 class ChatExtras:
+    """Reads those additions from one response, and gives each of them once."""
+
     def __init__(self) -> None:
         self._offered: tuple[Source, ...] = ()
         self._titles: dict[str, str] = {}

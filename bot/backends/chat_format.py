@@ -1,6 +1,6 @@
 """The message format of Chat Completions, which Assistive shares."""
 
-from bot.backends.replay import NativeCalls, Said, Step, data_url, replay
+from bot.backends.replay import AssistantMessage, NativeCalls, UserMessage, data_url, replay
 from bot.backends.schemas import portable
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json
@@ -10,7 +10,7 @@ from bot.domain.tools import wire_name
 def chat_messages(prompt: Prompt, native: NativeCalls = NativeCalls.THE_BOTS) -> list[Json]:
     messages: list[Json] = [{"role": "system", "content": prompt.system}]
     for item in replay(prompt, native):
-        messages += [_user(item)] if isinstance(item, Said) else _assistant(item)
+        messages += [_user(item)] if isinstance(item, UserMessage) else _assistant(item)
     return messages
 
 
@@ -22,12 +22,14 @@ def chat_tools(prompt: Prompt) -> list[Json]:
     return [{"type": "function", "function": function} for function in functions]
 
 
-def _user(said: Said) -> Json:
+def _user(said: UserMessage) -> Json:
     images = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in said.images]
-    return {"role": "user", "content": [{"type": "text", "text": said.text}, *images] if images else said.text}
+    if not images:
+        return {"role": "user", "content": said.text}
+    return {"role": "user", "content": [{"type": "text", "text": said.text}, *images]}
 
 
-def _assistant(step: Step) -> list[Json]:
+def _assistant(step: AssistantMessage) -> list[Json]:
     message: Json = {"role": "assistant", "content": step.text or None}
     call_extras: Json = {}
     for data in step.opaque:

@@ -22,7 +22,7 @@ from bot.backends.openai_responses import OpenAIResponses
 from bot.backends.pictures_in_text import PicturesInText
 from bot.domain.agents import Kind, Provider
 from bot.domain.errors import ProviderError
-from bot.domain.prompts import Event, FileLost, FileMade, FilesPending, Prompt, SourcesOffered, TextDelta, Usage
+from bot.domain.prompts import Event, FileLost, FileMade, FilesPending, Prompt, SourcesOffered, TextDelta, UsageReport
 from bot.domain.text import Json
 from bot.parsing.files import is_picture, read_picture
 from bot.parsing.parser import Parser, Unreadable
@@ -60,7 +60,7 @@ class Decoder:
             if isinstance(event, TextDelta):
                 yield from self._pictures.feed(event)
                 continue
-            if not isinstance(event, Usage | SourcesOffered):  # which some servers send with every token
+            if not isinstance(event, UsageReport | SourcesOffered):  # which some servers send with every token
                 yield from self._pictures.flush()
             yield event
         if final:
@@ -72,8 +72,12 @@ class Decoder:
         if self._size > MAX_BODY:
             raise ProviderError(f"The reply was too long: it passed the limit of {MAX_BODY // 10**6} MB.")
         try:
-            for frame in () if dialect.over else self._framing.feed(data, final=final):
-                yield from dialect.read_whole(parse(frame)) if self._whole else dialect.read(frame)
+            frames = () if dialect.over else self._framing.feed(data, final=final)
+            for frame in frames:
+                if self._whole:
+                    yield from dialect.read_whole(parse(frame))
+                else:
+                    yield from dialect.read(frame)
                 if len(dialect.downloads) > self._downloads:
                     self._downloads = len(dialect.downloads)
                     yield FilesPending(tuple(download.name for download in dialect.downloads))
@@ -88,6 +92,8 @@ class Decoder:
 
 
 class Backends:
+    """The Backend that picks a provider's dialect, and does the I/O for it."""
+
     def __init__(self, client: httpx.AsyncClient, parser: Parser) -> None:
         self._client = client
         self._parser = parser
@@ -167,7 +173,9 @@ class Backends:
         await _check_status(provider, response)
         try:
             listing = response.json()
-            return [str(model["id"]) for model in (listing if isinstance(listing, list) else listing["data"] or ())]
+            if not isinstance(listing, list):
+                listing = listing["data"] or []
+            return [str(model["id"]) for model in listing]
         except (ValueError, LookupError, TypeError):
             raise ProviderError(f"{provider.name} did not answer with a list of models. Check its address.") from None
 

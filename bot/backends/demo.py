@@ -23,14 +23,19 @@ _WORDS_A_SECOND = 30
 async def demo_reply(prompt: Prompt) -> AsyncGenerator[Event, None]:
     turn = prompt.history[-1]
     question = [entry for entry in prompt.history if isinstance(entry, Message)][-1]
-    arithmetic = _SUM.search(question.text) if any(tool.name == "calculator" for tool in prompt.tools) else None
-    if isinstance(turn, Turn) and turn.calls:
-        call = turn.calls[-1]
-        text = f"The calculator says **{call.result}**." if call.state is CallState.DONE else "That gave no result."
+    has_calculator = any(tool.name == "calculator" for tool in prompt.tools)
+    arithmetic = _SUM.search(question.text) if has_calculator else None
+    calls = turn.calls if isinstance(turn, Turn) else []
+    if calls and calls[-1].state is CallState.DONE:
+        text = f"The calculator says **{calls[-1].result}**."
+    elif calls:
+        text = "That gave no result."
+    elif arithmetic:
+        text = "I am scripted and not a model, but this goes to the real calculator."
     else:
-        text = "I am scripted and not a model, but this goes to the real calculator." if arithmetic else _INTRODUCTION
+        text = _INTRODUCTION
     for word in re.findall(r"\s*\S+", text):
         yield TextDelta(word)
         await asyncio.sleep(1 / _WORDS_A_SECOND)
-    if arithmetic and isinstance(turn, Turn) and not turn.calls:
+    if arithmetic and not calls:
         yield CallDelta(f"demo_{turn.id}", "calculator", json.dumps({"expression": arithmetic[0].rstrip(".,")}))

@@ -11,7 +11,7 @@ from bot.backends.framing import ObjectFraming
 from bot.backends.replay import spoken
 from bot.domain.agents import Provider
 from bot.domain.calls import ToolCall
-from bot.domain.history import Message, Text, Turn
+from bot.domain.history import Break, Message, Opaque, Part, Text, Turn
 from bot.domain.ids import time_of
 from bot.domain.prompts import CallDelta, Cause, Ending, Event, Prompt, TextDelta
 from bot.domain.text import Json, as_text, iso_time
@@ -26,6 +26,8 @@ _CAUSES = {
 
 
 class Holoworld(Dialect):
+    """Sends the history in the API's own form, which has no system prompt and no tools."""
+
     path = "/api/chat"
     framing = ObjectFraming
     models_path = ""
@@ -99,12 +101,19 @@ def _unnamed(message: Message) -> str:
     return message.body
 
 
+def _goes_back(part: Part) -> bool:
+    match part:
+        case Text():
+            return bool(part.text.strip())
+        case ToolCall():
+            return True
+        case Opaque() | Break():
+            return False
+
+
 def _answers(turn: Turn) -> Iterator[Json]:
     sent = {"speaker": "AI", "sentAt": iso_time(time_of(turn.id))}
-    shown = (
-        part for part in turn.parts if isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip())
-    )
-    for _, group in groupby(shown, type):
+    for _, group in groupby(filter(_goes_back, turn.parts), type):
         run = replace(turn, parts=tuple(group))
         calls = [{"name": call.name, "query": call.arguments, "content": call.result} for call in run.calls]
         yield sent | {"content": run.text} | ({"toolCalls": calls, "isToolCall": True} if calls else {})

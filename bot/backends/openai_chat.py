@@ -7,9 +7,10 @@ from bot.backends.chat_extras import ChatExtras
 from bot.backends.chat_format import chat_messages, chat_tools
 from bot.backends.dialect import Dialect, parse
 from bot.backends.failures import stream_failure
+from bot.backends.openai_usage import usage_report
 from bot.domain.calls import ToolCall
 from bot.domain.history import Opaque
-from bot.domain.prompts import Cause, Ending, Event, Prompt, ReasoningDelta, TextDelta, Usage
+from bot.domain.prompts import Cause, Ending, Event, Prompt, ReasoningDelta, TextDelta
 from bot.domain.text import Json, as_text
 
 # Servers have many words for being done. Any other means that the answer was broken off.
@@ -22,6 +23,8 @@ _REFUSAL = ("content_filter", "refusal", "safety", "sensitive", "recitation", "p
 
 
 class OpenAIChat(Dialect):
+    """Sends only what every compatible server takes, and reads what any of them may send."""
+
     path = "/chat/completions"
 
     def __init__(self, prompt: Prompt) -> None:
@@ -69,8 +72,7 @@ class OpenAIChat(Dialect):
     def _read_chunk(self, chunk: Json, field: str) -> Iterator[Event]:
         groq = chunk.get("x_groq") or {}
         if usage := chunk.get("usage") or groq.get("usage"):
-            parts = (usage.get("prompt_tokens") or 0) + (usage.get("completion_tokens") or 0)
-            yield Usage(max(parts, usage.get("total_tokens") or 0))
+            yield usage_report(usage, "prompt_tokens", "completion_tokens")
         if chunk.get("error") or chunk.get("object") == "error":
             raise stream_failure(chunk)
         if "citations" in chunk or "search_results" in chunk:

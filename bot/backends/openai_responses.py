@@ -7,7 +7,8 @@ from bot.backends import responses_tools as hosted
 from bot.backends.dialect import Dialect, parse
 from bot.backends.failures import stream_failure
 from bot.backends.files import Download, path_of
-from bot.backends.replay import Said, Step, data_url, pieces_of, replay
+from bot.backends.openai_usage import usage_report
+from bot.backends.replay import AssistantMessage, UserMessage, data_url, pieces_of, replay
 from bot.backends.schemas import portable
 from bot.domain.calls import ToolCall
 from bot.domain.history import Opaque, Text
@@ -21,7 +22,6 @@ from bot.domain.prompts import (
     Prompt,
     ReasoningDelta,
     TextDelta,
-    Usage,
 )
 from bot.domain.text import Json
 from bot.domain.tools import wire_name
@@ -41,6 +41,8 @@ _GAP = "\n\n"  # between two messages
 
 
 class OpenAIResponses(Dialect):
+    """Reads a response item by item. Those of the provider's own tools are left to `responses_tools`."""
+
     path = "/responses"
 
     def __init__(self, prompt: Prompt) -> None:
@@ -62,7 +64,7 @@ class OpenAIResponses(Dialect):
             | {"parameters": portable(tool.schema), "strict": False}
             for tool in prompt.tools
         ]
-        built_in = [{"type": t} | _BUILT_IN.get(t, {}) if isinstance(t, str) else t for t in prompt.server_tools]
+        built_in = list(map(_server_tool, prompt.server_tools))
         results = [_RESULTS[tool["type"]] for tool in built_in if tool.get("type") in _RESULTS]
         return {
             "model": prompt.model,
@@ -96,6 +98,8 @@ class OpenAIResponses(Dialect):
                 raise stream_failure(event)
             case "" if event.get("error"):
                 raise stream_failure(event)
+            case _:
+                pass  # it adds nothing that is shown or sent back
 
     def read_whole(self, body: Json) -> Iterator[Event]:
         for item in body.get("output") or ():
@@ -128,6 +132,8 @@ class OpenAIResponses(Dialect):
             case "file_path":
                 about_path = path_of("files", file_id)
                 self.downloads.append(Download("", name, f"{about_path}/content", about_path))
+            case _:
+                pass  # it adds nothing that is shown or sent back
 
     def _start(self, item: Json) -> Iterator[Event]:
         kind = item["type"]
@@ -186,7 +192,7 @@ class OpenAIResponses(Dialect):
 
     def _conclude(self, response: Json) -> Iterator[Event]:
         if usage := response.get("usage"):
-            yield Usage((usage.get("input_tokens") or 0) + (usage.get("output_tokens") or 0))
+            yield usage_report(usage, "input_tokens", "output_tokens")
         status = response.get("status") or "completed"
         if response.get("error") or status == "failed":
             raise stream_failure(response.get("error"))
@@ -202,14 +208,20 @@ class OpenAIResponses(Dialect):
         self.complete = self.over = True
 
 
+def _server_tool(tool: str | Json) -> Json:
+    if isinstance(tool, str):
+        return {"type": tool} | _BUILT_IN.get(tool, {})
+    return tool
+
+
 def _call(item: Json, arguments: str) -> CallDelta:
     key = item.get("call_id") or item["id"]
     name = item.get("name") or hosted.family_of(item)
     return CallDelta(key, name, arguments, by_provider=item["type"] != "function_call")
 
 
-def _items(item: Said | Step) -> list[Json]:
-    if isinstance(item, Said):
+def _items(item: UserMessage | AssistantMessage) -> list[Json]:
+    if isinstance(item, UserMessage):
         images = [{"type": "input_image", "image_url": data_url(image)} for image in item.images]
         content = [{"type": "input_text", "text": item.text}, *images] if images else item.text
         return [{"role": "user", "content": content}]

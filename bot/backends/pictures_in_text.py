@@ -15,6 +15,8 @@ Reading = Generator[Event, None, str]  # returns what it has not read
 
 
 class PicturesInText:
+    """A filter on one response's text. It holds back only what may become such a picture."""
+
     def __init__(self) -> None:
         self._held = ""  # an opening, or what may become one
         self._header = ""  # of the address, once the opening is whole

@@ -14,7 +14,7 @@ from bot.domain.prompts import Prompt
 from bot.domain.text import Json, json_object
 from bot.domain.tools import wire_name
 
-StepPart = Text | ToolCall | Opaque
+AssistantPart = Text | ToolCall | Opaque
 
 
 class NativeCalls(Enum):
@@ -26,7 +26,7 @@ class NativeCalls(Enum):
 
 
 @dataclass(frozen=True)
-class Said:
+class UserMessage:
     """All that comes from the members' side between two answers."""
 
     text: str
@@ -34,10 +34,10 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Step:
+class AssistantMessage:
     """One message of the model. The results of its calls come right after it."""
 
-    parts: tuple[StepPart, ...]
+    parts: tuple[AssistantPart, ...]
 
     @property
     def text(self) -> str:
@@ -52,11 +52,11 @@ class Step:
         return [part.data for part in self.parts if isinstance(part, Opaque)]
 
 
-def replay(prompt: Prompt, native: NativeCalls = NativeCalls.THE_BOTS) -> list[Said | Step]:
-    items: list[Said | Step] = []
+def replay(prompt: Prompt, native: NativeCalls = NativeCalls.THE_BOTS) -> list[UserMessage | AssistantMessage]:
+    items: list[UserMessage | AssistantMessage] = []
     for entry in prompt.history:
         if isinstance(entry, Message):
-            _append(items, Said(spoken(entry), tuple(entry.images)))
+            _append(items, UserMessage(spoken(entry), tuple(entry.images)))
         else:
             for item in _turn_items(entry, prompt, native):
                 _append(items, item)
@@ -82,28 +82,31 @@ def pieces_of(part: Text) -> Iterator[tuple[str, Json]]:
         yield part.text[start:], {}
 
 
-def _append(items: list[Said | Step], item: Said | Step) -> None:
+def _append(items: list[UserMessage | AssistantMessage], item: UserMessage | AssistantMessage) -> None:
     last = items[-1] if items else None
-    if isinstance(item, Said) and isinstance(last, Said):
-        items[-1] = Said(f"{last.text}\n\n{item.text}", last.images + item.images)
-    elif isinstance(item, Said) and isinstance(last, Step) and last.calls:
-        items += [Step((Text("[no answer]"),)), item]  # Mistral refuses a member's words right after a result
-    elif isinstance(item, Step) and isinstance(last, Step) and not last.calls:
-        items[-1] = Step(last.parts + item.parts)
-    elif isinstance(item, Step) and last is None:
-        items += [Said("[earlier messages are not shown]"), item]
+    if isinstance(item, UserMessage) and isinstance(last, UserMessage):
+        items[-1] = UserMessage(f"{last.text}\n\n{item.text}", last.images + item.images)
+    elif isinstance(item, UserMessage) and isinstance(last, AssistantMessage) and last.calls:
+        items += [
+            AssistantMessage((Text("[no answer]"),)),
+            item,
+        ]  # Mistral refuses a member's words right after a result
+    elif isinstance(item, AssistantMessage) and isinstance(last, AssistantMessage) and not last.calls:
+        items[-1] = AssistantMessage(last.parts + item.parts)
+    elif isinstance(item, AssistantMessage) and last is None:
+        items += [UserMessage("[earlier messages are not shown]"), item]
     else:
         items.append(item)
 
 
-def _turn_items(turn: Turn, prompt: Prompt, native: NativeCalls) -> Iterator[Said | Step]:
+def _turn_items(turn: Turn, prompt: Prompt, native: NativeCalls) -> Iterator[UserMessage | AssistantMessage]:
     own = turn.provider == prompt.agent.provider.name
     if turn.id <= prompt.plain_until:
         own = False
         native = NativeCalls.NONE
     kept_whole = {part.call_key for part in turn.parts if own and isinstance(part, Opaque)}
 
-    step: list[StepPart] = []
+    step: list[AssistantPart] = []
     for part in turn.parts:
         match part:
             case Break():
@@ -128,22 +131,24 @@ def _turn_items(turn: Turn, prompt: Prompt, native: NativeCalls) -> Iterator[Sai
     # No API takes a picture in the model's own message.
     pictures = tuple(picture for call in turn.calls for picture in call.pictures)
     if pictures and not turn.running:
-        yield Said(f"[what you made in your last answer: {', '.join(picture.name for picture in pictures)}]", pictures)
+        yield UserMessage(
+            f"[what you made in your last answer: {', '.join(picture.name for picture in pictures)}]", pictures
+        )
 
 
-def _step_items(parts: Sequence[StepPart], native: NativeCalls) -> Iterator[Said | Step]:
+def _step_items(parts: Sequence[AssistantPart], native: NativeCalls) -> Iterator[UserMessage | AssistantMessage]:
     if not any(isinstance(part, Text) and part.text.strip() for part in parts):
         parts = [part for part in parts if not isinstance(part, Text)]  # blank text is taken only beside other text
     in_words = [part for part in parts if isinstance(part, ToolCall) and not _goes_natively(part, native)]
     if any(isinstance(part, ToolCall) and part not in in_words for part in parts):
         # Nothing may come between a call and its result, so the others are told of first.
         yield from map(_call_in_words, in_words)
-        yield Step(tuple(part for part in parts if part not in in_words))
+        yield AssistantMessage(tuple(part for part in parts if part not in in_words))
         return
     rest = tuple(part for part in parts if part not in in_words)
     # Reasoning that led to nothing is refused.
     if any(not isinstance(part, Opaque) or part.call_key or part.is_summary for part in rest):
-        yield Step(rest)
+        yield AssistantMessage(rest)
     yield from map(_call_in_words, in_words)
 
 
@@ -151,9 +156,9 @@ def _goes_natively(call: ToolCall, native: NativeCalls) -> bool:
     return native is NativeCalls.ALL or (native is NativeCalls.THE_BOTS and not call.by_provider)
 
 
-def _call_in_words(call: ToolCall) -> Said:
+def _call_in_words(call: ToolCall) -> UserMessage:
     # From the members' side, because a model imitates what it finds in its own messages.
-    return Said(f"[you used the tool {call.name} with {call.arguments}, and it returned: {call.result}]")
+    return UserMessage(f"[you used the tool {call.name} with {call.arguments}, and it returned: {call.result}]")
 
 
 def _replayable(call: ToolCall, own: bool) -> ToolCall:

@@ -5,22 +5,22 @@ import io
 import signal
 import sys
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from dataclasses import replace
 
 from prompt_toolkit import PromptSession
 from rich.console import Console
 
-from bot.app import on_signals, open_core
+from bot.app import on_signals, open_for_the_terminal
 from bot.cli.terminal import TerminalPresenter, operator
 from bot.config.load import Config
+from bot.core.services.conversations import Choice
 from bot.core.wiring import Core
 from bot.domain.errors import Refusal
-from bot.domain.history import TERMINAL, Conversation, Message, TurnState
+from bot.domain.history import TERMINAL, Message
 from bot.domain.ids import new_id
-from bot.parsing.parser import Parser
-from bot.store import conversations, turns
+from bot.domain.places import Addressee, Pick, Place, PlaceKind
 
 _HELP = "Commands: /agent [NAME], /model [NAME], /retry, /reset, /quit. Ctrl-C stops a reply."
 ReadLine = Callable[[str], Awaitable[str]]
@@ -28,7 +28,7 @@ ReadLine = Callable[[str], Awaitable[str]]
 
 async def chat(config: Config, *, afresh: bool) -> None:
     read_line: ReadLine = PromptSession[str]().prompt_async if sys.stdin.isatty() else _read_piped
-    async with open_core(config, Parser()) as core:
+    async with open_for_the_terminal(config) as core:
         session = _Chat(core, read_line)
         await session.begin(afresh=afresh)
         while True:
@@ -61,38 +61,38 @@ class _Chat:
         self._actor = operator("user")
         self._console = Console(highlight=False)
         core.dispatcher.presenter = TerminalPresenter(self._console, core, self._actor, self._confirm)
-        self._conversation = self._new_conversation()
+        self._place = _place(new_id())
 
     def say(self, text: str) -> None:
         self._console.print(text, style="dim", markup=False, soft_wrap=True)
 
     async def begin(self, *, afresh: bool) -> None:
-        db = self._core.db
-        last = None if afresh else await db.read(conversations.latest_in_terminal)
-        turn = await db.read(turns.latest, last.id) if last else None
-        # A turn that is still open is another terminal's, or was cut short. Either way it is not ours to go on with.
-        if last and not (turn and turn.state is TurnState.RUNNING):
-            self._conversation = last
-        verb = "Going on with the last chat" if self._conversation is last else "A new chat"
-        self.say(f"{verb}, with {self._choice()}.\n{_HELP}\n")
+        verb = "A new chat"
+        if not afresh and (last := await self._core.conversations.last_in_terminal()):
+            self._place = _place(last.id)
+            verb = "Going on with the last chat"
+        self.say(f"{verb}, with {_named(await self._choice())}.\n{_HELP}\n")
 
     async def handle(self, line: str) -> None:
         command, _, name = line.partition(" ")
-        dispatcher = self._core.dispatcher
-        member = self._actor.member
         if command == "/agent":
             await self._pick_agent(name.strip())
         elif command == "/model":
             await self._pick_model(name.strip())
         elif command == "/reset":
-            self._conversation = self._new_conversation(self._conversation.agent, self._conversation.model)
-            self.say("Starting afresh.")
+            await self._start_afresh()
         elif command == "/retry":
-            await self._await_reply(dispatcher.retry(self._conversation, member))
+            await self._await_reply(self._core.controls.retry(self._actor, self._place))
         elif command[1:].isalpha() and command.startswith("/"):
             self.say(_HELP)
         elif line:
-            await self._await_reply(dispatcher.submit(self._conversation, [Message(new_id(), member, line)]))
+            await self._await_reply(self._ask(line))
+
+    async def _ask(self, line: str) -> None:
+        conversations = self._core.conversations
+        intent = await conversations.classify(self._place, Addressee.NOBODY)
+        admission = await conversations.admit(self._actor, self._place, intent, at=time.time())
+        await conversations.submit(admission, [Message(new_id(), self._actor.member, line)])
 
     async def _await_reply(self, start: Awaitable[None]) -> None:
         with on_signals(self._stop, signal.SIGINT):
@@ -100,7 +100,7 @@ class _Chat:
             await self._core.dispatcher.idle()
 
     def _stop(self) -> None:
-        if live := self._core.dispatcher.running_in(self._conversation.id):
+        if live := self._core.dispatcher.running_in(self._place.id):
             live.stop()
 
     async def _confirm(self, question: str) -> bool:
@@ -115,29 +115,38 @@ class _Chat:
             return False
 
     async def _pick_agent(self, name: str) -> None:
-        agents = self._core.catalog.agents
+        agents = (await self._core.agents.roster(TERMINAL)).agents
         if name not in agents:
             raise Refusal(f"The agents are: {', '.join(agents)}.")
-        await self._switch(name, agents[name].model)
+        await self._switch(Pick(name, agents[name].model))
 
     async def _pick_model(self, name: str) -> None:
-        agent, _ = self._core.catalog.resolve(self._conversation.agent, "")
-        models = await self._core.catalog.models(agent)
+        agent = (await self._choice()).agent
+        models = await self._core.agents.models(agent)
+        if not models:
+            raise Refusal(f"{agent.name} has no choice of model.")
         if name not in models:
-            raise Refusal(
-                f"The models are: {', '.join(models)}." if models else f"{agent.name} has no choice of model."
-            )
-        await self._switch(agent.name, name)
+            raise Refusal(f"The models are: {', '.join(models)}.")
+        await self._switch(Pick(model=name))
 
-    async def _switch(self, agent: str, model: str) -> None:
-        self._conversation = replace(self._conversation, agent=agent, model=model)
-        await self._core.db.write(conversations.choose, self._conversation, agent, model)
-        self.say(f"Now using {self._choice()}.")
+    async def _switch(self, pick: Pick) -> None:
+        choice = await self._core.controls.choose(self._actor, self._place, pick)
+        self.say(f"Now using {_named(choice)}.")
 
-    def _new_conversation(self, agent: str = "", model: str = "") -> Conversation:
-        conversation_id = new_id()
-        return Conversation(conversation_id, TERMINAL, conversation_id, self._actor.member.id, agent, model)
+    async def _start_afresh(self) -> None:
+        kept = await self._choice()
+        place = _place(new_id())
+        await self._core.controls.choose(self._actor, place, Pick(kept.agent.name, kept.model))
+        self._place = place
+        self.say("Starting afresh.")
 
-    def _choice(self) -> str:
-        agent, model = self._core.catalog.resolve(self._conversation.agent, self._conversation.model)
-        return f"{agent.name} ({model})" if model else agent.name
+    async def _choice(self) -> Choice:
+        return await self._core.conversations.choice_at(self._actor, self._place)
+
+
+def _place(conversation_id: int) -> Place:
+    return Place(conversation_id, PlaceKind.ONE_TO_ONE, conversation_id)
+
+
+def _named(choice: Choice) -> str:
+    return f"{choice.agent.name} ({choice.model})" if choice.model else choice.agent.name

@@ -8,7 +8,7 @@ from bot.domain.agents import Agent, Provider
 from bot.domain.errors import ProviderError
 from bot.domain.history import Member, Message, Turn
 from bot.domain.ids import new_id
-from bot.domain.prompts import Prompt, Usage
+from bot.domain.prompts import Prompt, UsageReport
 from bot.parsing.parser import Parser
 
 SECONDS = 90  # a local server may first have to load the model
@@ -29,7 +29,7 @@ async def try_agent(agent: Agent) -> None:
             ) as events,
         ):
             async for event in events:
-                if not isinstance(event, Usage):
+                if not isinstance(event, UsageReport):
                     return
     except TimeoutError:
         raise ProviderError(f"{agent.provider.name} did not answer within {SECONDS} seconds.") from None

@@ -29,10 +29,15 @@ _TOKEN_STEPS = f"""
 
 @dataclass(frozen=True)
 class _Offer:
-    label: str
+    name: str
     agent: str = "openai"  # the agent that the environment then gives, and the prefix of its variables
     base_url: str | None = None  # empty if the owner has to give it
     local: bool = False
+    note: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}, {self.note}" if self.note else self.name
 
 
 _OFFERS = (
@@ -40,10 +45,10 @@ _OFFERS = (
     _Offer("Anthropic", "anthropic"),
     _Offer("OpenRouter", base_url="https://openrouter.ai/api/v1"),
     _Offer("Google Gemini", base_url="https://generativelanguage.googleapis.com/v1beta/openai"),
-    _Offer("Ollama, on this machine", base_url="http://localhost:11434/v1", local=True),
-    _Offer("LM Studio, on this machine", base_url="http://localhost:1234/v1", local=True),
-    _Offer("llama.cpp, on this machine", base_url="http://localhost:8080/v1", local=True),
-    _Offer("Another server, OpenAI-compatible", base_url=""),
+    _Offer("Ollama", base_url="http://localhost:11434/v1", local=True, note="on this machine"),
+    _Offer("LM Studio", base_url="http://localhost:1234/v1", local=True, note="on this machine"),
+    _Offer("llama.cpp", base_url="http://localhost:8080/v1", local=True, note="on this machine"),
+    _Offer("Another server", base_url="", note="OpenAI-compatible"),
     _Offer("Assistive", "assistive"),
     _Offer("Holoworld", "holoworld"),
     _Offer("None for now: keep what is set up, or use the scripted demo agent", ""),
@@ -156,7 +161,7 @@ def _agent(offer: _Offer, values: Mapping[str, str]) -> Agent:
     if offer.agent not in agents:
         raise SetupError("That provider needs a key or an address.")
     agent = agents[offer.agent]
-    return replace(agent, provider=replace(agent.provider, name=offer.label.partition(",")[0]))  # for error messages
+    return replace(agent, provider=replace(agent.provider, name=offer.name))  # for error messages
 
 
 def _choose(question: str, options: Sequence[str]) -> int:

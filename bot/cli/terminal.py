@@ -21,7 +21,7 @@ from bot.discord_ui.render.cards import exact_arguments, status_of
 from bot.domain.answers import readable, sources_of
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.errors import Refusal
-from bot.domain.history import TERMINAL, Member, Part, Text, Turn, TurnState
+from bot.domain.history import TERMINAL, Break, Member, Opaque, Part, Text, Turn, TurnState
 from bot.domain.rules import Actor
 from bot.domain.text import clip
 
@@ -35,6 +35,8 @@ def operator(name: str) -> Actor:
 
 
 class TerminalPresenter:
+    """The Presenter for `threadwise chat`."""
+
     def __init__(self, console: Console, core: Core, actor: Actor, confirm: Callable[[str], Awaitable[bool]]) -> None:
         self._console = console
         self._core = core
@@ -77,21 +79,34 @@ class TerminalPresenter:
 
 def _is_final(turn: Turn, position: int) -> bool:
     part = turn.parts[position]
-    return not turn.running or (part.settled if isinstance(part, ToolCall) else position < len(turn.parts) - 1)
+    if not turn.running:
+        return True
+    if isinstance(part, ToolCall):
+        return part.settled
+    return position < len(turn.parts) - 1
 
 
 def _render(part: Part) -> RenderableType | None:
-    if isinstance(part, Text) and part.text.strip():
-        return Markdown(_harmless(readable(part)))
-    if not isinstance(part, ToolCall):
-        return None
-    body = Styled(_harmless(exact_arguments(part) if part.state is CallState.WAITING else clip(part.query, 1000)))
-    if part.result:
-        body.append("\n→ ", "dim").append(_harmless(clip(part.result, 1000)))
-    status = "Waiting for your approval" if part.state is CallState.WAITING else status_of(part)
-    title = Styled(f"{_harmless(part.name)} · {status}")
-    colour = _COLOURS.get(part.state, "blue")
-    return Panel(body, title=title, title_align="left", border_style=colour, expand=False)
+    match part:
+        case Text():
+            return Markdown(_harmless(readable(part))) if part.text.strip() else None
+        case ToolCall():
+            return _panel(part)
+        case Opaque() | Break():
+            return None
+
+
+def _panel(call: ToolCall) -> Panel:
+    query = clip(call.query, 1000)
+    status = status_of(call)
+    if call.state is CallState.WAITING:
+        query = exact_arguments(call)
+        status = "Waiting for your approval"
+    body = Styled(_harmless(query))
+    if call.result:
+        body.append("\n→ ", "dim").append(_harmless(clip(call.result, 1000)))
+    title = Styled(f"{_harmless(call.name)} · {status}")
+    return Panel(body, title=title, title_align="left", border_style=_COLOURS.get(call.state, "blue"), expand=False)
 
 
 def _save(files: list[File]) -> list[str]:
@@ -113,7 +128,7 @@ def _save(files: list[File]) -> list[str]:
 def _ending(turn: Turn, saved: list[str]) -> Styled:
     notice = Styled(_harmless(f"{turn.notice}\n") if turn.notice else "", "yellow")
     signature = " · ".join(filter(None, (turn.agent, turn.model)))
-    lines = [*map(source_in_words, sources_of(turn)), *saved, *turn.remarks, signature]
+    lines = [*map(source_in_words, sources_of(turn)), *saved, *map(str, turn.remarks), signature]
     return notice + Styled(_harmless("\n".join(lines)), "dim")
 
 

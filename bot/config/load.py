@@ -24,6 +24,8 @@ _NOT_FOR_HOLOWORLD = ("instructions", "model", "models", "tools", "server_tools"
 
 @dataclass(frozen=True)
 class Config:
+    """All that the owner has set, checked and resolved."""
+
     settings: Settings
     agents: Mapping[str, Agent]  # the default comes first
     mcp: Mapping[str, McpTable]

@@ -12,6 +12,8 @@ Url = Annotated[HttpUrl, AfterValidator(str)]
 
 
 class Table(BaseModel):
+    """A table of the file. An unknown key is an error, with a guess at what was meant."""
+
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -26,6 +28,8 @@ class Table(BaseModel):
 
 
 class ProviderTable(Table):
+    """`[providers.NAME]`."""
+
     kind: Kind
     base_url: Url | None = None
     api_key_env: str | None = None
@@ -34,6 +38,8 @@ class ProviderTable(Table):
 
 
 class AgentTable(Table):
+    """`[agents.NAME]`."""
+
     provider: str
     description: str = ""
     model: str = ""
@@ -53,6 +59,8 @@ class AgentTable(Table):
 
 
 class McpTable(Table):
+    """`[mcp.NAME]`."""
+
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = Field({}, repr=False)
@@ -67,6 +75,8 @@ class McpTable(Table):
 
 
 class ConfigFile(Table):
+    """The file's top level."""
+
     default_agent: str = ""
     providers: dict[str, ProviderTable] = {}
     agents: dict[str, AgentTable] = {}

@@ -15,6 +15,8 @@ Numbers = Annotated[tuple[NonNegativeInt, ...], NoDecode]
 
 
 class Settings(BaseSettings):
+    """One field for each variable. docs/configuration.md explains them."""
+
     model_config = SettingsConfigDict(
         env_file=ENV_FILE, env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore", frozen=True
     )

@@ -8,8 +8,8 @@ from typing import Protocol
 
 from bot.domain.calls import ToolCall
 from bot.domain.history import Activity, Conversation, Part, Text, Turn
-from bot.store import servers, turns
-from bot.store.database import Database, Sql
+from bot.domain.phrases import Remark
+from bot.domain.usage import ByModel, combined
 
 # The conversation and turn that the current task works for, for the logs.
 current_ids: ContextVar[tuple[int, int] | None] = ContextVar("current_ids", default=None)
@@ -36,10 +36,9 @@ class LiveTurn:
         self.discarded_posts: set[int] = set()  # which the display deletes itself
         self.began = time.monotonic()
         self.first_text_after: float | None = None
+        self.saved = turn  # as the database last got it
         self._turn = turn
         self._fresh_text: list[str] = []  # joined only when someone looks, which is far rarer than tokens are
-        self._saved_calls = {call.id: call for call in turn.calls}
-        self._billed = turn.tokens
 
     @property
     def turn(self) -> Turn:
@@ -75,9 +74,13 @@ class LiveTurn:
     def add(self, part: Part) -> None:
         self.turn = replace(self.turn, parts=(*self.turn.parts, part))
 
-    def remark(self, text: str) -> None:
-        if text not in self._turn.remarks:
-            self.turn = replace(self.turn, remarks=(*self.turn.remarks, text))
+    def remark(self, what: str, why: str = "") -> None:
+        remark = Remark(what, why)
+        if remark not in self._turn.remarks:
+            self.turn = replace(self.turn, remarks=(*self.turn.remarks, remark))
+
+    def spend(self, usage: ByModel) -> None:
+        self.turn = replace(self.turn, usage=combined(self.turn.usage, usage))
 
     def set_activity(self, activity: Activity) -> None:
         if activity is not self._turn.activity:
@@ -103,25 +106,9 @@ class LiveTurn:
         self.changed.set()
         self.reshaped.set()
 
-    async def save(self, db: Database, turn: Turn | None = None) -> None:
-        """Store the turn as it is now, or as it is about to be, and bill what it has used."""
-
-        async def store(sql: Sql) -> bool:
-            # The stored figure settles it, since an earlier save may have been cancelled on either side of its commit.
-            unbilled = snapshot.tokens - max(self._billed, await turns.tokens(sql, self.id))
-            if unbilled > 0:
-                await servers.spend(sql, self.conversation.guild_id, snapshot.asker.id, unbilled)
-            return await turns.save(sql, self.conversation, snapshot, changed)
-
-        snapshot = turn or self.turn
-        changed = [call for call in snapshot.calls if self._saved_calls.get(call.id) != call]
-        exists = await db.write(store)
-        self._billed = snapshot.tokens
-        self._saved_calls |= {call.id: call for call in changed}
-        if not exists:  # erased, perhaps by another process
-            self.stop()
-
 
 class Presenter(Protocol):
+    """What a front end provides to show turns."""
+
     async def present(self, live: LiveTurn) -> None:
         """Show the turn until it has ended and all of it is on show, or until it is abandoned."""

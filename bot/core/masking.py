@@ -28,6 +28,8 @@ _MASK = "•••••"
 
 
 class Masker:
+    """Knows the owner's secrets, and the shapes of well-known kinds of key."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         literals = sorted((secret for secret in secrets if len(secret) >= _SHORTEST), key=len, reverse=True)
         keys = f"{_AT_WORD_START}(?:{'|'.join(_KEYS)})"
@@ -55,7 +57,8 @@ class MaskedStream:
         piece = self._half_pair + piece
         self._half_pair = ""
         if "\ud800" <= piece[-1:] <= "\udbff":
-            piece, self._half_pair = piece[:-1], piece[-1]
+            self._half_pair = piece[-1]
+            piece = piece[:-1]
         text = self._held + clean(piece)
         position = self._start
         out = ""

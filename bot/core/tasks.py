@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Hashable
+from collections.abc import Coroutine, Hashable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -56,6 +56,14 @@ async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+def delays(*, first: float, longest: float, factor: float = 2) -> Iterator[float]:
+    """Ever longer waits between tries, without end."""
+    delay = first
+    while True:
+        yield delay
+        delay = min(delay * factor, longest)
 
 
 def log_failure(what: str, error: BaseException) -> None:

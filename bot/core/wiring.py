@@ -1,17 +1,21 @@
-"""The core as a front end sees it."""
+"""Puts the core together."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bot.core.masking import Masker
 from bot.core.model.requests import Requests
-from bot.core.policy.access import Gate
-from bot.core.policy.agents import Catalog
+from bot.core.policy.access import Access
+from bot.core.policy.agents import Agents
 from bot.core.policy.budgets import Budgets
 from bot.core.prompt.builder import PromptBuilder
 from bot.core.prompt.summaries import Summariser
+from bot.core.services.controls import Controls
+from bot.core.services.conversations import Conversations
 from bot.core.services.eraser import Eraser
+from bot.core.services.history import History
 from bot.core.services.moderation import Moderation
+from bot.core.services.servers import Servers
 from bot.core.tasks import Tasks
 from bot.core.turn.dispatcher import Dispatcher
 from bot.core.turn.responder import Responder
@@ -26,37 +30,56 @@ from bot.store.database import Database
 
 @dataclass(frozen=True)
 class Core:
-    db: Database
-    limits: Limits
+    """The core as a front end sees it. It has no database, so that no front end decides by reading one."""
+
+    conversations: Conversations
+    controls: Controls
+    history: History
+    moderation: Moderation
+    servers: Servers
+    eraser: Eraser
+    access: Access
+    agents: Agents
+    dispatcher: Dispatcher
+    requests: Requests
     toolbox: Toolbox
     masker: Masker
-    catalog: Catalog
-    gate: Gate
-    budgets: Budgets
-    requests: Requests
-    dispatcher: Dispatcher
-    moderation: Moderation
-    eraser: Eraser
+    limits: Limits
 
 
 def build_core(
     db: Database,
     backend: Backend,
     toolbox: Toolbox,
-    agents: Mapping[str, Agent],
+    configured: Mapping[str, Agent],
     limits: Limits,
     masker: Masker,
     tasks: Tasks,
 ) -> Core:
-    catalog = Catalog(agents, backend, tasks)
-    requests = Requests(backend)
+    access = Access(db, limits)
+    agents = Agents(db, configured, backend, tasks)
     budgets = Budgets(db, limits)
+
+    requests = Requests(backend)
     prompts = PromptBuilder(db, Summariser(requests, masker))
-    tools = ToolRuns(db, toolbox, masker, limits)
     rounds = Rounds(db, requests, prompts, masker)
-    dispatcher = Dispatcher(db, catalog, Responder(db, catalog, rounds, tools, budgets, masker))
-    moderation = Moderation(db, dispatcher)
+    tool_runs = ToolRuns(db, toolbox, masker, limits)
+    dispatcher = Dispatcher(db, agents, Responder(db, agents, rounds, tool_runs, budgets, masker))
+
+    conversations = Conversations(db, access, agents, budgets, dispatcher)
     eraser = Eraser(db, dispatcher)
     return Core(
-        db, limits, toolbox, masker, catalog, Gate(db, limits), budgets, requests, dispatcher, moderation, eraser
+        conversations=conversations,
+        controls=Controls(db, access, conversations, dispatcher),
+        history=History(db, eraser),
+        moderation=Moderation(db, access, agents, toolbox, dispatcher),
+        servers=Servers(db, access, budgets, dispatcher),
+        eraser=eraser,
+        access=access,
+        agents=agents,
+        dispatcher=dispatcher,
+        requests=requests,
+        toolbox=toolbox,
+        masker=masker,
+        limits=limits,
     )

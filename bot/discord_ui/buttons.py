@@ -6,7 +6,7 @@ from functools import partial
 import discord
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import audit, privacy, steering
+from bot.discord_ui.commands import audit, controls, privacy
 from bot.discord_ui.invocations import Frontend, Invocation, begin
 from bot.discord_ui.render.records import details_post, entry_post
 from bot.domain.calls import Action, CallRecord
@@ -35,15 +35,19 @@ async def _record(invocation: Invocation, target: str) -> CallRecord:
 
 async def _details(invocation: Invocation, target: str) -> None:
     call = (await _record(invocation, target)).call
-    await invocation.reply(details_post(call if invocation.rules.moderates(invocation.actor) else call.public()))
+    if not invocation.rules.moderates(invocation.actor):
+        call = call.public()
+    await invocation.reply(details_post(call))
 
 
 async def _report(invocation: Invocation, target: str) -> None:
     if not invocation.interaction.guild_id:
         raise Refusal("Direct messages have no moderators to report to. Tell the bot's owner.")
     await invocation.core.moderation.review(invocation.actor, int(target), Action.REPORT)
-    unseen = "" if invocation.rules.log_channel_id else " They have no log channel, so tell one of them to look for it."
-    await invocation.reply(f"Thank you. This tool call has been reported to the moderators.{unseen}")
+    text = "Thank you. This tool call has been reported to the moderators."
+    if not invocation.rules.log_channel_id:
+        text += " They have no log channel, so tell one of them to look for it."
+    await invocation.reply(text)
 
 
 async def _open(invocation: Invocation, target: str) -> None:
@@ -84,8 +88,8 @@ async def _show_change(invocation: Invocation, record: CallRecord) -> None:
 
 
 _BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] = {
-    "stop": (Rank.MEMBER_OR_MODERATOR, steering.press_stop),
-    "retry": (Rank.MEMBER, steering.press_retry),
+    "stop": (Rank.MEMBER_OR_MODERATOR, controls.press_stop),
+    "retry": (Rank.MEMBER, controls.press_retry),
     "erase": (Rank.ANYONE, privacy.press_erase),
     "details": (Rank.MEMBER_OR_MODERATOR, _details),
     "report": (Rank.MEMBER, _report),

@@ -13,15 +13,17 @@ from dataclasses import dataclass, field
 
 import discord
 
-from bot.core.tasks import log_failure
+from bot.core.tasks import delays, log_failure
 from bot.core.wiring import Core
 from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.wire import REQUEST_ERRORS, urgency
 from bot.discord_ui.intake import Intake
+from bot.discord_ui.people import guild_id_of
 from bot.domain.errors import StorageError
 from bot.domain.history import DIRECT
 from bot.domain.ids import id_at
-from bot.store import channels, messages
+from bot.store import channels
+from bot.store.database import Database
 
 log = logging.getLogger(__name__)
 MAX_MESSAGES = 1000  # for each channel
@@ -30,7 +32,7 @@ _LONGEST_RETRY = 120
 
 
 @dataclass
-class _Hearing:
+class _Coverage:
     """How much of one server the bot has caught up on, since Discord last stopped sending its events."""
 
     whole: bool = False
@@ -41,27 +43,30 @@ class _Hearing:
 
 
 class CatchUp:
-    def __init__(self, client: discord.Client, core: Core, intake: Intake, minutes: int) -> None:
+    """Every message passes through here, so that none is taken before those that were missed."""
+
+    def __init__(self, client: discord.Client, core: Core, db: Database, intake: Intake, minutes: int) -> None:
         self._client = client
         self._core = core
+        self._db = db
         self._intake = intake
         self._minutes = minutes
-        self._shards: defaultdict[int, defaultdict[int, _Hearing]] = defaultdict(lambda: defaultdict(_Hearing))
+        self._shards: defaultdict[int, defaultdict[int, _Coverage]] = defaultdict(lambda: defaultdict(_Coverage))
         self._heard: dict[int, int] = {}
         self._busy = Counter[int]()
 
     async def hear(self, message: discord.Message) -> None:
         """Take a live message, after any that were missed before it."""
         channel = message.channel
-        hearing = self._hearing(message.guild)
+        coverage = self._coverage(message.guild)
         self._busy[channel.id] += 1
         try:
             if self._intake.may_concern_us(message):
                 starts_thread = isinstance(channel, discord.abc.GuildChannel)
                 async with self._intake.in_order(message.id if starts_thread else channel.id):
-                    due = set() if starts_thread else await self._read_missed(hearing, channel)
+                    due = set() if starts_thread else await self._read_missed(coverage, channel)
                     self._wake(due | {await self._intake.take(message)})
-            if hearing.covers(channel.id):
+            if coverage.covers(channel.id):
                 self._heard[channel.id] = max(message.id, self._heard.get(channel.id, 0))
         finally:
             self._busy -= Counter([channel.id])
@@ -76,21 +81,20 @@ class CatchUp:
     async def sweep(self, guild: discord.Guild | None) -> None:
         """Catch up on a server, or with None, on direct messages."""
         urgency.set(Priority.BACKGROUND)
-        hearing = self._hearing(guild)
-        delay = 1
-        marks = await self._core.db.read(channels.marks, guild.id if guild else DIRECT)
+        coverage = self._coverage(guild)
+        waits = delays(first=1, longest=_LONGEST_RETRY)
+        marks = await self._db.read(channels.marks, guild.id if guild else DIRECT)
         behind = self._behind(guild, marks)
-        while hearing is self._hearing(guild):
+        while coverage is self._coverage(guild):
             for channel in behind:
                 async with self._intake.in_order(channel.id):
                     # A thread without a mark was heard at least until the last message that was heard anywhere.
-                    self._wake(await self._read_missed(hearing, channel, max(marks.values())))
-            if all(hearing.covers(channel.id) for channel in behind):
-                hearing.whole = True
-                hearing.channel_ids = set()
+                    self._wake(await self._read_missed(coverage, channel, max(marks.values())))
+            if all(coverage.covers(channel.id) for channel in behind):
+                coverage.whole = True
+                coverage.channel_ids = set()
                 return
-            await asyncio.sleep(delay)
-            delay = min(2 * delay, _LONGEST_RETRY)
+            await asyncio.sleep(next(waits))
 
     async def keep_saving(self) -> None:
         while True:
@@ -104,7 +108,7 @@ class CatchUp:
     async def save(self) -> None:
         settled = {channel: self._heard.pop(channel) for channel in list(self._heard) if channel not in self._busy}
         if settled:
-            await self._core.db.write(channels.advance, settled)
+            await self._db.write(channels.advance, settled)
 
     def _behind(self, guild: discord.Guild | None, marks: dict[int, int]) -> list["discord.abc.MessageableChannel"]:
         horizon = self._horizon()
@@ -116,13 +120,13 @@ class CatchUp:
         return [c for c in in_use if (c.last_message_id or 0) > max(marks.get(c.id, latest), horizon)]
 
     async def _read_missed(
-        self, hearing: _Hearing, channel: "discord.abc.MessageableChannel", if_unmarked: int | None = None
+        self, coverage: _Coverage, channel: "discord.abc.MessageableChannel", if_unmarked: int | None = None
     ) -> set[int | None]:
         """Returns the conversations that now await an answer."""
         due: set[int | None] = set()
-        if hearing.covers(channel.id):
+        if coverage.covers(channel.id):
             return due
-        mark = await self._core.db.read(channels.heard_until, channel.id) or if_unmarked
+        mark = await self._db.read(channels.heard_until, channel.id) or if_unmarked
         if mark and self._minutes:
             after = discord.Object(max(mark, self._horizon()))
             try:
@@ -135,15 +139,15 @@ class CatchUp:
                     return due
             self._heard[channel.id] = max(mark, self._heard.get(channel.id, 0))
         if mark:
-            hearing.channel_ids.add(channel.id)
+            coverage.channel_ids.add(channel.id)
         return due
 
     async def _take_missed(self, message: discord.Message) -> int | None:
         guild = message.guild
-        db = self._core.db
-        if not self._intake.may_concern_us(message) or await db.read(messages.known, message.id):
+        history = self._core.history
+        if not self._intake.may_concern_us(message) or await history.is_known(message.id):
             return None
-        if not await db.read(messages.readable, guild.id if guild else DIRECT, message.author.id, message.id):
+        if not await history.may_read(guild_id_of(message), message.author.id, message.id):
             return None
         if guild and not isinstance(message.author, discord.Member):  # a fetched message comes without its roles
             with suppress(discord.NotFound):
@@ -152,9 +156,9 @@ class CatchUp:
 
     def _wake(self, conversation_ids: set[int | None]) -> None:
         for conversation_id in filter(None, conversation_ids):
-            self._core.dispatcher.wake(conversation_id)
+            self._core.conversations.wake(conversation_id)
 
-    def _hearing(self, guild: discord.Guild | None) -> _Hearing:
+    def _coverage(self, guild: discord.Guild | None) -> _Coverage:
         return self._shards[guild.shard_id][guild.id] if guild else self._shards[0][DIRECT]
 
     def _horizon(self) -> int:

@@ -13,6 +13,7 @@ from bot.core.wiring import Core
 from bot.discord_ui import permissions
 from bot.discord_ui.buttons import on_press
 from bot.discord_ui.catch_up import CatchUp
+from bot.discord_ui.command_sync import sync_if_changed
 from bot.discord_ui.commands.tree import Commands
 from bot.discord_ui.delivery.log_channel import LogChannels
 from bot.discord_ui.delivery.pacer import Pacer
@@ -27,12 +28,15 @@ from bot.discord_ui.reader import Reader
 from bot.domain.rules import Shards
 from bot.parsing.parser import Parser
 from bot.store import facts
+from bot.store.database import Database
 
 log = logging.getLogger(__name__)
 
 
 class Threadwise(discord.AutoShardedClient):
-    def __init__(self, settings: Settings, core: Core, parser: Parser, tasks: Tasks) -> None:
+    """The Discord client. It passes events on and decides nothing."""
+
+    def __init__(self, settings: Settings, core: Core, db: Database, parser: Parser, tasks: Tasks) -> None:
         self.pacer = Pacer(max(1, int(settings.discord_requests_per_second * settings.shards.share)))
         wire = Wire(self.pacer, tasks)
         shards: dict[str, Any] = {"shard_count": settings.shard_count, "shard_ids": list(settings.shards.ids)}
@@ -47,12 +51,13 @@ class Threadwise(discord.AutoShardedClient):
         rest = Rest(self.http, wire)
         self._settings = settings
         self._core = core
+        self._db = db  # for Discord's own bookkeeping: what is posted, heard and synced
         self._tasks = tasks
-        self._frontend = Frontend(core, rest, Redraws(core, rest), tasks)
-        self._intake = Intake(self, core, rest, Reader(self, core.db, parser), tasks)
-        self.catch_up = CatchUp(self, core, self._intake, settings.catch_up_minutes)
+        self._frontend = Frontend(core, rest, Redraws(core, db, rest), tasks)
+        self._intake = Intake(self, core, rest, Reader(self, core.history, parser), tasks)
+        self.catch_up = CatchUp(self, core, db, self._intake, settings.catch_up_minutes)
         self.tree = Commands(self, self._frontend)
-        core.dispatcher.presenter = DiscordPresenter(self, core, rest, tasks)
+        core.dispatcher.presenter = DiscordPresenter(self, core, db, rest, tasks)
 
     @property
     def connected(self) -> bool:
@@ -64,9 +69,9 @@ class Threadwise(discord.AutoShardedClient):
             check_intent(self.application)
             log.info("Invite the bot to a server with %s", permissions.invite_link(self.application.id))
         if 0 in shards.ids:
-            self._tasks.spawn(self.tree.sync_if_changed())
+            self._tasks.spawn(sync_if_changed(self.tree, self._db))
         await self._core.dispatcher.recover(shards)
-        self._tasks.spawn(LogChannels(self._core.db, self._frontend.rest, shards, self._tasks).run())
+        self._tasks.spawn(LogChannels(self._db, self._frontend.rest, shards, self._tasks).run())
         self._tasks.spawn(self._frontend.redraws.keep_up(shards))
         self._tasks.spawn(self.catch_up.keep_saving())
 
@@ -77,7 +82,7 @@ class Threadwise(discord.AutoShardedClient):
         if shard_id == 0:
             self._tasks.spawn(self.catch_up.sweep(None))
         # Another application's token, tried on this database, must not pass for having left every server.
-        if await self._core.db.write(facts.settle, "application", str(self.application_id)):
+        if await self._db.write(facts.settle, "application", str(self.application_id)):
             await self._core.eraser.leave_if(lambda guild_id: self._has_left(guild_id, shard_id))
 
     def _has_left(self, guild_id: int, shard_id: int) -> bool:

@@ -1,31 +1,33 @@
-"""Decides what each message is to the bot: a question, context, or nothing."""
+"""Takes Discord's messages, edits and deletions to the core, in their order."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import replace
 
 import discord
 from cachetools import TTLCache
 
+from bot.core.services.conversations import Admission, could_concern_us
+from bot.core.services.history import Edit
 from bot.core.tasks import Locks, Tasks, log_failure
 from bot.core.wiring import Core
-from bot.discord_ui import permissions, places
 from bot.discord_ui.delivery.rest import Rest
-from bot.discord_ui.delivery.threads import NO_THREADS_HERE, title_for
+from bot.discord_ui.delivery.threads import title_for
 from bot.discord_ui.delivery.wire import REQUEST_ERRORS
-from bot.discord_ui.people import actor_of
+from bot.discord_ui.people import actor_of, guild_id_of
+from bot.discord_ui.places import place_of, place_to_answer_in
 from bot.discord_ui.reader import Reader, is_from_a_person, plain_text
+from bot.discord_ui.render.phrases import marked_up
 from bot.domain.errors import Refusal, StorageError
-from bot.domain.history import DIRECT, Conversation
 from bot.domain.ids import time_of
-from bot.domain.rules import Actor
-from bot.store import conversations, messages, servers
-from bot.store.database import Sql
+from bot.domain.phrases import Phrase
+from bot.domain.places import Addressee, Intent, PlaceKind
 
 _QUIET_SECONDS = 60  # for which a member is not given the same refusal again
 
 
 class Intake:
+    """Live messages and those found while catching up both come through `take`."""
+
     def __init__(self, client: discord.Client, core: Core, rest: Rest, reader: Reader, tasks: Tasks) -> None:
         self._client = client
         self._core = core
@@ -45,8 +47,9 @@ class Intake:
             yield
 
     def may_concern_us(self, message: discord.Message) -> bool:
-        in_channel = isinstance(message.channel, discord.abc.GuildChannel)
-        return is_from_a_person(message) and (not in_channel or self._reader.mentions_bot(message))
+        if not is_from_a_person(message):
+            return False
+        return could_concern_us(place_of(message.channel), self._reader.addressee(message))
 
     async def take(self, message: discord.Message) -> int | None:
         """Store the message if it belongs to a conversation. Returns that one's id if it now awaits an answer."""
@@ -55,31 +58,27 @@ class Intake:
         self._seen[message.id] = True
         try:
             return await self._take(message)
-        except Refusal as refusal:
-            self._refuse(message, str(refusal))
         except Exception as error:
             log_failure("Taking a message in", error)
             cause = f" {error}" if isinstance(error, StorageError) else ""
-            if self._reader.addresses_bot(message) or places.is_own_thread(message.channel):
-                self._refuse(message, f"I could not take your message in, so please send it again.{cause}")
+            if self._looks_like_a_question(message):
+                self._refuse(message, Phrase(f"I could not take your message in, so please send it again.{cause}"))
         return None
 
     async def edit(self, message: discord.Message) -> None:
         if not is_from_a_person(message):
             return
-        db = self._core.db
-        guild_id = message.guild.id if message.guild else DIRECT
+        edit = Edit(
+            message_id=message.id,
+            guild_id=guild_id_of(message),
+            author_id=message.author.id,
+            text=self._reader.said(message),
+            attachment_ids=[upload.id for upload in message.attachments],
+            by_author=message.edited_at is not None,
+        )
         async with self.in_order(message.channel.id, message.id):
-            if not await db.read(messages.is_stored_or_quoted, message.id):
-                return
-            if await db.read(servers.suspension, guild_id, message.author.id):
-                if message.edited_at:  # neither the new words nor those that were taken back may stay
-                    await self._core.eraser.delete_message(message.id)
-                return
-            kept = [upload.id for upload in message.attachments]
-            await db.write(messages.edit, message.id, self._reader.said(message), kept)
-            if message.edited_at and (quote := await self._reader.quote(message)):
-                await db.write(messages.requote, quote)
+            if await self._core.history.edit(edit) and (quote := await self._reader.quote(message)):
+                await self._core.history.requote(quote)
 
     async def delete(self, channel_id: int, message_id: int) -> None:
         self._seen[message_id] = True
@@ -87,42 +86,42 @@ class Intake:
             await self._core.eraser.delete_message(message_id)
 
     async def _take(self, message: discord.Message) -> int | None:
-        async def look_up(sql: Sql) -> tuple[bool, Conversation | None]:
-            return await messages.known(sql, message.id), await conversations.get(sql, message.channel.id)
-
-        core = self._core
-        known, conversation = await core.db.read(look_up)
-        owned = conversation.owned if conversation else places.is_own_thread(message.channel) or not message.guild
-        if known or not (conversation or owned or self._reader.addresses_bot(message)):
+        intent = await self._classify(message)
+        if intent is Intent.IGNORE or await self._core.history.is_known(message.id):
             return None
-        await self._complete(message)
-        asks = self._reader.addresses_bot(message) or (owned and not self._reader.addresses_another(message))
-        actor = actor_of(message.author, message.guild.id if message.guild else None, message.channel)
+        if await self._complete(message):
+            intent = await self._classify(message)
+        asks = intent is Intent.QUESTION
         try:
-            await core.gate.check(actor)
-        except Refusal:
+            admission = await self._admit(message, intent)
+        except Refusal as refusal:
             if asks:
-                raise
+                self._refuse(message, refusal.phrase)
             return None
-        conversation = conversation or await self._new_conversation(message, actor)
         said = []
-        if asks:
-            places.check_may_ask(core, actor, conversation)
-            if core.dispatcher.running_in(conversation.id):  # it may share a turn, which must not fail for the others
-                (await core.budgets.standing(actor.guild_id, actor.member)).check()
-            if not core.dispatcher.has_waiting_question(conversation.id):  # otherwise it joins that question's turn
-                core.gate.count_turn(actor.member.id, time_of(message.id))
-        if not (conversation.owned or conversation.last_asker_id) and isinstance(message.channel, discord.Thread):
-            if not asks:
-                return None
+        if admission.needs_past and isinstance(message.channel, discord.Thread):
             said = await self._reader.past(message.channel, message)
         said.append(await self._reader.read(message, asks=asks))
-        await core.db.write(messages.add, conversation, said)
-        return conversation.id if asks else None
+        await self._core.conversations.submit(admission, said, wake=False)
+        return admission.conversation.id if asks else None
 
-    async def _complete(self, message: discord.Message) -> None:
+    async def _classify(self, message: discord.Message) -> Intent:
+        return await self._core.conversations.classify(place_of(message.channel), self._reader.addressee(message))
+
+    async def _admit(self, message: discord.Message, intent: Intent) -> Admission:
+        actor = actor_of(message.author, guild_id_of(message), message.channel)
+        place = place_to_answer_in(self._client, message.channel, "create_public_threads")
+        admission = await self._core.conversations.admit(actor, place, intent, at=time_of(message.id))
+        if place.kind is not PlaceKind.CHANNEL:
+            return admission
+        words = plain_text(message.content, message.guild, message.mentions)
+        words = words or " ".join(file.filename for file in message.attachments)
+        return admission.in_thread(message.id, pending_title=title_for(self._core.masker.mask(words)))
+
+    async def _complete(self, message: discord.Message) -> bool:
         """Fetch what the event lacks: a thread that is not in the cache, and the message that it replies to."""
-        if isinstance(message.channel, discord.PartialMessageable):
+        lacks_channel = isinstance(message.channel, discord.PartialMessageable)
+        if lacks_channel:
             channel = await self._client.fetch_channel(message.channel.id)
             if isinstance(channel, discord.Thread | discord.DMChannel):
                 message.channel = channel
@@ -130,20 +129,16 @@ class Intake:
         if reference and reference.message_id and not reference.resolved and not message.message_snapshots:
             with suppress(*REQUEST_ERRORS):
                 reference.resolved = await message.channel.fetch_message(reference.message_id)
+                return True
+        return lacks_channel
 
-    async def _new_conversation(self, message: discord.Message, actor: Actor) -> Conversation:
-        channel = message.channel
-        if isinstance(channel, discord.Thread | discord.DMChannel):
-            return await places.conversation_for(self._core, actor, channel)
-        if not isinstance(channel, discord.TextChannel):
-            raise Refusal(NO_THREADS_HERE)
-        permissions.check_can_converse(self._client, channel.id, "create_public_threads")
-        words = plain_text(message.content, message.guild, message.mentions)
-        title = title_for(self._core.masker.mask(words or " ".join(file.filename for file in message.attachments)))
-        return replace(await places.new_conversation(self._core, actor, message.id, channel.id), pending_title=title)
+    def _looks_like_a_question(self, message: discord.Message) -> bool:
+        """For when the core cannot be asked."""
+        addressed = self._reader.addressee(message) in (Addressee.BOT, Addressee.BOTS_MESSAGE)
+        return addressed or place_of(message.channel).opened_by_bot
 
-    def _refuse(self, message: discord.Message, text: str) -> None:
-        key = (message.author.id, text.partition("<t:")[0])
+    def _refuse(self, message: discord.Message, refusal: Phrase) -> None:
+        key = (message.author.id, refusal.text)
         if key not in self._told:
             self._told[key] = True
-            self._tasks.spawn(self._rest.tell(message.channel.id, text, about=message.id))
+            self._tasks.spawn(self._rest.tell(message.channel.id, marked_up(refusal), about=message.id))

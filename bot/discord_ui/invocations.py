@@ -14,9 +14,12 @@ from bot.core.wiring import Core
 from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.people import actor_of, visibility_of
+from bot.discord_ui.places import Channel, place_of
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import MAX_CONTENT, Post
 from bot.domain.audit import Visibility
 from bot.domain.errors import Refusal, ThreadwiseError
+from bot.domain.places import Place
 from bot.domain.rules import Actor, ServerRules
 from bot.domain.text import Json, clip
 
@@ -37,6 +40,8 @@ class Frontend:
 
 @dataclass
 class Invocation:
+    """One use of a command, an autocomplete, a button or a form."""
+
     frontend: Frontend
     interaction: discord.Interaction
     actor: Actor
@@ -51,6 +56,14 @@ class Invocation:
     @property
     def channel_id(self) -> int:
         return self.interaction.channel_id or 0
+
+    @property
+    def channel(self) -> Channel:
+        return self.interaction.channel or discord.Object(self.channel_id)
+
+    @property
+    def place(self) -> Place:
+        return place_of(self.channel)
 
     @property
     def member(self) -> discord.Member:
@@ -89,9 +102,10 @@ class Invocation:
         async with self._answering:
             self._answered.set()
             done = self.interaction.response.is_done()
-            if post is not None:
-                edit = self.interaction.edit_original_response if done else self.interaction.response.edit_message
-                await edit(**_options(post), attachments=_files(post))
+            if post is not None and done:
+                await self.interaction.edit_original_response(**_options(post), attachments=_files(post))
+            elif post is not None:
+                await self.interaction.response.edit_message(**_options(post), attachments=_files(post))
             elif not done:
                 await self.interaction.response.defer()
 
@@ -106,10 +120,9 @@ class Invocation:
             log_failure("A command or a button", error)
         if self.interaction.type is discord.InteractionType.autocomplete:
             return await self.interaction.response.autocomplete([])
-        known = isinstance(error, ThreadwiseError)
-        return await self.reply(
-            str(error) if known else "Something went wrong inside the bot. Its log has the details."
-        )
+        if isinstance(error, ThreadwiseError):
+            return await self.reply(marked_up(error.phrase))
+        return await self.reply("Something went wrong inside the bot. Its log has the details.")
 
     async def _defer_if_slow(self) -> None:
         await wait_at_most(self._answered, _DEFER_AFTER)
@@ -127,7 +140,7 @@ async def begin(frontend: Frontend, interaction: discord.Interaction, rank: Rank
     if interaction.type is not discord.InteractionType.autocomplete:
         frontend.tasks.spawn(invocation._defer_if_slow())
     try:
-        invocation.rules = await frontend.core.gate.check(invocation.actor, rank)
+        invocation.rules = await frontend.core.access.check(invocation.actor, rank)
     except ThreadwiseError as error:
         await invocation.fail(error)
         return None

@@ -15,6 +15,10 @@ def member_of(person: Person) -> Member:
     return Member(person.id, person.display_name, frozenset(role_ids))
 
 
+def guild_id_of(message: discord.Message) -> int:
+    return message.guild.id if message.guild else DIRECT
+
+
 def actor_of(person: Person, guild_id: int | None, channel: object) -> Actor:
     parent = channel.parent if isinstance(channel, discord.Thread) else channel
     ids = (getattr(channel, "id", None), getattr(channel, "parent_id", None), getattr(parent, "category_id", None))

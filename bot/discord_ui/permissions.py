@@ -2,8 +2,6 @@
 
 import discord
 
-from bot.domain.errors import Refusal
-
 NEEDED = {
     "view_channel": "View Channel",
     "send_messages": "Send Messages",
@@ -37,9 +35,5 @@ def lacking(client: discord.Client, channel_id: int, *needed: str) -> list[str]:
 
 
 def named(permissions: list[str]) -> str:
-    return " and ".join(f"**{name}**" for name in permissions) + " permission" + "s" * (len(permissions) > 1)
-
-
-def check_can_converse(client: discord.Client, channel_id: int, to_open_thread: str) -> None:
-    if missing := lacking(client, channel_id, to_open_thread, "send_messages_in_threads"):
-        raise Refusal(f"I cannot answer here, because I lack the {named(missing)}.")
+    noun = "permission" if len(permissions) == 1 else "permissions"
+    return " and ".join(f"**{name}**" for name in permissions) + f" {noun}"

@@ -1,43 +1,36 @@
-"""Which conversation a channel holds, or would hold."""
+"""Describes Discord's channels to the core."""
 
 from dataclasses import replace
 
 import discord
 
-from bot.core.wiring import Core
-from bot.domain.errors import Refusal
-from bot.domain.history import Conversation
-from bot.domain.rules import Actor
-from bot.store import conversations
+from bot.discord_ui import permissions
+from bot.domain.places import Place, PlaceKind
+
+NO_THREADS_HERE = "I answer in threads, and this kind of channel cannot have any. Ask me in a text channel."
+Channel = discord.abc.Snowflake
 
 
-def holds_conversation(channel: object) -> bool:
-    return isinstance(channel, discord.Thread | discord.DMChannel)
+def place_of(channel: Channel) -> Place:
+    if isinstance(channel, discord.Thread):
+        opened_by_bot = channel.owner_id == channel.guild.me.id
+        return Place(
+            channel.id, PlaceKind.THREAD, channel.parent_id, channel.owner_id, opened_by_bot, channel.is_private()
+        )
+    if isinstance(channel, discord.abc.GuildChannel):
+        return Place(channel.id, PlaceKind.CHANNEL, channel.id)
+    if isinstance(channel, discord.PartialMessageable) and channel.guild_id:  # a thread that is not in the cache
+        return Place(channel.id, PlaceKind.THREAD, 0)
+    return Place(channel.id, PlaceKind.ONE_TO_ONE, channel.id)
 
 
-async def new_conversation(core: Core, actor: Actor, conversation_id: int, channel_id: int) -> Conversation:
-    """With the member's own choice of agent and model."""
-    preferred = await core.db.read(conversations.preference, actor.guild_id, actor.member.id)
-    agent, model = core.catalog.default_for(actor, *preferred)
-    return Conversation(conversation_id, actor.guild_id, channel_id, actor.member.id, agent.name, model)
-
-
-async def conversation_for(core: Core, actor: Actor, channel: discord.Thread | discord.DMChannel) -> Conversation:
-    """A conversation, not yet stored, for a thread that already exists or for direct messages."""
-    if isinstance(channel, discord.DMChannel):
-        return await new_conversation(core, actor, channel.id, channel.id)
-    new = await new_conversation(core, actor, channel.id, channel.parent_id)
-    owned = is_own_thread(channel)
-    return replace(
-        new, private=channel.is_private(), owned=owned, starter_id=new.starter_id if owned else channel.owner_id
-    )
-
-
-def is_own_thread(channel: object) -> bool:
-    return isinstance(channel, discord.Thread) and channel.owner_id == channel.guild.me.id
-
-
-def check_may_ask(core: Core, actor: Actor, conversation: Conversation) -> None:
-    agent, _ = core.catalog.resolve(conversation.agent, conversation.model)
-    if not actor.may_use(agent):
-        raise Refusal(f"This thread's agent, {agent.name}, is limited to roles that you do not have.")
+def place_to_answer_in(client: discord.Client, channel: Channel, to_open_thread: str) -> Place:
+    """The place, with whatever keeps the bot from opening a thread there and writing in it."""
+    place = place_of(channel)
+    if place.kind is not PlaceKind.CHANNEL:
+        return place
+    if not isinstance(channel, discord.TextChannel):
+        return replace(place, obstacle=NO_THREADS_HERE)
+    if missing := permissions.lacking(client, channel.id, to_open_thread, "send_messages_in_threads"):
+        return replace(place, obstacle=f"I cannot answer here, because I lack the {permissions.named(missing)}.")
+    return place

@@ -7,15 +7,15 @@ from contextlib import suppress
 
 import discord
 
+from bot.core.services.history import History
 from bot.core.tasks import Locks
 from bot.discord_ui.delivery.wire import REQUEST_ERRORS
-from bot.discord_ui.people import member_of
-from bot.domain.history import DIRECT, Attachment, Member, Message, Quote
+from bot.discord_ui.people import guild_id_of, member_of
+from bot.domain.history import Attachment, Member, Message, Quote
+from bot.domain.places import Addressee
 from bot.domain.text import clip
 from bot.parsing import files
 from bot.parsing.parser import Parser
-from bot.store import messages
-from bot.store.database import Database
 
 PAST_MESSAGES = 50  # read when the bot is first mentioned in someone else's thread
 _PAST_WITH_FILES = 5
@@ -70,26 +70,28 @@ def plain_text(content: str, guild: discord.Guild | None, people: Sequence[disco
 
 
 class Reader:
-    def __init__(self, client: discord.Client, db: Database, parser: Parser) -> None:
+    """Reads messages, their files, and what they reply to."""
+
+    def __init__(self, client: discord.Client, history: History, parser: Parser) -> None:
         self._client = client
-        self._db = db
+        self._history = history
         self._parser = parser
         self._file_slots = asyncio.Semaphore(_FILES_AT_ONCE)
         self._members = Locks()
 
-    def mentions_bot(self, message: discord.Message) -> bool:
-        found = {int(target) for _, target in _MENTION.findall(message.content)}
-        return not _own_ids(message.guild).isdisjoint(found | {user.id for user in message.mentions})
-
-    def addresses_bot(self, message: discord.Message) -> bool:
+    def addressee(self, message: discord.Message) -> Addressee:
+        """Another member is addressed by a reply, or by a name that opens or closes the message."""
+        mentioned = {int(target) for _, target in _MENTION.findall(message.content)}
+        mentioned |= {user.id for user in message.mentions}
+        if not _own_ids(message.guild).isdisjoint(mentioned):
+            return Addressee.BOT
         target = replied_to(message)
-        return self.mentions_bot(message) or bool(target and target.author == self._client.user)
-
-    def addresses_another(self, message: discord.Message) -> bool:
-        """It opens or closes with someone's name, or replies to them. A name in mid-sentence is only a topic."""
-        target = replied_to(message)
+        if target and target.author == self._client.user:
+            return Addressee.BOTS_MESSAGE
         by_name = message.mention_everyone or _TO_ANOTHER.search(message.content)
-        return bool(by_name or (target and target.author != message.author))
+        if by_name or (target and target.author != message.author):
+            return Addressee.ANOTHER_MEMBER
+        return Addressee.NOBODY
 
     def said(self, message: discord.Message) -> str:
         text = plain_text(message.content, message.guild, message.mentions)
@@ -98,7 +100,9 @@ class Reader:
         if message.author.bot:  # a person's embeds are only link previews
             extras += _embed_texts(message.embeds)
         text = "\n".join(filter(None, [text, *extras]))
-        return text or ("" if message.attachments or message.message_snapshots else "[a message without text]")
+        if text or message.attachments or message.message_snapshots:
+            return text
+        return "[a message without text]"
 
     async def read(self, message: discord.Message, *, asks: bool, with_files: bool = True) -> Message:
         uploads = list(message.attachments)
@@ -108,7 +112,10 @@ class Reader:
             forwards.append(Attachment(0, "forwarded message", text.strip()))
             uploads += snapshot.attachments
         own = {upload.id for upload in message.attachments}
-        read = [await self._file(message, item, item.id * (item.id in own), with_files) for item in uploads]
+        read = []
+        for upload in uploads:
+            file_id = upload.id if upload.id in own else 0  # a forward's files cannot be taken off the message
+            read.append(await self._file(message, upload, file_id, with_files))
         target = replied_to(message)
         author = member_of(message.author)
         quote = await self.quote(target) if target else None
@@ -128,21 +135,20 @@ class Reader:
                     thread.id
                 )
                 found[opening.id] = opening
-        ids = [n for n in sorted(found) if await self._readable(thread.guild.id, found[n].author.id, n)]
+        ids = [n for n in sorted(found) if await self._history.may_read(thread.guild.id, found[n].author.id, n)]
         recent = {thread.id, *ids[-_PAST_WITH_FILES:]}
         past = await asyncio.gather(*(self.read(found[n], asks=False, with_files=n in recent) for n in ids))
         # Its id is the thread's, a millisecond earlier: that sorts first, and no real message has it.
         title = Message(thread.id - (1 << 22), Member(thread.owner_id, "Thread title"), thread.name, asks=False)
-        return [title] * await self._readable(thread.guild.id, thread.owner_id, title.id) + past
-
-    async def _readable(self, guild_id: int, author_id: int, message_id: int) -> bool:
-        return await self._db.read(messages.readable, guild_id, author_id, message_id)
+        if await self._history.may_read(thread.guild.id, thread.owner_id, title.id):
+            return [title, *past]
+        return past
 
     async def quote(self, target: discord.Message) -> Quote | None:
         """What a reply to this message carries of it."""
-        stored = await self._db.read(messages.author, target.id)  # the bot posts a `/chat` prompt for its author
+        stored = await self._history.author_of(target.id)  # the bot posts a `/chat` prompt for its author
         author = stored or member_of(target.author)
-        if not await self._readable(target.guild.id if target.guild else DIRECT, author.id, target.id):
+        if not await self._history.may_read(guild_id_of(target), author.id, target.id):
             return None
         if target.author == self._client.user and not stored:
             # Cards stay out of quotes, where a moderator could no longer hide them.

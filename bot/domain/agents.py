@@ -11,6 +11,8 @@ Kind = Literal["holoworld", "assistive", "openai", "openai-responses", "anthropi
 
 @dataclass(frozen=True)
 class Provider:
+    """A service that runs models: its dialect, its address and its key."""
+
     name: str
     kind: Kind
     base_url: str = ""
@@ -21,6 +23,8 @@ class Provider:
 
 @dataclass(frozen=True)
 class Agent:
+    """A model with its instructions, its tools and its limits, under a name that members can pick."""
+
     name: str
     provider: Provider
     description: str = ""

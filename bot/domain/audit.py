@@ -26,6 +26,8 @@ class Visibility:
 
 @dataclass(frozen=True)
 class Selection:
+    """The filters of a search. Each that is set narrows it."""
+
     text: str = ""
     member_id: int = 0
     tool: str = ""
@@ -35,6 +37,8 @@ class Selection:
 
 @dataclass(frozen=True)
 class Tally:
+    """How often one member had one agent call one tool."""
+
     tool: str
     agent: str
     member_id: int

@@ -11,6 +11,8 @@ MAX_FILE_BYTES = 20_000_000
 
 
 class CallState(StrEnum):
+    """Where a tool call stands. The values are stored."""
+
     RUNNING = "running"
     WAITING = "waiting"  # for a moderator
     APPROVED = "approved"  # and not yet started
@@ -23,6 +25,8 @@ class CallState(StrEnum):
 
 @dataclass(frozen=True)
 class File:
+    """A named file, held in memory."""
+
     name: str
     media_type: str
     data: bytes = field(repr=False)
@@ -72,6 +76,8 @@ class ToolCall:
 
 
 class Action(StrEnum):
+    """What someone has done to a tool call. The values are stored."""
+
     FLAG = "flag"
     UNFLAG = "unflag"
     REVIEW = "review"
@@ -84,6 +90,8 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class Review:
+    """One action on a tool call, with who took it and when."""
+
     action: Action
     member_id: int
     at: float

@@ -1,8 +1,16 @@
 """Failures that people can act on. Each one's text is written for the person who will read it."""
 
+from bot.domain.phrases import Phrase
+
 
 class ThreadwiseError(Exception):
-    """Shown as it is, without a traceback."""
+    """Shown as it is, without a traceback. It takes a text or a Phrase."""
+
+    @property
+    def phrase(self) -> Phrase:
+        if self.args and isinstance(self.args[0], Phrase):
+            return self.args[0]
+        return Phrase(str(self))
 
 
 class SetupError(ThreadwiseError):

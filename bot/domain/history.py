@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bot.domain.calls import File, ToolCall
+from bot.domain.phrases import Phrase, Remark
 from bot.domain.text import Json
+from bot.domain.usage import ByModel
 
 # These stand in for a guild id where there is no server.
 DIRECT = 0
@@ -14,6 +16,8 @@ TERMINAL = -1
 
 @dataclass(frozen=True)
 class Member:
+    """A person, as they were named and with the roles that they held at the time."""
+
     id: int
     name: str
     role_ids: frozenset[int] = frozenset()
@@ -21,6 +25,8 @@ class Member:
 
 @dataclass(frozen=True)
 class Conversation:
+    """A thread's history and settings, or those of a chat with one person."""
+
     id: int  # the thread's
     guild_id: int
     channel_id: int  # the thread's parent
@@ -52,6 +58,8 @@ class Attachment:
 
 @dataclass(frozen=True)
 class Quote:
+    """The copy that a reply carries of the message to which it replies."""
+
     message_id: int
     author_id: int
     text: str
@@ -59,6 +67,8 @@ class Quote:
 
 @dataclass(frozen=True)
 class Message:
+    """What a member wrote, with all that came with it."""
+
     id: int
     author: Member
     text: str
@@ -94,6 +104,8 @@ class Source:
 
 @dataclass(frozen=True)
 class Citation:
+    """A text's reference to a source."""
+
     source: Source
     position: int | None = None  # where its mark goes, unless the text has a mark or a link of its own
 
@@ -135,6 +147,8 @@ Part = Text | ToolCall | Opaque | Break
 
 
 class TurnState(StrEnum):
+    """Whether a turn is running, or how it ended. The values are stored."""
+
     RUNNING = "running"
     DONE = "done"
     FAILED = "failed"
@@ -163,7 +177,7 @@ class Omission(StrEnum):
 
 @dataclass(frozen=True)
 class Turn:
-    """One answer of the agent, to all the messages that were waiting for one."""
+    """One answer of the agent, to all of one member's messages that were waiting for one."""
 
     id: int
     conversation_id: int
@@ -174,10 +188,11 @@ class Turn:
     provider: str
     state: TurnState = TurnState.RUNNING
     parts: tuple[Part, ...] = ()
-    notice: str = ""  # why it ended early
-    remarks: tuple[str, ...] = ()  # asides for the members, which the model never reads
+    notice: Phrase | None = None  # why it ended early
+    remarks: tuple[Remark, ...] = ()
     thought_seconds: float = 0
-    tokens: int = 0
+    usage: ByModel = field(default_factory=dict)  # all at its provider
+    retried_by: Member | None = None  # if that was not the asker
     attempts: int = 0
     omitted: Mapping[Omission, int] = field(default_factory=dict)  # from every turn up to this id, for this model
     activity: Activity = Activity.WORKING  # not stored
@@ -185,6 +200,14 @@ class Turn:
     @property
     def running(self) -> bool:
         return self.state is TurnState.RUNNING
+
+    @property
+    def payer(self) -> Member:
+        return self.retried_by or self.asker
+
+    @property
+    def tokens(self) -> int:
+        return sum(usage.total for usage in self.usage.values())
 
     @property
     def calls(self) -> list[ToolCall]:

@@ -3,6 +3,7 @@
 import secrets
 import time
 
+LAST_ID = 2**63 - 1  # above every id, and the most that a database takes
 DAY = 86_400  # seconds
 _EPOCH_MS = 1_420_070_400_000
 _latest = 0

@@ -1,7 +1,7 @@
 """What a backend is asked, and the events that it answers with."""
 
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
@@ -10,10 +10,13 @@ from bot.domain.calls import File
 from bot.domain.history import Entry, Opaque, Source
 from bot.domain.text import Json
 from bot.domain.tools import Tool
+from bot.domain.usage import ByModel, Usage
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """All that goes into one request. Its history ends with the turn that is running."""
+
     agent: Agent
     model: str
     system: str
@@ -25,11 +28,15 @@ class Prompt:
 
 @dataclass(frozen=True, slots=True)
 class TextDelta:
+    """More of the answer."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class ReasoningDelta:
+    """More of the model's thinking, which is counted but never shown."""
+
     text: str
 
 
@@ -101,14 +108,17 @@ class FilesPending:
 
 
 @dataclass(frozen=True)
-class Usage:
-    """The request's tokens so far, in and out. A later figure replaces an earlier one."""
+class UsageReport:
+    """The request's tokens so far. A later report replaces an earlier one."""
 
-    tokens: int
+    usage: Usage
+    of_other_models: ByModel = field(default_factory=dict)  # such as an advisor
     includes_output: bool = True
 
 
 class Cause(Enum):
+    """Why a response ended early."""
+
     LENGTH = auto()
     REFUSAL = auto()
     BROKEN_OFF = auto()  # for a reason of the provider's own
@@ -135,12 +145,14 @@ Event = (
     | FileLost
     | FilesPending
     | Opaque
-    | Usage
+    | UsageReport
     | Ending
 )
 
 
 class Backend(Protocol):
+    """How the core reaches models."""
+
     def stream(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
         """Make one request. Raises ProviderError; closing the generator closes the request."""
 

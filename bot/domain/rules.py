@@ -6,7 +6,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 
 from bot.domain.agents import Agent
-from bot.domain.history import Member
+from bot.domain.history import TERMINAL, Member
 from bot.domain.tools import matches
 
 
@@ -30,13 +30,17 @@ class Actor:
     manages_server: bool = False
 
     def may_use(self, agent: Agent) -> bool:
+        if not agent.roles or self.guild_id == TERMINAL:
+            return True
         # A role that is merely named like an id must not pass for that id.
         held = {*map(str, self.member.role_ids), *(name for name in self.role_names if not name.isdigit())}
-        return not agent.roles or not held.isdisjoint(agent.roles)
+        return not held.isdisjoint(agent.roles)
 
 
 @dataclass(frozen=True)
 class ServerRules:
+    """A server's settings. The names of the fields are the keys under which they are stored."""
+
     log_channel_id: int = 0
     ping_role_id: int = 0
     moderator_roles: frozenset[int] = frozenset()
@@ -73,6 +77,8 @@ class ServerRules:
 
 @dataclass(frozen=True)
 class Suspension:
+    """A bar on one member in one server. Without an end, it holds until it is lifted."""
+
     member_id: int
     suspended_by: int
     ends_at: float | None

@@ -8,24 +8,43 @@ from fnmatch import fnmatchcase
 from typing import Protocol
 
 from bot.domain.calls import File
+from bot.domain.history import Member
 from bot.domain.text import Json
 
 
 @dataclass(frozen=True)
 class Output:
+    """What a tool returns: text for the model, and files for the members."""
+
     text: str
     files: tuple[File, ...] = ()
 
 
 @dataclass(frozen=True)
+class TurnContext:
+    """Who a call is made for, and where. A tool gets it by annotating a parameter with this class."""
+
+    asker: Member
+    agent: str
+    model: str
+    guild_id: int  # 0 in direct messages, and -1 in the terminal
+    channel_id: int  # the thread's parent
+    thread_id: int
+
+
+@dataclass(frozen=True)
 class Tool:
+    """A function that a model can call, with the JSON schema of its arguments."""
+
     name: str
     description: str
     schema: Json
-    run: Callable[[Json], Awaitable[Output]]
+    run: Callable[[Json, TurnContext], Awaitable[Output]]
 
 
 class Toolbox(Protocol):
+    """How the core reaches tools."""
+
     async def select(self, patterns: Sequence[str]) -> list[Tool]:
         """The tools that match and are available now, in a stable order."""
 

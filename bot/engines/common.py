@@ -13,6 +13,8 @@ VERSION_TABLE = "CREATE TABLE IF NOT EXISTS schema_versions (version INTEGER PRI
 
 @dataclass(frozen=True)
 class Migration:
+    """The SQL that brings the schema to a version."""
+
     version: int
     script: str
 
@@ -20,7 +22,9 @@ class Migration:
 def pending_migrations(engine: str, current: int) -> list[Migration]:
     """`0001_name.sql` is for every engine, and `0001_name.sqlite.sql` for just that one."""
     package = Path(__file__).parent.parent
-    folder = package / "_migrations" if (package / "_migrations").is_dir() else package.parent / "migrations"
+    folder = package / "_migrations"  # in a wheel
+    if not folder.is_dir():
+        folder = package.parent / "migrations"
     paths = [path for path in sorted(folder.glob("*.sql")) if path.suffixes[:-1] in ([], [f".{engine}"])]
     migrations = [Migration(int(path.name[:4]), path.read_text(encoding="utf-8")) for path in paths]
     if current > migrations[-1].version:
@@ -32,4 +36,12 @@ def pending_migrations(engine: str, current: int) -> list[Migration]:
 
 
 def storable(arguments: Iterable[object]) -> list[object]:
-    return [clean(a) if isinstance(a, str) else int(a) if isinstance(a, bool) else a for a in arguments]
+    return list(map(_storable, arguments))
+
+
+def _storable(argument: object) -> object:
+    if isinstance(argument, str):
+        return clean(argument)
+    if isinstance(argument, bool):
+        return int(argument)
+    return argument

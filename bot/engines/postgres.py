@@ -74,6 +74,8 @@ async def _connect(url: str) -> _Connection:
 
 
 class Postgres:
+    """The Database on a PostgreSQL server."""
+
     def __init__(self, url: str, shards: Shards | None, writer: _Connection) -> None:
         self._url = url
         self._shards = shards

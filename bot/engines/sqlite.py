@@ -45,6 +45,8 @@ class _Connection:
 
 
 class Sqlite:
+    """The Database in a SQLite file."""
+
     def __init__(self, path: Path, writer: _Connection, readers: Sequence[_Connection]) -> None:
         self._path = path
         self._writer = writer

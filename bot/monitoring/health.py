@@ -14,6 +14,7 @@ from bot.core.wiring import Core
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.history import TurnState
 from bot.store import facts
+from bot.store.database import Database
 
 
 class Metrics(logging.Handler):
@@ -52,25 +53,28 @@ class Metrics(logging.Handler):
         turn = live.turn
         self._turns.labels(turn.agent, turn.state).inc()
         self._tokens.labels(turn.agent).inc(turn.tokens)
-        self._errors.labels("turn").inc(turn.state is TurnState.FAILED)
+        if turn.state is TurnState.FAILED:
+            self._errors.labels("turn").inc()
         if live.first_text_after is not None:
             self._first_text.observe(live.first_text_after)
         for call in turn.calls:  # a model can make names up, and each label costs memory for good
-            known = call.name in self._core.toolbox.names() or call.name in self._core.catalog.server_tools()
-            self._calls.labels(call.name if known else "other", call.state).inc()
+            known = {*self._core.toolbox.names(), *self._core.agents.configured.server_tools()}
+            self._calls.labels(call.name if call.name in known else "other", call.state).inc()
 
 
 @asynccontextmanager
 async def serve_health(
-    host: str, port: int, core: Core, connected: Callable[[], bool], discord_queue: Callable[[], int]
+    host: str, port: int, core: Core, db: Database, connected: Callable[[], bool], discord_queue: Callable[[], int]
 ) -> AsyncIterator[None]:
     async def health(request: web.Request) -> web.Response:
         try:
             async with asyncio.timeout(3):
-                await core.db.read(facts.get, "")
+                await db.read(facts.get, "")
         except (StorageError, TimeoutError):
             return web.Response(status=503, text="the database does not answer\n")
-        return web.Response(text="ok\n") if connected() else web.Response(status=503, text="not connected to Discord\n")
+        if not connected():
+            return web.Response(status=503, text="not connected to Discord\n")
+        return web.Response(text="ok\n")
 
     async def report(request: web.Request) -> web.Response:
         return web.Response(body=exposition(metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})

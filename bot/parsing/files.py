@@ -23,7 +23,9 @@ async def read_file(parser: Parser, file_id: int, name: str, data: bytes) -> Att
         return Attachment(file_id, name, problem=str(reason))
     if len(text) > MAX_TEXT:
         return Attachment(file_id, name, problem=_TOO_LONG)
-    return Attachment(file_id, name, text) if text.strip() else Attachment(file_id, name, problem="it is empty")
+    if not text.strip():
+        return Attachment(file_id, name, problem="it is empty")
+    return Attachment(file_id, name, text)
 
 
 def is_picture(data: bytes) -> bool:

@@ -13,6 +13,8 @@ SECONDS = 20
 
 
 class Parser:
+    """Starts a worker process for each file."""
+
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(2)
 

@@ -13,7 +13,7 @@ _MEMORY = 1_500_000_000
 
 
 class Unreadable(Exception):
-    pass
+    """A file cannot be read. The text says why."""
 
 
 def plain(data: bytes, characters: int) -> bytes:

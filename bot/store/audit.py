@@ -4,6 +4,7 @@ import re
 
 from bot.domain.audit import Selection, Tally, Visibility
 from bot.domain.calls import CallRecord
+from bot.domain.ids import LAST_ID
 from bot.store import calls
 from bot.store.database import Sql, marks
 from bot.store.spacing import spaced
@@ -40,7 +41,7 @@ async def tally(sql: Sql, visibility: Visibility, selection: Selection) -> list[
 
 async def recent_tools(sql: Sql, visibility: Visibility) -> list[str]:
     return sorted(
-        {record.call.name for record in await search(sql, visibility, Selection(), before=2**63 - 1, limit=200)}
+        {record.call.name for record in await search(sql, visibility, Selection(), before=LAST_ID, limit=200)}
     )
 
 

@@ -23,9 +23,11 @@ async def add(sql: Sql, conversation: Conversation) -> None:
     await insert(sql, "conversations", **{name: getattr(conversation, name) for name in _COLUMNS}, active_at=new_id())
 
 
-async def choose(sql: Sql, conversation: Conversation, agent: str, model: str) -> None:
+async def choose(sql: Sql, conversation: Conversation) -> None:
+    """Store its agent and model."""
     await add(sql, conversation)
-    await sql.execute("UPDATE conversations SET agent = ?, model = ? WHERE id = ?", agent, model, conversation.id)
+    query = "UPDATE conversations SET agent = ?, model = ? WHERE id = ?"
+    await sql.execute(query, conversation.agent, conversation.model, conversation.id)
 
 
 async def mark_opened(sql: Sql, conversation_id: int) -> None:

@@ -9,6 +9,8 @@ T = TypeVar("T")
 
 
 class Row(Protocol):
+    """A row of a result, in either engine."""
+
     def __getitem__(self, column: str, /) -> Any: ...
 
 
@@ -37,6 +39,8 @@ class Sql(Protocol):
 
 
 class Database(Protocol):
+    """Runs query functions, each on a connection that it lends them."""
+
     async def read(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
         """Run a query function. It never waits for a writer."""
 

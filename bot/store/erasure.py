@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from bot.domain.ids import new_id
 from bot.domain.rules import Shards
-from bot.store import calls, conversations, messages, parts, servers
+from bot.store import calls, conversations, messages, parts, usage
 from bot.store.database import Row, Sql, first, insert, marks, replacing, unpack_ids
 
 _BATCH = 500
@@ -109,7 +109,7 @@ async def forget(sql: Sql, member_id: int) -> int:
             erased_calls += await sql.execute(f"DELETE FROM tool_calls WHERE turn_id = ? AND {unmarked}", turn_id)
         await sql.execute(
             """UPDATE turns SET erased = 1, delivered = 1, state = 'stopped', parts = '[]', notice = '', remarks = '[]',
-            asker_id = 0, asker_name = '', asker_roles = '' WHERE id = ?""",
+            asker_id = 0, asker_name = '', asker_roles = '', payer_id = 0, payer_roles = '' WHERE id = ?""",
             turn_id,
         )
         await messages.unquote(sql, "quote_id IN (SELECT id FROM posts WHERE turn_id = ?)", turn_id)
@@ -119,6 +119,7 @@ async def forget(sql: Sql, member_id: int) -> int:
         "DELETE FROM attachments WHERE message_id IN (SELECT id FROM messages WHERE author_id = ?)",
         f"UPDATE messages SET {_BLANK_MESSAGE} WHERE author_id = ?",
         "UPDATE conversations SET pending_title = 'Conversation' WHERE starter_id = ? AND pending_title <> ''",
+        "UPDATE turns SET payer_id = 0, payer_roles = '' WHERE payer_id = ? AND payer_id <> 0",
         "DELETE FROM preferences WHERE member_id = ?",
     ):
         await sql.execute(statement, member_id)
@@ -149,6 +150,6 @@ async def prune(sql: Sql, shards: Shards, before: int) -> int:
     ):
         query = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {old} LIMIT {_BATCH})"
         deleted += await sql.execute(query, before, *shards.ids)
-    await sql.execute(f"DELETE FROM usage WHERE day < ? AND {ours}", servers.today() - 31, *shards.ids)
+    await sql.execute(f"DELETE FROM usage WHERE day < ? AND {ours}", usage.today() - 31, *shards.ids)
     await sql.execute(f"DELETE FROM suspensions WHERE ends_at < ? AND {ours}", time.time(), *shards.ids)
     return deleted

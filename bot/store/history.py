@@ -1,6 +1,7 @@
 """Reads a conversation in order: each turn comes after the messages that it read."""
 
 from bot.domain.history import Entry, Message, turn_of
+from bot.domain.ids import LAST_ID
 from bot.store import messages, turns
 from bot.store.database import Sql
 
@@ -34,5 +35,5 @@ async def load(
 
 async def whole(sql: Sql, conversation_id: int, *, limit: int) -> list[Entry]:
     """The history across resets, followed by the messages that no turn has read yet."""
-    answered = await load(sql, conversation_id, after=0, until=2**63 - 1, limit=limit)
+    answered = await load(sql, conversation_id, after=0, until=LAST_ID, limit=limit)
     return answered + await load(sql, conversation_id, after=-1, until=0, limit=limit)

@@ -7,6 +7,8 @@ from bot.store.database import Sql, first
 
 @dataclass(frozen=True)
 class DueEntry:
+    """A call's entry that the log channel lacks, or shows in an older version."""
+
     call_id: int
     version: int
     alert: int  # the version that calls for attention, or 0 if that has been shown

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from pydantic import TypeAdapter
 
-from bot.domain.ids import DAY
 from bot.domain.rules import ServerRules, Suspension
 from bot.store.database import Sql, first, insert, replacing
 
@@ -45,24 +44,3 @@ async def suspension(sql: Sql, guild_id: int, member_id: int) -> Suspension | No
 async def suspensions(sql: Sql, guild_id: int) -> list[Suspension]:
     rows = await sql.fetch(f"SELECT * FROM suspensions WHERE {_IN_FORCE} ORDER BY member_id", guild_id, time.time())
     return [Suspension(row["member_id"], row["suspended_by"], row["ends_at"]) for row in rows]
-
-
-def today() -> int:
-    return int(time.time() // DAY)
-
-
-async def spend(sql: Sql, guild_id: int, member_id: int, tokens: int) -> None:
-    conflict = "(guild_id, day, member_id) DO UPDATE SET tokens = usage.tokens + excluded.tokens"
-    await insert(sql, "usage", conflict, guild_id=guild_id, day=today(), member_id=member_id, tokens=tokens)
-
-
-async def spent(sql: Sql, guild_id: int, member_id: int) -> tuple[int, int]:
-    """Today's tokens: the member's, and the whole server's."""
-    (row,) = await sql.fetch(
-        """SELECT sum(CASE WHEN member_id = ? THEN tokens END) AS own, sum(tokens) AS total
-        FROM usage WHERE guild_id = ? AND day = ?""",
-        member_id,
-        guild_id,
-        today(),
-    )
-    return int(row["own"] or 0), int(row["total"] or 0)

@@ -5,30 +5,46 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.domain.calls import ToolCall
-from bot.domain.history import Conversation, Member, Omission, Turn, TurnState
-from bot.store import calls, conversations, messages, parts
-from bot.store.database import Row, Sql, first, insert, pack_ids, unpack_ids
+from bot.domain.history import Conversation, Member, Turn, TurnState
+from bot.domain.ids import LAST_ID
+from bot.domain.usage import ByModel
+from bot.store import calls, conversations, messages, parts, turn_rows
+from bot.store.database import Row, Sql, first, insert
+
+_WAITING = "conversation_id = ? AND turn_id = 0 AND asks = 1"
 
 
-async def add(sql: Sql, turn: Turn, *, reading: int = 0) -> None:
-    """Start a turn. It takes over the messages of the turn `reading`, by default those that no turn has read."""
-    await insert(
-        sql,
-        "turns",
-        id=turn.id,
-        conversation_id=turn.conversation_id,
-        question_id=turn.question_id,
-        asker_id=turn.asker.id,
-        asker_name=turn.asker.name,
-        asker_roles=pack_ids(turn.asker.role_ids),
-        agent=turn.agent,
-        model=turn.model,
-        provider=turn.provider,
-        state=turn.state,
-        attempts=turn.attempts,
+async def add(sql: Sql, turn: Turn) -> None:
+    """Start a turn. It reads its asker's waiting questions, and the context up to the next member's."""
+    await insert(sql, "turns", **turn_rows.at_the_start(turn))
+    query = f"SELECT min(id) AS id FROM messages WHERE {_WAITING} AND author_id <> ?"
+    (next_in_line,) = await sql.fetch(query, turn.conversation_id, turn.asker.id)
+    await sql.execute(
+        """UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = 0
+        AND ((asks = 1 AND author_id = ?) OR (asks = 0 AND id < ?))""",
+        turn.id,
+        turn.conversation_id,
+        turn.asker.id,
+        max(turn.question_id, next_in_line["id"] or LAST_ID),
     )
-    query = "UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = ?"
-    await sql.execute(query, turn.id, turn.conversation_id, reading)
+
+
+async def next_question(sql: Sql, conversation_id: int) -> tuple[int, Member] | None:
+    """The member who has waited longest for an answer, and the id of their newest question."""
+    row = await first(
+        sql,
+        f"""SELECT * FROM messages WHERE {_WAITING}
+        AND author_id = (SELECT author_id FROM messages WHERE {_WAITING} ORDER BY id LIMIT 1)
+        ORDER BY id DESC LIMIT 1""",
+        conversation_id,
+        conversation_id,
+    )
+    return (row["id"], messages.author_of(row)) if row else None
+
+
+async def is_waiting(sql: Sql, conversation_id: int, member_id: int) -> bool:
+    query = f"SELECT 1 FROM messages WHERE {_WAITING} AND author_id = ? LIMIT 1"
+    return bool(await sql.fetch(query, conversation_id, member_id))
 
 
 async def resume(sql: Sql, conversation_id: int) -> Turn | None:
@@ -40,8 +56,8 @@ async def resume(sql: Sql, conversation_id: int) -> Turn | None:
     return (await from_rows(sql, rows, files=True))[0] if rows else None
 
 
-async def last_question(sql: Sql, conversation_id: int, turn_id: int = 0) -> tuple[int, Member] | None:
-    """The id and author of the newest question that this turn read, by default of the newest unanswered one."""
+async def last_question(sql: Sql, conversation_id: int, turn_id: int) -> tuple[int, Member] | None:
+    """The id and author of the newest question that this turn read."""
     row = await first(
         sql,
         "SELECT * FROM messages WHERE conversation_id = ? AND turn_id = ? AND asks = 1 ORDER BY id DESC LIMIT 1",
@@ -51,15 +67,21 @@ async def last_question(sql: Sql, conversation_id: int, turn_id: int = 0) -> tup
     return (row["id"], messages.author_of(row)) if row else None
 
 
-async def askers(sql: Sql, conversation_id: int, turn_id: int) -> set[int]:
-    """Everyone whose question this turn answers."""
-    query = "SELECT author_id FROM messages WHERE conversation_id = ? AND turn_id = ? AND asks = 1"
-    return {row["author_id"] for row in await sql.fetch(query, conversation_id, turn_id)}
+async def requesters(sql: Sql, turn_id: int) -> set[int]:
+    """Everyone at whose wish this turn runs. One that an older release began may have several askers."""
+    rows = await sql.fetch(
+        """SELECT author_id AS id FROM messages JOIN turns USING (conversation_id)
+        WHERE turns.id = ? AND turn_id = turns.id AND asks = 1
+        UNION SELECT payer_id FROM turns WHERE id = ? AND payer_id <> 0""",
+        turn_id,
+        turn_id,
+    )
+    return {row["id"] for row in rows}
 
 
 async def hand_back(sql: Sql, conversation_id: int, turn_id: int) -> None:
     """If the turn still has a question, leave its messages for the next turn to read."""
-    if await askers(sql, conversation_id, turn_id):
+    if await last_question(sql, conversation_id, turn_id):
         query = "UPDATE messages SET turn_id = 0 WHERE conversation_id = ? AND turn_id = ?"
         await sql.execute(query, conversation_id, turn_id)
 
@@ -68,9 +90,9 @@ async def waive_questions(sql: Sql, conversation_id: int) -> None:
     await sql.execute("UPDATE messages SET asks = 0 WHERE conversation_id = ? AND turn_id = 0", conversation_id)
 
 
-async def tokens(sql: Sql, turn_id: int) -> int:
-    row = await first(sql, "SELECT tokens FROM turns WHERE id = ?", turn_id)
-    return int(row["tokens"]) if row else 0
+async def usage_of(sql: Sql, turn_id: int) -> ByModel:
+    row = await first(sql, "SELECT usage, tokens, model FROM turns WHERE id = ?", turn_id)
+    return turn_rows.usage_in(row) if row else {}
 
 
 async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: Sequence[ToolCall]) -> bool:
@@ -78,18 +100,9 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: 
     stored = [parts.encode(part) for part in turn.parts]
     if any(part.get("is_summary") for part in stored) and await conversations.revised_since(sql, conversation):
         stored = parts.without_summaries(stored)
-    saved = await sql.execute(
-        """UPDATE turns SET state = ?, parts = ?, notice = ?, remarks = ?, thought_seconds = ?, tokens = ?, omitted = ?
-        WHERE id = ? AND erased = 0""",
-        turn.state,
-        parts.dump(stored),
-        turn.notice,
-        json.dumps(turn.remarks),
-        float(turn.thought_seconds),
-        turn.tokens,
-        json.dumps(dict(turn.omitted)),
-        turn.id,
-    )
+    columns = turn_rows.progress(turn) | {"parts": parts.dump(stored)}
+    changes = ", ".join(f"{column} = ?" for column in columns)
+    saved = await sql.execute(f"UPDATE turns SET {changes} WHERE id = ? AND erased = 0", *columns.values(), turn.id)
     for call in changed_calls:
         if saved:
             await calls.save(sql, conversation, turn, call)
@@ -105,7 +118,9 @@ async def supersede(sql: Sql, old: Turn, new: Turn) -> Turn:
     await messages.unquote(sql, "quote_id IN (SELECT id FROM posts WHERE turn_id = ?)", old.id)
     await calls.erase_provider_files(sql, "turn_id = ?", old.id)
     await conversations.revise(sql, old.conversation_id, old.id)
-    await add(sql, new, reading=old.id)
+    await insert(sql, "turns", **turn_rows.at_the_start(new))
+    query = "UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = ?"
+    await sql.execute(query, new.id, old.conversation_id, old.id)
     return replace(old, state=TurnState.REPLACED, parts=())
 
 
@@ -149,23 +164,4 @@ async def from_rows(sql: Sql, rows: Sequence[Row], *, files: bool = False, pictu
     found = {record.call.id: record.call for record in await calls.of_turns(sql, with_calls, files=files)}
     for call_id, copies in (await calls.newest_pictures(sql, list(found.values()), pictures)).items():
         found[call_id] = replace(found[call_id], pictures=tuple(copies))
-    return [
-        Turn(
-            id=row["id"],
-            conversation_id=row["conversation_id"],
-            question_id=row["question_id"],
-            asker=Member(row["asker_id"], row["asker_name"], unpack_ids(row["asker_roles"])),
-            agent=row["agent"],
-            model=row["model"],
-            provider=row["provider"],
-            state=TurnState(row["state"]),
-            parts=tuple(parts.decode(part, found) for part in own),
-            notice=row["notice"],
-            remarks=tuple(json.loads(row["remarks"])),
-            thought_seconds=row["thought_seconds"],
-            tokens=row["tokens"],
-            attempts=row["attempts"],
-            omitted={Omission(kind): until for kind, until in json.loads(row["omitted"]).items()},
-        )
-        for row, own in zip(rows, stored, strict=True)
-    ]
+    return [turn_rows.turn_in(row, own, found) for row, own in zip(rows, stored, strict=True)]

@@ -6,28 +6,30 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, ValidationError, create_model
 
 from bot.domain.errors import SetupError, ToolError
 from bot.domain.text import Json, as_text
-from bot.domain.tools import Output, Tool
+from bot.domain.tools import Output, Tool, TurnContext
 from bot.tools.blocking import in_thread
 
 
 def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
     hints = get_type_hints(function, include_extras=True)
     parameters = inspect.signature(function).parameters
+    wants_context = [key for key in parameters if _is_context(hints.get(key))]
     fields: Json = {
         key: (hints.get(key, Any), ... if parameter.default is parameter.empty else parameter.default)
         for key, parameter in parameters.items()
+        if key not in wants_context
     }
     model = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
 
-    async def run(arguments: Json) -> Output:
+    async def run(arguments: Json, context: TurnContext) -> Output:
         try:
-            values = dict(model.model_validate(arguments))
+            values = dict(model.model_validate(arguments)) | dict.fromkeys(wants_context, context)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
             raise ToolError(f"the arguments do not fit. {'; '.join(faults)}") from None
@@ -39,6 +41,12 @@ def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
 
     schema = {key: value for key, value in model.model_json_schema().items() if key != "title"}
     return Tool(name or function.__name__, inspect.getdoc(function) or "", schema, run)
+
+
+def _is_context(hint: object) -> bool:
+    if get_origin(hint) is Annotated:
+        return _is_context(get_args(hint)[0])
+    return hint in (TurnContext, TurnContext | None)
 
 
 def imported_tool(path: str) -> Tool:

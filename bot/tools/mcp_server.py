@@ -10,11 +10,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.config.schema import McpTable
-from bot.core.tasks import wait_at_most
+from bot.core.tasks import delays, wait_at_most
 from bot.domain.calls import File
 from bot.domain.errors import ToolError
 from bot.domain.text import Json, as_text, json_value, one_line
-from bot.domain.tools import Output, Tool
+from bot.domain.tools import Output, Tool, TurnContext
 from bot.tools.blocking import preload
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ _MAX_PAGES = 20
 
 
 class McpServer:
+    """A server's tools, and the connection through which they are called."""
+
     def __init__(self, name: str, table: McpTable) -> None:
         self.name = name
         self.tools: list[Tool] = []  # kept through an outage, so that a call can say what is wrong
@@ -42,7 +44,7 @@ class McpServer:
 
     async def keep_connected(self) -> None:
         await preload("mcp")
-        delay = 0.5
+        waits = delays(first=1, longest=60)
         while True:
             began = time.monotonic()
             try:
@@ -52,8 +54,9 @@ class McpServer:
                     log.warning("The MCP server %s is unavailable, and will be tried again: %s", self.name, problem)
                 self.problem = problem
             self.tried.set()
-            delay = 0.5 if time.monotonic() - began > CONNECT_SECONDS else min(60, delay * 2)
-            await asyncio.sleep(delay)
+            if time.monotonic() - began > CONNECT_SECONDS:  # it had been working
+                waits = delays(first=0.5, longest=60)
+            await asyncio.sleep(next(waits))
 
     async def _serve(self) -> None:
         async with asyncio.timeout(CONNECT_SECONDS) as limit, AsyncExitStack() as stack:
@@ -102,7 +105,7 @@ class McpServer:
                 break
         return sorted(tools, key=lambda tool: tool.name)
 
-    async def _call(self, name: str, arguments: Json) -> Output:
+    async def _call(self, name: str, arguments: Json, context: TurnContext) -> Output:
         await wait_at_most(self._connected, 5)
         if self._client is None:
             raise ToolError(f"the MCP server {self.name} is not connected. The bot is trying to reconnect.")
@@ -154,4 +157,6 @@ def _repeats(structured: object, texts: list[str]) -> bool:
 def _cause(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return "it did not answer in time" if isinstance(error, TimeoutError) else one_line(str(error) or repr(error), 300)
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    return one_line(str(error) or repr(error), 300)

@@ -14,6 +14,8 @@ MAX_CODE = 50_000
 
 
 class Sandbox:
+    """The `python` tool, with its bound on how many run at once."""
+
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(4)
 
@@ -47,9 +49,8 @@ def _showing_result(code: str) -> str:
     """Have the code print its last expression. A value handed back to us would escape the sandbox's limits."""
     try:
         tree = ast.parse(code)
-        match tree.body:
-            case [*_, ast.Expr(value=last)]:
-                tree.body[-1:] = ast.parse(f"_ = ({ast.unparse(last)})\nif _ is not None: print(_)").body
+        if tree.body and isinstance(last := tree.body[-1], ast.Expr):
+            tree.body[-1:] = ast.parse(f"_ = ({ast.unparse(last.value)})\nif _ is not None: print(_)").body
         return ast.unparse(tree)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise ToolError(f"{type(error).__name__}: {error}") from None

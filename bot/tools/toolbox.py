@@ -25,6 +25,8 @@ FIRST_CONNECTION_WAIT = 8
 
 
 class Tools:
+    """The Toolbox: the built-in tools, the owner's functions, and those of MCP servers."""
+
     def __init__(self, built_in: Sequence[Tool], imported: dict[str, Tool], servers: Sequence[McpServer]) -> None:
         self.servers = servers
         self._built_in = built_in

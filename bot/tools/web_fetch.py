@@ -31,6 +31,8 @@ def is_public(address: str) -> bool:
 
 @dataclass(frozen=True)
 class WebFetch:
+    """The `web_fetch` tool. `may_reach` judges every address that it connects to."""
+
     parser: Parser
     may_reach: Callable[[str], bool] = is_public
 

@@ -16,6 +16,8 @@ Hit = tuple[str, str, str]  # title, address, excerpt
 
 @dataclass(frozen=True)
 class WebSearch:
+    """The `web_search` tool."""
+
     client: httpx.AsyncClient
     searxng_url: str
 

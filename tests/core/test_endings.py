@@ -2,17 +2,15 @@
 
 import asyncio
 import json
-from dataclasses import replace
 
 import pytest
 
 from bot.domain.history import TurnState
 from bot.domain.tools import Output
 from bot.domain.tools import Tool as Offered
-from bot.store import servers
 from rig.backend import API_KEY
 from rig.bodies import completion, message, response, text_block
-from rig.in_process import ALICE, GUILD
+from rig.in_process import ALICE, until
 from rig.script import Fail, Finish, HangUp, Pause, Refuse, Say, Think, Tool
 
 EITHER = {
@@ -23,7 +21,7 @@ EITHER = {
 
 
 def start_with_bell(chat, dialect, schema=None):
-    async def ring(arguments):
+    async def ring(arguments, context):
         rung.append(arguments)
         return Output("rung")
 
@@ -81,7 +79,7 @@ async def test_a_broken_off_answer_keeps_its_text_and_gives_the_providers_reason
     chat.start(dialect)
     chat.backend.will(Say("The dose is 1"), Finish(reason))
     turn = await chat.ask()
-    assert (turn.text, turn.state) == ("The dose is 1", TurnState.FAILED) and reason in turn.notice
+    assert (turn.text, turn.state) == ("The dose is 1", TurnState.FAILED) and reason in str(turn.notice)
 
 
 @pytest.mark.parametrize("reason", ["stop", "STOP", "eos", "end_turn"])
@@ -94,14 +92,14 @@ async def test_the_usual_words_for_being_done(chat, reason):
 async def test_a_refusal_is_explained_and_masked(chat):
     chat.start("anthropic")
     chat.backend.will(message(stop_reason="refusal", stop_details={"explanation": f"Blocked for {API_KEY}."}))
-    assert (await chat.ask()).notice == "The provider declined to answer this. Blocked for rig•••••."
+    assert str((await chat.ask()).notice) == "The provider declined to answer this. Blocked for rig•••••."
 
 
 async def test_a_thought_that_the_limit_cut_off_is_not_shown(chat):
     chat.start("openai")
     chat.backend.will(completion({"content": "<think> Okay, so"}, finish="length"))
     turn = await chat.ask()
-    assert not turn.text and "length limit" in turn.notice
+    assert not turn.text and "length limit" in str(turn.notice)
 
 
 @pytest.mark.parametrize(
@@ -123,14 +121,11 @@ async def test_what_is_tried_again(chat, refusal, requests_made):
 
 
 async def test_a_query_in_the_address_comes_after_the_whole_path(chat):
-    chat.start("openai")
-    agent = chat.core.catalog.agents["agent"]
-    azure = replace(agent.provider, base_url=f"{agent.provider.base_url}/?api-version=2024-10-21")
-    chat.core.catalog.agents["agent"] = replace(agent, provider=azure)
+    chat.start("openai", query="/?api-version=2024-10-21")
     await chat.ask()
     (request,) = chat.backend.requests
     assert (request.query, request.headers["api-key"]) == ("api-version=2024-10-21", API_KEY)
-    assert await chat.backends.models(azure) == ["small", "large"]
+    assert await chat.backends.models(chat.core.agents.configured.agents["agent"].provider) == ["small", "large"]
 
 
 async def test_every_iteration_counts(chat):
@@ -154,9 +149,7 @@ async def test_a_turn_that_is_stopped_while_the_model_thinks_is_billed(chat, dia
     chat.start(dialect)
     chat.backend.will(*steps, Pause(60))
     await chat.send("word " * 200)
-    async with asyncio.timeout(10):
-        while not chat.backend.requests:
-            await asyncio.sleep(0.01)
-        await asyncio.sleep(0.5 if steps else 0)
-    await chat.core.dispatcher.stop(chat.core.dispatcher.running_in(chat.conversation.id))
-    assert least <= (await chat.db.read(servers.spent, GUILD, ALICE.id))[0] < 600
+    await until(lambda: chat.backend.requests)
+    await asyncio.sleep(0.5 if steps else 0)
+    await chat.core.dispatcher.stop(chat.core.dispatcher.running_in(chat.place.id))
+    assert least <= await chat.spent(ALICE) < 600

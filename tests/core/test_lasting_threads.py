@@ -126,7 +126,9 @@ async def test_a_refused_picture_is_named_and_kept_from_that_model_only(chat, re
     chat.start("openai", vision=True)
     refusing(chat, lambda text: "base64" in text and '"small"' in text, refusal)
     turn = await chat.ask("what is this?", picture())
-    assert turn.text == "Fine." and turn.remarks == ("1.png was not read: this model refused the picture.",)
+    assert turn.text == "Fine." and tuple(map(str, turn.remarks)) == (
+        "1.png was not read: this model refused the picture.",
+    )
     asked = len(chat.backend.requests)
     await chat.ask()
     assert len(chat.backend.requests) == asked + 1 and "1.png was not read" in chat.last_request
@@ -140,7 +142,7 @@ async def test_earlier_pictures_give_way_before_the_questions_own(chat):
     refusing(chat, lambda text: text.count('"base64"') > 1, Refuse(400, "At most 1 image(s) may be provided"))
     await chat.ask("this", picture(1))
     turn = await chat.ask("and this", picture(2))
-    assert "earlier pictures" in turn.remarks[0] and "[image 2.png]" in chat.last_request
+    assert "earlier pictures" in str(turn.remarks[0]) and "[image 2.png]" in chat.last_request
 
 
 @pytest.mark.parametrize("dialect", ["openai", "anthropic", "responses", "assistive", "holoworld"])
@@ -175,7 +177,7 @@ async def test_a_refusal_that_the_history_did_not_cause_costs_none_of_it(chat, w
     await chat.ask(f"teal {LONG}")
     refusing(chat, lambda text: "culprit" in text, Refuse(400, words))
     turn = await chat.ask(f"culprit {LONG * 4}")
-    assert words in turn.notice and not turn.omitted
+    assert words in str(turn.notice) and not turn.omitted
     assert (await chat.stored()).summary_until == 0 and len(chat.backend.requests) <= 4
 
 
@@ -247,7 +249,7 @@ async def test_a_providers_summary_goes_with_what_it_covers(chat, erasure):
     chat.start("anthropic")
     old = replace(await chat.send("quokkas"), id=ids.id_at(time.time() - 3 * 86_400), asks=False)
     await chat.answer()
-    await chat.db.write(messages.add, chat.conversation, [old])
+    await chat.db.write(messages.add, await chat.stored(), [old])
     chat.backend.will(message(COMPACTION, text_block("So.")))
     await chat.ask()
     await (chat.core.eraser.delete_message(old.id) if erasure == "deletion" else chat.core.eraser.prune(Shards(), 1))

@@ -1,6 +1,5 @@
 """The sources that answers cite, the files that providers make, and the tools that they run."""
 
-import asyncio
 import json
 
 import pytest
@@ -12,7 +11,7 @@ from bot.domain.history import Source, TurnState
 from bot.store import calls, posts, transfer
 from rig.backend import API_KEY
 from rig.bodies import completion, drawing, encoded, message, noise, output_text, response, text_block
-from rig.in_process import ALICE, GUILD
+from rig.in_process import ALICE, GUILD, until
 from rig.script import Fail, Pause, Raw, Say
 
 A, B, C = (f"https://{name}.example/page" for name in "abc")
@@ -144,7 +143,7 @@ async def test_files_in_a_container_are_fetched_once_and_their_links_become_name
     turn = await answer(chat, "responses", response(interpreter({"type": "image", "url": DATA_URL}), said))
     assert files_of(turn) == {"plot.png": PLOT, "sums 1.csv": b"1,2"}
     assert readable_answer(turn) == "The plot (p.png), sums 1.csv, x.txt."
-    assert turn.remarks == ("x.txt is not attached: the provider did not send it.",)
+    assert tuple(map(str, turn.remarks)) == ("x.txt is not attached: the provider did not send it.",)
 
 
 async def test_a_file_from_an_earlier_turns_container_gets_a_card(chat):
@@ -158,7 +157,7 @@ async def test_each_file_of_a_code_execution_is_attached_or_named_with_the_reaso
     chat.backend.files["huge"] = ("huge.bin", bytes(MAX_FILE_BYTES + 1))
     turn = await answer(chat, "anthropic", message(*execution("gone", *chat.backend.files), text_block("Done.")))
     assert list(files_of(turn)) == [f"{n}.txt" for n in range(10)] and turn.state is TurnState.DONE
-    assert turn.remarks == (
+    assert tuple(map(str, turn.remarks)) == (
         "gone is not attached: the provider would not hand it over (HTTP 404).",
         "10.txt is not attached: one call can attach 10 files, of 20 MB in all.",
         "huge.bin is not attached: it is larger than 20 MB.",
@@ -168,18 +167,18 @@ async def test_each_file_of_a_code_execution_is_attached_or_named_with_the_reaso
 async def test_a_file_outlives_an_error_after_it(chat):
     chat.backend.files = {"f": ("a.txt", b"a")}
     turn = await answer(chat, "anthropic", Raw(message(*execution("f"), stop_reason=None).data), Fail("boom"))
-    assert files_of(turn) == {"a.txt": b"a"} and "boom" in turn.notice
+    assert files_of(turn) == {"a.txt": b"a"} and "boom" in str(turn.notice)
 
 
 async def test_a_file_that_a_stop_leaves_unfetched_is_named(chat):
     chat.start("anthropic")
     chat.backend.will(message(*execution("f"), text_block("Saved."), stop_reason=None), Pause(60))
     await chat.send("hi")
-    async with asyncio.timeout(10):
-        while not any(live.turn.text for live in chat.core.dispatcher.live):
-            await asyncio.sleep(0.01)
+    await until(lambda: any(live.turn.text for live in chat.core.dispatcher.live))
     chat.core.dispatcher.live[0].stop()
-    assert (await chat.answer()).remarks == ("f is not attached: the reply ended before it was fetched.",)
+    assert tuple(map(str, (await chat.answer()).remarks)) == (
+        "f is not attached: the reply ended before it was fetched.",
+    )
 
 
 @pytest.mark.parametrize(
@@ -198,7 +197,7 @@ async def test_text_that_only_resembles_a_link_or_a_picture_stays(chat, text):
 @pytest.mark.parametrize(("url", "reason"), [("data:image/png;base64,A", "damaged"), (A, "only its address")])
 async def test_a_picture_that_cannot_be_had_is_named(chat, url, reason):
     turn = await answer(chat, "openai", completion({"images": [{"image_url": {"url": url}}]}))
-    assert reason in turn.remarks[0] and turn.calls[0].state == "failed"
+    assert reason in str(turn.remarks[0]) and turn.calls[0].state == "failed"
 
 
 @pytest.mark.both_engines
@@ -213,11 +212,11 @@ async def test_made_files_go_with_their_answer_unless_flagged(chat, erasure, fla
         case "card":
             await chat.core.eraser.delete_message(77)
         case "thread" | "server":
-            await chat.core.eraser.delete_place(GUILD, chat.conversation.id if erasure == "thread" else None)
+            await chat.core.eraser.delete_place(GUILD, chat.place.id if erasure == "thread" else None)
         case "retry":
-            await chat.core.dispatcher.retry(chat.conversation, ALICE)
+            await chat.core.controls.retry(ALICE, chat.place)
         case "forget":
-            await chat.core.eraser.forget(ALICE.id)
+            await chat.core.eraser.forget(ALICE.member.id)
     assert await chat.db.read(transfer.count, "call_files") == (2 if flagged else 0)
 
 

@@ -1,8 +1,12 @@
 """The core in the test's own process, on a real database, with no Discord."""
 
-from collections.abc import AsyncIterator, Sequence
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 from aiohttp import web
 
@@ -10,14 +14,18 @@ from bot.backends.client import Backends, http_client
 from bot.core.masking import Masker
 from bot.core.tasks import Tasks
 from bot.core.wiring import Core, build_core
+from bot.domain import prompts
 from bot.domain.agents import Agent, Provider
 from bot.domain.history import Attachment, Conversation, Member, Message, Turn
 from bot.domain.ids import new_id
-from bot.domain.rules import Limits
+from bot.domain.places import Addressee, Intent, Place, PlaceKind
+from bot.domain.prompts import Event, Prompt, TextDelta, UsageReport
+from bot.domain.rules import Actor, Limits, Shards
 from bot.domain.tools import Tool
+from bot.domain.usage import Usage
 from bot.engines.urls import open_database
 from bot.parsing.parser import Parser
-from bot.store import conversations, turns
+from bot.store import conversations, history, turns
 from bot.store.database import Database
 from bot.tools.calculator import calculator
 from bot.tools.functions import function_tool
@@ -25,47 +33,138 @@ from bot.tools.toolbox import Tools
 
 from .backend import API_KEY, Backend
 
-ALICE = Member(1, "alice")
-GUILD = 2 << 22
+T = TypeVar("T")
+GUILD, CHANNEL, MODS = 2 << 22, 20, 7
+ALICE = Actor(Member(1, "alice"), GUILD, (CHANNEL,))
+BOB = Actor(Member(2, "bob"), GUILD, (CHANNEL,))
+MOD = Actor(Member(3, "morgan", frozenset({MODS})), GUILD, (CHANNEL,), manages_messages=True)
+MANAGER = Actor(Member(4, "max"), GUILD, (CHANNEL,), manages_server=True)
 _KINDS = {"responses": "openai-responses"}
 _PATHS = {"responses": "/openai/v1", "holoworld": "/holoworld"}
 
 
+def new_thread() -> Place:
+    return Place(new_id(), PlaceKind.THREAD, CHANNEL, opened_by_bot=True)
+
+
+async def until(probe: Callable[[], T | None]) -> T:
+    async with asyncio.timeout(15):
+        while not (found := probe()):
+            await asyncio.sleep(0.005)
+    return found
+
+
+class ScriptedModel:
+    """A Backend with no network. Each reply costs 120 tokens, and an asyncio.Event in a script holds it up."""
+
+    def __init__(self) -> None:
+        self.prompts: list[Prompt] = []
+        self._queued: deque[Sequence[Event | asyncio.Event]] = deque()
+
+    def will(self, *steps: Event | asyncio.Event) -> None:
+        self._queued.append(steps)
+
+    def hold(self) -> asyncio.Event:
+        """The next reply waits until the returned event is set."""
+        release = asyncio.Event()
+        self.will(release, TextDelta("Fine."))
+        return release
+
+    def read(self, number: int = -1) -> list[str]:
+        """The members' messages in one of the prompts."""
+        return [entry.text for entry in self.prompts[number].history if isinstance(entry, Message)]
+
+    async def stream(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+        self.prompts.append(prompt)
+        for step in self._queued.popleft() if self._queued else [TextDelta("Fine.")]:
+            if isinstance(step, asyncio.Event):
+                await step.wait()
+            else:
+                yield step
+        yield UsageReport(Usage(input=100, output=20))
+
+    async def models(self, provider: Provider) -> list[str]:
+        return []
+
+
 @dataclass
 class Chat:
-    """One thread. `start` may be called again, as after a restart with another configuration."""
+    """A server with one thread. The agent is on `model`, or with a dialect, on `backend` over HTTP."""
 
     db: Database
     backend: Backend
     url: str
     backends: Backends
     tasks: Tasks
-    conversation: Conversation
-    core: Core | None = None
+    model: ScriptedModel = field(default_factory=ScriptedModel)
+    place: Place = field(default_factory=new_thread)
+    core: Core = field(init=False)
+    _build: Callable[[], Core] | None = None
 
-    def start(self, dialect: str, offered: Sequence[Tool] = (), *, provider: str = "", **settings: object) -> None:
-        address = self.url + _PATHS.get(dialect, f"/{dialect}/v1")
-        own = Provider(provider or dialect, _KINDS.get(dialect, dialect), address, API_KEY)
-        agent = Agent("agent", own, **{"model": "small", "agent_id": "id", **settings})
+    def start(
+        self,
+        dialect: str = "",
+        offered: Sequence[Tool] = (),
+        *,
+        query: str = "",
+        limits: Limits | None = None,
+        **settings: object,
+    ) -> None:
+        """It may be called again, as after a change of the configuration."""
+        address = self.url + _PATHS.get(dialect, f"/{dialect}/v1") + query
+        provider = Provider(dialect or "scripted", _KINDS.get(dialect, dialect or "openai"), address, API_KEY)
+        agents = {"agent": Agent("agent", provider, **{"model": "small", "agent_id": "id", **settings})}
+        agents["open"] = Agent("open", provider, model="small", models=("small", "large"))
         tools = Tools([function_tool(calculator), *offered], {}, [])
+        backend: prompts.Backend = self.backends if dialect else self.model
         masker = Masker([API_KEY])
-        self.core = build_core(self.db, self.backends, tools, {"agent": agent}, Limits(), masker, self.tasks)
+        self._build = lambda: build_core(self.db, backend, tools, agents, limits or Limits(), masker, self.tasks)
+        self.core = self._build()
 
-    async def send(self, text: str, *attachments: Attachment) -> Message:
-        message = Message(new_id(), ALICE, text, attachments=attachments)
-        await self.core.dispatcher.submit(self.conversation, [message])
+    async def restart(self) -> None:
+        """Running turns are cut off as by a kill, and taken up by a new core."""
+        await self.close()
+        self.core = self._build()
+        await self.core.dispatcher.recover(Shards())
+
+    async def close(self) -> None:
+        if self._build:
+            await self.core.dispatcher.close()
+
+    async def send(
+        self,
+        text: str,
+        *attachments: Attachment,
+        by: Actor = ALICE,
+        to: Addressee = Addressee.NOBODY,
+        place: Place | None = None,
+    ) -> Message:
+        """As a front end does it."""
+        place = place or self.place
+        intent = await self.core.conversations.classify(place, to)
+        admission = await self.core.conversations.admit(by, place, intent, at=time.time())
+        message = Message(new_id(), by.member, text, intent is Intent.QUESTION, attachments)
+        await self.core.conversations.submit(admission, [message])
         return message
 
     async def answer(self) -> Turn:
         await self.core.dispatcher.idle()
-        return await self.db.read(turns.get, (await self.db.read(turns.latest, self.conversation.id)).id)
+        return await self.db.read(turns.get, (await self.db.read(turns.latest, self.place.id)).id)
 
-    async def ask(self, text: str = "hi", *attachments: Attachment) -> Turn:
-        await self.send(text, *attachments)
+    async def ask(self, text: str = "hi", *attachments: Attachment, by: Actor = ALICE) -> Turn:
+        await self.send(text, *attachments, by=by)
         return await self.answer()
 
+    async def turns(self, place: Place | None = None) -> list[Turn]:
+        await self.core.dispatcher.idle()
+        entries = await self.db.read(history.whole, (place or self.place).id, limit=999)
+        return [entry for entry in entries if isinstance(entry, Turn)]
+
     async def stored(self) -> Conversation:
-        return await self.db.read(conversations.get, self.conversation.id)
+        return await self.db.read(conversations.get, self.place.id)
+
+    async def spent(self, actor: Actor) -> int:
+        return (await self.core.servers.budget_of(actor)).member.used
 
     @property
     def last_request(self) -> str:
@@ -86,10 +185,6 @@ async def chatting(database_url: str) -> AsyncIterator[Chat]:
         db = await stack.enter_async_context(open_database(database_url))
         backends = Backends(await stack.enter_async_context(http_client()), Parser())
         stack.push_async_callback(tasks.close)
-        conversation = Conversation(new_id(), GUILD, 20, ALICE.id, "agent", "")
-        chat = Chat(db, backend, f"http://127.0.0.1:{runner.addresses[0][1]}", backends, tasks, conversation)
-        try:
-            yield chat
-        finally:
-            if chat.core:
-                await chat.core.dispatcher.close()
+        chat = Chat(db, backend, f"http://127.0.0.1:{runner.addresses[0][1]}", backends, tasks)
+        stack.push_async_callback(chat.close)
+        yield chat

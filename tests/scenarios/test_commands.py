@@ -1,4 +1,4 @@
-"""Opening threads, picking agents, and what happens where the bot cannot."""
+"""Opening threads, picking agents, retrying, and what happens where the bot cannot."""
 
 import pytest
 
@@ -12,6 +12,14 @@ VOICE = 2
 
 def choices(use):
     return use.callback["data"]["choices"]
+
+
+def browsing_reply():
+    return (
+        Say("Let me look."),
+        Tool("browsing", '{"query":"tide times"}', "High tide 06:12", seconds=1.5),
+        Say("Go at six."),
+    )
 
 
 async def test_a_thread_is_named_from_the_prompt_and_its_reply_is_signed(bot):
@@ -113,3 +121,62 @@ async def test_direct_messages_need_the_setting_and_never_reach_the_audit(stage,
     assert len(stage.backend.requests) == allowed
     found = await stage.slash(stage.mod, stage.general, "audit search")
     assert found.messages[0]["flags"] & EPHEMERAL and "At six" not in stage.answer(found)
+
+
+@pytest.mark.both_engines
+async def test_retry_replaces_the_last_answer_and_reset_starts_afresh(bot):
+    thread = await bot.opened("name a fruit")
+    await bot.quiet()
+    bot.backend.will(Say("Quince."))
+    await bot.slash(bot.alice, thread, "retry")
+    await bot.sees(thread, "Quince.")
+    _, request = await bot.exchange(bot.alice, thread, "another")
+    assert "Quince." in request.text and "Fine." not in request.text
+    await bot.slash(bot.alice, thread, "reset")
+    _, request = await bot.exchange(bot.alice, thread, "hello again")
+    assert "fruit" not in request.text
+
+
+async def test_retry_can_use_another_model_for_one_answer(bot):
+    thread = await bot.opened()
+    await bot.slash(bot.alice, thread, "retry", model="large")
+    await bot.sees(thread, "openai · large")
+    assert len(bot.replies(thread)) == 1
+    assert (await bot.exchange(bot.alice, thread, "more"))[1].body["model"] == "small"
+
+
+@pytest.mark.both_engines
+async def test_agent_and_model_are_picked_per_thread_and_outlive_a_restart(stage):
+    configure(stage, "holoworld")
+    await stage.start()
+    stage.backend.will(*browsing_reply())
+    thread = await stage.open_thread(stage.alice, "when is high tide?")
+    await stage.sees(thread, "Go at six.")
+    choices = (await stage.slash(stage.alice, thread, "agent", focus="name", name="open")).callback["data"]["choices"]
+    assert [choice["value"] for choice in choices] == ["openai"]
+    await stage.slash(stage.alice, thread, "agent", name="openai")
+    await stage.slash(stage.alice, thread, "model", name="large")
+    refused = await stage.slash(stage.alice, thread, "model", name="unlisted")
+    assert refused.messages[0]["flags"] & EPHEMERAL
+
+    await stage.stop()
+    await stage.start()
+    stage.say(stage.alice, thread, "and low tide?")
+    await stage.sees(thread, "Fine.")
+    request = stage.backend.requests[-1]
+    assert (request.dialect, request.body["model"]) == ("openai", "large")
+    assert "High tide 06:12" in request.text and "house librarian" in request.text
+
+    await stage.sees(await stage.open_thread(stage.bob, "hello"), "Fine.")
+    assert stage.backend.requests[-1].dialect == "holoworld"
+    assert "tide" not in stage.backend.requests[-1].text
+
+
+async def test_chat_command_opens_a_thread(stage):
+    configure(stage)
+    await stage.start()
+    await stage.slash(stage.alice, stage.general, "chat", prompt="plan my week " * 30, agent="assistive")
+    channels = stage.world.channels.values()
+    thread = await stage.until(lambda: next((c for c in channels if "thread_metadata" in c), None), "a thread")
+    await stage.sees(thread, "Fine.")
+    assert [request.dialect for request in stage.backend.requests] == ["assistive"]

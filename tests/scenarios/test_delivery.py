@@ -1,15 +1,25 @@
 """Replies under load, under faults, and when their place goes away."""
 
 import asyncio
+import re
 
 import pytest
 
 from rig.config import configure
 from rig.rest import LOST, Fault
-from rig.script import Fail, Pause, Raw, Say, Think, Tool
-from rig.world import SUPPRESS_EMBEDS, new_user
+from rig.script import Fail, Pause, Say
+from rig.stage import button_of
+from rig.world import EPHEMERAL, new_user
 
 WORDS = " ".join(f"w{n}" for n in range(300))
+
+
+def words(count):
+    return " ".join(f"w{n}" for n in range(count))
+
+
+def read_back(stage, thread):
+    return " ".join(re.findall(r"\bw\d+\b", stage.shown(thread)))
 
 
 async def test_many_threads_share_a_small_budget_without_a_429(stage):
@@ -69,16 +79,6 @@ async def test_a_reply_ends_when_its_place_or_its_question_goes(bot, fate):
     assert len(bot.backend.requests[-1].emitted) == emitted < 100 and not bot.replies(bot.general)
 
 
-async def test_thinking_and_the_length_limit_are_said_and_links_get_no_preview(bot):
-    cut_off = Raw(b'data: {"choices":[{"delta":{},"finish_reason":"length"}]}\n\n')
-    bot.backend.will(Think("hm hm hm", rate=2), Say("See https://example.org"), cut_off)
-    thread = await bot.open_thread(bot.alice, "hi")
-    await bot.sees(thread, "Thinking…")
-    await bot.sees(thread, "thought for")
-    assert "length limit" in bot.shown(thread) and "Thinking" not in bot.shown(thread)
-    assert all(message["flags"] & SUPPRESS_EMBEDS for _, message in bot.world.revisions)
-
-
 async def test_a_silent_model_can_be_stopped_and_retry_replaces_a_failure(bot):
     bot.backend.will(Pause(60))
     bot.backend.will(Say("Half"), Fail("it broke"))
@@ -89,15 +89,6 @@ async def test_a_silent_model_can_be_stopped_and_retry_replaces_a_failure(bot):
     await bot.press(bot.alice, await bot.button(thread, "Retry"), "Retry")
     await bot.sees(thread, "Fine.")
     assert len(bot.replies(thread)) == 1 and "Half" not in bot.backend.requests[-1].text
-
-
-async def test_fifteen_calls_take_three_messages(stage):
-    configure(stage, "holoworld")
-    await stage.start()
-    stage.backend.will(*(Tool("browsing", f"query{n}", f"result{n}") for n in range(15)), Say("Done."))
-    thread = await stage.opened()
-    await stage.until(lambda: all(stage.card(thread, f"query{n}", f"result{n}") for n in range(15)), "every card")
-    assert [len(message["embeds"]) for message in stage.replies(thread)] == [5, 5, 5, 0]
 
 
 async def test_deleting_an_earlier_post_ends_the_later_ones(bot):
@@ -120,3 +111,46 @@ async def test_locking_a_thread_drops_its_queued_question(bot):
     await bot.until(lambda: "Turn stopped" in bot.log(), "the turn's end")
     await bot.quiet()
     assert len(bot.backend.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [Fault("edit_message", 503, times=2), Fault("create_message", 503), Fault("create_message", 503, applied=True)],
+)
+async def test_a_discord_outage_loses_and_repeats_nothing(bot, fault):
+    bot.backend.will(Say(words(900), rate=200))
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.sees(thread, "w0")
+    bot.rest.faults.append(fault)
+    await bot.sees(thread, "w899", 30)
+    await bot.quiet(2)
+    assert fault.times == 0 and read_back(bot, thread) == words(900)
+
+
+async def test_a_thread_archived_mid_reply_still_gets_the_rest(bot):
+    bot.backend.will(Say(words(40), rate=10))
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.sees(thread, "w0")
+    thread["thread_metadata"]["archived"] = True
+    bot.world.dispatch("THREAD_UPDATE", thread)
+    await bot.sees(thread, "w39")
+
+
+async def test_stop_ends_the_request_keeps_the_text_and_frees_the_thread(bot):
+    bot.backend.will(Say(words(300), rate=10))
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.sees(thread, "w0")
+    live = await bot.until(
+        lambda: next((m for m in bot.replies(thread) if button_of(m, "Stop")), None), "a Stop button"
+    )
+    refused = await bot.press(bot.bob, live, "Stop")
+    assert refused.messages[0]["flags"] & EPHEMERAL
+    await bot.press(bot.alice, live, "Stop")
+    bot.say(bot.alice, thread, "shorter please")
+    await bot.sees(thread, "Fine.", 6)
+    await bot.quiet(2)
+    emitted = len(bot.backend.requests[0].emitted)
+    await bot.quiet(1)
+    assert len(bot.backend.requests[0].emitted) == emitted < 300, "the model request was left open"
+    assert "w0" in bot.backend.requests[-1].text
+    assert not any(button_of(m, "Stop") for m in bot.replies(thread))

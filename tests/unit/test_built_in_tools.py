@@ -160,6 +160,6 @@ async def test_a_function_becomes_a_tool():
 
     tool = function_tool(roll)
     assert (tool.name, tool.description, tool.schema["required"]) == ("roll", "Roll a die.", ["sides"])
-    assert (await tool.run({"sides": 6})).text == '{"high": 6}'
+    assert (await tool.run({"sides": 6}, None)).text == '{"high": 6}'
     with pytest.raises(ToolError, match="sides"):
-        await tool.run({"sides": 1})
+        await tool.run({"sides": 1}, None)

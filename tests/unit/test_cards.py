@@ -10,6 +10,7 @@ from bot.discord_ui.render.records import details_post, entry_post, hits_post
 from bot.discord_ui.render.replies import Renderer
 from bot.domain.calls import Action, CallRecord, CallState, File, Review, ToolCall
 from bot.domain.history import Citation, Member, Source, Text, Turn, TurnState
+from bot.domain.phrases import Moment, Phrase, Remark
 from rig.limits import check_message
 
 ID = 2**62
@@ -36,7 +37,9 @@ def turn_of(*parts, **fields):
 
 @given(st.lists(calls, min_size=1, max_size=6), awkward, st.sampled_from([TurnState.RUNNING, TurnState.FAILED]))
 def test_any_burst_of_calls_fits_every_limit(burst, text, state):
-    for post in Renderer().render(turn_of(Text(text), *burst, state=state, notice=text, remarks=(text,) * 6)):
+    for post in Renderer().render(
+        turn_of(Text(text), *burst, state=state, notice=Phrase(text), remarks=(Remark(text, text),) * 6)
+    ):
         assert fits(post) and fits(without_extras(post, embeds=False, files=False))
 
 
@@ -91,3 +94,11 @@ def test_cards_share_a_message_only_while_their_files_fit():
     files = tuple(File(f"{number}.txt", "text/plain", b"x") for number in range(6))
     burst = [ToolCall(number, "run", "key", files=files[:count]) for number, count in enumerate((6, 6, 0))]
     assert [post.files for post in Renderer().render(turn_of(*burst))] == [files, files]
+
+
+def test_a_notice_shows_its_time_and_remarks_past_the_fourth_lose_only_their_reasons():
+    notice = Phrase("It *resets* {when}.", {"when": Moment(5, relative=True)})
+    remarks = tuple(Remark(f"a: {number} was not read", "it is empty") for number in range(6))
+    (post,) = Renderer().render(turn_of(state=TurnState.FAILED, notice=notice, remarks=remarks))
+    lines = post.content.splitlines()
+    assert lines[0] == r"⚠️ It \*resets\* <t:5:R>." and lines[5] == "-# ℹ️ a: 4 was not read. a: 5 was not read."

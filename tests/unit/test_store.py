@@ -12,10 +12,12 @@ from bot.domain.calls import Action, CallState, File, ToolCall
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.history import Attachment, Break, Conversation, Member, Message, Opaque, Text, Turn, TurnState
 from bot.domain.ids import id_at, new_id
+from bot.domain.phrases import Moment, Phrase
 from bot.domain.rules import Shards
+from bot.domain.usage import Usage
 from bot.engines import common, postgres, sqlite_files
 from bot.engines.urls import open_database
-from bot.store import audit, calls, conversations, erasure, history, messages, servers, transfer, turns
+from bot.store import audit, calls, conversations, erasure, history, messages, transfer, turns, usage
 
 ALICE, BOB = Member(1, "alice", frozenset({7})), Member(2, "bob")
 GUILD = 2 << 22
@@ -125,11 +127,11 @@ async def test_forgetting_keeps_only_flagged_calls_and_counters(db):
     bobs = await answered(db, BOB, query="bobs")
     await db.write(calls.review, flagged.calls[0].id, 9, Action.FLAG)
     await db.write(conversations.save_compaction, replace(HERE, summary="alice said", summary_until=bobs[1].id))
-    await db.write(servers.spend, GUILD, ALICE.id, 120)
+    await db.write(usage.add, GUILD, ALICE.id, "p", "model", Usage(120))
     await db.write(erasure.forget, ALICE.id)
     assert await loaded(db) == list(bobs) and await found(db, Selection()) == ["bobs", "flagged"]
     assert (await db.read(conversations.get, HERE.id)).summary == ""
-    assert await db.read(servers.spent, GUILD, ALICE.id) == (120, 120)
+    assert await db.read(usage.spent, GUILD, ALICE.id) == (120, 120)
 
 
 @pytest.mark.both_engines
@@ -153,6 +155,10 @@ RELEASED_ROWS = (
     agent, model, name, call_key, by_provider, state, started_at, arguments, query, result)
     VALUES (13, 8388608, 20, 10, 0, 12, 1, 'alice', 'agent', 'model', 'search', 'key', 0, 'done', 1.5,
     'tide times', 'tide times', 'noon')""",
+    """INSERT INTO turns (id, conversation_id, question_id, asker_id, asker_name, asker_roles, agent, model, provider,
+    state, attempts, notice, remarks) VALUES (14, 10, 11, 1, 'alice', '', 'agent', 'model', 'p', 'failed', 1,
+    'This server''s daily token budget is used up. It resets <t:1798329600:R>.', '["a was not read: it is empty."]')""",
+    f"INSERT INTO usage VALUES (8388608, {usage.today()}, 1, 120)",
     "INSERT INTO call_files VALUES (13, 0, 'a.txt', 'text/plain', ?)",
 )
 
@@ -178,11 +184,16 @@ async def store_as_released(url, monkeypatch):
 async def test_what_the_first_release_stored_opens_whole(database_url, path, monkeypatch):
     await store_as_released(database_url or str(path), monkeypatch)
     async with open_database(database_url or str(path)) as db:
-        turn = await db.read(turns.get, 12)
+        turn, refused = await db.read(turns.get, 12), await db.read(turns.get, 14)
+        await db.write(usage.add, GUILD, ALICE.id, "p", "model", Usage(5))
+        assert await db.read(usage.spent, GUILD, ALICE.id) == (125, 125)
         assert await found(db, Selection("tide")) == ["tide times"]
     files = (File("a.txt", "text/plain", b"a"),)
     call = ToolCall(13, "search", "key", "tide times", "noon", CallState.DONE, started_at=1.5, files=files)
     assert (turn.parts, turn.asker, turn.tokens) == ((Text("So."), Opaque({"a": 1}), call, Break()), ALICE, 120)
+    when = {"when": Moment(1798329600, relative=True)}
+    assert refused.notice == Phrase("This server's daily token budget is used up. It resets {when}.", when)
+    assert list(map(str, refused.remarks)) == ["a was not read: it is empty."]
 
 
 async def test_a_database_with_data_is_copied_before_a_migration_and_the_copy_expires(path, monkeypatch):

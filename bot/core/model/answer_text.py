@@ -17,6 +17,8 @@ _MAX_ADDRESS = 2000
 
 
 class AnswerText:
+    """The part of a TurnBuilder that deals with text."""
+
     def __init__(self, live: LiveTurn, masker: Masker) -> None:
         self.offered: tuple[Source, ...] = ()
         self._live = live

@@ -13,6 +13,8 @@ MAX_TURN_BYTES = 60_000_000
 
 
 class MadeFiles:
+    """The part of a TurnBuilder that deals with files."""
+
     def __init__(self, live: LiveTurn, masker: Masker) -> None:
         self.pending: tuple[str, ...] = ()
         self._live = live
@@ -40,7 +42,7 @@ class MadeFiles:
     def lose(self, name: str, reason: str) -> None:
         name = self._safe_name(name)
         self._accounted_for.add(name)
-        self._live.remark(f"{name} is not attached: {reason}.")
+        self._live.remark(f"{name} is not attached", reason)
 
     def give_up_pending(self) -> None:
         for name in self.pending:

@@ -12,7 +12,7 @@ from bot.core.tasks import Locks
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
 from bot.domain.history import Activity
-from bot.domain.prompts import Backend, Prompt, Usage
+from bot.domain.prompts import Backend, Prompt, UsageReport
 
 log = logging.getLogger(__name__)
 BACKOFF = (0.5, 1.0, 2.0)
@@ -22,6 +22,8 @@ Save = Callable[[], Awaitable[None]]
 
 
 class Requests:
+    """The only caller of the Backend during a turn."""
+
     def __init__(self, backend: Backend) -> None:
         self.queued = 0
         self._backend = backend
@@ -50,18 +52,18 @@ class Requests:
         """A request is repeated only if it has produced nothing."""
         for backoff in (*BACKOFF, None):
             produced = False
-            builder.sent()
+            builder.meter.sent()
             try:
                 async with aclosing(self._backend.stream(prompt)) as events:
                     async for event in events:
-                        produced = produced or not isinstance(event, Usage)
+                        produced = produced or not isinstance(event, UsageReport)
                         if builder.take(event) and save:
                             await save()
                 return
             except ProviderError as error:
                 if produced:
                     raise ProviderError(str(error)) from error  # whatever its kind, it is too late to try again
-                builder.came_to_nothing()
+                builder.meter.came_to_nothing()
                 if not error.transient or backoff is None or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
                     raise
                 delay = max(error.retry_after or 0, backoff * random.uniform(0.6, 0.9))
@@ -88,7 +90,7 @@ class Requests:
         self.queued += 1
         try:
             # A member holds one place in the line at a time, however many threads they have.
-            async with self._in_line[provider.name, live.turn.asker.id]:
+            async with self._in_line[provider.name, live.turn.payer.id]:
                 await slots.acquire()
         finally:
             self.queued -= 1

@@ -46,6 +46,8 @@ Piece = TextDelta | ReasoningDelta | Withdraw
 
 
 class ThinkTags:
+    """A filter on one response's text, which may arrive in pieces of any size."""
+
     def __init__(self) -> None:
         self._held = ""
         self._before = ""  # the last characters, of answer or thought

@@ -9,6 +9,7 @@ from bot.core.live import LiveTurn
 from bot.core.masking import MaskedStream, Masker
 from bot.core.model.answer_text import AnswerText
 from bot.core.model.made_files import MadeFiles
+from bot.core.model.metering import Meter
 from bot.core.model.think_tags import Piece, Withdraw
 from bot.domain.answers import linked_files
 from bot.domain.calls import CallState, ToolCall
@@ -28,7 +29,7 @@ from bot.domain.prompts import (
     ReasoningDelta,
     SourcesOffered,
     TextDelta,
-    Usage,
+    UsageReport,
 )
 from bot.domain.text import as_text, clean, clip, estimate_tokens, json_object, json_value
 
@@ -42,6 +43,7 @@ class TurnBuilder:
 
     def __init__(self, live: LiveTurn, masker: Masker, tool_names: Mapping[str, str], prompt_tokens: int) -> None:
         self.ending: Ending | None = None
+        self.meter = Meter(live.turn.model, prompt_tokens)
         self._live = live
         self._masker = masker
         self._tool_names = tool_names
@@ -52,27 +54,12 @@ class TurnBuilder:
         self._calls = {call.key: (call.id, masker.stream()) for call in live.turn.calls if not call.settled}
         self._began = time.monotonic()
         self._thinking_since: float | None = None
-        self._prompt_tokens = prompt_tokens  # an estimate
-        self._model_has_it = False
-        self._reported = Usage(0)
-        self._tokens_of_failed_attempts = 0
         self._written = 0
         self._reasoned = 0
 
     @property
     def new_parts(self) -> tuple[Part, ...]:
         return self._live.turn.parts[self._first_part :]
-
-    def sent(self) -> None:
-        """From here on the request costs tokens, even if it is stopped before a word has come."""
-        self._model_has_it = True
-
-    def came_to_nothing(self) -> None:
-        """The request has failed before any output, so it costs only what the provider has billed."""
-        if self._reported.includes_output:
-            self._tokens_of_failed_attempts += self._reported.tokens
-        self._reported = Usage(0)
-        self._model_has_it = False
 
     def take(self, event: Event) -> bool:
         """True if the turn has to be stored now, because a tool has started or ended."""
@@ -104,8 +91,8 @@ class TurnBuilder:
             case Opaque():
                 self._follow(self._text.flush())
                 self._live.add(event)
-            case Usage():
-                self._reported = event
+            case UsageReport():
+                self.meter.report = event
             case Ending():
                 self.ending = event
             case _:
@@ -125,18 +112,13 @@ class TurnBuilder:
             self._files.expect(linked_files(live.turn.text))
         for call_id, arguments in self._calls.values():
             live.put(replace(live.call(call_id), arguments=self._whole(live.call(call_id), arguments)))
-        live.turn = replace(live.turn, tokens=live.turn.tokens + self._tokens_of_failed_attempts + self._tokens())
+        live.spend(self.meter.total(self._output_tokens()))
 
-    def _tokens(self) -> int:
-        """What the provider has reported, with an estimate for what it has not."""
-        if self._reported.tokens and self._reported.includes_output:
-            return self._reported.tokens
-        if not self._model_has_it:
-            return 0
+    def _output_tokens(self) -> int:
+        """An estimate."""
         texts = (part.text for part in self.new_parts if isinstance(part, Text))
         arguments = (part.arguments for part in self.new_parts if isinstance(part, ToolCall))
-        output = estimate_tokens("".join((*texts, *arguments))) + self._reasoned
-        return (self._reported.tokens or self._prompt_tokens) + output
+        return estimate_tokens("".join((*texts, *arguments))) + self._reasoned
 
     def _whole(self, call: ToolCall, rest: MaskedStream) -> str:
         """A call's complete arguments. JSON's escapes may have hidden a secret from the stream."""

@@ -1,4 +1,4 @@
-"""The one check for every way in: messages, commands, autocomplete and buttons."""
+"""The one check for every way in: messages, commands, autocomplete, buttons and the terminal."""
 
 from collections import deque
 from enum import Enum, auto
@@ -6,13 +6,16 @@ from enum import Enum, auto
 from cachetools import TTLCache
 
 from bot.domain.errors import Refusal
-from bot.domain.history import DIRECT, Conversation
+from bot.domain.history import DIRECT, TERMINAL
+from bot.domain.phrases import Moment, Phrase
 from bot.domain.rules import Actor, Limits, ServerRules, Suspension
 from bot.store import servers
 from bot.store.database import Database, Sql
 
 
 class Rank(Enum):
+    """Whom a command, a button or a message is for."""
+
     ANYONE = auto()  # not checked at all
     MEMBER = auto()
     MEMBER_OR_MODERATOR = auto()  # a moderator can step in even where they may not ask
@@ -20,35 +23,28 @@ class Rank(Enum):
     MANAGER = auto()
 
 
-class Gate:
+class Access:
+    """Applies the owner's limits, a server's rules and its suspensions to one member."""
+
     def __init__(self, db: Database, limits: Limits) -> None:
         self._db = db
         self._limits = limits
         self._turn_times: TTLCache[int, deque[float]] = TTLCache(100_000, 60)
 
-    def serves(self, guild_id: int) -> bool:
-        if guild_id == DIRECT:
-            return self._limits.allow_dms
-        return not self._limits.allowed_guilds or guild_id in self._limits.allowed_guilds
-
     async def check(self, actor: Actor, rank: Rank = Rank.MEMBER) -> ServerRules:
         """Raise a Refusal that says why not, or return the server's rules."""
 
         async def read(sql: Sql) -> tuple[ServerRules, Suspension | None]:
-            return await servers.rules(sql, actor.guild_id), await servers.suspension(
-                sql, actor.guild_id, actor.member.id
-            )
+            rules = await servers.rules(sql, actor.guild_id)
+            return rules, await servers.suspension(sql, actor.guild_id, actor.member.id)
 
-        if rank is Rank.ANYONE:
+        if rank is Rank.ANYONE or actor.guild_id == TERMINAL:
             return ServerRules()
-        if not self.serves(actor.guild_id):
-            where = "in direct messages" if actor.guild_id == DIRECT else "in this server"
-            raise Refusal(f"My owner has not switched me on {where}.")
+        self._check_switched_on(actor.guild_id)
         rules, suspension = await self._db.read(read)
         # Managers keep the moderators' commands, or a suspension could never be undone.
         if suspension and not (actor.manages_server and rank is not Rank.MEMBER):
-            until = f"<t:{int(suspension.ends_at)}:f>" if suspension.ends_at else "a moderator lifts it"
-            raise Refusal(f"You are suspended from using this bot until {until}.")
+            raise Refusal(_suspended(suspension))
         if rank is Rank.MANAGER and not actor.manages_server:
             raise Refusal("This needs the Manage Server permission.")
         if rank is Rank.MODERATOR and not rules.moderates(actor):
@@ -60,17 +56,27 @@ class Gate:
             raise Refusal("This server does not let members with your roles use me.")
         return rules
 
-    def count_turn(self, member_id: int, at: float) -> None:
+    def count_turn(self, actor: Actor, at: float) -> None:
         """Note that the member starts a turn, unless they have started too many in the last minute."""
-        times = self._turn_times.get(member_id) or deque(maxlen=self._limits.turns_per_minute)
+        if actor.guild_id == TERMINAL:
+            return
+        times = self._turn_times.get(actor.member.id) or deque(maxlen=self._limits.turns_per_minute)
         if len(times) == times.maxlen and abs(at - times[0]) < 60:
-            raise Refusal(
-                f"Slow down a little: that is too many questions in a minute. Ask again <t:{int(times[0]) + 61}:R>."
-            )
+            when = Moment(int(times[0]) + 61, relative=True)
+            text = "Slow down a little: that is too many questions in a minute. Ask again {when}."
+            raise Refusal(Phrase(text, {"when": when}))
         times.append(at)
-        self._turn_times[member_id] = times
+        self._turn_times[actor.member.id] = times
+
+    def _check_switched_on(self, guild_id: int) -> None:
+        if guild_id == DIRECT:
+            if not self._limits.allow_dms:
+                raise Refusal("My owner has not switched me on in direct messages.")
+        elif self._limits.allowed_guilds and guild_id not in self._limits.allowed_guilds:
+            raise Refusal("My owner has not switched me on in this server.")
 
 
-def check_steers(actor: Actor, rules: ServerRules, conversation: Conversation) -> None:
-    if actor.member.id not in (conversation.starter_id, conversation.last_asker_id) and not rules.moderates(actor):
-        raise Refusal("Only the member who started this thread, the last one to ask, or a moderator can do that.")
+def _suspended(suspension: Suspension) -> Phrase:
+    if suspension.ends_at is None:
+        return Phrase("You are suspended from using this bot until a moderator lifts it.")
+    return Phrase("You are suspended from using this bot until {end}.", {"end": Moment(int(suspension.ends_at))})

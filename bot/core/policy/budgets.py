@@ -1,4 +1,4 @@
-"""Daily token budgets."""
+"""Daily token budgets: what is left of them, whether a turn may start, and what it is billed."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,15 +9,19 @@ from bot.core.live import LiveTurn
 from bot.core.tasks import wait_at_most
 from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
-from bot.domain.history import TERMINAL, Activity, Member
+from bot.domain.history import TERMINAL, Activity, Member, Turn
 from bot.domain.ids import DAY
+from bot.domain.phrases import Moment, Phrase
 from bot.domain.rules import Limits
-from bot.store import servers
+from bot.domain.usage import Usage
+from bot.store import servers, turns, usage
 from bot.store.database import Database, Sql
 
 
 @dataclass(frozen=True)
 class Allowance:
+    """One budget, and how much of it is gone today."""
+
     used: int
     limit: int | None
 
@@ -30,34 +34,41 @@ class Allowance:
 
 
 @dataclass(frozen=True)
-class Standing:
+class BudgetStatus:
+    """The two budgets that bound a member: their own, and their server's."""
+
     member: Allowance
     server: Allowance
     resets_at: int
 
     def check(self) -> None:
-        if not (self.member.covers() and self.server.covers()):
-            whose = "This server's" if self.member.covers() else "Your"
-            raise Refusal(f"{whose} daily token budget is used up. It resets <t:{self.resets_at}:R>.")
+        when = {"when": Moment(self.resets_at, relative=True)}
+        if not self.member.covers():
+            raise Refusal(Phrase("Your daily token budget is used up. It resets {when}.", when))
+        if not self.server.covers():
+            raise Refusal(Phrase("This server's daily token budget is used up. It resets {when}.", when))
 
 
 class Budgets:
+    """Holds turns back while those that are running may use the budget up."""
+
     def __init__(self, db: Database, limits: Limits) -> None:
         self._db = db
         self._limits = limits
         self._reserved: dict[LiveTurn, int] = {}
         self._released = asyncio.Event()
 
-    async def standing(self, guild_id: int, member: Member) -> Standing:
-        async def read(sql: Sql) -> Standing:
+    async def status(self, guild_id: int, member: Member) -> BudgetStatus:
+        async def read(sql: Sql) -> BudgetStatus:
             rules = await servers.rules(sql, guild_id)
-            own, total = await servers.spent(sql, guild_id, member.id)
-            return Standing(
-                Allowance(own, _lower(rules.tokens_for(member), self._limits.member_tokens)),
-                Allowance(total, _lower(rules.server_tokens, self._limits.server_tokens)),
-                (servers.today() + 1) * DAY,
+            own, total = await usage.spent(sql, guild_id, member.id)
+            return BudgetStatus(
+                Allowance(own, _lower(rules.tokens_for(member), limits.member_tokens)),
+                Allowance(total, _lower(rules.server_tokens, limits.server_tokens)),
+                (usage.today() + 1) * DAY,
             )
 
+        limits = Limits() if guild_id == TERMINAL else self._limits  # whoever has the terminal owns the bot
         return await self._db.read(read)
 
     @asynccontextmanager
@@ -73,30 +84,41 @@ class Budgets:
     async def reserve(self, live: LiveTurn, may_cost: int) -> None:
         """Let a turn start while budget is left. If running turns may use it up, wait to see whether they do."""
         guild_id = live.conversation.guild_id
-        asker = live.turn.asker
-        while guild_id != TERMINAL:
+        payer = live.turn.payer
+        while True:
             released = self._released
-            standing = await self.standing(guild_id, asker)
-            standing.check()
-            if standing.member.limit is None and standing.server.limit is None:
+            status = await self.status(guild_id, payer)
+            status.check()
+            if status.member.limit is None and status.server.limit is None:
                 break
             # A turn that ended during the read may be in neither the figures nor the reservations.
-            if not released.is_set() and self._has_room(standing, guild_id, asker):
+            if not released.is_set() and self._has_room(status, guild_id, payer):
                 break
             live.set_activity(Activity.QUEUED)
             await wait_at_most(released, 5)
         live.set_activity(Activity.WORKING)
         self._reserved[live] = may_cost
 
-    def _has_room(self, standing: Standing, guild_id: int, asker: Member) -> bool:
+    def _has_room(self, status: BudgetStatus, guild_id: int, payer: Member) -> bool:
         rivals = [
-            (other.turn.asker.id, tokens)
+            (other.turn.payer.id, tokens)
             for other, tokens in self._reserved.items()
             if other.conversation.guild_id == guild_id
             and not any(call.state is CallState.WAITING for call in other.turn.calls)
         ]
-        own = sum(tokens for member_id, tokens in rivals if member_id == asker.id)
-        return standing.member.covers(own) and standing.server.covers(sum(tokens for _, tokens in rivals))
+        own = sum(tokens for member_id, tokens in rivals if member_id == payer.id)
+        return status.member.covers(own) and status.server.covers(sum(tokens for _, tokens in rivals))
+
+
+async def bill(sql: Sql, guild_id: int, turn: Turn, last_saved: Turn) -> None:
+    """Charge what the turn has used since it was last saved. Run it in the transaction that saves it again."""
+    # An earlier save may have been cancelled on either side of its commit, and an erased turn has no row to tell.
+    stored = await turns.usage_of(sql, turn.id)
+    for model, used in turn.usage.items():
+        known = (stored.get(model, Usage()), last_saved.usage.get(model, Usage()))
+        unbilled = used.beyond(max(known, key=lambda billed: billed.total))
+        if unbilled.total:
+            await usage.add(sql, guild_id, turn.payer.id, turn.provider, model, unbilled)
 
 
 def _lower(*limits: int | None) -> int | None:

@@ -56,6 +56,8 @@ def system_text(agent: Agent, conversation: Conversation) -> str:
 
 
 class PromptBuilder:
+    """Fits a conversation's history into a prompt, by shortening results and then summarising."""
+
     def __init__(self, db: Database, summariser: Summariser) -> None:
         self._db = db
         self._summariser = summariser
@@ -97,7 +99,9 @@ class PromptBuilder:
     ) -> Conversation:
         turn_ids = sorted({turn_of(entry) for entry in past})
         whole = [entry for entry in past if turn_of(entry) in turn_ids[-2:]]
-        trimmed_until = turn_ids[-1] if size(whole) > room / 2 else turn_ids[-2:][0] - 1
+        trimmed_until = min(turn_ids[-2:]) - 1  # the last two turns stay whole, if they leave room
+        if size(whole) > room / 2:
+            trimmed_until = turn_ids[-1]
         conversation = replace(conversation, trimmed_until=max(conversation.trimmed_until, trimmed_until))
 
         if crowded or size(_view(conversation, past)) > room * 0.8:
@@ -155,7 +159,7 @@ def remark_unread(live: LiveTurn, entries: Iterable[Entry]) -> None:
     """Tell the members which files of this turn's messages the model does not get."""
     asked = (entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id)
     for item in (item for message in asked for item in message.attachments if item.problem):
-        live.remark(f"{one_line(item.name, 80)} was not read: {item.problem}.")
+        live.remark(f"{one_line(item.name, 80)} was not read", item.problem)
 
 
 def _day_of(snowflake: int) -> date:
@@ -176,7 +180,9 @@ def _dated(conversation: Conversation, entries: Iterable[Entry]) -> list[Entry]:
 
 
 def _as_seen(entry: Entry, agent: Agent) -> Entry:
-    return _naming_images(entry, agent) if isinstance(entry, Message) else for_provider(entry, agent.provider.name)
+    if isinstance(entry, Message):
+        return _naming_images(entry, agent)
+    return for_provider(entry, agent.provider.name)
 
 
 def _naming_images(message: Message, agent: Agent) -> Message:

@@ -25,6 +25,8 @@ def summary_tokens(budget: int) -> int:
 
 
 class Summariser:
+    """Writes summaries, at the cost of the turn that needs one."""
+
     def __init__(self, requests: Requests, masker: Masker) -> None:
         self._requests = requests
         self._masker = masker
@@ -42,12 +44,12 @@ class Summariser:
         return summary
 
     async def _write(self, live: LiveTurn, prompt: Prompt) -> str:
-        draft = LiveTurn(live.conversation, replace(live.turn, parts=(), tokens=0))  # which nobody is shown
+        draft = LiveTurn(live.conversation, replace(live.turn, parts=(), usage={}))  # which nobody is shown
         builder = TurnBuilder(draft, self._masker, {}, prompt_size(prompt))
         try:
             await self._requests.ask(live, prompt, builder)
         finally:
-            live.turn = replace(live.turn, tokens=live.turn.tokens + draft.turn.tokens)
+            live.spend(draft.turn.usage)
         if builder.ending and builder.ending.cause is not Cause.LENGTH:
             raise ProviderError("The summary was broken off.")
         if not draft.turn.text.strip():

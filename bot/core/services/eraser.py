@@ -6,12 +6,14 @@ from collections.abc import Callable, Collection
 
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.ids import DAY, id_at
-from bot.domain.rules import Shards, Suspension
-from bot.store import conversations, erasure, messages, servers
+from bot.domain.rules import Shards
+from bot.store import erasure, messages
 from bot.store.database import Database, Sql
 
 
 class Eraser:
+    """Erases what is stored, and stops the running turns that this upsets."""
+
     def __init__(self, db: Database, dispatcher: Dispatcher) -> None:
         self._db = db
         self._dispatcher = dispatcher
@@ -46,25 +48,6 @@ class Eraser:
         """Erase the servers that removed the bot while it was away."""
         for guild_id in list(filter(has_left, await self._db.read(erasure.guilds))):
             await self.delete_place(guild_id, None)
-
-    async def silence(self, guild_id: int, suspension: Suspension) -> None:
-        """Suspend a member, and take back what they have asked and not yet had answered."""
-        under_way = [live for live in self._dispatcher.live if live.running and live.conversation.guild_id == guild_id]
-
-        async def suspend(sql: Sql) -> Collection[int]:
-            await servers.suspend(sql, guild_id, suspension)
-            turn_ids = [0, *(live.id for live in under_way)]
-            return await erasure.delete_unanswered(sql, guild_id, suspension.member_id, turn_ids)
-
-        upset_turns = await self._db.write(suspend)
-        for live in under_way:
-            if live.id in upset_turns or live.turn.asker.id == suspension.member_id:
-                await self._dispatcher.withdraw(live)
-
-    async def reset(self, conversation_id: int) -> None:
-        await self._db.write(conversations.reset, conversation_id)
-        if live := self._dispatcher.running_in(conversation_id):
-            await self._dispatcher.stop(live)
 
     async def forget(self, member_id: int) -> None:
         async def erase(sql: Sql) -> tuple[Collection[int], int]:

@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 from bot.domain.answers import readable, sources_of
 from bot.domain.calls import CallRecord, ToolCall
-from bot.domain.history import Entry, Message, Source, Text
+from bot.domain.history import Break, Entry, Message, Opaque, Part, Source, Text
 from bot.domain.ids import time_of
 from bot.domain.text import Json, iso_time
 
@@ -29,14 +29,21 @@ def conversation_markdown(title: str, entries: Iterable[Entry]) -> str:
             continue
         blocks.append(f"## {' · '.join(filter(None, (entry.agent, entry.model, when)))}")
         for part in entry.parts:
-            if isinstance(part, Text):
-                blocks.append(readable(part))
-            elif isinstance(part, ToolCall):
-                call = part.public()
-                blocks += [f"**Tool: {call.name}** ({call.state})", _fenced(call.query), _fenced(call.result)]
+            blocks += _part_markdown(part)
         blocks.append("  \n".join(map(source_in_words, sources_of(entry))))
         blocks += [f"*{line}*" for line in (entry.notice, *entry.remarks) if line]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _part_markdown(part: Part) -> list[str]:
+    match part:
+        case Text():
+            return [readable(part)]
+        case ToolCall():
+            call = part.public()
+            return [f"**Tool: {call.name}** ({call.state})", _fenced(call.query), _fenced(call.result)]
+        case Opaque() | Break():
+            return []
 
 
 def source_in_words(source: Source) -> str:
@@ -56,16 +63,28 @@ def _entry_json(entry: Entry) -> Json:
     when = iso_time(time_of(entry.id))
     if isinstance(entry, Message):
         return {"role": "member", "author": entry.author.name, "time": when, "text": entry.body}
-    parts: list[Json] = []
-    for part in entry.parts:
-        if isinstance(part, Text) and part.text:
-            parts.append({"text": readable(part)})
-        elif isinstance(part, ToolCall):
+    return {
+        "role": "agent",
+        "agent": entry.agent,
+        "model": entry.model,
+        "time": when,
+        "state": entry.state,
+        "notice": str(entry.notice or ""),
+        "parts": list(filter(None, map(_part_json, entry.parts))),
+        "sources": [asdict(source) for source in sources_of(entry)],
+        "remarks": list(map(str, entry.remarks)),
+    }
+
+
+def _part_json(part: Part) -> Json | None:
+    match part:
+        case Text():
+            return {"text": readable(part)} if part.text else None
+        case ToolCall():
             call = part.public()
-            parts.append({"tool": call.name, "arguments": call.arguments, "result": call.result, "state": call.state})
-    about = {"role": "agent", "agent": entry.agent, "model": entry.model, "time": when, "state": entry.state}
-    sources = [asdict(source) for source in sources_of(entry)]
-    return about | {"notice": entry.notice, "parts": parts, "sources": sources, "remarks": entry.remarks}
+            return {"tool": call.name, "arguments": call.arguments, "result": call.result, "state": call.state}
+        case Opaque() | Break():
+            return None
 
 
 def call_link(record: CallRecord) -> str:
@@ -79,20 +98,27 @@ def _call_json(record: CallRecord) -> Json:
         {"action": review.action, "member_id": str(review.member_id), "time": iso_time(review.at), "note": review.note}
         for review in record.reviews
     ]
-    values = (
-        *(
-            str(call.id),
-            iso_time(call.started_at),
-            str(record.member_id),
-            record.member_name,
-            record.agent,
-            record.model,
-        ),
-        *(call.name, "provider" if call.by_provider else "bot", call.state, call.seconds and round(call.seconds, 3)),
-        *(call.query, call.result, record.flagged, record.reported, record.reviewed, call.hidden),
-        *(actions, call_link(record)),
-    )
-    return dict(zip(CSV_COLUMNS, values, strict=True)) | {"arguments": call.arguments}
+    return {
+        "id": str(call.id),
+        "time": iso_time(call.started_at),
+        "member_id": str(record.member_id),
+        "member": record.member_name,
+        "agent": record.agent,
+        "model": record.model,
+        "tool": call.name,
+        "run_by": "provider" if call.by_provider else "bot",
+        "state": call.state,
+        "seconds": call.seconds and round(call.seconds, 3),
+        "query": call.query,
+        "result": call.result,
+        "flagged": record.flagged,
+        "reported": record.reported,
+        "reviewed": record.reviewed,
+        "hidden": call.hidden,
+        "actions": actions,
+        "link": call_link(record),
+        "arguments": call.arguments,
+    }
 
 
 def call_json_line(record: CallRecord) -> str:

@@ -2,30 +2,32 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from bot.core.live import LiveTurn, Presenter, current_ids
-from bot.core.policy.agents import Catalog
+from bot.core.policy.agents import Agents
 from bot.core.tasks import Locks, Tasks
 from bot.core.turn.responder import Responder
 from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Member, Message, Turn
+from bot.domain.history import Conversation, Member, Turn
 from bot.domain.ids import new_id
 from bot.domain.rules import Shards
-from bot.store import conversations, messages, turns
+from bot.store import conversations, turns
 from bot.store.database import Database, Sql
+
+_NO_QUESTION = "There is no question here to answer again."
 
 
 class Dispatcher:
     """What is due is always read from the database, so a restart and a new message take the same path."""
 
-    def __init__(self, db: Database, catalog: Catalog, responder: Responder) -> None:
+    def __init__(self, db: Database, agents: Agents, responder: Responder) -> None:
         self.presenter: Presenter | None = None
         self.observers: list[Callable[[LiveTurn], None]] = []  # told of each turn that has ended
         self._db = db
-        self._catalog = catalog
+        self._agents = agents
         self._responder = responder
         self._tasks = Tasks()
         self._workers: set[int] = set()
@@ -47,14 +49,6 @@ class Dispatcher:
     def running_in(self, conversation_id: int) -> LiveTurn | None:
         here = (live for live in self._shown if live.conversation.id == conversation_id)
         return next((live for live in here if live.running), None)
-
-    def has_waiting_question(self, conversation_id: int) -> bool:
-        return conversation_id in self._woken
-
-    async def submit(self, conversation: Conversation, said: Sequence[Message]) -> None:
-        await self._db.write(messages.add, conversation, said)
-        if any(message.asks for message in said):
-            self.wake(conversation.id)
 
     def wake(self, conversation_id: int) -> None:
         self._woken.add(conversation_id)
@@ -85,22 +79,24 @@ class Dispatcher:
             if live.conversation.id in conversation_ids:
                 live.abandon()
 
-    async def retry(self, conversation: Conversation, asker: Member, *, turn_id: int = 0, model: str = "") -> None:
+    async def retry(self, conversation: Conversation, payer: Member, model: str, *, turn_id: int = 0) -> None:
         """Replace the last turn with a new one. With `turn_id`, only if that is still the last."""
 
         async def supersede(sql: Sql) -> Turn:
             old = await turns.latest(sql, conversation.id)
-            if old and turn_id and old.id != turn_id:
+            if old is None:
+                raise Refusal(_NO_QUESTION)
+            if turn_id and old.id != turn_id:
                 raise Refusal("The conversation has moved on. Only the last answer can be tried again.")
-            if old and old.running:
+            if old.running:
                 raise Refusal("A reply is still being written. Stop it first.")
-            question = (
-                old and old.id > conversation.reset_at and await turns.last_question(sql, conversation.id, old.id)
-            )
-            if not old or not question:
-                raise Refusal("There is no question here to answer again.")
-            new = self._new_turn(conversation, question[0], asker)
-            return await turns.supersede(sql, old, replace(new, model=model or new.model, attempts=0))
+            question = await turns.last_question(sql, conversation.id, old.id)
+            if question is None or old.id <= conversation.reset_at:
+                raise Refusal(_NO_QUESTION)
+            new = replace(await self._new_turn(sql, conversation, *question), model=model, attempts=0)
+            if payer.id == new.asker.id:
+                return await turns.supersede(sql, old, replace(new, asker=payer))  # with the roles of today
+            return await turns.supersede(sql, old, replace(new, retried_by=payer))
 
         self._show(LiveTurn(conversation, await self._db.write(supersede), resumed=True))
         self.wake(conversation.id)
@@ -154,18 +150,20 @@ class Dispatcher:
         conversation = await conversations.get(sql, conversation_id)
         if conversation is None:
             return None
-        if turn := await turns.resume(sql, conversation_id):
-            if await turns.last_question(sql, conversation_id):  # queued behind it
-                self._woken.add(conversation_id)
-            return LiveTurn(conversation, turn, resumed=turn.attempts > 1)
-        if question := await turns.last_question(sql, conversation_id):
-            turn = self._new_turn(conversation, *question)
+        turn = await turns.resume(sql, conversation_id)
+        if turn is None:
+            question = await turns.next_question(sql, conversation_id)
+            if question is None:
+                return None
+            turn = await self._new_turn(sql, conversation, *question)
             await turns.add(sql, turn)
-            return LiveTurn(conversation, turn)
-        return None
+        if await turns.next_question(sql, conversation_id):  # queued behind it
+            self._woken.add(conversation_id)
+        return LiveTurn(conversation, turn, resumed=turn.attempts > 1)
 
-    def _new_turn(self, conversation: Conversation, question_id: int, asker: Member) -> Turn:
-        agent, model = self._catalog.resolve(conversation.agent, conversation.model)
+    async def _new_turn(self, sql: Sql, conversation: Conversation, question_id: int, asker: Member) -> Turn:
+        roster = await self._agents.read_roster(sql, conversation.guild_id)
+        agent, model = roster.resolve(conversation.agent, conversation.model)
         return Turn(new_id(), conversation.id, question_id, asker, agent.name, model, agent.provider.name, attempts=1)
 
     def _show(self, live: LiveTurn) -> None:

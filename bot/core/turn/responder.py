@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.policy.agents import Catalog
+from bot.core.policy.agents import Agents
 from bot.core.policy.budgets import Budgets
 from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
 from bot.core.turn.rounds import Rounds
+from bot.core.turn.saving import save
 from bot.core.turn.tool_runs import ToolRuns
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError, Refusal, StorageError, ThreadwiseError
-from bot.domain.history import Activity, Break, Omission, Text, Turn, TurnState
+from bot.domain.history import Activity, Break, Omission, Part, Text, Turn, TurnState
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Cause, Ending, Prompt
 from bot.store.database import Database
 
@@ -34,8 +36,10 @@ class _Interrupted(Exception):
 
 @dataclass(frozen=True)
 class Responder:
+    """Takes a turn from its start, or from where a restart left it, to its ending."""
+
     db: Database
-    catalog: Catalog
+    agents: Agents
     rounds: Rounds
     tools: ToolRuns
     budgets: Budgets
@@ -45,15 +49,17 @@ class Responder:
         """Bring the turn to an ending and store it. If this is cancelled, the stored turn stays open for a restart."""
         async with self.budgets.hold(live):
             state, notice = await self._outcome(live)
-            ended = _ended(live.turn, state, self.masker.mask(notice))
+            if notice:
+                notice = replace(notice, text=self.masker.mask(notice.text))
+            ended = _ended(live.turn, state, notice)
             try:
-                await live.save(self.db, ended)
+                await save(self.db, live, ended)
             except StorageError as error:
-                live.turn = replace(ended, state=TurnState.FAILED, notice=f"This reply was not saved. {error}")
+                live.turn = replace(ended, state=TurnState.FAILED, notice=Phrase(f"This reply was not saved. {error}"))
                 raise
-            live.turn = _ended(live.turn, state, ended.notice)  # a moderator may have hidden a call meanwhile
+            live.turn = _ended(live.turn, state, notice)  # a moderator may have hidden a call meanwhile
 
-    async def _outcome(self, live: LiveTurn) -> tuple[TurnState, str]:
+    async def _outcome(self, live: LiveTurn) -> tuple[TurnState, Phrase | None]:
         live.work = asyncio.create_task(self._answer(live))
         if live.stopped:
             live.work.cancel()
@@ -62,24 +68,25 @@ class Responder:
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            return TurnState.STOPPED, "Stopped."
+            return TurnState.STOPPED, Phrase("Stopped.")
         except _Interrupted as reason:
-            return TurnState.INTERRUPTED, str(reason)
+            return TurnState.INTERRUPTED, Phrase(str(reason))
         except ProviderError as error:
             log.warning("The turn failed at the provider %s.", live.turn.provider)  # its words may quote a member
-            return TurnState.FAILED, str(error)
+            return TurnState.FAILED, error.phrase
         except ThreadwiseError as error:
-            return TurnState.FAILED, str(error)
+            return TurnState.FAILED, error.phrase
         except Exception as error:
             log_failure("The turn", error)
-            return TurnState.FAILED, "Something went wrong inside the bot. Its log has the details."
+            return TurnState.FAILED, Phrase("Something went wrong inside the bot. Its log has the details.")
         finally:
             live.work = None
-        return TurnState.DONE, ""
+        return TurnState.DONE, None
 
     async def _answer(self, live: LiveTurn) -> None:
         _check_resumable(live.turn)
-        agent = self.catalog.agents.get(live.turn.agent)
+        roster = await self.agents.roster(live.conversation.guild_id)
+        agent = roster.agents.get(live.turn.agent)
         if agent is None:
             raise Refusal("This agent is no longer set up. Retry to use another.")
         if not live.turn.calls:
@@ -153,10 +160,11 @@ def _check_ending(live: LiveTurn, ending: Ending | None) -> None:
         raise ProviderError("The model sent an empty reply.")
 
 
-def _ended(turn: Turn, state: TurnState, notice: str) -> Turn:
-    def settled(call: ToolCall) -> ToolCall:
+def _ended(turn: Turn, state: TurnState, notice: Phrase | None) -> Turn:
+    def settled(part: Part) -> Part:
+        if not isinstance(part, ToolCall) or part.settled:
+            return part
         result = "The reply ended before this call had a result."
-        return replace(call, state=CallState.INTERRUPTED, result=result, ended_at=time.time())
+        return replace(part, state=CallState.INTERRUPTED, result=result, ended_at=time.time())
 
-    parts = (settled(part) if isinstance(part, ToolCall) and not part.settled else part for part in turn.parts)
-    return replace(turn, state=state, notice=notice, parts=tuple(parts), activity=Activity.WORKING)
+    return replace(turn, state=state, notice=notice, parts=tuple(map(settled, turn.parts)), activity=Activity.WORKING)

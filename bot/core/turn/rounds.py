@@ -14,10 +14,12 @@ from bot.core.model.turn_builder import TurnBuilder
 from bot.core.prompt import omissions
 from bot.core.prompt.builder import TOO_LONG, PromptBuilder, remark_unread
 from bot.core.prompt.sizing import prompt_size, size
+from bot.core.turn.saving import save
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
 from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
 from bot.domain.prompts import Ending, Prompt
 from bot.domain.tools import wire_name
+from bot.domain.usage import estimated
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -29,6 +31,8 @@ _PICTURES_FIRST = (Omission.PICTURES, Omission.PROVIDER_DATA, Omission.FAILED_TU
 
 @dataclass(frozen=True)
 class Rounds:
+    """Gets one response from the model into a turn."""
+
     db: Database
     requests: Requests
     prompts: PromptBuilder
@@ -95,13 +99,13 @@ class Rounds:
         barest = omissions.barest(prompt)
         if _would_run_tools_unseen(prompt) or not await self.requests.is_accepted(live, barest):
             return False
-        live.turn = replace(live.turn, tokens=live.turn.tokens + prompt_size(barest))
+        live.spend({prompt.model: estimated(input=prompt_size(barest))})
         return True
 
     async def _read(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
         tool_names = {wire_name(tool.name): tool.name for tool in prompt.tools}
         builder = TurnBuilder(live, self.masker, tool_names, prompt_size(prompt))
-        await self.requests.ask(live, prompt, builder, save=lambda: live.save(self.db))
+        await self.requests.ask(live, prompt, builder, save=lambda: save(self.db, live))
         return builder.ending
 
 

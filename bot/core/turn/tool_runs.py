@@ -10,6 +10,7 @@ from dataclasses import replace
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.tasks import wait_at_most
+from bot.core.turn.saving import save
 from bot.domain.agents import Agent, server_tool_name
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import StorageError, ToolError
@@ -17,7 +18,7 @@ from bot.domain.history import DIRECT
 from bot.domain.prompts import Prompt
 from bot.domain.rules import Limits, Rule
 from bot.domain.text import Json, clip, json_object
-from bot.domain.tools import Output, Tool, Toolbox
+from bot.domain.tools import Output, Tool, Toolbox, TurnContext
 from bot.store import calls, servers
 from bot.store.database import Database
 
@@ -36,6 +37,8 @@ class _NotRun(Exception):
 
 
 class ToolRuns:
+    """Offers a turn its tools, and checks, holds and runs the calls that the model makes."""
+
     def __init__(self, db: Database, toolbox: Toolbox, masker: Masker, limits: Limits) -> None:
         self._db = db
         self._toolbox = toolbox
@@ -67,24 +70,24 @@ class ToolRuns:
 
     async def _settle(self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int) -> None:
         try:
-            tool, arguments = await self._clear(live, agent, offered, call_id)
+            tool, arguments = await self._authorise(live, agent, offered, call_id)
             live.put(replace(live.call(call_id), state=CallState.RUNNING, started_at=time.time()))
-            await live.save(self._db)  # first, so that no restart can run it a second time
+            await save(self._db, live)  # first, so that no restart can run it a second time
             state = CallState.DONE
-            output = await self._invoke(tool, arguments)
+            output = await self._invoke(tool, arguments, _context_of(live))
         except _NotRun as refusal:
             state = refusal.state
             output = Output(str(refusal))
         except ToolError as error:
             state = CallState.FAILED
-            output = Output(str(error) if re.match(r"\w+Error:", str(error)) else f"Error: {error}")
+            output = Output(_as_result(error))
         cut = f"\n[cut: the result had {len(output.text):,} characters]"
         result = self._masker.mask(clip(output.text, MAX_RESULT + 1000))
         result = clip(result, MAX_RESULT, cut)
         live.put(replace(live.call(call_id), state=state, result=result, files=output.files, ended_at=time.time()))
-        await live.save(self._db)
+        await save(self._db, live)
 
-    async def _clear(
+    async def _authorise(
         self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int
     ) -> tuple[Tool, Json]:
         """The tool and its arguments, once nothing stands in the call's way."""
@@ -113,7 +116,7 @@ class ToolRuns:
                 CallState.DENIED, "This tool needs a moderator's approval, which a direct message cannot get."
             )
         live.put(replace(live.call(call_id), state=CallState.WAITING))
-        await live.save(self._db)
+        await save(self._db, live)
         deadline = live.call(call_id).started_at + self._limits.approval_timeout
         while True:
             live.decided.clear()
@@ -121,18 +124,19 @@ class ToolRuns:
                 await self._db.write(calls.decide, call_id, CallState.EXPIRED)
             # The database decides, because it is where clicks, the deadline and restarts meet.
             record = await self._db.read(calls.get, call_id)
-            state = record.call.state if record else CallState.DENIED
+            stored = record.call if record else replace(live.call(call_id), state=CallState.DENIED)
+            state = stored.state
             if state is not CallState.WAITING:
                 break
             await wait_at_most(live.decided, min(5, deadline - time.time()))
-        live.put(replace(live.call(call_id), state=state, decided_by=record.call.decided_by if record else 0))
+        live.put(replace(live.call(call_id), state=state, decided_by=stored.decided_by))
         if state is not CallState.APPROVED:
             raise _NotRun(state, _NOT_RUN.get(state, "The call was not run."))
 
-    async def _invoke(self, tool: Tool, arguments: Json) -> Output:
+    async def _invoke(self, tool: Tool, arguments: Json, context: TurnContext) -> Output:
         try:
             async with asyncio.timeout(self._limits.tool_timeout):
-                return await tool.run(arguments)
+                return await tool.run(arguments, context)
         except TimeoutError:
             raise ToolError(f"the tool timed out after {self._limits.tool_timeout:g} seconds.") from None
         except ToolError:
@@ -140,3 +144,15 @@ class ToolRuns:
         except Exception as error:
             log.warning("The tool %s raised %s", tool.name, type(error).__name__)  # its text may quote a member
             raise ToolError(f"{type(error).__name__}: {error}") from error
+
+
+def _context_of(live: LiveTurn) -> TurnContext:
+    """From stored values alone, because an approved call may run after a restart."""
+    turn = live.turn
+    place = live.conversation
+    return TurnContext(turn.asker, turn.agent, turn.model, place.guild_id, place.channel_id, place.id)
+
+
+def _as_result(error: ToolError) -> str:
+    starts_with_a_python_error = re.match(r"\w+Error:", str(error))
+    return str(error) if starts_with_a_python_error else f"Error: {error}"

@@ -27,11 +27,13 @@ async def help_command(interaction: discord.Interaction) -> None:
 @app_commands.command(description="How many tokens you have used today, and how many are left")
 async def usage(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
-    standing = await invocation.core.budgets.standing(invocation.actor.guild_id, invocation.actor.member)
-    own = standing.member
-    server = standing.server
-    left = "You have no limit of your own." if own.limit is None else f"**{own.left:,}** of {own.limit:,} are left."
+    status = await invocation.core.servers.budget_of(invocation.actor)
+    own = status.member
+    server = status.server
+    left = "You have no limit of your own."
+    if own.limit is not None:
+        left = f"**{own.left:,}** of {own.limit:,} are left."
     lines = [f"You have used **{own.used:,}** tokens today. {left}"]
     if server.limit is not None:
         lines.append(f"The whole server has used {server.used:,}, and has {server.left:,} of {server.limit:,} left.")
-    await invocation.reply("\n".join([*lines, f"The count resets <t:{standing.resets_at}:R>."]))
+    await invocation.reply("\n".join([*lines, f"The count resets <t:{status.resets_at}:R>."]))

@@ -16,13 +16,13 @@ from bot.core.services import transcripts
 from bot.discord_ui.commands.choices import offer, pick
 from bot.discord_ui.commands.privacy import MAX_FILE
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
+from bot.discord_ui.render.phrases import counted
 from bot.discord_ui.render.posts import Button, Post, fit
 from bot.discord_ui.render.records import hits_post, stats_post
 from bot.domain.audit import STATUSES, Selection
 from bot.domain.calls import CallRecord, File
-from bot.domain.ids import DAY, id_at
+from bot.domain.ids import DAY, LAST_ID, id_at
 from bot.domain.text import clean
-from bot.store import audit
 
 PAGE = 5
 _BATCH = 200
@@ -45,8 +45,7 @@ async def offer_tools(interaction: discord.Interaction, typed: str) -> list[Choi
 
 
 async def tool_names(invocation: Invocation) -> list[str]:
-    used = await invocation.core.db.read(audit.recent_tools, invocation.visibility)
-    return sorted({*used, *invocation.core.toolbox.names(), *invocation.core.catalog.server_tools()})
+    return await invocation.core.moderation.tool_names(invocation.visibility)
 
 
 async def _selection(
@@ -84,21 +83,27 @@ async def press_page(invocation: Invocation, target: str) -> None:
 
 
 async def _page(invocation: Invocation, selection: Selection, before: int, number: int) -> Post:
-    found = await invocation.core.db.read(
-        audit.search, invocation.visibility, selection, before=before, limit=PAGE + 1, skip=number * PAGE
+    found = await invocation.core.moderation.search(
+        invocation.visibility, selection, before=before, limit=PAGE + 1, skip=number * PAGE
     )
     if not found:
         return Post(_NOTHING)
     post = hits_post(found[:PAGE], number * PAGE + 1)
-    pages = {"Previous": number - 1} if number else {}
-    pages |= {"Next": number + 1} if len(found) > PAGE else {}
+    pages = {}
+    if number:
+        pages["Previous"] = number - 1
+    if len(found) > PAGE:
+        pages["Next"] = number + 1
     if not pages:
         return post
     # The message itself remembers the search: the numbers in its buttons, and the texts in its embed.
     filters = f"{selection.member_id}:{selection.since}:{selection.status}"
     buttons = tuple(Button(label, "page", f"{before}:{page}:{filters}") for label, page in pages.items())
-    embed = post.embeds[0] | ({"author": {"name": selection.text}} if selection.text else {})
-    embed |= {"footer": {"text": selection.tool}} if selection.tool else {}
+    embed = dict(post.embeds[0])
+    if selection.text:
+        embed["author"] = {"name": selection.text}
+    if selection.tool:
+        embed["footer"] = {"text": selection.tool}
     return replace(post, embeds=(embed,), rows=(*post.rows, buttons))
 
 
@@ -118,26 +123,29 @@ async def export(
     invocation = invocation_of(interaction)
     selection = await _selection(invocation, text, member, tool, status, days)
     visibility = invocation.visibility
-    line = transcripts.call_csv_line if format == "csv" else transcripts.call_json_line
-    # Excel needs the BOM to read UTF-8.
-    data = bytearray(
-        codecs.BOM_UTF8 + transcripts.csv_line(transcripts.CSV_COLUMNS).encode() if format == "csv" else b""
-    )
+    data = bytearray()
+    line = transcripts.call_json_line
+    if format == "csv":
+        data += codecs.BOM_UTF8  # which Excel needs to read UTF-8
+        data += transcripts.csv_line(transcripts.CSV_COLUMNS).encode()
+        line = transcripts.call_csv_line
     count = 0
-    before = 2**63 - 1
+    before = LAST_ID
     full = False
-    while not full and (
-        batch := await invocation.core.db.read(audit.search, visibility, selection, before=before, limit=_BATCH)
-    ):
+    while not full:
+        batch = await invocation.core.moderation.search(visibility, selection, before=before, limit=_BATCH)
+        if not batch:
+            break
         added = await asyncio.to_thread(_append, data, batch, line)
-        count = count + added
+        count += added
         before = batch[-1].call.id
         full = added < len(batch)
     if not count:
         return await invocation.reply(_NOTHING)
-    note = " More would not fit in one file: narrow the selection to get older ones." * full
-    file = File(f"tool-calls.{format}", "text/plain", bytes(data))
-    return await invocation.reply(Post(f"Tool calls in this file, newest first: {count:,}.{note}", files=(file,)))
+    note = f"Tool calls in this file, newest first: {count:,}."
+    if full:
+        note += " More would not fit in one file: narrow the selection to get older ones."
+    return await invocation.reply(Post(note, files=(File(f"tool-calls.{format}", "text/plain", bytes(data)),)))
 
 
 def _append(data: bytearray, records: Sequence[CallRecord], line: Callable[[CallRecord], str]) -> int:
@@ -153,7 +161,8 @@ def _append(data: bytearray, records: Sequence[CallRecord], line: Callable[[Call
 @app_commands.describe(days="How many days back (30 unless you say)")
 async def stats(interaction: discord.Interaction, days: Days = 30) -> None:
     invocation = invocation_of(interaction)
-    tallies = await invocation.core.db.read(
-        audit.tally, invocation.visibility, await _selection(invocation, "", None, "", "", days)
-    )
-    await invocation.reply(stats_post(tallies, f"in the last {days} day{'s' * (days > 1)}") if tallies else _NOTHING)
+    selection = await _selection(invocation, "", None, "", "", days)
+    tallies = await invocation.core.moderation.tally(invocation.visibility, selection)
+    if not tallies:
+        return await invocation.reply(_NOTHING)
+    return await invocation.reply(stats_post(tallies, f"in the last {counted(days, 'day')}"))

@@ -1,25 +1,22 @@
 """Starting a conversation, and picking who answers it."""
 
 import time
-from dataclasses import replace
 from functools import partial
 
 import discord
 from discord import app_commands
 
-from bot.core.policy.access import check_steers
-from bot.discord_ui import permissions, places
-from bot.discord_ui.commands.choices import chosen_agent, chosen_model, current_choice, offer_agents, offer_models
+from bot.discord_ui.commands.choices import offer_agents, offer_models, typed_pick
 from bot.discord_ui.delivery.rest import persistently
-from bot.discord_ui.delivery.threads import NO_THREADS_HERE, title_for, why_no_thread
+from bot.discord_ui.delivery.threads import title_for, why_no_thread
 from bot.discord_ui.delivery.wire import DiscordError
 from bot.discord_ui.invocations import Invocation, invocation_of
+from bot.discord_ui.places import place_to_answer_in
 from bot.discord_ui.reader import plain_text
 from bot.discord_ui.render.posts import Post, fit, inert
-from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
 from bot.domain.history import Message
-from bot.store import conversations
+from bot.domain.places import Intent, Pick, PlaceKind
 
 
 @app_commands.command(description="Start a conversation in a new thread")
@@ -34,35 +31,27 @@ async def chat(
     interaction: discord.Interaction, prompt: str, agent: str = "", model: str = "", private: bool = False
 ) -> None:
     invocation = invocation_of(interaction)
-    channel = interaction.channel
     core = invocation.core
     actor = invocation.actor
-    if places.holds_conversation(channel):
-        raise Refusal("Use `/chat` in a text channel, to open a thread. Here you can simply mention me.")
-    if not isinstance(channel, discord.TextChannel):
-        raise Refusal(NO_THREADS_HERE)
     permission = "create_private_threads" if private else "create_public_threads"
-    permissions.check_can_converse(interaction.client, channel.id, permission)
-    conversation = await places.new_conversation(core, actor, 0, channel.id)
-    chosen = chosen_agent(invocation, agent or conversation.agent)
-    usual = conversation.model if chosen.name == conversation.agent else chosen.model
-    conversation = replace(
-        conversation, agent=chosen.name, model=await chosen_model(invocation, chosen, model) if model else usual
-    )
-    core.gate.count_turn(actor.member.id, time.time())
+    place = place_to_answer_in(interaction.client, invocation.channel, permission)
+    if place.kind is not PlaceKind.CHANNEL:
+        raise Refusal("Use `/chat` in a text channel, to open a thread. Here you can simply mention me.")
+    pick = await typed_pick(invocation, agent=agent, model=model)
+    admission = await core.conversations.admit(actor, place, Intent.QUESTION, at=time.time(), pick=pick)
 
-    text = plain_text(prompt, channel.guild) or "[a message without text]"
+    text = plain_text(prompt, interaction.guild) or "[a message without text]"
     title = title_for(core.masker.mask(text))
     echo = f"**{inert(actor.member.name)}:** {fit(core.masker.mask(prompt), 1800)}"
     if private:
         thread_id, message_id = await _open_private_thread(invocation, title, echo)
-        conversation = replace(conversation, id=thread_id, private=True)
+        admission = admission.in_thread(thread_id, private=True)
     else:
         message_id = await invocation.announce(echo)
-        conversation = replace(conversation, id=message_id, pending_title=title)
-    await core.dispatcher.submit(conversation, [Message(message_id, actor.member, text)])
+        admission = admission.in_thread(message_id, pending_title=title)
+    await core.conversations.submit(admission, [Message(message_id, actor.member, text)])
     if private:
-        await invocation.reply(f"Your private thread is open: <#{conversation.id}>")
+        await invocation.reply(f"Your private thread is open: <#{admission.conversation.id}>")
 
 
 async def _open_private_thread(invocation: Invocation, title: str, echo: str) -> tuple[int, int]:
@@ -80,8 +69,10 @@ async def _open_private_thread(invocation: Invocation, title: str, echo: str) ->
 @app_commands.autocomplete(name=offer_agents)
 async def agent(interaction: discord.Interaction, name: str) -> None:
     invocation = invocation_of(interaction)
-    chosen = chosen_agent(invocation, name)
-    await _choose(invocation, chosen, chosen.model)
+    pick = await typed_pick(invocation, agent=name)
+    roster = await invocation.core.agents.roster(invocation.actor.guild_id)
+    _, usual_model = roster.resolve(pick.agent, "")
+    await _choose(invocation, Pick(pick.agent, usual_model))
 
 
 @app_commands.command(description="Pick the model for this thread, or in a channel, for your new threads")
@@ -89,21 +80,15 @@ async def agent(interaction: discord.Interaction, name: str) -> None:
 @app_commands.autocomplete(name=offer_models)
 async def model(interaction: discord.Interaction, name: str) -> None:
     invocation = invocation_of(interaction)
-    current = chosen_agent(invocation, (await current_choice(invocation))[0].name)
-    await _choose(invocation, current, await chosen_model(invocation, current, name))
+    await _choose(invocation, await typed_pick(invocation, model=name))
 
 
-async def _choose(invocation: Invocation, agent: Agent, model: str) -> None:
-    db = invocation.core.db
-    actor = invocation.actor
-    channel = invocation.interaction.channel
-    choice = f"**{inert(agent.name, 200)}**" + (f" ({inert(model, 400)})" if model else "")
-    if not isinstance(channel, discord.Thread | discord.DMChannel):
-        await db.write(conversations.prefer, actor.guild_id, actor.member.id, agent.name, model)
-        return await invocation.reply(f"Your new threads will use {choice}.")
-    if conversation := await db.read(conversations.get, channel.id):
-        check_steers(actor, invocation.rules, conversation)
-    conversation = conversation or await places.conversation_for(invocation.core, actor, channel)
-    await db.write(conversations.choose, conversation, agent.name, model)
-    await invocation.announce(f"This thread now uses {choice}. Its history is kept.")
-    return None
+async def _choose(invocation: Invocation, pick: Pick) -> None:
+    choice = await invocation.core.controls.choose(invocation.actor, invocation.place, pick)
+    named = f"**{inert(choice.agent.name, 200)}**"
+    if choice.model:
+        named += f" ({inert(choice.model, 400)})"
+    if invocation.place.kind is PlaceKind.CHANNEL:
+        await invocation.reply(f"Your new threads will use {named}.")
+    else:
+        await invocation.announce(f"This thread now uses {named}. Its history is kept.")

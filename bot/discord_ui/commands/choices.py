@@ -1,17 +1,16 @@
 """Autocomplete over any number of names of any length, where Discord takes 25 of 100 characters."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import discord
 from discord.app_commands import Choice
 
-from bot.discord_ui import places
 from bot.discord_ui.invocations import Invocation, invocation_of
 from bot.discord_ui.render.posts import fit, inert, width
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
-from bot.store import conversations
+from bot.domain.places import Pick
 
 
 def offer(descriptions: Mapping[str, str], typed: str) -> list[Choice[str]]:
@@ -41,16 +40,31 @@ def _label(name: str, description: str) -> str:
     return label if width(label) <= 100 else fit(label, 100)
 
 
-def chosen_agent(invocation: Invocation, given: str) -> Agent:
-    agents = {agent.name: agent for agent in invocation.core.catalog.open_to(invocation.actor)}
-    name = pick(agents, given) or pick(agents, given.partition(" · ")[0])
+async def typed_pick(invocation: Invocation, *, agent: str = "", model: str = "") -> Pick:
+    """The names that a member has chosen from the lists, or typed."""
+    if agent:
+        agent = _agent_named(await _open_agents(invocation), agent)
+    if model:
+        choice = await invocation.core.conversations.choice_at(invocation.actor, invocation.place, Pick(agent))
+        model = _model_named(choice.agent, await invocation.core.agents.models(choice.agent), model)
+    return Pick(agent, model)
+
+
+async def _open_agents(invocation: Invocation) -> list[Agent]:
+    roster = await invocation.core.agents.roster(invocation.actor.guild_id)
+    return roster.open_to(invocation.actor)
+
+
+def _agent_named(agents: Sequence[Agent], given: str) -> str:
+    # Discord sends a choice's label in place of its value if the member pastes or edits the command.
+    by_label = {_label(agent.name, agent.description): agent.name for agent in agents}
+    name = pick((agent.name for agent in agents), given) or by_label.get(given.strip())
     if name is None:
         raise Refusal(f"**{inert(given)}** is not an agent that you can use. Pick one from the list.")
-    return agents[name]
+    return name
 
 
-async def chosen_model(invocation: Invocation, agent: Agent, given: str) -> str:
-    models = await invocation.core.catalog.models(agent)
+def _model_named(agent: Agent, models: Sequence[str], given: str) -> str:
     if not models:
         raise Refusal(f"The agent **{inert(agent.name)}** has no choice of model.")
     model = pick(models, given)
@@ -59,25 +73,18 @@ async def chosen_model(invocation: Invocation, agent: Agent, given: str) -> str:
     return model
 
 
-async def current_choice(invocation: Invocation) -> tuple[Agent, str]:
-    """This thread's agent and model, or else the caller's for new threads."""
-    here = await invocation.core.db.read(conversations.get, invocation.channel_id)
-    conversation = here or await places.new_conversation(invocation.core, invocation.actor, 0, 0)
-    return invocation.core.catalog.resolve(conversation.agent, conversation.model)
-
-
 async def offer_agents(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
-    invocation = invocation_of(interaction)
-    return offer({agent.name: agent.description for agent in invocation.core.catalog.open_to(invocation.actor)}, typed)
+    agents = await _open_agents(invocation_of(interaction))
+    return offer({agent.name: agent.description for agent in agents}, typed)
 
 
 async def offer_models(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
     invocation = invocation_of(interaction)
-    named = interaction.namespace.agent
     try:
-        agent = chosen_agent(invocation, named) if named else (await current_choice(invocation))[0]
+        named = await typed_pick(invocation, agent=interaction.namespace.agent or "")
+        choice = await invocation.core.conversations.choice_at(invocation.actor, invocation.place, named)
     except Refusal:
         return []
-    return offer(
-        dict.fromkeys(await invocation.core.catalog.models(agent) if invocation.actor.may_use(agent) else (), ""), typed
-    )
+    if not invocation.actor.may_use(choice.agent):
+        return []
+    return offer(dict.fromkeys(await invocation.core.agents.models(choice.agent), ""), typed)

@@ -7,14 +7,14 @@ from discord import app_commands
 
 from bot.core.policy.access import Rank
 from bot.discord_ui import permissions
-from bot.discord_ui.delivery.threads import NO_THREADS_HERE
 from bot.discord_ui.invocations import invocation_of, needs
 from bot.discord_ui.people import actor_of
+from bot.discord_ui.places import NO_THREADS_HERE, Channel, place_of
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import MAX_CONTENT, Post, inert, width
 from bot.domain.calls import File
 from bot.domain.errors import Refusal
 from bot.domain.rules import Limits, ServerRules, Suspension
-from bot.store import log_entries, servers
 
 
 def budgets(rules: ServerRules, limits: Limits) -> list[str]:
@@ -32,8 +32,12 @@ def budgets(rules: ServerRules, limits: Limits) -> list[str]:
 
 def access(rules: ServerRules) -> list[str]:
     def described(verdicts: Mapping[int, bool], sigil: str) -> str:
-        allowed, blocked = (", ".join(f"<{sigil}{n}>" for n in verdicts if verdicts[n] is way) for way in (True, False))
-        return (f"only {allowed}" if allowed else "all") + (f", except {blocked}" if blocked else "")
+        allowed = [f"<{sigil}{target}>" for target, verdict in verdicts.items() if verdict]
+        blocked = [f"<{sigil}{target}>" for target, verdict in verdicts.items() if not verdict]
+        text = f"only {', '.join(allowed)}" if allowed else "all"
+        if blocked:
+            text += f", except {', '.join(blocked)}"
+        return text
 
     return [f"**Channels:** {described(rules.channels, '#')}", f"**Roles:** {described(rules.roles, '@&')}"]
 
@@ -48,25 +52,32 @@ def suspension(entry: Suspension) -> str:
     return f"<@{entry.member_id}> until {until}, by <@{entry.suspended_by}>"
 
 
+def _listed(heading: str, items: list[str], *, if_none: str) -> str:
+    if not items:
+        return f"**{heading}:** {if_none}"
+    return "\n- ".join([f"**{heading}:**", *items])
+
+
 @app_commands.command(description="List this server's settings and suspensions", extras=needs(Rank.MODERATOR))
 async def show(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
     rules = invocation.rules
     core = invocation.core
+    guild_id = invocation.actor.guild_id
     log = f"<#{rules.log_channel_id}>" if rules.log_channel_id else "none (`/server log` picks one)"
-    tools = [f"- {inert(name, 300)}: {rule}" for name, rule in rules.tools.items()]
-    held = sorted({pattern for agent in core.catalog.agents.values() for pattern in agent.approve})
-    tools += [f"- {inert(pattern, 300)}: ask (the bot owner's rule)" for pattern in held]
-    suspended = [
-        f"- {suspension(entry)}" for entry in await core.db.read(servers.suspensions, invocation.actor.guild_id)
-    ]
+    if rules.ping_role_id:
+        log += f", pinging <@&{rules.ping_role_id}>"
+    roster = await core.agents.roster(guild_id)
+    held = sorted({pattern for agent in roster.agents.values() for pattern in agent.approve})
+    tools = [f"{inert(name, 300)}: {rule}" for name, rule in rules.tools.items()]
+    tools += [f"{inert(pattern, 300)}: ask (the bot owner's rule)" for pattern in held]
     lines = [
-        f"**Log channel:** {log}" + (f", pinging <@&{rules.ping_role_id}>" if rules.ping_role_id else ""),
+        f"**Log channel:** {log}",
         moderators(rules),
         *access(rules),
         *budgets(rules, core.limits),
-        *(["**Tool rules:**", *tools] if tools else ["**Tool rules:** all allowed"]),
-        *(["**Suspended:**", *suspended] if suspended else ["**Suspended:** nobody"]),
+        _listed("Tool rules", tools, if_none="all allowed"),
+        _listed("Suspended", list(map(suspension, await core.servers.suspensions(guild_id))), if_none="nobody"),
         "-# Tools that a provider runs itself cannot wait for approval. They can be reviewed, and some denied.",
     ]
     text = "\n".join(lines)
@@ -84,37 +95,40 @@ async def check(
     member: discord.Member | None = None,
 ) -> None:
     invocation = invocation_of(interaction)
-    place = channel or interaction.channel
     core = invocation.core
-    rules = invocation.rules
-    client = interaction.client
-    actor = actor_of(member or invocation.member, invocation.actor.guild_id, place)
-    parent_id = place.parent_id if isinstance(place, discord.Thread) else actor.channel_ids[0]
-    faults = []
-    if not isinstance(place, discord.TextChannel | discord.ForumChannel | discord.Thread):
-        faults.append(NO_THREADS_HERE)
-    if isinstance(place, discord.Thread) and place.locked:
-        faults.append("This thread is locked.")
-    if missing := permissions.lacking(client, parent_id, *permissions.NEEDED):
-        faults.append(f"I lack the {permissions.named(missing)}. Grant that in the channel's settings.")
+    where = channel or invocation.channel
+    actor = actor_of(member or invocation.member, invocation.actor.guild_id, where)
+    faults = _faults_of_the_place(interaction.client, where)
     try:
-        await core.gate.check(actor)
-        core.catalog.default_for(actor, "", "")
-        (await core.budgets.standing(actor.guild_id, actor.member)).check()
+        await core.conversations.check(actor, place_of(where))
     except Refusal as refusal:
-        faults.append(f"<@{actor.member.id}> would be told: “{refusal}” See `/server show`.")
-    if rules.log_channel_id and client.get_channel(rules.log_channel_id) is None:
-        faults.append("The log channel is gone. Pick another with `/server log`.")
-    elif missing := permissions.lacking(client, rules.log_channel_id, *permissions.FOR_THE_LOG):
-        faults.append(f"In the log channel, I lack the {permissions.named(missing)}.")
-    where = f"<#{actor.channel_ids[0]}>"
-    lines = (
-        [f"In {where}:", *(f"❌ {fault}" for fault in faults)]
-        if faults
-        else [f"✅ Nothing stops me answering in {where}."]
-    )
-    if waiting := await core.db.read(log_entries.backlog, actor.guild_id):
+        faults.append(f"<@{actor.member.id}> would be told: “{marked_up(refusal.phrase)}” See `/server show`.")
+    faults += _faults_of_the_log(interaction.client, invocation.rules)
+
+    if faults:
+        lines = [f"In <#{where.id}>:", *(f"❌ {fault}" for fault in faults)]
+    else:
+        lines = [f"✅ Nothing stops me answering in <#{where.id}>."]
+    if waiting := await core.moderation.log_backlog(actor.guild_id):
         lines.append(f"Log entries waiting to be posted: {waiting:,}.")
-    await invocation.reply(
-        "\n".join([*lines, "-# Outside my own threads, I answer only when mentioned or replied to."])
-    )
+    lines.append("-# Outside my own threads, I answer only when mentioned or replied to.")
+    await invocation.reply("\n".join(lines))
+
+
+def _faults_of_the_place(client: discord.Client, channel: Channel) -> list[str]:
+    faults = []
+    if not isinstance(channel, discord.TextChannel | discord.ForumChannel | discord.Thread):
+        faults.append(NO_THREADS_HERE)
+    if isinstance(channel, discord.Thread) and channel.locked:
+        faults.append("This thread is locked.")
+    if missing := permissions.lacking(client, place_of(channel).channel_id, *permissions.NEEDED):
+        faults.append(f"I lack the {permissions.named(missing)}. Grant that in the channel's settings.")
+    return faults
+
+
+def _faults_of_the_log(client: discord.Client, rules: ServerRules) -> list[str]:
+    if rules.log_channel_id and client.get_channel(rules.log_channel_id) is None:
+        return ["The log channel is gone. Pick another with `/server log`."]
+    if missing := permissions.lacking(client, rules.log_channel_id, *permissions.FOR_THE_LOG):
+        return [f"In the log channel, I lack the {permissions.named(missing)}."]
+    return []

@@ -8,43 +8,43 @@ from discord import app_commands
 
 from bot.core.policy.access import Rank
 from bot.core.services import transcripts
-from bot.discord_ui.commands.steering import conversation_here
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.render.posts import Button, Post, Style
 from bot.domain.calls import File
 from bot.domain.errors import Refusal
-from bot.store import history
 
 MAX_EXPORTED = 20_000  # messages
 MAX_FILE = 9_500_000  # bytes; Discord takes 10 MiB
-_WARNING = """\
+_FORMATS = {
+    "markdown": (transcripts.conversation_markdown, "thread.md"),
+    "json": (transcripts.conversation_json, "thread.json"),
+}
+_WHAT_REMAINS = """\
+**These remain:** budget counters, suspensions, tool calls that were flagged or reported, \
+and whatever is already posted in Discord."""
+_WARNING = f"""\
 **Erase what I have stored of you?** This covers every server and direct message, and cannot be undone.
 
 **Erased:** your messages and files, the answers and tool calls that they led to, and summaries that drew on them.
-**These remain:** budget counters, suspensions, tool calls that were flagged or reported, \
-and whatever is already posted in Discord."""
+{_WHAT_REMAINS}"""
 
 
 @app_commands.command(description="Download this thread, with its tool calls")
 @app_commands.describe(format="Markdown to read, or JSON for programs")
 async def export(interaction: discord.Interaction, format: Literal["markdown", "json"] = "markdown") -> None:
     invocation = invocation_of(interaction)
-    conversation = await conversation_here(invocation)
-    entries = await invocation.core.db.read(history.whole, conversation.id, limit=MAX_EXPORTED)
+    conversation = await invocation.core.conversations.stored_at(invocation.place)
+    entries = await invocation.core.history.entries(conversation.id, limit=MAX_EXPORTED)
     title = getattr(interaction.channel, "name", None) or "Conversation"
-    write, name = (
-        (transcripts.conversation_json, "thread.json")
-        if format == "json"
-        else (transcripts.conversation_markdown, "thread.md")
-    )
+    write, name = _FORMATS[format]
 
     def newest_that_fit() -> tuple[bytes, int]:
         count = len(entries)
-        while (
-            len(data := invocation.core.masker.mask(write(title, entries[len(entries) - count :])).encode()) > MAX_FILE
-        ):
+        while True:
+            data = invocation.core.masker.mask(write(title, entries[len(entries) - count :])).encode()
+            if len(data) <= MAX_FILE:
+                return data, count
             count = count * 9 * MAX_FILE // (10 * len(data))
-        return data, count
 
     data, count = await asyncio.to_thread(newest_that_fit)
     whole = count == len(entries) and count < MAX_EXPORTED
@@ -62,4 +62,4 @@ async def press_erase(invocation: Invocation, target: str) -> None:
     if int(target) != invocation.actor.member.id:
         raise Refusal("That button is someone else's. Use `/forget` for your own data.")
     await invocation.core.eraser.forget(invocation.actor.member.id)
-    await invocation.update(Post(f"**Your data is erased.**\n{_WARNING.splitlines()[-1]}"))
+    await invocation.update(Post(f"**Your data is erased.**\n{_WHAT_REMAINS}"))

@@ -1,29 +1,24 @@
 """All the commands, behind the one access check."""
 
-import asyncio
-import hashlib
-import json
-import logging
 from typing import Any
 
 import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import about, audit, chat, privacy, server, steering
-from bot.discord_ui.delivery.wire import REQUEST_ERRORS
+from bot.discord_ui.commands import about, audit, chat, controls, privacy, server
 from bot.discord_ui.invocations import Frontend, begin, invocation_of
-from bot.store import facts
 
-log = logging.getLogger(__name__)
 COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] = (
     *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
-    *(steering.stop, steering.retry, steering.reset, privacy.export, privacy.forget),
+    *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget),
     *(audit.group, server.group),
 )
 
 
 class Commands(app_commands.CommandTree[discord.Client]):
+    """The command tree, which begins an Invocation for every use of a command."""
+
     def __init__(self, client: discord.Client, frontend: Frontend) -> None:
         super().__init__(
             client,
@@ -45,21 +40,3 @@ class Commands(app_commands.CommandTree[discord.Client]):
             await invocation.reply("I cannot see that channel, role or member here. Check my permissions.")
         else:
             await invocation.fail(error.__cause__ or error)
-
-    async def sync_if_changed(self) -> None:
-        """Discord limits syncs, and each one briefly outdates the commands in members' apps."""
-        db = self._frontend.core.db
-        name = f"commands of {self.client.application_id}"
-        described = json.dumps([command.to_dict(self) for command in self.get_commands()], sort_keys=True)
-        digest = hashlib.sha256(described.encode()).hexdigest()
-        delay = 1
-        while await db.read(facts.get, name) != digest:
-            try:
-                await self.sync()
-            except REQUEST_ERRORS as error:
-                log.warning("Could not sync the slash commands, and will try again: %s", error)
-                await asyncio.sleep(delay)
-                delay = min(4 * delay, 3600)
-            else:
-                await db.write(facts.put, name, digest)
-                log.info("The slash commands have been synced.")

@@ -5,7 +5,7 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
-from bot.core.tasks import Tasks, log_failure
+from bot.core.tasks import Tasks, delays, log_failure
 from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.rest import UNKNOWN_MESSAGE, Rest
 from bot.discord_ui.delivery.wire import DiscordError, urgency
@@ -23,6 +23,8 @@ _LONGEST_BACKOFF = 300
 
 
 class LogChannels:
+    """Works off each server's queue in a task of its own."""
+
     def __init__(self, db: Database, rest: Rest, shards: Shards, tasks: Tasks) -> None:
         self._db = db
         self._rest = rest
@@ -43,7 +45,7 @@ class LogChannels:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _drain(self, guild_id: int) -> None:
-        backoff = 0.5
+        waits = delays(first=0.5, longest=_LONGEST_BACKOFF)
         try:
             while entry := await self._db.read(log_entries.next_due, guild_id):
                 rules = await self._db.read(servers.rules, guild_id)
@@ -51,12 +53,12 @@ class LogChannels:
                     return
                 try:
                     await self._show(entry, rules)
-                    backoff = 0.5
+                    waits = delays(first=0.5, longest=_LONGEST_BACKOFF)
                 except DiscordError as failure:
-                    if backoff == 2:
+                    backoff = next(waits)
+                    if backoff == 2:  # the third failure in a row
                         log.warning("The log channel of server %d fails (%s). Its entries are kept.", guild_id, failure)
                     await self._back_off(guild_id, rules, backoff)
-                    backoff = min(2 * backoff, _LONGEST_BACKOFF)
         finally:
             self._draining.discard(guild_id)
 

@@ -10,6 +10,8 @@ _BACKGROUND_DELAY = 10  # seconds by which background work yields, so that it is
 
 
 class Priority(IntEnum):
+    """How urgent a request is, from the most."""
+
     FIRST_TEXT = 0
     ENDING = 1
     UPDATE = 2
@@ -45,6 +47,8 @@ class _Waiter:
 
 
 class Pacer:
+    """Hands out tickets for requests, the most urgent first."""
+
     def __init__(self, per_second: int) -> None:
         self._size = self._free = per_second
         self._spacing = 1.05 / per_second  # evenly spaced, so that a first text never finds the second used up

@@ -16,28 +16,31 @@ from bot.discord_ui.delivery.wire import DiscordError
 from bot.discord_ui.delivery.writer import Writer
 from bot.domain.history import Conversation
 from bot.store import conversations, posts
+from bot.store.database import Database
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class DiscordPresenter:
+    """The Presenter for Discord."""
+
     client: discord.Client
     core: Core
+    db: Database
     rest: Rest
     tasks: Tasks
 
     async def present(self, live: LiveTurn) -> None:
         place = live.conversation
-        db = self.core.db
         if live.abandoned or (place.pending_title and not await self._open_thread(place)):
             return live.abandon()
         embeds, files = (
             not permissions.lacking(self.client, place.channel_id, p) for p in ("embed_links", "attach_files")
         )
-        writer = Writer(live, self.rest, db, self.tasks, embeds=embeds, files=files)
+        writer = Writer(live, self.rest, self.db, self.tasks, embeds=embeds, files=files)
         if live.resumed and self.client.user:
-            await writer.adopt(await db.read(posts.of_turn, live.id), self.client.user.id)
+            await writer.adopt(await self.db.read(posts.of_turn, live.id), self.client.user.id)
         try:
             await writer.write()
         except DiscordError as failure:
@@ -59,7 +62,7 @@ class DiscordPresenter:
             if failure.code not in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
                 await self.rest.tell(place.channel_id, why_no_thread(failure, "create_public_threads"), about=place.id)
             return False
-        self.tasks.spawn(self.core.db.write(conversations.mark_opened, place.id))
+        self.tasks.spawn(self.db.write(conversations.mark_opened, place.id))
         return True
 
     async def _give_up(self, live: LiveTurn, failure: DiscordError) -> None:

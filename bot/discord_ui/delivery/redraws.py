@@ -12,13 +12,17 @@ from bot.domain.calls import CallRecord
 from bot.domain.errors import StorageError
 from bot.domain.rules import Shards
 from bot.store import calls
+from bot.store.database import Database
 
 _RETRY_SECONDS = 10
 
 
 class Redraws:
-    def __init__(self, core: Core, rest: Rest) -> None:
+    """Brings public cards up to date with what moderators have hidden."""
+
+    def __init__(self, core: Core, db: Database, rest: Rest) -> None:
         self._core = core
+        self._db = db
         self._rest = rest
         self._one_at_a_time = asyncio.Lock()  # or an older state of a card could land last
 
@@ -27,7 +31,7 @@ class Redraws:
         if self._core.moderation.live_turn(record):
             return None  # its writer shows the change, and a later round makes sure
         async with self._one_at_a_time:
-            of_turn = await self._core.db.read(calls.of_turns, [record.turn_id], files=True)
+            of_turn = await self._db.read(calls.of_turns, [record.turn_id], files=True)
             shown = [other.call for other in of_turn if other.card_id == record.card_id]
             refusal = None
             try:
@@ -39,13 +43,13 @@ class Redraws:
                 if failure.transient:
                     return None
                 refusal = None if failure.status == 404 else failure
-            await self._core.db.write(calls.mark_redrawn, shown)
+            await self._db.write(calls.mark_redrawn, shown)
             return refusal
 
     async def keep_up(self, shards: Shards) -> None:
         while True:
             try:
-                for record in await self._core.db.read(calls.due_for_redraw):
+                for record in await self._db.read(calls.due_for_redraw):
                     if shards.serves(record.guild_id):
                         await self.redraw(record)
             except StorageError as error:

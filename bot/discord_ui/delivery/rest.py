@@ -47,7 +47,8 @@ class Rest:
         self._wire = wire
 
     def window(self, channel_id: int, *, to_edit: bool) -> RouteWindow:
-        return self._wire.window(f"PATCH {_MESSAGE} {channel_id}" if to_edit else f"POST {_MESSAGES} {channel_id}")
+        route = f"PATCH {_MESSAGE}" if to_edit else f"POST {_MESSAGES}"
+        return self._wire.window(f"{route} {channel_id}")
 
     async def send(
         self, channel_id: int, post: Post, nonce: str, ticket: Ticket | None = None, reply_to: int = 0
@@ -63,8 +64,9 @@ class Rest:
         self, channel_id: int, message_id: int, post: Post, ticket: Ticket | None = None, *, same_files: bool = False
     ) -> None:
         def attempt() -> Awaitable[object]:
-            body = {"json": post.payload()} if same_files else _body(post.payload() | {"attachments": []}, post)
-            return self._request(route, ticket, **body)
+            if same_files:
+                return self._request(route, ticket, json=post.payload())
+            return self._request(route, ticket, **_body(post.payload() | {"attachments": []}, post))
 
         route = _OwnQueue("PATCH", _MESSAGE, channel_id=channel_id, message_id=message_id)
         await self._unarchiving(channel_id, attempt)

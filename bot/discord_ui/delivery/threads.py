@@ -4,13 +4,13 @@ import time
 
 from bot.discord_ui import permissions
 from bot.discord_ui.delivery.wire import DiscordError
+from bot.discord_ui.places import NO_THREADS_HERE
 from bot.discord_ui.render.posts import width
 
 _TITLE = 60
 _TOO_MANY_THREADS = 160006
 _BLOCKED_TITLE = 200001
 _WRONG_CHANNEL = 50024
-NO_THREADS_HERE = "I answer in threads, and this kind of channel cannot have any. Ask me in a text channel."
 PLAIN_TITLE = "Conversation"
 
 

@@ -84,6 +84,8 @@ _exchange: ContextVar[_Exchange | None] = ContextVar("exchange", default=None)
 
 
 class Wire:
+    """Runs our requests, and knows when each route may next be used."""
+
     def __init__(self, pacer: Pacer, tasks: Tasks) -> None:
         self.pacer = pacer
         self._tasks = tasks
@@ -128,8 +130,10 @@ class Wire:
         if "Authorization" in sent.headers:  # answers to interactions are exempt from the limit
             exchange = _exchange.get()
             priority = urgency.get()
-            prepaid = exchange.ticket if exchange else None
-            trace.ticket = prepaid if prepaid and not prepaid.spent else await self.pacer.take(lambda: priority)
+            if exchange and exchange.ticket and not exchange.ticket.spent:
+                trace.ticket = exchange.ticket
+            else:
+                trace.ticket = await self.pacer.take(lambda: priority)
         trace.began = time.monotonic()
 
     async def _on_end(self, _: object, trace: SimpleNamespace, ended: aiohttp.TraceRequestEndParams) -> None:

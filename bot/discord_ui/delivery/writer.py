@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from bot.core.live import LiveTurn
-from bot.core.tasks import Tasks, wait_at_most
+from bot.core.tasks import Tasks, delays, wait_at_most
 from bot.discord_ui.delivery.pacer import Priority, Ticket
 from bot.discord_ui.delivery.rest import LOCKED, UNKNOWN_MESSAGE, Rest
 from bot.discord_ui.delivery.wire import TOO_LARGE, DiscordError
@@ -43,6 +43,8 @@ class _Step:
 
 
 class Writer:
+    """Keeps one turn's posts in step with the turn."""
+
     def __init__(self, live: LiveTurn, rest: Rest, db: Database, tasks: Tasks, *, embeds: bool, files: bool) -> None:
         self._live = live
         self._rest = rest
@@ -81,7 +83,7 @@ class Writer:
         """Return when the ended turn is on show, or is abandoned. Raises DiscordError if Discord will not have it."""
         live = self._live
         failing_since = 0.0
-        delay = 0.25
+        waits = delays(first=0.25, longest=30)
         while not live.abandoned:
             live.changed.clear()
             live.reshaped.clear()
@@ -97,14 +99,13 @@ class Writer:
                 try:
                     await self._advance(await self._rest.pacer.take(self._priority))
                     failing_since = 0.0
-                    delay = 0.25
+                    waits = delays(first=0.25, longest=30)
                 except DiscordError as failure:
                     failing_since = failing_since or time.monotonic()
                     if not failure.transient or time.monotonic() - failing_since > OUTAGE_SECONDS:
                         raise
-                    await asyncio.sleep(delay)
-                    delay = min(2 * delay, 30)
-        await self._take_leave()
+                    await asyncio.sleep(next(waits))
+        await self._end_remaining_posts()
 
     def _wanted(self) -> list[Post]:
         show_idle = bool(self._shown) or time.monotonic() - self._began >= IDLE_SECONDS
@@ -222,7 +223,7 @@ class Writer:
             self._typing_at = time.monotonic() + _TYPING_SECONDS
             self._tasks.spawn(show_typing())
 
-    async def _take_leave(self) -> None:
+    async def _end_remaining_posts(self) -> None:
         """If someone deleted one post of the reply, the others must not look as if it were still going on."""
         live = self._live
         if not live.deleted_post or all(shown.id == live.deleted_post for shown in self._shown):

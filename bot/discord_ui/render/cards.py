@@ -73,7 +73,9 @@ def card(call: ToolCall, room: int) -> Json:
         result = code_block(call.result.strip() or "(nothing)", min(room, 1000), lines=8, mark=_CUT)
         fields.append({"name": "Result", "value": result})
     side_by_side = all(len(field["value"]) <= _NARROW for field in fields)
-    return embed | {"fields": [field | {"inline": True} for field in fields] if side_by_side else fields}
+    if side_by_side:
+        return embed | {"fields": [field | {"inline": True} for field in fields]}
+    return embed | {"fields": fields}
 
 
 def title_of(call: ToolCall) -> str:
@@ -85,7 +87,9 @@ def status_of(call: ToolCall) -> str:
     status = _STATES[call.state][0]
     if call.state in (CallState.DONE, CallState.FAILED) and call.seconds is not None:
         status += f" in {max(call.seconds, 0.1):.1f} s"
-    return status + " · run by the provider" * call.by_provider
+    if call.by_provider:
+        status += " · run by the provider"
+    return status
 
 
 def exact_arguments(call: ToolCall) -> str:

@@ -21,6 +21,8 @@ _UNBREAKABLE = re.compile(
 
 
 class Pages:
+    """The pages of one text, which is fed to it in pieces."""
+
     def __init__(self, limit: int = PAGE) -> None:
         self.finished: list[str] = []
         self._limit = limit

@@ -14,6 +14,8 @@ _SUPPRESS_EMBEDS = 1 << 2
 
 
 class Style(IntEnum):
+    """A button's colour."""
+
     BLUE = 1
     GREY = 2
     GREEN = 3
@@ -36,6 +38,8 @@ class Button:
 
 @dataclass(frozen=True)
 class Post:
+    """A message of the bot's."""
+
     content: str = ""
     embeds: tuple[Json, ...] = ()
     rows: tuple[tuple[Button, ...], ...] = ()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from bot.core.services.transcripts import call_link
 from bot.discord_ui.render.cards import attachable, card, decision_buttons, files_of, status_of, title_of
+from bot.discord_ui.render.phrases import counted
 from bot.discord_ui.render.posts import Button, Post, Style, code_block, inert, weight
 from bot.domain.audit import Tally
 from bot.domain.calls import Action, CallRecord, CallState, File, Review, ToolCall
@@ -12,7 +13,7 @@ from bot.domain.text import Json, iso_time, one_line
 
 COLOUR = 0x5865F2
 _ROOM = 2400
-_DEEDS = {
+_ACTION_LABELS = {
     Action.FLAG: "🚩 Flagged",
     Action.UNFLAG: "Unflagged",
     Action.REVIEW: "✅ Reviewed",
@@ -28,16 +29,16 @@ def entry_post(record: CallRecord) -> Post:
     """A call's entry in the log channel, which is also what a search hit opens."""
     call = record.call
     embed = card(call, _ROOM)
-    about = f"{_who(record)} · {inert(record.agent)}" + (f" · {inert(record.model)}" if record.model else "")
+    about = " · ".join(filter(None, (_who(record), inert(record.agent), inert(record.model))))
     embed["description"] = f"{about}\n[Go to the thread]({call_link(record)})\n{embed.get('description', '')}".strip()
     embed["timestamp"] = iso_time(call.started_at)
     if call.by_provider:
         embed["footer"] = {"text": f"{status_of(call)}, so it can only be reviewed"}
     if record.reviews:
-        deeds = [_deed(review) for review in record.reviews[-12:]]
-        while weight("\n".join(deeds)) > 1000:
-            del deeds[0]
-        embed["fields"] = [*embed.get("fields", ()), {"name": "Moderation", "value": "\n".join(deeds)}]
+        reviews = [_review_line(review) for review in record.reviews[-12:]]
+        while weight("\n".join(reviews)) > 1000:
+            del reviews[0]
+        embed["fields"] = [*embed.get("fields", ()), {"name": "Moderation", "value": "\n".join(reviews)}]
     actions = (
         Button("Unflag", "unflag", call.id) if record.flagged else Button("Flag", "flag", call.id),
         Button("Unhide", "unhide", call.id) if call.hidden else Button("Hide", "hide", call.id),
@@ -57,9 +58,9 @@ def _who(record: CallRecord) -> str:
     return f"<@{record.member_id}> ({inert(record.member_name, 60)})"
 
 
-def _deed(review: Review) -> str:
+def _review_line(review: Review) -> str:
     note = f": {inert(review.note, 800)}" if review.note else ""
-    return f"{_DEEDS[review.action]} by <@{review.member_id}> <t:{int(review.at)}:R>{note}"
+    return f"{_ACTION_LABELS[review.action]} by <@{review.member_id}> <t:{int(review.at)}:R>{note}"
 
 
 def details_post(call: ToolCall) -> Post:
@@ -82,9 +83,14 @@ def hits_post(records: Sequence[CallRecord], first_number: int) -> Post:
 
 def _hit(record: CallRecord) -> str:
     call = record.call
-    marks = {"🚩 flagged": record.flagged, "📣 reported": record.reported, "🙈 hidden": call.hidden}
+    marks = {
+        "🚩 flagged": record.flagged,
+        "📣 reported": record.reported,
+        "🙈 hidden": call.hidden,
+        "✅ reviewed": record.reviewed,
+    }
     facts = [_who(record), f"<t:{int(call.started_at)}:R>", call.state, *(mark for mark, on in marks.items() if on)]
-    facts += ["✅ reviewed"] * record.reviewed + [f"[thread]({call_link(record)})"]
+    facts.append(f"[thread]({call_link(record)})")
     text = f"{one_line(call.query[:500], 110)}\n→ {one_line(call.result[:500], 110)}"
     return f"{' · '.join(facts)}\n{code_block(text, 690, mark='…')}"
 
@@ -97,7 +103,9 @@ def stats_post(tallies: Sequence[Tally], period: str) -> Post:
             calls[label(tally)] += tally.calls
             failed[label(tally)] += tally.failed
         lines = [f"{key}: {_figures(count, failed[key])}" for key, count in calls.most_common(10)]
-        return {"name": name, "value": "\n".join(lines + [f"and {len(calls) - 10} more"] * (len(calls) > 10))}
+        if len(calls) > len(lines):
+            lines.append(f"and {len(calls) - len(lines)} more")
+        return {"name": name, "value": "\n".join(lines)}
 
     total = _figures(sum(tally.calls for tally in tallies), sum(tally.failed for tally in tallies))
     fields = [
@@ -109,4 +117,4 @@ def stats_post(tallies: Sequence[Tally], period: str) -> Post:
 
 
 def _figures(calls: int, failed: int) -> str:
-    return f"{calls:,} call{'s' * (calls != 1)}, {failed / calls:.0%} failed"
+    return f"{counted(calls, 'call')}, {failed / calls:.0%} failed"

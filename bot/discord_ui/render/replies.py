@@ -1,14 +1,16 @@
 """A turn as the posts that show it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bot.discord_ui.render.cards import cards_post, share_a_post
 from bot.discord_ui.render.pages import Pages
+from bot.discord_ui.render.phrases import inert_phrase
 from bot.discord_ui.render.posts import MAX_CONTENT, Button, Post, Style, inert, width
 from bot.discord_ui.render.sources import source_lines
 from bot.domain.answers import readable, readable_answer, sources_of
 from bot.domain.calls import File, ToolCall
-from bot.domain.history import Activity, Text, Turn, TurnState
+from bot.domain.history import Activity, Break, Opaque, Text, Turn, TurnState
 
 MAX_PAGES = 8
 _STATUSES = {
@@ -18,6 +20,7 @@ _STATUSES = {
     Activity.SUMMARISING: "-# 📝 Reading back through the thread…",
 }
 _CHUNK = 2000
+_WHOLE_REMARKS = 4
 
 
 class _Passage:
@@ -40,7 +43,9 @@ class _Passage:
         return self.pages.all
 
     def leads_to(self, text: str) -> bool:
-        return text is self.text or (text == self.text if self.closed else text.startswith(self.text))
+        if self.closed:
+            return text == self.text
+        return text is self.text or text.startswith(self.text)
 
 
 class Renderer:
@@ -65,35 +70,41 @@ class Renderer:
 
     def _body(self, turn: Turn) -> tuple[list[Post], bool]:
         posts: list[Post] = []
-        burst: dict[int, ToolCall] = {}
+        cards: dict[int, ToolCall] = {}
         room = MAX_PAGES
         for position, part in enumerate(turn.parts):
             pages = []
-            if isinstance(part, ToolCall):
-                if burst and not share_a_post([*burst.values(), part]):
-                    posts.append(self._cards_post(burst))
-                    burst = {}
-                burst[position] = part
-            elif isinstance(part, Text) and room >= 0:
-                final = not turn.running or position < len(turn.parts) - 1
-                text = readable(part)
-                pages = self._passage(position, text).update(text, final=final, room=room)
-            if burst and pages:
-                posts.append(self._cards_post(burst))
-                burst = {}
+            match part:
+                case ToolCall():
+                    if cards and not share_a_post([*cards.values(), part]):
+                        posts.append(self._cards_post(cards))
+                        cards = {}
+                    cards[position] = part
+                case Text() if room >= 0:
+                    final = not turn.running or position < len(turn.parts) - 1
+                    text = readable(part)
+                    pages = self._passage(position, text).update(text, final=final, room=room)
+                case Text() | Opaque() | Break():
+                    pass
+            if cards and pages:
+                posts.append(self._cards_post(cards))
+                cards = {}
             # The few words between two cards are no flood, however many cards there are.
             posts += [Post(page, parts=(position,)) for page in pages[: max(room, 1)]]
-            room -= len(pages) if len(pages) > 1 or (pages and len(pages[0]) > 500) else 0
-        return posts + ([self._cards_post(burst)] if burst else []), room < 0
+            if len(pages) > 1 or (pages and len(pages[0]) > 500):
+                room -= len(pages)
+        if cards:
+            posts.append(self._cards_post(cards))
+        return posts, room < 0
 
     def _passage(self, position: int, text: str) -> _Passage:
         if position not in self._passages or not self._passages[position].leads_to(text):
             self._passages[position] = _Passage()
         return self._passages[position]
 
-    def _cards_post(self, burst: dict[int, ToolCall]) -> Post:
-        positions = tuple(burst)
-        calls = list(burst.values())
+    def _cards_post(self, cards: dict[int, ToolCall]) -> Post:
+        positions = tuple(cards)
+        calls = list(cards.values())
         if positions not in self._cards or self._cards[positions][0] != calls:
             self._cards[positions] = calls, cards_post(calls, positions)
         return self._cards[positions][1]
@@ -108,16 +119,24 @@ def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:
         )
     for line in source_lines(sources_of(turn)):
         posts = _with_line(posts, line, beside_cards=False)
-    lines = [f"-# ℹ️ {inert(remark, 250)}" for remark in turn.remarks[:4]]
-    if len(turn.remarks) > 4:
-        lines.append(f"-# ℹ️ {inert(' '.join(remark.partition(':')[0] + '.' for remark in turn.remarks[4:]), 300)}")
+    posts = _with_line(posts, "\n".join(_closing_lines(turn)), beside_cards=False)
+    if turn.state is TurnState.DONE:
+        return posts
+    return _with_button(posts, Button("Retry", "retry", turn.id, Style.BLUE))
+
+
+def _closing_lines(turn: Turn) -> Iterator[str]:
     if turn.notice:
         icon = "⏹️" if turn.state is TurnState.STOPPED else "⚠️"
-        lines.insert(0, f"{icon} " + inert(turn.notice, 500).replace(":R\\>", ":R>"))  # a timestamp stays one
-    thought = f"thought for {max(1, round(turn.thought_seconds))} s" if turn.thought_seconds else ""
-    lines.append("-# " + " · ".join(filter(None, (inert(turn.agent, 60), inert(turn.model, 100), thought))))
-    posts = _with_line(posts, "\n".join(lines), beside_cards=False)
-    return posts if turn.state is TurnState.DONE else _with_button(posts, Button("Retry", "retry", turn.id, Style.BLUE))
+        yield f"{icon} {inert_phrase(turn.notice, 500)}"
+    for remark in turn.remarks[:_WHOLE_REMARKS]:
+        yield f"-# ℹ️ {inert(str(remark), 250)}"
+    if others := turn.remarks[_WHOLE_REMARKS:]:
+        yield f"-# ℹ️ {inert(' '.join(remark.brief for remark in others), 300)}"
+    signature = [inert(turn.agent, 60), inert(turn.model, 100)]
+    if turn.thought_seconds:
+        signature.append(f"thought for {max(1, round(turn.thought_seconds))} s")
+    yield "-# " + " · ".join(filter(None, signature))
 
 
 def _with_line(posts: list[Post], line: str, *, beside_cards: bool) -> list[Post]:

@@ -19,6 +19,8 @@ _QUOTE = re.compile(r"^(?:> ?)*")
 
 
 class Tidier:
+    """A filter on one text, which is fed to it in pieces."""
+
     def __init__(self) -> None:
         self._line = ""  # not yet ended
         self._let_out = 0  # how much of its result has been returned

@@ -1,26 +1,30 @@
-"""Budgets, access, suspensions, floods and secrets."""
-
-import asyncio
+"""Budgets, access rules, suspensions, floods and secrets."""
 
 import pytest
 
 from rig.backend import API_KEY
 from rig.config import configure
 from rig.script import Pause, Say, Tool
-from rig.world import new_user
+from rig.world import new_user, visible_text
+
+
+async def search(stage, user=None, **filters):
+    return await stage.slash(user or stage.mod, stage.general, "audit search", **filters)
 
 
 async def server(stage, command, **options):
     return stage.answer(await stage.slash(stage.mod, stage.general, f"server {command}", **options))
 
 
-@pytest.mark.both_engines
-async def test_parallel_threads_do_not_multiply_the_overshoot(bot):
-    await server(bot, "budget", tokens=100)
-    bot.backend.otherwise = lambda request: [Pause(1), Say("Fine.")]
-    threads = await asyncio.gather(*(bot.opened(f"question {n}") for n in range(4)))
-    assert len(bot.backend.requests) == 1
-    assert sum("budget is used up. It resets <t:" in bot.shown(thread) for thread in threads) == 3
+async def test_a_named_role_moderates_but_does_not_manage(stage):
+    configure(stage)
+    helpers = stage.guild.add_role("helpers", 0)
+    stage.guild.add_member(stage.bob, "helpers")
+    await stage.start()
+    assert "for moderators" in stage.answer(await search(stage, stage.bob))
+    await stage.slash(stage.mod, stage.general, "server moderators", role=helpers)
+    assert "No tool calls" in stage.answer(await search(stage, stage.bob))
+    assert "Manage Server" in stage.answer(await stage.slash(stage.bob, stage.general, "server budget", tokens=1))
 
 
 async def test_a_role_a_total_and_the_owners_ceiling_all_bound_a_budget(stage):
@@ -29,7 +33,7 @@ async def test_a_role_a_total_and_the_owners_ceiling_all_bound_a_budget(stage):
     await stage.start()
     await server(stage, "budget", tokens=0)
     assert "ceiling" in await server(stage, "budget", tokens=10**6, role=stage.guild.roles["mods"], total=1)
-    assert "Your daily" in stage.shown(await stage.opened())
+    assert "Your daily token budget is used up. It resets <t:" in stage.shown(await stage.opened())
     assert "Fine." in stage.shown(await stage.opened(user=stage.mod))
     usage = stage.answer(await stage.slash(stage.mod, stage.general, "usage"))
     assert "of 5,000" in usage and "used **0**" not in usage, "Holoworld reports no usage, so it is estimated"
@@ -79,6 +83,7 @@ async def test_an_agent_is_limited_to_roles_and_the_bot_to_servers(stage):
         await stage.slash(stage.alice, stage.general, "agent", name="staff")
     )
     assert len(stage.backend.requests) == 1
+    assert "limited to roles" in stage.answer(await stage.slash(stage.mod, thread, "server check", member=stage.alice))
 
 
 async def test_a_flood_is_slowed_with_one_notice(bot):
@@ -100,32 +105,37 @@ async def test_secrets_are_masked_in_replies_cards_and_exports(stage):
     assert "•••" in stage.shown(thread) and API_KEY[:9] not in seen and key not in seen
 
 
-async def test_a_member_without_budget_does_not_spoil_a_shared_turn(bot):
-    await server(bot, "budget", tokens=0)
-    await server(bot, "budget", tokens=10**6, role=bot.guild.roles["mods"])
-    bot.backend.will(Say("one two three", rate=2))
-    thread = await bot.open_thread(bot.mod, "count")
-    await bot.sees(thread, "one")
-    bot.say(bot.mod, thread, "and then?")
-    bot.say(bot.bob, thread, "me too")
-    await bot.sees(thread, "Fine.")
-    assert "Your daily" in bot.shown(thread) and "me too" not in bot.backend.requests[-1].text
+@pytest.mark.both_engines
+async def test_a_daily_budget_holds_across_a_restart(stage):
+    configure(stage)
+    await stage.start()
+    await stage.slash(stage.mod, stage.general, "server budget", tokens=100)
+    thread = await stage.open_thread(stage.alice, "hi")  # the backend reports 120 tokens
+    await stage.sees(thread, "Fine.")
+    await stage.quiet()
+    assert "120" in stage.answer(await stage.slash(stage.alice, thread, "usage"))
+    await stage.stop()
+    await stage.start()
+    before = len(stage.replies(thread))
+    stage.say(stage.alice, thread, "more")
+    await stage.until(lambda: len(stage.replies(thread)) > before, "a notice")
+    assert len(stage.backend.requests) == 1 and "<t:" in visible_text(stage.replies(thread)[-1])
+    await stage.sees(await stage.open_thread(stage.bob, "hi"), "Fine.")
 
 
-async def test_a_moderator_can_stop_a_reply_where_they_may_not_ask(bot):
-    await server(bot, "access", rule="block", role=bot.guild.roles["mods"])
-    bot.backend.will(Say("So far"), Pause(60))
-    thread = await bot.open_thread(bot.alice, "hi")
-    await bot.press(bot.mod, await bot.button(thread, "Stop"), "Stop")
-    await bot.sees(thread, "Stopped.")
-
-
-async def test_a_suspension_takes_back_a_question_and_bars_edits(bot):
-    thread = await bot.opened()
-    older, _ = await bot.exchange(bot.bob, thread, "harmless")
-    bot.backend.will(Say("So far"), Pause(60))
-    bot.say(bot.bob, thread, "smuggled question")
-    await bot.sees(thread, "So far")
-    await server(bot, "suspend", member=bot.bob)
-    bot.amend(older, "smuggled edit")
-    assert "smuggled" not in (await bot.exchange(bot.alice, thread, "well?"))[1].text
+@pytest.mark.both_engines
+async def test_a_suspended_member_is_refused_on_every_way_in(stage):
+    configure(stage)
+    await stage.start()
+    thread = await stage.open_thread(stage.alice, "hi")
+    await stage.sees(thread, "Fine.")
+    await stage.slash(stage.mod, stage.general, "server suspend", member=stage.alice)
+    stage.say(stage.alice, thread, "more")
+    stage.say(stage.alice, stage.general, f"{stage.mention} more")
+    await stage.slash(stage.alice, stage.general, "chat", prompt="more")
+    await stage.slash(stage.alice, thread, "agent", name="holoworld")
+    await stage.quiet()
+    assert len(stage.backend.requests) == 1
+    stage.say(stage.bob, thread, "my turn")
+    await stage.until(lambda: len(stage.backend.requests) == 2, "bob's request")
+    assert stage.backend.requests[-1].dialect == "openai"

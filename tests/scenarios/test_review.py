@@ -1,15 +1,17 @@
-"""Reviewing, searching and approving."""
+"""The log channel, searching, flagging and hiding."""
 
+import csv
+import io
 import json
 
 import pytest
 
-from rig.clock import start_with_clock, strikes
+from rig.backend import API_KEY
 from rig.config import configure
 from rig.rest import Fault
 from rig.script import Say, Tool
 from rig.stage import button_of
-from rig.world import new_user, visible_text
+from rig.world import EPHEMERAL, new_user, visible_text
 
 
 @pytest.fixture
@@ -30,6 +32,13 @@ async def browse(stage, *queries, channel=None):
 
 async def search(stage, user=None, **filters):
     return await stage.slash(user or stage.mod, stage.general, "audit search", **filters)
+
+
+async def browse_as(stage, user, query, result, channel=None):
+    stage.backend.will(Tool("browsing", query, result), Say("Done."))
+    thread = await stage.open_thread(user, "look it up", channel=channel)
+    await stage.sees(thread, "Done.")
+    return thread
 
 
 @pytest.mark.both_engines
@@ -109,58 +118,6 @@ async def test_search_export_and_stats_leave_out_channels_that_the_caller_cannot
     assert offered.callback["data"]["choices"] == []
 
 
-async def test_a_named_role_moderates_but_does_not_manage(stage):
-    configure(stage)
-    helpers = stage.guild.add_role("helpers", 0)
-    stage.guild.add_member(stage.bob, "helpers")
-    await stage.start()
-    assert "for moderators" in stage.answer(await search(stage, stage.bob))
-    await stage.slash(stage.mod, stage.general, "server moderators", role=helpers)
-    assert "No tool calls" in stage.answer(await search(stage, stage.bob))
-    assert "Manage Server" in stage.answer(await stage.slash(stage.bob, stage.general, "server budget", tokens=1))
-
-
-async def test_only_a_manager_approves_their_own_request_and_old_buttons_tell_the_truth(stage):
-    junior = stage.guild.add_member(new_user("junior"), "junior mods")
-    await start_with_clock(stage, 'approve = ["clock.*"]')
-    await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
-    loosened = await stage.slash(stage.mod, stage.general, "server tool", name="clock.strike", rule="allow")
-    assert "cannot loosen" in stage.answer(loosened)
-    thread = await stage.open_thread(junior, "time?")
-    card, entry = dict(await stage.button(thread, "Approve")), await stage.button(stage.mod_channel, "Approve")
-    assert all("moderator" in m["content"] and '"hour": 3' in visible_text(m) for m in (card, entry))
-    assert "Another moderator" in stage.answer(await stage.press(junior, card, "Approve"))
-    await stage.press(stage.mod, entry, "Approve")
-    assert "already approved" in stage.answer(await stage.press(stage.mod, card, "Deny"))
-    await stage.press(stage.mod, await stage.button(await stage.open_thread(stage.mod, "time?"), "Approve"), "Approve")
-    await stage.until(lambda: strikes(stage) == 2, "both runs")
-
-
-async def test_a_wait_can_expire_or_be_stopped(stage):
-    stage.env = {"APPROVAL_TIMEOUT": "4"}
-    await start_with_clock(stage, 'approve = ["clock.*"]')
-    stopped = await stage.open_thread(stage.alice, "time?")
-    card = dict(await stage.button(stopped, "Approve"))
-    await stage.press(stage.alice, card, "Stop")
-    assert "withdrawn" in stage.answer(await stage.press(stage.mod, card, "Approve"))
-    await stage.sees(await stage.open_thread(stage.alice, "time?"), "That is all.")
-    assert "expired" in stage.backend.requests[-1].text and strikes(stage) == 0
-
-
-async def test_a_denied_tool_is_withheld_and_a_providers_cannot_wait(stage):
-    configure(stage, "assistive", agent='tools = ["calculator"]')
-    await stage.start()
-    held = await stage.slash(stage.mod, stage.general, "server tool", name="browsing", rule="ask")
-    assert "cannot wait for approval" in stage.answer(held)
-    blank = await stage.slash(stage.mod, stage.general, "server tool", name=" ", rule="deny")
-    assert "Give a tool's name" in stage.answer(blank)
-    await stage.slash(stage.mod, stage.general, "server tool", name="*", rule="deny")
-    stage.backend.will(Tool("calculator", '{"expression":"6*7"}'))
-    await stage.opened()
-    assert not {"tools", "custom_tools"} & set(stage.backend.requests[0].body)
-    assert "denied" in stage.backend.requests[1].body["messages"][-1]["content"]
-
-
 async def test_a_card_is_hidden_even_if_discord_was_down_and_the_bot_restarted(desk):
     thread = await browse(desk, "nasty")
     entry = await desk.button(desk.mod_channel, "Hide")
@@ -172,14 +129,64 @@ async def test_a_card_is_hidden_even_if_discord_was_down_and_the_bot_restarted(d
     await desk.until(lambda: "nasty" not in desk.shown(thread), "the card to be hidden")
 
 
-async def test_a_request_is_still_ones_own_when_another_member_joins_its_turn(stage):
-    junior = stage.guild.add_member(new_user("junior"), "junior mods")
-    await start_with_clock(stage, 'approve = ["clock.*"]')
-    stage.backend.will(Say("one two three", rate=2))
-    thread = await stage.open_thread(stage.alice, "count")
-    await stage.sees(thread, "one")
-    stage.say(junior, thread, "time?")
-    stage.say(stage.bob, thread, "yes, tell us")
-    assert "Another moderator" in stage.answer(
-        await stage.press(junior, await stage.button(thread, "Approve"), "Approve")
+@pytest.mark.both_engines
+async def test_calls_reach_the_log_channel_and_the_search(stage):
+    configure(stage, "holoworld")
+    await stage.start()
+    await stage.slash(stage.alice, stage.general, "server log", channel=stage.general)
+    await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
+    await stage.slash(stage.alice, stage.general, "server log", channel=stage.general)
+    thread = await browse_as(stage, stage.alice, "tide times", "High tide 06:12")
+    await browse_as(stage, stage.bob, "=1+1 ferry prices", "Nine euros")
+    entry = await stage.until(lambda: stage.card(stage.mod_channel, "browsing", "tide times", "06:12"), "the log entry")
+    assert stage.alice["id"] in str(entry) and thread["id"] in str(entry["embeds"]) + str(entry["components"])
+    assert not stage.card(stage.general, "tide times")
+
+    found = await stage.slash(stage.mod, stage.general, "audit search", text="ferry")
+    assert found.messages[0]["flags"] & EPHEMERAL
+    assert "ferry prices" in stage.answer(found) and "tide times" not in stage.answer(found)
+    assert "ferry prices" not in stage.answer(
+        await stage.slash(stage.mod, stage.general, "audit search", member=stage.alice)
     )
+    assert "ferry prices" not in stage.answer(
+        await stage.slash(stage.alice, stage.general, "audit search", text="ferry")
+    )
+
+    (file,) = (await stage.slash(stage.mod, stage.general, "audit export")).messages[0]["attachments"]
+    cells = [cell for row in csv.reader(io.StringIO(stage.world.files[file["id"]].decode("utf-8-sig"))) for cell in row]
+    assert any("ferry prices" in cell for cell in cells) and not any(cell.startswith("=") for cell in cells)
+
+
+async def test_another_servers_moderator_sees_nothing(stage):
+    configure(stage, "holoworld")
+    other = stage.world.add_guild()
+    lobby = stage.world.add_channel(other, "lobby")
+    other.add_member(stage.bob, "mods")
+    await stage.start()
+    await browse_as(stage, stage.alice, "tide times", "High tide 06:12")
+    assert "06:12" in stage.answer(await stage.slash(stage.mod, stage.general, "audit search", text="tide"))
+    assert "06:12" not in stage.answer(await stage.slash(stage.bob, lobby, "audit search", text="tide"))
+
+
+async def test_details_give_the_whole_result_after_a_restart_with_secrets_masked(stage):
+    configure(stage, "holoworld")
+    await stage.start()
+    thread = await browse_as(stage, stage.alice, "config", f"key={API_KEY} " + "filler " * 3000 + "LAST")
+    await stage.quiet()
+    await stage.stop()
+    await stage.start()
+    details = await stage.press(stage.alice, await stage.button(thread, "Details"), "Details")
+    assert details.messages[0]["flags"] & EPHEMERAL
+    assert "LAST" in stage.answer(details) and API_KEY not in stage.answer(details)
+
+
+@pytest.mark.both_engines
+async def test_a_flagged_result_can_be_hidden_from_the_thread(stage):
+    configure(stage, "holoworld")
+    await stage.start()
+    await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
+    thread = await browse_as(stage, stage.alice, "jokes", "something nasty")
+    await stage.until(lambda: stage.card(stage.mod_channel, "something nasty"), "the log entry")
+    await stage.press(stage.mod, await stage.button(stage.mod_channel, "Hide"), "Hide")
+    await stage.until(lambda: "something nasty" not in stage.shown(thread), "the result to be hidden")
+    assert "nasty" in stage.answer(await stage.slash(stage.mod, stage.general, "audit search", text="jokes"))

@@ -1,21 +1,59 @@
-"""The command line, the health port and the logs."""
+"""Starting, setup, doctor, backups and the terminal chat."""
 
-import json
 import shutil
-import time
+import sqlite3
 
-import aiohttp
+import pytest
 
-from bot.domain.history import Conversation, Member, Message
-from bot.domain.ids import id_at
-from bot.engines.urls import open_database
-from bot.store import messages
 from rig.backend import API_KEY
 from rig.clock import clock_table, strikes
 from rig.config import configure
-from rig.postgres import free_port
 from rig.rest import TOKEN, Fault
 from rig.script import Refuse, Say, Tool
+
+
+@pytest.mark.parametrize("fault", ["no token", "wrong token", "typo"])
+async def test_a_bad_setup_is_named_without_a_traceback(stage, fault):
+    configure(stage, agent='instrutcions = "x"' if fault == "typo" else "")
+    stage.env = {"no token": {"DISCORD_TOKEN": ""}, "wrong token": {"DISCORD_TOKEN": "MTAw.no.no"}, "typo": {}}[fault]
+    process = await stage.launch()
+    await stage.until(lambda: process.returncode is not None, "the bot to exit", 30)
+    assert process.returncode != 0
+    assert ("instrutcions" if fault == "typo" else "DISCORD_TOKEN") in stage.log()
+    assert "Traceback" not in stage.log()
+
+
+async def test_the_terminal_chat_needs_no_discord(stage):
+    configure(stage, "holoworld")
+    stage.env = {"DISCORD_TOKEN": ""}
+    stage.backend.will(Tool("browsing", "tide times", "High tide 06:12"), Say("Go at six."))
+    status, printed = await stage.cli("chat", typed="when is high tide?\nand low tide?\n")
+    assert status == 0, printed
+    assert all(part in printed for part in ("browsing", "tide times", "06:12", "Go at six.", "Fine."))
+    assert "Go at six." in stage.backend.requests[-1].text and stage.rest.calls == []
+
+
+async def test_with_nothing_configured_the_demo_agent_runs_a_real_tool(stage):
+    stage.env = {"DISCORD_TOKEN": ""}
+    status, printed = await stage.cli("chat", typed="12 * 34 + 56\n")
+    assert status == 0 and "calculator" in printed and "464" in printed
+
+
+async def test_doctor_gives_the_invite_link_and_names_a_missing_intent(stage):
+    configure(stage)
+    status, printed = await stage.cli("doctor")
+    assert status == 0 and f"client_id={stage.world.bot['id']}" in printed
+    stage.rest.application_flags = 0
+    status, printed = await stage.cli("doctor")
+    assert status != 0 and "message content" in printed.lower() and "Traceback" not in printed
+
+
+async def test_a_backup_of_a_running_bot_is_whole(stage):
+    configure(stage)
+    await stage.start()
+    await stage.sees(await stage.open_thread(stage.alice, "my colour is teal"), "Fine.")
+    status, _ = await stage.cli("backup", "copy.db")
+    assert status == 0 and "my colour is teal" in "".join(sqlite3.connect(stage.folder / "copy.db").iterdump())
 
 
 async def test_without_a_token_or_the_intent_it_says_what_to_do(stage):
@@ -83,35 +121,7 @@ async def test_a_backup_is_restored_as_the_docs_say(bot):
     assert "teal" in (await bot.exchange(bot.alice, thread, "which colour?"))[1].text
 
 
-async def test_health_metrics_and_json_logs(stage):
-    configure(stage, agent='tools = ["calculator"]')
-    port = free_port()
-    stage.env = {"HEALTH_PORT": str(port), "LOG_FORMAT": "json", "LOG_LEVEL": "debug"}
-    await stage.start()
-    stage.backend.will(Tool("calculator", '{"expression":"1+1"}'))
-    thread = await stage.opened("a private matter")
-    await stage.until(lambda: "Ready as" in stage.log(), "the connection")
-    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as session:
-        assert (await session.get("/health")).status == 200
-        metrics = await (await session.get("/metrics")).text()
-    assert 'threadwise_turns_total{agent="openai",state="done"} 1.0' in metrics
-    assert 'threadwise_tool_calls_total{state="done",tool="calculator"} 1.0' in metrics
-    assert 'threadwise_tokens_total{agent="openai"} 240.0' in metrics and "first_text_seconds_count 1.0" in metrics
-    (line,) = (line for line in map(json.loads, stage.log().splitlines()) if "turn" in line)
-    assert line["conversation"] == thread["id"] and "private matter" not in stage.log()
-
-
 async def test_a_failed_sync_of_the_commands_is_tried_again(stage):
     stage.rest.faults.append(Fault("sync_commands", 503))
     await stage.start()
     assert "chat" in stage.world.commands and stage.world.commands["audit"]["contexts"] == [0]
-
-
-async def test_old_data_is_pruned_at_the_start(stage):
-    old = Message(id_at(time.time() - 3 * 86_400), Member(1, "alice"), "Zanzibarbara", asks=False)
-    async with open_database(str(stage.folder / "data/threadwise.db")) as db:
-        await db.write(messages.add, Conversation(old.id, int(stage.guild.id), 1, 1, "demo", ""), [old])
-    assert stage.files_holding("Zanzibarbara")
-    stage.env = {"RETENTION_DAYS": "2"}
-    await stage.start()
-    await stage.until(lambda: not stage.files_holding("Zanzibarbara"), "the pruning")

@@ -1,0 +1,71 @@
+"""What members do to a conversation besides asking: stop, retry, reset, and pick who answers."""
+
+import time
+from dataclasses import dataclass
+
+from bot.core.policy.access import Access, Rank
+from bot.core.services.conversations import Choice, Conversations, check_may_use
+from bot.core.turn.dispatcher import Dispatcher
+from bot.domain.errors import Refusal
+from bot.domain.history import Conversation
+from bot.domain.places import Pick, Place, PlaceKind
+from bot.domain.rules import Actor, ServerRules
+from bot.store import conversations, turns
+from bot.store.database import Database
+
+
+@dataclass(frozen=True)
+class Controls:
+    """Each method raises a Refusal if this member may not do that here."""
+
+    _db: Database
+    _access: Access
+    _conversations: Conversations
+    _dispatcher: Dispatcher
+
+    async def stop(self, actor: Actor, place: Place, *, turn_id: int = 0) -> None:
+        """With `turn_id`, only if that is the turn that is running."""
+        rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
+        live = self._dispatcher.running_in(place.id)
+        if turn_id and (live is None or live.id != turn_id):
+            raise Refusal("This reply has already ended.")
+        if live is None:
+            raise Refusal("No reply is being written here.")
+        its_own = {live.turn.asker.id, live.turn.payer.id, *await self._db.read(turns.requesters, live.id)}
+        if actor.member.id not in its_own and not rules.moderates(actor):
+            raise Refusal("Only the member who asked, or a moderator, can stop this reply.")
+        live.stop()
+
+    async def retry(self, actor: Actor, place: Place, *, turn_id: int = 0, model: str = "") -> None:
+        """Replace the last answer, at this member's cost. With `turn_id`, only if that is still the last."""
+        rules = await self._access.check(actor)
+        conversation = await self._conversations.stored_at(place)
+        _check_controls(actor, rules, conversation)
+        choice = await self._conversations.check(actor, place, Pick(model=model))  # first, or the old one is lost
+        self._access.count_turn(actor, time.time())
+        await self._dispatcher.retry(conversation, actor.member, choice.model, turn_id=turn_id)
+
+    async def reset(self, actor: Actor, place: Place) -> None:
+        rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
+        _check_controls(actor, rules, await self._conversations.stored_at(place))
+        await self._db.write(conversations.reset, place.id)
+        if live := self._dispatcher.running_in(place.id):
+            await self._dispatcher.stop(live)
+
+    async def choose(self, actor: Actor, place: Place, pick: Pick) -> Choice:
+        """Set who answers in a conversation, or from a channel, in the member's new threads."""
+        rules = await self._access.check(actor)
+        choice = await self._conversations.choice_at(actor, place, pick)
+        check_may_use(actor, choice.agent)
+        if place.kind is PlaceKind.CHANNEL:
+            await self._db.write(conversations.prefer, actor.guild_id, actor.member.id, choice.agent.name, choice.model)
+            return choice
+        if choice.is_stored:
+            _check_controls(actor, rules, choice.conversation)
+        await self._db.write(conversations.choose, choice.conversation)
+        return choice
+
+
+def _check_controls(actor: Actor, rules: ServerRules, conversation: Conversation) -> None:
+    if actor.member.id not in (conversation.starter_id, conversation.last_asker_id) and not rules.moderates(actor):
+        raise Refusal("Only the member who started this thread, the last one to ask, or a moderator can do that.")

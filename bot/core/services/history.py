@@ -1,0 +1,58 @@
+"""What front ends need to know of stored messages, and the edits that they report."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from bot.core.services.eraser import Eraser
+from bot.domain.history import Entry, Member, Quote
+from bot.store import history, messages, servers
+from bot.store.database import Database
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A message as it now stands."""
+
+    message_id: int
+    guild_id: int
+    author_id: int
+    text: str
+    attachment_ids: Collection[int]
+    by_author: bool  # and not only a link preview that has appeared
+
+
+@dataclass(frozen=True)
+class History:
+    """Reads and amends the stored messages."""
+
+    _db: Database
+    _eraser: Eraser
+
+    async def is_known(self, message_id: int) -> bool:
+        """Whether this is a stored message, or a post of one of the bot's turns."""
+        return await self._db.read(messages.known, message_id)
+
+    async def author_of(self, message_id: int) -> Member | None:
+        return await self._db.read(messages.author, message_id)
+
+    async def may_read(self, guild_id: int, author_id: int, message_id: int) -> bool:
+        """Whether a message that was found, as in a thread's past, may be shown to a model."""
+        return await self._db.read(messages.readable, guild_id, author_id, message_id)
+
+    async def edit(self, edit: Edit) -> bool:
+        """True if the history now has the new words, so that quotes of the message should get them too."""
+        if not await self._db.read(messages.is_stored_or_quoted, edit.message_id):
+            return False
+        if await self._db.read(servers.suspension, edit.guild_id, edit.author_id):
+            if edit.by_author:  # neither the new words nor those that were taken back may stay
+                await self._eraser.delete_message(edit.message_id)
+            return False
+        await self._db.write(messages.edit, edit.message_id, edit.text, edit.attachment_ids)
+        return edit.by_author
+
+    async def requote(self, quote: Quote) -> None:
+        await self._db.write(messages.requote, quote)
+
+    async def entries(self, conversation_id: int, *, limit: int) -> list[Entry]:
+        """The newest of a conversation, across resets."""
+        return await self._db.read(history.whole, conversation_id, limit=limit)

@@ -1,0 +1,33 @@
+"""Tells Discord which commands there are."""
+
+import asyncio
+import hashlib
+import json
+import logging
+
+import discord
+from discord import app_commands
+
+from bot.core.tasks import delays
+from bot.discord_ui.delivery.wire import REQUEST_ERRORS
+from bot.store import facts
+from bot.store.database import Database
+
+log = logging.getLogger(__name__)
+
+
+async def sync_if_changed(tree: app_commands.CommandTree[discord.Client], db: Database) -> None:
+    """Discord limits syncs, and each one briefly outdates the commands in members' apps."""
+    name = f"commands of {tree.client.application_id}"
+    described = json.dumps([command.to_dict(tree) for command in tree.get_commands()], sort_keys=True)
+    digest = hashlib.sha256(described.encode()).hexdigest()
+    waits = delays(first=1, longest=3600, factor=4)
+    while await db.read(facts.get, name) != digest:
+        try:
+            await tree.sync()
+        except REQUEST_ERRORS as error:
+            log.warning("Could not sync the slash commands, and will try again: %s", error)
+            await asyncio.sleep(next(waits))
+        else:
+            await db.write(facts.put, name, digest)
+            log.info("The slash commands have been synced.")

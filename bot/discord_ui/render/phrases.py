@@ -1,0 +1,30 @@
+"""The core's sentences in Discord's markup."""
+
+from dataclasses import replace
+
+from bot.discord_ui.render.posts import inert
+from bot.domain.phrases import Mention, Moment, Phrase, Value
+
+
+def marked_up(phrase: Phrase) -> str:
+    """For a sentence of the bot's own."""
+    return phrase.filled(_shown)
+
+
+def inert_phrase(phrase: Phrase, limit: int) -> str:
+    """For a sentence that may quote a provider."""
+    return marked_up(replace(phrase, text=inert(phrase.text, limit)))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def _shown(value: Value) -> str:
+    match value:
+        case Moment():
+            return f"<t:{value.at}:{'R' if value.relative else 'f'}>"
+        case Mention():
+            return f"<@{value.member_id}>"
+        case str():
+            return inert(value, 200)

@@ -1,0 +1,61 @@
+"""Sentences for people, in a form that each front end can show in its own way."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from bot.domain.text import iso_time
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A point in time, to be shown in the reader's own time zone."""
+
+    at: int  # Unix time
+    relative: bool = False  # as in "in 3 hours"
+
+    def __str__(self) -> str:
+        return f"at {iso_time(self.at)}" if self.relative else iso_time(self.at)
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A member, to be shown by name."""
+
+    member_id: int
+
+    def __str__(self) -> str:
+        return f"member {self.member_id}"
+
+
+Value = str | Moment | Mention
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """A whole sentence with no markup. If it has values, its text has a `{name}` for each."""
+
+    text: str
+    values: Mapping[str, Value] = field(default_factory=dict)
+
+    def filled(self, show: Callable[[Value], str]) -> str:
+        if not self.values:  # then the text may be anyone's, with braces of its own
+            return self.text
+        return self.text.format_map({name: show(value) for name, value in self.values.items()})
+
+    def __str__(self) -> str:
+        return self.filled(str)
+
+
+@dataclass(frozen=True)
+class Remark:
+    """An aside under an answer, which the model never reads. Where room is short, the reason is left out."""
+
+    what: str
+    why: str = ""
+
+    @property
+    def brief(self) -> str:
+        return f"{self.what}." if self.why else self.what
+
+    def __str__(self) -> str:
+        return f"{self.what}: {self.why}." if self.why else self.what

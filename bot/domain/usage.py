@@ -1,0 +1,42 @@
+"""Tokens, by the kinds that providers price differently."""
+
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """No token is in two of the four kinds."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    estimated: int = 0  # how many of all those no provider has reported
+
+    @property
+    def total(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.output
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
+
+    def beyond(self, other: "Usage") -> "Usage":
+        """What this has more of than the other."""
+        return Usage(*(max(0, own - less) for own, less in zip(astuple(self), astuple(other), strict=True)))
+
+
+ByModel = Mapping[str, Usage]
+
+
+def estimated(*, input: int = 0, output: int = 0) -> Usage:
+    return Usage(input=input, output=output, estimated=input + output)
+
+
+def combined(*usages: ByModel) -> dict[str, Usage]:
+    sums: dict[str, Usage] = {}
+    for by_model in usages:
+        for model, usage in by_model.items():
+            if usage.total:
+                sums[model] = sums.get(model, Usage()) + usage
+    return sums

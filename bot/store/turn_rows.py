@@ -1,0 +1,91 @@
+"""Between a turn and its row in `turns`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from bot.domain.calls import ToolCall
+from bot.domain.history import Member, Omission, Turn, TurnState
+from bot.domain.phrases import Mention, Moment, Phrase, Remark, Value
+from bot.domain.text import Json
+from bot.domain.usage import ByModel, Usage, estimated
+from bot.store import parts
+from bot.store.database import Row, pack_ids, unpack_ids
+
+
+def at_the_start(turn: Turn) -> Json:
+    return {
+        "id": turn.id,
+        "conversation_id": turn.conversation_id,
+        "question_id": turn.question_id,
+        "asker_id": turn.asker.id,
+        "asker_name": turn.asker.name,
+        "asker_roles": pack_ids(turn.asker.role_ids),
+        "payer_id": turn.retried_by.id if turn.retried_by else 0,
+        "payer_roles": pack_ids(turn.retried_by.role_ids) if turn.retried_by else "",
+        "agent": turn.agent,
+        "model": turn.model,
+        "provider": turn.provider,
+        "state": turn.state,
+        "attempts": turn.attempts,
+    }
+
+
+def progress(turn: Turn) -> Json:
+    """The columns that change while a turn runs, but for its parts."""
+    notice = turn.notice or Phrase("")
+    values = {name: value if isinstance(value, str) else asdict(value) for name, value in notice.values.items()}
+    return {
+        "state": turn.state,
+        "notice": notice.text,
+        "notice_values": json.dumps(values),
+        "remarks": json.dumps([asdict(remark) if remark.why else remark.what for remark in turn.remarks]),
+        "thought_seconds": float(turn.thought_seconds),
+        "tokens": turn.tokens,
+        "usage": json.dumps({model: asdict(usage) for model, usage in turn.usage.items()}),
+        "omitted": json.dumps(dict(turn.omitted)),
+    }
+
+
+def turn_in(row: Row, stored_parts: list[Json], calls: Mapping[int, ToolCall]) -> Turn:
+    return Turn(
+        id=row["id"],
+        conversation_id=row["conversation_id"],
+        question_id=row["question_id"],
+        asker=Member(row["asker_id"], row["asker_name"], unpack_ids(row["asker_roles"])),
+        retried_by=Member(row["payer_id"], "", unpack_ids(row["payer_roles"])) if row["payer_id"] else None,
+        agent=row["agent"],
+        model=row["model"],
+        provider=row["provider"],
+        state=TurnState(row["state"]),
+        parts=tuple(parts.decode(part, calls) for part in stored_parts),
+        notice=_notice_in(row),
+        remarks=tuple(map(_remark, json.loads(row["remarks"]))),
+        thought_seconds=row["thought_seconds"],
+        usage=usage_in(row),
+        attempts=row["attempts"],
+        omitted={Omission(kind): until for kind, until in json.loads(row["omitted"]).items()},
+    )
+
+
+def usage_in(row: Row) -> ByModel:
+    by_model = {model: Usage(**counts) for model, counts in json.loads(row["usage"]).items()}
+    if row["tokens"] and not by_model:  # only the total was kept
+        return {row["model"]: estimated(input=row["tokens"])}
+    return by_model
+
+
+def _notice_in(row: Row) -> Phrase | None:
+    if not row["notice"]:
+        return None
+    return Phrase(row["notice"], {name: _value(value) for name, value in json.loads(row["notice_values"]).items()})
+
+
+def _value(stored: str | Json) -> Value:
+    if isinstance(stored, str):
+        return stored
+    return Moment(**stored) if "at" in stored else Mention(**stored)
+
+
+def _remark(stored: str | Json) -> Remark:
+    return Remark(stored) if isinstance(stored, str) else Remark(**stored)

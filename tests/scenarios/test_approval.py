@@ -1,0 +1,79 @@
+"""Calls that wait for a moderator, and tools that are denied."""
+
+import asyncio
+
+import pytest
+
+from rig.clock import start_with_clock, strikes
+from rig.config import configure
+from rig.script import Tool
+from rig.stage import button_of
+from rig.world import EPHEMERAL, new_user, visible_text
+
+
+async def test_only_a_manager_approves_their_own_request_and_old_buttons_tell_the_truth(stage):
+    junior = stage.guild.add_member(new_user("junior"), "junior mods")
+    await start_with_clock(stage, 'approve = ["clock.*"]')
+    await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
+    loosened = await stage.slash(stage.mod, stage.general, "server tool", name="clock.strike", rule="allow")
+    assert "cannot loosen" in stage.answer(loosened)
+    thread = await stage.open_thread(junior, "time?")
+    card, entry = dict(await stage.button(thread, "Approve")), await stage.button(stage.mod_channel, "Approve")
+    assert all("moderator" in m["content"] and '"hour": 3' in visible_text(m) for m in (card, entry))
+    assert "Another moderator" in stage.answer(await stage.press(junior, card, "Approve"))
+    await stage.press(stage.mod, entry, "Approve")
+    assert "already approved" in stage.answer(await stage.press(stage.mod, card, "Deny"))
+    await stage.press(stage.mod, await stage.button(await stage.open_thread(stage.mod, "time?"), "Approve"), "Approve")
+    await stage.until(lambda: strikes(stage) == 2, "both runs")
+
+
+async def test_a_wait_can_expire_or_be_stopped(stage):
+    stage.env = {"APPROVAL_TIMEOUT": "4"}
+    await start_with_clock(stage, 'approve = ["clock.*"]')
+    stopped = await stage.open_thread(stage.alice, "time?")
+    card = dict(await stage.button(stopped, "Approve"))
+    await stage.press(stage.alice, card, "Stop")
+    assert "withdrawn" in stage.answer(await stage.press(stage.mod, card, "Approve"))
+    await stage.sees(await stage.open_thread(stage.alice, "time?"), "That is all.")
+    assert "expired" in stage.backend.requests[-1].text and strikes(stage) == 0
+
+
+async def test_a_denied_tool_is_withheld_and_a_providers_cannot_wait(stage):
+    configure(stage, "assistive", agent='tools = ["calculator"]')
+    await stage.start()
+    held = await stage.slash(stage.mod, stage.general, "server tool", name="browsing", rule="ask")
+    assert "cannot wait for approval" in stage.answer(held)
+    blank = await stage.slash(stage.mod, stage.general, "server tool", name=" ", rule="deny")
+    assert "Give a tool's name" in stage.answer(blank)
+    await stage.slash(stage.mod, stage.general, "server tool", name="*", rule="deny")
+    stage.backend.will(Tool("calculator", '{"expression":"6*7"}'))
+    await stage.opened()
+    assert not {"tools", "custom_tools"} & set(stage.backend.requests[0].body)
+    assert "denied" in stage.backend.requests[1].body["messages"][-1]["content"]
+
+
+@pytest.mark.both_engines
+async def test_approval_is_a_moderators_outlives_a_restart_and_runs_once(stage):
+    await start_with_clock(stage, 'approve = ["clock.*"]')
+    thread = await stage.open_thread(stage.alice, "what time is it?")
+    pending = await stage.button(thread, "Approve")
+    refused = await stage.press(stage.alice, pending, "Approve")
+    assert refused.messages[0]["flags"] & EPHEMERAL
+    await stage.stop()
+    await stage.start()
+    await stage.quiet(3)
+    assert strikes(stage) == 0
+    pending = dict(await stage.button(thread, "Approve"))
+    await asyncio.gather(stage.press(stage.mod, pending, "Approve"), stage.press(stage.mod, pending, "Approve"))
+    await stage.sees(thread, "That is all.")
+    await stage.quiet(2)
+    assert strikes(stage) == 1 and not any(button_of(m, "Approve") for m in stage.replies(thread))
+
+
+async def test_a_denied_call_never_runs(stage):
+    await start_with_clock(stage)
+    await stage.slash(stage.mod, stage.general, "server tool", name="clock.strike", rule="ask")
+    thread = await stage.open_thread(stage.alice, "what time is it?")
+    await stage.press(stage.mod, await stage.button(thread, "Deny"), "Deny")
+    await stage.sees(thread, "That is all.")
+    assert strikes(stage) == 0

@@ -1,0 +1,63 @@
+"""What was said while the bot could not hear."""
+
+import pytest
+
+from rig.rest import LOST, Fault
+from rig.script import Say
+
+
+def routes_called(stage, since):
+    return [route for _, route, _ in stage.rest.calls[since:]]
+
+
+@pytest.mark.both_engines
+async def test_catching_up_reads_only_where_something_was_said(bot):
+    _, busy = await bot.opened(), await bot.opened()
+    await bot.quiet()
+    await bot.stop()
+    since = len(bot.rest.calls)
+    for text in ("first missed", "second missed"):
+        bot.say(bot.bob, busy, text)
+    mention = bot.say(bot.bob, bot.general, f"{bot.mention} missed too")
+    await bot.start()
+    await bot.sees(await bot.until(lambda: bot.world.channels.get(mention["id"]), "a thread"), "Fine.")
+    await bot.quiet()
+    assert len(bot.backend.requests) == 4 and any(
+        "first missed\\n\\nbob: second" in r.text for r in bot.backend.requests
+    )
+    assert routes_called(bot, since).count("history") == 2 and "sync_commands" not in routes_called(bot, since)
+
+
+async def test_catching_up_outlasts_a_late_server_and_lost_connections_and_finds_new_threads(bot):
+    thread = await bot.opened()
+    await bot.stop()
+    bot.say(bot.alice, thread, "missed")
+    new = bot.world.add_thread(bot.general, bot.bob, "made meanwhile")
+    bot.say(bot.bob, new, f"{bot.mention} missed too")
+    bot.gateway.guild_delay = 2.5
+    bot.rest.faults.append(Fault("history", LOST, times=2))
+    await bot.start()
+    await bot.until(lambda: (bot.shown(thread) + bot.shown(new)).count("Fine.") == 3, "both answers")
+
+
+@pytest.mark.parametrize("outage", ["restart", "resume", "new identify"])
+async def test_what_was_said_during_an_outage_is_answered_once(bot, outage):
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.sees(thread, "Fine.")
+    await bot.quiet()
+    await (bot.stop() if outage == "restart" else bot.gateway.drop(resumable=outage == "resume"))
+    bot.backend.will(Say("Caught up."))
+    bot.say(bot.alice, thread, "anyone there?")
+    if outage == "restart":
+        await bot.start()
+    await bot.sees(thread, "Caught up.", 30)
+    await bot.quiet(3)
+    assert len(bot.backend.requests) == 2 and bot.backend.requests[-1].text.count("anyone there?") == 1
+
+
+async def test_a_replayed_event_is_answered_once(bot):
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.sees(thread, "Fine.")
+    bot.world.dispatch("MESSAGE_CREATE", bot.world.message(bot.general["id"], thread["id"]))
+    await bot.quiet()
+    assert len(bot.backend.requests) == 1 and bot.shown(thread).count("Fine.") == 1
