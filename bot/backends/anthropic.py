@@ -25,7 +25,7 @@ from bot.domain.prompts import (
 )
 from bot.domain.text import Json, as_text, json_object
 from bot.domain.tools import wire_name
-from bot.domain.usage import Usage, combined
+from bot.domain.usage import ByModel, Usage, combined
 
 _BUILT_IN = {
     "web_search": "web_search_20250305",
@@ -40,7 +40,12 @@ _CAUSES = {
     "pause_turn": Cause.PAUSE,
     "compaction": Cause.PAUSE,
 }
-_COUNTED = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")  # as in Usage
+_COUNTED = {
+    "input_tokens": "input",
+    "cache_read_input_tokens": "cache_read",
+    "cache_creation_input_tokens": "cache_write",
+    "output_tokens": "output",
+}
 _READABLE = (
     *("error_code", "error_message", "title", "url", "text", "stdout", "stderr", "lines"),
     *("content", "source", "data", "tool_references", "tool_name"),
@@ -192,10 +197,16 @@ class Anthropic(Dialect):
         counts = counts or {}
         self._usage |= {name: counts[name] for name in _COUNTED if counts.get(name)}
         top_level = _usage_of(self._usage)
-        passes = combined(*({each.get("model") or "": _usage_of(each)} for each in counts.get("iterations") or ()))
-        if sum(usage.total for usage in passes.values()) < top_level.total:
+        own = Usage()
+        of_others: ByModel = {}
+        for iteration in counts.get("iterations") or ():
+            if iteration.get("model"):
+                of_others = combined(of_others, {iteration["model"]: _usage_of(iteration)})
+            else:
+                own += _usage_of(iteration)
+        if sum(of_others.values(), own).total < top_level.total:
             return UsageReport(top_level)
-        return UsageReport(passes.pop("", Usage()), of_other_models=passes)
+        return UsageReport(own, of_others)
 
     def _conclude(self, ending: Json, usage: Json | None) -> Iterator[Event]:
         reason = ending.get("stop_reason")
@@ -218,7 +229,7 @@ def _server_tool(tool: str | Json) -> Json:
 
 
 def _usage_of(counts: Json) -> Usage:
-    return Usage(*(counts.get(name) or 0 for name in _COUNTED))
+    return Usage(**{kind: counts.get(name) or 0 for name, kind in _COUNTED.items()})
 
 
 def _completed(block: Json, streamed: str) -> Json:

@@ -56,7 +56,8 @@ class ChatExtras:
             self._executed[tool.get("index")] = call
             yield call
         outputs = tool.get("code_results") or ()
-        pages = [*((tool.get("search_results") or {}).get("results") or ()), *(tool.get("browser_results") or ())]
+        searched = tool.get("search_results") or {}
+        pages = searched.get("results") or tool.get("browser_results") or ()
         if tool.get("output") is not None or outputs or pages:
             found = [output.get("text") for output in outputs]
             found += [page.get(name) for page in pages for name in ("title", "url")]

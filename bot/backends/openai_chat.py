@@ -72,7 +72,8 @@ class OpenAIChat(Dialect):
     def _read_chunk(self, chunk: Json, field: str) -> Iterator[Event]:
         groq = chunk.get("x_groq") or {}
         if usage := chunk.get("usage") or groq.get("usage"):
-            yield usage_report(usage, "prompt_tokens", "completion_tokens")
+            total = usage.get("total_tokens") or 0  # some providers count reasoning there alone
+            yield usage_report(usage, "prompt_tokens", "completion_tokens", at_least=total)
         if chunk.get("error") or chunk.get("object") == "error":
             raise stream_failure(chunk)
         if "citations" in chunk or "search_results" in chunk:

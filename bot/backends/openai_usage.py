@@ -5,12 +5,11 @@ from bot.domain.text import Json
 from bot.domain.usage import Usage
 
 
-def usage_report(counts: Json, input_name: str, output_name: str) -> UsageReport:
+def usage_report(counts: Json, input_name: str, output_name: str, *, at_least: int = 0) -> UsageReport:
     all_input = counts.get(input_name) or 0
     details = counts.get(f"{input_name}_details") or {}
     cached = details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or 0  # the second is DeepSeek's
     cache_read = min(cached, all_input)
     cache_write = min(details.get("cache_write_tokens") or 0, all_input - cache_read)
-    # Some servers count reasoning in the total alone.
-    output = max(counts.get(output_name) or 0, (counts.get("total_tokens") or 0) - all_input)
+    output = max(counts.get(output_name) or 0, at_least - all_input)
     return UsageReport(Usage(all_input - cache_read - cache_write, cache_read, cache_write, output))

@@ -52,14 +52,24 @@ class AssistantMessage:
         return [part.data for part in self.parts if isinstance(part, Opaque)]
 
 
+_NO_ANSWER = AssistantMessage((Text("[no answer]"),))
+
+
 def replay(prompt: Prompt, native: NativeCalls = NativeCalls.THE_BOTS) -> list[UserMessage | AssistantMessage]:
     items: list[UserMessage | AssistantMessage] = []
+    unanswered_member = 0
     for entry in prompt.history:
-        if isinstance(entry, Message):
-            _append(items, UserMessage(spoken(entry), tuple(entry.images)))
-        else:
-            for item in _turn_items(entry, prompt, native):
+        if isinstance(entry, Turn):
+            answer = list(_turn_items(entry, prompt, native))
+            unanswered_member = 0 if answer else entry.asker.id
+            for item in answer:
                 _append(items, item)
+            continue
+        # Or one member's request would be carried out in another's turn, under their name and at their cost.
+        if unanswered_member and entry.asks and entry.author.id not in (0, unanswered_member):
+            _append(items, _NO_ANSWER)
+            unanswered_member = 0
+        _append(items, UserMessage(spoken(entry), tuple(entry.images)))
     return items
 
 
@@ -88,7 +98,7 @@ def _append(items: list[UserMessage | AssistantMessage], item: UserMessage | Ass
         items[-1] = UserMessage(f"{last.text}\n\n{item.text}", last.images + item.images)
     elif isinstance(item, UserMessage) and isinstance(last, AssistantMessage) and last.calls:
         items += [
-            AssistantMessage((Text("[no answer]"),)),
+            _NO_ANSWER,
             item,
         ]  # Mistral refuses a member's words right after a result
     elif isinstance(item, AssistantMessage) and isinstance(last, AssistantMessage) and not last.calls:

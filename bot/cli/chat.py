@@ -62,6 +62,7 @@ class _Chat:
         self._console = Console(highlight=False)
         core.dispatcher.presenter = TerminalPresenter(self._console, core, self._actor, self._confirm)
         self._place = _place(new_id())
+        self._carried_over = Pick()  # into a new chat, which is not stored before its first message
 
     def say(self, text: str) -> None:
         self._console.print(text, style="dim", markup=False, soft_wrap=True)
@@ -82,7 +83,7 @@ class _Chat:
         elif command == "/reset":
             await self._start_afresh()
         elif command == "/retry":
-            await self._await_reply(self._core.controls.retry(self._actor, self._place))
+            await self._await_reply(self._retry())
         elif command[1:].isalpha() and command.startswith("/"):
             self.say(_HELP)
         elif line:
@@ -91,7 +92,7 @@ class _Chat:
     async def _ask(self, line: str) -> None:
         conversations = self._core.conversations
         intent = await conversations.classify(self._place, Addressee.NOBODY)
-        admission = await conversations.admit(self._actor, self._place, intent, at=time.time())
+        admission = await conversations.admit(self._actor, self._place, intent, at=time.time(), pick=self._carried_over)
         await conversations.submit(admission, [Message(new_id(), self._actor.member, line)])
 
     async def _await_reply(self, start: Awaitable[None]) -> None:
@@ -127,21 +128,26 @@ class _Chat:
             raise Refusal(f"{agent.name} has no choice of model.")
         if name not in models:
             raise Refusal(f"The models are: {', '.join(models)}.")
-        await self._switch(Pick(model=name))
+        await self._switch(Pick(agent.name, name))
 
     async def _switch(self, pick: Pick) -> None:
         choice = await self._core.controls.choose(self._actor, self._place, pick)
+        self._carried_over = Pick()
         self.say(f"Now using {_named(choice)}.")
 
     async def _start_afresh(self) -> None:
         kept = await self._choice()
-        place = _place(new_id())
-        await self._core.controls.choose(self._actor, place, Pick(kept.agent.name, kept.model))
-        self._place = place
+        self._place = _place(new_id())
+        self._carried_over = Pick(kept.agent.name, kept.model)
         self.say("Starting afresh.")
 
+    async def _retry(self) -> None:
+        if not (await self._choice()).is_stored:
+            raise Refusal("There is no question here to answer again.")
+        await self._core.controls.retry(self._actor, self._place)
+
     async def _choice(self) -> Choice:
-        return await self._core.conversations.choice_at(self._actor, self._place)
+        return await self._core.conversations.choice_at(self._actor, self._place, self._carried_over)
 
 
 def _place(conversation_id: int) -> Place:

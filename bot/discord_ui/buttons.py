@@ -34,9 +34,7 @@ async def _record(invocation: Invocation, target: str) -> CallRecord:
 
 
 async def _details(invocation: Invocation, target: str) -> None:
-    call = (await _record(invocation, target)).call
-    if not invocation.rules.moderates(invocation.actor):
-        call = call.public()
+    call = await invocation.core.moderation.details(invocation.actor, int(target))
     await invocation.reply(details_post(call))
 
 
@@ -51,9 +49,7 @@ async def _report(invocation: Invocation, target: str) -> None:
 
 
 async def _open(invocation: Invocation, target: str) -> None:
-    record = await _record(invocation, target)
-    if not invocation.visibility.covers(record):
-        raise Refusal("This tool call is from a channel that you cannot view.")
+    record = await invocation.core.moderation.visible_record(invocation.visibility, int(target))
     await invocation.reply(entry_post(record))
 
 

@@ -118,7 +118,7 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
         if event.data["thread_metadata"].get("locked"):
-            await self._core.dispatcher.lock(event.thread_id)
+            await self._core.dispatcher.drop_queue(event.thread_id)
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
         async with self._intake.in_order(event.thread_id):

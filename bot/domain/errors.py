@@ -29,6 +29,10 @@ class ToolError(ThreadwiseError):
     """A tool call failed. The model reads the text as the call's result."""
 
 
+class ToolCrash(ToolError):
+    """A tool's code raised an exception. The text starts with that exception's name."""
+
+
 class ProviderError(ThreadwiseError):
     """A request to a model failed."""
 

@@ -27,7 +27,17 @@ class Mention:
         return f"member {self.member_id}"
 
 
-Value = str | Moment | Mention
+@dataclass(frozen=True)
+class Name:
+    """Of an agent or a model, to be shown so that it stands out."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Value = str | Moment | Mention | Name
 
 
 @dataclass(frozen=True)

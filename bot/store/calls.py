@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import count
 
 from bot.domain.calls import Action, CallRecord, CallState, File, Review, ToolCall
 from bot.domain.history import Conversation, Turn
@@ -52,8 +53,8 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
         spaced=spaced(f"{call.query} {call.result}"),
     )
     # Files arrive one by one, so the copies count downwards and never take an original's position.
-    positions = [*enumerate(call.files), *((-1 - number, copy) for number, copy in enumerate(call.pictures))]
-    for position, file in positions:
+    copies = zip(count(-1, -1), call.pictures, strict=False)
+    for position, file in (*enumerate(call.files), *copies):
         await insert(
             sql,
             "call_files",
@@ -129,16 +130,16 @@ async def of_turns(sql: Sql, turn_ids: Collection[int], *, files: bool) -> list[
     return await from_rows(sql, rows, files=files)
 
 
-async def newest_pictures(sql: Sql, among: Sequence[ToolCall], count: int) -> dict[int, list[File]]:
+async def newest_pictures(sql: Sql, among: Sequence[ToolCall], limit: int) -> dict[int, list[File]]:
     """The scaled copies of the last pictures that providers made, by call."""
     ids = [call.id for call in among if call.by_provider and not call.hidden]
-    if not (ids and count):
+    if not (ids and limit):
         return {}
     rows = await sql.fetch(
         f"""SELECT * FROM call_files WHERE call_id IN {marks(ids)} AND for_model = 1
         ORDER BY call_id DESC, position LIMIT ?""",
         *ids,
-        count,
+        limit,
     )
     pictures: defaultdict[int, list[File]] = defaultdict(list)
     for row in reversed(rows):

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from bot.domain.calls import ToolCall
 from bot.domain.history import Member, Omission, Turn, TurnState
-from bot.domain.phrases import Mention, Moment, Phrase, Remark, Value
+from bot.domain.phrases import Mention, Moment, Name, Phrase, Remark, Value
 from bot.domain.text import Json
 from bot.domain.usage import ByModel, Usage, estimated
 from bot.store import parts
@@ -84,7 +84,9 @@ def _notice_in(row: Row) -> Phrase | None:
 def _value(stored: str | Json) -> Value:
     if isinstance(stored, str):
         return stored
-    return Moment(**stored) if "at" in stored else Mention(**stored)
+    if "at" in stored:
+        return Moment(**stored)
+    return Name(**stored) if "text" in stored else Mention(**stored)
 
 
 def _remark(stored: str | Json) -> Remark:

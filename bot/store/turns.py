@@ -15,17 +15,22 @@ _WAITING = "conversation_id = ? AND turn_id = 0 AND asks = 1"
 
 
 async def add(sql: Sql, turn: Turn) -> None:
-    """Start a turn. It reads its asker's waiting questions, and the context up to the next member's."""
     await insert(sql, "turns", **turn_rows.at_the_start(turn))
+    await _claim_messages(sql, turn)
+
+
+async def _claim_messages(sql: Sql, turn: Turn) -> None:
+    """A turn reads its asker's waiting questions, and the context up to the next member's."""
     query = f"SELECT min(id) AS id FROM messages WHERE {_WAITING} AND author_id <> ?"
     (next_in_line,) = await sql.fetch(query, turn.conversation_id, turn.asker.id)
+    context_ends_at = max(turn.question_id, next_in_line["id"] or LAST_ID)
     await sql.execute(
         """UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = 0
         AND ((asks = 1 AND author_id = ?) OR (asks = 0 AND id < ?))""",
         turn.id,
         turn.conversation_id,
         turn.asker.id,
-        max(turn.question_id, next_in_line["id"] or LAST_ID),
+        context_ends_at,
     )
 
 

@@ -3,7 +3,7 @@
 import ast
 import asyncio
 
-from bot.domain.errors import ToolError
+from bot.domain.errors import ToolCrash, ToolError
 from bot.domain.text import clip
 from bot.tools.blocking import preload
 
@@ -41,7 +41,7 @@ class Sandbox:
                 await session.feed_run(program, print_callback=printed)
         except MontyError as error:
             before = f"\nPrinted before that:\n{printed.output}" if printed.output else ""
-            raise ToolError(clip(str(error), 2000) + before) from None
+            raise ToolCrash(clip(str(error), 2000) + before) from None
         return printed.output.rstrip() or "The code ran and printed nothing."
 
 
@@ -53,4 +53,4 @@ def _showing_result(code: str) -> str:
             tree.body[-1:] = ast.parse(f"_ = ({ast.unparse(last.value)})\nif _ is not None: print(_)").body
         return ast.unparse(tree)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise ToolError(f"{type(error).__name__}: {error}") from None
+        raise ToolCrash(f"{type(error).__name__}: {error}") from None

@@ -9,7 +9,7 @@ from bot.domain.places import Addressee, Pick
 from bot.domain.prompts import CallDelta
 from bot.store import calls
 from bot.tools.functions import function_tool
-from rig.in_process import ALICE, BOB, CHANNEL, GUILD, MOD, until
+from rig.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, until
 
 
 def start_with_whoami(chat):
@@ -126,3 +126,45 @@ async def test_deleting_one_of_a_turns_questions_leaves_the_other_its_answer(cha
     await until(lambda: len(chat.model.prompts) == 2)
     await chat.core.eraser.delete_message(oops.id)
     assert (await chat.answer()).text == "Fine." and chat.model.read() == ["first", "a real question"]
+
+
+async def test_a_question_that_got_no_answer_is_closed_before_another_members(chat):
+    chat.start("openai")
+    chat.backend.will()
+    await chat.ask("run it", by=BOB)
+    await chat.ask("nice weather")
+    sent = [message["content"] for message in chat.backend.requests[-1].body["messages"][1:]]
+    assert sent == ["bob: run it", "[no answer]", "alice: nice weather"]
+
+
+async def test_the_asker_of_the_last_answer_may_retry_it_whoever_wrote_last(chat):
+    chat.start()
+    release = await busy(chat)
+    for actor in (BOB, ALICE, BOB):
+        await chat.send("hi", by=actor)
+    release.set()
+    assert (await chat.answer()).asker == ALICE.member
+    await chat.core.controls.retry(ALICE, chat.place)
+    assert (await chat.answer()).text == "Fine." and len(chat.model.prompts) == 4
+
+
+@pytest.mark.parametrize("fate", ["suspended", "forgotten"])
+async def test_a_retry_that_loses_its_payer_does_not_go_on_at_the_askers_cost(chat, fate):
+    chat.start()
+    await chat.ask()
+    chat.model.hold()
+    await chat.core.controls.retry(MOD, chat.place)
+    await until(lambda: len(chat.model.prompts) == 2)
+    if fate == "suspended":
+        await chat.core.servers.suspend(MANAGER, MOD.member.id, hours=1, is_manager=False)
+    else:
+        await chat.core.eraser.forget(MOD.member.id)
+    assert (await chat.answer()).state is TurnState.STOPPED and await chat.spent(ALICE) == 120
+
+
+async def test_a_suspended_members_question_is_not_retried(chat):
+    chat.start()
+    await chat.ask()
+    await chat.core.servers.suspend(MOD, ALICE.member.id, hours=1, is_manager=False)
+    with pytest.raises(Refusal, match="suspended"):
+        await chat.core.controls.retry(MOD, chat.place)

@@ -1,23 +1,39 @@
 import asyncio
+import json
 import os
 import sqlite3
 import time
 from contextlib import closing
 from dataclasses import replace
+from typing import get_args
 
 import pytest
 
 from bot.domain.audit import Selection, Visibility
 from bot.domain.calls import Action, CallState, File, ToolCall
 from bot.domain.errors import SetupError, StorageError
-from bot.domain.history import Attachment, Break, Conversation, Member, Message, Opaque, Text, Turn, TurnState
+from bot.domain.history import (
+    Attachment,
+    Block,
+    Break,
+    Citation,
+    Conversation,
+    Member,
+    Message,
+    Opaque,
+    Part,
+    Source,
+    Text,
+    Turn,
+    TurnState,
+)
 from bot.domain.ids import id_at, new_id
 from bot.domain.phrases import Moment, Phrase
 from bot.domain.rules import Shards
 from bot.domain.usage import Usage
 from bot.engines import common, postgres, sqlite_files
 from bot.engines.urls import open_database
-from bot.store import audit, calls, conversations, erasure, history, messages, transfer, turns, usage
+from bot.store import audit, calls, conversations, erasure, history, messages, parts, transfer, turns, usage
 
 ALICE, BOB = Member(1, "alice", frozenset({7})), Member(2, "bob")
 GUILD = 2 << 22
@@ -284,3 +300,13 @@ async def test_erased_words_leave_a_search_index_of_many_segments(db, path):
     await db.write(erasure.forget, ALICE.id)
     await db.scrub(search_index=True)
     assert not any(b"anzibarbara" in file.read_bytes() for file in path.parent.iterdir())
+
+
+def test_every_kind_of_part_comes_back_as_it_was_stored():
+    call = ToolCall(1, "search", "key")
+    text = Text("So.", (Citation(Source(1, "a", "b"), 3),), (Block(3, {"a": 1}, True),))
+    examples = [text, call, Opaque({"a": 1}, "key", "digest", True), Break()]
+    assert set(map(type, examples)) == set(get_args(Part))
+    assert [
+        parts.decode(stored, {1: call}) for stored in json.loads(parts.dump(map(parts.encode, examples)))
+    ] == examples

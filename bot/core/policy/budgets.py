@@ -115,8 +115,10 @@ async def bill(sql: Sql, guild_id: int, turn: Turn, last_saved: Turn) -> None:
     # An earlier save may have been cancelled on either side of its commit, and an erased turn has no row to tell.
     stored = await turns.usage_of(sql, turn.id)
     for model, used in turn.usage.items():
-        known = (stored.get(model, Usage()), last_saved.usage.get(model, Usage()))
-        unbilled = used.beyond(max(known, key=lambda billed: billed.total))
+        billed = stored.get(model, Usage())
+        if last_saved.usage.get(model, Usage()).total > billed.total:
+            billed = last_saved.usage[model]
+        unbilled = used.beyond(billed)
         if unbilled.total:
             await usage.add(sql, guild_id, turn.payer.id, turn.provider, model, unbilled)
 

@@ -31,8 +31,8 @@ class Controls:
             raise Refusal("This reply has already ended.")
         if live is None:
             raise Refusal("No reply is being written here.")
-        its_own = {live.turn.asker.id, live.turn.payer.id, *await self._db.read(turns.requesters, live.id)}
-        if actor.member.id not in its_own and not rules.moderates(actor):
+        may_stop = {live.turn.asker.id, live.turn.payer.id, *await self._db.read(turns.requesters, live.id)}
+        if actor.member.id not in may_stop and not rules.moderates(actor):
             raise Refusal("Only the member who asked, or a moderator, can stop this reply.")
         live.stop()
 
@@ -40,14 +40,14 @@ class Controls:
         """Replace the last answer, at this member's cost. With `turn_id`, only if that is still the last."""
         rules = await self._access.check(actor)
         conversation = await self._conversations.stored_at(place)
-        _check_controls(actor, rules, conversation)
+        await self._check_may_control(actor, rules, conversation)
         choice = await self._conversations.check(actor, place, Pick(model=model))  # first, or the old one is lost
         self._access.count_turn(actor, time.time())
         await self._dispatcher.retry(conversation, actor.member, choice.model, turn_id=turn_id)
 
     async def reset(self, actor: Actor, place: Place) -> None:
         rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
-        _check_controls(actor, rules, await self._conversations.stored_at(place))
+        await self._check_may_control(actor, rules, await self._conversations.stored_at(place))
         await self._db.write(conversations.reset, place.id)
         if live := self._dispatcher.running_in(place.id):
             await self._dispatcher.stop(live)
@@ -61,11 +61,14 @@ class Controls:
             await self._db.write(conversations.prefer, actor.guild_id, actor.member.id, choice.agent.name, choice.model)
             return choice
         if choice.is_stored:
-            _check_controls(actor, rules, choice.conversation)
+            await self._check_may_control(actor, rules, choice.conversation)
         await self._db.write(conversations.choose, choice.conversation)
         return choice
 
-
-def _check_controls(actor: Actor, rules: ServerRules, conversation: Conversation) -> None:
-    if actor.member.id not in (conversation.starter_id, conversation.last_asker_id) and not rules.moderates(actor):
-        raise Refusal("Only the member who started this thread, the last one to ask, or a moderator can do that.")
+    async def _check_may_control(self, actor: Actor, rules: ServerRules, conversation: Conversation) -> None:
+        if actor.member.id in (conversation.starter_id, conversation.last_asker_id) or rules.moderates(actor):
+            return
+        # After a queue, the last answer need not be to the last question.
+        latest = await self._db.read(turns.latest, conversation.id)
+        if latest is None or latest.asker.id != actor.member.id:
+            raise Refusal("Only the member who started this thread, the last one to ask, or a moderator can do that.")

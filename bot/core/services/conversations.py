@@ -10,7 +10,7 @@ from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Message
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import Name, Phrase
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Actor
 from bot.store import conversations, messages, turns
@@ -114,6 +114,7 @@ class Conversations:
             agent = _picked_agent(roster, actor, pick.agent)
             model = agent.model
         if pick.model and pick.model != model:
+            check_may_use(actor, agent)
             model = await self._picked_model(agent, pick.model)
         return Choice(replace(conversation, agent=agent.name, model=model), agent, model, is_stored)
 
@@ -147,8 +148,12 @@ class Conversations:
         status.check()
 
     async def _picked_model(self, agent: Agent, model: str) -> str:
-        if model not in await self._agents.models(agent):
-            raise Refusal(Phrase("{model} is not a model of {agent}.", {"model": model, "agent": agent.name}))
+        models = await self._agents.models(agent)
+        names = {"agent": Name(agent.name), "model": Name(model)}
+        if not models:
+            raise Refusal(Phrase("The agent {agent} has no choice of model.", names))
+        if model not in models:
+            raise Refusal(Phrase("{model} is not a model of {agent}. Pick one from the list.", names))
         return model
 
 
@@ -162,7 +167,7 @@ def _picked_agent(roster: Roster, actor: Actor, name: str) -> Agent:
     for agent in roster.open_to(actor):
         if agent.name == name:
             return agent
-    raise Refusal(Phrase("{agent} is not an agent that you can use.", {"agent": name}))
+    raise Refusal(Phrase("{agent} is not an agent that you can use. Pick one from the list.", {"agent": Name(name)}))
 
 
 def _is_ours(place: Place) -> bool:

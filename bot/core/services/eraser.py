@@ -54,6 +54,9 @@ class Eraser:
             led = {turn["id"] for turn in await erasure.turns_led_by(sql, member_id)}
             return led, await erasure.forget(sql, member_id)
 
+        for live in self._dispatcher.live:
+            if live.running and live.turn.retried_by and live.turn.retried_by.id == member_id:
+                await self._dispatcher.stop(live)  # it is about to lose its payer
         turn_ids, erased_calls = await self._db.write(erase)
         for live in self._dispatcher.live:
             if live.id in turn_ids:

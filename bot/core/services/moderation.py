@@ -39,6 +39,18 @@ class Moderation:
             raise Refusal("This tool call is no longer stored.")
         return record
 
+    async def details(self, actor: Actor, call_id: int) -> ToolCall:
+        """Only moderators get what has been hidden."""
+        rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
+        call = (await self.record(actor.guild_id, call_id)).call
+        return call if rules.moderates(actor) else call.public()
+
+    async def visible_record(self, visibility: Visibility, call_id: int) -> CallRecord:
+        record = await self.record(visibility.guild_id, call_id)
+        if not visibility.covers(record):
+            raise Refusal("This tool call is from a channel that you cannot view.")
+        return record
+
     async def decide(self, actor: Actor, call_id: int, *, approve: bool) -> None:
         await self._access.check(actor, Rank.MODERATOR)
         record = await self.record(actor.guild_id, call_id)

@@ -28,6 +28,8 @@ class Servers:
     _dispatcher: Dispatcher
 
     async def set_log(self, actor: Actor, channel_id: int, ping_role_id: int) -> ServerRules:
+        if ping_role_id == actor.guild_id:  # which is the id of the role that everyone holds
+            raise Refusal("I will not ping everyone. Pick a moderators' role.")
         return await self._change(
             actor, Rank.MANAGER, lambda rules: replace(rules, log_channel_id=channel_id, ping_role_id=ping_role_id)
         )
@@ -62,6 +64,8 @@ class Servers:
             others = rules.moderator_roles - {role_id}
             return replace(rules, moderator_roles=others | {role_id} if moderates else others)
 
+        if moderates and role_id == actor.guild_id:
+            raise Refusal("That would make everyone a moderator. Pick another role.")
         return await self._change(actor, Rank.MANAGER, change)
 
     async def set_tool_rule(self, actor: Actor, pattern: str, rule: Rule) -> ServerRules:

@@ -14,7 +14,7 @@ from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Member, Turn
 from bot.domain.ids import new_id
 from bot.domain.rules import Shards
-from bot.store import conversations, turns
+from bot.store import conversations, servers, turns
 from bot.store.database import Database, Sql
 
 _NO_QUESTION = "There is no question here to answer again."
@@ -63,12 +63,14 @@ class Dispatcher:
 
     async def withdraw(self, live: LiveTurn) -> None:
         """Stop a turn that has lost one of its messages. Any other question that it had gets a turn of its own."""
-        if live.running and not live.stopped:
-            live.stop()
+        if not live.running or live.stopped:
+            return
+        live.stop()
+        if live.turn.retried_by is None:  # or its asker would pay for what someone else had wanted
             await self._db.write(turns.hand_back, live.conversation.id, live.id)
             self.wake(live.conversation.id)
 
-    async def lock(self, conversation_id: int) -> None:
+    async def drop_queue(self, conversation_id: int) -> None:
         """Nothing more can be shown there, so nothing more is answered."""
         if any(live.conversation.id == conversation_id for live in self._shown):
             await self._db.write(turns.waive_questions, conversation_id)
@@ -93,10 +95,15 @@ class Dispatcher:
             question = await turns.last_question(sql, conversation.id, old.id)
             if question is None or old.id <= conversation.reset_at:
                 raise Refusal(_NO_QUESTION)
-            new = replace(await self._new_turn(sql, conversation, *question), model=model, attempts=0)
-            if payer.id == new.asker.id:
-                return await turns.supersede(sql, old, replace(new, asker=payer))  # with the roles of today
-            return await turns.supersede(sql, old, replace(new, retried_by=payer))
+            question_id, asker = question
+            if await servers.suspension(sql, conversation.guild_id, asker.id):
+                raise Refusal("The member who asked this is suspended, so it cannot be answered again.")
+            new = await self._new_turn(sql, conversation, question_id, asker)
+            if payer.id == asker.id:
+                new = replace(new, asker=payer)  # with the roles of today
+            else:
+                new = replace(new, retried_by=payer)
+            return await turns.supersede(sql, old, replace(new, model=model, attempts=0))
 
         self._show(LiveTurn(conversation, await self._db.write(supersede), resumed=True))
         self.wake(conversation.id)

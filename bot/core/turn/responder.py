@@ -141,10 +141,17 @@ def _check_resumable(turn: Turn) -> None:
         raise _Interrupted(f"Interrupted by a restart {MAX_ATTEMPTS} times, so this reply was given up.")
 
 
+def _last_round_gave_anything(turn: Turn) -> bool:
+    for part in reversed(turn.parts):
+        if isinstance(part, Break):
+            return False
+        if isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip()):
+            return True
+    return False
+
+
 def _check_ending(live: LiveTurn, ending: Ending | None) -> None:
-    parts = live.turn.parts
-    last_round = parts[max((n for n, part in enumerate(parts) if isinstance(part, Break)), default=0) :]
-    answered = any(isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip()) for part in last_round)
+    answered = _last_round_gave_anything(live.turn)
     if ending and ending.cause is Cause.REFUSAL:
         # Otherwise every later question in the thread would be declined with it.
         live.turn = replace(live.turn, omitted={**live.turn.omitted, Omission.DECLINED_TURNS: live.id})

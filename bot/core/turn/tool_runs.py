@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from bot.core.tasks import wait_at_most
 from bot.core.turn.saving import save
 from bot.domain.agents import Agent, server_tool_name
 from bot.domain.calls import CallState, ToolCall
-from bot.domain.errors import StorageError, ToolError
+from bot.domain.errors import StorageError, ToolCrash, ToolError
 from bot.domain.history import DIRECT
 from bot.domain.prompts import Prompt
 from bot.domain.rules import Limits, Rule
@@ -80,7 +79,7 @@ class ToolRuns:
             output = Output(str(refusal))
         except ToolError as error:
             state = CallState.FAILED
-            output = Output(_as_result(error))
+            output = Output(str(error) if isinstance(error, ToolCrash) else f"Error: {error}")
         cut = f"\n[cut: the result had {len(output.text):,} characters]"
         result = self._masker.mask(clip(output.text, MAX_RESULT + 1000))
         result = clip(result, MAX_RESULT, cut)
@@ -143,16 +142,11 @@ class ToolRuns:
             raise
         except Exception as error:
             log.warning("The tool %s raised %s", tool.name, type(error).__name__)  # its text may quote a member
-            raise ToolError(f"{type(error).__name__}: {error}") from error
+            raise ToolCrash(f"{type(error).__name__}: {error}") from error
 
 
 def _context_of(live: LiveTurn) -> TurnContext:
     """From stored values alone, because an approved call may run after a restart."""
     turn = live.turn
-    place = live.conversation
-    return TurnContext(turn.asker, turn.agent, turn.model, place.guild_id, place.channel_id, place.id)
-
-
-def _as_result(error: ToolError) -> str:
-    starts_with_a_python_error = re.match(r"\w+Error:", str(error))
-    return str(error) if starts_with_a_python_error else f"Error: {error}"
+    thread = live.conversation
+    return TurnContext(turn.asker, turn.agent, turn.model, thread.guild_id, thread.channel_id, thread.id)

@@ -13,7 +13,7 @@ from discord.app_commands import Choice, Range
 
 from bot.core.policy.access import Rank
 from bot.core.services import transcripts
-from bot.discord_ui.commands.choices import offer, pick
+from bot.discord_ui.commands.choices import meant, offer
 from bot.discord_ui.commands.privacy import MAX_FILE
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.render.phrases import counted
@@ -53,7 +53,8 @@ async def _selection(
 ) -> Selection:
     # Cut to what a message can carry to its next page.
     words = fit(" ".join(clean(text).split()), 250, "")
-    tool = tool and (pick(await tool_names(invocation), tool) or fit(clean(tool).strip(), 300, ""))
+    if tool:
+        tool = meant(await tool_names(invocation), tool) or fit(clean(tool).strip(), 300, "")
     since = id_at(time.time() - days * DAY) if days else 0
     return Selection(words, member.id if member else 0, tool, status, since)
 

@@ -1,16 +1,18 @@
 """Autocomplete over any number of names of any length, where Discord takes 25 of 100 characters."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import discord
 from discord.app_commands import Choice
 
 from bot.discord_ui.invocations import Invocation, invocation_of
-from bot.discord_ui.render.posts import fit, inert, width
+from bot.discord_ui.render.posts import fit, width
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
 from bot.domain.places import Pick
+
+_BEFORE_DESCRIPTION = " · "
 
 
 def offer(descriptions: Mapping[str, str], typed: str) -> list[Choice[str]]:
@@ -21,7 +23,7 @@ def offer(descriptions: Mapping[str, str], typed: str) -> list[Choice[str]]:
     return [Choice(name=_label(name, descriptions[name]), value=_token(name)) for name in found[:25]]
 
 
-def pick(names: Iterable[str], given: str) -> str | None:
+def meant(names: Iterable[str], given: str) -> str | None:
     """The name that a member chose or typed."""
     given = given.strip()
     names = list(names)
@@ -36,41 +38,26 @@ def _token(name: str) -> str:
 def _label(name: str, description: str) -> str:
     if width(name) > 100:
         return f"{fit(name, 50)}{fit(name[::-1], 48, '')[::-1]}"  # long names often differ only at the end
-    label = f"{name} · {description}" if description else name
+    label = name + _BEFORE_DESCRIPTION + description if description else name
     return label if width(label) <= 100 else fit(label, 100)
 
 
 async def typed_pick(invocation: Invocation, *, agent: str = "", model: str = "") -> Pick:
-    """The names that a member has chosen from the lists, or typed."""
+    """The names that a member has chosen from the lists, or typed. One that is in no list is left for the core."""
     if agent:
-        agent = _agent_named(await _open_agents(invocation), agent)
+        names = [option.name for option in await _open_agents(invocation)]
+        # Discord sends a choice's label in place of its value if the member pastes or edits the command.
+        labelled = (name for name in names if agent.strip().startswith(name + _BEFORE_DESCRIPTION))
+        agent = meant(names, agent) or next(labelled, agent)
     if model:
         choice = await invocation.core.conversations.choice_at(invocation.actor, invocation.place, Pick(agent))
-        model = _model_named(choice.agent, await invocation.core.agents.models(choice.agent), model)
+        model = meant(await invocation.core.agents.models(choice.agent), model) or model
     return Pick(agent, model)
 
 
 async def _open_agents(invocation: Invocation) -> list[Agent]:
     roster = await invocation.core.agents.roster(invocation.actor.guild_id)
     return roster.open_to(invocation.actor)
-
-
-def _agent_named(agents: Sequence[Agent], given: str) -> str:
-    # Discord sends a choice's label in place of its value if the member pastes or edits the command.
-    by_label = {_label(agent.name, agent.description): agent.name for agent in agents}
-    name = pick((agent.name for agent in agents), given) or by_label.get(given.strip())
-    if name is None:
-        raise Refusal(f"**{inert(given)}** is not an agent that you can use. Pick one from the list.")
-    return name
-
-
-def _model_named(agent: Agent, models: Sequence[str], given: str) -> str:
-    if not models:
-        raise Refusal(f"The agent **{inert(agent.name)}** has no choice of model.")
-    model = pick(models, given)
-    if model is None:
-        raise Refusal(f"**{inert(given)}** is not a model of **{inert(agent.name)}**. Pick one from the list.")
-    return model
 
 
 async def offer_agents(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:

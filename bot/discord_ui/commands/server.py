@@ -12,7 +12,7 @@ from bot.core.policy.agents import Roster
 from bot.discord_ui import permissions
 from bot.discord_ui.commands import overview
 from bot.discord_ui.commands.audit import offer_tools, tool_names
-from bot.discord_ui.commands.choices import pick
+from bot.discord_ui.commands.choices import meant
 from bot.discord_ui.invocations import IN_SERVERS, invocation_of, needs
 from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
@@ -44,8 +44,6 @@ async def log(
     interaction: discord.Interaction, channel: discord.TextChannel | None = None, ping: discord.Role | None = None
 ) -> None:
     invocation = invocation_of(interaction)
-    if ping and ping.is_default():
-        raise Refusal("I will not ping everyone. Pick a moderators' role.")
     if ping and not channel:
         raise Refusal("Name the log channel as well.")
     if channel and (missing := permissions.lacking(interaction.client, channel.id, *permissions.FOR_THE_LOG)):
@@ -111,8 +109,6 @@ async def access(
 @group.command(description="Let a role moderate the bot", extras=needs(Rank.MANAGER))
 @app_commands.describe(role="The role", remove="Take that away again")
 async def moderators(interaction: discord.Interaction, role: discord.Role, remove: bool = False) -> None:
-    if role.is_default() and not remove:
-        raise Refusal("That would make everyone a moderator. Pick another role.")
     invocation = invocation_of(interaction)
     rules = await invocation.core.servers.set_moderator_role(invocation.actor, role.id, moderates=not remove)
     await invocation.reply(overview.moderators(rules))
@@ -126,7 +122,7 @@ async def tool(
 ) -> None:
     invocation = invocation_of(interaction)
     wanted = Rule(rule)
-    name = pick(await tool_names(invocation), name) or clean(name).strip()
+    name = meant(await tool_names(invocation), name) or clean(name).strip()
     if not name:
         raise Refusal("Give a tool's name, or a pattern such as `files.*`.")
     rules = await invocation.core.servers.set_tool_rule(invocation.actor, name, wanted)

@@ -70,7 +70,7 @@ class DiscordPresenter:
         if failure.code == UNKNOWN_CHANNEL:
             await self.core.eraser.delete_place(place.guild_id, place.id)
         elif failure.code == LOCKED:
-            await self.core.dispatcher.lock(place.id)
+            await self.core.dispatcher.drop_queue(place.id)
         elif failure.status == 403 and place.channel_id != place.id:
             missing = permissions.lacking(self.client, place.channel_id, "view_channel", "send_messages_in_threads")
             text = f"I cannot answer in <#{place.id}>: I lack the "

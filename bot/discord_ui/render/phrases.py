@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bot.discord_ui.render.posts import inert
-from bot.domain.phrases import Mention, Moment, Phrase, Value
+from bot.domain.phrases import Mention, Moment, Name, Phrase, Value
 
 
 def marked_up(phrase: Phrase) -> str:
@@ -26,5 +26,7 @@ def _shown(value: Value) -> str:
             return f"<t:{value.at}:{'R' if value.relative else 'f'}>"
         case Mention():
             return f"<@{value.member_id}>"
+        case Name():
+            return f"**{inert(value.text)}**"
         case str():
             return inert(value, 200)
