@@ -11,7 +11,7 @@ from bot.discord_ui.render.replies import Renderer
 from bot.domain.calls import Action, CallRecord, CallState, File, Review, ToolCall
 from bot.domain.history import Citation, Member, Source, Text, Turn, TurnState
 from bot.domain.phrases import Moment, Phrase, Remark
-from rig.limits import check_message
+from rig.shapes import check_message
 
 ID = 2**62
 awkward = st.builds(
@@ -37,6 +37,7 @@ def turn_of(*parts, **fields):
 
 @given(st.lists(calls, min_size=1, max_size=6), awkward, st.sampled_from([TurnState.RUNNING, TurnState.FAILED]))
 def test_any_burst_of_calls_fits_every_limit(burst, text, state):
+    burst = [replace(call, id=ID + number) for number, call in enumerate(burst)]
     for post in Renderer().render(
         turn_of(Text(text), *burst, state=state, notice=Phrase(text), remarks=(Remark(text, text),) * 6)
     ):
@@ -47,7 +48,8 @@ def test_any_burst_of_calls_fits_every_limit(burst, text, state):
 def test_moderators_views_fit_every_limit(call, text):
     reviews = (Review(Action.FLAG, ID, 1e9, text[:200]),) * 20
     record = CallRecord(call, ID, ID, ID, False, ID, ID, text, text, text, ID, True, True, True, reviews)
-    assert fits(entry_post(record)) and fits(hits_post([record] * 5, 1)) and fits(details_post(call))
+    hits = [replace(record, call=replace(call, id=ID + number)) for number in range(5)]
+    assert fits(entry_post(record)) and fits(hits_post(hits, 1)) and fits(details_post(call))
 
 
 def test_fifteen_calls_share_three_messages_and_a_cut_is_marked():
