@@ -4,12 +4,19 @@ It imports nothing of the bot, so that it starts fast. A refusal exits with REFU
 """
 
 import io
+import math
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 REFUSED = 3
 MAX_PIXELS = 60_000_000
 _MEMORY = 1_500_000_000
+_PNG_BYTES = 500_000  # past this, a picture goes as a JPEG
+_STRIP = 16  # rows that are scaled at a time
 
 
 class Unreadable(Exception):
@@ -43,23 +50,52 @@ def pdf(data: bytes, characters: int) -> bytes:
 
 def image(data: bytes, longest_side: int) -> bytes:
     """A PNG or a JPEG, without the original's metadata."""
-    from PIL import Image, ImageOps
+    from PIL import ExifTags, Image, ImageOps
 
     Image.MAX_IMAGE_PIXELS = None  # checked here, for a clearer reason
     original = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF"))
     if original.width * original.height > MAX_PIXELS:
         raise Unreadable(f"it has more than {MAX_PIXELS // 10**6} megapixels")
-    picture = ImageOps.exif_transpose(original).convert("RGBA")
-    picture.thumbnail((longest_side, longest_side))
-    flat = Image.new("RGB", picture.size, "white")
+    picture = _scaled(original, longest_side)
+    picture.getexif()[ExifTags.Base.Orientation] = original.getexif().get(ExifTags.Base.Orientation, 1)
+    ImageOps.exif_transpose(picture, in_place=True)
+    picture.info.clear()
     out = io.BytesIO()
-    flat.paste(picture, mask=picture)
-    if original.format != "JPEG":
-        flat.save(out, "PNG")
-    if not 0 < out.tell() < 500_000:
-        out = io.BytesIO()
-        flat.save(out, "JPEG", quality=85)
-    return out.getvalue()
+    picture.save(out, "JPEG", quality=85)
+    if original.format in ("JPEG", "MPO") or out.tell() > _PNG_BYTES:
+        return out.getvalue()
+    lossless = io.BytesIO()
+    picture.save(lossless, "PNG", compress_level=1)
+    return (lossless if lossless.tell() < _PNG_BYTES else out).getvalue()
+
+
+def _scaled(original: "Image", longest_side: int) -> "Image":
+    """In RGB, on white. No second copy of the whole original is ever made."""
+    from PIL import Image
+
+    scale = min(1, longest_side / max(original.size))
+    size = (max(1, round(original.width * scale)), max(1, round(original.height * scale)))
+    original.draft("RGB", size)  # a JPEG can be decoded at a fraction of its size
+    factor = max(1, max(original.size) // longest_side)
+    if original.mode in ("RGB", "L") and not original.has_transparency_data:
+        reduced = original.reduce(factor) if factor > 1 else original
+    else:
+        reduced = _reduced_on_white(original, factor)
+    return reduced.resize(size, Image.Resampling.HAMMING).convert("RGB")
+
+
+def _reduced_on_white(original: "Image", factor: int) -> "Image":
+    """Strip by strip, since each conversion makes a copy."""
+    from PIL import Image
+
+    reduced = Image.new("RGB", (math.ceil(original.width / factor), math.ceil(original.height / factor)), "white")
+    for top in range(0, reduced.height, _STRIP):
+        box = (0, top * factor, original.width, min(original.height, (top + _STRIP) * factor))
+        strip = original.crop(box).convert("RGBA")
+        flat = Image.new("RGB", strip.size, "white")
+        flat.paste(strip, mask=strip)
+        reduced.paste(flat.reduce(factor), (0, top))
+    return reduced
 
 
 def html(data: bytes, characters: int) -> bytes:
@@ -80,6 +116,9 @@ def main() -> None:
         sys.stdout.buffer.write(parse(sys.stdin.buffer.read(), int(sys.argv[2])))
     except Unreadable as reason:
         print(reason)
+        sys.exit(REFUSED)
+    except MemoryError:
+        print("reading it takes more memory than the bot has")
         sys.exit(REFUSED)
 
 
