@@ -53,7 +53,7 @@ async def run_bot(config: Config) -> None:
     """Serve Discord until SIGTERM or Ctrl-C."""
     login.check_token(config.settings.discord_token)
     stopping = asyncio.Event()
-    serving = asyncio.create_task(_serve(config, stopping))
+    serving = asyncio.create_task(serve(config, stopping))
 
     def stop() -> None:
         if not stopping.is_set():
@@ -64,7 +64,8 @@ async def run_bot(config: Config) -> None:
         await serving
 
 
-async def _serve(config: Config, stopping: asyncio.Event) -> None:
+async def serve(config: Config, stopping: asyncio.Event) -> None:
+    """Until cancelled. If `stopping` is set by then, running replies get time to finish."""
     settings = config.settings
     parser = Parser()
     tasks = Tasks()
@@ -90,7 +91,7 @@ async def _serve(config: Config, stopping: asyncio.Event) -> None:
             )
         log.info("Agents: %s.", ", ".join(config.agents))
         tasks.spawn(_upkeep(core, settings))
-        ends = [asyncio.create_task(_connect(client, settings)), asyncio.create_task(db.hold_shards())]
+        ends = [asyncio.create_task(_connect(client)), asyncio.create_task(db.hold_shards())]
         try:
             done, _ = await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
@@ -102,9 +103,9 @@ async def _serve(config: Config, stopping: asyncio.Event) -> None:
             await asyncio.gather(*ends, return_exceptions=True)
 
 
-async def _connect(client: Threadwise, settings: Settings) -> None:
+async def _connect(client: Threadwise) -> None:
     with login.explained():
-        await client.start(settings.discord_token)
+        await client.serve()
 
 
 async def _wind_down(core: Core, client: Threadwise) -> None:
@@ -112,7 +113,7 @@ async def _wind_down(core: Core, client: Threadwise) -> None:
     await core.dispatcher.close(GRACE_SECONDS)
     with suppress(TimeoutError, StorageError):  # the next start would only read a little more
         async with asyncio.timeout(0.5):
-            await client.catch_up.save()
+            await client.listener.catch_up.save()
 
 
 async def _upkeep(core: Core, settings: Settings) -> None:

@@ -67,6 +67,13 @@ async def _discord(report: _Report, settings: Settings) -> None:
     if application:
         with report.check("Message content intent"):
             login.check_intent(application)
+        with report.check("Interactions endpoint"):
+            login.check_endpoint(application)
+        with report.check("Code grant"):
+            login.check_code_grant(application)
+        if not application.privacy_policy_url:
+            warning = "The app has no privacy policy, which Discord's terms ask for."
+            report.say("warn", "yellow", f"{warning} Link one under General Information, and /help will show it.")
         if application.bot_public and not settings.allowed_guilds:
             warning = "The app is public, so anyone can invite it and spend your credit."
             report.say("warn", "yellow", f"{warning} Set ALLOWED_GUILDS, or switch Public Bot off in the portal.")

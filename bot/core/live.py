@@ -32,8 +32,8 @@ class LiveTurn:
         self.work: asyncio.Task[None] | None = None
         self.stopped = False
         self.abandoned = False  # there is nowhere left to show it
-        self.deleted_post = 0  # if that is why
-        self.discarded_posts: set[int] = set()  # which the display deletes itself
+        self.postponed = False  # its place will not have it now, so it stays undelivered
+        self.deleted_posts: set[int] = set()  # by people, after which it gets no new ones
         self.began = time.monotonic()
         self.first_text_after: float | None = None
         self.saved = turn  # as the database last got it
@@ -99,16 +99,19 @@ class LiveTurn:
             self.work.cancel()
         self.stopped = True
 
-    def abandon(self, deleted_post: int = 0) -> None:
+    def abandon(self) -> None:
         self.stop()
         self.abandoned = True
-        self.deleted_post = deleted_post
         self.changed.set()
         self.reshaped.set()
+
+    def postpone(self) -> None:
+        self.stop()
+        self.postponed = True
 
 
 class Presenter(Protocol):
     """What a front end provides to show turns."""
 
     async def present(self, live: LiveTurn) -> None:
-        """Show the turn until it has ended and all of it is on show, or until it is abandoned."""
+        """Show the turn until it has ended and all of it is on show, or until it is abandoned or postponed."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from bot.core.freshness import Freshness
 from bot.core.masking import Masker
 from bot.core.model.requests import Requests
 from bot.core.policy.access import Access
@@ -41,6 +42,7 @@ class Core:
     access: Access
     agents: Agents
     dispatcher: Dispatcher
+    freshness: Freshness
     requests: Requests
     toolbox: Toolbox
     masker: Masker
@@ -60,24 +62,26 @@ def build_core(
     agents = Agents(db, configured, backend, tasks)
     budgets = Budgets(db, limits)
 
+    freshness = Freshness()
     requests = Requests(backend)
     prompts = PromptBuilder(db, Summariser(requests, masker))
     rounds = Rounds(db, requests, prompts, masker)
-    tool_runs = ToolRuns(db, toolbox, masker, limits)
-    dispatcher = Dispatcher(db, agents, Responder(db, agents, rounds, tool_runs, budgets, masker))
+    tool_runs = ToolRuns(db, toolbox, masker, limits, freshness)
+    dispatcher = Dispatcher(db, agents, Responder(db, agents, rounds, tool_runs, budgets, masker, freshness))
 
     conversations = Conversations(db, access, agents, budgets, dispatcher)
     eraser = Eraser(db, dispatcher)
     return Core(
         conversations=conversations,
         controls=Controls(db, access, conversations, dispatcher),
-        history=History(db, eraser),
+        history=History(db, eraser, freshness),
         moderation=Moderation(db, access, agents, toolbox, dispatcher),
         servers=Servers(db, access, budgets, dispatcher),
         eraser=eraser,
         access=access,
         agents=agents,
         dispatcher=dispatcher,
+        freshness=freshness,
         requests=requests,
         toolbox=toolbox,
         masker=masker,

@@ -72,8 +72,9 @@ async def _review(invocation: Invocation, target: str, *, action: Action) -> Non
     record = await invocation.core.moderation.review(invocation.actor, int(target), action, note)
     await _show_change(invocation, record)
     if action in (Action.HIDE, Action.UNHIDE) and (failure := await invocation.frontend.redraws.redraw(record)):
+        when = "I keep trying" if failure.transient else "I try again when that thread changes, as by being unlocked"
         await invocation.reply(
-            f"That is recorded, but Discord will not let me change the card in the thread ({failure})."
+            f"That is recorded, but Discord will not let me change the card yet ({failure}). {when}."
         )
 
 

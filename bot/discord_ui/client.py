@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sys
+from contextlib import suppress
 from typing import Any
 
 import discord
@@ -10,21 +11,22 @@ import discord
 from bot.config.settings import Settings
 from bot.core.tasks import Tasks, log_failure
 from bot.core.wiring import Core
-from bot.discord_ui import permissions
+from bot.discord_ui import login, permissions
 from bot.discord_ui.buttons import on_press
-from bot.discord_ui.catch_up import CatchUp
 from bot.discord_ui.command_sync import sync_if_changed
 from bot.discord_ui.commands.tree import Commands
+from bot.discord_ui.delivery.barred import Barred
+from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.log_channel import LogChannels
+from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.pacer import Pacer
 from bot.discord_ui.delivery.presenter import DiscordPresenter
 from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.wire import Wire
-from bot.discord_ui.intake import Intake
+from bot.discord_ui.hearing.listener import Listener
 from bot.discord_ui.invocations import Frontend
-from bot.discord_ui.login import check_intent
-from bot.discord_ui.reader import Reader
+from bot.domain.errors import SetupError
 from bot.domain.rules import Shards
 from bot.parsing.parser import Parser
 from bot.store import facts
@@ -48,39 +50,72 @@ class Threadwise(discord.AutoShardedClient):
             http_trace=wire.trace,
             **(shards if settings.shard_count else {}),
         )
-        rest = Rest(self.http, wire)
         self._settings = settings
         self._core = core
         self._db = db  # for Discord's own bookkeeping: what is posted, heard and synced
         self._tasks = tasks
-        self._frontend = Frontend(core, rest, Redraws(core, db, rest), tasks)
-        self._intake = Intake(self, core, rest, Reader(self, core.history, parser), tasks)
-        self.catch_up = CatchUp(self, core, db, self._intake, settings.catch_up_minutes)
+        self._trace = wire.trace
+        self._starts_left = 0
+        self._rest = Rest(self, wire)
+        self._notices = Notices(db, self._rest, tasks)
+        self._barred = Barred(tasks)
+        self._redraws = Redraws(core, db, self._rest, self._barred, tasks)
+        self._frontend = Frontend(core, self._rest, self._redraws, tasks)
+        self.listener = Listener(self, core, db, self._rest, self._notices, parser, tasks, settings.catch_up_minutes)
         self.tree = Commands(self, self._frontend)
-        core.dispatcher.presenter = DiscordPresenter(self, core, db, rest, tasks)
+        core.dispatcher.presenter = DiscordPresenter(self, core, db, self._rest, self._notices, self._barred, tasks)
+        core.freshness.witness = self.listener.recheck
 
     @property
     def connected(self) -> bool:
         return self.is_ready() and not any(shard.is_closed() for shard in self.shards.values())
 
+    async def serve(self) -> None:
+        settings = self._settings
+        shards = len(settings.shards.ids) if settings.shard_count else None
+        self._starts_left = await login.wait_until_welcome(settings.discord_token, shards, self._trace)
+        await self.start(settings.discord_token)
+
     async def setup_hook(self) -> None:
         shards = self._settings.shards
         if self.application:
-            check_intent(self.application)
+            login.check_intent(self.application)
+            try:
+                login.check_endpoint(self.application)
+            except SetupError as fault:
+                log.warning("%s", fault)
             log.info("Invite the bot to a server with %s", permissions.invite_link(self.application.id))
         if 0 in shards.ids:
             self._tasks.spawn(sync_if_changed(self.tree, self._db))
         await self._core.dispatcher.recover(shards)
-        self._tasks.spawn(LogChannels(self._db, self._frontend.rest, shards, self._tasks).run())
-        self._tasks.spawn(self._frontend.redraws.keep_up(shards))
-        self._tasks.spawn(self.catch_up.keep_saving())
+        await self._notices.recover(shards)
+        self._tasks.spawn(LogChannels(self._db, self._rest, self._redraws, shards, self._tasks).run())
+        self._tasks.spawn(self._redraws.keep_up(shards))
+        self._tasks.spawn(self.listener.catch_up.keep_saving())
+
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        """Discord resets the token of a bot that identifies too often. The next start waits until it may."""
+        await super().before_identify_hook(shard_id, initial=initial)
+        if not initial:
+            with suppress(DiscordError, TimeoutError):  # then our own count has to do
+                async with asyncio.timeout(10):
+                    self._starts_left = (await self._rest.read(self.fetch_session_start_limits)).remaining
+        if self._starts_left < 1:
+            raise SetupError(login.NO_STARTS_LEFT)
+        self._starts_left -= 1
 
     async def on_shard_connect(self, shard_id: int) -> None:
-        self.catch_up.lose_shard(shard_id)
+        self.listener.coverages.connect(shard_id, resumed=False)
+
+    async def on_shard_resumed(self, shard_id: int) -> None:
+        self.listener.coverages.connect(shard_id, resumed=True)
+
+    async def on_shard_disconnect(self, shard_id: int) -> None:
+        self.listener.coverages.disconnect(shard_id)
 
     async def on_shard_ready(self, shard_id: int) -> None:
         if shard_id == 0:
-            self._tasks.spawn(self.catch_up.sweep(None))
+            self._tasks.spawn(self.listener.catch_up.sweep(None))
         # Another application's token, tried on this database, must not pass for having left every server.
         if await self._db.write(facts.settle, "application", str(self.application_id)):
             await self._core.eraser.leave_if(lambda guild_id: self._has_left(guild_id, shard_id))
@@ -90,46 +125,69 @@ class Threadwise(discord.AutoShardedClient):
         return Shards(self.shard_count or 1, (shard_id,)).serves(guild_id) and self.get_guild(guild_id) is None
 
     async def on_guild_available(self, guild: discord.Guild) -> None:
-        self._tasks.spawn(self.catch_up.sweep(guild))
+        self._barred.release_all_in(guild)
+        self._tasks.spawn(self.listener.make_up_for(guild))
 
     on_guild_join = on_guild_available  # also what discord.py calls a server that arrives very late
 
     async def on_guild_unavailable(self, guild: discord.Guild) -> None:
-        self.catch_up.lose_guild(guild)
+        self.listener.coverages.lose(guild)
 
     async def on_ready(self) -> None:
         log.info("Ready as %s. Servers: %d.", self.user, len(self.guilds))
 
     async def on_message(self, message: discord.Message) -> None:
-        await self.catch_up.hear(message)
+        await self.listener.hear(message)
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if interaction.type in (discord.InteractionType.component, discord.InteractionType.modal_submit):
             await on_press(self._frontend, interaction)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
-        await self._intake.edit(event.message)
+        await self.listener.intake.edit(event.message)
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        await self._intake.delete(event.channel_id, event.message_id)
+        await self.listener.delete(event.channel_id, event.message_id)
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        await asyncio.gather(*(self._intake.delete(event.channel_id, message_id) for message_id in event.message_ids))
+        await asyncio.gather(*(self.listener.intake.delete(event.channel_id, n) for n in event.message_ids))
 
     async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
-        if event.data["thread_metadata"].get("locked"):
+        state = event.data["thread_metadata"]
+        if self._rest.is_own_change(event.thread_id, archived=state["archived"]):
+            return
+        self._barred.release(event.thread_id)
+        if state.get("locked"):
+            if state["archived"] and self._core.dispatcher.running_in(event.thread_id):
+                self._rest.note_archived(event.thread_id)
             await self._core.dispatcher.drop_queue(event.thread_id)
 
+    async def on_guild_channel_update(self, before: discord.abc.GuildChannel, after: discord.abc.GuildChannel) -> None:
+        held_before = permissions.held_in(before)
+        held = permissions.held_in(after)
+        if not held <= held_before:
+            self._barred.release_all_in(after.guild)
+        if held.view_channel and not held_before.view_channel:  # no event came from there meanwhile
+            self.listener.coverages.lose(after.guild)
+            self._tasks.spawn(self.listener.make_up_for(after.guild))
+
+    async def on_guild_role_update(self, before: discord.Role, after: discord.Role) -> None:
+        if not after.permissions <= before.permissions and after in after.guild.me.roles:
+            self._barred.release_all_in(after.guild)
+
+    async def on_member_update(self, before: discord.Member, after: discord.Member) -> None:
+        if after == after.guild.me:
+            self._barred.release_all_in(after.guild)
+
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
-        async with self._intake.in_order(event.thread_id):
-            await self._core.eraser.delete_place(event.guild_id, event.thread_id)
+        await self.listener.intake.delete_place(event.guild_id, event.thread_id)
 
     async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
-        await self._core.eraser.delete_place(channel.guild.id, channel.id)
+        await self.listener.intake.delete_place(channel.guild.id, channel.id)
 
     async def on_guild_remove(self, guild: discord.Guild) -> None:
-        self.catch_up.lose_guild(guild)
-        await self._core.eraser.delete_place(guild.id, None)
+        self.listener.coverages.lose(guild)
+        await self.listener.intake.delete_place(guild.id, None)
 
     async def on_error(self, event_method: str, /, *args: Any, **kwargs: Any) -> None:
         if error := sys.exception():

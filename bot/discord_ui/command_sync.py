@@ -9,7 +9,7 @@ import discord
 from discord import app_commands
 
 from bot.core.tasks import delays
-from bot.discord_ui.delivery.wire import REQUEST_ERRORS
+from bot.discord_ui.delivery.failures import DiscordError, translated
 from bot.store import facts
 from bot.store.database import Database
 
@@ -24,10 +24,11 @@ async def sync_if_changed(tree: app_commands.CommandTree[discord.Client], db: Da
     waits = delays(first=1, longest=3600, factor=4)
     while await db.read(facts.get, name) != digest:
         try:
-            await tree.sync()
-        except REQUEST_ERRORS as error:
+            with translated():
+                await tree.sync()
+        except DiscordError as error:
             log.warning("Could not sync the slash commands, and will try again: %s", error)
-            await asyncio.sleep(next(waits))
+            await asyncio.sleep(max(next(waits), error.retry_after))
         else:
             await db.write(facts.put, name, digest)
             log.info("The slash commands have been synced.")

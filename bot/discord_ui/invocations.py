@@ -3,6 +3,8 @@
 import asyncio
 import io
 import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +13,10 @@ import discord
 from bot.core.policy.access import Rank
 from bot.core.tasks import Tasks, log_failure, wait_at_most
 from bot.core.wiring import Core
+from bot.discord_ui.delivery.failures import TOO_LARGE, DiscordError, persistently, translated
 from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
+from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of
 from bot.discord_ui.render.phrases import marked_up
@@ -25,6 +29,7 @@ from bot.domain.text import Json, clip
 
 log = logging.getLogger(__name__)
 IN_SERVERS = discord.app_commands.AppCommandContext(guild=True, dm_channel=False, private_channel=False)
+PATIENCE = 180  # seconds for which a command waits out an outage, well within the life of its token
 _DEFER_AFTER = 1.5
 
 
@@ -48,6 +53,7 @@ class Invocation:
     rules: ServerRules = field(default_factory=ServerRules)
     _answering: asyncio.Lock = field(default_factory=asyncio.Lock)
     _answered: asyncio.Event = field(default_factory=asyncio.Event)
+    _filled: bool = False  # the "thinking…" of a deferral has been replaced
 
     @property
     def core(self) -> Core:
@@ -73,41 +79,51 @@ class Invocation:
 
     @property
     def visibility(self) -> Visibility:
-        return visibility_of(self.member)
+        return visibility_of(self.member, {self.place.channel_id: self.interaction.permissions})
 
     async def reply(self, answer: Post | str) -> None:
         """Answer so that only the caller sees it."""
         post = Post(answer) if isinstance(answer, str) else answer
-        given = _options(post) | {"files": _files(post), "ephemeral": True, "suppress_embeds": not post.embeds}
-        options: Json = {key: value for key, value in given.items() if value}
+        response = self.interaction.response
         async with self._answering:
             self._answered.set()
-            if self.interaction.response.is_done():
-                await self.interaction.followup.send(**options)
+            with translated():
+                if not response.is_done() and not post.files:
+                    await response.send_message(**_as_new(post))
+                    return
+                if not response.is_done():  # an upload would have to fit within the three seconds too
+                    await response.defer(ephemeral=True, thinking=True)
+            if response.type is discord.InteractionResponseType.deferred_channel_message and not self._filled:
+                await self._put(post, self._edit_original)
+                self._filled = True
             else:
-                await self.interaction.response.send_message(**options)
+                await self._follow_up(post)
 
     async def announce(self, text: str) -> int:
         """Answer for the whole channel to see. Returns the message's id."""
         async with self._answering:
             self._answered.set()
             if not self.interaction.response.is_done():
-                sent = await self.interaction.response.send_message(text, suppress_embeds=True)
-                return sent.message_id or (await self.interaction.original_response()).id
+                with translated():
+                    sent = await self.interaction.response.send_message(text, suppress_embeds=True)
+                    return sent.message_id or (await self.interaction.original_response()).id
         await self.reply("Done.")  # a deferred answer is private for good
-        return await self.frontend.rest.send(self.channel_id, Post(text), f"i{self.interaction.id}")
+        send = self.frontend.rest.sender(self.channel_id, Post(text), f"i{self.interaction.id}", self.interaction.id)
+        return await persistently(send, within=PATIENCE)
 
     async def update(self, post: Post | None = None) -> None:
         """Replace the message whose button was pressed, or with None, only acknowledge the press."""
+        response = self.interaction.response
         async with self._answering:
             self._answered.set()
-            done = self.interaction.response.is_done()
-            if post is not None and done:
-                await self.interaction.edit_original_response(**_options(post), attachments=_files(post))
-            elif post is not None:
-                await self.interaction.response.edit_message(**_options(post), attachments=_files(post))
-            elif not done:
-                await self.interaction.response.defer()
+            with translated():
+                if not response.is_done() and post and not post.files:
+                    await response.edit_message(**_options(post), attachments=[])
+                    return
+                if not response.is_done():
+                    await response.defer()
+            if post:
+                await self._put(post, self._edit_original)
 
     async def ask(self, modal: discord.ui.Modal) -> None:
         modal.stop()  # its answer is routed by its id, like a button's, so discord.py need not keep it
@@ -116,19 +132,48 @@ class Invocation:
             await self.interaction.response.send_modal(modal)
 
     async def fail(self, error: BaseException) -> None:
+        if isinstance(error, DiscordError):
+            log.warning("Discord failed a command or a button (%s).", error)
+            error = Refusal(f"Discord would not carry that out ({error}). Please try again.")
         if not isinstance(error, Refusal):
             log_failure("A command or a button", error)
         if self.interaction.type is discord.InteractionType.autocomplete:
             return await self.interaction.response.autocomplete([])
-        if isinstance(error, ThreadwiseError):
-            return await self.reply(marked_up(error.phrase))
-        return await self.reply("Something went wrong inside the bot. Its log has the details.")
+        text = "Something went wrong inside the bot. Its log has the details."
+        with suppress(DiscordError):  # there is no other way to tell them
+            await self.reply(marked_up(error.phrase) if isinstance(error, ThreadwiseError) else text)
+        return None
+
+    async def _put(self, post: Post, put: Callable[[Post], Awaitable[None]]) -> None:
+        limit = self.interaction.filesize_limit
+        too_large = {file: TOO_LARGE for file in post.files if len(file.data) > limit}
+        await put_with_files(post, put, Uploads(too_large))
+
+    async def _edit_original(self, post: Post) -> None:
+        async def edit() -> None:
+            await self.interaction.edit_original_response(**_options(post), attachments=_files(post))
+
+        await persistently(edit, within=PATIENCE)
+
+    async def _follow_up(self, post: Post) -> None:
+        sent: discord.WebhookMessage | None = None
+
+        async def put(shaped: Post) -> None:
+            nonlocal sent
+            with translated():
+                if sent is None:
+                    sent = await self.interaction.followup.send(**_as_new(shaped), wait=True)
+                else:
+                    await sent.edit(**_options(shaped), attachments=_files(shaped))
+
+        await self._put(post, put)
 
     async def _defer_if_slow(self) -> None:
         await wait_at_most(self._answered, _DEFER_AFTER)
         async with self._answering:
             if not self.interaction.response.is_done():
-                await self.interaction.response.defer(ephemeral=True)
+                with suppress(DiscordError), translated():  # the answer itself fails next, and is logged
+                    await self.interaction.response.defer(ephemeral=True)
 
 
 async def begin(frontend: Frontend, interaction: discord.Interaction, rank: Rank) -> Invocation | None:
@@ -166,6 +211,11 @@ def _options(post: Post) -> Json:
     view.stop()  # clicks are routed by their ids, so discord.py need not keep it
     embeds = [discord.Embed.from_dict(embed) for embed in post.embeds]
     return {"content": clip(post.content, MAX_CONTENT), "embeds": embeds, "view": view if post.rows else None}
+
+
+def _as_new(post: Post) -> Json:
+    given = _options(post) | {"files": _files(post), "ephemeral": True, "suppress_embeds": not post.embeds}
+    return {key: value for key, value in given.items() if value}
 
 
 def _files(post: Post) -> list[discord.File]:

@@ -1,5 +1,7 @@
 """From discord.py's members and channels to the core's values."""
 
+from collections.abc import Mapping
+
 import discord
 
 from bot.domain.audit import Visibility
@@ -31,9 +33,10 @@ def actor_of(person: Person, guild_id: int | None, channel: object) -> Actor:
     return Actor(member, person.guild.id, places, names, held.manage_messages, held.manage_guild)
 
 
-def visibility_of(member: discord.Member) -> Visibility:
+def visibility_of(member: discord.Member, known: Mapping[int, discord.Permissions]) -> Visibility:
+    """`known` is what Discord has just said of the member's permissions. It holds even in a hidden channel."""
     if member.guild_permissions.administrator:
         return Visibility(member.guild.id, member.id, None)
-    held = {channel.id: channel.permissions_for(member) for channel in member.guild.channels}
+    held = {channel.id: channel.permissions_for(member) for channel in member.guild.channels} | dict(known)
     visible = frozenset(channel for channel, permissions in held.items() if permissions.view_channel)
     return Visibility(member.guild.id, member.id, visible, frozenset(c for c in visible if held[c].manage_threads))

@@ -1,4 +1,4 @@
-"""The permissions that the bot needs, and which of them it lacks in a place."""
+"""The permissions that the bot needs, and which of them it, or a member, lacks in a place."""
 
 import discord
 
@@ -13,6 +13,8 @@ NEEDED = {
     "attach_files": "Attach Files",
 }
 FOR_THE_LOG = ("view_channel", "send_messages", "embed_links", "attach_files")
+_IN_A_THREAD = ("view_channel", "send_messages_in_threads", "read_message_history", "embed_links", "attach_files")
+_HIDDEN_NAME = "___hidden___"
 
 
 def invite_link(application_id: int) -> str:
@@ -23,15 +25,38 @@ def has_content_intent(application: discord.AppInfo) -> bool:
     return application.flags.gateway_message_content or application.flags.gateway_message_content_limited
 
 
+def needed_in(channel: object) -> tuple[str, ...]:
+    """All that answering takes there. In a forum, members open the threads."""
+    if not isinstance(channel, discord.TextChannel):
+        return _IN_A_THREAD
+    return tuple(name for name in NEEDED if not (channel.is_news() and name == "create_private_threads"))
+
+
 def lacking(client: discord.Client, channel_id: int, *needed: str) -> list[str]:
     """The names of those that the bot is known to lack in a channel. A thread has its parent's permissions."""
     channel = client.get_channel(channel_id)
     if not isinstance(channel, discord.abc.GuildChannel) or channel.guild.me is None:
         return []
-    held = channel.permissions_for(channel.guild.me)
-    # discord.py hides these two from whoever may not send in the parent, though threads do not need that.
-    unknown = ("embed_links", "attach_files") if held.view_channel and not held.send_messages else ()
-    return [NEEDED[name] for name in needed if not getattr(held, name) and name not in unknown]
+    return missing_from(held_in(channel), *needed)
+
+
+def held_in(channel: discord.abc.GuildChannel) -> discord.Permissions:
+    # A text channel's own method takes embeds and files from whoever may not send there, though its threads allow them.
+    return discord.abc.GuildChannel.permissions_for(channel, channel.guild.me)
+
+
+def missing_from(held: discord.Permissions, *needed: str) -> list[str]:
+    """Without View Channel, Discord gives no true account of the others."""
+    if not held.view_channel:
+        return [NEEDED["view_channel"]]
+    return [NEEDED[name] for name in needed if not getattr(held, name)]
+
+
+def is_hidden(channel: object) -> bool:
+    """Of a channel that the bot cannot view, Discord makes up the name and the overwrites."""
+    if not isinstance(channel, discord.abc.GuildChannel):
+        return False
+    return channel.name == _HIDDEN_NAME and not held_in(channel).view_channel
 
 
 def named(permissions: list[str]) -> str:

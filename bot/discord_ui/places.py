@@ -24,13 +24,17 @@ def place_of(channel: Channel) -> Place:
     return Place(channel.id, PlaceKind.ONE_TO_ONE, channel.id)
 
 
-def place_to_answer_in(client: discord.Client, channel: Channel, to_open_thread: str) -> Place:
-    """The place, with whatever keeps the bot from opening a thread there and writing in it."""
+def place_to_answer_in(channel: Channel, to_open_thread: str, held: discord.Permissions | None = None) -> Place:
+    """The place, with whatever keeps the bot from opening a thread there and writing in it.
+
+    `held` is what Discord has just said of the bot's permissions there, which beats the cache.
+    """
     place = place_of(channel)
     if place.kind is not PlaceKind.CHANNEL:
         return place
     if not isinstance(channel, discord.TextChannel):
         return replace(place, obstacle=NO_THREADS_HERE)
-    if missing := permissions.lacking(client, channel.id, to_open_thread, "send_messages_in_threads"):
+    held = permissions.held_in(channel) if held is None else held
+    if missing := permissions.missing_from(held, to_open_thread, "send_messages_in_threads"):
         return replace(place, obstacle=f"I cannot answer here, because I lack the {permissions.named(missing)}.")
     return place

@@ -1,12 +1,13 @@
 """A model's text as people read it: with numbered sources, and without links that only the provider can open."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from posixpath import basename
 from urllib.parse import unquote
 
 from bot.domain.history import Source, Text, Turn
 
+Paginate = Callable[[Text], list[str]]  # how a front end spreads a text over its posts
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`", re.DOTALL)
 _MARK = re.compile(r"\[\^?(\d{1,3}(?: ?[,–-] ?\d{1,3})*)\]")
 _RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
@@ -21,6 +22,10 @@ _SANDBOX_LINK = re.compile(
 def readable(part: Text) -> str:
     text = _with_marks(part) if part.citations else part.text
     return _SANDBOX_LINK.sub(_file_in_words, text) if "sandbox:" in text else text
+
+
+def on_one_page(part: Text) -> list[str]:
+    return [readable(part)]
 
 
 def readable_answer(turn: Turn) -> str:

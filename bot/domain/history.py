@@ -36,6 +36,9 @@ class Conversation:
     private: bool = False
     owned: bool = True  # the bot answers here without being mentioned
     pending_title: str = ""  # set until the thread exists in Discord
+    invites_starter: bool = False  # nothing else makes them a member of the thread
+    lacks_past: bool = False  # what was said there before the bot joined could not be read
+    stored_at: int = 0  # an id
     last_asker_id: int = 0
     reset_at: int = 0  # this and the next two are turn ids
     trimmed_until: int = 0
@@ -91,6 +94,17 @@ class Message:
     @property
     def images(self) -> list[File]:
         return [item.image for item in self.attachments if item.image]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """As much of a stored message, or of a post of the bot's, as shows whether it has changed."""
+
+    id: int
+    shown_as: int  # its own id, or its copy's
+    text: str = ""
+    files: int = 0
+    quote_id: int = 0
 
 
 @dataclass(frozen=True)

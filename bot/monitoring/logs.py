@@ -8,7 +8,9 @@ from bot.core.masking import Masker
 from bot.domain.text import iso_time
 
 
-class _Formatter(logging.Formatter):
+class LineFormatter(logging.Formatter):
+    """One record as one line of text or of JSON."""
+
     def __init__(self, masker: Masker, *, as_json: bool) -> None:
         super().__init__()
         self._masker = masker
@@ -25,7 +27,7 @@ class _Formatter(logging.Formatter):
 
 def configure_logs(masker: Masker, level: str, *, as_json: bool = False) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(masker, as_json=as_json))
+    handler.setFormatter(LineFormatter(masker, as_json=as_json))
     # Libraries stay at warnings: below that, they log addresses with tokens in them, and members' text.
     logging.basicConfig(handlers=[handler], level=logging.ERROR if level == "error" else logging.WARNING, force=True)
     logging.getLogger("bot").setLevel(level.upper())

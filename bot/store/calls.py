@@ -88,6 +88,13 @@ async def decide(sql: Sql, call_id: int, state: CallState, member_id: int = 0) -
     return bool(won)
 
 
+async def end_waits(sql: Sql, condition: str, *arguments: object) -> None:
+    """These calls have lost their turns, so nobody need decide on them."""
+    query = f"UPDATE tool_calls SET state = 'interrupted', ended_at = ? WHERE state = 'waiting' AND {condition}"
+    for row in await sql.fetch(f"{query} RETURNING id", time.time(), *arguments):
+        await log_entries.touch(sql, row["id"], alert=False)
+
+
 async def review(sql: Sql, call_id: int, member_id: int, action: Action, note: str = "") -> bool:
     """False if the call is gone, or if this member has reported it before."""
     if action is Action.REPORT and await sql.fetch(
@@ -114,8 +121,9 @@ async def get(sql: Sql, call_id: int) -> CallRecord | None:
     return (await from_rows(sql, rows, files=True, reviews=True))[0] if rows else None
 
 
-async def due_for_redraw(sql: Sql) -> list[CallRecord]:
-    return await from_rows(sql, await sql.fetch("SELECT * FROM tool_calls WHERE card_due = 1 LIMIT 200"))
+async def cards_due(sql: Sql, conversation_id: int) -> list[CallRecord]:
+    query = "SELECT * FROM tool_calls WHERE card_due = 1 AND conversation_id = ? ORDER BY id"
+    return await from_rows(sql, await sql.fetch(query, conversation_id))
 
 
 async def mark_redrawn(sql: Sql, shown: Sequence[ToolCall]) -> None:

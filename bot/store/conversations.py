@@ -9,7 +9,7 @@ from bot.store import parts
 from bot.store.database import Sql, first, insert, replacing
 
 _COLUMNS = [field.name for field in fields(Conversation)]
-_FLAGS = ("private", "owned", "summary_announced")
+_FLAGS = ("private", "owned", "invites_starter", "lacks_past", "summary_announced")
 
 
 async def get(sql: Sql, conversation_id: int) -> Conversation | None:
@@ -28,6 +28,10 @@ async def choose(sql: Sql, conversation: Conversation) -> None:
     await add(sql, conversation)
     query = "UPDATE conversations SET agent = ?, model = ? WHERE id = ?"
     await sql.execute(query, conversation.agent, conversation.model, conversation.id)
+
+
+async def note_past(sql: Sql, conversation: Conversation) -> None:
+    await sql.execute("UPDATE conversations SET lacks_past = ? WHERE id = ?", conversation.lacks_past, conversation.id)
 
 
 async def mark_opened(sql: Sql, conversation_id: int) -> None:
@@ -80,7 +84,8 @@ async def reset(sql: Sql, conversation_id: int) -> None:
     await sql.execute("UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = 0", now, conversation_id)
     await sql.execute(
         """UPDATE conversations
-        SET reset_at = ?, summary = '', summary_until = 0, summary_announced = 0, revision = revision + 1
+        SET reset_at = ?, summary = '', summary_until = 0, summary_announced = 0, lacks_past = 0,
+        revision = revision + 1
         WHERE id = ?""",
         now,
         conversation_id,

@@ -1,8 +1,11 @@
 """The queue of what each server's log channel has yet to show."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from bot.store.database import Sql, first
+from bot.store import leftovers
+from bot.store.database import Sql, first, marks
+from bot.store.leftovers import Chore
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,15 @@ async def guilds_due(sql: Sql) -> list[int]:
     return [row["guild_id"] for row in rows]
 
 
-async def next_due(sql: Sql, guild_id: int) -> DueEntry | None:
+async def next_due(sql: Sql, guild_id: int, *, except_for: Collection[int] = ()) -> DueEntry | None:
     """Approvals and reports go first, then changes to entries that are on show, then new ones from the oldest."""
+    passed_over = (0, *except_for)
     row = await first(
         sql,
-        """SELECT * FROM log_entries WHERE guild_id = ? AND shown < version
+        f"""SELECT * FROM log_entries WHERE guild_id = ? AND shown < version AND call_id NOT IN {marks(passed_over)}
         ORDER BY alert > shown DESC, message_id <> 0 DESC, call_id LIMIT 1""",
         guild_id,
+        *passed_over,
     )
     if row is None:
         return None
@@ -50,9 +55,22 @@ async def next_due(sql: Sql, guild_id: int) -> DueEntry | None:
     return DueEntry(row["call_id"], row["version"], alert, row["channel_id"], row["message_id"])
 
 
-async def mark_shown(sql: Sql, call_id: int, version: int, channel_id: int, message_id: int) -> None:
+async def mark_shown(sql: Sql, call_id: int, version: int, channel_id: int, message_id: int) -> bool:
+    """False if the call has been erased meanwhile. A message that this one replaces is left over, to be deleted."""
+    row = await first(sql, "SELECT * FROM log_entries WHERE call_id = ?", call_id)
+    if row and row["message_id"] not in (0, message_id):
+        await leftovers.add(sql, row["message_id"], row["guild_id"], row["channel_id"], Chore.DELETE)
     query = "UPDATE log_entries SET shown = ?, channel_id = ?, message_id = ? WHERE call_id = ?"
-    await sql.execute(query, version, channel_id, message_id, call_id)
+    return bool(await sql.execute(query, version, channel_id, message_id, call_id))
+
+
+async def adopt(sql: Sql, call_id: int, channel_id: int, message_id: int, *, alerted: bool) -> None:
+    """Take this message as the call's entry, if it is from a send that was never confirmed. The entry stays due."""
+    query = "SELECT * FROM log_entries WHERE call_id = ? AND shown < version AND message_id < ?"
+    if row := await first(sql, query, call_id, message_id):
+        await mark_shown(sql, call_id, row["shown"], channel_id, message_id)
+        if alerted:
+            await sql.execute("UPDATE log_entries SET alert = shown WHERE call_id = ?", call_id)
 
 
 async def backlog(sql: Sql, guild_id: int) -> int:

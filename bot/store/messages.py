@@ -2,19 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from bot.domain.calls import File
-from bot.domain.history import Attachment, Conversation, Member, Message, Quote
+from bot.domain.history import Attachment, Conversation, Member, Message, Outline, Quote
 from bot.store import channels, conversations, servers
 from bot.store.database import Row, Sql, first, insert, marks, pack_ids, unpack_ids
 
+_BY_EITHER_ID = (
+    "SELECT * FROM messages WHERE id = ? UNION ALL SELECT * FROM messages WHERE copy_id = ? AND copy_id <> 0"
+)
+
 
 async def add(sql: Sql, conversation: Conversation, messages: Sequence[Message]) -> None:
-    """Store messages, and their conversation if it is new. One that is already stored changes nothing."""
+    """Store messages, and their conversation if it is new. One that is already stored changes nothing.
+
+    Their files took time to read, in which a member may have been forgotten or suspended.
+    """
+    guild_id = conversation.guild_id
+    kept = [message for message in messages if await readable(sql, guild_id, message.author.id, message.id)]
+    if not kept or kept[-1] is not messages[-1]:  # the others came only as its context
+        return
     await conversations.add(sql, conversation)
-    for message in messages:
-        if await servers.suspension(sql, conversation.guild_id, message.author.id):
-            continue  # since the access check
+    if not conversation.owned:
+        await conversations.note_past(sql, conversation)
+    for message in kept:
+        if message.quote and not await readable(sql, guild_id, message.quote.author_id, message.quote.message_id):
+            message = replace(message, quote=None)
         if await _insert(sql, conversation.id, message) and message.asks:
             await sql.execute(
                 "UPDATE conversations SET last_asker_id = ?, active_at = ? WHERE id = ?",
@@ -23,7 +37,7 @@ async def add(sql: Sql, conversation: Conversation, messages: Sequence[Message])
                 conversation.id,
             )
             if not conversation.last_asker_id:
-                await channels.watch(sql, conversation, message.id)
+                await channels.watch(sql, guild_id, {conversation.id, conversation.channel_id}, message.id)
 
 
 async def _insert(sql: Sql, conversation_id: int, message: Message) -> bool:
@@ -58,15 +72,41 @@ async def _insert(sql: Sql, conversation_id: int, message: Message) -> bool:
     return added
 
 
+async def row_of(sql: Sql, message_id: int) -> Row | None:
+    """A message is found by its own id, and by its copy's."""
+    return await first(sql, f"{_BY_EITHER_ID} LIMIT 1", message_id, message_id)
+
+
 async def known(sql: Sql, message_id: int) -> bool:
     """Whether this is a stored message, or a post of one of the bot's turns."""
-    query = "SELECT id FROM messages WHERE id = ? UNION ALL SELECT id FROM posts WHERE id = ?"
-    return bool(await sql.fetch(query, message_id, message_id))
+    query = f"SELECT id FROM ({_BY_EITHER_ID}) m UNION ALL SELECT id FROM posts WHERE id = ?"
+    return bool(await sql.fetch(query, message_id, message_id, message_id))
 
 
 async def author(sql: Sql, message_id: int) -> Member | None:
-    row = await first(sql, "SELECT * FROM messages WHERE id = ?", message_id)
+    row = await row_of(sql, message_id)
     return author_of(row) if row else None
+
+
+async def hand_over(sql: Sql, message_id: int, copy_id: int) -> bool:
+    query = "UPDATE messages SET copy_id = ? WHERE id = ? AND gone = 0 AND copy_id IN (0, ?)"
+    return bool(await sql.execute(query, copy_id, message_id, copy_id))
+
+
+async def has_copy(sql: Sql, message_id: int) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM messages WHERE id = ? AND copy_id <> 0", message_id))
+
+
+async def outline(sql: Sql, conversation_id: int, limit: int) -> list[Outline]:
+    """Of the newest messages."""
+    rows = await sql.fetch(
+        """SELECT id, copy_id, text, quote_id,
+        (SELECT count(*) FROM attachments WHERE message_id = m.id AND attachments.id <> 0) AS files
+        FROM messages m WHERE conversation_id = ? AND gone = 0 ORDER BY id DESC LIMIT ?""",
+        conversation_id,
+        limit,
+    )
+    return [Outline(row["id"], row["copy_id"] or row["id"], row["text"], row["files"], row["quote_id"]) for row in rows]
 
 
 async def is_stored_or_quoted(sql: Sql, message_id: int) -> bool:
@@ -77,10 +117,11 @@ async def is_stored_or_quoted(sql: Sql, message_id: int) -> bool:
 async def readable(sql: Sql, guild_id: int, author_id: int, message_id: int) -> bool:
     """Whether a message that was found in Discord, in a thread's past or as a quote, may be shown to a model."""
     erased = await sql.fetch(
-        """SELECT 1 FROM forgotten WHERE member_id = ? AND forgotten_at > ?
-        UNION ALL SELECT 1 FROM messages WHERE id = ? AND gone = 1
+        f"""SELECT 1 FROM forgotten WHERE member_id = ? AND forgotten_at > ?
+        UNION ALL SELECT 1 FROM ({_BY_EITHER_ID}) m WHERE gone = 1
         UNION ALL SELECT 1 FROM posts JOIN turns ON turns.id = posts.turn_id WHERE posts.id = ? AND erased = 1""",
         author_id,
+        message_id,
         message_id,
         message_id,
         message_id,
@@ -88,16 +129,18 @@ async def readable(sql: Sql, guild_id: int, author_id: int, message_id: int) -> 
     return not erased and not await servers.suspension(sql, guild_id, author_id)
 
 
-async def edit(sql: Sql, message_id: int, text: str, attachment_ids: Collection[int]) -> None:
-    row = await first(sql, "SELECT * FROM messages WHERE id = ? AND gone = 0", message_id)
-    if row is None:
+async def edit(sql: Sql, message_id: int, text: str | None, attachment_ids: Collection[int]) -> None:
+    row = await row_of(sql, message_id)
+    if row is None or row["gone"] or row["copy_id"] not in (0, message_id):
         return
-    kept = (0, *attachment_ids)  # a forward has no id, and cannot be taken off its message
-    removed = await sql.execute(
-        f"DELETE FROM attachments WHERE message_id = ? AND id NOT IN {marks(kept)}", message_id, *kept
-    )
+    removed = 0
+    if not (row["copy_id"] and attachment_ids):  # a copy's files have ids of their own
+        kept = (0, *attachment_ids)  # a forward has no id, and cannot be taken off its message
+        query = f"DELETE FROM attachments WHERE message_id = ? AND id NOT IN {marks(kept)}"
+        removed = await sql.execute(query, row["id"], *kept)
+    text = row["text"] if text is None else text
     if removed or text != row["text"]:
-        await sql.execute("UPDATE messages SET text = ? WHERE id = ?", text, message_id)
+        await sql.execute("UPDATE messages SET text = ? WHERE id = ?", text, row["id"])
         await conversations.revise(sql, row["conversation_id"], row["turn_id"])
 
 

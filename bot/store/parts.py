@@ -1,14 +1,17 @@
 """The JSON in which a turn's parts are stored. Its keys are data: older releases wrote them too."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from itertools import accumulate
 
+from bot.domain.answers import Paginate, cited_by_number
 from bot.domain.calls import ToolCall
 from bot.domain.history import Block, Break, Citation, Opaque, Part, Source, Text
 from bot.domain.text import Json
 
 ERASED: Json = {"text": ""}  # empty text keeps the later parts in their positions
+_GAP = "\n\n"
 HOLDS_SUMMARY = """parts LIKE '%"is_summary": true%'"""
 
 
@@ -51,6 +54,23 @@ def without_provider_data(stored: Json) -> Json:
     if "opaque" in stored:
         return ERASED
     return {key: value for key, value in stored.items() if key != "blocks"}
+
+
+def pages_in(stored: Json, pages_of: Paginate) -> list[str]:
+    """A text part as it is on show. Once it has lost a page, it says itself where the others end."""
+    if "pages" not in stored:
+        part = decode(stored, {})
+        return pages_of(part) if isinstance(part, Text) else []
+    starts = accumulate((length + len(_GAP) for length in stored["pages"]), initial=0)
+    return [stored["text"][start : start + length] for start, length in zip(starts, stored["pages"], strict=False)]
+
+
+def with_only(stored: Json, pages: Sequence[str]) -> Json:
+    """A text part cut down to these pages. They have its marks in them, so only their sources are kept."""
+    text = _GAP.join(pages)
+    offered = dict.fromkeys(Source(**item["source"]) for item in stored.get("citations", ()))
+    citations = tuple(Citation(source) for source in cited_by_number(text, offered))
+    return encode(Text(text, citations)) | {"pages": [len(page) for page in pages]} if pages else ERASED
 
 
 def _given(**values: object) -> Json:

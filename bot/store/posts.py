@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.store.database import Sql, insert, marks, pack_ids, replacing
+from bot.store.database import Sql, insert, marks, pack_ids, replacing, unpack_ids
 
 
 async def save(sql: Sql, post_id: int, turn_id: int, parts: Sequence[int], call_ids: Sequence[int]) -> None:
@@ -18,3 +18,20 @@ async def remove(sql: Sql, post_id: int) -> None:
 
 async def of_turn(sql: Sql, turn_id: int) -> list[int]:
     return [row["id"] for row in await sql.fetch("SELECT id FROM posts WHERE turn_id = ? ORDER BY id", turn_id)]
+
+
+async def parts_shown(sql: Sql, turn_id: int) -> dict[int, frozenset[int]]:
+    """The positions in the turn that each of its posts shows, from the first post."""
+    rows = await sql.fetch("SELECT id, parts FROM posts WHERE turn_id = ? ORDER BY id", turn_id)
+    return {row["id"]: unpack_ids(row["parts"]) for row in rows}
+
+
+async def delivered_in(sql: Sql, conversation_id: int, limit: int) -> list[int]:
+    """The newest. Those of other turns are still their writers' business."""
+    rows = await sql.fetch(
+        """SELECT p.id FROM posts p JOIN turns t ON t.id = p.turn_id
+        WHERE t.conversation_id = ? AND t.delivered = 1 AND t.erased = 0 ORDER BY t.id DESC LIMIT ?""",
+        conversation_id,
+        limit,
+    )
+    return [row["id"] for row in rows]

@@ -12,6 +12,7 @@ from bot.store import calls, conversations, messages, parts, turn_rows
 from bot.store.database import Row, Sql, first, insert
 
 _WAITING = "conversation_id = ? AND turn_id = 0 AND asks = 1"
+_UNDELIVERED = "delivered = 0 AND erased = 0 AND state <> 'running'"
 
 
 async def add(sql: Sql, turn: Turn) -> None:
@@ -145,11 +146,14 @@ async def mark_delivered(sql: Sql, turn: Turn) -> None:
 
 async def undelivered(sql: Sql) -> list[tuple[int, int]]:
     """The ids of finished turns that members have not seen whole, oldest first, each with its guild's."""
-    rows = await sql.fetch(
-        """SELECT t.id, guild_id FROM turns t JOIN conversations c ON c.id = t.conversation_id
-        WHERE delivered = 0 AND erased = 0 AND state <> 'running' ORDER BY t.id"""
-    )
+    query = "SELECT t.id, guild_id FROM turns t JOIN conversations c ON c.id = t.conversation_id"
+    rows = await sql.fetch(f"{query} WHERE {_UNDELIVERED} ORDER BY t.id")
     return [(row["id"], row["guild_id"]) for row in rows]
+
+
+async def undelivered_in(sql: Sql, conversation_id: int) -> list[int]:
+    query = f"SELECT id FROM turns WHERE conversation_id = ? AND {_UNDELIVERED} ORDER BY id"
+    return [row["id"] for row in await sql.fetch(query, conversation_id)]
 
 
 async def awaiting_answer(sql: Sql) -> list[tuple[int, int]]:

@@ -7,6 +7,8 @@ from rig.config import configure
 from rig.script import Pause, Say, Tool
 from rig.world import new_user, visible_text
 
+pytestmark = pytest.mark.embedded
+
 
 async def search(stage, user=None, **filters):
     return await stage.slash(user or stage.mod, stage.general, "audit search", **filters)

@@ -1,8 +1,12 @@
 """Which messages get an answer."""
 
+import pytest
+
 from rig.config import configure
 from rig.script import Say
 from rig.world import FORUM, new_user, visible_text
+
+pytestmark = pytest.mark.embedded
 
 
 def reply_to(message):

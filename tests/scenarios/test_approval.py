@@ -10,6 +10,8 @@ from rig.script import Tool
 from rig.stage import button_of
 from rig.world import EPHEMERAL, new_user, visible_text
 
+pytestmark = pytest.mark.embedded
+
 
 async def test_only_a_manager_approves_their_own_request_and_old_buttons_tell_the_truth(stage):
     junior = stage.guild.add_member(new_user("junior"), "junior mods")

@@ -5,6 +5,8 @@ import pytest
 from rig.rest import LOST, Fault
 from rig.script import Say
 
+pytestmark = pytest.mark.embedded
+
 
 def routes_called(stage, since):
     return [route for _, route, _ in stage.rest.calls[since:]]
@@ -25,7 +27,8 @@ async def test_catching_up_reads_only_where_something_was_said(bot):
     assert len(bot.backend.requests) == 4 and any(
         "first missed\\n\\nbob: second" in r.text for r in bot.backend.requests
     )
-    assert routes_called(bot, since).count("history") == 2 and "sync_commands" not in routes_called(bot, since)
+    assert routes_called(bot, since).count("history") == 3, "the channel, the thread, and that thread's check"
+    assert "sync_commands" not in routes_called(bot, since)
 
 
 async def test_catching_up_outlasts_a_late_server_and_lost_connections_and_finds_new_threads(bot):

@@ -7,6 +7,8 @@ from rig.rest import Fault
 from rig.script import Say, Tool
 from rig.world import EPHEMERAL, PRIVATE_THREAD
 
+pytestmark = pytest.mark.embedded
+
 VOICE = 2
 
 

@@ -11,6 +11,8 @@ from rig.script import Fail, Pause, Say
 from rig.stage import button_of
 from rig.world import EPHEMERAL, new_user
 
+pytestmark = pytest.mark.embedded
+
 WORDS = " ".join(f"w{n}" for n in range(300))
 
 

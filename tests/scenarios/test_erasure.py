@@ -11,6 +11,8 @@ from bot.store import messages
 from rig.config import configure
 from rig.script import Say, Tool
 
+pytestmark = pytest.mark.embedded
+
 
 def reply_to(message):
     reference = {"message_id": message["id"], "channel_id": message["channel_id"]}

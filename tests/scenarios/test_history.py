@@ -8,6 +8,8 @@ import pytest
 from rig.config import configure
 from rig.world import timestamp
 
+pytestmark = pytest.mark.embedded
+
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 )

@@ -5,6 +5,8 @@ import pytest
 from rig.config import configure
 from rig.script import Refuse, Say
 
+pytestmark = pytest.mark.embedded
+
 LONG = "lorem ipsum " * 150
 
 

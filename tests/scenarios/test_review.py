@@ -13,6 +13,8 @@ from rig.script import Say, Tool
 from rig.stage import button_of
 from rig.world import EPHEMERAL, new_user, visible_text
 
+pytestmark = pytest.mark.embedded
+
 
 @pytest.fixture
 async def desk(stage):

@@ -10,6 +10,7 @@ from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Message
+from bot.domain.ids import new_id
 from bot.domain.phrases import Name, Phrase
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Actor
@@ -26,10 +27,18 @@ class Admission:
     conversation: Conversation  # its id is 0 while it has no thread
     needs_past: bool = False  # the bot is joining someone else's thread
 
-    def in_thread(self, thread_id: int, *, pending_title: str = "", private: bool = False) -> "Admission":
-        """With a title, the thread has yet to be opened."""
-        conversation = replace(self.conversation, id=thread_id, pending_title=pending_title, private=private)
+    def in_thread(
+        self, thread_id: int, *, pending_title: str = "", private: bool = False, invite: bool = False
+    ) -> "Admission":
+        """With a title, the thread has yet to be opened, and with `invite`, the member is then added to it."""
+        conversation = replace(
+            self.conversation, id=thread_id, pending_title=pending_title, private=private, invites_starter=invite
+        )
         return replace(self, conversation=conversation)
+
+    def with_past(self, *, was_read: bool) -> "Admission":
+        """A past that could not be read is asked for again with the next question."""
+        return replace(self, conversation=replace(self.conversation, lacks_past=not was_read))
 
 
 @dataclass(frozen=True)
@@ -76,8 +85,10 @@ class Conversations:
         await self._check_budget(actor)
         return choice
 
-    async def admit(self, actor: Actor, place: Place, intent: Intent, *, at: float, pick: Pick = NO_PICK) -> Admission:
-        """Raises a Refusal. A question counts against the member's rate, as of the time `at`."""
+    async def admit(
+        self, actor: Actor, place: Place, intent: Intent, *, at: float, pick: Pick = NO_PICK, counted: bool = False
+    ) -> Admission:
+        """Raises a Refusal. Unless it has been `counted`, a question counts against the member's rate as of `at`."""
         choice = await self._check_all_but_budget(actor, place, intent, pick)
         conversation = choice.conversation
         if intent is Intent.QUESTION:
@@ -85,9 +96,10 @@ class Conversations:
             if self._dispatcher.running_in(conversation.id):
                 await self._check_budget(actor)
             joins_own_question = choice.is_stored and await self._db.read(turns.is_waiting, place.id, actor.member.id)
-            if not joins_own_question:
+            if not (joins_own_question or counted):
                 self._access.count_turn(actor, at)
-        return Admission(conversation, needs_past=not (conversation.owned or conversation.last_asker_id))
+        is_joining = not (conversation.owned or conversation.last_asker_id)
+        return Admission(conversation, needs_past=intent is Intent.QUESTION and (is_joining or conversation.lacks_past))
 
     async def submit(self, admission: Admission, said: Sequence[Message], *, wake: bool = True) -> None:
         """Without `wake`, the caller has more to submit, and calls `wake` after the last."""
@@ -186,4 +198,5 @@ def _new_conversation(actor: Actor, place: Place, agent: Agent, model: str) -> C
         model=model,
         private=place.private,
         owned=owned,
+        stored_at=new_id(),
     )

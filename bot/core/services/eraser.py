@@ -2,9 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+
+from cachetools import TTLCache
 
 from bot.core.turn.dispatcher import Dispatcher
+from bot.domain.answers import Paginate, on_one_page
 from bot.domain.ids import DAY, id_at
 from bot.domain.rules import Shards
 from bot.store import erasure, messages
@@ -17,18 +21,29 @@ class Eraser:
     def __init__(self, db: Database, dispatcher: Dispatcher) -> None:
         self._db = db
         self._dispatcher = dispatcher
+        self._discarded: TTLCache[int, bool] = TTLCache(10_000, 3600)
 
-    async def delete_message(self, message_id: int) -> None:
-        if not await self._db.read(messages.is_stored_or_quoted, message_id):
+    @contextmanager
+    def discarding(self, post_id: int) -> Iterator[None]:
+        """Within this, the bot deletes the post itself, which takes nothing out of the history."""
+        self._discarded[post_id] = True
+        try:
+            yield
+        except Exception:
+            self._discarded.pop(post_id, None)
+            raise
+
+    async def delete_message(self, message_id: int, pages_of: Paginate = on_one_page) -> None:
+        if message_id in self._discarded or not await self._db.read(messages.is_stored_or_quoted, message_id):
             return
-        if any(message_id in live.discarded_posts for live in self._dispatcher.live):
+        if await self._db.read(messages.has_copy, message_id):
             return
         shown_turn = await self._db.read(erasure.turn_shown_in, message_id)
         for live in self._dispatcher.live:
             if live.id == shown_turn:
-                live.abandon(message_id)
+                live.deleted_posts.add(message_id)
                 await self._dispatcher.stop(live)  # or its last save would bring the text back
-        upset_turn = await self._db.write(erasure.delete_message, message_id)
+        upset_turn = await self._db.write(erasure.delete_message, message_id, pages_of)
         for live in self._dispatcher.live:
             if live.id == upset_turn:
                 await self._dispatcher.withdraw(live)

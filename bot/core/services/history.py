@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from bot.core.freshness import Freshness
 from bot.core.services.eraser import Eraser
-from bot.domain.history import Entry, Member, Quote
-from bot.store import history, messages, servers
+from bot.domain.history import Entry, Member, Outline, Quote
+from bot.store import conversations, history, messages, posts, servers
 from bot.store.database import Database
 
 
@@ -27,6 +28,7 @@ class History:
 
     _db: Database
     _eraser: Eraser
+    _freshness: Freshness
 
     async def is_known(self, message_id: int) -> bool:
         """Whether this is a stored message, or a post of one of the bot's turns."""
@@ -47,12 +49,24 @@ class History:
             if edit.by_author:  # neither the new words nor those that were taken back may stay
                 await self._eraser.delete_message(edit.message_id)
             return False
-        await self._db.write(messages.edit, edit.message_id, edit.text, edit.attachment_ids)
+        text = edit.text if edit.by_author else None
+        await self._db.write(messages.edit, edit.message_id, text, edit.attachment_ids)
         return edit.by_author
+
+    async def hand_over(self, message_id: int, copy_id: int) -> bool:
+        """From now on this copy stands for the message, whose deletion erases nothing. False if it is not stored."""
+        return await self._db.write(messages.hand_over, message_id, copy_id)
+
+    async def outline(self, conversation_id: int, *, limit: int) -> list[Outline]:
+        """Of its newest messages and of its newest posts, up to `limit` of each."""
+        post_ids = await self._db.read(posts.delivered_in, conversation_id, limit)
+        return [*await self._db.read(messages.outline, conversation_id, limit), *(Outline(n, n) for n in post_ids)]
 
     async def requote(self, quote: Quote) -> None:
         await self._db.write(messages.requote, quote)
 
     async def entries(self, conversation_id: int, *, limit: int) -> list[Entry]:
         """The newest of a conversation, across resets."""
+        if conversation := await self._db.read(conversations.get, conversation_id):
+            await self._freshness.ensure(conversation)
         return await self._db.read(history.whole, conversation_id, limit=limit)

@@ -9,6 +9,7 @@ from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.audit import Selection, Tally, Visibility
 from bot.domain.calls import Action, CallRecord, CallState, ToolCall
 from bot.domain.errors import Refusal
+from bot.domain.ids import LAST_ID
 from bot.domain.phrases import Mention, Phrase
 from bot.domain.rules import Actor
 from bot.domain.tools import Toolbox
@@ -80,6 +81,10 @@ class Moderation:
     ) -> list[CallRecord]:
         """The newest matching calls with ids below `before`."""
         return await self._db.read(audit.search, visibility, selection, before=before, limit=limit, skip=skip)
+
+    async def has_calls_in(self, guild_id: int, channel_ids: frozenset[int]) -> bool:
+        everything_there = Visibility(guild_id, 0, channel_ids, channel_ids)
+        return bool(channel_ids and await self.search(everything_there, Selection(), before=LAST_ID, limit=1))
 
     async def tally(self, visibility: Visibility, selection: Selection) -> list[Tally]:
         return await self._db.read(audit.tally, visibility, selection)

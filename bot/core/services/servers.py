@@ -10,7 +10,7 @@ from bot.core.policy.budgets import Budgets, BudgetStatus
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.errors import Refusal
 from bot.domain.rules import Actor, Rule, ServerRules, Suspension
-from bot.store import erasure, servers
+from bot.store import erasure, leftovers, servers
 from bot.store.database import Database, Sql
 
 K = TypeVar("K")
@@ -30,9 +30,12 @@ class Servers:
     async def set_log(self, actor: Actor, channel_id: int, ping_role_id: int) -> ServerRules:
         if ping_role_id == actor.guild_id:  # which is the id of the role that everyone holds
             raise Refusal("I will not ping everyone. Pick a moderators' role.")
-        return await self._change(
+        changed = await self._change(
             actor, Rank.MANAGER, lambda rules: replace(rules, log_channel_id=channel_id, ping_role_id=ping_role_id)
         )
+        if not channel_id:
+            await self._db.write(leftovers.add_open_entries_of_guild, actor.guild_id)
+        return changed
 
     async def set_server_tokens(self, actor: Actor, limit: int | None) -> ServerRules:
         return await self._change(actor, Rank.MANAGER, lambda rules: replace(rules, server_tokens=limit))

@@ -71,10 +71,17 @@ class Dispatcher:
             self.wake(live.conversation.id)
 
     async def drop_queue(self, conversation_id: int) -> None:
-        """Nothing more can be shown there, so nothing more is answered."""
+        """The place has been closed, so nothing more is answered there."""
         if any(live.conversation.id == conversation_id for live in self._shown):
             await self._db.write(turns.waive_questions, conversation_id)
-            self.abandon({conversation_id})
+            if live := self.running_in(conversation_id):
+                live.stop()
+
+    async def redeliver(self, conversation_id: int) -> None:
+        """Try again to show what was postponed there."""
+        async with self._writers[conversation_id]:
+            for turn_id in await self._db.read(turns.undelivered_in, conversation_id):
+                await self._show_stored(turn_id)
 
     def abandon(self, conversation_ids: Collection[int]) -> None:
         for live in self._shown:
@@ -111,9 +118,8 @@ class Dispatcher:
     async def recover(self, shards: Shards) -> None:
         """Take up what an earlier process left unfinished in these shards."""
         for turn_id, guild_id in await self._db.read(turns.undelivered):
-            turn = await self._db.read(turns.get, turn_id) if shards.serves(guild_id) else None
-            if turn and (conversation := await self._db.read(conversations.get, turn.conversation_id)):
-                self._show(LiveTurn(conversation, turn, resumed=True))
+            if shards.serves(guild_id):
+                await self._show_stored(turn_id)
         for conversation_id, guild_id in await self._db.read(turns.awaiting_answer):
             if shards.serves(guild_id):
                 self.wake(conversation_id)
@@ -173,6 +179,12 @@ class Dispatcher:
         agent, model = roster.resolve(conversation.agent, conversation.model)
         return Turn(new_id(), conversation.id, question_id, asker, agent.name, model, agent.provider.name, attempts=1)
 
+    async def _show_stored(self, turn_id: int) -> None:
+        turn = await self._db.read(turns.get, turn_id)
+        conversation = await self._db.read(conversations.get, turn.conversation_id) if turn else None
+        if turn and conversation and all(live.id != turn_id for live in self._shown):
+            self._show(LiveTurn(conversation, turn, resumed=True))
+
     def _show(self, live: LiveTurn) -> None:
         self._shown.append(live)
         if not live.running:
@@ -187,7 +199,8 @@ class Dispatcher:
                 if self.presenter:
                     await self.presenter.present(live)
                 await live.ended.wait()
-                await self._db.write(turns.mark_delivered, live.turn)
+                if not live.postponed:
+                    await self._db.write(turns.mark_delivered, live.turn)
         except Exception:
             await live.ended.wait()  # it stays within reach of Stop and of approvals
             raise

@@ -5,6 +5,7 @@ import logging
 import time
 from dataclasses import dataclass, replace
 
+from bot.core.freshness import Freshness
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.policy.agents import Agents
@@ -44,6 +45,7 @@ class Responder:
     tools: ToolRuns
     budgets: Budgets
     masker: Masker
+    freshness: Freshness
 
     async def respond(self, live: LiveTurn) -> None:
         """Bring the turn to an ending and store it. If this is cancelled, the stored turn stays open for a restart."""
@@ -106,6 +108,7 @@ class Responder:
         _check_ending(live, ending)
 
     async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
+        await self.freshness.ensure(live.conversation)
         try:
             ending = await self.rounds.ask(live, base)
         except ProviderError:

@@ -6,13 +6,14 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bot.core.freshness import Freshness
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.tasks import wait_at_most
 from bot.core.turn.saving import save
 from bot.domain.agents import Agent, server_tool_name
 from bot.domain.calls import CallState, ToolCall
-from bot.domain.errors import StorageError, ToolCrash, ToolError
+from bot.domain.errors import Refusal, StorageError, ToolCrash, ToolError
 from bot.domain.history import DIRECT
 from bot.domain.prompts import Prompt
 from bot.domain.rules import Limits, Rule
@@ -38,11 +39,12 @@ class _NotRun(Exception):
 class ToolRuns:
     """Offers a turn its tools, and checks, holds and runs the calls that the model makes."""
 
-    def __init__(self, db: Database, toolbox: Toolbox, masker: Masker, limits: Limits) -> None:
+    def __init__(self, db: Database, toolbox: Toolbox, masker: Masker, limits: Limits, freshness: Freshness) -> None:
         self._db = db
         self._toolbox = toolbox
         self._masker = masker
         self._limits = limits
+        self._freshness = freshness
 
     async def equip(self, prompt: Prompt, guild_id: int) -> Prompt:
         """Offer the agent's tools, except those that the server denies."""
@@ -64,7 +66,7 @@ class ToolRuns:
             async with asyncio.TaskGroup() as group:
                 for call in due:
                     group.create_task(self._settle(live, prompt.agent, offered, call.id))
-        except* StorageError as errors:
+        except* (StorageError, Refusal) as errors:
             raise errors.exceptions[0] from None
 
     async def _settle(self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int) -> None:
@@ -100,7 +102,8 @@ class ToolRuns:
         await self._toolbox.check(offered[call.name], arguments)
         if call.state is CallState.WAITING or (rule is Rule.ASK and call.state is CallState.RUNNING):
             await self._await_approval(live, call_id)
-            await self._rule(live, agent, call.name)  # it may have been tightened meanwhile
+        await self._freshness.ensure(live.conversation)  # the question may have been deleted meanwhile
+        await self._rule(live, agent, call.name)  # and the rule tightened
         return offered[call.name], arguments
 
     async def _rule(self, live: LiveTurn, agent: Agent, name: str) -> Rule:

@@ -21,7 +21,9 @@ sends it to the moderators, who have `/audit` and `/server`.
 
 @app_commands.command(name="help", description="How to use this bot")
 async def help_command(interaction: discord.Interaction) -> None:
-    await invocation_of(interaction).reply(_HELP)
+    application = interaction.client.application
+    policy = application and application.privacy_policy_url
+    await invocation_of(interaction).reply(f"{_HELP}\n-# Privacy policy: <{policy}>" if policy else _HELP)
 
 
 @app_commands.command(description="How many tokens you have used today, and how many are left")

@@ -13,6 +13,7 @@ from discord.app_commands import Choice, Range
 
 from bot.core.policy.access import Rank
 from bot.core.services import transcripts
+from bot.discord_ui import permissions
 from bot.discord_ui.commands.choices import meant, offer
 from bot.discord_ui.commands.privacy import MAX_FILE
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
@@ -27,6 +28,10 @@ from bot.domain.text import clean
 PAGE = 5
 _BATCH = 200
 _NOTHING = "No tool calls match, in the channels that you can view."
+_LEFT_OUT = (
+    "-# Calls from channels that are now hidden from me are left out, since I cannot tell who may view those. "
+    "Use this command inside one to include it."
+)
 _FILTERS = {
     "text": "Words in the query or the result",
     "member": "Who asked",
@@ -59,6 +64,16 @@ async def _selection(
     return Selection(words, member.id if member else 0, tool, status, since)
 
 
+async def _with_caveat(invocation: Invocation, post: Post) -> Post:
+    visible = invocation.visibility.channels
+    if visible is None:
+        return post
+    hidden = frozenset(channel.id for channel in invocation.member.guild.channels if permissions.is_hidden(channel))
+    if await invocation.core.moderation.has_calls_in(invocation.actor.guild_id, hidden - visible):
+        return replace(post, content=f"{post.content}\n{_LEFT_OUT}".strip())
+    return post
+
+
 @group.command(description="Search the tool calls of this server", extras=needs(Rank.MODERATOR))
 @app_commands.describe(**_FILTERS)
 @app_commands.choices(status=_STATUSES)
@@ -88,8 +103,8 @@ async def _page(invocation: Invocation, selection: Selection, before: int, numbe
         invocation.visibility, selection, before=before, limit=PAGE + 1, skip=number * PAGE
     )
     if not found:
-        return Post(_NOTHING)
-    post = hits_post(found[:PAGE], number * PAGE + 1)
+        return await _with_caveat(invocation, Post(_NOTHING))
+    post = await _with_caveat(invocation, hits_post(found[:PAGE], number * PAGE + 1))
     pages = {}
     if number:
         pages["Previous"] = number - 1
@@ -142,11 +157,12 @@ async def export(
         before = batch[-1].call.id
         full = added < len(batch)
     if not count:
-        return await invocation.reply(_NOTHING)
+        return await invocation.reply(await _with_caveat(invocation, Post(_NOTHING)))
     note = f"Tool calls in this file, newest first: {count:,}."
     if full:
         note += " More would not fit in one file: narrow the selection to get older ones."
-    return await invocation.reply(Post(note, files=(File(f"tool-calls.{format}", "text/plain", bytes(data)),)))
+    post = Post(note, files=(File(f"tool-calls.{format}", "text/plain", bytes(data)),))
+    return await invocation.reply(await _with_caveat(invocation, post))
 
 
 def _append(data: bytearray, records: Sequence[CallRecord], line: Callable[[CallRecord], str]) -> int:
@@ -164,6 +180,5 @@ async def stats(interaction: discord.Interaction, days: Days = 30) -> None:
     invocation = invocation_of(interaction)
     selection = await _selection(invocation, "", None, "", "", days)
     tallies = await invocation.core.moderation.tally(invocation.visibility, selection)
-    if not tallies:
-        return await invocation.reply(_NOTHING)
-    return await invocation.reply(stats_post(tallies, f"in the last {counted(days, 'day')}"))
+    post = stats_post(tallies, f"in the last {counted(days, 'day')}") if tallies else Post(_NOTHING)
+    await invocation.reply(await _with_caveat(invocation, post))

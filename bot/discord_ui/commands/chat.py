@@ -6,13 +6,13 @@ from functools import partial
 import discord
 from discord import app_commands
 
+from bot.discord_ui import permissions
 from bot.discord_ui.commands.choices import offer_agents, offer_models, typed_pick
-from bot.discord_ui.delivery.rest import persistently
+from bot.discord_ui.delivery.failures import DiscordError, persistently
 from bot.discord_ui.delivery.threads import title_for, why_no_thread
-from bot.discord_ui.delivery.wire import DiscordError
-from bot.discord_ui.invocations import Invocation, invocation_of
+from bot.discord_ui.hearing.reader import plain_text
+from bot.discord_ui.invocations import PATIENCE, Invocation, invocation_of
 from bot.discord_ui.places import place_to_answer_in
-from bot.discord_ui.reader import plain_text
 from bot.discord_ui.render.posts import Post, fit, inert
 from bot.domain.errors import Refusal
 from bot.domain.history import Message
@@ -34,9 +34,13 @@ async def chat(
     core = invocation.core
     actor = invocation.actor
     permission = "create_private_threads" if private else "create_public_threads"
-    place = place_to_answer_in(interaction.client, invocation.channel, permission)
+    place = place_to_answer_in(invocation.channel, permission, interaction.app_permissions)
     if place.kind is not PlaceKind.CHANNEL:
         raise Refusal("Use `/chat` in a text channel, to open a thread. Here you can simply mention me.")
+    # Discord checks only the bot's permissions for what follows, and it is done in the member's name.
+    own = (permission, "send_messages_in_threads", *([] if private else ["send_messages"]))
+    if not place.obstacle and (missing := permissions.missing_from(interaction.permissions, *own)):
+        raise Refusal(f"I cannot open that thread for you, because you lack the {permissions.named(missing)} here.")
     pick = await typed_pick(invocation, agent=agent, model=model)
     admission = await core.conversations.admit(actor, place, Intent.QUESTION, at=time.time(), pick=pick)
 
@@ -48,7 +52,7 @@ async def chat(
         admission = admission.in_thread(thread_id, private=True)
     else:
         message_id = await invocation.announce(echo)
-        admission = admission.in_thread(message_id, pending_title=title)
+        admission = admission.in_thread(message_id, pending_title=title, invite=True)
     await core.conversations.submit(admission, [Message(message_id, actor.member, text)])
     if private:
         await invocation.reply(f"Your private thread is open: <#{admission.conversation.id}>")
@@ -58,10 +62,11 @@ async def _open_private_thread(invocation: Invocation, title: str, echo: str) ->
     rest = invocation.frontend.rest
     try:
         thread_id = await rest.open_thread(invocation.channel_id, title, on=None)  # not repeated: that could open two
-        await persistently(partial(rest.add_to_thread, thread_id, invocation.actor.member.id))
-        return thread_id, await persistently(partial(rest.send, thread_id, Post(echo), f"t{thread_id}"))
+        await persistently(partial(rest.add_to_thread, thread_id, invocation.actor.member.id), within=PATIENCE)
+        send = rest.sender(thread_id, Post(echo), f"t{thread_id}", thread_id)
+        return thread_id, await persistently(send, within=PATIENCE)
     except DiscordError as failure:
-        raise Refusal(why_no_thread(failure, "create_private_threads")) from None
+        raise Refusal(why_no_thread(failure, ["Create Private Threads"])) from None
 
 
 @app_commands.command(description="Pick the agent for this thread, or in a channel, for your new threads")

@@ -121,7 +121,7 @@ def _faults_of_the_place(client: discord.Client, channel: Channel) -> list[str]:
         faults.append(NO_THREADS_HERE)
     if isinstance(channel, discord.Thread) and channel.locked:
         faults.append("This thread is locked.")
-    if missing := permissions.lacking(client, place_of(channel).channel_id, *permissions.NEEDED):
+    if missing := permissions.lacking(client, place_of(channel).channel_id, *permissions.needed_in(channel)):
         faults.append(f"I lack the {permissions.named(missing)}. Grant that in the channel's settings.")
     return faults
 

@@ -2,35 +2,57 @@
 
 import asyncio
 import logging
-from contextlib import suppress
-from dataclasses import replace
+import time
+from dataclasses import dataclass, field, replace
+
+from cachetools import LRUCache
 
 from bot.core.tasks import Tasks, delays, log_failure
+from bot.discord_ui.delivery.failures import OLD_MESSAGE_LIMIT, UNKNOWN_MESSAGE, DiscordError
 from bot.discord_ui.delivery.pacer import Priority
-from bot.discord_ui.delivery.rest import UNKNOWN_MESSAGE, Rest
-from bot.discord_ui.delivery.wire import DiscordError, urgency
-from bot.discord_ui.render.posts import Post, without_extras
+from bot.discord_ui.delivery.redraws import Redraws
+from bot.discord_ui.delivery.rest import Rest, targets_of
+from bot.discord_ui.delivery.uploads import Uploads, put_with_files
+from bot.discord_ui.delivery.wire import urgency
+from bot.discord_ui.render.posts import Post
 from bot.discord_ui.render.records import entry_post
+from bot.domain.calls import CallState
 from bot.domain.errors import StorageError
 from bot.domain.rules import ServerRules, Shards
-from bot.store import calls, log_entries, servers
+from bot.store import calls, leftovers, log_entries, servers
 from bot.store.database import Database
+from bot.store.leftovers import Chore
 from bot.store.log_entries import DueEntry
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
 _LONGEST_BACKOFF = 300
+_OUTAGE_BACKOFF = 15
+_PATIENCE = 1.5  # seconds, after which the next entry goes ahead of a slow one
+_MOST_SLOW = 20
+_REFUSED = "Discord refused to show this tool call. Press Details."
+
+
+@dataclass
+class _Queue:
+    """One server's entries that are on their way."""
+
+    guild_id: int
+    slow: dict[int, asyncio.Task[DiscordError | None]] = field(default_factory=dict)  # by call
+    uploads: LRUCache[int, Uploads] = field(default_factory=lambda: LRUCache(_MOST_SLOW))
 
 
 class LogChannels:
     """Works off each server's queue in a task of its own."""
 
-    def __init__(self, db: Database, rest: Rest, shards: Shards, tasks: Tasks) -> None:
+    def __init__(self, db: Database, rest: Rest, redraws: Redraws, shards: Shards, tasks: Tasks) -> None:
         self._db = db
         self._rest = rest
+        self._redraws = redraws
         self._shards = shards
         self._tasks = tasks
         self._draining: set[int] = set()
+        self._certain: set[int] = set()  # the servers whose log holds no send that was never confirmed
 
     async def run(self) -> None:
         while True:
@@ -38,29 +60,50 @@ class LogChannels:
                 for guild_id in set(await self._db.read(log_entries.guilds_due)) - self._draining:
                     if self._shards.serves(guild_id):
                         self._draining.add(guild_id)
-                        self._tasks.spawn(self._drain(guild_id))
+                        self._tasks.spawn(self._drain(_Queue(guild_id)))
             except StorageError as error:
                 log_failure("The log channel", error)
                 await asyncio.sleep(30)
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def _drain(self, guild_id: int) -> None:
+    async def _drain(self, queue: _Queue) -> None:
+        guild_id = queue.guild_id
         waits = delays(first=0.5, longest=_LONGEST_BACKOFF)
         try:
-            while entry := await self._db.read(log_entries.next_due, guild_id):
-                rules = await self._db.read(servers.rules, guild_id)
-                if not rules.log_channel_id:
-                    return
+            while (rules := await self._db.read(servers.rules, guild_id)).log_channel_id:
                 try:
-                    await self._show(entry, rules)
+                    if not await self._advance(queue, rules):
+                        return
                     waits = delays(first=0.5, longest=_LONGEST_BACKOFF)
                 except DiscordError as failure:
                     backoff = next(waits)
                     if backoff == 2:  # the third failure in a row
                         log.warning("The log channel of server %d fails (%s). Its entries are kept.", guild_id, failure)
+                    if failure.transient:
+                        backoff = max(min(backoff, _OUTAGE_BACKOFF), failure.retry_after)
                     await self._back_off(guild_id, rules, backoff)
         finally:
             self._draining.discard(guild_id)
+
+    async def _advance(self, queue: _Queue, rules: ServerRules) -> bool:
+        """Put the next entry on its way. False when there is nothing left to do."""
+        queue.slow = {call_id: task for call_id, task in queue.slow.items() if not task.done()}
+        if queue.guild_id not in self._certain:
+            await self._adopt_strays(rules.log_channel_id)
+            self._certain.add(queue.guild_id)
+        entry = await self._db.read(log_entries.next_due, queue.guild_id, except_for=list(queue.slow))
+        if entry is None or len(queue.slow) >= _MOST_SLOW:
+            if queue.slow:
+                await asyncio.sleep(_POLL_SECONDS)
+            return bool(queue.slow)
+        window = self._rest.window(rules.log_channel_id, to_edit=bool(entry.message_id and not entry.alert))
+        showing = self._tasks.spawn(self._try_to_show(queue, entry, rules))
+        await asyncio.wait([showing], timeout=_PATIENCE + max(0, window.earliest - time.monotonic()))
+        if not showing.done():
+            queue.slow[entry.call_id] = showing
+        elif failure := showing.result():
+            raise failure
+        return True
 
     async def _back_off(self, guild_id: int, rules: ServerRules, seconds: float) -> None:
         """Wait, unless a manager picks another channel meanwhile."""
@@ -68,21 +111,52 @@ class LogChannels:
             await asyncio.sleep(min(seconds, 2))
             seconds -= 2
 
-    async def _show(self, entry: DueEntry, rules: ServerRules) -> None:
+    async def _adopt_strays(self, channel_id: int) -> None:
+        for message in await self._rest.own_messages(channel_id):
+            for call_id in targets_of(message):
+                alerted = bool(message["content"])
+                await self._db.write(log_entries.adopt, call_id, channel_id, int(message["id"]), alerted=alerted)
+
+    async def _try_to_show(self, queue: _Queue, entry: DueEntry, rules: ServerRules) -> DiscordError | None:
+        """Returns a failure that is the whole channel's."""
+        try:
+            await self._show(queue, entry, rules)
+        except DiscordError as failure:
+            if failure.code == OLD_MESSAGE_LIMIT:
+                await asyncio.sleep(failure.retry_after)
+                return None
+            if failure.in_doubt:
+                self._certain.discard(queue.guild_id)
+            return failure
+        return None
+
+    async def _show(self, queue: _Queue, entry: DueEntry, rules: ServerRules) -> None:
         record = await self._db.read(calls.get, entry.call_id)
         if record is None:
             return
         urgency.set(Priority.ENDING if entry.alert else Priority.BACKGROUND)
+        channel_id = rules.log_channel_id
+        shown = entry
+
+        async def put(post: Post) -> None:
+            nonlocal shown
+            shown = replace(shown, alert=0, channel_id=channel_id, message_id=await self._put(shown, rules, post))
+
         post = entry_post(record)
+        uploads = queue.uploads.setdefault(entry.call_id, Uploads())
         try:
-            message_id = await self._put(entry, rules, post)
+            await put_with_files(post, put, uploads)
         except DiscordError as failure:
-            if failure.about_content:  # one entry that Discord dislikes must not block the rest
-                post = replace(post, content="Discord refused to show this tool call. Press Details.", embeds=())
-            elif not (failure.status == 403 and post.files):
+            if not failure.about_content:
                 raise
-            message_id = await self._put(entry, rules, without_extras(post, embeds=True, files=False))
-        await self._db.write(log_entries.mark_shown, entry.call_id, entry.version, rules.log_channel_id, message_id)
+            await put(replace(post, content=_REFUSED, embeds=(), files=()))
+        stored = await self._db.write(
+            log_entries.mark_shown, entry.call_id, entry.version, channel_id, shown.message_id
+        )
+        if not stored and record.call.state is CallState.WAITING:
+            await self._db.write(leftovers.add, shown.message_id, queue.guild_id, channel_id, Chore.RETIRE)
+        if shown.message_id != entry.message_id:
+            self._redraws.look_now()  # at the message that it replaces
 
     async def _put(self, entry: DueEntry, rules: ServerRules, post: Post) -> int:
         channel_id = rules.log_channel_id
@@ -101,7 +175,4 @@ class LogChannels:
         message_id = await self._rest.send(channel_id, post, nonce)
         if entry.version > 1 and not entry.message_id and not alerts:
             await self._rest.edit(channel_id, message_id, post)  # that may have been an earlier version's message
-        if entry.message_id:
-            with suppress(DiscordError):
-                await self._rest.delete(entry.channel_id, entry.message_id)
         return message_id

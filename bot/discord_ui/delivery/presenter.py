@@ -1,7 +1,10 @@
 """Shows turns in Discord: opens the thread, runs the writer, and deals with a place that has gone or is barred."""
 
 import logging
+import time
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import discord
 
@@ -9,13 +12,15 @@ from bot.core.live import LiveTurn
 from bot.core.tasks import Tasks
 from bot.core.wiring import Core
 from bot.discord_ui import permissions
+from bot.discord_ui.delivery.barred import Barred
+from bot.discord_ui.delivery.failures import LOCKED, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, DiscordError, persistently
+from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.pacer import Priority
-from bot.discord_ui.delivery.rest import LOCKED, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, Rest, persistently
+from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.threads import why_no_thread
-from bot.discord_ui.delivery.wire import DiscordError
 from bot.discord_ui.delivery.writer import Writer
 from bot.domain.history import Conversation
-from bot.store import conversations, posts
+from bot.store import conversations
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -23,58 +28,83 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class DiscordPresenter:
-    """The Presenter for Discord."""
+    """The Presenter for Discord. It waits out an outage of any length."""
 
     client: discord.Client
     core: Core
     db: Database
     rest: Rest
+    notices: Notices
+    barred: Barred
     tasks: Tasks
 
     async def present(self, live: LiveTurn) -> None:
         place = live.conversation
-        if live.abandoned or (place.pending_title and not await self._open_thread(place)):
+        if live.abandoned or (place.pending_title and not await self._open_thread(live)):
             return live.abandon()
         embeds, files = (
             not permissions.lacking(self.client, place.channel_id, p) for p in ("embed_links", "attach_files")
         )
-        writer = Writer(live, self.rest, self.db, self.tasks, embeds=embeds, files=files)
-        if live.resumed and self.client.user:
-            await writer.adopt(await self.db.read(posts.of_turn, live.id), self.client.user.id)
+        writer = Writer(live, self.rest, self.db, self.core.eraser, self.tasks, embeds=embeds, files=files)
+        began = time.monotonic()
         try:
             await writer.write()
         except DiscordError as failure:
-            if failure.transient:
-                raise  # it stays undelivered, for the next start
-            live.abandon()
-            await self._give_up(live, failure)
+            await self._give_way(live, failure, has_posts=writer.has_posts)
+            if live.postponed:
+                self.barred.wait(place.guild_id, place.id, self.core.dispatcher.redeliver, tried_at=began)
+        await self.rest.put_back(place.id)
         return None
 
-    async def _open_thread(self, place: Conversation) -> bool:
-        async def attempt() -> int:
+    async def _open_thread(self, live: LiveTurn) -> bool:
+        place = live.conversation
+
+        async def attempt() -> DiscordError | None:
             ticket = await self.rest.pacer.take(lambda: Priority.FIRST_TEXT)
-            return await self.rest.open_thread(place.channel_id, place.pending_title, on=place.id, ticket=ticket)
+            try:
+                if not live.abandoned:
+                    await self.rest.open_thread(place.channel_id, place.pending_title, on=place.id, ticket=ticket)
+            except DiscordError as failure:
+                if failure.in_doubt or failure.blocked:
+                    raise
+                return failure
+            return None
 
-        try:
-            await persistently(attempt)
-        except DiscordError as failure:
+        if refusal := await persistently(attempt):
+            if refusal.code not in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
+                missing = permissions.lacking(self.client, place.channel_id, "create_public_threads")
+                text = why_no_thread(refusal, missing or ["Create Public Threads"])
+                await self.notices.tell(place.guild_id, place.channel_id, text, about=place.id)
             await self.core.eraser.delete_place(place.guild_id, place.id)
-            if failure.code not in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
-                await self.rest.tell(place.channel_id, why_no_thread(failure, "create_public_threads"), about=place.id)
             return False
-        self.tasks.spawn(self.db.write(conversations.mark_opened, place.id))
-        return True
+        self.tasks.spawn(self._finish_opening(place))
+        return not live.abandoned
 
-    async def _give_up(self, live: LiveTurn, failure: DiscordError) -> None:
+    async def _finish_opening(self, place: Conversation) -> None:
+        if place.invites_starter:
+            with suppress(DiscordError):  # whatever refuses this refuses the reply too
+                await persistently(partial(self.rest.add_to_thread, place.id, place.starter_id))
+        await self.db.write(conversations.mark_opened, place.id)
+
+    async def _give_way(self, live: LiveTurn, failure: DiscordError, *, has_posts: bool) -> None:
         place = live.conversation
         if failure.code == UNKNOWN_CHANNEL:
+            live.abandon()
             await self.core.eraser.delete_place(place.guild_id, place.id)
-        elif failure.code == LOCKED:
+        elif failure.code == LOCKED or failure.about_thread_state:
+            live.postpone()
             await self.core.dispatcher.drop_queue(place.id)
-        elif failure.status == 403 and place.channel_id != place.id:
-            missing = permissions.lacking(self.client, place.channel_id, "view_channel", "send_messages_in_threads")
-            text = f"I cannot answer in <#{place.id}>: I lack the "
-            text += permissions.named(missing or ["Send Messages in Threads"]) + "."
-            await self.rest.tell(place.channel_id, text, about=live.id, reply=False)
-        elif failure.code != UNKNOWN_MESSAGE:
-            log.warning("Discord refused the reply (%s).", failure)
+        elif failure.status == 403:
+            if has_posts:
+                live.postpone()
+            else:
+                live.abandon()
+            if place.channel_id != place.id and not (has_posts and live.resumed):  # or every start would say it again
+                missing = permissions.lacking(self.client, place.channel_id, "send_messages_in_threads")
+                text = f"I cannot answer in <#{place.id}>: I lack the "
+                text += permissions.named(missing or ["Send Messages in Threads"]) + "."
+                await self.notices.tell(place.guild_id, place.channel_id, text, about=live.id, reply=False)
+        else:
+            live.abandon()
+            if failure.code != UNKNOWN_MESSAGE:
+                log.warning("Discord refused the reply (%s).", failure)

@@ -1,57 +1,152 @@
-"""Shows Hide and Unhide on cards whose turn is over. What is due is stored, so no outage leaves a card showing."""
+"""Changes posts whose writer is done: cards after Hide and Unhide, and leftovers.
+
+What is due is stored, so neither an outage nor a restart leaves a card showing.
+"""
 
 import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 
-from bot.core.tasks import log_failure
+from cachetools import TTLCache
+
+from bot.core.tasks import Locks, Tasks, log_failure, wait_at_most
 from bot.core.wiring import Core
-from bot.discord_ui.delivery.rest import Rest, persistently
-from bot.discord_ui.delivery.wire import DiscordError
+from bot.discord_ui.delivery.barred import Barred
+from bot.discord_ui.delivery.failures import TOO_MANY_THREADS, DiscordError
+from bot.discord_ui.delivery.rest import Rest
+from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.render.cards import cards_post
+from bot.discord_ui.render.posts import Post, without_extras
 from bot.domain.calls import CallRecord
 from bot.domain.errors import StorageError
 from bot.domain.rules import Shards
-from bot.store import calls
+from bot.store import calls, leftovers, posts
 from bot.store.database import Database
+from bot.store.leftovers import Chore
 
-_RETRY_SECONDS = 10
+log = logging.getLogger(__name__)
+_POLL_SECONDS = 2
+_RETRY_SECONDS = 5
+_CAP_SECONDS = 300  # the cap on active threads ends with no change to this one
+_RETIRED = "This entry no longer awaits a decision, and is not kept up to date."
 
 
 class Redraws:
-    """Brings public cards up to date with what moderators have hidden."""
+    """Each thread or channel is worked on by itself, so a slow or locked one holds up no other."""
 
-    def __init__(self, core: Core, db: Database, rest: Rest) -> None:
+    def __init__(self, core: Core, db: Database, rest: Rest, barred: Barred, tasks: Tasks) -> None:
         self._core = core
         self._db = db
         self._rest = rest
-        self._one_at_a_time = asyncio.Lock()  # or an older state of a card could land last
+        self._barred = barred
+        self._tasks = tasks
+        self._working = Locks()  # or an older state of a card could land last
+        self._not_before: TTLCache[int, float] = TTLCache(20_000, 7200)
+        self._wanted = asyncio.Event()
 
     async def redraw(self, record: CallRecord) -> DiscordError | None:
-        """Returns why the card cannot be changed, if that is so for good."""
-        if self._core.moderation.live_turn(record):
-            return None  # its writer shows the change, and a later round makes sure
-        async with self._one_at_a_time:
-            of_turn = await self._db.read(calls.of_turns, [record.turn_id], files=True)
-            shown = [other.call for other in of_turn if other.card_id == record.card_id]
-            refusal = None
-            try:
-                if shown and record.card_id:
-                    await persistently(
-                        partial(self._rest.edit, record.conversation_id, record.card_id, cards_post(shown))
-                    )
-            except DiscordError as failure:
-                if failure.transient:
-                    return None
-                refusal = None if failure.status == 404 else failure
-            await self._db.write(calls.mark_redrawn, shown)
-            return refusal
+        """Try at once. Returns why the card has not changed yet."""
+        failures = await self._work(record.guild_id, record.conversation_id)
+        return failures.get(record.card_id)
+
+    def look_now(self) -> None:
+        self._wanted.set()
 
     async def keep_up(self, shards: Shards) -> None:
         while True:
+            self._wanted.clear()
             try:
-                for record in await self._db.read(calls.due_for_redraw):
-                    if shards.serves(record.guild_id):
-                        await self.redraw(record)
+                for channel_id, guild_id in (await self._db.read(leftovers.channels_due)).items():
+                    if shards.serves(guild_id) and self._is_worth_trying(channel_id):
+                        self._tasks.spawn(self._work(guild_id, channel_id))
             except StorageError as error:
                 log_failure("Redrawing cards", error)
-            await asyncio.sleep(_RETRY_SECONDS)
+                await asyncio.sleep(30)
+            await wait_at_most(self._wanted, _POLL_SECONDS)
+
+    def _is_worth_trying(self, channel_id: int) -> bool:
+        if self._working[channel_id].locked() or self._barred.holds(channel_id, self._on_change):
+            return False
+        return time.monotonic() >= self._not_before.get(channel_id, 0)
+
+    async def _on_change(self, channel_id: int) -> None:
+        self._not_before.pop(channel_id, None)
+        self.look_now()
+
+    async def _work(self, guild_id: int, channel_id: int) -> dict[int, DiscordError]:
+        """One try at all that is due there. Returns the failures by post."""
+        async with self._working[channel_id]:
+            began = time.monotonic()
+            failures = {}
+            for post_id, change in (await self._due_in(channel_id)).items():
+                try:
+                    await change()
+                except DiscordError as failure:
+                    failures[post_id] = failure
+            await self._rest.put_back(channel_id)
+        waits = [wait for wait in map(_wait_after, failures.values()) if wait]
+        if waits:
+            self._not_before[channel_id] = time.monotonic() + min(waits)
+        elif failures:
+            log.warning("Discord will not let me change a post in %d. I try again when that place changes.", channel_id)
+            self._barred.wait(guild_id, channel_id, self._on_change, tried_at=began)
+        return failures
+
+    async def _due_in(self, channel_id: int) -> dict[int, Callable[[], Awaitable[None]]]:
+        due: dict[int, Callable[[], Awaitable[None]]] = {}
+        for post_id, chore in (await self._db.read(leftovers.in_channel, channel_id)).items():
+            due[post_id] = partial(self._clear_away, channel_id, post_id, chore)
+        for record in await self._db.read(calls.cards_due, channel_id):
+            if not self._core.moderation.live_turn(record):  # its writer shows the change, and a later round makes sure
+                due.setdefault(record.card_id, partial(self._redraw_card, record))
+        return due
+
+    async def _redraw_card(self, record: CallRecord) -> None:
+        async def edit(post: Post) -> None:
+            try:
+                await self._rest.edit(record.conversation_id, record.card_id, post)
+            except DiscordError as failure:
+                if not failure.about_permissions or post.files:
+                    raise
+                plain = without_extras(post, embeds=False, files=True)
+                await self._rest.edit(record.conversation_id, record.card_id, plain)
+
+        of_turn = await self._db.read(calls.of_turns, [record.turn_id], files=True)
+        shown = [other.call for other in of_turn if other.card_id == record.card_id]
+        try:
+            if shown and record.card_id:
+                await put_with_files(cards_post(shown), edit, Uploads())
+        except DiscordError as failure:
+            if failure.status != 404:
+                if failure.transient or failure.about_thread_state or not any(call.hidden for call in shown):
+                    raise
+                await self._delete(record.conversation_id, record.card_id)
+        await self._db.write(calls.mark_redrawn, shown)
+
+    async def _clear_away(self, channel_id: int, post_id: int, chore: Chore) -> None:
+        try:
+            match chore:
+                case Chore.DISARM:
+                    await self._rest.disarm(channel_id, post_id)
+                case Chore.RETIRE:
+                    await self._rest.disarm(channel_id, post_id, _RETIRED)
+                case Chore.DELETE:
+                    await self._delete(channel_id, post_id)
+        except DiscordError as failure:
+            if failure.status != 404:
+                raise
+        await self._db.write(leftovers.remove, post_id, chore)
+
+    async def _delete(self, channel_id: int, post_id: int) -> None:
+        with self._core.eraser.discarding(post_id):
+            await self._rest.delete(channel_id, post_id)
+        await self._db.write(posts.remove, post_id)
+
+
+def _wait_after(failure: DiscordError) -> float:
+    """0 if only a change of the place can help."""
+    if failure.code == TOO_MANY_THREADS:
+        return _CAP_SECONDS
+    return max(failure.retry_after, _RETRY_SECONDS) if failure.transient else 0

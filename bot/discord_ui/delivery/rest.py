@@ -1,30 +1,27 @@
 """The Discord requests that delivery makes. Payloads go out as they are, without discord.py's objects in between."""
 
-import asyncio
 import io
 import json
-import logging
+import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import aiohttp
 import discord
-from discord.http import HTTPClient, Route
+from cachetools import TTLCache
+from discord.http import Route
 
+from bot.discord_ui.delivery.failures import ARCHIVED, THREAD_EXISTS, UNKNOWN_MESSAGE, DiscordError, persistently
 from bot.discord_ui.delivery.pacer import Ticket
-from bot.discord_ui.delivery.wire import LONGEST_WAIT, DiscordError, RouteWindow, Wire
+from bot.discord_ui.delivery.wire import LONGEST_WAIT, RouteWindow, Wire
 from bot.discord_ui.render.posts import Post
 from bot.domain.text import Json
 
-log = logging.getLogger(__name__)
-T = TypeVar("T")
-UNKNOWN_CHANNEL = 10003
-UNKNOWN_MESSAGE = 10008
-ARCHIVED = 50083
-THREAD_EXISTS = 160004
-LOCKED = 160005
 THREAD_PATIENCE = 3  # seconds; Discord's limit on new threads can ask for minutes
+_PUT_BACK_SECONDS = 20
+_CHANNEL = "/channels/{channel_id}"
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=20)
 _MESSAGES = "/channels/{channel_id}/messages"
 _MESSAGE = _MESSAGES + "/{message_id}"
@@ -39,12 +36,15 @@ class _OwnQueue(Route):
 
 
 class Rest:
-    """Every method but `tell` raises DiscordError."""
+    """Its requests raise DiscordError."""
 
-    def __init__(self, http: HTTPClient, wire: Wire) -> None:
+    def __init__(self, client: discord.Client, wire: Wire) -> None:
         self.pacer = wire.pacer
-        self._http = http
+        self.read = wire.read
+        self._client = client
         self._wire = wire
+        self._found_archived: TTLCache[int, bool] = TTLCache(10_000, 86_400)
+        self._own_changes: TTLCache[tuple[int, bool], bool] = TTLCache(10_000, 30)
 
     def window(self, channel_id: int, *, to_edit: bool) -> RouteWindow:
         route = f"PATCH {_MESSAGE}" if to_edit else f"POST {_MESSAGES}"
@@ -60,6 +60,25 @@ class Rest:
         route = _OwnQueue("POST", _MESSAGES, channel_id=channel_id)
         return int((await self._request(route, ticket, **_body(payload, post)))["id"])
 
+    def sender(
+        self, channel_id: int, post: Post, nonce: str, after: int, reply_to: int = 0, *, in_doubt: bool = False
+    ) -> Callable[[], Awaitable[int]]:
+        """A send of plain text that is safe to repeat at any time: once in doubt, it looks for its message first."""
+
+        async def send() -> int:
+            nonlocal in_doubt
+            for message in await self.own_messages(channel_id, after) if in_doubt else ():
+                replied_to = int(message.get("message_reference", {}).get("message_id", reply_to))
+                if replied_to == reply_to and message["content"].split() == post.content.split():
+                    return int(message["id"])
+            try:
+                return await self.send(channel_id, post, nonce, reply_to=reply_to)
+            except DiscordError as failure:
+                in_doubt = in_doubt or failure.in_doubt
+                raise
+
+        return send
+
     async def edit(
         self, channel_id: int, message_id: int, post: Post, ticket: Ticket | None = None, *, same_files: bool = False
     ) -> None:
@@ -71,6 +90,12 @@ class Rest:
         route = _OwnQueue("PATCH", _MESSAGE, channel_id=channel_id, message_id=message_id)
         await self._unarchiving(channel_id, attempt)
 
+    async def disarm(self, channel_id: int, message_id: int, content: str = "") -> None:
+        """Take its buttons off. Without `content`, its text stays."""
+        changes = {"components": [], "allowed_mentions": {"parse": []}} | ({"content": content} if content else {})
+        route = _OwnQueue("PATCH", _MESSAGE, channel_id=channel_id, message_id=message_id)
+        await self._unarchiving(channel_id, lambda: self._request(route, json=changes))
+
     async def delete(self, channel_id: int, message_id: int, ticket: Ticket | None = None) -> None:
         route = Route("DELETE", _MESSAGE, channel_id=channel_id, message_id=message_id)
         try:
@@ -79,17 +104,24 @@ class Rest:
             if failure.code != UNKNOWN_MESSAGE:
                 raise
 
-    async def messages_after(self, channel_id: int, message_id: int) -> list[Json]:
-        route = Route("GET", _MESSAGES, channel_id=channel_id)
-        found: list[Json] = await self._request(route, params={"after": message_id, "limit": 100})
-        return found[::-1]
+    async def own_messages(self, channel_id: int, after: int = 0) -> list[Json]:
+        """The bot's, oldest first, among the hundred after an id or else the last hundred. None if it may not read."""
+        query = {"limit": 100} | ({"after": after} if after else {})
+        try:
+            found: list[Json] = await self._request(Route("GET", _MESSAGES, channel_id=channel_id), params=query)
+        except DiscordError as failure:
+            if failure.status != 403:
+                raise
+            return []
+        own_id = str(self._client.user.id) if self._client.user else ""
+        return [message for message in reversed(found) if message["author"]["id"] == own_id]
 
     async def typing(self, channel_id: int) -> None:
         await self._request(Route("POST", "/channels/{channel_id}/typing", channel_id=channel_id), patience=0)
 
     async def open_thread(self, channel_id: int, name: str, *, on: int | None, ticket: Ticket | None = None) -> int:
         """A public thread on a message, or with None, a private one."""
-        path, body = (_MESSAGE, {}) if on else ("/channels/{channel_id}", {"type": 12})
+        path, body = (_MESSAGE, {}) if on else (_CHANNEL, {"type": 12})
         route = Route("POST", f"{path}/threads", channel_id=channel_id, message_id=on)
         try:
             return int((await self._request(route, ticket, THREAD_PATIENCE, json={"name": name, **body}))["id"])
@@ -102,37 +134,50 @@ class Rest:
         path = "/channels/{channel_id}/thread-members/{user_id}"
         await self._request(Route("PUT", path, channel_id=thread_id, user_id=member_id))
 
-    async def tell(self, channel_id: int, text: str, *, about: int, reply: bool = True) -> None:
-        """Post one notice about a message, or log it if the bot cannot speak there."""
-        try:
-            send = partial(self.send, channel_id, Post(text), f"n{about}")
-            try:
-                await persistently(partial(send, reply_to=about if reply else 0))
-            except DiscordError as failure:
-                if failure.status != 403 or not reply:
-                    raise
-                await send()  # replying takes a permission of its own
-        except DiscordError as failure:
-            log.warning("Could not say this in channel %d (%s; check Send Messages): %s", channel_id, failure, text)
+    async def put_back(self, thread_id: int) -> None:
+        """Archive a thread again if the bot found it so, and may."""
+        if self._found_archived.pop(thread_id, False):
+            with suppress(DiscordError):
+                await persistently(partial(self._set_archived, thread_id, True), within=_PUT_BACK_SECONDS)
+
+    def note_archived(self, thread_id: int) -> None:
+        """A send is about to reopen it without a word."""
+        self._found_archived[thread_id] = True
+
+    def note_in_use(self, thread_id: int) -> None:
+        self._found_archived.pop(thread_id, None)
+
+    def is_own_change(self, thread_id: int, *, archived: bool) -> bool:
+        """Whether this update of a thread is only the echo of a request of ours."""
+        return self._own_changes.pop((thread_id, archived), False)
 
     async def _unarchiving(self, channel_id: int, attempt: Callable[[], Awaitable[object]]) -> None:
         try:
             await attempt()
-        except DiscordError as failure:
-            if failure.code != ARCHIVED:
+        except DiscordError as archived:
+            if archived.code != ARCHIVED:
                 raise
-            thread = await self._request(Route("GET", "/channels/{channel_id}", channel_id=channel_id))
-            if thread["thread_metadata"].get("locked"):
-                raise DiscordError(403, LOCKED) from failure
-            await self._request(
-                Route("PATCH", "/channels/{channel_id}", channel_id=channel_id), json={"archived": False}
-            )
+            self.note_archived(channel_id)
+            try:
+                await self._set_archived(channel_id, False)
+            except DiscordError as failure:
+                if not failure.in_doubt:
+                    self._found_archived.pop(channel_id, None)
+                raise archived if failure.status == 403 else failure from None
             await attempt()
+
+    async def _set_archived(self, thread_id: int, archived: bool) -> None:
+        self._own_changes[thread_id, archived] = True
+        try:
+            await self._request(Route("PATCH", _CHANNEL, channel_id=thread_id), json={"archived": archived})
+        except DiscordError:
+            self._own_changes.pop((thread_id, archived), None)
+            raise
 
     async def _request(
         self, route: Route, ticket: Ticket | None = None, patience: float = LONGEST_WAIT, **options: Any
     ) -> Any:
-        request = partial(self._http.request, route, timeout=_TIMEOUT, **options)
+        request = partial(self._client.http.request, route, timeout=_TIMEOUT, **options)
         return await self._wire.call(f"{route.key} {route.channel_id}", request, ticket, patience)
 
 
@@ -146,13 +191,7 @@ def _body(payload: Json, post: Post) -> Json:
     return {"files": files, "form": [described, *uploads]}
 
 
-async def persistently(request: Callable[[], Awaitable[T]]) -> T:
-    """Repeat a request that is safe to repeat, through a short outage."""
-    for delay in (0.3, 1, 2, 4, 8):
-        try:
-            return await request()
-        except DiscordError as failure:
-            if not failure.transient or failure.status == 429:
-                raise
-        await asyncio.sleep(delay)
-    return await request()
+def targets_of(message: Json) -> set[int]:
+    """The ids of the turns and calls that a message's buttons are about."""
+    ids = (button.get("custom_id", "") for row in message.get("components", ()) for button in row.get("components", ()))
+    return {int(found[1]) for custom_id in ids if (found := re.fullmatch(r"\w+:(\d+)", custom_id))}

@@ -6,58 +6,32 @@ discord.py sleeps after a bucket's last token, and nobody can cancel it during a
 
 import asyncio
 import json
+import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
-import discord
 from cachetools import TTLCache
 
 from bot.core.tasks import Tasks
+from bot.discord_ui.delivery.failures import OLD_MESSAGE_LIMIT, DiscordError, translated
 from bot.discord_ui.delivery.pacer import Pacer, Priority, Ticket
 from bot.domain.text import json_object
 
+log = logging.getLogger(__name__)
+T = TypeVar("T")
 LONGEST_WAIT = 600  # seconds, for any one request, rate limits included
-REQUEST_ERRORS = (discord.HTTPException, aiohttp.ClientError, OSError)  # what discord.py's own calls raise
+_READ_SECONDS = 60
 _SHORTEST_GAP = 0.1
-TOO_LARGE = "Discord found that too large"
-_FILE_REFUSALS = {
-    20009: "Discord took that for explicit content",
-    40005: TOO_LARGE,
-    50045: TOO_LARGE,
-    50046: "Discord does not take such a file",
-    400001: "Discord has limited uploads in this server",
-}
+_FIRST_GUESS = 2  # seconds, for a block that does not say how long it lasts
+_LONGEST_GUESS = 60
 
 # How urgent the requests of the current task are, unless it has paid for one in advance.
 urgency: ContextVar[Priority] = ContextVar("urgency", default=Priority.ENDING)
-
-
-class DiscordError(Exception):
-    """Discord refused a request, or with status 0, did not answer it."""
-
-    def __init__(self, status: int, code: int = 0, retry_after: float = 0) -> None:
-        super().__init__(f"HTTP {status}, code {code}" if status else "no answer from Discord")
-        self.status = status
-        self.code = code
-        self.retry_after = retry_after
-
-    @property
-    def transient(self) -> bool:
-        return self.status in (0, 429) or self.status >= 500
-
-    @property
-    def about_content(self) -> bool:
-        return self.code in (50035, 200000, 240000)  # malformed, blocked by AutoMod, or with a harmful link
-
-    @property
-    def about_files(self) -> str:
-        """Why Discord will not have the request's files, if that is what it objects to."""
-        return _FILE_REFUSALS.get(self.code, TOO_LARGE if self.status == 413 else "")
 
 
 @dataclass(frozen=True)
@@ -70,7 +44,7 @@ class RouteWindow:
 
 @dataclass
 class _Exchange:
-    bucket: str
+    bucket: str  # empty for one of discord.py's own methods, whose result is not the plain JSON
     ticket: Ticket | None
     patience: float
     answer: asyncio.Future[Any] = field(default_factory=asyncio.Future)
@@ -90,6 +64,8 @@ class Wire:
         self.pacer = pacer
         self._tasks = tasks
         self._windows: TTLCache[str, RouteWindow] = TTLCache(20_000, 600)
+        self._blocked_until = 0.0
+        self._guess = _FIRST_GUESS
         self.trace = aiohttp.TraceConfig()
         self.trace.on_request_start.append(self._on_start)
         self.trace.on_request_end.append(self._on_end)
@@ -103,10 +79,18 @@ class Wire:
         """Raises DiscordError, also when a rate limit would take more than `patience` seconds."""
         if (wait := self.window(bucket).earliest - time.monotonic()) > patience:
             raise DiscordError(429, retry_after=wait)
-        exchange = _Exchange(bucket, ticket, patience)
+        return await self._outcome(_Exchange(bucket, ticket, patience), request, LONGEST_WAIT)
+
+    async def read(self, request: Callable[[], Awaitable[T]]) -> T:
+        """Run one of discord.py's fetches. It raises DiscordError at the first failure, and is safe to cancel."""
+        result: T = await self._outcome(_Exchange("", None, _READ_SECONDS / 2), request, _READ_SECONDS)
+        return result
+
+    async def _outcome(self, exchange: _Exchange, request: Callable[[], Awaitable[Any]], seconds: float) -> Any:
+        self._check_not_blocked()
         self._tasks.spawn(self._run(exchange, request))
         try:
-            async with asyncio.timeout(LONGEST_WAIT):
+            async with asyncio.timeout(seconds):
                 outcome = await exchange.answer
         except TimeoutError:
             raise DiscordError(0) from None
@@ -117,13 +101,14 @@ class Wire:
     async def _run(self, exchange: _Exchange, request: Callable[[], Awaitable[Any]]) -> None:
         _exchange.set(exchange)
         try:
-            exchange.settle(await request())
-        except discord.HTTPException as error:
-            exchange.settle(DiscordError(error.status, error.code))
-        except (aiohttp.ClientError, OSError):
-            exchange.settle(DiscordError(0))
+            with translated():
+                exchange.settle(await request())
         except Exception as error:
             exchange.settle(error)
+
+    def _check_not_blocked(self) -> None:
+        if (wait := self._blocked_until - time.monotonic()) > 0:
+            raise DiscordError(429, retry_after=wait, blocked=True)
 
     async def _on_start(self, _: object, trace: SimpleNamespace, sent: aiohttp.TraceRequestStartParams) -> None:
         trace.ticket = None
@@ -134,30 +119,52 @@ class Wire:
                 trace.ticket = exchange.ticket
             else:
                 trace.ticket = await self.pacer.take(lambda: priority)
+            self._check_not_blocked()
+            if exchange and exchange.answer.done():
+                raise DiscordError(0)  # its caller has moved on, and may have sent something newer
         trace.began = time.monotonic()
 
     async def _on_end(self, _: object, trace: SimpleNamespace, ended: aiohttp.TraceRequestEndParams) -> None:
-        if trace.ticket:
-            trace.ticket.spend()
+        if trace.ticket is None:
+            return None
+        trace.ticket.spend()
+        response = ended.response
+        body = await response.read()
+        error = {} if response.ok else json_object(body.decode(errors="replace")) or {}
+        if response.status == 429 and not ("retry_after" in error and "Via" in response.headers):
+            self._block(response.headers.get("Retry-After", str(error.get("retry_after", ""))))
+            self._check_not_blocked()
         if (exchange := _exchange.get()) is None:
             return None
-        response = ended.response
-        now = time.monotonic()
-        body = await response.read()
-        if "X-RateLimit-Remaining" in response.headers:
-            remaining = int(response.headers["X-RateLimit-Remaining"])
-            reset = now + float(response.headers.get("X-RateLimit-Reset-After", 0))
-            even = trace.began + max(_SHORTEST_GAP, (reset - trace.began) / (remaining + 1))
-            self._windows[exchange.bucket] = RouteWindow(0 if remaining else reset, even)
+        if exchange.bucket:
+            self._learn_window(exchange.bucket, response, trace.began)
         if response.ok:
-            return exchange.settle(json.loads(body) if body else None)
-        error = json_object(body.decode(errors="replace")) or {}
+            self._guess = _FIRST_GUESS
+            return exchange.settle(json.loads(body) if body else None) if exchange.bucket else None
         failure = DiscordError(response.status, error.get("code", 0), error.get("retry_after", 0))
-        if response.status == 429 and (error.get("global") or failure.retry_after <= exchange.patience):
-            return None  # discord.py waits and sends it again
-        if response.status == 429:
-            self._windows[exchange.bucket] = RouteWindow(now + failure.retry_after, now + failure.retry_after)
+        if response.status == 429 and failure.code != OLD_MESSAGE_LIMIT:  # which must not hold up newer messages
+            if error.get("global") or failure.retry_after <= exchange.patience:
+                return None  # discord.py waits and sends it again
+            if exchange.bucket:
+                reopens = time.monotonic() + failure.retry_after
+                self._windows[exchange.bucket] = RouteWindow(reopens, reopens)
         exchange.settle(failure)
         if failure.transient:
             raise failure  # or discord.py would repeat it behind the back of a caller who has moved on
         return None
+
+    def _learn_window(self, bucket: str, response: aiohttp.ClientResponse, began: float) -> None:
+        if "X-RateLimit-Remaining" in response.headers:
+            remaining = int(response.headers["X-RateLimit-Remaining"])
+            reset = time.monotonic() + float(response.headers.get("X-RateLimit-Reset-After", 0))
+            even = began + max(_SHORTEST_GAP, (reset - began) / (remaining + 1))
+            self._windows[bucket] = RouteWindow(0 if remaining else reset, even)
+
+    def _block(self, retry_after: str) -> None:
+        """A 429 that is not Discord's own is Cloudflare's. It covers every route, and trying on prolongs it."""
+        stated = float(retry_after) if retry_after.replace(".", "", 1).isdecimal() else 0
+        seconds = stated or self._guess
+        if self._blocked_until <= time.monotonic():
+            log.warning("Discord is turning this address away. Waiting for %.0f seconds.", seconds)
+            self._guess = min(2 * self._guess, _LONGEST_GUESS)
+        self._blocked_until = max(self._blocked_until, time.monotonic() + seconds)

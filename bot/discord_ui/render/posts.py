@@ -10,6 +10,7 @@ from bot.domain.calls import File
 from bot.domain.text import Json
 
 MAX_CONTENT = 2000
+NO_ATTACH_FILES = "I lack the **Attach Files** permission"
 _SUPPRESS_EMBEDS = 1 << 2
 
 
@@ -117,7 +118,7 @@ def without_files(post: Post, reasons: Mapping[File, str]) -> Post:
 def without_extras(post: Post, *, embeds: bool, files: bool) -> Post:
     """The post as far as it can be shown where the bot may not use embeds, or may not attach files."""
     if not files:
-        post = without_files(post, dict.fromkeys(post.files, "I lack the **Attach Files** permission"))
+        post = without_files(post, dict.fromkeys(post.files, NO_ATTACH_FILES))
     if embeds or not post.embeds:
         return post
     lines = [fit(post.content, 450)]

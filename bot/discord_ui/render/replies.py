@@ -110,6 +110,11 @@ class Renderer:
         return self._cards[positions][1]
 
 
+def pages_of(part: Text) -> list[str]:
+    """As they were on show when the turn had ended."""
+    return _Passage().update(readable(part), final=True, room=MAX_PAGES)
+
+
 def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:
     if overflowed:
         whole = File("reply.md", "text/markdown", readable_answer(turn).encode())

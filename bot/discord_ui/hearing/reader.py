@@ -2,14 +2,17 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 import discord
 
 from bot.core.services.history import History
 from bot.core.tasks import Locks
-from bot.discord_ui.delivery.wire import REQUEST_ERRORS
+from bot.discord_ui import permissions
+from bot.discord_ui.delivery.failures import DiscordError, persistently
+from bot.discord_ui.hearing.fetching import Fetch, page_before
 from bot.discord_ui.people import guild_id_of, member_of
 from bot.domain.history import Attachment, Member, Message, Quote
 from bot.domain.places import Addressee
@@ -18,10 +21,11 @@ from bot.parsing import files
 from bot.parsing.parser import Parser
 
 PAST_MESSAGES = 50  # read when the bot is first mentioned in someone else's thread
-_PAST_WITH_FILES = 5
+OLD_WITH_FILES = 5  # of the messages that are read only as context, the last so many
 _QUOTE = 1000  # characters
 _FILES_AT_ONCE = 4
 _FILE_SECONDS = 90  # for waiting, downloading and parsing
+_DOWNLOAD_SECONDS = 10  # in which one that has failed is tried again
 _MENTION = re.compile(r"<(@!?|@&|#)(\d+)>")
 _LEAD_IN = (  # words that can stand before a name without making it the topic
     r"hey|hi|hello|yo|there|welcome|bye|cc|thanks|thank you|thx|ty|sorry|congrats|lol|lmao|(?:ha)+|oh|wow|btw"
@@ -59,7 +63,7 @@ def plain_text(content: str, guild: discord.Guild | None, people: Sequence[disco
             return ""
         if kind == "#":
             channel = guild.get_channel_or_thread(target) if guild else None
-            return f"#{channel.name if channel else 'unknown-channel'}"
+            return f"#{channel.name if channel and not permissions.is_hidden(channel) else 'unknown-channel'}"
         if kind == "@&":
             role = guild.get_role(target) if guild else None
             return f"@{role.name if role else 'unknown-role'}"
@@ -93,12 +97,13 @@ class Reader:
             return Addressee.ANOTHER_MEMBER
         return Addressee.NOBODY
 
-    def said(self, message: discord.Message) -> str:
+    def said(self, message: discord.Message, *, by_a_person: bool = False) -> str:
         text = plain_text(message.content, message.guild, message.mentions)
         extras = [f"[sticker: {sticker.name}]" for sticker in message.stickers]
         extras += [f"[poll: {message.poll.question}]"] if message.poll else []
-        if message.author.bot:  # a person's embeds are only link previews
+        if message.author.bot and not by_a_person:  # a person's embeds are only link previews
             extras += _embed_texts(message.embeds)
+        extras += [plain_text(text, message.guild, message.mentions) for text in _component_texts(message.components)]
         text = "\n".join(filter(None, [text, *extras]))
         if text or message.attachments or message.message_snapshots:
             return text
@@ -108,7 +113,8 @@ class Reader:
         uploads = list(message.attachments)
         forwards = []
         for snapshot in message.message_snapshots:
-            text = "\n".join([plain_text(snapshot.content, message.guild), *_embed_texts(snapshot.embeds)])
+            own_words = "\n".join([snapshot.content, *_component_texts(snapshot.components)])
+            text = "\n".join([plain_text(own_words, message.guild), *_embed_texts(snapshot.embeds)])
             forwards.append(Attachment(0, "forwarded message", text.strip()))
             uploads += snapshot.attachments
         own = {upload.id for upload in message.attachments}
@@ -121,28 +127,43 @@ class Reader:
         quote = await self.quote(target) if target else None
         return Message(message.id, author, self.said(message), asks, (*forwards, *read), quote)
 
-    async def past(self, thread: discord.Thread, before: discord.Message) -> list[Message]:
-        """The title, the opening message and the recent messages, as far as the bot may read them."""
-        found: dict[int, discord.Message] = {}
-        with suppress(*REQUEST_ERRORS):
-            async for message in thread.history(limit=PAST_MESSAGES, before=before):
-                if is_from_a_person(message):
-                    found[message.id] = message
-        if thread.id not in found and thread.id != before.id and not thread.is_private():
-            home = thread.id if isinstance(thread.parent, discord.ForumChannel) else thread.parent_id
-            with suppress(*REQUEST_ERRORS):
-                opening = await self._client.get_partial_messageable(home, guild_id=thread.guild.id).fetch_message(
-                    thread.id
-                )
-                found[opening.id] = opening
-        ids = [n for n in sorted(found) if await self._history.may_read(thread.guild.id, found[n].author.id, n)]
-        recent = {thread.id, *ids[-_PAST_WITH_FILES:]}
+    def as_it_is_now(self, read: Message, message: discord.Message) -> Message:
+        """It may have been edited while its files were read."""
+        kept = {0, *(upload.id for upload in message.attachments)}
+        attachments = tuple(item for item in read.attachments if item.id in kept)
+        return replace(read, text=self.said(message), attachments=attachments)
+
+    async def past(self, fetch: Fetch, thread: discord.Thread, before: discord.Message) -> list[Message]:
+        """The title, the opening message and the recent messages. Raises DiscordError."""
+        page = await page_before(fetch, thread, before.id, PAST_MESSAGES)
+        found = {message.id: message for message in page if is_from_a_person(message)}
+        needs_opening = thread.id not in found and thread.id != before.id and not thread.is_private()
+        if needs_opening and (opening := await self._opening(fetch, thread)):
+            found[opening.id] = opening
+        ids = [n for n in sorted(found) if await self._is_news(found[n])]
+        recent = {thread.id, *ids[-OLD_WITH_FILES:]}
         past = await asyncio.gather(*(self.read(found[n], asks=False, with_files=n in recent) for n in ids))
+        return [*await self.title(thread), *past]
+
+    async def title(self, thread: discord.Thread) -> list[Message]:
         # Its id is the thread's, a millisecond earlier: that sorts first, and no real message has it.
         title = Message(thread.id - (1 << 22), Member(thread.owner_id, "Thread title"), thread.name, asks=False)
-        if await self._history.may_read(thread.guild.id, thread.owner_id, title.id):
-            return [title, *past]
-        return past
+        return [title] if await self._history.may_read(thread.guild.id, thread.owner_id, title.id) else []
+
+    async def _opening(self, fetch: Fetch, thread: discord.Thread) -> discord.Message | None:
+        home_id = thread.id if isinstance(thread.parent, discord.ForumChannel) else thread.parent_id
+        home = self._client.get_partial_messageable(home_id, guild_id=thread.guild.id)
+        try:
+            return await fetch(partial(home.fetch_message, thread.id))
+        except DiscordError as failure:
+            if failure.transient:
+                raise
+            return None
+
+    async def _is_news(self, message: discord.Message) -> bool:
+        if await self._history.is_known(message.id):
+            return False
+        return await self._history.may_read(guild_id_of(message), message.author.id, message.id)
 
     async def quote(self, target: discord.Message) -> Quote | None:
         """What a reply to this message carries of it."""
@@ -154,7 +175,7 @@ class Reader:
             # Cards stay out of quotes, where a moderator could no longer hide them.
             text = re.sub(r"(?m)^-# .*", "", target.content).strip() or "[a tool call]"
             return Quote(target.id, author.id, f"you: {clip(text, _QUOTE)}")
-        pieces = [clip(self.said(target), _QUOTE)]
+        pieces = [clip(self.said(target, by_a_person=bool(stored)), _QUOTE)]
         for upload in target.attachments:  # those of a stored message are in the history already
             text = "" if stored else (await self._file(target, upload, 0, wanted=True)).text
             pieces.append(f"[{upload.filename}]\n{text}\n[end]" if text else f"[{upload.filename}, not shown here]")
@@ -170,8 +191,9 @@ class Reader:
             try:
                 # One at a time for each member, so that nobody's files hold up everyone's.
                 async with asyncio.timeout(_FILE_SECONDS), self._members[message.author.id], self._file_slots:
-                    return await files.read_file(self._parser, file_id, upload.filename, await upload.read())
-            except REQUEST_ERRORS:
+                    data = await persistently(upload.read, within=_DOWNLOAD_SECONDS)
+                    return await files.read_file(self._parser, file_id, upload.filename, data)
+            except (DiscordError, TimeoutError):
                 problem = "it could not be downloaded"
         return Attachment(file_id, upload.filename, problem=problem)
 
@@ -179,3 +201,20 @@ class Reader:
 def _embed_texts(embeds: Sequence[discord.Embed]) -> list[str]:
     texts = [(e.title, e.description, *(f"{field.name}: {field.value}" for field in e.fields)) for e in embeds]
     return [text for group in texts for text in group if text]
+
+
+def _component_texts(components: Iterable[object]) -> Iterator[str]:
+    for component in components:
+        match component:
+            case discord.TextDisplay():
+                yield component.content
+            case discord.Container() | discord.ActionRow():
+                yield from _component_texts(component.children)
+            case discord.SectionComponent():
+                yield from _component_texts([*component.children, component.accessory])
+            case discord.Button(label=str()):
+                yield f"[button: {' '.join(filter(None, [component.label, component.url]))}]"
+            case discord.MediaGalleryComponent():
+                yield from (f"[picture: {item.description or 'not shown here'}]" for item in component.items)
+            case _:
+                pass

@@ -1,0 +1,42 @@
+"""Work that Discord has refused in a place. Asking again is useless, and counts towards a ban, until that changes."""
+
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import discord
+from cachetools import LRUCache, TTLCache
+
+from bot.core.tasks import Tasks
+
+Job = Callable[[int], Coroutine[Any, Any, object]]  # takes the channel's id
+_MOST = 20_000  # places; what is dropped waits for the next start
+
+
+class Barred:
+    """Runs a job again when its thread or channel has changed."""
+
+    def __init__(self, tasks: Tasks) -> None:
+        self._tasks = tasks
+        self._waiting: LRUCache[int, tuple[int, set[Job]]] = LRUCache(_MOST)  # by channel, with its guild
+        self._changed_at: TTLCache[int, float] = TTLCache(_MOST, 600)
+
+    def wait(self, guild_id: int, channel_id: int, job: Job, *, tried_at: float) -> None:
+        if self._changed_at.get(channel_id, 0) > tried_at:  # the refusal may be out of date already
+            self._tasks.spawn(job(channel_id))
+        else:
+            self._waiting.setdefault(channel_id, (guild_id, set()))[1].add(job)
+
+    def holds(self, channel_id: int, job: Job) -> bool:
+        return channel_id in self._waiting and job in self._waiting[channel_id][1]
+
+    def release(self, channel_id: int) -> None:
+        self._changed_at[channel_id] = time.monotonic()
+        _, jobs = self._waiting.pop(channel_id, (0, set()))
+        for job in jobs:
+            self._tasks.spawn(job(channel_id))
+
+    def release_all_in(self, guild: discord.Guild) -> None:
+        """Permissions may have changed."""
+        for channel_id in [channel for channel, (guild_id, _) in self._waiting.items() if guild_id == guild.id]:
+            self.release(channel_id)

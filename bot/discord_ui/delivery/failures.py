@@ -1,0 +1,107 @@
+"""What Discord's refusals mean, and repeating what has failed in passing."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import aiohttp
+import discord
+
+from bot.core.tasks import delays
+
+T = TypeVar("T")
+UNKNOWN_CHANNEL = 10003
+UNKNOWN_MESSAGE = 10008
+OLD_MESSAGE_LIMIT = 30046
+ARCHIVED = 50083
+CANNOT_REPLY = 160002
+THREAD_EXISTS = 160004
+LOCKED = 160005
+TOO_MANY_THREADS = 160006
+TOO_LARGE = "Discord found that too large"
+_FILE_REFUSALS = {
+    20009: "Discord took that for explicit content",
+    40005: TOO_LARGE,
+    50045: TOO_LARGE,
+    50046: "Discord does not take such a file",
+    400001: "Discord has limited uploads in this server",
+}
+_LONGEST_BACKOFF = 15
+
+
+class DiscordError(Exception):
+    """Discord refused a request, or with status 0, did not answer it."""
+
+    def __init__(self, status: int, code: int = 0, retry_after: float = 0, *, blocked: bool = False) -> None:
+        super().__init__(f"HTTP {status}, code {code}" if status else "no answer from Discord")
+        self.status = status
+        self.code = code
+        self.retry_after = retry_after
+        self.blocked = blocked  # every request from this address is being turned away
+
+    @property
+    def in_doubt(self) -> bool:
+        """The request may have taken effect all the same."""
+        return self.status == 0 or self.status >= 500
+
+    @property
+    def transient(self) -> bool:
+        return self.in_doubt or self.status == 429
+
+    @property
+    def about_content(self) -> bool:
+        return self.code in (50035, 200000, 240000)  # malformed, blocked by AutoMod, or with a harmful link
+
+    @property
+    def about_files(self) -> str:
+        """Why Discord will not have the request's files, if that is what it objects to."""
+        return _FILE_REFUSALS.get(self.code, TOO_LARGE if self.status == 413 else "")
+
+    @property
+    def about_thread_state(self) -> bool:
+        """The thread is archived and cannot be reopened, so nothing in it can change."""
+        return self.code in (ARCHIVED, TOO_MANY_THREADS)
+
+    @property
+    def about_permissions(self) -> bool:
+        other_cause = self.code == LOCKED or self.about_thread_state or self.about_content or self.about_files
+        return self.status == 403 and not other_cause
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    """Whatever discord.py raises for a failed request becomes a DiscordError."""
+    try:
+        yield
+    except discord.HTTPException as error:
+        raise DiscordError(error.status, error.code) from None
+    except (aiohttp.ClientError, OSError):
+        raise DiscordError(0) from None
+
+
+class Backoff:
+    """The waits between the tries of one request."""
+
+    def __init__(self) -> None:
+        self._delays = delays(first=0.25, longest=_LONGEST_BACKOFF)
+
+    def after(self, failure: DiscordError) -> float:
+        return max(next(self._delays), failure.retry_after)
+
+
+async def persistently(request: Callable[[], Awaitable[T]], *, within: float = math.inf) -> T:
+    """Repeat a request that is safe to repeat, until Discord gives a real answer or the seconds have passed."""
+    deadline = time.monotonic() + within
+    backoff = Backoff()
+    while True:
+        try:
+            with translated():
+                return await request()
+        except DiscordError as failure:
+            wait = backoff.after(failure)
+            if not failure.transient or time.monotonic() + wait > deadline:
+                raise
+        await asyncio.sleep(wait)

@@ -1,0 +1,88 @@
+"""Messages on their way into the history. Reading their files takes time, in which they can be edited or deleted."""
+
+import asyncio
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import discord
+from cachetools import TTLCache
+
+from bot.domain.history import Message
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Arrival:
+    """One message, from the moment that it is heard or found until it is stored or turned away."""
+
+    message: discord.Message
+    asks: bool = False  # as far as is known yet
+    counted: bool = False  # against its member's rate
+    dropped: bool = False
+    _reading: asyncio.Task[Any] | None = None
+
+    async def unless_dropped(self, reading: Coroutine[Any, Any, T]) -> T | None:
+        self._reading = task = asyncio.create_task(reading)
+        if self.dropped:
+            task.cancel()
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+        return None if task.cancelled() else task.result()
+
+    def drop(self) -> None:
+        self.dropped = True
+        if self._reading:
+            self._reading.cancel()
+
+
+class Arrivals:
+    """Knows which messages are on their way, and which have lately been dealt with or deleted."""
+
+    def __init__(self) -> None:
+        self._on_their_way: dict[int, Arrival] = {}
+        self._seen: TTLCache[int, bool] = TTLCache(20_000, 3600)  # covers what is refused or erased, so not stored
+        self._deleted: TTLCache[int, bool] = TTLCache(20_000, 3600)
+
+    def is_new(self, message_id: int) -> bool:
+        return not (message_id in self._on_their_way or message_id in self._seen or message_id in self._deleted)
+
+    @contextmanager
+    def tracking(self, arrival: Arrival) -> Iterator[None]:
+        message_id = arrival.message.id
+        self._on_their_way[message_id] = arrival
+        try:
+            yield
+        finally:
+            self._seen[message_id] = True
+            del self._on_their_way[message_id]
+
+    def amend(self, edited: discord.Message) -> None:
+        if arrival := self._on_their_way.get(edited.id):
+            arrival.message.content = edited.content
+            arrival.message.mentions = edited.mentions
+            arrival.message.attachments = edited.attachments
+
+    def drop(self, message_id: int) -> None:
+        self._deleted[message_id] = True
+        if arrival := self._on_their_way.get(message_id):
+            arrival.drop()
+
+    def drop_all_in(self, place_id: int) -> None:
+        """Of a thread, of a channel with its threads, or of a server."""
+        for arrival in self._on_their_way.values():
+            channel = arrival.message.channel
+            guild = arrival.message.guild
+            if place_id in (channel.id, getattr(channel, "parent_id", None), guild and guild.id):
+                arrival.drop()
+
+    def without_deleted(self, said: Sequence[Message]) -> list[Message]:
+        def is_stale(message: Message) -> bool:
+            return message.quote is not None and message.quote.message_id in self._deleted
+
+        kept = (message for message in said if message.id not in self._deleted)
+        return [replace(message, quote=None) if is_stale(message) else message for message in kept]

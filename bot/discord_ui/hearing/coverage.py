@@ -1,0 +1,66 @@
+"""What the bot can be sure to have heard. Discord replays nothing to a new session."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import discord
+from cachetools import LRUCache
+
+from bot.domain.history import DIRECT, Conversation
+from bot.domain.ids import new_id
+
+_MOST_CHECKED = 5000  # conversations of one server; one that is dropped is only checked again
+
+
+@dataclass
+class Coverage:
+    """One server, since Discord last began to send its events."""
+
+    since: int = field(default_factory=new_id)
+    swept: bool = False
+    read: set[int] = field(default_factory=set)  # the channels caught up on, until it is swept
+    unread: set[int] = field(default_factory=set)  # the threads that the sweep has left for their next message
+    checked: LRUCache[int, bool] = field(default_factory=lambda: LRUCache(_MOST_CHECKED))
+
+    def covers(self, channel_id: int) -> bool:
+        """Whether no message there has been missed."""
+        return channel_id in self.read or (self.swept and channel_id not in self.unread)
+
+    def mark_read(self, channel_id: int) -> None:
+        self.unread.discard(channel_id)
+        if not self.swept:
+            self.read.add(channel_id)
+
+    def mark_swept(self, unread: set[int]) -> None:
+        self.swept = True
+        self.unread = unread - self.read
+        self.read = set()
+
+    def vouches_for(self, conversation: Conversation) -> bool:
+        """Whether no edit or deletion there has been missed."""
+        return conversation.stored_at > self.since or conversation.id in self.checked
+
+
+class Coverages:
+    """Of every server, and of direct messages, which come to the first shard."""
+
+    def __init__(self) -> None:
+        self._shards: defaultdict[int, defaultdict[int, Coverage]] = defaultdict(lambda: defaultdict(Coverage))
+        self._connected: set[int] = set()
+
+    def of(self, guild: discord.Guild | None) -> Coverage:
+        return self._shards[guild.shard_id][guild.id] if guild else self._shards[0][DIRECT]
+
+    def hears(self, guild: discord.Guild | None) -> bool:
+        return (guild.shard_id if guild else 0) in self._connected
+
+    def connect(self, shard_id: int, *, resumed: bool) -> None:
+        self._connected.add(shard_id)
+        if not resumed:
+            self._shards.pop(shard_id, None)
+
+    def disconnect(self, shard_id: int) -> None:
+        self._connected.discard(shard_id)
+
+    def lose(self, guild: discord.Guild) -> None:
+        self._shards[guild.shard_id].pop(guild.id, None)

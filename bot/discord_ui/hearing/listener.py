@@ -1,0 +1,114 @@
+"""Where the events about messages come in."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+import discord
+
+from bot.core.tasks import Tasks
+from bot.core.wiring import Core
+from bot.discord_ui.delivery.failures import DiscordError, persistently
+from bot.discord_ui.delivery.notices import Notices
+from bot.discord_ui.delivery.rest import Rest
+from bot.discord_ui.hearing.arrivals import Arrival, Arrivals
+from bot.discord_ui.hearing.catch_up import CatchUp
+from bot.discord_ui.hearing.coverage import Coverages
+from bot.discord_ui.hearing.intake import Intake
+from bot.discord_ui.hearing.proxies import Proxies, is_from_a_webhook
+from bot.discord_ui.hearing.reader import Reader
+from bot.discord_ui.hearing.recheck import Recheck
+from bot.discord_ui.hearing.vanished import Vanished
+from bot.discord_ui.people import guild_id_of
+from bot.parsing.parser import Parser
+from bot.store.database import Database
+
+_SLOW = 0.4  # seconds, after which a member sees that their question has arrived
+_TYPING_SECONDS = 8
+
+
+class Listener:
+    """Puts this package together, and passes each event to its part."""
+
+    def __init__(
+        self,
+        client: discord.Client,
+        core: Core,
+        db: Database,
+        rest: Rest,
+        notices: Notices,
+        parser: Parser,
+        tasks: Tasks,
+        catch_up_minutes: int,
+    ) -> None:
+        reader = Reader(client, core.history, parser)
+        self._client = client
+        self._rest = rest
+        self._tasks = tasks
+        self._arrivals = Arrivals()
+        self._proxies = Proxies()
+        self.coverages = Coverages()
+        self.intake = Intake(client, core, rest, notices, reader, self._arrivals)
+        self.catch_up = CatchUp(client, core, db, rest, self.intake, self._arrivals, self.coverages, catch_up_minutes)
+        self.recheck = Recheck(client, core, rest, reader, self.intake, self.coverages, tasks)
+        self._vanished = Vanished(client, db, rest, self.intake, self.coverages)
+
+    async def make_up_for(self, guild: discord.Guild) -> None:
+        """For all that happened there while the bot could not hear."""
+        await self.catch_up.sweep(guild)
+        await self._vanished.sweep(guild)
+
+    async def hear(self, message: discord.Message) -> None:
+        with self.catch_up.dealing_with(message):
+            if is_from_a_webhook(message):
+                if pair := self._proxies.on_webhook_message(message):
+                    await self._take_copy(*pair)
+            elif self.intake.may_concern_us(message) and self._arrivals.is_new(message.id):
+                self._rest.note_in_use(message.channel.id)
+                arrival = Arrival(message)
+                self._proxies.note(arrival)
+                await self._take(arrival)
+
+    async def delete(self, channel_id: int, message_id: int) -> None:
+        pair = self._proxies.on_deletion(message_id)
+        if pair is None:
+            await self.intake.delete(channel_id, message_id)
+            return
+        original, copy = pair
+        starts_thread = isinstance(copy.channel, discord.abc.GuildChannel)
+        if starts_thread and self._client.get_channel(message_id) is None:  # and none can be opened on it any more
+            await self.intake.delete(channel_id, message_id)
+            await self.intake.delete_place(guild_id_of(copy), message_id)
+        elif await self.intake.delete(channel_id, message_id, copy_id=copy.id):
+            if starts_thread:  # the channel no longer shows the way to it
+                with suppress(DiscordError):
+                    await persistently(partial(self._rest.add_to_thread, message_id, original.message.author.id))
+            return
+        await self._take_copy(original, copy)
+
+    async def _take_copy(self, original: Arrival, copy: discord.Message) -> None:
+        """As the real member's message. If that was turned away, so is this."""
+        if (original.counted or original.dropped) and self._arrivals.is_new(copy.id):
+            copy.author = original.message.author
+            copy.reference = original.message.reference
+            copy.mentions = original.message.mentions
+            await self._take(Arrival(copy, counted=original.counted))
+
+    async def _take(self, arrival: Arrival) -> None:
+        arrival.asks = self.intake.looks_like_a_question(arrival.message)
+        lingering = self._tasks.spawn(self._linger(arrival))
+        try:
+            with self._arrivals.tracking(arrival):
+                await self.catch_up.take_in_order(arrival)
+        finally:
+            lingering.cancel()
+
+    async def _linger(self, arrival: Arrival) -> None:
+        """While a question is slow to come in, show a sign of life."""
+        await asyncio.sleep(_SLOW)
+        if arrival.asks:
+            self._tasks.spawn(self.catch_up.bookmark(arrival.message))
+        while arrival.asks and not arrival.dropped:
+            with suppress(DiscordError):
+                await self._rest.typing(arrival.message.channel.id)
+            await asyncio.sleep(_TYPING_SECONDS)

@@ -1,0 +1,69 @@
+"""Posts that nothing stored can redraw any more, but that must not stay as they are."""
+
+from enum import StrEnum
+
+from bot.store.database import Sql, insert, replacing
+
+
+class Chore(StrEnum):
+    """What has to happen to a post. The values are stored."""
+
+    DISARM = "disarm"  # its buttons go
+    RETIRE = "retire"  # a log entry stops asking for anything
+    DELETE = "delete"
+
+
+async def add(sql: Sql, post_id: int, guild_id: int, channel_id: int, chore: Chore) -> None:
+    conflict = replacing("id", "chore") if chore is Chore.DELETE else "DO NOTHING"
+    await insert(sql, "leftovers", conflict, id=post_id, guild_id=guild_id, channel_id=channel_id, chore=chore)
+
+
+async def add_unhidden_cards(sql: Sql, condition: str, *arguments: object) -> None:
+    """Of these calls, which are about to go, the cards on which Hide has yet to take effect."""
+    query = "SELECT card_id, guild_id, conversation_id FROM tool_calls WHERE card_due = 1 AND hidden = 1"
+    for row in await sql.fetch(f"{query} AND card_id <> 0 AND {condition}", *arguments):
+        await add(sql, row["card_id"], row["guild_id"], row["conversation_id"], Chore.DELETE)
+
+
+async def add_open_entries(sql: Sql, condition: str, *arguments: object) -> None:
+    """Of these calls, the log entries that may be asking for approval."""
+    rows = await sql.fetch(
+        f"""SELECT e.message_id, e.guild_id, e.channel_id FROM log_entries e
+        JOIN (SELECT id, state FROM tool_calls WHERE {condition}) c ON c.id = e.call_id
+        WHERE e.message_id <> 0 AND (c.state = 'waiting' OR e.shown < e.version)""",
+        *arguments,
+    )
+    for row in rows:
+        await add(sql, row["message_id"], row["guild_id"], row["channel_id"], Chore.RETIRE)
+
+
+async def add_open_entries_of_guild(sql: Sql, guild_id: int) -> None:
+    await add_open_entries(sql, "guild_id = ?", guild_id)
+
+
+async def add_unfinished_posts(sql: Sql, turn_id: int) -> None:
+    rows = await sql.fetch(
+        """SELECT p.id, c.guild_id, t.conversation_id FROM posts p JOIN turns t ON t.id = p.turn_id
+        JOIN conversations c ON c.id = t.conversation_id WHERE t.id = ? AND t.delivered = 0""",
+        turn_id,
+    )
+    for row in rows:
+        await add(sql, row["id"], row["guild_id"], row["conversation_id"], Chore.DISARM)
+
+
+async def remove(sql: Sql, post_id: int, chore: Chore) -> None:
+    await sql.execute("DELETE FROM leftovers WHERE id = ? AND chore = ?", post_id, chore)
+
+
+async def in_channel(sql: Sql, channel_id: int) -> dict[int, Chore]:
+    rows = await sql.fetch("SELECT id, chore FROM leftovers WHERE channel_id = ? ORDER BY id", channel_id)
+    return {row["id"]: Chore(row["chore"]) for row in rows}
+
+
+async def channels_due(sql: Sql) -> dict[int, int]:
+    """The channels with leftovers or with cards to redraw, each with its guild."""
+    rows = await sql.fetch(
+        """SELECT channel_id, guild_id FROM leftovers
+        UNION SELECT conversation_id, guild_id FROM tool_calls WHERE card_due = 1"""
+    )
+    return {row["channel_id"]: row["guild_id"] for row in rows}
