@@ -167,9 +167,8 @@ class Threadwise(discord.AutoShardedClient):
         held = permissions.held_in(after)
         if not held <= held_before:
             self._barred.release_all_in(after.guild)
-        if held.view_channel and not held_before.view_channel:  # no event came from there meanwhile
-            self.listener.coverages.lose(after.guild)
-            self._tasks.spawn(self.listener.make_up_for(after.guild))
+        if held.view_channel and not held_before.view_channel:
+            self._tasks.spawn(self.listener.regain_channel_in(after.guild))
 
     async def on_guild_role_update(self, before: discord.Role, after: discord.Role) -> None:
         if not after.permissions <= before.permissions and after in after.guild.me.roles:

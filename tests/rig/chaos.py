@@ -1,12 +1,13 @@
 """Many turns, with tools and approvals, while the bot is killed and Discord and the provider misbehave.
 
-python -m rig.chaos --turns 1000 --threads 50 --kills 50
-python -m rig.chaos --turns 5000 --threads 50 --kills 0     # do memory and tasks level off?
+python -m rig.chaos --turns 1000 --threads 50 --kills 50 --outages 6
+python -m rig.chaos --turns 5000 --threads 50 --kills 0 --outages 0     # do memory and tasks level off?
 """
 
 import argparse
 import asyncio
 import json
+import math
 import random
 import re
 import signal
@@ -30,8 +31,9 @@ from .stage import Stage, button_of, staged
 from .world import new_user
 
 FAULT_RATE = 0.05
+_SECRET = r"secret-(\d+)"
 _SHAKY_ROUTES = ("create_message", "edit_message", "delete_message", "create_thread", "typing", "history", "get_member")
-_PATIENCE = 180  # seconds for one answer
+_PATIENCE = 600  # seconds for one answer
 
 
 class Chaos:
@@ -40,13 +42,15 @@ class Chaos:
         self.asked: list[tuple[int, Json]] = []  # each question's number, and its message
         self.tally = Counter[str]()
         self.samples: list[Json] = []
-        self._seed, self._hours = seed, 0
+        self.taken_back: dict[int, float] = {}  # the questions whose secret was edited out or deleted, and when
+        self._ended: list[tuple[int, Json]] = []
+        self._seed, self._hours, self._out_until = seed, 0, 0.0
 
     def reply(self, request: Request) -> list[Step]:
         messages = request.body["messages"]
         question = re.findall(r"question-(\d+)", [m for m in messages if m["role"] == "user"][-1]["content"])
         if "Summarise" in messages[0]["content"]:
-            return [Say("Many questions were asked.")]
+            return [Say("Questions were asked, about " + " ".join(re.findall(r"secret-\d+", request.text)[-20:]))]
         number = int(question[-1])
         if self.random.random() < FAULT_RATE:
             self.tally["provider_faults"] += 1
@@ -60,6 +64,8 @@ class Chaos:
         return [Pause(0.1), Say(f"begin-{number} {filler}end-{number}", rate=300 if plan > 0.95 else 40)]
 
     def discord_fault(self, route: str) -> Fault | None:
+        if time.monotonic() < self._out_until:
+            return Fault(route, self.random.choice([503, LOST]), applied=self.random.random() < 0.05)
         if route not in _SHAKY_ROUTES or self.random.random() >= FAULT_RATE:
             return None
         self.tally["discord_faults"] += 1
@@ -70,10 +76,10 @@ class Chaos:
         stage, thread = self.stage, None
         for number in numbers:
             if thread is None:
-                message = stage.say(person, stage.general, f"{stage.mention} question-{number}")
+                message = stage.say(person, stage.general, f"{stage.mention} question-{number} secret-{number}")
                 thread = await stage.until(lambda m=message: stage.world.channels.get(m["id"]), "a thread", _PATIENCE)
             else:
-                message = stage.say(person, thread, f"question-{number}")
+                message = stage.say(person, thread, f"question-{number} secret-{number}")
             self.asked.append((number, message))
             deadline = time.monotonic() + _PATIENCE
             while not _endings(posts := self._posts_after(thread, message)) and time.monotonic() < deadline:
@@ -82,6 +88,7 @@ class Chaos:
                     with suppress(AssertionError):  # a click gets no answer while the bot is down
                         await stage.press(stage.mod, dict(waiting), self.random.choice(["Approve"] * 4 + ["Deny"]))
                         self.tally["decisions"] += 1
+            self._ended.append((number, message))
 
     async def wreck(self, kills: int, turns: int) -> None:
         stage = self.stage
@@ -94,7 +101,46 @@ class Chaos:
                 await asyncio.sleep(self.random.uniform(0, 10))
             await stage.stop(signal.SIGKILL)
             self.tally["kills"] += 1
-            await stage.start()
+            self._take_back()
+            seen = stage.gateway.identifies
+            process = await stage.launch()
+            while stage.gateway.identifies == seen:  # which an outage can put off
+                await asyncio.sleep(0.05)
+                if process.returncode is not None:  # as a supervisor would
+                    self.tally["failed_starts"] += 1
+                    process = await stage.launch()
+
+    async def black_out(self, outages: int, turns: int, seconds: tuple[float, float]) -> None:
+        """Discord fails every request, or Cloudflare turns them all away. Sometimes the gateway's session goes too."""
+        stage = self.stage
+        for at in sorted(self.random.sample(range(1, turns * 9 // 10), outages)):
+            await stage.until(lambda at=at: len(self.asked) >= at, "the members to get on", 2 * _PATIENCE)
+            length = self.random.uniform(*seconds)
+            if self.random.random() < 0.3:
+                stage.rest.block(length)
+            else:
+                self._out_until = time.monotonic() + length
+            if self.random.random() < 0.5:
+                await stage.gateway.drop(resumable=False)
+            self.tally["outages"] += 1
+            self.tally["outage_seconds"] += round(length)
+            await asyncio.sleep(length)
+
+    def _take_back(self) -> None:
+        """While the bot is down, members edit and delete some of their latest questions."""
+        latest = [asked for asked in self._ended[-100:] if asked[0] not in self.taken_back]
+        for number, message in self.random.sample(latest, min(4, len(latest))):
+            self.taken_back[number] = time.monotonic()
+            if self.random.random() < 0.5:
+                self.stage.amend(message, f"question-{number}")
+                self.tally["offline_edits"] += 1
+            else:
+                self.stage.world.delete(message)
+                self.tally["offline_deletions"] += 1
+
+    def _leaks(self) -> list[int]:
+        sent = ((r.at, int(number)) for r in self.stage.backend.requests for number in re.findall(_SECRET, r.text))
+        return sorted({number for at, number in sent if at > self.taken_back.get(number, math.inf)})
 
     async def watch(self, port: int, turns: int) -> None:
         async with aiohttp.ClientSession() as session:
@@ -126,6 +172,7 @@ class Chaos:
         return dict(self.tally, turns=len(self.asked), tool_runs=len(runs), samples=self.samples) | {
             "not_answered_exactly_once": wrong,
             "tools_run_twice": [hour for hour, count in runs.items() if count > 1],
+            "sent_after_being_taken_back": self._leaks(),
             "refused_by_provider": stage.backend.refusals,
             "integrity": integrity,
             "tracebacks": stage.log().count("Traceback"),
@@ -139,7 +186,16 @@ def _endings(posts: list[Json]) -> list[Json]:
     return [post for post in posts if "-# openai · small" in post["content"]]
 
 
-async def run(folder: Path, *, turns: int, threads: int, kills: int, seed: int) -> Json:
+async def run(
+    folder: Path,
+    *,
+    turns: int,
+    threads: int,
+    kills: int,
+    outages: int,
+    seed: int,
+    seconds: tuple[float, float] = (30, 120),
+) -> Json:
     limits = RateLimits()
     limits.routes["create_thread"] = (10 * threads, 300)  # retries after faults count too
     async with staged(folder, limits) as stage:
@@ -148,12 +204,15 @@ async def run(folder: Path, *, turns: int, threads: int, kills: int, seed: int) 
         configure(stage, agent=agent, extra=f"{clock_table(stage)}\n{clock_table(stage, 'guarded')}")
         stage.env = {"TURNS_PER_MINUTE": "1000", "HEALTH_PORT": str(port)}
         people = [stage.guild.add_member(new_user(f"person{n}")) for n in range(threads)]
+        stage.world.nonce_seconds = seconds[0] / 2  # shorter than any outage
         await stage.start()
         await stage.opened("a first use, since only channels in use are caught up")
         stage.backend.otherwise, stage.rest.chance = chaos.reply, chaos.discord_fault
         (folder / "strikes").touch()
         members = (chaos.member(person, range(n, turns, threads)) for n, person in enumerate(people))
-        await asyncio.gather(chaos.wreck(kills, turns) if kills else chaos.watch(port, turns), *members)
+        trouble = chaos.wreck(kills, turns) if kills else chaos.watch(port, turns)
+        await asyncio.gather(trouble, chaos.black_out(outages, turns, seconds), *members)
+        stage.rest.chance = lambda route: None
         await stage.quiet(6)
         await stage.stop()
         return chaos.verdict()
@@ -161,7 +220,7 @@ async def run(folder: Path, *, turns: int, threads: int, kills: int, seed: int) 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"turns": 1000, "threads": 50, "kills": 50, "seed": 1}.items():
+    for name, default in {"turns": 1000, "threads": 50, "kills": 50, "outages": 6, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     place = Path(tempfile.mkdtemp(prefix="chaos-"))
     print(f"The bot's log and database are in {place}")

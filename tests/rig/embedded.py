@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import threading
 from contextlib import ExitStack, chdir
 from pathlib import Path
 from unittest import mock
@@ -51,11 +52,11 @@ class EmbeddedStage(Stage):
         if how is not signal.SIGKILL:
             self._stopping.set()
         self._serving.cancel()
-        await asyncio.wait([self._serving], timeout=within)
-        for task in asyncio.all_tasks():  # which would end with a process
-            code = getattr(task.get_coro(), "cr_code", None)
-            if code and Path(code.co_filename).is_relative_to(Path(discord.__file__).parent):
+        for task in asyncio.all_tasks():
+            if task.get_name().startswith("discord.py: "):  # an event's handler
                 task.cancel()
+        await asyncio.wait([self._serving], timeout=within)
+        _end_what_a_process_would_take_along()
         self._surroundings.close()
         self._serving = None
         return 0
@@ -75,3 +76,13 @@ class EmbeddedStage(Stage):
             self._surroundings.callback(logger.removeHandler, handler)
             logger.setLevel(level)
             logger.addHandler(handler)
+
+
+def _end_what_a_process_would_take_along() -> None:
+    for task in asyncio.all_tasks():
+        code = getattr(task.get_coro(), "cr_code", None)
+        if code and Path(code.co_filename).is_relative_to(Path(discord.__file__).parent):
+            task.cancel()
+    for thread in threading.enumerate():
+        if isinstance(thread, discord.gateway.KeepAliveHandler):
+            thread.stop()

@@ -48,6 +48,18 @@ async def test_doctor_gives_the_invite_link_and_names_a_missing_intent(stage):
     assert status != 0 and "message content" in printed.lower() and "Traceback" not in printed
 
 
+async def test_doctor_names_the_portal_settings_that_break_the_bot_and_only_warns_of_a_missing_policy(stage):
+    configure(stage)
+    status, printed = await stage.cli("doctor")
+    assert status == 0 and "no privacy policy" in printed
+    stage.world.portal |= {"interactions_endpoint_url": "https://example.org/old", "bot_require_code_grant": True}
+    stage.world.portal |= {"privacy_policy_url": "https://example.org/privacy"}
+    status, printed = await stage.cli("doctor")
+    endpoint, grant = [line for line in printed.splitlines() if line.startswith("FAULT")]
+    assert status == 1 and "Interactions Endpoint URL" in endpoint and "Code Grant" in grant
+    assert "privacy policy" not in printed
+
+
 async def test_a_backup_of_a_running_bot_is_whole(stage):
     configure(stage)
     await stage.start()

@@ -97,8 +97,11 @@ class LogChannels:
                 await asyncio.sleep(_POLL_SECONDS)
             return bool(queue.slow)
         window = self._rest.window(rules.log_channel_id, to_edit=bool(entry.message_id and not entry.alert))
+        if (wait := window.earliest - time.monotonic()) > 0:
+            await asyncio.sleep(min(wait, _POLL_SECONDS))  # something more urgent may be due by then
+            return True
         showing = self._tasks.spawn(self._try_to_show(queue, entry, rules))
-        await asyncio.wait([showing], timeout=_PATIENCE + max(0, window.earliest - time.monotonic()))
+        await asyncio.wait([showing], timeout=_PATIENCE)
         if not showing.done():
             queue.slow[entry.call_id] = showing
         elif failure := showing.result():
@@ -153,10 +156,13 @@ class LogChannels:
         stored = await self._db.write(
             log_entries.mark_shown, entry.call_id, entry.version, channel_id, shown.message_id
         )
-        if not stored and record.call.state is CallState.WAITING:
+        if record.call.state is CallState.WAITING and not (stored and await self._is_logging(queue.guild_id)):
             await self._db.write(leftovers.add, shown.message_id, queue.guild_id, channel_id, Chore.RETIRE)
         if shown.message_id != entry.message_id:
             self._redraws.look_now()  # at the message that it replaces
+
+    async def _is_logging(self, guild_id: int) -> bool:
+        return bool((await self._db.read(servers.rules, guild_id)).log_channel_id)
 
     async def _put(self, entry: DueEntry, rules: ServerRules, post: Post) -> int:
         channel_id = rules.log_channel_id

@@ -28,11 +28,18 @@ _MESSAGE = _MESSAGES + "/{message_id}"
 
 
 class _OwnQueue(Route):
-    """Discord counts sends and edits apart but gives them one hash, so discord.py would queue them together."""
+    """Discord counts sends and edits apart but gives them one hash, so discord.py would queue them together.
+
+    Uploads queue apart too, or a slow one would hold up the channel until discord.py has learned its limit.
+    """
+
+    def __init__(self, method: str, path: str, *, uploads: bool = False, **parameters: Any) -> None:
+        super().__init__(method, path, **parameters)
+        self._uploads = uploads
 
     @property
     def major_parameters(self) -> str:
-        return f"{super().major_parameters}+{self.method}"
+        return f"{super().major_parameters}+{self.method}+{self._uploads}"
 
 
 class Rest:
@@ -57,7 +64,7 @@ class Rest:
         payload = post.payload() | {"nonce": nonce, "enforce_nonce": True}
         if reply_to:
             payload["message_reference"] = {"message_id": str(reply_to), "fail_if_not_exists": False}
-        route = _OwnQueue("POST", _MESSAGES, channel_id=channel_id)
+        route = _OwnQueue("POST", _MESSAGES, uploads=bool(post.files), channel_id=channel_id)
         return int((await self._request(route, ticket, **_body(payload, post)))["id"])
 
     def sender(
@@ -87,7 +94,8 @@ class Rest:
                 return self._request(route, ticket, json=post.payload())
             return self._request(route, ticket, **_body(post.payload() | {"attachments": []}, post))
 
-        route = _OwnQueue("PATCH", _MESSAGE, channel_id=channel_id, message_id=message_id)
+        uploads = bool(post.files) and not same_files
+        route = _OwnQueue("PATCH", _MESSAGE, uploads=uploads, channel_id=channel_id, message_id=message_id)
         await self._unarchiving(channel_id, attempt)
 
     async def disarm(self, channel_id: int, message_id: int, content: str = "") -> None:

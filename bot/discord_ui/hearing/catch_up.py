@@ -97,14 +97,14 @@ class CatchUp:
         ids = filter(None, {message.channel.id, place_of(message.channel).channel_id})
         await self._db.write(channels.watch, guild_id_of(message), list(ids), message.id - 1)
 
-    async def sweep(self, guild: discord.Guild | None) -> None:
-        """Catch up on a server, or with None, on direct messages."""
+    async def sweep(self, guild: discord.Guild | None, *, is_fresh: bool = True) -> None:
+        """Catch up on a server, or with None, on direct messages. It `is_fresh` if Discord has just sent all of it."""
         urgency.set(Priority.BACKGROUND)
         coverage = self._coverages.of(guild)
         horizon = self._horizon()
         marks = await self._db.read(channels.marks, guild.id if guild else DIRECT)
         behind = self._behind(guild, marks, horizon)
-        unread = _unread_threads(guild, marks)
+        unread = _unread_threads(guild, marks, is_fresh)
         # A thread without a mark was heard at least until the last message that was heard anywhere.
         latest = max(marks.values(), default=0)
         for wait in delays(first=1, longest=_LONGEST_RETRY):
@@ -201,11 +201,12 @@ class CatchUp:
         return id_at(time.time() - 60 * self._minutes)
 
 
-def _unread_threads(guild: discord.Guild | None, marks: dict[int, int]) -> set[int]:
+def _unread_threads(guild: discord.Guild | None, marks: dict[int, int], is_fresh: bool) -> set[int]:
     """Those that may have messages past their marks. Of an archived one, Discord does not say."""
     if guild is None:
         return set(marks)
-    up_to_date = {thread.id for thread in guild.threads if (thread.last_message_id or 0) <= marks.get(thread.id, 0)}
+    listed = guild.threads if is_fresh else ()
+    up_to_date = {thread.id for thread in listed if (thread.last_message_id or 0) <= marks.get(thread.id, 0)}
     return marks.keys() - up_to_date - {channel.id for channel in guild.channels}
 
 

@@ -58,6 +58,13 @@ class Listener:
         await self.catch_up.sweep(guild)
         await self._vanished.sweep(guild)
 
+    async def regain_channel_in(self, guild: discord.Guild) -> None:
+        """No event has come from a channel that the bot could not view."""
+        self.coverages.lose(guild)
+        await asyncio.sleep(1)  # its threads come in an event of their own
+        await self.catch_up.sweep(guild, is_fresh=False)
+        await self._vanished.sweep(guild)
+
     async def hear(self, message: discord.Message) -> None:
         with self.catch_up.dealing_with(message):
             if is_from_a_webhook(message):

@@ -1,5 +1,6 @@
 """A turn as the posts that show it."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -111,8 +112,8 @@ class Renderer:
 
 
 def pages_of(part: Text) -> list[str]:
-    """As they were on show when the turn had ended."""
-    return _Passage().update(readable(part), final=True, room=MAX_PAGES)
+    """As they were on show when the turn had ended, and as the rest would have been."""
+    return _Passage().update(readable(part), final=True, room=sys.maxsize)
 
 
 def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:

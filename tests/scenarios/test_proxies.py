@@ -1,0 +1,98 @@
+"""Members who speak through PluralKit or Tupperbox."""
+
+import asyncio
+import signal
+
+import pytest
+
+from rig.config import configure
+from rig.rest import Fault
+from rig.script import Pause, Say
+
+pytestmark = pytest.mark.embedded
+
+
+async def proxied(stage, channel, text, files=(), *, after=0.3, header=""):
+    """Alice writes with her tag. A webhook repeats it, and her own message is deleted."""
+    original = stage.say(stage.alice, channel, f"w: {text}", files)
+    await asyncio.sleep(after)
+    copy = stage.say_by_webhook("Wren", channel, header + text, files)
+    stage.world.delete(original)
+    stage.world.dispatch("MESSAGE_DELETE", {key: original[key] for key in ("id", "channel_id", "guild_id")})
+    return original, copy
+
+
+@pytest.mark.both_engines
+async def test_the_copy_stands_for_the_message_from_then_on(bot):
+    thread = await bot.opened()
+    bot.backend.will(Say("one two three finis", rate=4))
+    _, copy = await proxied(bot, thread, "my cat is Alpha", header="> [Reply to](<https://a.b>): @bob\n> hello\n")
+    await bot.sees(thread, "finis")
+    assert "Stopped" not in bot.shown(thread) and len(bot.backend.requests) == 2
+    await bot.stop()
+    await bot.start()
+    assert (await bot.exchange(bot.bob, thread, "name?"))[1].text.count("Alpha") == 1
+    bot.amend(copy, "my cat is Bravo")
+    await bot.quiet(0.3)
+    _, request = await bot.exchange(bot.bob, thread, "name?")
+    assert "alice: my cat is Bravo" in request.text and "Alpha" not in request.text
+    bot.world.delete(copy)
+    await bot.quiet(0.3)
+    assert "Bravo" not in (await bot.exchange(bot.bob, thread, "name?"))[1].text
+
+
+@pytest.mark.parametrize("thread_is", ["open", "not open yet", "waiting for a file"])
+async def test_a_proxied_mention_in_a_channel_gets_one_answer_and_counts_once(stage, thread_is):
+    configure(stage)
+    stage.env = {"TURNS_PER_MINUTE": "1"}
+    await stage.start()
+    stage.backend.otherwise = lambda request: [Pause(0.6), Say("Fine.")]
+    stage.rest.faults.append(Fault("create_thread", 503, times=2 * (thread_is == "not open yet")))
+    files = [("a.txt", b"file Alpha", None)] * (thread_is == "waiting for a file")
+    original, copy = await proxied(stage, stage.general, f"{stage.mention} hi", files, after=0.02 if files else 0.3)
+    anchor = original if thread_is == "open" else copy
+    thread = await stage.until(lambda: stage.world.channels.get(anchor["id"]), "the thread")
+    await stage.sees(thread, "Fine.")
+    await stage.quiet(0.7)
+    assert [c for c in stage.world.channels.values() if "thread_metadata" in c] == [thread]
+    assert len(stage.replies(thread)) == 1 and not stage.replies(stage.general)
+    assert stage.alice["id"] in stage.world.joined[thread["id"]]
+    assert ("Alpha" in stage.backend.requests[-1].text) == bool(files)
+    assert "used **0**" not in stage.answer(await stage.slash(stage.alice, thread, "usage"))
+
+
+async def test_a_deletion_that_overtakes_the_copy_still_leads_to_an_answer(bot):
+    thread = await bot.opened()
+    bot.backend.otherwise = lambda request: [Pause(0.5), Say("Whole.")]
+    original = bot.say(bot.alice, thread, "[Alpha]")
+    await asyncio.sleep(0.2)
+    bot.world.delete(original)
+    bot.say_by_webhook("Wren", thread, "Alpha")
+    await bot.sees(thread, "Whole.")
+    await bot.quiet(0.7)
+    assert bot.shown(thread).count("Whole.") == 1 and bot.backend.requests[-1].text.count("Alpha") == 1
+
+
+async def test_a_proxy_at_work_as_the_bot_dies_loses_nothing(bot):
+    thread = await bot.opened()
+    bot.backend.will(Pause(60))
+    original = bot.say(bot.alice, thread, "w: Alpha")
+    await bot.until(lambda: len(bot.backend.requests) == 2, "the request")
+    await bot.stop(signal.SIGKILL)
+    bot.say_by_webhook("Wren", thread, "Alpha")
+    bot.world.delete(original)
+    await bot.start()
+    await bot.until(lambda: bot.shown(thread).count("Fine.") == 2, "the answer")
+
+
+async def test_a_webhook_gets_round_no_rule_and_revives_no_deleted_message(bot):
+    thread = await bot.opened(user=bot.bob)
+    regretted, _ = await bot.exchange(bot.bob, thread, "Alpha")
+    bot.say_by_webhook("Log", thread, "bob wrote: Alpha")
+    bot.world.delete(regretted)
+    await bot.slash(bot.mod, bot.general, "server suspend", member=bot.alice)
+    await proxied(bot, thread, "Bravo")
+    bot.say_by_webhook("Anyone", thread, f"{bot.mention} Charlie")
+    await bot.quiet(0.5)
+    _, request = await bot.exchange(bot.bob, thread, "well?")
+    assert len(bot.backend.requests) == 3 and not any(word in request.text for word in ("Alpha", "Bravo", "Charlie"))
