@@ -18,6 +18,7 @@ from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.threads import title_for
 from bot.discord_ui.hearing.arrivals import Arrival, Arrivals
 from bot.discord_ui.hearing.fetching import Fetch, patiently
+from bot.discord_ui.hearing.proxies import is_from_a_webhook
 from bot.discord_ui.hearing.reader import Reader, is_from_a_person, plain_text
 from bot.discord_ui.people import actor_of, guild_id_of
 from bot.discord_ui.places import place_of, place_to_answer_in
@@ -78,12 +79,12 @@ class Intake:
         return None
 
     async def edit(self, message: discord.Message) -> None:
-        if not (is_from_a_person(message) or message.webhook_id) or self._is_outdated(message):
+        if not (is_from_a_person(message) or is_from_a_webhook(message)) or self._is_outdated(message):
             return
         self._arrivals.amend(message)
         async with self._storing[message.channel.id]:
             author_id = message.author.id
-            if message.webhook_id:  # it counts only as a member's copy
+            if is_from_a_webhook(message):  # it counts only as a member's copy
                 if not (author := await self._core.history.author_of(message.id)):
                     return
                 author_id = author.id

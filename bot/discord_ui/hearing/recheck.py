@@ -152,7 +152,7 @@ class Recheck:
             if shown_as in findings.gone:
                 copy_id = self._copy_of(item, [copy for copy in copies if copy.id not in stored])
                 await self._intake.delete(conversation.id, shown_as, copy_id=copy_id)
-            elif message := findings.present.get(shown_as):
+            elif (message := findings.present.get(shown_as)) and message.author != self._client.user:
                 await self._report_changes(conversation, item, message)
 
     async def _report_changes(self, conversation: Conversation, item: Outline, message: discord.Message) -> None:
