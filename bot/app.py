@@ -113,7 +113,7 @@ async def _wind_down(core: Core, client: Threadwise) -> None:
     await core.dispatcher.close(GRACE_SECONDS)
     with suppress(TimeoutError, StorageError):  # the next start would only read a little more
         async with asyncio.timeout(0.5):
-            await client.listener.catch_up.save()
+            await client.listener.marks.save()
 
 
 async def _upkeep(core: Core, settings: Settings) -> None:

@@ -29,11 +29,13 @@ class LiveTurn:
         self.reshaped = asyncio.Event()  # changed in more than the length of its text
         self.decided = asyncio.Event()  # a moderator has answered one of its calls
         self.ended = asyncio.Event()  # and its ending is stored
+        self.placed = asyncio.Event()  # all its posts are there, so the next turn's can follow
         self.work: asyncio.Task[None] | None = None
         self.stopped = False
         self.abandoned = False  # there is nowhere left to show it
         self.postponed = False  # its place will not have it now, so it stays undelivered
-        self.deleted_posts: set[int] = set()  # by people, after which it gets no new ones
+        self.muted = False  # what is on show is brought to an end, but nothing new is posted
+        self.deleted_posts: set[int] = set()  # by people
         self.began = time.monotonic()
         self.first_text_after: float | None = None
         self.saved = turn  # as the database last got it
@@ -104,6 +106,10 @@ class LiveTurn:
         self.abandoned = True
         self.changed.set()
         self.reshaped.set()
+
+    def mute(self) -> None:
+        self.stop()
+        self.muted = True
 
     def postpone(self) -> None:
         self.stop()

@@ -91,7 +91,7 @@ class Threadwise(discord.AutoShardedClient):
         await self._notices.recover(shards)
         self._tasks.spawn(LogChannels(self._db, self._rest, self._redraws, shards, self._tasks).run())
         self._tasks.spawn(self._redraws.keep_up(shards))
-        self._tasks.spawn(self.listener.catch_up.keep_saving())
+        self._tasks.spawn(self.listener.marks.keep_saving())
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         """Discord resets the token of a bot that identifies too often. The next start waits until it may."""
@@ -105,7 +105,7 @@ class Threadwise(discord.AutoShardedClient):
         self._starts_left -= 1
 
     async def on_shard_connect(self, shard_id: int) -> None:
-        self.listener.coverages.connect(shard_id, resumed=False)
+        self.listener.begin_session(shard_id)
 
     async def on_shard_resumed(self, shard_id: int) -> None:
         self.listener.coverages.connect(shard_id, resumed=True)
@@ -150,7 +150,7 @@ class Threadwise(discord.AutoShardedClient):
         await self.listener.delete(event.channel_id, event.message_id)
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        await asyncio.gather(*(self.listener.intake.delete(event.channel_id, n) for n in event.message_ids))
+        await asyncio.gather(*(self.listener.delete(event.channel_id, n) for n in event.message_ids))
 
     async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
         state = event.data["thread_metadata"]
@@ -167,12 +167,18 @@ class Threadwise(discord.AutoShardedClient):
         held = permissions.held_in(after)
         if not held <= held_before:
             self._barred.release_all_in(after.guild)
-        if held.view_channel and not held_before.view_channel:
+        if _may_read(held) and not _may_read(held_before):
             self._tasks.spawn(self.listener.regain_channel_in(after.guild))
 
     async def on_guild_role_update(self, before: discord.Role, after: discord.Role) -> None:
         if not after.permissions <= before.permissions and after in after.guild.me.roles:
             self._barred.release_all_in(after.guild)
+            if after.permissions.read_message_history and not before.permissions.read_message_history:
+                self._tasks.spawn(self.listener.regain_channel_in(after.guild))
+
+    async def on_thread_remove(self, thread: discord.Thread) -> None:
+        if thread.is_private():
+            self.listener.coverages.of(thread.guild).doubt(thread.id)
 
     async def on_member_update(self, before: discord.Member, after: discord.Member) -> None:
         if after == after.guild.me:
@@ -186,8 +192,13 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_guild_remove(self, guild: discord.Guild) -> None:
         self.listener.coverages.lose(guild)
+        self.listener.marks.leave(guild)
         await self.listener.intake.delete_place(guild.id, None)
 
     async def on_error(self, event_method: str, /, *args: Any, **kwargs: Any) -> None:
         if error := sys.exception():
             log_failure(event_method, error)
+
+
+def _may_read(held: discord.Permissions) -> bool:
+    return held.view_channel and held.read_message_history

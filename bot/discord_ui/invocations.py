@@ -13,7 +13,7 @@ import discord
 from bot.core.policy.access import Rank
 from bot.core.tasks import Tasks, log_failure, wait_at_most
 from bot.core.wiring import Core
-from bot.discord_ui.delivery.failures import TOO_LARGE, DiscordError, persistently, translated
+from bot.discord_ui.delivery.failures import ALREADY_ANSWERED, TOO_LARGE, DiscordError, persistently, translated
 from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
@@ -104,9 +104,7 @@ class Invocation:
         async with self._answering:
             self._answered.set()
             if not self.interaction.response.is_done():
-                with translated():
-                    sent = await self.interaction.response.send_message(text, suppress_embeds=True)
-                    return sent.message_id or (await self.interaction.original_response()).id
+                return await self._respond_in_public(text)
         await self.reply("Done.")  # a deferred answer is private for good
         send = self.frontend.rest.sender(self.channel_id, Post(text), f"i{self.interaction.id}", self.interaction.id)
         return await persistently(send, within=PATIENCE)
@@ -144,6 +142,16 @@ class Invocation:
             await self.reply(marked_up(error.phrase) if isinstance(error, ThreadwiseError) else text)
         return None
 
+    async def _respond_in_public(self, text: str) -> int:
+        try:
+            with translated():
+                if message_id := (await self.interaction.response.send_message(text, suppress_embeds=True)).message_id:
+                    return message_id
+        except DiscordError as failure:
+            if not (failure.in_doubt or failure.code == ALREADY_ANSWERED):  # by discord.py's own first try
+                raise
+        return (await persistently(self.interaction.original_response, within=PATIENCE)).id
+
     async def _put(self, post: Post, put: Callable[[Post], Awaitable[None]]) -> None:
         limit = self.interaction.filesize_limit
         too_large = {file: TOO_LARGE for file in post.files if len(file.data) > limit}
@@ -171,7 +179,7 @@ class Invocation:
     async def _defer_if_slow(self) -> None:
         await wait_at_most(self._answered, _DEFER_AFTER)
         async with self._answering:
-            if not self.interaction.response.is_done():
+            if not self._answered.is_set():
                 with suppress(DiscordError), translated():  # the answer itself fails next, and is logged
                     await self.interaction.response.defer(ephemeral=True)
 

@@ -100,6 +100,8 @@ async def _session_starts(token: str, shards: int | None, trace: aiohttp.TraceCo
             recommended, _, limit = await client.http.get_bot_gateway()
         except discord.DiscordServerError as error:
             raise DiscordError(error.status) from None
+        except aiohttp.ServerDisconnectedError:  # unlike no connection at all, which is likelier the owner's to mend
+            raise DiscordError(0) from None
     is_enough = limit["remaining"] >= (shards or recommended)
     return limit["remaining"], 0 if is_enough else limit["reset_after"] / 1000 + 1
 

@@ -32,3 +32,13 @@ def configure_logs(masker: Masker, level: str, *, as_json: bool = False) -> None
     logging.basicConfig(handlers=[handler], level=logging.ERROR if level == "error" else logging.WARNING, force=True)
     logging.getLogger("bot").setLevel(level.upper())
     logging.getLogger("discord.client").addFilter(lambda record: "voice will NOT" not in str(record.msg))
+    logging.getLogger("discord.shard").addFilter(_without_network_traceback)
+
+
+def _without_network_traceback(record: logging.LogRecord) -> bool:
+    """A lost connection is no bug, and discord.py makes another."""
+    if record.exc_info and isinstance(error := record.exc_info[1], OSError):
+        record.msg = f"{record.getMessage()} ({type(error).__name__})"
+        record.args = ()
+        record.exc_info = None
+    return True

@@ -1,14 +1,20 @@
 """How far the bot has heard in each place where it is used, and when it last saw that a thread exists."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
+from bot.domain.history import Conversation
 from bot.domain.ids import new_id
+from bot.store import facts
 from bot.store.database import Sql, first, insert
 
 
-async def watch(sql: Sql, guild_id: int, channel_ids: Iterable[int], since: int) -> None:
-    for channel_id in channel_ids:
-        await insert(sql, "channels", id=channel_id, guild_id=guild_id, heard_until=since)
+async def watch(sql: Sql, conversation: Conversation, since: int) -> None:
+    guild_id = conversation.guild_id
+    await insert(sql, "channels", id=conversation.id, guild_id=guild_id, heard_until=since)
+    if await heard_until(sql, conversation.channel_id) is None:
+        # An earlier message there may still be on its way in.
+        mark = min(since, await server_mark(sql, guild_id))
+        await insert(sql, "channels", id=conversation.channel_id, guild_id=guild_id, heard_until=mark)
 
 
 async def marks(sql: Sql, guild_id: int) -> dict[int, int]:
@@ -28,6 +34,28 @@ async def advance(sql: Sql, heard: Mapping[int, int]) -> None:
     await sql.execute_many("UPDATE channels SET heard_until = ? WHERE id = ? AND heard_until < ?", rows)
 
 
+async def server_mark(sql: Sql, guild_id: int) -> int:
+    """The mark of every channel there that has none of its own, or 0 if the bot has never listened there."""
+    if stored := await facts.get(sql, _name(guild_id)):
+        return int(stored)
+    (row,) = await sql.fetch("SELECT max(heard_until) AS latest FROM channels WHERE guild_id = ?", guild_id)
+    return int(row["latest"] or 0)
+
+
+async def settle_server(sql: Sql, guild_id: int, mark: int) -> None:
+    """Give it a mark of its own, if it has none yet."""
+    await facts.settle(sql, _name(guild_id), str(mark))
+
+
+async def advance_servers(sql: Sql, heard: Mapping[int, int]) -> None:
+    for guild_id, message_id in heard.items():
+        await facts.put(sql, _name(guild_id), str(max(message_id, await server_mark(sql, guild_id))))
+
+
+async def forget_server(sql: Sql, guild_id: int) -> None:
+    await sql.execute("DELETE FROM facts WHERE name = ?", _name(guild_id))
+
+
 async def threads_to_look_for(sql: Sql, guild_id: int, stored_before: int) -> dict[int, int]:
     """Each with its parent. Those used since the last look come first, and then those not looked for the longest."""
     rows = await sql.fetch(
@@ -41,3 +69,7 @@ async def threads_to_look_for(sql: Sql, guild_id: int, stored_before: int) -> di
 
 async def mark_looked_for(sql: Sql, thread_id: int) -> None:
     await sql.execute("UPDATE conversations SET looked_at = ? WHERE id = ?", new_id(), thread_id)
+
+
+def _name(guild_id: int) -> str:
+    return f"heard in {guild_id}"

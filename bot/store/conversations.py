@@ -34,6 +34,12 @@ async def note_past(sql: Sql, conversation: Conversation) -> None:
     await sql.execute("UPDATE conversations SET lacks_past = ? WHERE id = ?", conversation.lacks_past, conversation.id)
 
 
+async def retitle(sql: Sql, conversation_id: int, title: str) -> None:
+    await sql.execute(
+        "UPDATE conversations SET pending_title = ? WHERE id = ? AND pending_title <> ''", title, conversation_id
+    )
+
+
 async def mark_opened(sql: Sql, conversation_id: int) -> None:
     await sql.execute("UPDATE conversations SET pending_title = '' WHERE id = ?", conversation_id)
 

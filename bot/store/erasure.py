@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from bot.domain.answers import Paginate, on_one_page
 from bot.domain.ids import new_id
 from bot.domain.rules import Shards
-from bot.store import calls, conversations, leftovers, messages, parts, posts, usage
+from bot.store import calls, channels, conversations, leftovers, messages, parts, posts, usage
 from bot.store.database import Row, Sql, first, insert, marks, replacing
 
 _BATCH = 500
@@ -96,6 +96,7 @@ async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
 
 async def leave_guild(sql: Sql, guild_id: int) -> None:
     await calls.erase_provider_files(sql, "guild_id = ?", guild_id)
+    await channels.forget_server(sql, guild_id)
     for table in ("conversations", "channels", "preferences", "log_entries", "notices", "leftovers"):
         await sql.execute(f"DELETE FROM {table} WHERE guild_id = ?", guild_id)
 

@@ -29,6 +29,8 @@ async def add(sql: Sql, conversation: Conversation, messages: Sequence[Message])
     for message in kept:
         if message.quote and not await readable(sql, guild_id, message.quote.author_id, message.quote.message_id):
             message = replace(message, quote=None)
+        if not message.asks and message.id < conversation.reset_at:  # found late, and from before the reset
+            message = replace(message, turn_id=conversation.reset_at)
         if await _insert(sql, conversation.id, message) and message.asks:
             await sql.execute(
                 "UPDATE conversations SET last_asker_id = ?, active_at = ? WHERE id = ?",
@@ -37,7 +39,7 @@ async def add(sql: Sql, conversation: Conversation, messages: Sequence[Message])
                 conversation.id,
             )
             if not conversation.last_asker_id:
-                await channels.watch(sql, guild_id, {conversation.id, conversation.channel_id}, message.id)
+                await channels.watch(sql, conversation, message.id)
 
 
 async def _insert(sql: Sql, conversation_id: int, message: Message) -> bool:
@@ -47,6 +49,7 @@ async def _insert(sql: Sql, conversation_id: int, message: Message) -> bool:
         "messages",
         id=message.id,
         conversation_id=conversation_id,
+        turn_id=message.turn_id,
         author_id=message.author.id,
         author_name=message.author.name,
         author_roles=pack_ids(message.author.role_ids),
@@ -88,9 +91,18 @@ async def author(sql: Sql, message_id: int) -> Member | None:
     return author_of(row) if row else None
 
 
-async def hand_over(sql: Sql, message_id: int, copy_id: int) -> bool:
-    query = "UPDATE messages SET copy_id = ? WHERE id = ? AND gone = 0 AND copy_id IN (0, ?)"
-    return bool(await sql.execute(query, copy_id, message_id, copy_id))
+async def hand_over(sql: Sql, message_id: int, copy_id: int, text: str) -> bool:
+    """Only the copy's words stay, so that a mistaken pair keeps nothing that is no longer on show."""
+    rows = await sql.fetch(
+        """UPDATE messages SET copy_id = ?, text = ? WHERE id = ? AND gone = 0 AND copy_id = 0
+        RETURNING conversation_id, turn_id""",
+        copy_id,
+        text,
+        message_id,
+    )
+    for row in rows:
+        await conversations.revise(sql, row["conversation_id"], row["turn_id"])
+    return bool(rows)
 
 
 async def has_copy(sql: Sql, message_id: int) -> bool:

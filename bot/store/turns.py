@@ -92,8 +92,8 @@ async def hand_back(sql: Sql, conversation_id: int, turn_id: int) -> None:
         await sql.execute(query, conversation_id, turn_id)
 
 
-async def waive_questions(sql: Sql, conversation_id: int) -> None:
-    await sql.execute("UPDATE messages SET asks = 0 WHERE conversation_id = ? AND turn_id = 0", conversation_id)
+async def waive_questions(sql: Sql, conversation_id: int) -> int:
+    return await sql.execute(f"UPDATE messages SET asks = 0 WHERE {_WAITING}", conversation_id)
 
 
 async def usage_of(sql: Sql, turn_id: int) -> ByModel:

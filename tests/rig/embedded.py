@@ -52,6 +52,8 @@ class EmbeddedStage(Stage):
         if how is not signal.SIGKILL:
             self._stopping.set()
         self._serving.cancel()
+        while self._stopping.is_set() and self.gateway.sockets and not self._serving.done():
+            await asyncio.sleep(0)  # a process has its handlers until it hangs up
         for task in asyncio.all_tasks():
             if task.get_name().startswith("discord.py: "):  # an event's handler
                 task.cancel()

@@ -1,7 +1,11 @@
 """What was said while the bot could not hear."""
 
+import time
+
 import pytest
 
+from rig.config import configure
+from rig.permissions import May
 from rig.rest import LOST, Fault
 from rig.script import Say
 
@@ -64,3 +68,35 @@ async def test_a_replayed_event_is_answered_once(bot):
     bot.world.dispatch("MESSAGE_CREATE", bot.world.message(bot.general["id"], thread["id"]))
     await bot.quiet()
     assert len(bot.backend.requests) == 1 and bot.shown(thread).count("Fine.") == 1
+
+
+async def test_a_mention_is_found_where_the_bot_was_never_used_and_a_refusal_is_not_repeated(stage):
+    configure(stage)
+    other = stage.world.add_channel(stage.guild, "other")
+    stage.permit(other, stage.world.bot, deny=May.CREATE_PUBLIC_THREADS)
+    stage.world.nonce_seconds = 0
+    await stage.start()
+    await stage.ready()
+    for missed in (True, False):
+        await stage.quiet(0.3)
+        await stage.stop()
+        asked = [stage.say(stage.alice, place, f"{stage.mention} hi") for place in (stage.general, other) if missed]
+        await stage.start()
+        await stage.ready()
+        await stage.until(lambda asked=asked: not asked or asked[0]["id"] in stage.world.channels, "the thread")
+    await stage.quiet(0.5)
+    assert len(stage.backend.requests) == 1 and len(stage.replies(other)) == 1
+
+
+async def test_a_direct_message_is_found_after_a_long_silence(stage, monkeypatch):
+    configure(stage)
+    stage.env = {"ALLOW_DMS": "true"}
+    await stage.start()
+    direct = stage.world.add_dm(stage.alice)
+    await stage.exchange(stage.alice, direct, "hello")
+    await stage.stop()
+    real = time.time
+    monkeypatch.setattr(time, "time", lambda: real() + 7200)
+    stage.say(stage.alice, direct, "still there?")
+    await stage.start()
+    await stage.sees(direct, "Fine.")

@@ -112,6 +112,8 @@ async def test_locking_a_thread_drops_its_queued_question(bot):
     bot.world.dispatch("THREAD_UPDATE", thread)
     await bot.until(lambda: "Turn stopped" in bot.log(), "the turn's end")
     await bot.quiet()
+    bot.set_thread(thread, locked=False)
+    await bot.sees(thread, "the questions that were waiting got no answer")
     assert len(bot.backend.requests) == 1
 
 

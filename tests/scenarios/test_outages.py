@@ -51,6 +51,7 @@ async def test_a_refusal_is_said_once_across_an_outage_and_a_restart(bot, applie
 
 
 async def test_a_question_that_waits_for_its_threads_past_is_found_by_the_next_start(bot):
+    await bot.ready()
     thread = bot.world.add_thread(bot.general, bot.bob, "printer")
     bot.say(bot.bob, thread, "it shows E42")
     fail(bot, "history", "typing", "create_message")
@@ -127,6 +128,7 @@ async def test_a_reply_is_finished_however_long_the_outage(bot, monkeypatch):
 async def test_the_start_waits_for_discord_and_for_a_session_start(stage):
     configure(stage)
     stage.rest.faults.append(Fault("me", 503, times=2))
+    stage.rest.faults.append(Fault("gateway", LOST, times=2))
     stage.world.session_starts = 0
     serving = stage.launch_here()
     await stage.until(lambda: "used up today's connections" in stage.log(), "the warning")
@@ -143,3 +145,26 @@ async def test_a_lost_session_is_not_replaced_once_no_start_is_left(stage):
     with pytest.raises(SetupError, match="reset its token"):
         await asyncio.wait_for(serving, 30)
     assert stage.gateway.identifies == 1
+
+
+async def test_what_an_outage_held_back_stays_back_once_it_is_edited_out_or_forgotten(bot):
+    thread = await bot.opened(user=bot.bob)
+    fail(bot, "create_thread", "create_message")
+    bot.backend.will(Say("Your salary is Alpha."))
+    bot.say(bot.bob, thread, "my salary?")
+    await bot.until(lambda: len(bot.backend.requests) == 2, "his request")
+    asked = bot.say(bot.alice, bot.general, f"{bot.mention} password Bravo")
+    await bot.until(lambda: bot.log().count("Turn done") == 3, "both answers")
+    bot.amend(asked, f"{bot.mention} password help")
+    await bot.press(bot.bob, (await bot.slash(bot.bob, thread, "forget")).messages[0], "Erase")
+    bot.rest.faults.clear()
+    hers = await bot.until(lambda: bot.world.channels.get(asked["id"]), "her thread")
+    await bot.quiet()
+    assert hers["name"] == "password help" and "Alpha" not in bot.shown(thread)
+
+
+async def test_chat_goes_on_when_the_answer_to_its_first_response_is_lost(bot):
+    bot.rest.faults.append(Fault("callback", LOST, applied=True))
+    await bot.slash(bot.alice, bot.general, "chat", prompt="hello")
+    (echo,) = bot.replies(bot.general)
+    await bot.sees(await bot.until(lambda: bot.world.channels.get(echo["id"]), "the thread"), "Fine.")

@@ -96,3 +96,17 @@ async def test_a_webhook_gets_round_no_rule_and_revives_no_deleted_message(bot):
     await bot.quiet(0.5)
     _, request = await bot.exchange(bot.bob, thread, "well?")
     assert len(bot.backend.requests) == 3 and not any(word in request.text for word in ("Alpha", "Bravo", "Charlie"))
+
+
+async def test_a_reply_to_ones_own_copy_is_a_question_and_a_chance_likeness_keeps_nothing(bot):
+    thread = await bot.opened()
+    _, copy = await proxied(bot, thread, "first")
+    await bot.quiet(0.3)
+    reference = {"message_id": copy["id"], "channel_id": thread["id"]}
+    said, _ = await bot.exchange(
+        bot.alice, thread, "no, Alpha", type=19, message_reference=reference, referenced_message=copy
+    )
+    bot.say_by_webhook("Bridge", thread, "no")
+    bot.world.delete(said)
+    await bot.quiet(0.3)
+    assert "Alpha" not in (await bot.exchange(bot.bob, thread, "well?"))[1].text

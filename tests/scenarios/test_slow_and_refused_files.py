@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from bot.discord_ui.delivery import writer
 from bot.parsing import files
 from rig.bodies import drawing, noise, output_text, response
 from rig.config import configure
@@ -105,3 +106,43 @@ async def test_the_log_goes_on_past_an_entry_whose_file_is_in_trouble(stage, tro
         await stage.button(await stage.open_thread(stage.alice, "work it out"), "Approve")
     await stage.sees(stage.mod_channel, "5678")
     assert ("too large: arguments.json" in stage.shown(stage.mod_channel)) == (trouble == "refused")
+
+
+async def test_edits_to_a_threads_past_and_to_a_quote_count_while_a_file_is_read(bot, reading):
+    thread = bot.world.add_thread(bot.general, bot.bob, "printer")
+    earlier = bot.say(bot.bob, thread, "password Bravo")
+    reference = {"message_id": earlier["id"], "channel_id": thread["id"]}
+    reply = {"type": 19, "message_reference": reference, "referenced_message": dict(earlier)}
+    bot.say(bot.alice, thread, f"{bot.mention} see", SECRET, **reply)
+    await bot.until(reading.begun.is_set, "the reading")
+    bot.amend(earlier, "password Lima")
+    await bot.quiet(0.2)
+    reading.done.set()
+    (request,) = await bot.until(lambda: bot.backend.requests, "the request")
+    assert "Bravo" not in request.text and request.text.count("Lima") == 2
+
+
+async def test_a_question_whose_file_is_being_read_outlives_a_restart_although_another_overtook_it(bot, reading):
+    await bot.ready()
+    asked = bot.say(bot.alice, bot.general, f"{bot.mention} read", SECRET)
+    await bot.opened(user=bot.bob)
+    await bot.stop()
+    reading.done.set()
+    await bot.start()
+    await bot.sees(await bot.until(lambda: bot.world.channels.get(asked["id"]), "her thread"), "Fine.")
+
+
+async def test_a_slow_upload_holds_up_neither_the_text_nor_the_next_answer(stage, monkeypatch):
+    monkeypatch.setattr(writer, "SLOW_UPLOAD", 0.2)
+    configure(stage, "responses")
+    await stage.start()
+    picture = noise()
+    stage.rest.upload_rate = len(picture) / 4
+    stage.backend.will(response(drawing(picture), output_text("Here.")))
+    thread = await stage.open_thread(stage.alice, "draw")
+    await stage.sees(thread, "Here.")
+    await stage.exchange(stage.bob, thread, "and mine?")
+    card = stage.replies(thread)[0]
+    assert not card["attachments"]
+    await stage.until(lambda: card["attachments"], "the picture")
+    assert len(stage.replies(thread)) == 3

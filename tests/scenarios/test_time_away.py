@@ -1,5 +1,7 @@
 """Edits and deletions that the bot did not hear."""
 
+import signal
+
 import pytest
 
 from bot.discord_ui.hearing import recheck
@@ -174,3 +176,54 @@ async def test_only_threads_and_channels_that_are_surely_deleted_are_erased(stag
     await stage.start()
     remembered = [w for w in places if w in (await stage.exchange(stage.mod, threads[w], "well?"))[1].text]
     assert remembered == ["Kilo", "Lima", "Mike"]
+
+
+async def test_being_out_of_a_private_thread_counts_as_time_away(bot):
+    await bot.slash(bot.alice, bot.general, "chat", prompt="hello", private=True)
+    (thread,) = [channel for channel in bot.world.channels.values() if "thread_metadata" in channel]
+    regretted, _ = await bot.exchange(bot.alice, thread, "Alpha")
+    removal = {"id": thread["id"], "guild_id": bot.guild.id, "member_count": 1}
+    bot.world.dispatch("THREAD_MEMBERS_UPDATE", removal | {"removed_member_ids": [bot.world.bot["id"]]})
+    bot.world.joined[thread["id"]].remove(bot.world.bot["id"])
+    bot.world.delete(regretted)
+    assert "Alpha" not in (await bot.exchange(bot.alice, thread, f"{bot.mention} come back"))[1].text
+
+
+async def test_what_was_missed_is_read_once_the_bot_may_read_again(bot):
+    thread = await bot.opened()
+    await go_offline(bot)
+    bot.say(bot.alice, thread, "missed")
+    bot.permit(bot.general, bot.world.bot, deny=May.READ_HISTORY)
+    await bot.start()
+    await bot.ready()
+    bot.permit(bot.general, bot.world.bot)
+    await bot.until(lambda: bot.shown(thread).count("Fine.") == 2, "the answer")
+
+
+async def test_old_messages_do_not_undo_a_reset(stage):
+    configure(stage)
+    stage.env = {"CATCH_UP_MINUTES": "0"}
+    await stage.start()
+    thread = await stage.opened()
+    await go_offline(stage)
+    stage.say(stage.bob, thread, "old Alpha")
+    await stage.start()
+    await stage.slash(stage.alice, thread, "reset")
+    assert "Alpha" not in (await stage.exchange(stage.alice, thread, "afresh"))[1].text
+
+
+async def test_a_page_deleted_from_a_half_delivered_reply_is_not_posted_again(bot):
+    bot.backend.will(Say("\n\n".join(f"{word} " * 300 for word in ("Alpha", "Bravo", "Delta"))))
+    bot.rest.chance = lambda route: (
+        Fault(route, 503) if route == "create_message" and len(bot.world.revisions) > 1 else None
+    )
+    thread = await bot.open_thread(bot.alice, "hi")
+    await bot.sees(thread, "Bravo")
+    await bot.until(lambda: "Turn done" in bot.log() and bot.rest.calls[-1][2] == 503, "the outage")
+    await bot.stop(signal.SIGKILL)
+    bot.rest.chance = lambda route: None
+    bot.world.delete(bot.replies(thread)[0])
+    await bot.start()
+    await bot.sees(thread, "Delta")
+    _, request = await bot.exchange(bot.alice, thread, "well?")
+    assert "Alpha" not in bot.shown(thread) + request.text and request.text.count("Bravo") == 300

@@ -54,6 +54,7 @@ def test_one_outage_costs_no_file():
         ("w: hello", "hello", 1, (1, 0), False),
         ("hello", "", 1, (0, 0), False),
         ("hello", "Deleted: hello", 1, (0, 0), False),
+        ("I know the door code", "no", 1, (0, 0), False),
         ("a long story " * 30, "story", 1, (0, 0), False),
     ],
 )

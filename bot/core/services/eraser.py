@@ -74,8 +74,11 @@ class Eraser:
                 await self._dispatcher.stop(live)  # it is about to lose its payer
         turn_ids, erased_calls = await self._db.write(erase)
         for live in self._dispatcher.live:
-            if live.id in turn_ids:
+            if live.id in turn_ids and live.running:
+                live.muted = True
                 await self._dispatcher.withdraw(live)
+            elif live.id in turn_ids:
+                live.abandon()  # what an outage has held back must not come out now
         await self._db.scrub(search_index=erased_calls > 0)
 
     async def prune(self, shards: Shards, days: int) -> None:

@@ -20,6 +20,7 @@ class Edit:
     text: str
     attachment_ids: Collection[int]
     by_author: bool  # and not only a link preview that has appeared
+    title: str = ""  # for a thread on it that has yet to be opened
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,13 @@ class History:
             return False
         text = edit.text if edit.by_author else None
         await self._db.write(messages.edit, edit.message_id, text, edit.attachment_ids)
+        if edit.by_author and edit.title:
+            await self._db.write(conversations.retitle, edit.message_id, edit.title)
         return edit.by_author
 
-    async def hand_over(self, message_id: int, copy_id: int) -> bool:
+    async def hand_over(self, message_id: int, copy_id: int, text: str) -> bool:
         """From now on this copy stands for the message, whose deletion erases nothing. False if it is not stored."""
-        return await self._db.write(messages.hand_over, message_id, copy_id)
+        return await self._db.write(messages.hand_over, message_id, copy_id, text)
 
     async def outline(self, conversation_id: int, *, limit: int) -> list[Outline]:
         """Of its newest messages and of its newest posts, up to `limit` of each."""

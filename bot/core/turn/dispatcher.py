@@ -73,8 +73,10 @@ class Dispatcher:
     async def drop_queue(self, conversation_id: int) -> None:
         """The place has been closed, so nothing more is answered there."""
         if any(live.conversation.id == conversation_id for live in self._shown):
-            await self._db.write(turns.waive_questions, conversation_id)
+            waived = await self._db.write(turns.waive_questions, conversation_id)
             if live := self.running_in(conversation_id):
+                if waived:
+                    live.remark("This thread was closed, so the questions that were waiting got no answer.")
                 live.stop()
 
     async def redeliver(self, conversation_id: int) -> None:
@@ -193,19 +195,29 @@ class Dispatcher:
 
     async def _deliver(self, live: LiveTurn) -> None:
         current_ids.set((live.conversation.id, live.id))
+        in_line = self._writers[live.conversation.id]
         try:
             # The next turn may already be asking the model, but it is shown only after this one.
-            async with self._writers[live.conversation.id]:
-                if self.presenter:
-                    await self.presenter.present(live)
-                await live.ended.wait()
-                if not live.postponed:
-                    await self._db.write(turns.mark_delivered, live.turn)
+            await in_line.acquire()
+            self._tasks.spawn(_release_after(live.placed, in_line))
+            if self.presenter:
+                await self.presenter.present(live)
+            await live.ended.wait()
+            if not live.postponed:
+                await self._db.write(turns.mark_delivered, live.turn)
         except Exception:
             await live.ended.wait()  # it stays within reach of Stop and of approvals
             raise
         finally:
             self._shown.remove(live)
+            live.placed.set()
+
+
+async def _release_after(event: asyncio.Event, lock: asyncio.Lock) -> None:
+    try:
+        await event.wait()
+    finally:
+        lock.release()
 
 
 def _awaits_moderator(live: LiveTurn) -> bool:

@@ -1,15 +1,18 @@
 """Work that Discord has refused in a place. Asking again is useless, and counts towards a ban, until that changes."""
 
+import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
 import discord
 from cachetools import LRUCache, TTLCache
 
 from bot.core.tasks import Tasks
+from bot.discord_ui.delivery.failures import TOO_MANY_THREADS, DiscordError
 
 Job = Callable[[int], Coroutine[Any, Any, object]]  # takes the channel's id
+_CAP_SECONDS = 300
 _MOST = 20_000  # places; what is dropped waits for the next start
 
 
@@ -21,11 +24,13 @@ class Barred:
         self._waiting: LRUCache[int, tuple[int, set[Job]]] = LRUCache(_MOST)  # by channel, with its guild
         self._changed_at: TTLCache[int, float] = TTLCache(_MOST, 600)
 
-    def wait(self, guild_id: int, channel_id: int, job: Job, *, tried_at: float) -> None:
+    def wait(self, guild_id: int, channel_id: int, job: Job, refusals: Iterable[DiscordError], tried_at: float) -> None:
         if self._changed_at.get(channel_id, 0) > tried_at:  # the refusal may be out of date already
             self._tasks.spawn(job(channel_id))
         else:
             self._waiting.setdefault(channel_id, (guild_id, set()))[1].add(job)
+            if any(refusal.code == TOO_MANY_THREADS for refusal in refusals):  # that ends with no change here
+                self._tasks.spawn(self._release_later(channel_id))
 
     def holds(self, channel_id: int, job: Job) -> bool:
         return channel_id in self._waiting and job in self._waiting[channel_id][1]
@@ -40,3 +45,7 @@ class Barred:
         """Permissions may have changed."""
         for channel_id in [channel for channel, (guild_id, _) in self._waiting.items() if guild_id == guild.id]:
             self.release(channel_id)
+
+    async def _release_later(self, channel_id: int) -> None:
+        await asyncio.sleep(_CAP_SECONDS)
+        self.release(channel_id)

@@ -16,6 +16,7 @@ T = TypeVar("T")
 UNKNOWN_CHANNEL = 10003
 UNKNOWN_MESSAGE = 10008
 OLD_MESSAGE_LIMIT = 30046
+ALREADY_ANSWERED = 40060
 ARCHIVED = 50083
 CANNOT_REPLY = 160002
 THREAD_EXISTS = 160004
@@ -92,7 +93,12 @@ class Backoff:
         return max(next(self._delays), failure.retry_after)
 
 
-async def persistently(request: Callable[[], Awaitable[T]], *, within: float = math.inf) -> T:
+async def persistently(
+    request: Callable[[], Awaitable[T]],
+    *,
+    within: float = math.inf,
+    passes: Callable[[DiscordError], bool] = lambda failure: failure.transient,
+) -> T:
     """Repeat a request that is safe to repeat, until Discord gives a real answer or the seconds have passed."""
     deadline = time.monotonic() + within
     backoff = Backoff()
@@ -102,6 +108,6 @@ async def persistently(request: Callable[[], Awaitable[T]], *, within: float = m
                 return await request()
         except DiscordError as failure:
             wait = backoff.after(failure)
-            if not failure.transient or time.monotonic() + wait > deadline:
+            if not passes(failure) or time.monotonic() + wait > deadline:
                 raise
         await asyncio.sleep(wait)

@@ -87,12 +87,14 @@ class LogChannels:
 
     async def _advance(self, queue: _Queue, rules: ServerRules) -> bool:
         """Put the next entry on its way. False when there is nothing left to do."""
-        queue.slow = {call_id: task for call_id, task in queue.slow.items() if not task.done()}
+        for call_id in [call_id for call_id, task in queue.slow.items() if task.done()]:
+            if failure := queue.slow.pop(call_id).result():
+                raise failure
         if queue.guild_id not in self._certain:
             await self._adopt_strays(rules.log_channel_id)
             self._certain.add(queue.guild_id)
         entry = await self._db.read(log_entries.next_due, queue.guild_id, except_for=list(queue.slow))
-        if entry is None or len(queue.slow) >= _MOST_SLOW:
+        if entry is None or len(queue.slow) >= (2 * _MOST_SLOW if entry.alert else _MOST_SLOW):
             if queue.slow:
                 await asyncio.sleep(_POLL_SECONDS)
             return bool(queue.slow)

@@ -52,33 +52,37 @@ class DiscordPresenter:
         except DiscordError as failure:
             await self._give_way(live, failure, has_posts=writer.has_posts)
             if live.postponed:
-                self.barred.wait(place.guild_id, place.id, self.core.dispatcher.redeliver, tried_at=began)
+                self.barred.wait(place.guild_id, place.id, self.core.dispatcher.redeliver, [failure], began)
         await self.rest.put_back(place.id)
         return None
 
     async def _open_thread(self, live: LiveTurn) -> bool:
         place = live.conversation
+        is_first_try = True
 
-        async def attempt() -> DiscordError | None:
+        async def attempt() -> None:
+            nonlocal is_first_try
+            # The question may have been edited or erased during an outage.
+            stored = place if is_first_try else await self.db.read(conversations.get, place.id)
+            is_first_try = False
             ticket = await self.rest.pacer.take(lambda: Priority.FIRST_TEXT)
-            try:
-                if not live.abandoned:
-                    await self.rest.open_thread(place.channel_id, place.pending_title, on=place.id, ticket=ticket)
-            except DiscordError as failure:
-                if failure.in_doubt or failure.blocked:
-                    raise
-                return failure
-            return None
+            if stored and stored.pending_title and not (live.abandoned or live.muted):
+                await self.rest.open_thread(place.channel_id, stored.pending_title, on=place.id, ticket=ticket)
 
-        if refusal := await persistently(attempt):
+        try:
+            # Discord's limit on new threads can last minutes, which is worth a notice.
+            await persistently(attempt, passes=lambda failure: failure.in_doubt or failure.blocked)
+        except DiscordError as refusal:
             if refusal.code not in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
                 missing = permissions.lacking(self.client, place.channel_id, "create_public_threads")
                 text = why_no_thread(refusal, missing or ["Create Public Threads"])
                 await self.notices.tell(place.guild_id, place.channel_id, text, about=place.id)
             await self.core.eraser.delete_place(place.guild_id, place.id)
             return False
+        if live.abandoned or live.muted:
+            return False
         self.tasks.spawn(self._finish_opening(place))
-        return not live.abandoned
+        return True
 
     async def _finish_opening(self, place: Conversation) -> None:
         if place.invites_starter:

@@ -14,7 +14,7 @@ from cachetools import TTLCache
 from bot.core.tasks import Locks, Tasks, log_failure, wait_at_most
 from bot.core.wiring import Core
 from bot.discord_ui.delivery.barred import Barred
-from bot.discord_ui.delivery.failures import TOO_MANY_THREADS, DiscordError
+from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.render.cards import cards_post
@@ -29,7 +29,6 @@ from bot.store.leftovers import Chore
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 2
 _RETRY_SECONDS = 5
-_CAP_SECONDS = 300  # the cap on active threads ends with no change to this one
 _RETIRED = "This entry no longer awaits a decision, and is not kept up to date."
 
 
@@ -86,12 +85,12 @@ class Redraws:
                 except DiscordError as failure:
                     failures[post_id] = failure
             await self._rest.put_back(channel_id)
-        waits = [wait for wait in map(_wait_after, failures.values()) if wait]
+        waits = [max(failure.retry_after, _RETRY_SECONDS) for failure in failures.values() if failure.transient]
         if waits:
             self._not_before[channel_id] = time.monotonic() + min(waits)
         elif failures:
             log.warning("Discord will not let me change a post in %d. I try again when that place changes.", channel_id)
-            self._barred.wait(guild_id, channel_id, self._on_change, tried_at=began)
+            self._barred.wait(guild_id, channel_id, self._on_change, failures.values(), began)
         return failures
 
     async def _due_in(self, channel_id: int) -> dict[int, Callable[[], Awaitable[None]]]:
@@ -143,10 +142,3 @@ class Redraws:
         with self._core.eraser.discarding(post_id):
             await self._rest.delete(channel_id, post_id)
         await self._db.write(posts.remove, post_id)
-
-
-def _wait_after(failure: DiscordError) -> float:
-    """0 if only a change of the place can help."""
-    if failure.code == TOO_MANY_THREADS:
-        return _CAP_SECONDS
-    return max(failure.retry_after, _RETRY_SECONDS) if failure.transient else 0

@@ -30,8 +30,8 @@ class Uploads:
         held_back = self._stalled.union(suspects[1:])
         return replace(post, files=tuple(file for file in post.files if file not in held_back))
 
-    def has_failed_before(self, post: Post) -> bool:
-        return any(self._failures[file] for file in self._new_in(post))
+    def has_new_files(self, post: Post) -> bool:
+        return bool(self._new_in(post))
 
     def succeeded(self, post: Post) -> None:
         self._accepted.update(post.files)
@@ -47,6 +47,8 @@ class Uploads:
         if failure.in_doubt:
             self._stalled.update(new)
         if not post.files:
+            if failure.about_permissions:  # so the files were not to blame
+                self._refused = {file: why for file, why in self._refused.items() if why != NO_ATTACH_FILES}
             return False
         if failure.about_permissions:
             self._refused |= dict.fromkeys(post.files, NO_ATTACH_FILES)

@@ -122,12 +122,15 @@ class Wire:
             self._check_not_blocked()
             if exchange and exchange.answer.done():
                 raise DiscordError(0)  # its caller has moved on, and may have sent something newer
+        elif _is_follow_up(sent.url.path):
+            self._check_not_blocked()
         trace.began = time.monotonic()
 
     async def _on_end(self, _: object, trace: SimpleNamespace, ended: aiohttp.TraceRequestEndParams) -> None:
-        if trace.ticket is None:
+        if trace.ticket:
+            trace.ticket.spend()
+        elif not _is_follow_up(ended.url.path):
             return None
-        trace.ticket.spend()
         response = ended.response
         body = await response.read()
         error = {} if response.ok else json_object(body.decode(errors="replace")) or {}
@@ -168,3 +171,8 @@ class Wire:
             log.warning("Discord is turning this address away. Waiting for %.0f seconds.", seconds)
             self._guess = min(2 * self._guess, _LONGEST_GUESS)
         self._blocked_until = max(self._blocked_until, time.monotonic() + seconds)
+
+
+def _is_follow_up(path: str) -> bool:
+    """An interaction's first response is not held back, since it has only one chance."""
+    return path.startswith("/api/") and "/webhooks/" in path

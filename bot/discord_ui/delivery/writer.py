@@ -14,7 +14,7 @@ from bot.discord_ui.delivery.pacer import Priority, Ticket
 from bot.discord_ui.delivery.rest import Rest, targets_of
 from bot.discord_ui.delivery.uploads import Uploads
 from bot.discord_ui.render.posts import Post, without_extras
-from bot.discord_ui.render.replies import Renderer
+from bot.discord_ui.render.replies import Renderer, pages_of
 from bot.domain.errors import StorageError
 from bot.domain.history import TurnState
 from bot.store import messages, posts
@@ -22,6 +22,7 @@ from bot.store.database import Database
 
 log = logging.getLogger(__name__)
 IDLE_SECONDS = 3  # of silence, before a post says that the agent is working
+SLOW_UPLOAD = 3  # seconds, after which the other posts go ahead of it
 _TYPING_SECONDS = 8
 _MAX_SERIES = 30
 _FIRST_EDIT = 0.2
@@ -30,11 +31,12 @@ _BLANK = Post("-# …")
 _REFUSED = "-# Discord refused to show this part of the reply. `/export` has it."
 
 
-@dataclass
+@dataclass(eq=False)
 class _Shown:
     id: int
     post: Post | None = None  # None if what it holds is not known
     confirmed: bool = False  # this writer has found it to exist
+    uploading: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,12 @@ class Writer:
         self._shown: list[_Shown] = []
         self._refused: set[int] = set()
         self._uploads = Uploads()
+        self._late_refusal: DiscordError | None = None  # of an upload that the others had gone ahead of
         self._has_text = False
         self._nonce_series = 0  # rises when posts have moved up, which outdates the nonces of their places
         self._in_doubt = live.resumed  # an earlier send may have arrived, with other content
         self._must_look = live.resumed and live.turn.state is not TurnState.REPLACED  # for that send's message
+        self._is_rewritten = live.resumed and live.running and not live.turn.calls
         self._began = self._sent_at = time.monotonic()
         self._typing_at = 0.0
 
@@ -81,15 +85,18 @@ class Writer:
         while not self._live.abandoned:
             self._live.changed.clear()
             self._live.reshaped.clear()
+            if self._late_refusal:
+                raise self._late_refusal
             step = self._next_step()
             if step is None and not (self._live.running or self._must_look):
-                return
+                if not any(shown.uploading for shown in self._shown):
+                    return
+                self._live.placed.set()
             try:
                 if self._must_look:
                     await self._adopt_strays()
                 elif step is None:
-                    self._type()
-                    await wait_at_most(self._live.changed, _TYPING_SECONDS if self._shown else IDLE_SECONDS)
+                    await self._idle()
                 elif (wait := self._due(step) - time.monotonic()) > 0:
                     await wait_at_most(self._live.reshaped, wait)
                 else:
@@ -99,6 +106,12 @@ class Writer:
                 if not failure.transient:
                     raise
                 await asyncio.sleep(backoff.after(failure))
+
+    async def _idle(self) -> None:
+        self._type()
+        await wait_at_most(self._live.changed, _TYPING_SECONDS if self._shown else IDLE_SECONDS)
+        if not self._live.changed.is_set() and not any(shown.uploading for shown in self._shown):
+            await self._rest.put_back(self._channel_id)  # a wait for approval can be long
 
     async def _adopt_strays(self) -> None:
         """Take over a post whose send was never confirmed. Its nonce would have been forgotten within minutes.
@@ -112,6 +125,7 @@ class Writer:
             targets = targets_of(message)
             fits = message["type"] == _PLAIN and (not targets or targets & {turn.id, *(call.id for call in turn.calls)})
             if fits and not await self._db.read(messages.known, post_id):
+                await self._record(post_id, next(iter(self._wanted()[len(self._shown) :]), _BLANK))
                 self._shown.append(_Shown(post_id))
                 self._in_doubt = False
         self._must_look = False
@@ -131,25 +145,22 @@ class Writer:
         shown = self._shown
         running = self._live.running
         deleted = self._live.deleted_posts
-        to_send = len(wanted) > len(shown) and not deleted
-        last_of_all = None
+        is_cut_off = self._live.muted or any(last.id in deleted for last in shown[-1:])
+        to_send = len(wanted) > len(shown) and not is_cut_off
         for index, (old, new) in enumerate(zip(shown, wanted, strict=False)):
             # Text is settled before the next post goes out, or some of it would show twice. Cards can wait.
-            if old.post == new or old.id in deleted or (to_send and new.embeds and old.post and old.post.embeds):
-                continue
-            first_words = bool(new.parts) and not (old.post and old.post.parts)
-            step = _Step(index, new, urgent=to_send or first_words or not running)
-            if not self._uploads.has_failed_before(new):
-                return step
-            last_of_all = last_of_all or step
+            can_wait = to_send and new.embeds and old.post and old.post.embeds
+            if old.post != new and not (can_wait or old.uploading or old.id in deleted):
+                first_words = bool(new.parts) and not (old.post and old.post.parts)
+                return _Step(index, new, urgent=to_send or first_words or not running)
         if to_send:
             return _Step(len(shown), wanted[len(shown)], urgent=True)
         for index in range(len(wanted), len(shown)):
             if not running:
                 return _Step(index, None, urgent=True)
-            if shown[index].post != _BLANK:  # kept, since the reply may grow into it again
+            if shown[index].post != _BLANK and shown[index].id not in deleted:  # the reply may grow into it again
                 return _Step(index, _BLANK, urgent=True)
-        return last_of_all
+        return None
 
     def _due(self, step: _Step) -> float:
         if step.post is None:
@@ -166,62 +177,97 @@ class Writer:
         step = self._next_step()  # the text has grown during the wait
         if step is None or self._live.abandoned:
             return
+        shown = self._shown[step.index] if step.index < len(self._shown) else None
         if step.post is None:
-            post_id = self._shown[step.index].id
-            with self._eraser.discarding(post_id):
-                await self._rest.delete(self._channel_id, post_id, ticket)
-            await self._db.write(posts.remove, post_id)
-            del self._shown[step.index]
-            return
+            await self._delete(self._shown[step.index], ticket)
+        elif shown and self._uploads.has_new_files(step.post):
+            shown.uploading = True
+            await asyncio.wait([self._tasks.spawn(self._upload(shown, step.post, ticket))], timeout=SLOW_UPLOAD)
+        else:
+            await self._put(shown, step.post, ticket)
+
+    async def _delete(self, shown: _Shown, ticket: Ticket) -> None:
+        with self._eraser.discarding(shown.id):
+            await self._rest.delete(self._channel_id, shown.id, ticket)
+        await self._db.write(posts.remove, shown.id)
+        self._shown.remove(shown)
+
+    async def _upload(self, shown: _Shown, post: Post, ticket: Ticket) -> None:
+        """It is never abandoned, since it could then land after a newer state of its post."""
         try:
-            await self._put(step.index, step.post, ticket)
+            await self._put(shown, post, ticket)
         except DiscordError as failure:
-            self._must_look = failure.in_doubt and step.index == len(self._shown)
-            if not self._works_around(failure, step.index, step.post):
+            if failure.transient:
+                await asyncio.sleep(Backoff().after(failure))
+            else:
+                self._late_refusal = failure
+        finally:
+            shown.uploading = False
+            self._live.changed.set()
+
+    async def _put(self, shown: _Shown | None, post: Post, ticket: Ticket) -> None:
+        index = self._shown.index(shown) if shown in self._shown else len(self._shown)
+        try:
+            await (self._edit(shown, post, ticket) if shown else self._send(post, ticket))
+        except DiscordError as failure:
+            self._must_look = self._must_look or (failure.in_doubt and shown is None)
+            if failure.code == UNKNOWN_MESSAGE:
+                await self._on_deleted(shown)
+            elif not self._works_around(failure, index, post):
                 raise
         else:
-            self._uploads.succeeded(step.post)
+            self._uploads.succeeded(post)
+            self._has_text = self._has_text or bool(post.parts)
 
-    async def _put(self, index: int, post: Post, ticket: Ticket) -> None:
-        if index < len(self._shown):
-            shown = self._shown[index]
-            before = shown.post
-            shown.post = None
-            same_files = before is not None and before.files == post.files
-            await self._rest.edit(self._channel_id, shown.id, post, ticket, same_files=same_files)
-            shown.post = post
-            shown.confirmed = True
-        else:
-            before = None
-            in_doubt = self._in_doubt
-            self._in_doubt = True
-            post_id = await self._rest.send(
-                self._channel_id, post, f"{self._live.id:x}.{index}.{self._nonce_series}", ticket
-            )
-            if any(post_id == other.id for other in self._shown):
-                self._nonce_series += 1
-                return
-            shown = _Shown(post_id) if in_doubt else _Shown(post_id, post, confirmed=True)
-            self._shown.append(shown)
-            self._in_doubt = False
-            self._sent_at = time.monotonic()
-        self._has_text = self._has_text or bool(post.parts)
+    async def _edit(self, shown: _Shown, post: Post, ticket: Ticket) -> None:
+        before = shown.post
+        shown.post = None
+        same_files = before is not None and before.files == post.files
+        await self._rest.edit(self._channel_id, shown.id, post, ticket, same_files=same_files)
+        shown.post = post
+        shown.confirmed = True
         if before is None or before.parts != post.parts:
-            with suppress(StorageError):  # the turn fails on that too, and its notice has to get out
-                await self._db.write(posts.save, shown.id, self._live.id, post.parts, post.call_ids)
+            await self._record(shown.id, post)
+
+    async def _send(self, post: Post, ticket: Ticket) -> None:
+        in_doubt = self._in_doubt
+        self._in_doubt = True
+        nonce = f"{self._live.id:x}.{len(self._shown)}.{self._nonce_series}"
+        try:
+            async with asyncio.timeout(SLOW_UPLOAD if post.files else None):
+                post_id = await self._rest.send(self._channel_id, post, nonce, ticket)
+        except TimeoutError:
+            raise DiscordError(0) from None  # so it goes without its files first, and the nonce voids this send
+        if any(post_id == other.id for other in self._shown):
+            self._nonce_series += 1
+            return
+        self._shown.append(_Shown(post_id) if in_doubt else _Shown(post_id, post, confirmed=True))
+        self._in_doubt = False
+        self._sent_at = time.monotonic()
+        await self._record(post_id, post)
+
+    async def _record(self, post_id: int, post: Post) -> None:
+        with suppress(StorageError):  # the turn fails on that too, and its notice has to get out
+            await self._db.write(posts.save, post_id, self._live.id, post.parts, post.call_ids)
+
+    async def _on_deleted(self, shown: _Shown | None) -> None:
+        """Someone has deleted this post, or with None, the one that an unconfirmed send had made."""
+        held_an_earlier_attempt = self._is_rewritten and not (shown and shown.confirmed)
+        if held_an_earlier_attempt and self._nonce_series < _MAX_SERIES:
+            self._nonce_series += 1
+            if shown:
+                self._shown.remove(shown)
+                await self._db.write(posts.remove, shown.id)
+        elif shown:
+            self._live.deleted_posts.add(shown.id)
+            await self._eraser.delete_message(shown.id, pages_of)
+        else:
+            self._live.mute()
 
     def _works_around(self, failure: DiscordError, index: int, post: Post) -> bool:
-        shown = self._shown[index] if index < len(self._shown) else None
-        if failure.code == UNKNOWN_MESSAGE:
-            if self._live.resumed and not (shown and shown.confirmed) and self._nonce_series < _MAX_SERIES:
-                del self._shown[index : index + 1]  # deleted while no process was there to see it
-                self._nonce_series += 1
-            else:
-                self._live.deleted_posts.add(shown.id if shown else 0)
-                self._live.stop()
-        elif self._uploads.works_around(failure, post):
-            pass
-        elif failure.about_permissions and post.embeds:
+        if self._uploads.works_around(failure, post):
+            return True
+        if failure.about_permissions and post.embeds:
             self._embeds = False
         elif failure.about_content and index not in self._refused:
             log.warning("Discord refused a part of the reply (%s).", failure)

@@ -41,12 +41,13 @@ class Arrival:
 
 
 class Arrivals:
-    """Knows which messages are on their way, and which have lately been dealt with or deleted."""
+    """Knows which messages are on their way, and which have lately been dealt with, edited or deleted."""
 
     def __init__(self) -> None:
         self._on_their_way: dict[int, Arrival] = {}
         self._seen: TTLCache[int, bool] = TTLCache(20_000, 3600)  # covers what is refused or erased, so not stored
         self._deleted: TTLCache[int, bool] = TTLCache(20_000, 3600)
+        self._edited: TTLCache[int, discord.Message] = TTLCache(2000, 900)
 
     def is_new(self, message_id: int) -> bool:
         return not (message_id in self._on_their_way or message_id in self._seen or message_id in self._deleted)
@@ -61,14 +62,20 @@ class Arrivals:
             self._seen[message_id] = True
             del self._on_their_way[message_id]
 
-    def amend(self, edited: discord.Message) -> None:
-        if arrival := self._on_their_way.get(edited.id):
-            arrival.message.content = edited.content
-            arrival.message.mentions = edited.mentions
-            arrival.message.attachments = edited.attachments
+    def note_edit(self, edited: discord.Message) -> None:
+        self._edited[edited.id] = edited
+
+    def latest(self, message_id: int) -> discord.Message | None:
+        """The message as its last edit has left it, if that was lately."""
+        return self._edited.get(message_id)
+
+    def forget_edits(self) -> None:
+        """Later ones may have gone unheard."""
+        self._edited.clear()
 
     def drop(self, message_id: int) -> None:
         self._deleted[message_id] = True
+        self._edited.pop(message_id, None)
         if arrival := self._on_their_way.get(message_id):
             arrival.drop()
 

@@ -1,22 +1,19 @@
 """Finds what was said while the bot could not hear.
 
-Each channel in use has a stored mark: every message up to it has been dealt with. A mark moves only while the bot is
-sure to have missed nothing there. When a server comes back, only channels with fresh messages past their marks are
-read. A thread whose missed messages are all too old to answer is read when someone next writes there.
+When a server comes back, only channels with fresh messages past their marks are read. A thread whose missed messages
+are all too old to answer is read when someone next writes there.
 """
 
 import asyncio
 import logging
 import time
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 import discord
 
-from bot.core.tasks import Locks, delays, log_failure
+from bot.core.tasks import Locks, delays
 from bot.core.wiring import Core
+from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.rest import Rest
@@ -25,18 +22,18 @@ from bot.discord_ui.hearing.arrivals import Arrival, Arrivals
 from bot.discord_ui.hearing.coverage import Coverage, Coverages
 from bot.discord_ui.hearing.fetching import PAGE, Fetch, page_before
 from bot.discord_ui.hearing.intake import Intake
+from bot.discord_ui.hearing.marks import Marks
 from bot.discord_ui.hearing.reader import OLD_WITH_FILES
 from bot.discord_ui.people import guild_id_of
-from bot.discord_ui.places import place_of
-from bot.domain.errors import StorageError
 from bot.domain.history import DIRECT
-from bot.domain.ids import id_at
+from bot.domain.ids import id_at, time_of
 from bot.store import channels
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
 MAX_MESSAGES = 1000  # for each channel
-_SAVE_SECONDS = 1
+MAX_DIRECT = 100  # channels, those last used; Discord does not say which have news
+_AT_ONCE = 4  # channels, so that one slow file holds up no other
 _LONGEST_RETRY = 20
 Channel = discord.Thread | discord.TextChannel | discord.PartialMessageable
 
@@ -53,6 +50,7 @@ class CatchUp:
         intake: Intake,
         arrivals: Arrivals,
         coverages: Coverages,
+        marks: Marks,
         minutes: int,
     ) -> None:
         self._client = client
@@ -62,83 +60,60 @@ class CatchUp:
         self._intake = intake
         self._arrivals = arrivals
         self._coverages = coverages
+        self._marks = marks
         self._minutes = minutes
         self._in_order = Locks()  # by thread; each event has its own task
-        self._heard: dict[int, int] = {}
-        self._busy = Counter[int]()
+        self._slots = asyncio.Semaphore(_AT_ONCE)
 
     async def take_in_order(self, arrival: Arrival) -> None:
         """Take a live message, after any that were missed before it."""
         message = arrival.message
         starts_thread = isinstance(message.channel, discord.abc.GuildChannel)
         async with self._in_order[message.id if starts_thread else message.channel.id]:
-            due: set[int | None] = set()
+            due: set[int] = set()
             if not starts_thread:
                 coverage = self._coverages.of(message.guild)
                 fetch = self._intake.fetch_for(arrival)
                 due = await self._read_missed(fetch, coverage, message.channel, self._horizon(), before=message.id)
-            self._wake(due | {await self._intake.take(arrival)})
-
-    @contextmanager
-    def dealing_with(self, message: discord.Message) -> Iterator[None]:
-        """Moves the channel's mark afterwards."""
-        channel_id = message.channel.id
-        coverage = self._coverages.of(message.guild)
-        self._busy[channel_id] += 1
-        try:
-            yield
-            if coverage.covers(channel_id):
-                self._heard[channel_id] = max(message.id, self._heard.get(channel_id, 0))
-        finally:
-            self._busy -= Counter([channel_id])
-
-    async def bookmark(self, message: discord.Message) -> None:
-        """Have a restart find this message, even where the bot has not been used before."""
-        ids = filter(None, {message.channel.id, place_of(message.channel).channel_id})
-        await self._db.write(channels.watch, guild_id_of(message), list(ids), message.id - 1)
+            if conversation_id := await self._intake.take(arrival):
+                due.add(conversation_id)
+            self._wake(due)
 
     async def sweep(self, guild: discord.Guild | None, *, is_fresh: bool = True) -> None:
         """Catch up on a server, or with None, on direct messages. It `is_fresh` if Discord has just sent all of it."""
+
+        async def catch_up_on(channel: Channel) -> None:
+            async with self._slots, self._in_order[channel.id]:
+                self._wake(await self._read_missed(self._rest.read, coverage, channel, horizon))
+
         urgency.set(Priority.BACKGROUND)
         coverage = self._coverages.of(guild)
         horizon = self._horizon()
         marks = await self._db.read(channels.marks, guild.id if guild else DIRECT)
-        behind = self._behind(guild, marks, horizon)
+        behind = await self._behind(guild, coverage, marks, horizon)
         unread = _unread_threads(guild, marks, is_fresh)
-        # A thread without a mark was heard at least until the last message that was heard anywhere.
-        latest = max(marks.values(), default=0)
         for wait in delays(first=1, longest=_LONGEST_RETRY):
             if coverage is not self._coverages.of(guild):
                 return
-            for channel in behind:
-                async with self._in_order[channel.id]:
-                    self._wake(await self._read_missed(self._rest.read, coverage, channel, horizon, unmarked=latest))
+            behind = [channel for channel in behind if self._may_read(channel) and not coverage.covers(channel.id)]
+            await asyncio.gather(*map(catch_up_on, behind))
             if all(coverage.covers(channel.id) for channel in behind):
                 coverage.mark_swept(unread)
                 return
             await asyncio.sleep(wait)
 
-    async def keep_saving(self) -> None:
-        while True:
-            await asyncio.sleep(_SAVE_SECONDS)
-            try:
-                await self.save()
-            except StorageError as error:
-                log_failure("Saving how far the bot has read", error)
-                await asyncio.sleep(30)
-
-    async def save(self) -> None:
-        settled = {channel: self._heard.pop(channel) for channel in list(self._heard) if channel not in self._busy}
-        if settled:
-            await self._db.write(channels.advance, settled)
-
-    def _behind(self, guild: discord.Guild | None, marks: dict[int, int], horizon: int) -> list[Channel]:
-        latest = max(marks.values(), default=0)
-        if guild is None:  # Discord does not say which direct channels have news, so those lately used are asked
-            return [self._client.get_partial_messageable(n) for n, mark in marks.items() if mark > horizon]
-        in_use: list[discord.Thread | discord.TextChannel] = [t for t in guild.threads if t.parent_id in marks]
-        in_use += [channel for channel in guild.text_channels if channel.id in marks]
-        return [c for c in in_use if (c.last_message_id or 0) > max(marks.get(c.id, latest), horizon)]
+    async def _behind(
+        self, guild: discord.Guild | None, coverage: Coverage, marks: dict[int, int], horizon: int
+    ) -> list[Channel]:
+        if guild is None:
+            lately_used = sorted(marks, key=marks.__getitem__)[-MAX_DIRECT:] if self._minutes else []
+            return [self._client.get_partial_messageable(channel_id) for channel_id in lately_used]
+        server_mark = await self._db.read(channels.server_mark, guild.id)
+        await self._db.write(channels.settle_server, guild.id, server_mark or id_at(time_of(coverage.since) - 1))
+        if not server_mark:
+            return []
+        listed: list[discord.Thread | discord.TextChannel] = [*guild.threads, *guild.text_channels]
+        return [c for c in listed if (c.last_message_id or 0) > max(marks.get(c.id, server_mark), horizon)]
 
     async def _read_missed(
         self,
@@ -148,34 +123,45 @@ class CatchUp:
         horizon: int,
         *,
         before: int = 0,
-        unmarked: int = 0,
-    ) -> set[int | None]:
+    ) -> set[int]:
         """Returns the conversations that now await an answer."""
-        due: set[int | None] = set()
-        if coverage.covers(channel.id):
+        due: set[int] = set()
+        if coverage.covers(channel.id) or not self._may_read(channel):
             return due
-        stored_mark = await self._db.read(channels.heard_until, channel.id)
-        if not (stored_mark or unmarked):
-            return due
-        has_history = stored_mark and not isinstance(channel, discord.abc.GuildChannel)
-        mark = stored_mark if stored_mark and has_history else max(stored_mark or unmarked, horizon)
+        mark = await self._where_to_start(coverage, channel, horizon)
         try:
-            missed = await _messages_between(fetch, channel, mark, before)
+            missed = await _messages_between(fetch, channel, mark, before) if mark else []
             members: dict[int, discord.Member | None] = {}
             with_files = {message.id for message in [m for m in missed if m.attachments][-OLD_WITH_FILES:]}
             for message in missed:
                 if await self._is_worth_taking(message):
                     await _find_roles(fetch, message, members)
                     answer = message.id > horizon
-                    due.add(await self._take(message, answer=answer, with_files=answer or message.id in with_files))
+                    taken = await self._take(message, answer=answer, with_files=answer or message.id in with_files)
+                    due.update([taken] if taken else [])
                 mark = message.id
         except DiscordError as failure:
             log.warning("Could not catch up on channel %d: %s", channel.id, failure)
             if failure.transient:
                 return due
-        self._heard[channel.id] = max(mark, self._heard.get(channel.id, 0))
+        self._marks.advance(channel.id, mark)
+        self._marks.advance_server(channel.guild, mark)
         coverage.mark_read(channel.id)
         return due
+
+    async def _where_to_start(self, coverage: Coverage, channel: "discord.abc.MessageableChannel", horizon: int) -> int:
+        """0 if nothing can have been missed. Old messages matter only where there is a history for them."""
+        own_mark = await self._db.read(channels.heard_until, channel.id)
+        if own_mark:
+            return max(own_mark, horizon) if isinstance(channel, discord.abc.GuildChannel) else own_mark
+        if channel.guild is None or channel.id > coverage.since:
+            return 0
+        server_mark = await self._db.read(channels.server_mark, channel.guild.id)
+        return max(server_mark, horizon) if server_mark else 0
+
+    def _may_read(self, channel: "discord.abc.MessageableChannel") -> bool:
+        source_id = channel.parent_id if isinstance(channel, discord.Thread) else channel.id
+        return not permissions.lacking(self._client, source_id, "read_message_history")
 
     async def _is_worth_taking(self, message: discord.Message) -> bool:
         history = self._core.history
@@ -192,8 +178,8 @@ class CatchUp:
         with self._arrivals.tracking(arrival):
             return await self._intake.take(arrival, answer=answer, with_files=with_files)
 
-    def _wake(self, conversation_ids: set[int | None]) -> None:
-        for conversation_id in filter(None, conversation_ids):
+    def _wake(self, conversation_ids: set[int]) -> None:
+        for conversation_id in conversation_ids:
             self._core.conversations.wake(conversation_id)
 
     def _horizon(self) -> int:

@@ -33,12 +33,18 @@ class Coverage:
 
     def mark_swept(self, unread: set[int]) -> None:
         self.swept = True
-        self.unread = unread - self.read
+        self.unread |= unread - self.read
         self.read = set()
 
     def vouches_for(self, conversation: Conversation) -> bool:
         """Whether no edit or deletion there has been missed."""
-        return conversation.stored_at > self.since or conversation.id in self.checked
+        return self.checked.get(conversation.id, conversation.stored_at > self.since)
+
+    def doubt(self, thread_id: int) -> None:
+        """No events come from this one thread for now."""
+        self.checked[thread_id] = False
+        self.read.discard(thread_id)
+        self.unread.add(thread_id)
 
 
 class Coverages:

@@ -1,7 +1,7 @@
 """Takes Discord's messages, edits and deletions to the core."""
 
 from contextlib import suppress
-from datetime import datetime
+from dataclasses import replace
 from functools import partial
 
 import discord
@@ -18,8 +18,8 @@ from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.threads import title_for
 from bot.discord_ui.hearing.arrivals import Arrival, Arrivals
 from bot.discord_ui.hearing.fetching import Fetch, patiently
-from bot.discord_ui.hearing.proxies import is_from_a_webhook
-from bot.discord_ui.hearing.reader import Reader, is_from_a_person, plain_text
+from bot.discord_ui.hearing.proxies import is_from_a_webhook, words_of
+from bot.discord_ui.hearing.reader import Reader, is_from_a_person, plain_text, replied_to
 from bot.discord_ui.people import actor_of, guild_id_of
 from bot.discord_ui.places import place_of, place_to_answer_in
 from bot.discord_ui.render.phrases import marked_up
@@ -46,8 +46,7 @@ class Intake:
         self._reader = reader
         self._arrivals = arrivals
         self._storing = Locks()  # by channel, so that a change is either seen before a store or applied after it
-        self._told: TTLCache[tuple[int, str], bool] = TTLCache(10_000, _QUIET_SECONDS)
-        self._edited_at: TTLCache[int, datetime] = TTLCache(10_000, 600)
+        self._told: TTLCache[tuple[int, int, str], bool] = TTLCache(10_000, _QUIET_SECONDS)
 
     def may_concern_us(self, message: discord.Message) -> bool:
         if not is_from_a_person(message):
@@ -81,7 +80,7 @@ class Intake:
     async def edit(self, message: discord.Message) -> None:
         if not (is_from_a_person(message) or is_from_a_webhook(message)) or self._is_outdated(message):
             return
-        self._arrivals.amend(message)
+        self._arrivals.note_edit(message)
         async with self._storing[message.channel.id]:
             author_id = message.author.id
             if is_from_a_webhook(message):  # it counts only as a member's copy
@@ -92,22 +91,30 @@ class Intake:
                 message_id=message.id,
                 guild_id=guild_id_of(message),
                 author_id=author_id,
-                text=self._reader.said(message, by_a_person=True),
+                text=self.words_in(message),
                 attachment_ids=[upload.id for upload in message.attachments],
                 by_author=message.edited_at is not None,
+                title=self._title_for(message) if isinstance(message.channel, discord.TextChannel) else "",
             )
             has_new_words = await self._core.history.edit(edit)
         if has_new_words and (quote := await self._reader.quote(message)) and not self._is_outdated(message):
             await self._core.history.requote(quote)
 
-    async def delete(self, channel_id: int, message_id: int, *, copy_id: int = 0) -> bool:
-        """True if the message lives on as that copy."""
+    async def delete(self, channel_id: int, message_id: int) -> None:
         self._arrivals.drop(message_id)
         async with self._storing[channel_id]:
-            if copy_id and await self._core.history.hand_over(message_id, copy_id):
-                return True
             await self._core.eraser.delete_message(message_id, pages_of)
-        return False
+
+    async def hand_over(self, message_id: int, copy: discord.Message) -> bool:
+        """The message has been deleted in favour of this copy. False if it had not been stored."""
+        self._arrivals.drop(message_id)
+        async with self._storing[copy.channel.id]:
+            return await self._core.history.hand_over(message_id, copy.id, self.words_in(copy))
+
+    def words_in(self, message: discord.Message) -> str:
+        """Of a member's message, or of its copy."""
+        text = self._reader.said(message, by_a_person=True)
+        return words_of(text) if is_from_a_webhook(message) else text
 
     async def delete_place(self, guild_id: int, channel_id: int | None) -> None:
         self._arrivals.drop_all_in(channel_id or guild_id)
@@ -116,12 +123,20 @@ class Intake:
 
     def _is_outdated(self, message: discord.Message) -> bool:
         """An event can be late, and a fetched message older than an event."""
-        latest = self._edited_at.get(message.id)
-        if latest and (message.edited_at is None or message.edited_at < latest):
-            return True
-        if message.edited_at:
-            self._edited_at[message.id] = message.edited_at
-        return False
+        latest = self._arrivals.latest(message.id)
+        if latest is None or latest.edited_at is None:
+            return False
+        return message.edited_at is None or message.edited_at < latest.edited_at
+
+    async def _as_it_is_now(self, read: Message) -> Message:
+        """It, or what it replies to, may have been edited since it was fetched."""
+        if edited := self._arrivals.latest(read.id):
+            kept = {0, *(upload.id for upload in edited.attachments)}
+            attachments = tuple(item for item in read.attachments if item.id in kept)
+            read = replace(read, text=self.words_in(edited), attachments=attachments)
+        if read.quote and (edited := self._arrivals.latest(read.quote.message_id)) and edited.edited_at:
+            read = replace(read, quote=await self._reader.quote(edited))
+        return read
 
     async def _take(self, arrival: Arrival, answer: bool, with_files: bool) -> int | None:
         message = arrival.message
@@ -134,16 +149,23 @@ class Intake:
         read = await arrival.unless_dropped(self._read(arrival, admission, with_files))
         if read is None:
             return None
-        admission, (*past, own) = read
+        admission, said = read
         async with self._storing[message.channel.id]:
             if arrival.dropped:
                 return None
-            said = self._arrivals.without_deleted([*past, self._reader.as_it_is_now(own, message)])
+            said = [await self._as_it_is_now(item) for item in self._arrivals.without_deleted(said)]
+            if admission.conversation.pending_title and (edited := self._arrivals.latest(message.id)):
+                admission = self._with_thread_on(admission, edited)
             await self._core.conversations.submit(admission, said, wake=False)
         return admission.conversation.id if arrival.asks else None
 
     async def _classify(self, arrival: Arrival, answer: bool) -> Intent:
         message = arrival.message
+        target = replied_to(message)
+        if target and is_from_a_webhook(target):
+            author = await self._core.history.author_of(target.id)
+            if author and author.id == message.author.id:  # their own copy, and so no other member
+                target.author = message.author
         intent = await self._core.conversations.classify(place_of(message.channel), self._reader.addressee(message))
         if intent is Intent.QUESTION and not answer:
             intent = Intent.CONTEXT
@@ -157,12 +179,16 @@ class Intake:
         at = time_of(message.id)
         admission = await self._core.conversations.admit(actor, place, intent, at=at, counted=arrival.counted)
         arrival.counted = True
-        if place.kind is not PlaceKind.CHANNEL:
-            return admission
+        return self._with_thread_on(admission, message) if place.kind is PlaceKind.CHANNEL else admission
+
+    def _with_thread_on(self, admission: Admission, message: discord.Message) -> Admission:
+        invite = message.webhook_id is not None
+        return admission.in_thread(message.id, pending_title=self._title_for(message), invite=invite)
+
+    def _title_for(self, message: discord.Message) -> str:
         words = plain_text(message.content, message.guild, message.mentions)
         words = words or " ".join(file.filename for file in message.attachments)
-        title = title_for(self._core.masker.mask(words))
-        return admission.in_thread(message.id, pending_title=title, invite=message.webhook_id is not None)
+        return title_for(self._core.masker.mask(words))
 
     async def _read(self, arrival: Arrival, admission: Admission, with_files: bool) -> tuple[Admission, list[Message]]:
         message = arrival.message
@@ -193,7 +219,7 @@ class Intake:
 
     async def _refuse(self, arrival: Arrival, refusal: Phrase) -> None:
         message = arrival.message
-        key = (message.author.id, refusal.text)
+        key = (message.author.id, message.channel.id, refusal.text)
         if arrival.asks and key not in self._told:
             self._told[key] = True
             await self._notices.tell(guild_id_of(message), message.channel.id, marked_up(refusal), about=message.id)

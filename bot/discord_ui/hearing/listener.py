@@ -15,6 +15,7 @@ from bot.discord_ui.hearing.arrivals import Arrival, Arrivals
 from bot.discord_ui.hearing.catch_up import CatchUp
 from bot.discord_ui.hearing.coverage import Coverages
 from bot.discord_ui.hearing.intake import Intake
+from bot.discord_ui.hearing.marks import Marks
 from bot.discord_ui.hearing.proxies import Proxies, is_from_a_webhook
 from bot.discord_ui.hearing.reader import Reader
 from bot.discord_ui.hearing.recheck import Recheck
@@ -49,24 +50,34 @@ class Listener:
         self._proxies = Proxies()
         self.coverages = Coverages()
         self.intake = Intake(client, core, rest, notices, reader, self._arrivals)
-        self.catch_up = CatchUp(client, core, db, rest, self.intake, self._arrivals, self.coverages, catch_up_minutes)
-        self.recheck = Recheck(client, core, rest, reader, self.intake, self.coverages, tasks)
+        self.marks = Marks(db, self.coverages)
+        self.catch_up = CatchUp(
+            client, core, db, rest, self.intake, self._arrivals, self.coverages, self.marks, catch_up_minutes
+        )
+        self.recheck = Recheck(client, core, rest, self.intake, self.coverages, tasks)
         self._vanished = Vanished(client, db, rest, self.intake, self.coverages)
 
-    async def make_up_for(self, guild: discord.Guild) -> None:
+    async def make_up_for(self, guild: discord.Guild, *, is_fresh: bool = True) -> None:
         """For all that happened there while the bot could not hear."""
-        await self.catch_up.sweep(guild)
-        await self._vanished.sweep(guild)
+        coverage = self.coverages.of(guild)
+        await self.catch_up.sweep(guild, is_fresh=is_fresh)
+        if coverage is self.coverages.of(guild):
+            await self._vanished.sweep(guild)
 
     async def regain_channel_in(self, guild: discord.Guild) -> None:
-        """No event has come from a channel that the bot could not view."""
+        """No event has come from a channel that it could not view, or its past could not be read."""
         self.coverages.lose(guild)
-        await asyncio.sleep(1)  # its threads come in an event of their own
-        await self.catch_up.sweep(guild, is_fresh=False)
-        await self._vanished.sweep(guild)
+        coverage = self.coverages.of(guild)
+        await asyncio.sleep(1)  # its threads come in an event of their own, and other channels may follow
+        if coverage is self.coverages.of(guild):
+            await self.make_up_for(guild, is_fresh=False)
+
+    def begin_session(self, shard_id: int) -> None:
+        self.coverages.connect(shard_id, resumed=False)
+        self._arrivals.forget_edits()
 
     async def hear(self, message: discord.Message) -> None:
-        with self.catch_up.dealing_with(message):
+        with self.marks.dealing_with(message):
             if is_from_a_webhook(message):
                 if pair := self._proxies.on_webhook_message(message):
                     await self._take_copy(*pair)
@@ -77,21 +88,24 @@ class Listener:
                 await self._take(arrival)
 
     async def delete(self, channel_id: int, message_id: int) -> None:
-        pair = self._proxies.on_deletion(message_id)
-        if pair is None:
+        if pair := self._proxies.on_deletion(message_id):
+            await self._swap(*pair)
+        else:
             await self.intake.delete(channel_id, message_id)
-            return
-        original, copy = pair
+
+    async def _swap(self, original: Arrival, copy: discord.Message) -> None:
+        """Go on with the copy in place of the deleted original, or start again from it."""
+        message_id = original.message.id
         starts_thread = isinstance(copy.channel, discord.abc.GuildChannel)
         if starts_thread and self._client.get_channel(message_id) is None:  # and none can be opened on it any more
-            await self.intake.delete(channel_id, message_id)
+            await self.intake.delete(copy.channel.id, message_id)
             await self.intake.delete_place(guild_id_of(copy), message_id)
-        elif await self.intake.delete(channel_id, message_id, copy_id=copy.id):
-            if starts_thread:  # the channel no longer shows the way to it
-                with suppress(DiscordError):
-                    await persistently(partial(self._rest.add_to_thread, message_id, original.message.author.id))
-            return
-        await self._take_copy(original, copy)
+            await self._take_copy(original, copy)
+        elif not await self.intake.hand_over(message_id, copy):
+            await self._take_copy(original, copy)
+        elif starts_thread:  # the channel no longer shows the way to it
+            with suppress(DiscordError):
+                await persistently(partial(self._rest.add_to_thread, message_id, original.message.author.id))
 
     async def _take_copy(self, original: Arrival, copy: discord.Message) -> None:
         """As the real member's message. If that was turned away, so is this."""
@@ -113,8 +127,6 @@ class Listener:
     async def _linger(self, arrival: Arrival) -> None:
         """While a question is slow to come in, show a sign of life."""
         await asyncio.sleep(_SLOW)
-        if arrival.asks:
-            self._tasks.spawn(self.catch_up.bookmark(arrival.message))
         while arrival.asks and not arrival.dropped:
             with suppress(DiscordError):
                 await self._rest.typing(arrival.message.channel.id)

@@ -14,7 +14,8 @@ from bot.domain.ids import time_of
 
 SECONDS = 15  # within which a proxy has posted its copy and deleted the original
 _OVERTAKEN = 3  # seconds for which a deleted message may still get its copy
-_LONGEST_TAGS = 200
+_SHORT_TAGS = 12  # characters; longer ones must not outweigh the words
+_LONGEST_TAGS = 100
 _REPLY_HEADER = re.compile(r"\A> \[.*\n(?:> .*\n)*")  # Tupperbox quotes what a message replies to
 
 
@@ -27,8 +28,13 @@ def is_from_a_webhook(message: discord.Message) -> bool:
 def could_be_copy(copy: discord.Message, copy_text: str, original_id: int, text: str, files: int) -> bool:
     if not (0 <= time_of(copy.id) - time_of(original_id) <= SECONDS and len(copy.attachments) == files):
         return False
-    words = _REPLY_HEADER.sub("", copy_text).replace("\u200b", "").strip()  # with which a proxy defuses @everyone
-    return bool(words or files) and words in text and len(text) - len(words) <= _LONGEST_TAGS
+    words = words_of(copy_text).replace("\u200b", "")  # with which a proxy defuses @everyone
+    tags = len(text) - len(words)
+    return bool(words or files) and words in text and tags <= max(_SHORT_TAGS, min(len(words), _LONGEST_TAGS))
+
+
+def words_of(copy_text: str) -> str:
+    return _REPLY_HEADER.sub("", copy_text).strip()
 
 
 class Proxies:

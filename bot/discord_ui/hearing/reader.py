@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import discord
@@ -126,12 +125,6 @@ class Reader:
         author = member_of(message.author)
         quote = await self.quote(target) if target else None
         return Message(message.id, author, self.said(message), asks, (*forwards, *read), quote)
-
-    def as_it_is_now(self, read: Message, message: discord.Message) -> Message:
-        """It may have been edited while its files were read."""
-        kept = {0, *(upload.id for upload in message.attachments)}
-        attachments = tuple(item for item in read.attachments if item.id in kept)
-        return replace(read, text=self.said(message), attachments=attachments)
 
     async def past(self, fetch: Fetch, thread: discord.Thread, before: discord.Message) -> list[Message]:
         """The title, the opening message and the recent messages. Raises DiscordError."""

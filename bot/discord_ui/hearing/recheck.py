@@ -22,7 +22,6 @@ from bot.discord_ui.hearing.coverage import Coverages
 from bot.discord_ui.hearing.fetching import PAGE, page_before
 from bot.discord_ui.hearing.intake import Intake
 from bot.discord_ui.hearing.proxies import could_be_copy, is_from_a_webhook
-from bot.discord_ui.hearing.reader import Reader
 from bot.domain.errors import Refusal
 from bot.domain.history import DIRECT, Conversation, Outline
 
@@ -50,7 +49,6 @@ class Recheck:
         client: discord.Client,
         core: Core,
         rest: Rest,
-        reader: Reader,
         intake: Intake,
         coverages: Coverages,
         tasks: Tasks,
@@ -58,7 +56,6 @@ class Recheck:
         self._client = client
         self._core = core
         self._rest = rest
-        self._reader = reader
         self._intake = intake
         self._coverages = coverages
         self._tasks = tasks
@@ -150,13 +147,14 @@ class Recheck:
         copies = list(filter(is_from_a_webhook, findings.present.values()))
         for shown_as, item in stored.items():
             if shown_as in findings.gone:
-                copy_id = self._copy_of(item, [copy for copy in copies if copy.id not in stored])
-                await self._intake.delete(conversation.id, shown_as, copy_id=copy_id)
+                copy = self._copy_of(item, [copy for copy in copies if copy.id not in stored])
+                if not (copy and await self._intake.hand_over(shown_as, copy)):
+                    await self._intake.delete(conversation.id, shown_as)
             elif (message := findings.present.get(shown_as)) and message.author != self._client.user:
                 await self._report_changes(conversation, item, message)
 
     async def _report_changes(self, conversation: Conversation, item: Outline, message: discord.Message) -> None:
-        has_new_words = message.edited_at and self._reader.said(message, by_a_person=True) != item.text
+        has_new_words = message.edited_at and self._intake.words_in(message) != item.text
         if has_new_words or len(message.attachments) < item.files:
             await self._intake.edit(message)
         match message.reference.resolved if message.reference and item.quote_id else None:
@@ -167,14 +165,14 @@ class Recheck:
             case _:
                 pass
 
-    def _copy_of(self, item: Outline, candidates: Sequence[discord.Message]) -> int:
+    def _copy_of(self, item: Outline, candidates: Sequence[discord.Message]) -> discord.Message | None:
         """For a member's message whose proxy was at work just as the bot went away."""
         if item.shown_as != item.id:
-            return 0
+            return None
         for copy in candidates:
-            if could_be_copy(copy, self._reader.said(copy, by_a_person=True), item.id, item.text, item.files):
-                return copy.id
-        return 0
+            if could_be_copy(copy, self._intake.words_in(copy), item.id, item.text, item.files):
+                return copy
+        return None
 
     def _channel(self, channel_id: int, guild: discord.Guild | None) -> discord.PartialMessageable:
         return self._client.get_partial_messageable(channel_id, guild_id=guild.id if guild else None)

@@ -16,6 +16,7 @@ from bot.store import channels
 from bot.store.database import Database
 
 PAUSE = 0.25  # seconds between two looks, for all servers together
+_PATIENCE = 180  # seconds for one look, through an outage
 
 
 class Vanished:
@@ -44,10 +45,14 @@ class Vanished:
 
     async def _look_for(self, guild_id: int, channel_id: int) -> None:
         try:
-            await persistently(partial(self._rest.read, partial(self._client.fetch_channel, channel_id)))
+            await persistently(
+                partial(self._rest.read, partial(self._client.fetch_channel, channel_id)), within=_PATIENCE
+            )
         except DiscordError as failure:
             if failure.code == UNKNOWN_CHANNEL:
                 return await self._intake.delete_place(guild_id, channel_id)
+            if failure.transient:
+                return None  # it stays first in line for the next sweep
         return await self._db.write(channels.mark_looked_for, channel_id)
 
 

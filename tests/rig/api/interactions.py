@@ -4,8 +4,9 @@ import time
 from dataclasses import dataclass, field
 
 from ..limits import ApiError, Json
+from ..permissions import May
 from ..shapes import COMPONENTS_V2, check_choices, check_modal
-from ..world import THINKING, snowflake
+from ..world import EPHEMERAL, THINKING, snowflake
 from .calls import Call, Routes
 
 COMMAND, COMPONENT, AUTOCOMPLETE, MODAL_SUBMIT = 2, 3, 4, 5
@@ -91,7 +92,12 @@ def get_answer(call: Call) -> Json:
 
 
 def edit_answer(call: Call) -> Json:
-    return call.world.edit(get_answer(call), call.body)
+    world, answer = call.world, get_answer(call)
+    channel = world.channel(answer["channel_id"])
+    locked = channel.get("thread_metadata", {}).get("locked") and not world.may(world.bot, channel, May.MANAGE_THREADS)
+    if locked and not answer["flags"] & EPHEMERAL:
+        raise ApiError(403, 160005, "Thread is locked")
+    return world.edit(answer, call.body)
 
 
 def delete_answer(call: Call) -> None:
