@@ -52,6 +52,8 @@ async def examine() -> bool:
         config = load_config()
     if config:
         report.masker = Masker(config.secrets)
+        for warning in config.warnings:
+            report.say("warn", "yellow", warning)
         await _discord(report, config.settings)
         await _database(report, config.settings)
         await asyncio.gather(*(_agent(report, agent) for agent in config.agents.values()))

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -10,6 +11,8 @@ from bot.config.load import load_config, load_settings
 from bot.core.masking import Masker
 from bot.domain.errors import ThreadwiseError
 from bot.monitoring.logs import configure_logs
+
+log = logging.getLogger(__name__)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -75,6 +78,8 @@ def _dispatch(arguments: argparse.Namespace) -> None:
 def _run() -> None:
     config = load_config()
     configure_logs(Masker(config.secrets), config.settings.log_level, as_json=config.settings.log_format == "json")
+    for warning in config.warnings:
+        log.warning("%s", warning)
     from bot.app import run_bot
 
     if sys.platform == "win32":

@@ -10,8 +10,9 @@ from rich.console import Console
 from rich.prompt import Confirm, Prompt
 
 from bot.cli.probes import list_models, try_agent
+from bot.config.env_file import ENV_FILE, bare, environment, read_lines
 from bot.config.load import CONFIG_FILE, build_config
-from bot.config.settings import ENV_FILE, Settings, bare, environment
+from bot.config.settings import Settings
 from bot.config.vendors import DEFAULT_MODELS
 from bot.discord_ui import login
 from bot.discord_ui.permissions import invite_link
@@ -82,9 +83,13 @@ def save(values: Mapping[str, str]) -> None:
         ENV_FILE.touch(mode=0o600)
         # A BOM would be taken for a part of the first variable's name.
         ENV_FILE.write_bytes(ENV_FILE.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        lines = read_lines()
         for name, value in values.items():
             plain = not any(character in value for character in " #'\"\\")  # Docker's --env-file keeps quotes
-            set_key(ENV_FILE, name, value, quote_mode="never" if plain else "always")
+            # An old value under another spelling would outlive an empty new one.
+            spellings = {line.spelling for line in lines if line.name == name}
+            for spelling in spellings or {name}:
+                set_key(ENV_FILE, spelling, value, quote_mode="never" if plain else "always")
         ENV_FILE.chmod(0o600)
     except OSError as error:
         raise SetupError(f"Cannot write {ENV_FILE}: {error.strerror}.") from None
@@ -157,7 +162,7 @@ def _model(agent: Agent, default: str) -> str:
 
 
 def _agent(offer: _Offer, values: Mapping[str, str]) -> Agent:
-    agents = build_config(Settings(), {}, {name: value for name, value in values.items() if value}).agents
+    agents = build_config(Settings.of({}), {}, {name: value for name, value in values.items() if value}).agents
     if offer.agent not in agents:
         raise SetupError("That provider needs a key or an address.")
     agent = agents[offer.agent]

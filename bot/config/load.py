@@ -2,15 +2,17 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import ValidationError
 
+from bot.config.env_file import Line, read_lines, variables_of
 from bot.config.schema import AgentTable, ConfigFile, McpTable, ProviderTable
-from bot.config.settings import Settings, environment
+from bot.config.settings import Settings
+from bot.config.slips import check_limits, check_names
 from bot.config.vendors import HOMES, tables_from
 from bot.domain.agents import Agent, Provider
 from bot.domain.errors import SetupError
@@ -30,20 +32,29 @@ class Config:
     agents: Mapping[str, Agent]  # the default comes first
     mcp: Mapping[str, McpTable]
     secrets: frozenset[str] = field(repr=False)
+    used_variables: frozenset[str] = frozenset()  # those that providers and MCP servers name
+    warnings: tuple[str, ...] = ()
 
 
 def load_config() -> Config:
-    settings = load_settings()
-    return build_config(settings, _read(settings.config_file), environment())
+    lines = read_lines()
+    env = variables_of(lines)
+    settings = _settings(lines, env)
+    config = build_config(settings, _read(settings.config_file), env)
+    return replace(config, warnings=check_names(lines, env, config.used_variables))
 
 
 def load_settings() -> Settings:
+    lines = read_lines()
+    return _settings(lines, variables_of(lines))
+
+
+def _settings(lines: Sequence[Line], env: Mapping[str, str]) -> Settings:
+    check_limits(lines, env)
     try:
-        return Settings()
+        return Settings.of(env)
     except ValidationError as error:
         raise SetupError(f"Mend these settings, in the environment or .env:\n{_faults(error, upper=True)}") from None
-    except (OSError, UnicodeError) as error:
-        raise SetupError(f"Cannot read .env, which must be UTF-8 text: {error}") from None
 
 
 def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Config:
@@ -65,7 +76,9 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
     mcp = {name: _mcp(name, table, variables) for name, table in file.mcp.items()}
     secrets = {settings.discord_token, urlsplit(settings.database_url).password or ""}
     secrets |= {env.get(variable, "") for _, variable in HOMES.values()}
-    return Config(settings, agents, mcp, frozenset(filter(None, secrets | variables.secrets)))
+    return Config(
+        settings, agents, mcp, frozenset(filter(None, secrets | variables.secrets)), frozenset(variables.used)
+    )
 
 
 def _read(path: Path | None) -> Json:
@@ -94,14 +107,17 @@ class _Variables:
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
         self.secrets: set[str] = set()
+        self.used: set[str] = set()
 
     def secret(self, variable: str, place: str) -> str:
-        if variable not in self._env:
+        value = self._env.get(variable.upper())
+        if value is None:
             # Someone may have put the key itself where its variable's name belongs.
             name = variable if re.fullmatch(r"[A-Z][A-Z\d_]*", variable) else "the variable that it names"
             raise SetupError(f"{place} needs {name}. Set that in the environment or .env.")
-        self.secrets.add(self._env[variable])
-        return self._env[variable]
+        self.used.add(variable.upper())
+        self.secrets.add(value)
+        return value
 
     def expand(self, text: str, place: str) -> str:
         return _VARIABLE.sub(lambda found: self.secret(found[1], place), text)

@@ -1,25 +1,22 @@
 """Secrets and deployment settings, from the environment and `.env`."""
 
-import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from dotenv import dotenv_values
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
+from bot.config.env_file import bare, environment
 from bot.domain.rules import Limits, Shards
 
-ENV_FILE = Path(".env")
-Numbers = Annotated[tuple[NonNegativeInt, ...], NoDecode]
+Numbers = tuple[NonNegativeInt, ...]
 
 
 class Settings(BaseSettings):
     """One field for each variable. docs/configuration.md explains them."""
 
-    model_config = SettingsConfigDict(
-        env_file=ENV_FILE, env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore", frozen=True
-    )
+    model_config = SettingsConfigDict(extra="ignore", frozen=True)
 
     discord_token: str = Field(default="", repr=False)
     database_url: str = Field(default="sqlite:///data/threadwise.db", repr=False)
@@ -35,6 +32,7 @@ class Settings(BaseSettings):
     searxng_url: str = ""
     retention_days: NonNegativeInt = 365
     catch_up_minutes: NonNegativeInt = 60
+    context_messages: Annotated[int, Field(ge=0, le=100)] = 10
 
     discord_requests_per_second: PositiveInt = 50
     shard_count: PositiveInt | None = None
@@ -44,11 +42,32 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
 
+    @classmethod
+    def of(cls, env: Mapping[str, str]) -> Self:
+        """The settings that these variables alone give."""
+        return cls.model_validate(cls._values_in(env))
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # The library's own sources skip a line that they cannot parse, and let an empty one cancel a set one.
+        values = init_settings() or cls._values_in(environment())
+        return (InitSettingsSource(settings_cls, values),)
+
+    @classmethod
+    def _values_in(cls, env: Mapping[str, str]) -> dict[str, str]:
+        return {name: env.get(name.upper(), "") for name in cls.model_fields}
+
     @model_validator(mode="before")
     @classmethod
     def _drop_blanks(cls, values: dict[str, object]) -> dict[str, object]:
-        tidied = {name: bare(value) if isinstance(value, str) else value for name, value in values.items()}
-        return {name: value for name, value in tidied.items() if value != ""}
+        return {name: value for name, value in values.items() if value != ""}
 
     @field_validator("allowed_guilds", "shard_ids", mode="before")
     @classmethod
@@ -81,15 +100,5 @@ class Settings(BaseSettings):
             server_tokens=self.max_server_tokens,
             tool_timeout=self.tool_timeout,
             approval_timeout=self.approval_timeout,
+            context_messages=self.context_messages,
         )
-
-
-def environment() -> dict[str, str]:
-    """Every variable that has a value, for those whose names only the config file knows."""
-    pairs = [*dotenv_values(ENV_FILE, encoding="utf-8-sig").items(), *os.environ.items()]
-    return {name: text for name, value in pairs if (text := bare(value or ""))}
-
-
-def bare(value: str) -> str:
-    # `docker run --env-file` passes quotes on as part of the value.
-    return value.strip().strip("\"'").strip()

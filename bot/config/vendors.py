@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from pydantic import TypeAdapter, ValidationError
+
 from bot.domain.agents import Kind
 from bot.domain.errors import SetupError
 from bot.domain.text import Json
@@ -19,6 +21,19 @@ HOMES: dict[Kind, tuple[str, str]] = {
     "demo": ("", ""),
 }
 DEFAULT_MODELS = {"openai": "gpt-6.2-sol", "anthropic": "claude-sonnet-5-6", "assistive": "gpt-4-turbo-tools"}
+AGENT_VARIABLES = (
+    "OPENAI_API_KEY",
+    "OPENAI_BASE_URL",
+    "OPENAI_MODEL",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_MODEL",
+    "ASSISTIVE_API_KEY",
+    "ASSISTIVE_MODEL",
+    "HOLOWORLD_API_KEY",
+    "HOLOWORLD_AGENT_ID",
+    "TOOLS",
+    "VISION",
+)
 
 
 def tables_from(env: Mapping[str, str]) -> Json:
@@ -33,19 +48,21 @@ def tables_from(env: Mapping[str, str]) -> Json:
         if name in DEFAULT_MODELS:
             agents[name] = {"model": env.get(f"{name.upper()}_MODEL", DEFAULT_MODELS[name])} | agents[name]
 
-    tools = [name.strip() for name in env.get("TOOLS", ",".join(BUILT_IN_TOOLS)).split(",") if name.strip()]
-    tools = [] if tools == ["none"] else tools
+    tools = tool_names(env.get("TOOLS", ",".join(BUILT_IN_TOOLS)))
+    vision = _vision(env)
+    sees_if_asked = vision is True
+    sees_unless_told = vision is not False
     base_url = env.get("OPENAI_BASE_URL")
     if base_url and urlsplit(base_url).hostname != "api.openai.com":
         if "OPENAI_MODEL" not in env:
             raise SetupError("OPENAI_BASE_URL is set, so set OPENAI_MODEL to one of that server's models.")
-        add("openai", "openai", base_url, tools=tools)
+        add("openai", "openai", base_url, tools=tools, vision=sees_if_asked)
     elif base_url or "OPENAI_API_KEY" in env:
-        add("openai", "openai-responses", base_url, tools=tools, vision=True)
+        add("openai", "openai-responses", base_url, tools=tools, vision=sees_unless_told)
     if "ANTHROPIC_API_KEY" in env:
-        add("anthropic", "anthropic", tools=tools, vision=True)
+        add("anthropic", "anthropic", tools=tools, vision=sees_unless_told)
     if "ASSISTIVE_API_KEY" in env:
-        add("assistive", "assistive", tools=tools, server_tools=["browsing"])
+        add("assistive", "assistive", tools=tools, vision=sees_if_asked, server_tools=["browsing"])
     if ("HOLOWORLD_API_KEY" in env) != ("HOLOWORLD_AGENT_ID" in env):
         raise SetupError("Holoworld needs both HOLOWORLD_API_KEY and HOLOWORLD_AGENT_ID. Set the missing one.")
     if "HOLOWORLD_API_KEY" in env:
@@ -53,3 +70,17 @@ def tables_from(env: Mapping[str, str]) -> Json:
     if not agents:
         add("demo", "demo", description="A scripted stand-in, not a model", tools=["calculator"])
     return {"providers": providers, "agents": agents}
+
+
+def tool_names(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",") if name.strip()]
+    return [] if [name.lower() for name in names] == ["none"] else names
+
+
+def _vision(env: Mapping[str, str]) -> bool | None:
+    if "VISION" not in env:
+        return None
+    try:
+        return TypeAdapter(bool).validate_python(env["VISION"])
+    except ValidationError:
+        raise SetupError("VISION must be true or false. Mend it in the environment or .env.") from None

@@ -60,6 +60,16 @@ async def test_doctor_names_the_portal_settings_that_break_the_bot_and_only_warn
     assert "privacy policy" not in printed
 
 
+async def test_a_near_miss_in_the_env_file_is_warned_of_by_doctor_and_at_the_start(stage):
+    configure(stage)
+    (stage.folder / ".env").write_text("LOG_LEVLE=debug\n")
+    warning = "line 1: LOG_LEVLE is not a setting. Did you mean LOG_LEVEL?"
+    status, printed = await stage.cli("doctor")
+    assert status == 0 and warning in printed
+    await stage.start()
+    assert warning in stage.log()
+
+
 async def test_a_backup_of_a_running_bot_is_whole(stage):
     configure(stage)
     await stage.start()

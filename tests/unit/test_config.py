@@ -37,9 +37,32 @@ def test_the_example_env_needs_only_a_token_and_a_key():
     assert list(load_config().agents) == ["demo"]
     write(".env", re.sub(r"(?m)^# (\w+=)", r"\1", example).replace("OPENAI_API_KEY=", "OPENAI_API_KEY=k"))
     config = load_config()
-    assert config.settings == Settings(_env_file=None), "the commented lines show the defaults"
+    assert config.settings == Settings.of({}), "the commented lines show the defaults"
     assert config.agents["openai"].provider.kind == "openai-responses"
     assert config.agents["openai"].tools == ("calculator", "python", "web_search", "web_fetch")
+
+
+@pytest.mark.parametrize(
+    ("server", "vision", "seeing"),
+    [
+        ("", "", ["openai", "anthropic"]),
+        ("", "Off", []),
+        ("http://localhost/v1", "", ["anthropic"]),
+        ("http://localhost/v1", "true", ["openai", "anthropic", "assistive"]),
+        ("http://localhost/v1", "false", []),
+    ],
+)
+def test_vision_switches_pictures_for_the_agents_that_can_see(server, vision, seeing):
+    keys = "".join(f"{name}_API_KEY=k\n" for name in ("OPENAI", "ANTHROPIC", "ASSISTIVE", "HOLOWORLD"))
+    write(".env", f"{keys}HOLOWORLD_AGENT_ID=a\nOPENAI_MODEL=m\nOPENAI_BASE_URL={server}\nVISION={vision}")
+    assert [name for name, agent in load_config().agents.items() if agent.vision] == seeing
+
+
+def test_vision_leaves_the_demo_and_the_config_files_agents_alone():
+    write(".env", "VISION=true")
+    assert not load_config().agents["demo"].vision
+    write("threadwise.toml", AGENT)
+    assert not load_config().agents["a"].vision
 
 
 def test_the_example_config_loads():
@@ -78,6 +101,8 @@ def test_files_as_people_save_them():
         (".env", "OPENAI_BASE_URL=http://localhost/v1", "OPENAI_MODEL"),
         (".env", "HOLOWORLD_API_KEY=k", "HOLOWORLD_AGENT_ID"),
         (".env", "ALLOWED_GUILDS=mine", "ALLOWED_GUILDS"),
+        (".env", "VISION=sometimes", "VISION must be true or false"),
+        (".env", "CONTEXT_MESSAGES=101", "CONTEXT_MESSAGES"),
         (".env", "SHARD_COUNT=2\nSHARD_IDS=2", "below that count"),
     ],
 )
@@ -97,6 +122,12 @@ def test_saving_settings_keeps_what_is_there():
         "OPENAI_MODEL='a #b'",
     ]
     assert Path(".env").stat().st_mode & 0o077 == 0
+
+
+def test_saving_a_setting_replaces_it_in_any_letter_case():
+    write(".env", "openai_base_url=http://localhost/v1\n")
+    save({"OPENAI_BASE_URL": "", "OPENAI_API_KEY": "k"})
+    assert load_config().agents["openai"].provider.base_url == "https://api.openai.com/v1"
 
 
 def test_the_reference_lists_exactly_the_settings_and_keys():
