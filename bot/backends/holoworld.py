@@ -8,10 +8,9 @@ from bot.backends.assembly import CallAssembler
 from bot.backends.dialect import Dialect, parse
 from bot.backends.failures import stream_failure
 from bot.backends.framing import ObjectFraming
-from bot.backends.replay import spoken
 from bot.domain.agents import Provider
 from bot.domain.calls import ToolCall
-from bot.domain.history import Break, Message, Opaque, Part, Text, Turn
+from bot.domain.history import Break, Member, Message, Opaque, Part, Text, Turn
 from bot.domain.ids import time_of
 from bot.domain.prompts import CallDelta, Cause, Ending, Event, Prompt, TextDelta
 from bot.domain.text import Json, as_text, iso_time
@@ -47,7 +46,7 @@ class Holoworld(Dialect):
         assert isinstance(turn, Turn)
         said = [entry for entry in earlier if isinstance(entry, Message) and entry.id]  # a summary has no id
         # The API has one `username`, so names go into the text once several people speak.
-        words = spoken if len({message.author.id for message in said} | {turn.asker.id}) > 1 else _unnamed
+        words = _named if len({message.author.id for message in said} | {turn.asker.id}) > 1 else _unnamed
         history: list[Json] = []
         for entry in earlier:
             if isinstance(entry, Turn):
@@ -97,8 +96,12 @@ class Holoworld(Dialect):
                 pass  # `unknown`, and types that are newer than this code
 
 
+def _named(message: Message) -> str:
+    return message.spoken
+
+
 def _unnamed(message: Message) -> str:
-    return message.body
+    return replace(message, author=Member(message.author.id, "")).spoken
 
 
 def _goes_back(part: Part) -> bool:

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import assert_never
 
 from bot.domain.calls import File, ToolCall
-from bot.domain.history import Break, Message, Opaque, Text, Turn
+from bot.domain.history import Break, Opaque, Text, Turn
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json, json_object
 from bot.domain.tools import wire_name
@@ -69,12 +69,8 @@ def replay(prompt: Prompt, native: NativeCalls = NativeCalls.THE_BOTS) -> list[U
         if unanswered_member and entry.asks and entry.author.id not in (0, unanswered_member):
             _append(items, _NO_ANSWER)
             unanswered_member = 0
-        _append(items, UserMessage(spoken(entry), tuple(entry.images)))
+        _append(items, UserMessage(entry.spoken, tuple(entry.images)))
     return items
-
-
-def spoken(message: Message) -> str:
-    return f"{message.author.name}: {message.body}" if message.author.name else message.body
 
 
 def data_url(image: File) -> str:

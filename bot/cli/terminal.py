@@ -24,6 +24,7 @@ from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Break, Member, Opaque, Part, Text, Turn, TurnState
 from bot.domain.rules import Actor
 from bot.domain.text import clip
+from bot.parsing.latex import with_readable_maths
 
 _COLOURS = {CallState.DONE: "green", CallState.WAITING: "yellow", CallState.FAILED: "red", CallState.DENIED: "red"}
 _FRAME_SECONDS = 0.08
@@ -89,7 +90,7 @@ def _is_final(turn: Turn, position: int) -> bool:
 def _render(part: Part) -> RenderableType | None:
     match part:
         case Text():
-            return Markdown(_harmless(readable(part))) if part.text.strip() else None
+            return Markdown(_harmless(with_readable_maths(readable(part)))) if part.text.strip() else None
         case ToolCall():
             return _panel(part)
         case Opaque() | Break():

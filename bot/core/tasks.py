@@ -18,11 +18,14 @@ class Tasks:
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
+        self._closed = False
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work, name=getattr(work, "__qualname__", None))
         self._running.add(task)
         task.add_done_callback(self._finished)
+        if self._closed:
+            task.cancel()
         return task
 
     async def join(self) -> None:
@@ -30,6 +33,8 @@ class Tasks:
             await asyncio.wait(self._running)
 
     async def close(self) -> None:
+        """Cancels them all, and any that come later."""
+        self._closed = True
         while self._running:
             for task in self._running:
                 task.cancel()

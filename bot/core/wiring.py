@@ -69,7 +69,7 @@ def build_core(
     tool_runs = ToolRuns(db, toolbox, masker, limits, freshness)
     dispatcher = Dispatcher(db, agents, Responder(db, agents, rounds, tool_runs, budgets, masker, freshness))
 
-    conversations = Conversations(db, access, agents, budgets, dispatcher)
+    conversations = Conversations(db, access, agents, budgets, dispatcher, limits)
     eraser = Eraser(db, dispatcher)
     return Core(
         conversations=conversations,

@@ -36,7 +36,10 @@ log = logging.getLogger(__name__)
 
 
 class Threadwise(discord.AutoShardedClient):
-    """The Discord client. It passes events on and decides nothing."""
+    """The Discord client. It passes events on and decides nothing.
+
+    discord.py never cancels a handler, so their work goes to tasks that end before the database is closed.
+    """
 
     def __init__(self, settings: Settings, core: Core, db: Database, parser: Parser, tasks: Tasks) -> None:
         self.pacer = Pacer(max(1, int(settings.discord_requests_per_second * settings.shards.share)))
@@ -60,8 +63,8 @@ class Threadwise(discord.AutoShardedClient):
         self._notices = Notices(db, self._rest, tasks)
         self._barred = Barred(tasks)
         self._redraws = Redraws(core, db, self._rest, self._barred, tasks)
-        self._frontend = Frontend(core, self._rest, self._redraws, tasks)
         self.listener = Listener(self, core, db, self._rest, self._notices, parser, tasks, settings.catch_up_minutes)
+        self._frontend = Frontend(core, self._rest, self._redraws, self.listener.reader, tasks)
         self.tree = Commands(self, self._frontend)
         core.dispatcher.presenter = DiscordPresenter(self, core, db, self._rest, self._notices, self._barred, tasks)
         core.freshness.witness = self.listener.recheck
@@ -116,6 +119,9 @@ class Threadwise(discord.AutoShardedClient):
     async def on_shard_ready(self, shard_id: int) -> None:
         if shard_id == 0:
             self._tasks.spawn(self.listener.catch_up.sweep(None))
+        self._tasks.spawn(self._erase_servers_left(shard_id))
+
+    async def _erase_servers_left(self, shard_id: int) -> None:
         # Another application's token, tried on this database, must not pass for having left every server.
         if await self._db.write(facts.settle, "application", str(self.application_id)):
             await self._core.eraser.leave_if(lambda guild_id: self._has_left(guild_id, shard_id))
@@ -137,20 +143,21 @@ class Threadwise(discord.AutoShardedClient):
         log.info("Ready as %s. Servers: %d.", self.user, len(self.guilds))
 
     async def on_message(self, message: discord.Message) -> None:
-        await self.listener.hear(message)
+        self._tasks.spawn(self.listener.hear(message))
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if interaction.type in (discord.InteractionType.component, discord.InteractionType.modal_submit):
-            await on_press(self._frontend, interaction)
+            self._tasks.spawn(on_press(self._frontend, interaction))
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
-        await self.listener.intake.edit(event.message)
+        self._tasks.spawn(self.listener.intake.edit(event.message))
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        await self.listener.delete(event.channel_id, event.message_id)
+        self._tasks.spawn(self.listener.delete(event.channel_id, event.message_id))
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        await asyncio.gather(*(self.listener.delete(event.channel_id, n) for n in event.message_ids))
+        for message_id in event.message_ids:
+            self._tasks.spawn(self.listener.delete(event.channel_id, message_id))
 
     async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
         state = event.data["thread_metadata"]
@@ -160,7 +167,7 @@ class Threadwise(discord.AutoShardedClient):
         if state.get("locked"):
             if state["archived"] and self._core.dispatcher.running_in(event.thread_id):
                 self._rest.note_archived(event.thread_id)
-            await self._core.dispatcher.drop_queue(event.thread_id)
+            self._tasks.spawn(self._core.dispatcher.drop_queue(event.thread_id))
 
     async def on_guild_channel_update(self, before: discord.abc.GuildChannel, after: discord.abc.GuildChannel) -> None:
         held_before = permissions.held_in(before)
@@ -185,15 +192,15 @@ class Threadwise(discord.AutoShardedClient):
             self._barred.release_all_in(after.guild)
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
-        await self.listener.intake.delete_place(event.guild_id, event.thread_id)
+        self._tasks.spawn(self.listener.intake.delete_place(event.guild_id, event.thread_id))
 
     async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
-        await self.listener.intake.delete_place(channel.guild.id, channel.id)
+        self._tasks.spawn(self.listener.intake.delete_place(channel.guild.id, channel.id))
 
     async def on_guild_remove(self, guild: discord.Guild) -> None:
         self.listener.coverages.lose(guild)
         self.listener.marks.leave(guild)
-        await self.listener.intake.delete_place(guild.id, None)
+        self._tasks.spawn(self.listener.intake.delete_place(guild.id, None))
 
     async def on_error(self, event_method: str, /, *args: Any, **kwargs: Any) -> None:
         if error := sys.exception():

@@ -17,6 +17,7 @@ from bot.discord_ui.delivery.failures import ALREADY_ANSWERED, TOO_LARGE, Discor
 from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
+from bot.discord_ui.hearing.reader import Reader
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of
 from bot.discord_ui.render.phrases import marked_up
@@ -40,6 +41,7 @@ class Frontend:
     core: Core
     rest: Rest
     redraws: Redraws
+    reader: Reader
     tasks: Tasks
 
 

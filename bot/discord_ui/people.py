@@ -21,11 +21,16 @@ def guild_id_of(message: discord.Message) -> int:
     return message.guild.id if message.guild else DIRECT
 
 
-def actor_of(person: Person, guild_id: int | None, channel: object) -> Actor:
+def channel_ids_of(channel: object) -> tuple[int, ...]:
+    """From the narrowest: thread, channel, category."""
     parent = channel.parent if isinstance(channel, discord.Thread) else channel
     ids = (getattr(channel, "id", None), getattr(channel, "parent_id", None), getattr(parent, "category_id", None))
+    return tuple(filter(None, ids))
+
+
+def actor_of(person: Person, guild_id: int | None, channel: object) -> Actor:
     member = member_of(person)
-    places = tuple(filter(None, ids))
+    places = channel_ids_of(channel)
     if not isinstance(person, discord.Member):
         return Actor(member, guild_id or DIRECT, places)
     held = person.guild_permissions

@@ -6,9 +6,9 @@ from posixpath import basename
 from urllib.parse import unquote
 
 from bot.domain.history import Source, Text, Turn
+from bot.domain.markdown import CODE, without_code
 
 Paginate = Callable[[Text], list[str]]  # how a front end spreads a text over its posts
-_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`", re.DOTALL)
 _MARK = re.compile(r"\[\^?(\d{1,3}(?: ?[,–-] ?\d{1,3})*)\]")
 _RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
 _LINK_IN_PARENTHESES = re.compile(r"\(\[[^\[\]\n]{0,200}\]\((\S{1,2000}?)\)\)(?!\))")
@@ -40,7 +40,7 @@ def sources_of(turn: Turn) -> list[Source]:
 def cited_by_number(text: str, offered: Iterable[Source]) -> list[Source]:
     """The sources to which the text refers as [1], [1, 2] or [1-3], outside of code."""
     numbers: set[int] = set()
-    for mark in _MARK.findall(_CODE.sub(" ", text)):
+    for mark in _MARK.findall(without_code(text)):
         for first, last in _RANGE.findall(mark):
             numbers.update(range(int(first), int(last or first) + 1))
     return [source for source in offered if source.number in numbers]
@@ -53,7 +53,7 @@ def linked_files(text: str) -> list[str]:
 
 def _with_marks(part: Text) -> str:
     text = part.text
-    code = [found.span() for found in _CODE.finditer(text)]
+    code = [found.span() for found in CODE.finditer(text)]
     marks = {
         (len(text[: citation.position].rstrip()), citation.source.number)
         for citation in part.citations

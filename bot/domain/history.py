@@ -1,7 +1,7 @@
 """A conversation's history, in a form that belongs to no provider: members' messages and the agent's turns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from bot.domain.calls import File, ToolCall
@@ -21,6 +21,10 @@ class Member:
     id: int
     name: str
     role_ids: frozenset[int] = frozenset()
+
+    def tagged(self) -> "Member":
+        """Under a name that tells them from a namesake."""
+        return replace(self, name=f"{self.name} (#{self.id % 9973:04})")
 
 
 @dataclass(frozen=True)
@@ -50,22 +54,51 @@ class Conversation:
 
 @dataclass(frozen=True)
 class Attachment:
-    """A file or a forwarded message, as text, as an image, or as the reason why it is neither."""
+    """A file as text, as an image, as the reason why it is neither, or only by name."""
 
     id: int
     name: str
     text: str = ""
     image: File | None = None
     problem: str = ""
+    caveat: str = ""  # why the text is not all of it
+    left_out: int = 0  # characters, from the very middle of the text
+    page: int = 0  # if it is a picture of a document's page
+    quote_id: int = 0  # if it came with a quote
+
+    def unread(self, problem: str) -> "Attachment":
+        return Attachment(self.id, self.name, problem=problem, page=self.page, quote_id=self.quote_id)
+
+    @property
+    def body(self) -> str:
+        name = f"page {self.page} of {self.name}" if self.page else self.name
+        if self.problem:
+            return f"[{name} was not read: {self.problem}]"
+        if not self.text:
+            return f"[image {name}]" if self.image else f"[file {name}]"
+        middle = len(self.text) // 2
+        gap = f"\n[… {self.left_out:,} characters are left out here, as it is too long …]\n" if self.left_out else ""
+        heading = f"{name}, read in part: {self.caveat}" if self.caveat else name
+        return f"[{heading}]\n{self.text[:middle]}{gap}{self.text[middle:]}\n[end]"
+
+
+class QuoteKind(StrEnum):
+    """Why a message brings another along. The values are stored."""
+
+    REPLY = "reply"
+    LINK = "link"
+    ABOVE = "above"  # it stood just above a mention, and is in no export
 
 
 @dataclass(frozen=True)
 class Quote:
-    """The copy that a reply carries of the message to which it replies."""
+    """The copy that a message carries of another."""
 
     message_id: int
-    author_id: int
+    channel_id: int
+    author: Member
     text: str
+    kind: QuoteKind = QuoteKind.REPLY
 
 
 @dataclass(frozen=True)
@@ -76,20 +109,39 @@ class Message:
     author: Member
     text: str
     asks: bool = True  # otherwise it is only context
-    attachments: tuple[Attachment, ...] = ()
-    quote: Quote | None = None
+    attachments: tuple[Attachment, ...] = ()  # its own, and its quotes'
+    quotes: tuple[Quote, ...] = ()
     turn_id: int = 0  # the turn that first read it
 
     @property
     def body(self) -> str:
-        """Everything but the images, as a model reads it."""
-        pieces = [f"[replying to {self.quote.text}]" if self.quote else "", self.text]
-        for item in self.attachments:
-            if item.problem:
-                pieces.append(f"[{item.name} was not read: {item.problem}]")
-            else:
-                pieces.append(f"[image {item.name}]" if item.image else f"[{item.name}]\n{item.text}\n[end]")
-        return "\n".join(filter(None, pieces))
+        """Everything but the images and the messages above it."""
+        replies = (f"[replying to {said}]" for said in self._quoted(QuoteKind.REPLY))
+        links = (f"[the linked message, from {said}]" for said in self._quoted(QuoteKind.LINK))
+        return "\n".join(filter(None, [*replies, self.text, *self._files_of(0), *links]))
+
+    @property
+    def spoken(self) -> str:
+        """As a model reads it."""
+        own = f"{self.author.name}: {self.body}" if self.author.name else self.body
+        above = self._quoted(QuoteKind.ABOVE)
+        return "\n".join(["[said in the channel just before]", *above, "[end]", own]) if above else own
+
+    def without_quotes(self, unwanted: Collection[int]) -> "Message":
+        quotes = tuple(quote for quote in self.quotes if quote.message_id not in unwanted)
+        attachments = tuple(item for item in self.attachments if item.quote_id not in unwanted)
+        return replace(self, quotes=quotes, attachments=attachments)
+
+    def _quoted(self, kind: QuoteKind) -> list[str]:
+        said = []
+        for quote in self.quotes:
+            if quote.kind is kind:
+                words = "\n".join(filter(None, [quote.text, *self._files_of(quote.message_id)]))
+                said.append(f"{quote.author.name}: {words}" if quote.author.name else words)
+        return said
+
+    def _files_of(self, quote_id: int) -> list[str]:
+        return [item.body for item in self.attachments if item.quote_id == quote_id]
 
     @property
     def images(self) -> list[File]:
@@ -98,13 +150,13 @@ class Message:
 
 @dataclass(frozen=True)
 class Outline:
-    """As much of a stored message, or of a post of the bot's, as shows whether it has changed."""
+    """As much of a stored or quoted message, or of a post of the bot's, as shows whether it has changed."""
 
     id: int
     shown_as: int  # its own id, or its copy's
     text: str = ""
     files: int = 0
-    quote_id: int = 0
+    channel_id: int = 0  # of a quoted message
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class ServerRules:
     member_tokens: int | None = None
     role_tokens: Mapping[int, int] = field(default_factory=dict)
     server_tokens: int | None = None
+    reads_above: bool = True  # a mention brings the messages just above it
 
     def moderates(self, actor: Actor) -> bool:
         return actor.manages_messages or actor.manages_server or bool(actor.member.role_ids & self.moderator_roles)
@@ -95,6 +96,7 @@ class Limits:
     server_tokens: int | None = None
     tool_timeout: float = 30
     approval_timeout: float = 900
+    context_messages: int = 10
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,36 @@
 """Turns a member's file into something that a model can read. Its kind comes from its bytes, not its name."""
 
 import re
-from typing import Literal
 
 from bot.domain.calls import File
 from bot.domain.history import Attachment
 from bot.parsing.parser import Parser, Unreadable
+from bot.parsing.worker.reading import LONGEST_SIDE, Reading
 
 MAX_BYTES = 20_000_000
-MAX_TEXT = 120_000  # characters
-LONGEST_SIDE = 1568  # pixels; providers scale anything larger down themselves
-_IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavi[fs]", re.S)
-_TOO_LONG = f"it has more than {MAX_TEXT:,} characters"
+MAX_TEXT = 2_000_000  # characters that are kept of one file: its start and its end
+_IMAGE = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*"
+    rb"|....ftyp(?:avi[fs]|hei[cxms]|hev[cx]|m[is]f1)",
+    re.DOTALL,
+)
 
 
-async def read_file(parser: Parser, file_id: int, name: str, data: bytes) -> Attachment:
+async def read_file(parser: Parser, file_id: int, name: str, data: bytes) -> list[Attachment]:
+    """The file, and after it any of its pages that are pictures."""
     try:
         if is_picture(data):
-            return Attachment(file_id, name, image=await read_picture(parser, name, data))
-        text = await read_text(parser, data)
+            return [Attachment(file_id, name, image=await read_picture(parser, name, data))]
+        reading = await read_document(parser, data)
     except Unreadable as reason:
-        return Attachment(file_id, name, problem=str(reason))
-    if len(text) > MAX_TEXT:
-        return Attachment(file_id, name, problem=_TOO_LONG)
-    if not text.strip():
-        return Attachment(file_id, name, problem="it is empty")
-    return Attachment(file_id, name, text)
+        return [Attachment(file_id, name, problem=str(reason))]
+    caveat = "; ".join(reading.caveats)
+    if not reading.text.strip():
+        return [Attachment(file_id, name, problem=f"it holds no text, and {caveat}" if caveat else "it is empty")]
+    pages = (
+        Attachment(file_id, name, image=File(name, "image/jpeg", scan), page=n) for n, scan in reading.scans.items()
+    )
+    return [Attachment(file_id, name, reading.text, caveat=caveat, left_out=reading.left_out), *pages]
 
 
 def is_picture(data: bytes) -> bool:
@@ -38,7 +43,5 @@ async def read_picture(parser: Parser, name: str, data: bytes) -> File:
     return File(name, "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg", picture)
 
 
-async def read_text(parser: Parser, data: bytes) -> str:
-    """The text of a PDF or a text file. Past MAX_TEXT characters, it may be incomplete."""
-    kind: Literal["pdf", "text"] = "pdf" if data[:1024].lstrip().startswith(b"%PDF-") else "text"
-    return (await parser.parse(kind, data, MAX_TEXT)).decode()
+async def read_document(parser: Parser, data: bytes) -> Reading:
+    return Reading.from_json(await parser.parse("document", data, MAX_TEXT))

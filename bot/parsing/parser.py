@@ -1,7 +1,9 @@
 """Runs the worker, a few at a time and within a time limit."""
 
 import asyncio
+import os
 import sys
+from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Literal
 
@@ -18,12 +20,18 @@ class Parser:
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(2)
 
-    async def parse(self, kind: Literal["text", "pdf", "image", "html"], data: bytes, limit: int) -> bytes:
+    async def parse(self, kind: Literal["document", "image", "html"], data: bytes, limit: int) -> bytes:
         """Raises Unreadable, with a reason that completes "It was not read: …"."""
         try:
             async with asyncio.timeout(3 * SECONDS), self._slots, asyncio.timeout(SECONDS):
-                command = (sys.executable, "-P", worker.__file__, kind, str(limit))
-                process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+                process = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-m", "worker", kind, str(limit)),
+                    cwd=Path(__file__).parent,
+                    env=os.environ | {"PYTHONSAFEPATH": ""},  # so that it is found there
+                    stdin=PIPE,
+                    stdout=PIPE,
+                    stderr=DEVNULL,
+                )
                 try:
                     output, _ = await process.communicate(data)
                 finally:

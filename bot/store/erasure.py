@@ -7,24 +7,24 @@ from collections.abc import Collection, Iterable, Sequence
 from bot.domain.answers import Paginate, on_one_page
 from bot.domain.ids import new_id
 from bot.domain.rules import Shards
-from bot.store import calls, channels, conversations, leftovers, messages, parts, posts, usage
+from bot.store import calls, channels, conversations, leftovers, messages, parts, posts, quotes, usage
 from bot.store.database import Row, Sql, first, insert, marks, replacing
 
 _BATCH = 500
-_BLANK_MESSAGE = """gone = 1, asks = 0, text = '', author_id = 0, author_name = '', author_roles = '',
-    quote = '', quote_id = 0, quote_author_id = 0"""
+_BLANK_MESSAGE = "gone = 1, asks = 0, text = '', author_id = 0, author_name = '', author_roles = ''"
 
 
 async def delete_message(sql: Sql, message_id: int, pages_of: Paginate = on_one_page) -> int:
     """Take a member's message or a post of the bot out of the history. Returns the id of the turn that it upsets."""
     row = await messages.row_of(sql, message_id)
     ids = (row["id"], row["copy_id"]) if row else (message_id,)
-    await messages.unquote(sql, f"quote_id IN {marks(ids)}", *ids)
+    await quotes.remove(sql, f"source_id IN {marks(ids)}", *ids)
     if row is None:
         await _delete_post(sql, message_id, pages_of)
         return 0
     await sql.execute(f"UPDATE messages SET {_BLANK_MESSAGE} WHERE id = ?", row["id"])
-    await sql.execute("DELETE FROM attachments WHERE message_id = ?", row["id"])
+    for table in ("attachments", "quotes"):
+        await sql.execute(f"DELETE FROM {table} WHERE message_id = ?", row["id"])
     await conversations.revise(sql, row["conversation_id"], row["turn_id"])
     return int(row["turn_id"]) if row["asks"] else 0
 
@@ -92,6 +92,8 @@ async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
         await calls.end_waits(sql, of_its_turns, *row)
     await sql.execute_many("DELETE FROM conversations WHERE id = ?", rows)
     await sql.execute_many("DELETE FROM channels WHERE id = ?", rows)
+    for row in rows:
+        await quotes.remove(sql, "channel_id = ?", *row)  # which other threads have linked to
 
 
 async def leave_guild(sql: Sql, guild_id: int) -> None:
@@ -130,11 +132,12 @@ async def forget(sql: Sql, member_id: int) -> int:
             asker_id = 0, asker_name = '', asker_roles = '', payer_id = 0, payer_roles = '' WHERE id = ?""",
             turn_id,
         )
-        await messages.unquote(sql, "quote_id IN (SELECT id FROM posts WHERE turn_id = ?)", turn_id)
+        await quotes.remove_those_of_turn(sql, turn_id)
         await conversations.revise(sql, conversation_id, turn_id)
-    await messages.unquote(sql, "quote_author_id = ?", member_id)
+    await quotes.remove(sql, "author_id = ?", member_id)
     for statement in (
         "DELETE FROM attachments WHERE message_id IN (SELECT id FROM messages WHERE author_id = ?)",
+        "DELETE FROM quotes WHERE message_id IN (SELECT id FROM messages WHERE author_id = ?)",
         f"UPDATE messages SET {_BLANK_MESSAGE} WHERE author_id = ?",
         "UPDATE conversations SET pending_title = 'Conversation' WHERE starter_id = ? AND pending_title <> ''",
         "UPDATE turns SET payer_id = 0, payer_roles = '' WHERE payer_id = ? AND payer_id <> 0",

@@ -2,12 +2,20 @@
 
 from bot.domain.history import Entry, Message, turn_of
 from bot.domain.ids import LAST_ID
-from bot.store import messages, turns
+from bot.store import attachments, messages, turns
 from bot.store.database import Sql
 
 
 async def load(
-    sql: Sql, conversation_id: int, *, after: int, until: int, limit: int, images: int = 0, made_pictures: int = 0
+    sql: Sql,
+    conversation_id: int,
+    *,
+    after: int,
+    until: int,
+    limit: int,
+    images: int = 0,
+    made_pictures: int = 0,
+    characters: int = attachments.WHOLE,
 ) -> list[Entry]:
     """The newest `limit` messages of the turns in this range of ids, with those turns. The work is bounded."""
     said = await sql.fetch(
@@ -27,7 +35,7 @@ async def load(
         limit,
     )
     entries: list[Entry] = [
-        *await messages.from_rows(sql, said, images=images),
+        *await messages.from_rows(sql, said, images=images, characters=characters),
         *await turns.from_rows(sql, answered, pictures=made_pictures),
     ]
     return sorted(entries, key=lambda entry: (turn_of(entry), not isinstance(entry, Message), entry.id))

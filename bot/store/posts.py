@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.store.database import Sql, insert, marks, pack_ids, replacing, unpack_ids
+from bot.store.database import Sql, first, insert, marks, pack_ids, replacing, unpack_ids
 
 
 async def save(sql: Sql, post_id: int, turn_id: int, parts: Sequence[int], call_ids: Sequence[int]) -> None:
@@ -35,3 +35,8 @@ async def delivered_in(sql: Sql, conversation_id: int, limit: int) -> list[int]:
         limit,
     )
     return [row["id"] for row in rows]
+
+
+async def agent_of(sql: Sql, post_id: int) -> str:
+    row = await first(sql, "SELECT agent FROM posts JOIN turns ON turns.id = turn_id WHERE posts.id = ?", post_id)
+    return str(row["agent"]) if row else ""

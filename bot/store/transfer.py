@@ -9,7 +9,7 @@ from bot.store.database import Sql, marks
 TABLES = (
     *("conversations", "messages", "attachments", "turns", "posts", "tool_calls", "call_files", "reviews"),
     *("log_entries", "preferences", "channels", "forgotten", "facts", "servers", "suspensions", "usage"),
-    *("notices", "leftovers"),
+    *("notices", "leftovers", "quotes"),
 )
 _WITH_FILES = ("attachments", "call_files")
 

@@ -8,7 +8,7 @@ from bot.domain.calls import ToolCall
 from bot.domain.history import Conversation, Member, Turn, TurnState
 from bot.domain.ids import LAST_ID
 from bot.domain.usage import ByModel
-from bot.store import calls, conversations, messages, parts, turn_rows
+from bot.store import calls, conversations, messages, parts, quotes, turn_rows
 from bot.store.database import Row, Sql, first, insert
 
 _WAITING = "conversation_id = ? AND turn_id = 0 AND asks = 1"
@@ -121,7 +121,7 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: 
 async def supersede(sql: Sql, old: Turn, new: Turn) -> Turn:
     """Give the old turn's messages to the new one, and return what is left of the old."""
     await sql.execute("UPDATE turns SET state = 'replaced', parts = '[]', delivered = 0 WHERE id = ?", old.id)
-    await messages.unquote(sql, "quote_id IN (SELECT id FROM posts WHERE turn_id = ?)", old.id)
+    await quotes.remove_those_of_turn(sql, old.id)
     await calls.erase_provider_files(sql, "turn_id = ?", old.id)
     await conversations.revise(sql, old.conversation_id, old.id)
     await insert(sql, "turns", **turn_rows.at_the_start(new))

@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterable, Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
@@ -11,9 +11,10 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 from pydantic import ConfigDict, ValidationError, create_model
 
 from bot.domain.errors import SetupError, ToolError
-from bot.domain.text import Json, as_text
+from bot.domain.text import Json
 from bot.domain.tools import Output, Tool, TurnContext
 from bot.tools.blocking import in_thread
+from bot.tools.results import Conversion
 
 
 def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
@@ -33,14 +34,31 @@ def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
             raise ToolError(f"the arguments do not fit. {'; '.join(faults)}") from None
-        if inspect.iscoroutinefunction(function):
-            result = await function(**values)
-        else:
-            result = await in_thread(partial(function, **values))
-        return result if isinstance(result, Output) else Output(as_text(result))
+        return await _output_of(partial(function, **values))
 
     schema = {key: value for key, value in model.model_json_schema().items() if key != "title"}
     return Tool(name or function.__name__, inspect.getdoc(function) or "", schema, run)
+
+
+async def _output_of(call: Callable[[], object]) -> Output:
+    conversion = Conversion()
+
+    def convert(result: object) -> Output | Awaitable[object] | AsyncIterable[object]:
+        if isinstance(result, Awaitable | AsyncIterable):
+            return result
+        return conversion.output(result)
+
+    try:
+        if inspect.iscoroutinefunction(call):
+            result = convert(call())
+        else:
+            result = await in_thread(lambda: convert(call()))  # one thread for both: a database's cursor is tied to it
+        while isinstance(result, Awaitable):
+            awaited = await result
+            result = Output(awaited) if type(awaited) is str else await in_thread(partial(convert, awaited))
+        return result if isinstance(result, Output) else await conversion.streamed_output(result)
+    finally:
+        conversion.abandon()
 
 
 def _is_context(hint: object) -> bool:

@@ -8,12 +8,13 @@ from ipaddress import IPv6Address, ip_address, ip_network
 import aiohttp
 
 from bot.domain.errors import ToolError
-from bot.parsing.files import MAX_TEXT, read_text
+from bot.parsing.files import read_document
 from bot.parsing.parser import Parser, Unreadable
 
 MAX_BYTES = 5_000_000
 SECONDS = 15
 _REDIRECTS = 6
+_PAGE_TEXT = 120_000  # characters
 _GLOBAL_UNICAST = ip_network("2000::/3")
 # Python calls these global: a cloud's host agent, protocol assignments, and tunnels that wrap any IPv4 address.
 _NOT_PUBLIC = [ip_network(n) for n in ("168.63.129.16/32", "192.0.0.0/24", "192.88.99.0/24", "2002::/16", "2001::/23")]
@@ -41,8 +42,9 @@ class WebFetch:
         data, is_html = await self._download(url.strip() if "://" in url else f"https://{url.strip()}")
         try:
             if is_html:
-                return (await self.parser.parse("html", data, MAX_TEXT)).decode() or "The page has no readable text."
-            return await read_text(self.parser, data)
+                return (await self.parser.parse("html", data, _PAGE_TEXT)).decode() or "The page has no readable text."
+            reading = await read_document(self.parser, data)
+            return "\n".join([*(f"[Read in part: {caveat}.]" for caveat in reading.caveats), reading.text])
         except Unreadable as reason:
             raise ToolError(f"the page was not read: {reason}.") from None
 

@@ -165,6 +165,6 @@ async def test_a_suspension_takes_back_a_question_and_bars_edits(chat):
     await chat.send("smuggled question", by=BOB)
     await until(lambda: len(chat.model.prompts) == 2)
     await chat.core.servers.suspend(MOD, BOB.member.id, hours=None, is_manager=False)
-    await chat.core.history.edit(Edit(older.id, GUILD, BOB.member.id, "smuggled edit", (), by_author=True))
+    await chat.core.history.edit(Edit(older.id, GUILD, BOB.member, "smuggled edit", (), by_author=True))
     await chat.ask("well?")
     assert chat.model.read() == ["well?"]

@@ -70,7 +70,7 @@ async def test_forgetting_wins_against_a_message_and_a_quote_that_are_still_bein
     conversations = chat.core.conversations
     admissions = [await conversations.admit(who, chat.place, Intent.QUESTION, at=time.time()) for who in (ALICE, BOB)]
     hers = Message(new_id(), ALICE.member, "secret")
-    his = Message(new_id(), BOB.member, "what?", quote=Quote(hers.id, ALICE.member.id, "alice: secret"))
+    his = Message(new_id(), BOB.member, "what?", quotes=(Quote(hers.id, 1, ALICE.member, "secret"),))
     await chat.core.eraser.forget(ALICE.member.id)
     await conversations.submit(admissions[0], [hers])
     assert await chat.db.read(transfer.count, "conversations") == 0

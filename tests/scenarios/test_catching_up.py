@@ -31,7 +31,7 @@ async def test_catching_up_reads_only_where_something_was_said(bot):
     assert len(bot.backend.requests) == 4 and any(
         "first missed\\n\\nbob: second" in r.text for r in bot.backend.requests
     )
-    assert routes_called(bot, since).count("history") == 3, "the channel, the thread, and that thread's check"
+    assert routes_called(bot, since).count("history") == 4, "channel, thread, its check, and above the mention"
     assert "sync_commands" not in routes_called(bot, since)
 
 

@@ -76,13 +76,3 @@ async def test_a_request_that_is_too_long_is_shrunk_and_a_message_that_cannot_fi
     bot.say(bot.alice, thread, LONG * 2)
     await bot.sees(thread, "too long for this agent")
     await bot.exchange(bot.alice, thread, "short again")
-
-
-async def test_a_refused_file_does_not_crowd_out_the_history(stage):
-    configure(stage, agent="context_tokens = 2000")
-    await stage.start()
-    thread = await stage.opened("my colour is teal")
-    stage.say(stage.alice, thread, "", [("big.txt", LONG.encode() * 20, None)])
-    await stage.sees(thread, "too long for this agent")
-    _, request = await stage.exchange(stage.alice, thread, "which colour?")
-    assert "teal" in request.text and len(stage.backend.requests) == 2

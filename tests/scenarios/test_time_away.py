@@ -30,6 +30,7 @@ def reads(stage, since=0):
 
 @pytest.mark.both_engines
 async def test_every_kind_of_change_applies_before_the_next_request_and_is_checked_once(bot):
+    await bot.ready()
     thread = await bot.opened("opening Alpha")
     assert reads(bot) == [], "a conversation of this session needs no check"
     other_bot = bot.guild.add_member(new_user("builds", bot=True))

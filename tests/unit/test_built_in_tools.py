@@ -5,64 +5,15 @@ import httpx
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
-from hypothesis import given
-from hypothesis import strategies as st
 from pydantic import Field
 
 from bot.domain.errors import ToolError
 from bot.parsing.parser import Parser
 from bot.tools import web_fetch
-from bot.tools.calculator import calculator
 from bot.tools.functions import function_tool
 from bot.tools.sandbox import Sandbox
 from bot.tools.web_fetch import WebFetch, is_public
 from bot.tools.web_search import WebSearch
-
-SUMS = {
-    "12 * 34 + 56": "464",
-    "2^10": "1024",
-    "0.1 + 0.2": "0.3",
-    "1,234,567 × 2": "2469134",
-    "3 x 4 ÷ 8 =": "1.5",
-    "15% of 80": "12",
-    "80 * 15%": "12",
-    "10 % 3": "1",
-    "10 mod 3": "1",
-    "5!": "120",
-    "2(3+4)": "14",
-    "-2^2": "-4",
-    "√16 + 3²": "13",
-    "max(1,200)": "200",
-    "log10(1000) + ln(e)": "4",
-    "round(2pi, 2)": "6.28",
-    "math.sqrt(2)**2": "2",
-    "sin(30°)": "0.5",
-    "1e3 + 007": "1007",
-    "9" * 1900 + " % 10": "9",
-    "2**100": "1267650600228229401496703205376",
-}
-
-
-@pytest.mark.parametrize("expression", SUMS, ids=lambda expression: expression[:30])
-def test_the_calculator_reads_arithmetic_as_it_is_written(expression):
-    assert calculator(expression) == SUMS[expression]
-
-
-@pytest.mark.parametrize(
-    "expression",
-    ["9**9**9**9", "99999!", "1/0", "sqrt(-1)", "(-8)^0.5", "'a'*9", "__import__('os')", "(1).real", "", "(" * 999],
-)
-def test_the_calculator_refuses_the_rest(expression):
-    with pytest.raises(ToolError):
-        calculator(expression)
-
-
-@given(st.lists(st.sampled_from([*"0199.+-*/^!%(), e", "sqrt(", "round(", "comb(", "mean(", "["])).map("".join))
-def test_the_calculator_gives_a_number_or_a_reason(expression):
-    try:
-        assert calculator(expression)[-1].isdigit()
-    except ToolError as error:
-        assert str(error)
 
 
 async def test_python_returns_what_it_prints_and_its_last_expression():

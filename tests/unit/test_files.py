@@ -1,38 +1,133 @@
 import io
 import subprocess
 import sys
+from datetime import date
+from pathlib import Path
 
+import docx
+import openpyxl
+import pptx
 import pytest
 from PIL import Image
-from pypdf import PdfWriter
-from pypdf.generic import DictionaryObject, NameObject, StreamObject
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfbase import cidfonts, pdfmetrics
+from reportlab.pdfgen.canvas import Canvas
 
-from bot.parsing import parser, worker
-from bot.parsing.files import LONGEST_SIDE, MAX_TEXT, read_file
+from bot.parsing import parser
+from bot.parsing.files import MAX_TEXT, read_file
+from bot.parsing.worker import documents, pictures
+from bot.parsing.worker.reading import LONGEST_SIDE, MAX_SCANS
 
 
-def pdf(text, password=None):
-    writer, content, out = PdfWriter(), StreamObject(), io.BytesIO()
-    page = writer.add_blank_page(200, 200)
-    font = DictionaryObject(
-        {NameObject("/Subtype"): NameObject("/Type1"), NameObject("/BaseFont"): NameObject("/Courier")}
-    )
-    page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): DictionaryObject({NameObject("/F"): font})})
-    content.set_data(f"BT /F 12 Tf ({text}) Tj ET".encode())
-    page.replace_contents(content)
-    if password:
-        writer.encrypt(password)
-    writer.write(out)
+def pdf(*pages, password=None):
+    """Each page is its text, or a function that draws it."""
+    canvas = Canvas(io.BytesIO(), pagesize=(400, 400), encrypt=password)
+    for page in pages:
+        page(canvas) if callable(page) else canvas.drawString(20, 300, page)
+        canvas.showPage()
+    return canvas.getpdfdata()
+
+
+def scan(canvas):
+    canvas.drawImage(ImageReader(Image.effect_noise((40, 40), 50)), 0, 0, 400, 400)
+    canvas.drawString(20, 20, "Scanned with a free app")
+
+
+def written(document):
+    out = io.BytesIO()
+    document.save(out)
     return out.getvalue()
 
 
 async def read(data):
-    return await read_file(parser.Parser(), 1, "file.bin", data)
+    return (await read_file(parser.Parser(), 1, "file.bin", data))[0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 async def test_text_is_read_as_people_save_it(encoding):
     assert (await read("café\r\nnaïve 日本語".encode(encoding))).text == "café\r\nnaïve 日本語"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "Artikel;Preis\nKäse;4,50 €\nCrème brûlée;6,00 €\nGrüße aus Köln;1,00 €"),
+        ("cp1250", "Miasto;Ludność\nŁódź;670 tysięcy\nGdańsk;470 tysięcy\nCzęstochowa;210 tysięcy"),
+        ("cp1251", "Город;Население\nМосква;тринадцать миллионов\nНовосибирск;полтора миллиона"),
+        ("cp932", "名前,住所\n山田太郎,東京都新宿区です\n鈴木花子,大阪府のどこか"),
+        ("utf-16-le", "No byte order mark, but Grüße all the same."),
+        ("utf-8", "tests ✓ passed\n" + "plain line\n" * 30_000 + "├── end"),
+    ],
+    ids=lambda value: value[:9],
+)
+def test_a_code_page_is_recognised(encoding, text):
+    assert documents.read(text.encode(encoding)).text == text
+
+
+async def test_of_a_huge_text_both_ends_are_kept():
+    kept = await read(b"first " + b"word " * (MAX_TEXT // 4) + b"last")
+    assert kept.text.startswith("first") and kept.text.endswith("last") and kept.left_out == MAX_TEXT // 4 + 10
+
+
+def test_a_word_file_gives_its_tables_and_headers():
+    document = docx.Document()
+    document.sections[0].header.paragraphs[0].text = "Draft only"
+    document.add_paragraph("The fees:")
+    for cell, text in zip(document.add_table(1, 2).rows[0].cells, ("Adults", "12"), strict=True):
+        cell.text = text
+    text = documents.read(written(document)).text
+    assert "The fees:" in text and "Adults | 12" in text and "[Header: Draft only]" in text
+
+
+def test_a_workbook_gives_its_sheets_as_they_are_shown():
+    book = openpyxl.Workbook()
+    book.active.append(["Due", date(2026, 3, 4), 0.25, "=1+1"])
+    book.active["C1"].number_format = "0%"
+    book.active["A1"].comment = openpyxl.comments.Comment("Ask first", "")
+    book.create_sheet("Costs").append(["Rent", 900])
+    reading = documents.read(written(book))
+    assert all(word in reading.text for word in ("2026-03-04", "25%", "Costs", "Rent | 900", "A1: Ask first"))
+    assert "no stored result" in reading.caveats[0]
+
+
+def test_slides_come_with_their_notes():
+    deck = pptx.Presentation()
+    slide = deck.slides.add_slide(deck.slide_layouts[0])
+    slide.shapes.title.text = "Tide "
+    link = slide.shapes.title.text_frame.paragraphs[0].add_run()
+    link.text, link.hyperlink.address = "tables", "https://example.org/t"
+    slide.notes_slide.notes_text_frame.text = "Mention the moon"
+    text = documents.read(written(deck)).text
+    assert "Tide tables [link: tables → https://example.org/t]" in text and "Mention the moon" in text
+
+
+def test_a_pdf_gives_its_fields_comments_links_and_japanese():
+    def page(canvas):
+        canvas.drawString(20, 300, "Surname")
+        canvas.acroForm.textfield(name="f1", value="Okafor", x=100, y=295, height=20)
+        canvas.acroForm.checkbox(name="member", checked=True, x=20, y=250)
+        canvas.textAnnotation("Check this", Rect=(20, 200, 40, 220))
+        canvas.linkURL("https://example.org/terms", (20, 150, 90, 170))
+        pdfmetrics.registerFont(cidfonts.UnicodeCIDFont("HeiseiMin-W3"))
+        canvas.setFont("HeiseiMin-W3", 12)
+        canvas.drawString(20, 100, "休館のお知らせ")
+
+    text = documents.read(pdf(page)).text
+    assert '"Surname": Okafor]' in text and '"member": ticked' in text
+    assert "Check this" in text and "https://example.org/terms" in text and "休館のお知らせ" in text
+
+
+async def test_scanned_pages_become_pictures_behind_a_typed_cover_and_under_a_watermark():
+    text, *pages = await read_file(parser.Parser(), 1, "lease.pdf", pdf("A typed cover", *[scan] * (MAX_SCANS + 1)))
+    assert [page.page for page in pages] == list(range(2, MAX_SCANS + 2)) and all(page.image for page in pages)
+    assert "A typed cover" in text.text and f"from page {MAX_SCANS + 2} on were not read" in text.caveat
+
+
+def test_a_16_bit_picture_keeps_its_shades():
+    bands = Image.new("I;16", (3, 1))
+    bands.putdata([0, 32_768, 65_535])
+    shades = Image.open(io.BytesIO(pictures.image(saved(bands, "PNG"), 100))).convert("L")
+    assert [shades.getpixel((x, 0)) for x in range(3)] == pytest.approx([0, 128, 255], abs=2)
 
 
 async def test_a_pdf_gives_its_text():
@@ -59,7 +154,8 @@ def test_48_megapixels_are_read_within_512_mb(mode, kind):
     import resource
 
     done = subprocess.run(
-        [sys.executable, "-P", worker.__file__, "image", str(LONGEST_SIDE)],
+        [sys.executable, "-m", "worker", "image", str(LONGEST_SIDE)],
+        cwd=Path(parser.__file__).parent,
         input=saved(Image.new(mode, (8000, 6000), "teal"), kind, compress_level=1),
         capture_output=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20)),
@@ -73,7 +169,7 @@ def test_a_photo_is_turned_upright_and_loses_its_metadata(kind):
     photo, exif = Image.new("RGB", (400, 200), "white"), Image.Exif()
     photo.paste("black", (0, 0, 200, 200))
     exif.update({0x0112: 6, 0x010F: "Camera"})  # its left side is the top
-    result = worker.image(saved(photo, kind, exif=exif, comment="Camera"), 100)
+    result = pictures.image(saved(photo, kind, exif=exif, comment="Camera"), 100)
     upright = Image.open(io.BytesIO(result)).convert("L")
     assert upright.size == (50, 100) and upright.getpixel((25, 10)) < 20 and b"Camera" not in result
 
@@ -82,19 +178,19 @@ def test_a_photo_is_turned_upright_and_loses_its_metadata(kind):
 def test_what_is_transparent_becomes_white_to_the_last_row(mode):
     picture = Image.new("RGBA", (333, 1001), (0, 0, 0, 0))
     picture.paste((0, 0, 0, 255), (0, 0, 160, 1001))
-    flat = Image.open(io.BytesIO(worker.image(saved(picture.convert(mode), "PNG"), 100))).convert("L")
+    flat = Image.open(io.BytesIO(pictures.image(saved(picture.convert(mode), "PNG"), 100))).convert("L")
     assert [flat.getpixel((x, y)) for y in (0, 99) for x in (2, 30)] == [0, 255, 0, 255]
 
 
 @pytest.mark.parametrize(
     ("data", "reason"),
     [
-        (b"\0\0\0\x18ftypmp42" + bytes(99), "only text, PDFs and images"),
+        (b"\0\0\0\x18ftypmp42" + bytes(99), "only text, PDFs, Word"),
         (b"%PDF-1.7 broken", "damaged"),
         (b"\x89PNG broken", "damaged"),
-        (pdf(""), "no text"),
-        (pdf("secret", "password"), "password"),
-        (b"word " * MAX_TEXT, "more than 120,000 characters"),
+        (pdf(""), "empty"),
+        (pdf("secret", password="password"), "password"),
+        (b"PK\x03\x04 broken", "only text"),
         (b"", "empty"),
     ],
     ids=range(7),

@@ -53,7 +53,7 @@ def test_every_imported_package_is_declared():
     for node in (node for path in (ROOT / "bot").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))):
         if isinstance(node, ast.Import):
             imported |= {alias.name.partition(".")[0] for alias in node.names}
-        elif isinstance(node, ast.ImportFrom):
+        elif isinstance(node, ast.ImportFrom) and not node.level:
             imported.add(node.module.partition(".")[0])
     installed = packages_distributions()
     outside = imported - sys.stdlib_module_names - {"bot"}

@@ -174,6 +174,10 @@ RELEASED_ROWS = (
     """INSERT INTO turns (id, conversation_id, question_id, asker_id, asker_name, asker_roles, agent, model, provider,
     state, attempts, notice, remarks) VALUES (14, 10, 11, 1, 'alice', '', 'agent', 'model', 'p', 'failed', 1,
     'This server''s daily token budget is used up. It resets <t:1798329600:R>.', '["a was not read: it is empty."]')""",
+    """INSERT INTO messages (id, conversation_id, turn_id, author_id, author_name, author_roles, text, asks, quote_id,
+    quote_author_id, quote) VALUES (11, 10, 12, 1, 'alice', '7', 'when?', 1, 9, 2, 'bob: at high tide')""",
+    """INSERT INTO attachments (message_id, position, id, name, problem, text, media_type, data)
+    VALUES (11, 0, 5, 'n.txt', '', 'notes', '', ?)""",
     f"INSERT INTO usage VALUES (8388608, {usage.today()}, 1, 120)",
     "INSERT INTO call_files VALUES (13, 0, 'a.txt', 'text/plain', ?)",
 )
@@ -204,6 +208,11 @@ async def test_what_the_first_release_stored_opens_whole(database_url, path, mon
         await db.write(usage.add, GUILD, ALICE.id, "p", "model", Usage(5))
         assert await db.read(usage.spent, GUILD, ALICE.id) == (125, 125)
         assert await found(db, Selection("tide")) == ["tide times"]
+        question, *_ = await db.read(history.whole, 10, limit=9)
+        await db.write(erasure.forget, 2)
+        unquoted, *_ = await db.read(history.whole, 10, limit=9)
+    assert question.spoken == "alice: [replying to bob: at high tide]\nwhen?\n[n.txt]\nnotes\n[end]"
+    assert "high tide" not in unquoted.spoken
     files = (File("a.txt", "text/plain", b"a"),)
     call = ToolCall(13, "search", "key", "tide times", "noon", CallState.DONE, started_at=1.5, files=files)
     assert (turn.parts, turn.asker, turn.tokens) == ((Text("So."), Opaque({"a": 1}), call, Break()), ALICE, 120)

@@ -7,10 +7,9 @@ move far, so that the start of the request stays the same for many turns and pro
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime
 
 from bot.core.live import LiveTurn
-from bot.core.prompt import omissions
+from bot.core.prompt import excerpts, omissions, speakers
 from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent
 from bot.core.prompt.summaries import Summariser, summary_tokens
 from bot.domain.agents import Agent
@@ -18,7 +17,6 @@ from bot.domain.errors import ContextOverflow, ProviderError, Refusal
 from bot.domain.history import (
     TERMINAL,
     Activity,
-    Attachment,
     Conversation,
     Entry,
     Member,
@@ -27,7 +25,6 @@ from bot.domain.history import (
     Turn,
     turn_of,
 )
-from bot.domain.ids import time_of
 from bot.domain.prompts import Prompt
 from bot.domain.text import one_line
 from bot.store import conversations, history
@@ -39,6 +36,7 @@ MAX_IMAGES = 8
 MAX_MADE_PICTURES = 3
 OLD_RESULT = 300  # characters
 TOO_LONG = "That message is too long for this agent to read. Send a shorter one, or pick another agent."
+_ONLY_ITS_ENDS = "it is too long for this agent, which got its start and its end"
 
 
 def system_text(agent: Agent, conversation: Conversation) -> str:
@@ -50,7 +48,7 @@ def system_text(agent: Agent, conversation: Conversation) -> str:
     )
     setting = (
         f"{place} Each message to you starts with its author's name; do not start yours with a name. "
-        f"Today is {_day_of(conversation.id):%A, %Y-%m-%d} (UTC), unless a later note gives another date."
+        f"Today is {speakers.day_of(conversation.id):%A, %Y-%m-%d} (UTC), unless a later note gives another date."
     )
     return f"{agent.instructions}\n\n{setting}".strip()
 
@@ -69,8 +67,10 @@ class PromptBuilder:
         omitted = omissions.learned(entries, live.turn)
         base = replace(base, plain_until=omitted.get(Omission.PROVIDER_DATA, 0))
         entries = omissions.without([_as_seen(entry, base.agent) for entry in entries], omitted)
-        dates = [entry for entry in _dated(conversation, entries) if not entry.id]
-        fixed = prompt_size(base) + size(dates)
+        entries = speakers.with_distinct_names(excerpts.without_repeats(entries), conversation.summary)
+        entries = excerpts.within(entries, budget - prompt_size(base))
+        notes = [entry for entry in speakers.with_notes(conversation, entries, base.agent.name) if not entry.id]
+        fixed = prompt_size(base) + size(notes)
         past = [_if_it_fits(entry, base.agent.context_tokens - fixed) for entry in entries if turn_of(entry) != live.id]
         asked = [entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id]
         if not asked:
@@ -85,7 +85,7 @@ class PromptBuilder:
             conversation = await self._compact(live, base, conversation, past, budget, room, crowded)
         earlier = _view(conversation, past)
         kept = _squeeze(live, earlier, asked, question, budget - fixed)
-        return replace(base, history=tuple(_dated(conversation, kept)))
+        return replace(base, history=tuple(speakers.with_notes(conversation, kept, base.agent.name)))
 
     async def _compact(
         self,
@@ -151,32 +151,20 @@ async def _load(sql: Sql, live: LiveTurn, agent: Agent) -> tuple[Conversation, l
         limit=MAX_MESSAGES,
         images=MAX_IMAGES if agent.vision else 0,
         made_pictures=MAX_MADE_PICTURES if agent.vision else 0,
+        characters=4 * agent.context_tokens,  # more than can fit
     )
     return conversation, entries
 
 
 def remark_unread(live: LiveTurn, entries: Iterable[Entry]) -> None:
-    """Tell the members which files of this turn's messages the model does not get."""
+    """Tell the members what the model does not get of the files of this turn's messages."""
     asked = (entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id)
-    for item in (item for message in asked for item in message.attachments if item.problem):
-        live.remark(f"{one_line(item.name, 80)} was not read", item.problem)
-
-
-def _day_of(snowflake: int) -> date:
-    return datetime.fromtimestamp(time_of(snowflake), UTC).date()
-
-
-def _dated(conversation: Conversation, entries: Iterable[Entry]) -> list[Entry]:
-    """With a note wherever a new day has begun."""
-    dated: list[Entry] = []
-    day = _day_of(conversation.id)
-    for entry in entries:
-        turn_id = turn_of(entry)
-        if turn_id and _day_of(turn_id) != day:
-            day = _day_of(turn_id)
-            dated.append(Message(0, Member(0, ""), f"[Today is {day:%A, %Y-%m-%d} (UTC).]", turn_id=turn_id))
-        dated.append(entry)
-    return dated
+    for item in (item for message in asked for item in message.attachments):
+        name = one_line(item.name, 80)
+        if item.problem:
+            live.remark(f"Scanned pages of {name} were not read" if item.page else f"{name} was not read", item.problem)
+        if caveats := "; ".join(filter(None, [item.caveat, _ONLY_ITS_ENDS if item.left_out else ""])):
+            live.remark(f"{name} was read in part", caveats)
 
 
 def _as_seen(entry: Entry, agent: Agent) -> Entry:
@@ -190,17 +178,14 @@ def _naming_images(message: Message, agent: Agent) -> Message:
     if not message.attachments:
         return message
     why = f"only the newest {MAX_IMAGES} images are shown" if agent.vision else "this agent cannot see images"
-    attachments = (
-        Attachment(item.id, item.name, problem=why) if item.image and not item.image.data else item
-        for item in message.attachments
-    )
+    attachments = (item.unread(why) if item.image and not item.image.data else item for item in message.attachments)
     return replace(message, attachments=tuple(attachments))
 
 
 def _if_it_fits(entry: Entry, tokens: int) -> Entry:
     """A message that was refused for its length must not crowd out the rest of the history."""
     if isinstance(entry, Message) and size([entry]) > tokens:
-        return replace(entry, text="[a message that was too long to read]", attachments=(), quote=None)
+        return replace(entry, text="[a message that was too long to read]", attachments=(), quotes=())
     return entry
 
 

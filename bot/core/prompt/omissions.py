@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from bot.domain.calls import ToolCall
-from bot.domain.history import Attachment, Entry, Message, Omission, Opaque, Text, Turn, TurnState, turn_of
+from bot.domain.history import Entry, Message, Omission, Opaque, Text, Turn, TurnState, turn_of
 from bot.domain.prompts import Prompt
 
 Omitted = Mapping[Omission, int]
@@ -90,10 +90,7 @@ def _declined_turns(entries: Iterable[Entry], until: int) -> set[int]:
 
 def _without_pictures(entry: Entry) -> Entry:
     if isinstance(entry, Message):
-        attachments = (
-            Attachment(item.id, item.name, problem=PICTURE_REFUSED) if item.image else item
-            for item in entry.attachments
-        )
+        attachments = (item.unread(PICTURE_REFUSED) if item.image else item for item in entry.attachments)
         return replace(entry, attachments=tuple(attachments))
     parts = (replace(part, pictures=()) if isinstance(part, ToolCall) else part for part in entry.parts)
     return replace(entry, parts=tuple(parts))

@@ -11,14 +11,14 @@ from bot.domain.prompts import Prompt
 from bot.domain.text import Json, clip, estimate_tokens
 
 _FRAMING = 10  # tokens that a wire format spends on each message or call
-_IMAGE = 1200
+IMAGE_TOKENS = 1200
 
 
 def size(entries: Iterable[Entry]) -> int:
     total = 0
     for entry in entries:
         if isinstance(entry, Message):
-            total += _FRAMING + estimate_tokens(entry.author.name + entry.body) + _IMAGE * len(entry.images)
+            total += _FRAMING + estimate_tokens(entry.spoken) + IMAGE_TOKENS * len(entry.images)
         else:
             copied = {part.call_key for part in entry.parts if isinstance(part, Opaque)}
             total += sum(_part_size(part, copied) for part in entry.parts)
@@ -32,7 +32,7 @@ def _part_size(part: Part, copied: set[str]) -> int:
             return _FRAMING + estimate_tokens(part.text) + sum(_data_size(block.fields) for block in part.blocks)
         case ToolCall():
             words = estimate_tokens(part.name + part.arguments + part.result)
-            return 5 * _FRAMING + _IMAGE * len(part.pictures) + (0 if part.key in copied else words)
+            return 5 * _FRAMING + IMAGE_TOKENS * len(part.pictures) + (0 if part.key in copied else words)
         case Opaque():
             return _data_size(part.data)
         case Break():

@@ -71,9 +71,9 @@ def _batches(entries: Sequence[Entry], tokens: int) -> list[str]:
 
 def _line(entry: Entry) -> str:
     if isinstance(entry, Message):
-        return f"{entry.author.name}: {entry.body}"
+        return entry.spoken
     calls = (f"[{call.name}: {clip(call.query, 200)} -> {call.result}]" for call in entry.calls)
-    return " ".join(["Assistant:", *calls, entry.text])
+    return " ".join([f"The agent {entry.agent}:", *calls, entry.text])
 
 
 def _clip_tokens(text: str, tokens: int) -> str:

@@ -13,7 +13,7 @@ from bot.domain.history import Conversation, Message
 from bot.domain.ids import new_id
 from bot.domain.phrases import Name, Phrase
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
-from bot.domain.rules import Actor
+from bot.domain.rules import Actor, Limits
 from bot.store import conversations, messages, turns
 from bot.store.database import Database, Sql
 
@@ -26,6 +26,8 @@ class Admission:
 
     conversation: Conversation  # its id is 0 while it has no thread
     needs_past: bool = False  # the bot is joining someone else's thread
+    messages_above: int = 0  # how many a mention may bring along
+    closed_channels: frozenset[int] = frozenset()  # to which no link is followed
 
     def in_thread(
         self, thread_id: int, *, pending_title: str = "", private: bool = False, invite: bool = False
@@ -65,6 +67,7 @@ class Conversations:
     _agents: Agents
     _budgets: Budgets
     _dispatcher: Dispatcher
+    _limits: Limits
 
     async def classify(self, place: Place, addressee: Addressee) -> Intent:
         if not could_concern_us(place, addressee):
@@ -81,7 +84,8 @@ class Conversations:
 
     async def check(self, actor: Actor, place: Place, pick: Pick = NO_PICK) -> Choice:
         """Raise the Refusal that would keep a question from being answered. It changes and counts nothing."""
-        choice = await self._check_all_but_budget(actor, place, Intent.QUESTION, pick)
+        await self._access.check(actor)
+        choice = await self._check_place_and_agent(actor, place, Intent.QUESTION, pick)
         await self._check_budget(actor)
         return choice
 
@@ -89,7 +93,8 @@ class Conversations:
         self, actor: Actor, place: Place, intent: Intent, *, at: float, pick: Pick = NO_PICK, counted: bool = False
     ) -> Admission:
         """Raises a Refusal. Unless it has been `counted`, a question counts against the member's rate as of `at`."""
-        choice = await self._check_all_but_budget(actor, place, intent, pick)
+        rules = await self._access.check(actor)
+        choice = await self._check_place_and_agent(actor, place, intent, pick)
         conversation = choice.conversation
         if intent is Intent.QUESTION:
             # Otherwise its turn starts at once and reports a spent budget itself, in the new thread if it has one.
@@ -99,7 +104,14 @@ class Conversations:
             if not (joins_own_question or counted):
                 self._access.count_turn(actor, at)
         is_joining = not (conversation.owned or conversation.last_asker_id)
-        return Admission(conversation, needs_past=intent is Intent.QUESTION and (is_joining or conversation.lacks_past))
+        return Admission(
+            conversation,
+            needs_past=intent is Intent.QUESTION and (is_joining or conversation.lacks_past),
+            messages_above=self._limits.context_messages
+            if rules.reads_above and place.kind is PlaceKind.CHANNEL
+            else 0,
+            closed_channels=frozenset(channel for channel, is_allowed in rules.channels.items() if not is_allowed),
+        )
 
     async def submit(self, admission: Admission, said: Sequence[Message], *, wake: bool = True) -> None:
         """Without `wake`, the caller has more to submit, and calls `wake` after the last."""
@@ -146,8 +158,7 @@ class Conversations:
 
         return await self._db.read(read)
 
-    async def _check_all_but_budget(self, actor: Actor, place: Place, intent: Intent, pick: Pick) -> Choice:
-        await self._access.check(actor)
+    async def _check_place_and_agent(self, actor: Actor, place: Place, intent: Intent, pick: Pick) -> Choice:
         if place.obstacle:
             raise Refusal(place.obstacle)
         choice = await self.choice_at(actor, place, pick)

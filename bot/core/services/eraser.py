@@ -11,7 +11,7 @@ from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.answers import Paginate, on_one_page
 from bot.domain.ids import DAY, id_at
 from bot.domain.rules import Shards
-from bot.store import erasure, messages
+from bot.store import erasure, messages, quotes
 from bot.store.database import Database, Sql
 
 
@@ -52,9 +52,10 @@ class Eraser:
         """Erase the conversations of a thread or a channel, or with None, of a server that the bot has left."""
         ids = await self._db.read(erasure.conversations_in, guild_id, channel_id)
         self._dispatcher.abandon(set(ids))
+        is_quoted = await self._db.read(quotes.are_from, channel_id or 0)
         if channel_id is None:
             await self._db.write(erasure.leave_guild, guild_id)
-        elif ids:
+        elif ids or is_quoted:
             await self._db.write(erasure.delete_conversations, [*ids, channel_id])
         if ids:
             await self._db.scrub(search_index=False)

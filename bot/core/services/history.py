@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from bot.core.freshness import Freshness
 from bot.core.services.eraser import Eraser
-from bot.domain.history import Entry, Member, Outline, Quote
-from bot.store import conversations, history, messages, posts, servers
-from bot.store.database import Database
+from bot.domain.history import Entry, Member, Outline
+from bot.store import conversations, history, messages, posts, quotes, servers
+from bot.store.database import Database, Sql
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Edit:
 
     message_id: int
     guild_id: int
-    author_id: int
+    author: Member
     text: str
     attachment_ids: Collection[int]
     by_author: bool  # and not only a link preview that has appeared
@@ -35,6 +35,9 @@ class History:
         """Whether this is a stored message, or a post of one of the bot's turns."""
         return await self._db.read(messages.known, message_id)
 
+    async def is_stored_or_quoted(self, message_id: int) -> bool:
+        return await self._db.read(messages.is_stored_or_quoted, message_id)
+
     async def author_of(self, message_id: int) -> Member | None:
         return await self._db.read(messages.author, message_id)
 
@@ -42,31 +45,36 @@ class History:
         """Whether a message that was found, as in a thread's past, may be shown to a model."""
         return await self._db.read(messages.readable, guild_id, author_id, message_id)
 
-    async def edit(self, edit: Edit) -> bool:
-        """True if the history now has the new words, so that quotes of the message should get them too."""
-        if not await self._db.read(messages.is_stored_or_quoted, edit.message_id):
-            return False
-        if await self._db.read(servers.suspension, edit.guild_id, edit.author_id):
-            if edit.by_author:  # neither the new words nor those that were taken back may stay
-                await self._eraser.delete_message(edit.message_id)
-            return False
-        text = edit.text if edit.by_author else None
-        await self._db.write(messages.edit, edit.message_id, text, edit.attachment_ids)
-        if edit.by_author and edit.title:
-            await self._db.write(conversations.retitle, edit.message_id, edit.title)
-        return edit.by_author
+    async def agent_of(self, post_id: int) -> str:
+        """Who wrote this post of the bot's, if it shows a turn."""
+        return await self._db.read(posts.agent_of, post_id)
+
+    async def edit(self, edit: Edit) -> None:
+        """Applies to the message and to every quote of it."""
+
+        async def apply(sql: Sql) -> None:
+            text = edit.text if edit.by_author else None
+            await messages.edit(sql, edit.message_id, text, edit.attachment_ids)
+            await quotes.edit(sql, edit.message_id, edit.author.name, text, edit.attachment_ids)
+            if edit.by_author and edit.title:
+                await conversations.retitle(sql, edit.message_id, edit.title)
+
+        if not await self._db.read(servers.suspension, edit.guild_id, edit.author.id):
+            await self._db.write(apply)
+        elif edit.by_author:  # neither the new words nor those that were taken back may stay
+            await self._eraser.delete_message(edit.message_id)
 
     async def hand_over(self, message_id: int, copy_id: int, text: str) -> bool:
         """From now on this copy stands for the message, whose deletion erases nothing. False if it is not stored."""
         return await self._db.write(messages.hand_over, message_id, copy_id, text)
 
     async def outline(self, conversation_id: int, *, limit: int) -> list[Outline]:
-        """Of its newest messages and of its newest posts, up to `limit` of each."""
-        post_ids = await self._db.read(posts.delivered_in, conversation_id, limit)
-        return [*await self._db.read(messages.outline, conversation_id, limit), *(Outline(n, n) for n in post_ids)]
-
-    async def requote(self, quote: Quote) -> None:
-        await self._db.write(messages.requote, quote)
+        """Of its newest quotes, posts and messages, up to `limit` of each."""
+        return [
+            *await self._db.read(quotes.outline, conversation_id, limit),
+            *(Outline(n, n) for n in await self._db.read(posts.delivered_in, conversation_id, limit)),
+            *await self._db.read(messages.outline, conversation_id, limit),
+        ]
 
     async def entries(self, conversation_id: int, *, limit: int) -> list[Entry]:
         """The newest of a conversation, across resets."""

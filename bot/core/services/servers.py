@@ -37,6 +37,9 @@ class Servers:
             await self._db.write(leftovers.add_open_entries_of_guild, actor.guild_id)
         return changed
 
+    async def set_reads_above(self, actor: Actor, reads: bool) -> ServerRules:
+        return await self._change(actor, Rank.MANAGER, lambda rules: replace(rules, reads_above=reads))
+
     async def set_server_tokens(self, actor: Actor, limit: int | None) -> ServerRules:
         return await self._change(actor, Rank.MANAGER, lambda rules: replace(rules, server_tokens=limit))
 

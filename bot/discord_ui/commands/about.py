@@ -7,7 +7,7 @@ from bot.discord_ui.invocations import invocation_of
 
 _HELP = """\
 **I put AI agents in threads.** Mention me in a channel, or use `/chat`, and I open a thread and answer there. \
-In my threads you need no mention, and in others you do. I read text files, PDFs and, with some agents, images.
+In my threads you need no mention, and in others you do. I read text, PDF and Office files, and some agents see images.
 
 `/agent` `/model` pick who answers: in a thread for that thread, in a channel for your new ones
 `/stop` `/retry` `/reset` stop a reply, have the last one written again, or start afresh
@@ -16,7 +16,8 @@ In my threads you need no mention, and in others you do. I read text files, PDFs
 
 When an agent uses a tool, a card shows what it asked and what it got. **Details** shows all of it, and **Report** \
 sends it to the moderators, who have `/audit` and `/server`.
--# What you write to me is stored and sent to the agent's provider. Moderators can read tool calls."""
+-# What you write to me is stored and sent to the agent's provider, as can be what you reply or link to and the \
+messages just above your mention. Moderators can read tool calls."""
 
 
 @app_commands.command(name="help", description="How to use this bot")

@@ -1,6 +1,7 @@
 """Starting a conversation, and picking who answers it."""
 
 import time
+from dataclasses import replace
 from functools import partial
 
 import discord
@@ -9,8 +10,11 @@ from discord import app_commands
 from bot.discord_ui import permissions
 from bot.discord_ui.commands.choices import offer_agents, offer_models, typed_pick
 from bot.discord_ui.delivery.failures import DiscordError, persistently
-from bot.discord_ui.delivery.threads import title_for, why_no_thread
-from bot.discord_ui.hearing.reader import plain_text
+from bot.discord_ui.delivery.threads import why_no_thread
+from bot.discord_ui.hearing.fetching import patiently
+from bot.discord_ui.hearing.links import Links
+from bot.discord_ui.hearing.titles import title_for
+from bot.discord_ui.hearing.wording import NO_TEXT
 from bot.discord_ui.invocations import PATIENCE, Invocation, invocation_of
 from bot.discord_ui.places import place_to_answer_in
 from bot.discord_ui.render.posts import Post, fit, inert
@@ -44,16 +48,22 @@ async def chat(
     pick = await typed_pick(invocation, agent=agent, model=model)
     admission = await core.conversations.admit(actor, place, Intent.QUESTION, at=time.time(), pick=pick)
 
-    text = plain_text(prompt, interaction.guild) or "[a message without text]"
-    title = title_for(core.masker.mask(text))
+    reader = invocation.frontend.reader
     echo = f"**{inert(actor.member.name)}:** {fit(core.masker.mask(prompt), 1800)}"
+    message_id = 0 if private else await invocation.announce(echo)  # first, since reading takes time
+    await reader.wording.learn_names(prompt, interaction.guild, [interaction.user])
+    text = reader.wording.plain(prompt, interaction.guild, [interaction.user]) or NO_TEXT
+    links = Links(
+        interaction.client, reader, patiently(invocation.frontend.rest), interaction.user, invocation.channel, admission
+    )
+    question = await links.added_to(Message(message_id, actor.member, text), prompt)
+    title = title_for(question, core.masker.mask)
     if private:
         thread_id, message_id = await _open_private_thread(invocation, title, echo)
         admission = admission.in_thread(thread_id, private=True)
     else:
-        message_id = await invocation.announce(echo)
         admission = admission.in_thread(message_id, pending_title=title, invite=True)
-    await core.conversations.submit(admission, [Message(message_id, actor.member, text)])
+    await core.conversations.submit(admission, [replace(question, id=message_id)])
     if private:
         await invocation.reply(f"Your private thread is open: <#{admission.conversation.id}>")
 

@@ -47,6 +47,11 @@ def moderators(rules: ServerRules) -> str:
     return f"**Moderators:** members with Manage Messages{roles}"
 
 
+def context(rules: ServerRules, limits: Limits) -> str:
+    state = f"up to {limits.context_messages} are read" if rules.reads_above else "not read"
+    return f"**Messages above a mention:** {state if limits.context_messages else 'not read (the bot owner’s setting)'}"
+
+
 def suspension(entry: Suspension) -> str:
     until = f"<t:{int(entry.ends_at)}:f>" if entry.ends_at else "lifted"
     return f"<@{entry.member_id}> until {until}, by <@{entry.suspended_by}>"
@@ -75,6 +80,7 @@ async def show(interaction: discord.Interaction) -> None:
         f"**Log channel:** {log}",
         moderators(rules),
         *access(rules),
+        context(rules, core.limits),
         *budgets(rules, core.limits),
         _listed("Tool rules", tools, if_none="all allowed"),
         _listed("Suspended", list(map(suspension, await core.servers.suspensions(guild_id))), if_none="nobody"),

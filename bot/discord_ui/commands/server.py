@@ -106,6 +106,14 @@ async def access(
     await invocation.reply("\n".join(overview.access(rules)))
 
 
+@group.command(description="Whether a mention brings along the messages just above it", extras=needs(Rank.MANAGER))
+@app_commands.describe(enabled="They go to the agent's provider, though their authors did not address the bot")
+async def context(interaction: discord.Interaction, enabled: bool) -> None:
+    invocation = invocation_of(interaction)
+    rules = await invocation.core.servers.set_reads_above(invocation.actor, enabled)
+    await invocation.reply(overview.context(rules, invocation.core.limits))
+
+
 @group.command(description="Let a role moderate the bot", extras=needs(Rank.MANAGER))
 @app_commands.describe(role="The role", remove="Take that away again")
 async def moderators(interaction: discord.Interaction, role: discord.Role, remove: bool = False) -> None:

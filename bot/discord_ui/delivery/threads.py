@@ -1,25 +1,13 @@
-"""Names new threads, and explains why one could not be opened."""
+"""Explains why a thread could not be opened."""
 
 import time
 
 from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import TOO_MANY_THREADS, DiscordError
 from bot.discord_ui.places import NO_THREADS_HERE
-from bot.discord_ui.render.posts import width
 
-_TITLE = 60
 _BLOCKED_TITLE = 200001
 _WRONG_CHANNEL = 50024
-PLAIN_TITLE = "Conversation"
-
-
-def title_for(prompt: str) -> str:
-    title = " ".join(prompt[:500].split())
-    if len(title) > _TITLE:
-        title = (title[:_TITLE].rpartition(" ")[0] or title[:_TITLE]) + "…"
-    while width(title) > 100:
-        title = title[:-2] + "…"
-    return title if any(map(str.isalnum, title)) or not title.isascii() else PLAIN_TITLE
 
 
 def why_no_thread(failure: DiscordError, missing: list[str]) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import discord
@@ -88,8 +88,4 @@ class Arrivals:
                 arrival.drop()
 
     def without_deleted(self, said: Sequence[Message]) -> list[Message]:
-        def is_stale(message: Message) -> bool:
-            return message.quote is not None and message.quote.message_id in self._deleted
-
-        kept = (message for message in said if message.id not in self._deleted)
-        return [replace(message, quote=None) if is_stale(message) else message for message in kept]
+        return [message.without_quotes(self._deleted.keys()) for message in said if message.id not in self._deleted]

@@ -23,7 +23,7 @@ from bot.discord_ui.hearing.coverage import Coverage, Coverages
 from bot.discord_ui.hearing.fetching import PAGE, Fetch, page_before
 from bot.discord_ui.hearing.intake import Intake
 from bot.discord_ui.hearing.marks import Marks
-from bot.discord_ui.hearing.reader import OLD_WITH_FILES
+from bot.discord_ui.hearing.surroundings import OLD_WITH_FILES
 from bot.discord_ui.people import guild_id_of
 from bot.domain.history import DIRECT
 from bot.domain.ids import id_at, time_of

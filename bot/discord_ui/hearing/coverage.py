@@ -21,6 +21,7 @@ class Coverage:
     read: set[int] = field(default_factory=set)  # the channels caught up on, until it is swept
     unread: set[int] = field(default_factory=set)  # the threads that the sweep has left for their next message
     checked: LRUCache[int, bool] = field(default_factory=lambda: LRUCache(_MOST_CHECKED))
+    talk: dict[int, int] | None = None  # by channel, the last message that is not known to be to or from the bot
 
     def covers(self, channel_id: int) -> bool:
         """Whether no message there has been missed."""
@@ -35,6 +36,13 @@ class Coverage:
         self.swept = True
         self.unread |= unread - self.read
         self.read = set()
+
+    def note_talk(self, channel_id: int, message_id: int) -> None:
+        if self.talk is not None:
+            self.talk[channel_id] = max(message_id, self.talk.get(channel_id, 0))
+
+    def was_quiet(self, channel_id: int, *, since: int) -> bool:
+        return self.talk is not None and self.talk.get(channel_id, 0) < since
 
     def vouches_for(self, conversation: Conversation) -> bool:
         """Whether no edit or deletion there has been missed."""

@@ -11,21 +11,23 @@ from bot.core.services.conversations import Admission, could_concern_us
 from bot.core.services.history import Edit
 from bot.core.tasks import Locks, log_failure
 from bot.core.wiring import Core
-from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.rest import Rest
-from bot.discord_ui.delivery.threads import title_for
+from bot.discord_ui.hearing.addressing import addressee_of, replied_to
 from bot.discord_ui.hearing.arrivals import Arrival, Arrivals
 from bot.discord_ui.hearing.fetching import Fetch, patiently
-from bot.discord_ui.hearing.proxies import is_from_a_webhook, words_of
-from bot.discord_ui.hearing.reader import Reader, is_from_a_person, plain_text, replied_to
-from bot.discord_ui.people import actor_of, guild_id_of
+from bot.discord_ui.hearing.links import Links
+from bot.discord_ui.hearing.proxies import is_from_a_webhook
+from bot.discord_ui.hearing.reader import Reader, is_from_a_person
+from bot.discord_ui.hearing.surroundings import Surroundings
+from bot.discord_ui.hearing.titles import title_for
+from bot.discord_ui.people import actor_of, guild_id_of, member_of
 from bot.discord_ui.places import place_of, place_to_answer_in
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.replies import pages_of
 from bot.domain.errors import Refusal, StorageError
-from bot.domain.history import Message
+from bot.domain.history import Attachment, Member, Message
 from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase
 from bot.domain.places import Addressee, Intent, PlaceKind
@@ -37,13 +39,21 @@ class Intake:
     """Live messages and those found while catching up both come through `take`. A deletion never waits for it."""
 
     def __init__(
-        self, client: discord.Client, core: Core, rest: Rest, notices: Notices, reader: Reader, arrivals: Arrivals
+        self,
+        client: discord.Client,
+        core: Core,
+        rest: Rest,
+        notices: Notices,
+        reader: Reader,
+        surroundings: Surroundings,
+        arrivals: Arrivals,
     ) -> None:
         self._client = client
         self._core = core
         self._rest = rest
         self._notices = notices
         self._reader = reader
+        self._surroundings = surroundings
         self._arrivals = arrivals
         self._storing = Locks()  # by channel, so that a change is either seen before a store or applied after it
         self._told: TTLCache[tuple[int, int, str], bool] = TTLCache(10_000, _QUIET_SECONDS)
@@ -51,11 +61,11 @@ class Intake:
     def may_concern_us(self, message: discord.Message) -> bool:
         if not is_from_a_person(message):
             return False
-        return could_concern_us(place_of(message.channel), self._reader.addressee(message))
+        return could_concern_us(place_of(message.channel), addressee_of(message, self._client.user))
 
     def looks_like_a_question(self, message: discord.Message) -> bool:
         """For before the core has been asked."""
-        addressee = self._reader.addressee(message)
+        addressee = addressee_of(message, self._client.user)
         place = place_of(message.channel)
         is_ours = place.opened_by_bot or place.kind is PlaceKind.ONE_TO_ONE
         return addressee in (Addressee.BOT, Addressee.BOTS_MESSAGE) or (is_ours and addressee is Addressee.NOBODY)
@@ -78,27 +88,24 @@ class Intake:
         return None
 
     async def edit(self, message: discord.Message) -> None:
-        if not (is_from_a_person(message) or is_from_a_webhook(message)) or self._is_outdated(message):
+        if message.author == self._client.user or self._is_outdated(message):
             return
         self._arrivals.note_edit(message)
         async with self._storing[message.channel.id]:
-            author_id = message.author.id
-            if is_from_a_webhook(message):  # it counts only as a member's copy
-                if not (author := await self._core.history.author_of(message.id)):
-                    return
-                author_id = author.id
-            edit = Edit(
-                message_id=message.id,
-                guild_id=guild_id_of(message),
-                author_id=author_id,
-                text=self.words_in(message),
-                attachment_ids=[upload.id for upload in message.attachments],
-                by_author=message.edited_at is not None,
-                title=self._title_for(message) if isinstance(message.channel, discord.TextChannel) else "",
+            if not await self._core.history.is_stored_or_quoted(message.id):
+                return
+        await self._reader.wording.learn_names_in(message)
+        async with self._storing[message.channel.id]:
+            if self._is_outdated(message):
+                return
+            author = await self._core.history.author_of(message.id) or member_of(message.author)
+            text = self._reader.words_in(message, is_copy=author.id != message.author.id)
+            file_ids = [upload.id for upload in message.attachments]
+            title = self._title_for(Message(message.id, author, text))
+            by_author = message.edited_at is not None
+            await self._core.history.edit(
+                Edit(message.id, guild_id_of(message), author, text, file_ids, by_author, title)
             )
-            has_new_words = await self._core.history.edit(edit)
-        if has_new_words and (quote := await self._reader.quote(message)) and not self._is_outdated(message):
-            await self._core.history.requote(quote)
 
     async def delete(self, channel_id: int, message_id: int) -> None:
         self._arrivals.drop(message_id)
@@ -109,12 +116,7 @@ class Intake:
         """The message has been deleted in favour of this copy. False if it had not been stored."""
         self._arrivals.drop(message_id)
         async with self._storing[copy.channel.id]:
-            return await self._core.history.hand_over(message_id, copy.id, self.words_in(copy))
-
-    def words_in(self, message: discord.Message) -> str:
-        """Of a member's message, or of its copy."""
-        text = self._reader.said(message, by_a_person=True)
-        return words_of(text) if is_from_a_webhook(message) else text
+            return await self._core.history.hand_over(message_id, copy.id, self._reader.words_in(copy, is_copy=True))
 
     async def delete_place(self, guild_id: int, channel_id: int | None) -> None:
         self._arrivals.drop_all_in(channel_id or guild_id)
@@ -128,15 +130,26 @@ class Intake:
             return False
         return message.edited_at is None or message.edited_at < latest.edited_at
 
-    async def _as_it_is_now(self, read: Message) -> Message:
-        """It, or what it replies to, may have been edited since it was fetched."""
-        if edited := self._arrivals.latest(read.id):
-            kept = {0, *(upload.id for upload in edited.attachments)}
-            attachments = tuple(item for item in read.attachments if item.id in kept)
-            read = replace(read, text=self.words_in(edited), attachments=attachments)
-        if read.quote and (edited := self._arrivals.latest(read.quote.message_id)) and edited.edited_at:
-            read = replace(read, quote=await self._reader.quote(edited))
-        return read
+    def _as_it_is_now(self, read: Message) -> Message:
+        """It, or what it quotes, may have been edited since it was fetched."""
+        edits = {n: self._arrivals.latest(n) for n in (read.id, *(quote.message_id for quote in read.quotes))}
+
+        def words(message_id: int, author: Member, text: str) -> str:
+            edited = edits[message_id]
+            if edited is None or edited.edited_at is None:
+                return text
+            return self._reader.words_in(edited, is_copy=author.id != edited.author.id)
+
+        def is_still_there(item: Attachment) -> bool:
+            edited = edits[item.quote_id or read.id]
+            return edited is None or item.id in (0, *(upload.id for upload in edited.attachments))
+
+        return replace(
+            read,
+            text=words(read.id, read.author, read.text),
+            quotes=tuple(replace(q, text=words(q.message_id, q.author, q.text)) for q in read.quotes),
+            attachments=tuple(filter(is_still_there, read.attachments)),
+        )
 
     async def _take(self, arrival: Arrival, answer: bool, with_files: bool) -> int | None:
         message = arrival.message
@@ -153,9 +166,10 @@ class Intake:
         async with self._storing[message.channel.id]:
             if arrival.dropped:
                 return None
-            said = [await self._as_it_is_now(item) for item in self._arrivals.without_deleted(said)]
-            if admission.conversation.pending_title and (edited := self._arrivals.latest(message.id)):
-                admission = self._with_thread_on(admission, edited)
+            said = list(map(self._as_it_is_now, self._arrivals.without_deleted(said)))
+            if not admission.conversation.id:
+                invite = message.webhook_id is not None
+                admission = admission.in_thread(message.id, pending_title=self._title_for(said[-1]), invite=invite)
             await self._core.conversations.submit(admission, said, wake=False)
         return admission.conversation.id if arrival.asks else None
 
@@ -166,7 +180,9 @@ class Intake:
             author = await self._core.history.author_of(target.id)
             if author and author.id == message.author.id:  # their own copy, and so no other member
                 target.author = message.author
-        intent = await self._core.conversations.classify(place_of(message.channel), self._reader.addressee(message))
+        intent = await self._core.conversations.classify(
+            place_of(message.channel), addressee_of(message, self._client.user)
+        )
         if intent is Intent.QUESTION and not answer:
             intent = Intent.CONTEXT
         arrival.asks = intent is Intent.QUESTION
@@ -179,27 +195,26 @@ class Intake:
         at = time_of(message.id)
         admission = await self._core.conversations.admit(actor, place, intent, at=at, counted=arrival.counted)
         arrival.counted = True
-        return self._with_thread_on(admission, message) if place.kind is PlaceKind.CHANNEL else admission
+        return admission
 
-    def _with_thread_on(self, admission: Admission, message: discord.Message) -> Admission:
-        invite = message.webhook_id is not None
-        return admission.in_thread(message.id, pending_title=self._title_for(message), invite=invite)
-
-    def _title_for(self, message: discord.Message) -> str:
-        words = plain_text(message.content, message.guild, message.mentions)
-        words = words or " ".join(file.filename for file in message.attachments)
-        return title_for(self._core.masker.mask(words))
+    def _title_for(self, question: Message) -> str:
+        return title_for(question, self._core.masker.mask)
 
     async def _read(self, arrival: Arrival, admission: Admission, with_files: bool) -> tuple[Admission, list[Message]]:
         message = arrival.message
-        past = None
+        fetch = self.fetch_for(arrival)
+        earlier = []
         if admission.needs_past and isinstance(message.channel, discord.Thread):
-            with suppress(DiscordError):
-                if not permissions.lacking(self._client, message.channel.parent_id, "read_message_history"):
-                    past = await self._reader.past(self.fetch_for(arrival), message.channel, message)
+            past = await self._surroundings.past(fetch, message, admission)
             admission = admission.with_past(was_read=past is not None)
-            past = past or await self._reader.title(message.channel)
-        return admission, [*(past or ()), await self._reader.read(message, asks=arrival.asks, with_files=with_files)]
+            earlier = [*await self._surroundings.title(message.channel), *(past or ())]
+        agent = admission.conversation.agent
+        read = await self._reader.read(message, asks=arrival.asks, with_files=with_files, agent=agent)
+        if arrival.asks:
+            links = Links(self._client, self._reader, fetch, message.author, message.channel, admission)
+            read = await links.added_to(read, message.content)
+            read = await self._surroundings.with_above(fetch, read, message, admission)
+        return admission, [*earlier, read]
 
     async def _complete(self, arrival: Arrival) -> bool:
         """Fetch what the event lacks: a thread that is not in the cache, and the message that it replies to."""

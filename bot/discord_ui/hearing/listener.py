@@ -19,7 +19,9 @@ from bot.discord_ui.hearing.marks import Marks
 from bot.discord_ui.hearing.proxies import Proxies, is_from_a_webhook
 from bot.discord_ui.hearing.reader import Reader
 from bot.discord_ui.hearing.recheck import Recheck
+from bot.discord_ui.hearing.surroundings import Surroundings
 from bot.discord_ui.hearing.vanished import Vanished
+from bot.discord_ui.hearing.wording import Wording
 from bot.discord_ui.people import guild_id_of
 from bot.parsing.parser import Parser
 from bot.store.database import Database
@@ -42,24 +44,27 @@ class Listener:
         tasks: Tasks,
         catch_up_minutes: int,
     ) -> None:
-        reader = Reader(client, core.history, parser)
+        self.reader = reader = Reader(client, core.history, Wording(rest), parser)
         self._client = client
         self._rest = rest
         self._tasks = tasks
         self._arrivals = Arrivals()
         self._proxies = Proxies()
         self.coverages = Coverages()
-        self.intake = Intake(client, core, rest, notices, reader, self._arrivals)
+        self._surroundings = Surroundings(client, core.history, reader, self.coverages)
+        self.intake = Intake(client, core, rest, notices, reader, self._surroundings, self._arrivals)
         self.marks = Marks(db, self.coverages)
         self.catch_up = CatchUp(
             client, core, db, rest, self.intake, self._arrivals, self.coverages, self.marks, catch_up_minutes
         )
-        self.recheck = Recheck(client, core, rest, self.intake, self.coverages, tasks)
+        self.recheck = Recheck(client, core, rest, reader, self.intake, self.coverages, tasks)
         self._vanished = Vanished(client, db, rest, self.intake, self.coverages)
 
     async def make_up_for(self, guild: discord.Guild, *, is_fresh: bool = True) -> None:
         """For all that happened there while the bot could not hear."""
         coverage = self.coverages.of(guild)
+        if is_fresh:
+            coverage.talk = {channel.id: channel.last_message_id or 0 for channel in guild.text_channels}
         await self.catch_up.sweep(guild, is_fresh=is_fresh)
         if coverage is self.coverages.of(guild):
             await self._vanished.sweep(guild)
@@ -77,6 +82,7 @@ class Listener:
         self._arrivals.forget_edits()
 
     async def hear(self, message: discord.Message) -> None:
+        self._surroundings.note(message)
         with self.marks.dealing_with(message):
             if is_from_a_webhook(message):
                 if pair := self._proxies.on_webhook_message(message):

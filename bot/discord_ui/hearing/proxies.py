@@ -16,6 +16,7 @@ SECONDS = 15  # within which a proxy has posted its copy and deleted the origina
 _OVERTAKEN = 3  # seconds for which a deleted message may still get its copy
 _SHORT_TAGS = 12  # characters; longer ones must not outweigh the words
 _LONGEST_TAGS = 100
+_APPLICATIONS = (466378653216014359, 431544605209788416)  # PluralKit and Tupperbox
 _REPLY_HEADER = re.compile(r"\A> \[.*\n(?:> .*\n)*")  # Tupperbox quotes what a message replies to
 
 
@@ -23,6 +24,10 @@ def is_from_a_webhook(message: discord.Message) -> bool:
     """Answers to commands have a webhook's id too, but are of another type."""
     plain = message.type is discord.MessageType.default and message.interaction_metadata is None
     return plain and message.webhook_id is not None
+
+
+def is_from_a_known_proxy(message: discord.Message) -> bool:
+    return is_from_a_webhook(message) and message.application_id in _APPLICATIONS
 
 
 def could_be_copy(copy: discord.Message, copy_text: str, original_id: int, text: str, files: int) -> bool:

@@ -6,6 +6,7 @@ Discord lists neither. An edit shows in the message, and a deletion only as a ga
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,12 +23,14 @@ from bot.discord_ui.hearing.coverage import Coverages
 from bot.discord_ui.hearing.fetching import PAGE, page_before
 from bot.discord_ui.hearing.intake import Intake
 from bot.discord_ui.hearing.proxies import could_be_copy, is_from_a_webhook
+from bot.discord_ui.hearing.reader import Reader
 from bot.domain.errors import Refusal
 from bot.domain.history import DIRECT, Conversation, Outline
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 MAX_MESSAGES = 2000  # of a thread, from the newest
+MAX_ELSEWHERE = 20  # channels that it has quotes from, and scattered messages in each
 PATIENCE = 300  # seconds, through an outage
 _UNCHECKED = "Discord would not let me check this thread for edits and deletions, so I have not gone on. Try again."
 
@@ -49,6 +52,7 @@ class Recheck:
         client: discord.Client,
         core: Core,
         rest: Rest,
+        reader: Reader,
         intake: Intake,
         coverages: Coverages,
         tasks: Tasks,
@@ -56,6 +60,7 @@ class Recheck:
         self._client = client
         self._core = core
         self._rest = rest
+        self._reader = reader
         self._intake = intake
         self._coverages = coverages
         self._tasks = tasks
@@ -102,27 +107,52 @@ class Recheck:
         if permissions.lacking(self._client, conversation.channel_id, "read_message_history"):
             return False
         outline = await self._core.history.outline(conversation.id, limit=MAX_MESSAGES)
-        stored = {item.shown_as: item for item in outline if item.id >= conversation.id}  # not the title
         in_forum = isinstance(self._client.get_channel(conversation.channel_id), discord.ForumChannel)
-        starter = None if in_forum else next((n for n, item in stored.items() if item.id == conversation.id), None)
+        stored: dict[int, Outline] = {}
+        by_channel: defaultdict[int, set[int]] = defaultdict(set)
+        for item in outline:
+            if item.channel_id or item.id >= conversation.id:  # and not the title
+                # A thread is made on a message that stays in its channel.
+                home = conversation.channel_id if item.id == conversation.id and not in_forum else conversation.id
+                by_channel[item.channel_id or home].add(item.shown_as)
+                stored[item.shown_as] = item
 
         findings = _Findings()
-        if starter:  # a thread is made on a message that stays in its channel
-            await self._look_up(self._channel(conversation.channel_id, guild), starter, findings)
-        if in_thread := stored.keys() - {starter}:
+        if in_thread := by_channel.pop(conversation.id, None):
             await self._read_back(self._channel(conversation.id, guild), in_thread, findings)
+        for channel_id in sorted(by_channel, key=lambda other: other != conversation.channel_id)[:MAX_ELSEWHERE]:
+            await self._look_elsewhere(self._channel(channel_id, guild), by_channel[channel_id], findings)
         await self._report(conversation, stored, findings)
         return findings.is_whole
 
-    async def _read_back(self, thread: discord.PartialMessageable, ids: Collection[int], findings: _Findings) -> None:
+    async def _look_elsewhere(self, channel: discord.PartialMessageable, ids: set[int], findings: _Findings) -> None:
+        try:
+            if len(ids) > 2:  # those above a mention are on one page
+                await self._read_back(channel, ids, findings, before=max(ids) + 1, pages=1)
+            for message_id in sorted(ids - findings.present.keys() - findings.gone, reverse=True)[:MAX_ELSEWHERE]:
+                await self._look_up(channel, message_id, findings)
+        except DiscordError as failure:
+            if failure.code == UNKNOWN_CHANNEL:
+                findings.gone |= ids
+            elif failure.transient:
+                raise
+
+    async def _read_back(
+        self,
+        channel: discord.PartialMessageable,
+        ids: Collection[int],
+        findings: _Findings,
+        *,
+        before: int = 0,
+        pages: int = MAX_MESSAGES // PAGE,
+    ) -> None:
         oldest = min(ids)
-        before = 0
-        for _ in range(MAX_MESSAGES // PAGE):
-            page = await page_before(self._fetch, thread, before)
+        for _ in range(pages):
+            page = await page_before(self._fetch, channel, before)
             in_question = [n for n in ids if not before or n < before]
             findings.present |= {message.id: message for message in page}
             # An empty page is also what a bot gets that may not read.
-            if not page and not await self._look_up(thread, max(in_question), findings):
+            if not page and not await self._look_up(channel, max(in_question), findings):
                 findings.is_whole = False
                 return
             before = page[-1].id if len(page) == PAGE else 0
@@ -151,26 +181,19 @@ class Recheck:
                 if not (copy and await self._intake.hand_over(shown_as, copy)):
                     await self._intake.delete(conversation.id, shown_as)
             elif (message := findings.present.get(shown_as)) and message.author != self._client.user:
-                await self._report_changes(conversation, item, message)
+                await self._report_changes(item, message)
 
-    async def _report_changes(self, conversation: Conversation, item: Outline, message: discord.Message) -> None:
-        has_new_words = message.edited_at and self._intake.words_in(message) != item.text
+    async def _report_changes(self, item: Outline, message: discord.Message) -> None:
+        has_new_words = message.edited_at and self._reader.words_in(message) != item.text
         if has_new_words or len(message.attachments) < item.files:
             await self._intake.edit(message)
-        match message.reference.resolved if message.reference and item.quote_id else None:
-            case discord.DeletedReferencedMessage():
-                await self._intake.delete(conversation.id, item.quote_id)
-            case discord.Message(edited_at=edited_at) as quoted if edited_at:
-                await self._intake.edit(quoted)
-            case _:
-                pass
 
     def _copy_of(self, item: Outline, candidates: Sequence[discord.Message]) -> discord.Message | None:
         """For a member's message whose proxy was at work just as the bot went away."""
-        if item.shown_as != item.id:
+        if item.shown_as != item.id or item.channel_id:
             return None
         for copy in candidates:
-            if could_be_copy(copy, self._intake.words_in(copy), item.id, item.text, item.files):
+            if could_be_copy(copy, self._reader.words_in(copy, is_copy=True), item.id, item.text, item.files):
                 return copy
         return None
 

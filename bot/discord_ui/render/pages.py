@@ -1,23 +1,22 @@
-"""Splits growing text into messages. A finished page is never looked at again."""
+"""Splits growing text into messages, each of which shows its part as one long message would.
+
+A finished page is never looked at again.
+"""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Sequence
 
-import regex
-
+from bot.discord_ui.render.cuts import cut, open_fence
 from bot.discord_ui.render.posts import width
+from bot.discord_ui.render.styles import MARKS, Span, closing, opening, spans_in
 from bot.discord_ui.render.tidy import Tidier
 
-PAGE = 1880  # leaves room for fences and a footer
+PAGE = 1880  # leaves room for fences, closing marks and a footer
 _LOOKAHEAD = 5
-_TRIES = 50
-_FENCE = re.compile(r"^```.*", re.MULTILINE)
-# Links, mentions and inline styles. One that runs past the end of the page counts too.
-_UNBREAKABLE = re.compile(
-    r"\[[^\[\]\n]{0,500}(?:\]\([^)\n]*(?:\)|\Z)|\]?\Z)|<?https?://[!-~]*|<[@#:at/][^<>\s]{0,80}(?:>|\Z)"
-    r"|(`|\*\*|\|\|)[^\n]{1,300}?(?:\1|\Z)"
-)
+_HORIZON = 8  # pages, within which a mark has to close
+_BLOCK_OR_QUOTE = re.compile(r"^```.*?(?:^```$|\Z)|^(>>> )", re.MULTILINE | re.DOTALL)
+_LINE_STYLE = re.compile(r"(?:> )*(?:#{1,3} |-# )?")
+_LINE_MARK = re.compile(r"```|> |>>> |#{1,3} |-# | *(?:[-*]|\d+\.) ")
 
 
 class Pages:
@@ -28,61 +27,71 @@ class Pages:
         self._limit = limit
         self._tidier = Tidier()
         self._rest = ""
+        self._final = False
 
     def feed(self, text: str, *, final: bool = False) -> None:
         self._rest += self._tidier.feed(text, final=final)
-        while width(self._rest[: self._limit + _LOOKAHEAD + 1]) > self._limit + _LOOKAHEAD:
-            end, start = _cut(self._rest, self._limit)
-            page = self._rest[:end]
-            opener = _open_fence(self._rest[:end])
-            self._rest = f"{opener}\n{self._rest[start:]}" if opener else self._rest[start:].lstrip("\n")
-            if page.strip():
-                self.finished.append(_closed(page))
+        self._final = final
+        while self._overflows(self._rest):
+            spans = self._spans(self._rest)
+            if any(span.end is None and not span.certain and span.start <= self._limit for span in spans):
+                return  # only later text can tell whether that mark is a style
+            page, self._rest = _split(self._rest, self._limit, spans)
+            self.finished += filter(None, [page])
 
     @property
     def all(self) -> list[str]:
-        last = self._rest.removesuffix("\n")
-        return [*self.finished, _closed(last)] if last.strip() else self.finished
+        pages = list(self.finished)
+        rest = self._rest
+        while self._overflows(rest):
+            page, rest = _split(rest, self._limit, self._spans(rest))
+            pages.append(page)
+        rest = rest.removesuffix("\n") if self._final or open_fence(rest) else _settled(rest)
+        pages.append(_closed(rest, [span for span in self._spans(rest, whole=True) if span.end is None]))
+        return list(filter(None, pages))
+
+    def _overflows(self, text: str) -> bool:
+        return width(text[: self._limit + _LOOKAHEAD + 1]) > self._limit + _LOOKAHEAD
+
+    def _spans(self, text: str, *, whole: bool = False) -> list[Span]:
+        horizon = _HORIZON * self._limit
+        if self._final or len(text) > horizon:
+            return [span for span in spans_in(f"{text[:horizon]}\n\n") if span.end or span.certain]
+        return spans_in(text if whole else text.rstrip(MARKS))
 
 
-def _open_fence(text: str) -> str:
-    fences: list[str] = _FENCE.findall(text)
-    return fences[-1] if len(fences) % 2 else ""
+def _settled(text: str) -> str:
+    """Without a mark at its end, which may be half of one. Any that it closes is closed for it."""
+    return re.sub(r"(?<![\s|*_~\\])[\s|*_~\\]+\Z", "", text)
 
 
-def _closed(page: str) -> str:
-    return f"{page}\n```" if _open_fence(page) else page.rstrip()
+def _split(text: str, limit: int, spans: Sequence[Span]) -> tuple[str, str]:
+    """The first page, and the rest, which opens again whatever the cut has gone through."""
+    stop, start = cut(text, limit, spans)
+    page = text[:stop]
+    cut_through = [span for span in spans if span.start < stop and (span.end is None or span.end > stop)]
+    line_start = page.rfind("\n") + 1
+    if fence := open_fence(page):
+        rest = f"{fence}\n{text[start:]}"
+    elif "\n" in text[stop : start + 1]:
+        rest = text[start:].lstrip("\n")
+    else:
+        style = _LINE_STYLE.match(page, line_start)
+        of_this_line = [span for span in cut_through if span.start >= line_start]
+        rest = (style[0] if style else "") + opening(of_this_line) + text[start:].lstrip(" \t")
+        return _closed(page, cut_through), _led(page, cut_through[: len(cut_through) - len(of_this_line)], rest)
+    return _closed(page, cut_through), _led(page, cut_through, rest)
 
 
-def _cut(text: str, limit: int) -> tuple[int, int]:
-    """Where the page ends, and where the next one starts."""
-    end = min(limit, len(text))
-    while (excess := width(text[:end]) - limit) > 0:
-        end -= (excess + 1) // 2
-    window = text[: end + 2]
-    spans = [found.span() for found in _UNBREAKABLE.finditer(window) if not found[0].startswith("```")]
-    spans += [found.span() for found in _FENCE.finditer(window)]
-    inside = {position for first, last in spans for position in range(first + 1, last)}
-    for stop, start in islice((cut for cut in _candidates(window, end) if cut[0] not in inside), _TRIES):
-        if not _empties_a_block(text, stop, start):
-            return stop, start
-    # One link or one pile of accents is longer than a whole page.
-    stop = max((found.start() for found in regex.finditer(r"\X", window[: end + 1])), default=0)
-    return (stop, stop) if stop > limit // 2 else (end, end)
+def _led(page: str, spans: Sequence[Span], rest: str) -> str:
+    quote = ">>> " if any(_BLOCK_OR_QUOTE.findall(page)) else ""
+    needs_own_line = _LINE_MARK.match(rest) if spans else quote and rest.startswith("```")
+    return quote + opening(spans) + ("\n" if needs_own_line else "") + rest
 
 
-def _candidates(window: str, end: int) -> Iterator[tuple[int, int]]:
-    """From the best: paragraphs, lines, words, characters. A very short page is the last resort."""
-    for least in (end // 4, 1):
-        for gap in (r"(?<=\n)\n", r"\n", r"[ \t]"):
-            stops = [found.start() for found in re.finditer(gap, window[: end + 1]) if found.start() >= least]
-            for stop in reversed(stops):
-                keeps_space = window[stop] != "\n" and _open_fence(window[:stop])
-                yield stop, stop if keeps_space else stop + 1
-        stops = [found.start() for found in regex.finditer(r"\X", window[: end + 1]) if found.start() >= least]
-        yield from ((stop, stop) for stop in reversed(stops))
-
-
-def _empties_a_block(text: str, stop: int, start: int) -> bool:
-    opener = _open_fence(text[:stop])
-    return bool(opener) and (text[:stop].rstrip().endswith(opener) or text[start : start + 4].lstrip("\n")[:3] == "```")
+def _closed(page: str, spans: Sequence[Span]) -> str:
+    """Empty if it would show nothing."""
+    page = f"{page}\n```" if open_fence(page) else page.rstrip()
+    if page.removeprefix(">>>").strip() == opening(spans):
+        return ""
+    return page + ("\n" if spans and page.endswith("```") else "") + closing(spans)

@@ -12,6 +12,7 @@ from bot.discord_ui.render.sources import source_lines
 from bot.domain.answers import readable, readable_answer, sources_of
 from bot.domain.calls import File, ToolCall
 from bot.domain.history import Activity, Break, Opaque, Text, Turn, TurnState
+from bot.parsing.latex import with_readable_maths
 
 MAX_PAGES = 8
 _STATUSES = {
@@ -83,7 +84,7 @@ class Renderer:
                     cards[position] = part
                 case Text() if room >= 0:
                     final = not turn.running or position < len(turn.parts) - 1
-                    text = readable(part)
+                    text = with_readable_maths(readable(part), final=final)
                     pages = self._passage(position, text).update(text, final=final, room=room)
                 case Text() | Opaque() | Break():
                     pass
@@ -113,7 +114,7 @@ class Renderer:
 
 def pages_of(part: Text) -> list[str]:
     """As they were on show when the turn had ended, and as the rest would have been."""
-    return _Passage().update(readable(part), final=True, room=sys.maxsize)
+    return _Passage().update(with_readable_maths(readable(part)), final=True, room=sys.maxsize)
 
 
 def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:

@@ -13,6 +13,7 @@ _SEPARATOR = re.compile(r"(?=.*\|)\s*+\|?\s*+:?-++:?\s*+(?:\|\s*+:?-++:?\s*+)*\|
 _ROW = re.compile(r"\s*\|(?!\|)")
 _OPENER = re.compile(r"\s*+(`{3,}+|~{3,}+)\s*+([\w+#.-]{0,30}+)[^`~]*+")
 _LATE_OPENER = re.compile(r"([^`]*+(?:`{1,2}[^`]++)*+)```([\w+#.-]{0,30})\s*")
+_LATE_CLOSER = re.compile(r"([^`]*+)```(\|\|[^`]*+)?")  # it may end a spoiler too
 _UNDECIDED = re.compile(r"[\s\-*_=:|#~]*+$|\s*(?:~~~|\|(?!\|))")
 _DEEP_HEADING = re.compile(r"^#{4,6} ")
 _QUOTE = re.compile(r"^(?:> ?)*")
@@ -99,9 +100,9 @@ class Tidier:
         if bare.startswith(self._fence) and not bare.strip(self._fence[0]):
             self._fence = ""
             return "```\n"
-        if self._fence == "```" and line.endswith("```") and line.count("`") == 3:
+        if self._fence == "```" and (closer := _LATE_CLOSER.fullmatch(line)):
             self._fence = ""
-            return f"{line[:-3]}\n```\n"
+            return "".join(f"{part}\n" for part in (closer[1], "```", closer[2]) if part)
         return defuse(line) + "\n"
 
 
@@ -117,7 +118,7 @@ def _inline(line: str) -> str:
 
 def _cells(line: str) -> list[str]:
     inner = re.sub(r"^\||(?<!\\)\|$", "", _unquote(line)[1].strip())
-    cells = re.findall(r"((?:\\.|`[^`]*`|[^|])*)\|", inner + " |")
+    cells = re.findall(r"((?:\\.|`[^`]*`|(?<= )\|\|[^|\s][^|]*\|\||[^|])*)\|", inner + " |")
     return [re.sub(r"<br ?/?>", "; ", cell).replace("\\|", "|").strip() for cell in cells]
 
 

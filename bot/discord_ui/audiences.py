@@ -1,0 +1,102 @@
+"""Who can read what. Without the members intent nobody's roles are known, so every combination of roles counts.
+
+Whatever cannot be told for sure is answered with no.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import discord
+
+from bot.discord_ui import permissions
+
+Readable = discord.abc.GuildChannel | discord.Thread
+_VIEW = discord.Permissions(view_channel=True).value
+_READ = discord.Permissions(view_channel=True, read_message_history=True).value
+
+
+def member_may_read(member: discord.Member, place: Readable) -> bool:
+    """Its history. For a private thread, that says nothing of being let in."""
+    channel = _with_overwrites(place)
+    return channel is not None and channel.permissions_for(member).value & _READ == _READ
+
+
+def all_may_read(source: Readable, *, readers_of: Readable) -> bool:
+    """Whether everyone who can see the one place may read the other's history."""
+    if source.id == readers_of.id:
+        return True
+    if isinstance(source, discord.Thread) and source.is_private():
+        return False
+    # Anyone who can view its channel can be added to a private thread, so that has the same audience.
+    shown_in = _with_overwrites(readers_of)
+    taken_from = _with_overwrites(source)
+    if shown_in is None or taken_from is None or shown_in.guild != taken_from.guild:
+        return False
+    if getattr(taken_from, "nsfw", False) and not getattr(shown_in, "nsfw", False):
+        return False
+    here = _Overwrites.of(shown_in)
+    there = _Overwrites.of(taken_from)
+    people = _kinds_of_people(shown_in.guild, here, there)
+    return all(there.leave(person) & _READ == _READ for person in people if here.leave(person) & _VIEW)
+
+
+@dataclass(frozen=True)
+class _Person:
+    role_ids: tuple[int, ...]  # besides @everyone
+    base: int  # what those and @everyone grant
+    member_id: int  # 0 for anyone without an overwrite of their own
+
+
+@dataclass(frozen=True)
+class _Overwrites:
+    everyone_id: int
+    roles: dict[int, tuple[int, int]]  # what is allowed, and what is denied
+    members: dict[int, tuple[int, int]]
+
+    @staticmethod
+    def of(channel: discord.abc.GuildChannel) -> "_Overwrites":
+        found = _Overwrites(channel.guild.id, {}, {})
+        for target, overwrite in channel.overwrites.items():
+            allowed, denied = overwrite.pair()
+            kind = found.roles if channel.guild.get_role(target.id) else found.members
+            kind[target.id] = (allowed.value, denied.value)
+        return found
+
+    def leave(self, person: _Person) -> int:
+        held = person.base
+        for table, ids in (
+            (self.roles, [self.everyone_id]),
+            (self.roles, person.role_ids),
+            (self.members, [person.member_id]),
+        ):
+            pairs = [table[target] for target in ids if target in table]
+            for _, denied in pairs:
+                held &= ~denied
+            for allowed, _ in pairs:
+                held |= allowed
+        return held
+
+
+def _kinds_of_people(guild: discord.Guild, here: _Overwrites, there: _Overwrites) -> Iterator[_Person]:
+    """If anyone is let in here and kept out there, one role does each. So pairs of roles stand for all combinations."""
+    everyone = guild.default_role
+    roles = [r for r in guild.roles if r != everyone and r != guild.self_role and not r.permissions.administrator]
+    letting_in = [r for r in roles if r.id in here.roles or r.permissions.value & ~everyone.permissions.value & _VIEW]
+    keeping_out = [role for role in roles if there.roles.get(role.id, (0, 0))[1] & _READ]
+    # Of the members with overwrites of their own, one of each kind is enough.
+    singled_out = (here.members.keys() | there.members.keys()) - {guild.me.id, guild.owner_id}
+    kinds = {(here.members.get(member), there.members.get(member)): member for member in singled_out}
+    for first in (None, *letting_in):
+        for second in (None, *keeping_out):
+            held = [role for role in (first, second) if role]
+            base = everyone.permissions.value
+            for role in held:
+                base |= role.permissions.value
+            for member_id in (0, *kinds.values()):
+                yield _Person(tuple(role.id for role in held), base, member_id)
+
+
+def _with_overwrites(place: Readable) -> discord.abc.GuildChannel | None:
+    """The channel whose overwrites hold there, if Discord has told them."""
+    channel = place.guild.get_channel(place.parent_id if isinstance(place, discord.Thread) else place.id)
+    return None if channel is None or permissions.is_hidden(channel) else channel

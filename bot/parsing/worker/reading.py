@@ -1,0 +1,34 @@
+"""What the worker makes of a document, and how that crosses to the bot."""
+
+import base64
+import json
+from dataclasses import dataclass, field, replace
+
+MAX_SCANS = 8  # pages of one document that are given as pictures
+LONGEST_SIDE = 1568  # pixels; providers scale anything larger down themselves
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A document's text, and what else it takes to know it."""
+
+    text: str
+    scans: dict[int, bytes] = field(default_factory=dict)  # JPEGs, by page number
+    caveats: tuple[str, ...] = ()  # each completes "It was read in part: …"
+    left_out: int = 0  # characters, from the middle of the text
+
+    def within(self, characters: int) -> "Reading":
+        if len(self.text) <= characters:
+            return self
+        half = characters // 2
+        return replace(self, text=self.text[:half] + self.text[-half:], left_out=len(self.text) - 2 * half)
+
+    def to_json(self) -> bytes:
+        scans = {page: base64.b64encode(data).decode() for page, data in self.scans.items()}
+        return json.dumps(vars(self) | {"scans": scans}, ensure_ascii=False).encode(errors="replace")
+
+    @staticmethod
+    def from_json(data: bytes) -> "Reading":
+        fields = json.loads(data)
+        scans = {int(page): base64.b64decode(scan) for page, scan in fields["scans"].items()}
+        return Reading(fields["text"], scans, tuple(fields["caveats"]), fields["left_out"])

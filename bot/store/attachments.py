@@ -1,0 +1,75 @@
+"""The files of messages, and of their quotes, as they were read."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from bot.domain.calls import File
+from bot.domain.history import Attachment
+from bot.store.database import Row, Sql, first, insert, marks
+
+WHOLE = 2**30  # characters
+
+
+async def add(sql: Sql, message_id: int, attachments: Iterable[Attachment]) -> None:
+    for position, item in enumerate(attachments):
+        await insert(
+            sql,
+            "attachments",
+            message_id=message_id,
+            position=position,
+            id=item.id,
+            quote_id=item.quote_id,
+            name=item.name,
+            page=item.page,
+            problem=item.problem,
+            caveat=item.caveat,
+            left_out=item.left_out,
+            text=item.text,
+            media_type=item.image.media_type if item.image else "",
+            data=item.image.data if item.image else b"",
+        )
+
+
+async def keep_only(sql: Sql, message_id: int, quote_id: int, file_ids: Collection[int]) -> int:
+    """Returns how many went."""
+    kept = (0, *file_ids)  # what has no id, as a forward's files, cannot be taken off its message
+    query = f"DELETE FROM attachments WHERE message_id = ? AND quote_id = ? AND id NOT IN {marks(kept)}"
+    return await sql.execute(query, message_id, quote_id, *kept)
+
+
+async def of_messages(sql: Sql, ids: Collection[int], *, images: int, characters: int) -> dict[int, list[Attachment]]:
+    """Only the newest `images` pictures get their data, and of each text only so many characters, from both ends."""
+    half = characters // 2
+    rows = await sql.fetch(
+        f"""SELECT message_id, position, id, quote_id, name, page, problem, caveat, media_type,
+        left_out + length(text) AS whole,
+        CASE WHEN length(text) <= {2 * half} THEN text
+            ELSE substr(text, 1, {half}) || substr(text, length(text) - {half} + 1) END AS text
+        FROM attachments WHERE message_id IN {marks(ids)} ORDER BY message_id DESC, position DESC""",
+        *ids,
+    )
+    found: defaultdict[int, list[Attachment]] = defaultdict(list)
+    for row in rows:
+        image = None
+        if row["media_type"]:
+            images -= 1
+            image = File(row["name"], row["media_type"], await _image(sql, row) if images >= 0 else b"")
+        attachment = Attachment(
+            id=row["id"],
+            name=row["name"],
+            text=row["text"],
+            image=image,
+            problem=row["problem"],
+            caveat=row["caveat"],
+            left_out=row["whole"] - len(row["text"]),
+            page=row["page"],
+            quote_id=row["quote_id"],
+        )
+        found[row["message_id"]].insert(0, attachment)
+    return found
+
+
+async def _image(sql: Sql, item: Row) -> bytes:
+    query = "SELECT data FROM attachments WHERE message_id = ? AND position = ?"
+    row = await first(sql, query, item["message_id"], item["position"])
+    return bytes(row["data"]) if row else b""
