@@ -175,7 +175,7 @@ RELEASED_ROWS = (
     state, attempts, notice, remarks) VALUES (14, 10, 11, 1, 'alice', '', 'agent', 'model', 'p', 'failed', 1,
     'This server''s daily token budget is used up. It resets <t:1798329600:R>.', '["a was not read: it is empty."]')""",
     """INSERT INTO messages (id, conversation_id, turn_id, author_id, author_name, author_roles, text, asks, quote_id,
-    quote_author_id, quote) VALUES (11, 10, 12, 1, 'alice', '7', 'when?', 1, 9, 2, 'bob: at high tide')""",
+    quote_author_id, quote) VALUES (11, 10, 12, 1, 'alice', '7', 'when', 1, 9, 2, 'bob: at high tide')""",
     """INSERT INTO attachments (message_id, position, id, name, problem, text, media_type, data)
     VALUES (11, 0, 5, 'n.txt', '', 'notes', '', ?)""",
     f"INSERT INTO usage VALUES (8388608, {usage.today()}, 1, 120)",
@@ -211,7 +211,7 @@ async def test_what_the_first_release_stored_opens_whole(database_url, path, mon
         question, *_ = await db.read(history.whole, 10, limit=9)
         await db.write(erasure.forget, 2)
         unquoted, *_ = await db.read(history.whole, 10, limit=9)
-    assert question.spoken == "alice: [replying to bob: at high tide]\nwhen?\n[n.txt]\nnotes\n[end]"
+    assert question.spoken == "alice: [replying to bob: at high tide]\nwhen\n[n.txt]\nnotes\n[end]"
     assert "high tide" not in unquoted.spoken
     files = (File("a.txt", "text/plain", b"a"),)
     call = ToolCall(13, "search", "key", "tide times", "noon", CallState.DONE, started_at=1.5, files=files)
