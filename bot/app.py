@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 
 from bot.backends.client import Backends, http_client
+from bot.backends.prices import ListPrices
 from bot.config.load import Config
 from bot.config.settings import Settings
 from bot.core.live import LiveTurn
@@ -36,7 +37,14 @@ async def open_core(config: Config, db: Database, parser: Parser) -> AsyncIterat
         tasks = Tasks()
         stack.push_async_callback(tasks.close)
         core = build_core(
-            db, Backends(http, parser), tools, config.agents, config.settings.limits, Masker(config.secrets), tasks
+            db,
+            Backends(http, parser),
+            ListPrices(),
+            tools,
+            config.agents,
+            config.settings.limits,
+            Masker(config.secrets),
+            tasks,
         )
         stack.push_async_callback(core.dispatcher.close)
         yield core
@@ -91,6 +99,7 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
             )
         log.info("Agents: %s.", ", ".join(config.agents))
         tasks.spawn(_upkeep(core, settings))
+        tasks.spawn(core.audit.index_the_past(settings.shards))
         ends = [asyncio.create_task(_connect(client)), asyncio.create_task(db.hold_shards())]
         try:
             done, _ = await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
@@ -119,8 +128,7 @@ async def _wind_down(core: Core, client: Threadwise) -> None:
 async def _upkeep(core: Core, settings: Settings) -> None:
     while True:
         try:
-            if settings.retention_days:
-                await core.eraser.prune(settings.shards, settings.retention_days)
+            await core.eraser.prune(settings.shards, settings.retention_days)
             if path := sqlite_path(settings.database_url):
                 await asyncio.to_thread(sqlite_files.expire_copies, path)
         except (StorageError, OSError) as error:

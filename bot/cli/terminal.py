@@ -19,9 +19,11 @@ from bot.core.tasks import wait_at_most
 from bot.core.wiring import Core
 from bot.discord_ui.render.cards import exact_arguments, status_of
 from bot.domain.answers import readable, sources_of
+from bot.domain.audit import Viewer, Visibility
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Break, Member, Opaque, Part, Text, Turn, TurnState
+from bot.domain.records import Action
 from bot.domain.rules import Actor
 from bot.domain.text import clip
 from bot.parsing.latex import with_readable_maths
@@ -57,7 +59,8 @@ class TerminalPresenter:
             self._console.print(_render(waiting))
             approved = await self._confirm(f"Run {_harmless(waiting.name)}?")
             with suppress(Refusal):  # it was stopped or has expired meanwhile, as its panel will say
-                await self._core.moderation.decide(self._actor, waiting.id, approve=approved)
+                viewer = Viewer(self._actor, Visibility(TERMINAL, self._actor.member.id, None))
+                await self._core.moderation.decide(viewer, waiting.id, Action.APPROVE if approved else Action.DENY)
 
     async def _stream(self, live: LiveTurn, printed: int, asked: set[int]) -> tuple[int, ToolCall | None]:
         """Print parts as they become final, with the rest redrawn below, until the end or a call to approve."""

@@ -16,6 +16,7 @@ from bot.config.slips import check_limits, check_names
 from bot.config.vendors import HOMES, tables_from
 from bot.domain.agents import Agent, Provider
 from bot.domain.errors import SetupError
+from bot.domain.money import Price
 from bot.domain.text import Json
 
 CONFIG_FILE = Path("threadwise.toml")
@@ -95,7 +96,7 @@ def _faults(error: ValidationError, *, upper: bool = False) -> str:
     # Not str(error): that repeats the input, which may be a secret.
     lines = []
     for fault in error.errors():
-        place = ".".join(map(str, fault["loc"][: 1 if upper else 3]))
+        place = ".".join(map(str, fault["loc"][: 1 if upper else 5]))
         text = fault["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list in [brackets]")
         lines.append(f"  {place.upper() if upper else place}: {text}" if place else f"  {text}")
     return "\n".join(lines)
@@ -161,6 +162,8 @@ def _agent(name: str, table: AgentTable, providers: Mapping[str, Provider]) -> A
     # A function is listed by its import path, but called and approved by its name.
     approve = tuple(pattern.rpartition(":")[2] for pattern in table.approve)
     fields: Json = dict(table) | {"provider": provider, "model": model, "approve": approve}
+    fields["price"] = Price(**dict(table.price)) if table.price else None
+    fields["prices"] = {priced: Price(**dict(rates)) for priced, rates in table.prices.items()}
     return Agent(name, **fields)
 
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, Posi
 from bot.domain.agents import Agent, Kind
 from bot.domain.text import Json
 
+Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
 Url = Annotated[HttpUrl, AfterValidator(str)]
 
 
@@ -37,6 +38,15 @@ class ProviderTable(Table):
     max_concurrent: PositiveInt | None = None
 
 
+class RatesTable(Table):
+    """A price, in dollars a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
 class AgentTable(Table):
     """`[agents.NAME]`."""
 
@@ -56,6 +66,8 @@ class AgentTable(Table):
     context_tokens: int = Field(Agent.context_tokens, ge=500)
     idle_timeout: PositiveFloat = Agent.idle_timeout
     roles: tuple[str, ...] = ()
+    price: RatesTable | None = None
+    prices: dict[str, RatesTable] = {}
 
 
 class McpTable(Table):

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_va
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from bot.config.env_file import bare, environment
+from bot.domain.money import DOLLAR
 from bot.domain.rules import Limits, Shards
 
 Numbers = tuple[NonNegativeInt, ...]
@@ -27,6 +28,7 @@ class Settings(BaseSettings):
     turns_per_minute: PositiveInt = 20
     max_member_tokens: NonNegativeInt | None = None
     max_server_tokens: NonNegativeInt | None = None
+    max_monthly_dollars: Annotated[float, Field(ge=0, le=1e9)] | None = None
     tool_timeout: PositiveFloat = 30
     approval_timeout: PositiveFloat = 900
     searxng_url: str = ""
@@ -74,6 +76,11 @@ class Settings(BaseSettings):
     def _split(cls, value: object) -> object:
         return [bare(item) for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
+    @field_validator("max_monthly_dollars", mode="before")
+    @classmethod
+    def _without_sign(cls, value: object) -> object:
+        return value.strip("$ ") if isinstance(value, str) else value
+
     @field_validator("log_level", "log_format", mode="before")
     @classmethod
     def _lower(cls, value: object) -> object:
@@ -98,6 +105,7 @@ class Settings(BaseSettings):
             turns_per_minute=self.turns_per_minute,
             member_tokens=self.max_member_tokens,
             server_tokens=self.max_server_tokens,
+            monthly_cost=None if self.max_monthly_dollars is None else round(self.max_monthly_dollars * DOLLAR),
             tool_timeout=self.tool_timeout,
             approval_timeout=self.approval_timeout,
             context_messages=self.context_messages,

@@ -6,9 +6,10 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Protocol
 
+from bot.domain.agents import Agent
 from bot.domain.calls import ToolCall
 from bot.domain.history import Activity, Conversation, Part, Text, Turn
-from bot.domain.phrases import Remark
+from bot.domain.phrases import Phrase, Remark
 from bot.domain.usage import ByModel, combined
 
 # The conversation and turn that the current task works for, for the logs.
@@ -31,7 +32,9 @@ class LiveTurn:
         self.ended = asyncio.Event()  # and its ending is stored
         self.placed = asyncio.Event()  # all its posts are there, so the next turn's can follow
         self.work: asyncio.Task[None] | None = None
+        self.agent: Agent | None = None  # once it is being answered
         self.stopped = False
+        self.why_stopped = Phrase("Stopped.")
         self.abandoned = False  # there is nowhere left to show it
         self.postponed = False  # its place will not have it now, so it stays undelivered
         self.muted = False  # what is on show is brought to an end, but nothing new is posted
@@ -96,9 +99,10 @@ class LiveTurn:
         parts = (call if isinstance(p, ToolCall) and p.id == call.id else p for p in self.turn.parts)
         self.turn = replace(self.turn, parts=tuple(parts))
 
-    def stop(self) -> None:
+    def stop(self, why: Phrase | None = None) -> None:
         if not self.stopped and self.work:
             self.work.cancel()
+        self.why_stopped = why or self.why_stopped
         self.stopped = True
 
     def abandon(self) -> None:

@@ -8,21 +8,28 @@ from bot.core.masking import Masker
 from bot.core.model.requests import Requests
 from bot.core.policy.access import Access
 from bot.core.policy.agents import Agents
+from bot.core.policy.billing import Billing
 from bot.core.policy.budgets import Budgets
+from bot.core.policy.prices import Prices
 from bot.core.prompt.builder import PromptBuilder
 from bot.core.prompt.summaries import Summariser
+from bot.core.services.audit import Audit
 from bot.core.services.controls import Controls
 from bot.core.services.conversations import Conversations
 from bot.core.services.eraser import Eraser
 from bot.core.services.history import History
 from bot.core.services.moderation import Moderation
+from bot.core.services.review_queue import ReviewQueue
 from bot.core.services.servers import Servers
+from bot.core.services.suspensions import Suspensions
 from bot.core.tasks import Tasks
 from bot.core.turn.dispatcher import Dispatcher
 from bot.core.turn.responder import Responder
 from bot.core.turn.rounds import Rounds
+from bot.core.turn.saving import Saver
 from bot.core.turn.tool_runs import ToolRuns
 from bot.domain.agents import Agent
+from bot.domain.money import PriceList
 from bot.domain.prompts import Backend
 from bot.domain.rules import Limits
 from bot.domain.tools import Toolbox
@@ -37,10 +44,14 @@ class Core:
     controls: Controls
     history: History
     moderation: Moderation
+    review_queue: ReviewQueue
+    audit: Audit
     servers: Servers
+    suspensions: Suspensions
     eraser: Eraser
     access: Access
     agents: Agents
+    prices: Prices
     dispatcher: Dispatcher
     freshness: Freshness
     requests: Requests
@@ -52,6 +63,7 @@ class Core:
 def build_core(
     db: Database,
     backend: Backend,
+    price_list: PriceList,
     toolbox: Toolbox,
     configured: Mapping[str, Agent],
     limits: Limits,
@@ -60,26 +72,33 @@ def build_core(
 ) -> Core:
     access = Access(db, limits)
     agents = Agents(db, configured, backend, tasks)
-    budgets = Budgets(db, limits)
+    prices = Prices(price_list, tasks)
+    budgets = Budgets(db, prices, limits)
+    saver = Saver(db, Billing(prices, limits))
 
     freshness = Freshness()
     requests = Requests(backend)
     prompts = PromptBuilder(db, Summariser(requests, masker))
-    rounds = Rounds(db, requests, prompts, masker)
-    tool_runs = ToolRuns(db, toolbox, masker, limits, freshness)
-    dispatcher = Dispatcher(db, agents, Responder(db, agents, rounds, tool_runs, budgets, masker, freshness))
+    rounds = Rounds(saver, requests, prompts, masker)
+    tool_runs = ToolRuns(db, saver, toolbox, masker, limits, freshness)
+    dispatcher = Dispatcher(db, agents, Responder(db, saver, agents, rounds, tool_runs, budgets, masker, freshness))
 
     conversations = Conversations(db, access, agents, budgets, dispatcher, limits)
-    eraser = Eraser(db, dispatcher)
+    eraser = Eraser(db, access, dispatcher, tasks)
+    moderation = Moderation(db, access, agents, dispatcher, masker)
     return Core(
         conversations=conversations,
         controls=Controls(db, access, conversations, dispatcher),
         history=History(db, eraser, freshness),
-        moderation=Moderation(db, access, agents, toolbox, dispatcher),
-        servers=Servers(db, access, budgets, dispatcher),
+        moderation=moderation,
+        review_queue=ReviewQueue(db, access, moderation),
+        audit=Audit(db, agents, toolbox, masker),
+        servers=Servers(db, access, budgets, dispatcher, masker, limits),
+        suspensions=Suspensions(db, access, dispatcher, masker),
         eraser=eraser,
         access=access,
         agents=agents,
+        prices=prices,
         dispatcher=dispatcher,
         freshness=freshness,
         requests=requests,

@@ -3,7 +3,7 @@
 Whatever cannot be told for sure is answered with no.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import discord
@@ -12,6 +12,7 @@ from bot.discord_ui import permissions
 
 Readable = discord.abc.GuildChannel | discord.Thread
 _VIEW = discord.Permissions(view_channel=True).value
+_MODERATE = discord.Permissions(administrator=True, manage_guild=True, manage_messages=True).value
 _READ = discord.Permissions(view_channel=True, read_message_history=True).value
 
 
@@ -38,6 +39,21 @@ def all_may_read(source: Readable, *, readers_of: Readable) -> bool:
     there = _Overwrites.of(taken_from)
     people = _kinds_of_people(shown_in.guild, here, there)
     return all(there.leave(person) & _READ == _READ for person in people if here.leave(person) & _VIEW)
+
+
+def ordinary_readers(channel: discord.abc.GuildChannel, moderator_roles: Collection[int]) -> list[int]:
+    """The roles that let a member view the channel without making them a moderator."""
+    overwrites = _Overwrites.of(channel)
+    everyone = channel.guild.default_role
+    if overwrites.leave(_Person((), everyone.permissions.value, 0)) & _VIEW:
+        return [everyone.id]
+    ordinary = (
+        role
+        for role in channel.guild.roles
+        if not (role.permissions.value & _MODERATE or role.id in moderator_roles or role.is_bot_managed())
+    )
+    people = {role.id: _Person((role.id,), everyone.permissions.value | role.permissions.value, 0) for role in ordinary}
+    return [role_id for role_id, person in people.items() if overwrites.leave(person) & _VIEW]
 
 
 @dataclass(frozen=True)

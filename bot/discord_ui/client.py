@@ -17,7 +17,7 @@ from bot.discord_ui.command_sync import sync_if_changed
 from bot.discord_ui.commands.tree import Commands
 from bot.discord_ui.delivery.barred import Barred
 from bot.discord_ui.delivery.failures import DiscordError
-from bot.discord_ui.delivery.log_channel import LogChannels
+from bot.discord_ui.delivery.log_channel import LogChannels, check_readers
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.pacer import Pacer
 from bot.discord_ui.delivery.presenter import DiscordPresenter
@@ -25,6 +25,7 @@ from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.wire import Wire
 from bot.discord_ui.hearing.listener import Listener
+from bot.discord_ui.hearing.reactions import Reactions, is_a_thumbs_down
 from bot.discord_ui.invocations import Frontend
 from bot.domain.errors import SetupError
 from bot.domain.rules import Shards
@@ -46,7 +47,7 @@ class Threadwise(discord.AutoShardedClient):
         wire = Wire(self.pacer, tasks)
         shards: dict[str, Any] = {"shard_count": settings.shard_count, "shard_ids": list(settings.shards.ids)}
         super().__init__(
-            intents=discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True),
+            intents=discord.Intents(guilds=True, messages=True, message_content=True, guild_reactions=True),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
             guild_ready_timeout=1,
@@ -64,7 +65,8 @@ class Threadwise(discord.AutoShardedClient):
         self._barred = Barred(tasks)
         self._redraws = Redraws(core, db, self._rest, self._barred, tasks)
         self.listener = Listener(self, core, db, self._rest, self._notices, parser, tasks, settings.catch_up_minutes)
-        self._frontend = Frontend(core, self._rest, self._redraws, self.listener.reader, tasks)
+        self._frontend = Frontend(core, self._rest, self._redraws, self._notices, self.listener.reader, tasks)
+        self._reactions = Reactions(self, core)
         self.tree = Commands(self, self._frontend)
         core.dispatcher.presenter = DiscordPresenter(self, core, db, self._rest, self._notices, self._barred, tasks)
         core.freshness.witness = self.listener.recheck
@@ -92,7 +94,7 @@ class Threadwise(discord.AutoShardedClient):
             self._tasks.spawn(sync_if_changed(self.tree, self._db))
         await self._core.dispatcher.recover(shards)
         await self._notices.recover(shards)
-        self._tasks.spawn(LogChannels(self._db, self._rest, self._redraws, shards, self._tasks).run())
+        self._tasks.spawn(LogChannels(self, self._core, self._db, self._rest, self._redraws, shards, self._tasks).run())
         self._tasks.spawn(self._redraws.keep_up(shards))
         self._tasks.spawn(self.listener.marks.keep_saving())
 
@@ -133,6 +135,7 @@ class Threadwise(discord.AutoShardedClient):
     async def on_guild_available(self, guild: discord.Guild) -> None:
         self._barred.release_all_in(guild)
         self._tasks.spawn(self.listener.make_up_for(guild))
+        self._tasks.spawn(check_readers(self._core, guild))
 
     on_guild_join = on_guild_available  # also what discord.py calls a server that arrives very late
 
@@ -159,6 +162,12 @@ class Threadwise(discord.AutoShardedClient):
         for message_id in event.message_ids:
             self._tasks.spawn(self.listener.delete(event.channel_id, message_id))
 
+    async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
+        if is_a_thumbs_down(event):
+            self._tasks.spawn(self._reactions.take(event))
+
+    on_raw_reaction_remove = on_raw_reaction_add
+
     async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
         state = event.data["thread_metadata"]
         if self._rest.is_own_change(event.thread_id, archived=state["archived"]):
@@ -170,6 +179,7 @@ class Threadwise(discord.AutoShardedClient):
             self._tasks.spawn(self._core.dispatcher.drop_queue(event.thread_id))
 
     async def on_guild_channel_update(self, before: discord.abc.GuildChannel, after: discord.abc.GuildChannel) -> None:
+        self._tasks.spawn(check_readers(self._core, after.guild))
         held_before = permissions.held_in(before)
         held = permissions.held_in(after)
         if not held <= held_before:
@@ -178,6 +188,8 @@ class Threadwise(discord.AutoShardedClient):
             self._tasks.spawn(self.listener.regain_channel_in(after.guild))
 
     async def on_guild_role_update(self, before: discord.Role, after: discord.Role) -> None:
+        if after.permissions != before.permissions:
+            self._tasks.spawn(check_readers(self._core, after.guild))
         if not after.permissions <= before.permissions and after in after.guild.me.roles:
             self._barred.release_all_in(after.guild)
             if after.permissions.read_message_history and not before.permissions.read_message_history:

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import discord
@@ -14,19 +15,22 @@ from bot.core.policy.access import Rank
 from bot.core.tasks import Tasks, log_failure, wait_at_most
 from bot.core.wiring import Core
 from bot.discord_ui.delivery.failures import ALREADY_ANSWERED, TOO_LARGE, DiscordError, persistently, translated
+from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
+from bot.discord_ui.forms import typed_into
 from bot.discord_ui.hearing.reader import Reader
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import MAX_CONTENT, Post
-from bot.domain.audit import Visibility
+from bot.domain.audit import Viewer, Visibility
 from bot.domain.errors import Refusal, ThreadwiseError
+from bot.domain.history import DIRECT
 from bot.domain.places import Place
 from bot.domain.rules import Actor, ServerRules
-from bot.domain.text import Json, clip
+from bot.domain.text import Json, clean, clip
 
 log = logging.getLogger(__name__)
 IN_SERVERS = discord.app_commands.AppCommandContext(guild=True, dm_channel=False, private_channel=False)
@@ -41,6 +45,7 @@ class Frontend:
     core: Core
     rest: Rest
     redraws: Redraws
+    notices: Notices
     reader: Reader
     tasks: Tasks
 
@@ -79,9 +84,21 @@ class Invocation:
             raise Refusal("This works only in a server.")
         return self.interaction.user
 
-    @property
+    @cached_property
     def visibility(self) -> Visibility:
-        return visibility_of(self.member, {self.place.channel_id: self.interaction.permissions})
+        if not self.interaction.guild_id:
+            return Visibility(DIRECT, self.actor.member.id, frozenset({self.channel_id}))
+        known = {self.place.channel_id: self.interaction.permissions}
+        return visibility_of(self.member, known, inside_id=self.channel_id)
+
+    @property
+    def viewer(self) -> Viewer:
+        return Viewer(self.actor, self.visibility)
+
+    @property
+    def typed(self) -> str:
+        """What was written into a form's first field."""
+        return clean(next(typed_into(self.interaction), ""))
 
     async def reply(self, answer: Post | str) -> None:
         """Answer so that only the caller sees it."""
@@ -128,8 +145,11 @@ class Invocation:
     async def ask(self, modal: discord.ui.Modal) -> None:
         modal.stop()  # its answer is routed by its id, like a button's, so discord.py need not keep it
         async with self._answering:
+            if self.interaction.response.is_done():  # a form can only be the first answer
+                raise Refusal("I was too slow to open the form. Please try again.")
             self._answered.set()
-            await self.interaction.response.send_modal(modal)
+            with translated():
+                await self.interaction.response.send_modal(modal)
 
     async def fail(self, error: BaseException) -> None:
         if isinstance(error, DiscordError):
@@ -183,7 +203,7 @@ class Invocation:
         async with self._answering:
             if not self._answered.is_set():
                 with suppress(DiscordError), translated():  # the answer itself fails next, and is logged
-                    await self.interaction.response.defer(ephemeral=True)
+                    await self.interaction.response.defer(ephemeral=True, thinking=self.interaction.message is None)
 
 
 async def begin(frontend: Frontend, interaction: discord.Interaction, rank: Rank) -> Invocation | None:

@@ -35,13 +35,23 @@ def actor_of(person: Person, guild_id: int | None, channel: object) -> Actor:
         return Actor(member, guild_id or DIRECT, places)
     held = person.guild_permissions
     names = frozenset(role.name for role in map(person.guild.get_role, member.role_ids) if role)
-    return Actor(member, person.guild.id, places, names, held.manage_messages, held.manage_guild)
+    return Actor(
+        member,
+        person.guild.id,
+        places,
+        names,
+        manages_messages=held.manage_messages,
+        manages_server=held.manage_guild,
+        administers=held.administrator,
+        server_owner_id=person.guild.owner_id or 0,
+    )
 
 
-def visibility_of(member: discord.Member, known: Mapping[int, discord.Permissions]) -> Visibility:
+def visibility_of(member: discord.Member, known: Mapping[int, discord.Permissions], *, inside_id: int) -> Visibility:
     """`known` is what Discord has just said of the member's permissions. It holds even in a hidden channel."""
     if member.guild_permissions.administrator:
         return Visibility(member.guild.id, member.id, None)
     held = {channel.id: channel.permissions_for(member) for channel in member.guild.channels} | dict(known)
-    visible = frozenset(channel for channel, permissions in held.items() if permissions.view_channel)
-    return Visibility(member.guild.id, member.id, visible, frozenset(c for c in visible if held[c].manage_threads))
+    readable = frozenset(c for c in held if held[c].view_channel and held[c].read_message_history)
+    with_private_threads = frozenset(channel for channel in readable if held[channel].manage_threads)
+    return Visibility(member.guild.id, member.id, readable, with_private_threads, inside_id)

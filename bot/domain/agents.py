@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from bot.domain.money import Price
 from bot.domain.text import Json
 
 Kind = Literal["holoworld", "assistive", "openai", "openai-responses", "anthropic", "demo"]
@@ -42,6 +43,8 @@ class Agent:
     context_tokens: int = 64_000
     idle_timeout: float = 600
     roles: tuple[str, ...] = ()
+    price: Price | None = None  # of each of its models that has none of its own
+    prices: Mapping[str, Price] = field(default_factory=dict)  # by model
 
     @property
     def can_summarise(self) -> bool:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from bot.domain.calls import CallRecord, CallState
+from bot.domain.calls import CallState
+from bot.domain.ids import LAST_ID
+from bot.domain.rules import Actor
 
 MARKS = ("flagged", "reported", "unreviewed", "reviewed", "hidden")
 STATUSES = (*MARKS, *(state.value for state in CallState if state is not CallState.APPROVED))
@@ -10,18 +12,37 @@ STATUSES = (*MARKS, *(state.value for state in CallState if state is not CallSta
 
 @dataclass(frozen=True)
 class Visibility:
-    """What of a server one member can see."""
+    """What of a server one member may read. It is the one rule for every command and button that shows a thread."""
 
     guild_id: int
     member_id: int
     channels: frozenset[int] | None  # None for an administrator, who sees all, even what has been deleted
     private_threads_in: frozenset[int] = frozenset()
+    inside_id: int = 0  # the thread from which they ask, which shows that they are let into it
 
-    def covers(self, record: CallRecord) -> bool:
-        if record.guild_id != self.guild_id or self.channels is None:
-            return record.guild_id == self.guild_id
-        let_in = record.channel_id in self.private_threads_in or record.member_id == self.member_id
-        return record.channel_id in self.channels and (not record.private or let_in)
+    def covers(self, guild_id: int, channel_id: int, thread_id: int, *, private: bool, asker_id: int) -> bool:
+        if guild_id != self.guild_id or self.channels is None:
+            return guild_id == self.guild_id
+        let_in = channel_id in self.private_threads_in or asker_id == self.member_id or thread_id == self.inside_id
+        return channel_id in self.channels and (not private or let_in)
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """A member who wants to see something, with what they may see."""
+
+    actor: Actor
+    visibility: Visibility
+
+
+@dataclass(frozen=True)
+class Page:
+    """Some hits of a search. They are counted from an id, so that pages stay the same while other hits come and go."""
+
+    size: int
+    from_id: int = LAST_ID
+    upwards: bool = False  # towards newer ones
+    skip: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A tool call, and the record that moderators keep of it."""
+"""A tool call, and its files."""
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -46,6 +46,7 @@ class ToolCall:
     started_at: float = 0
     ended_at: float | None = None
     decided_by: int = 0
+    grantable: bool = False  # it waits under the server's own rule, so it can be allowed for the whole thread
     hidden: bool = False
     files: tuple[File, ...] = ()
     pictures: tuple[File, ...] = ()  # scaled copies of those that a provider made, for models to see
@@ -73,47 +74,3 @@ class ToolCall:
         if not self.hidden:
             return self
         return replace(self, arguments="", result="Hidden by a moderator.", files=(), pictures=())
-
-
-class Action(StrEnum):
-    """What someone has done to a tool call. The values are stored."""
-
-    FLAG = "flag"
-    UNFLAG = "unflag"
-    REVIEW = "review"
-    HIDE = "hide"
-    UNHIDE = "unhide"
-    REPORT = "report"
-    APPROVE = "approve"
-    DENY = "deny"
-
-
-@dataclass(frozen=True)
-class Review:
-    """One action on a tool call, with who took it and when."""
-
-    action: Action
-    member_id: int
-    at: float
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class CallRecord:
-    """A call with its circumstances. It outlives the conversation that it came from."""
-
-    call: ToolCall
-    guild_id: int
-    channel_id: int
-    conversation_id: int
-    private: bool
-    turn_id: int
-    member_id: int
-    member_name: str
-    agent: str
-    model: str
-    card_id: int = 0  # the Discord message that shows the call
-    flagged: bool = False
-    reported: bool = False
-    reviewed: bool = False
-    reviews: tuple[Review, ...] = ()

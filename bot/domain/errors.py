@@ -25,6 +25,10 @@ class Refusal(ThreadwiseError):
     """A member asked for something that they may not or cannot have."""
 
 
+class Paused(Refusal):
+    """The server's moderators have paused the bot."""
+
+
 class ToolError(ThreadwiseError):
     """A tool call failed. The model reads the text as the call's result."""
 

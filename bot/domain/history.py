@@ -260,6 +260,7 @@ class Turn:
     usage: ByModel = field(default_factory=dict)  # all at its provider
     retried_by: Member | None = None  # if that was not the asker
     attempts: int = 0
+    hidden: bool = False  # by a moderator, in which case its text has been left out
     omitted: Mapping[Omission, int] = field(default_factory=dict)  # from every turn up to this id, for this model
     activity: Activity = Activity.WORKING  # not stored
 

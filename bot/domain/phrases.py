@@ -28,6 +28,26 @@ class Mention:
 
 
 @dataclass(frozen=True)
+class ChannelMention:
+    """A channel, to be shown by name."""
+
+    channel_id: int
+
+    def __str__(self) -> str:
+        return f"channel {self.channel_id}"
+
+
+@dataclass(frozen=True)
+class RoleMention:
+    """A role, to be shown by name."""
+
+    role_id: int
+
+    def __str__(self) -> str:
+        return f"role {self.role_id}"
+
+
+@dataclass(frozen=True)
 class Name:
     """Of an agent or a model, to be shown so that it stands out."""
 
@@ -37,7 +57,7 @@ class Name:
         return self.text
 
 
-Value = str | Moment | Mention | Name
+Value = str | Moment | Mention | ChannelMention | RoleMention | Name
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from fnmatch import fnmatchcase
 
 from bot.domain.agents import Agent
 from bot.domain.history import TERMINAL, Member
+from bot.domain.text import folded
 from bot.domain.tools import matches
 
 
@@ -16,6 +17,16 @@ class Rule(StrEnum):
     ALLOW = "allow"
     ASK = "ask"
     DENY = "deny"
+
+
+class Standing(IntEnum):
+    """Who is whose superior. The values are stored."""
+
+    MEMBER = 0
+    MODERATOR = 1
+    MANAGER = 2
+    ADMINISTRATOR = 3
+    OWNER = 4  # of the server
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,12 @@ class Actor:
     role_names: frozenset[str] = frozenset()
     manages_messages: bool = False
     manages_server: bool = False
+    administers: bool = False
+    server_owner_id: int = 0
+
+    @property
+    def owns_server(self) -> bool:
+        return self.member.id == self.server_owner_id
 
     def may_use(self, agent: Agent) -> bool:
         if not agent.roles or self.guild_id == TERMINAL:
@@ -35,6 +52,17 @@ class Actor:
         # A role that is merely named like an id must not pass for that id.
         held = {*map(str, self.member.role_ids), *(name for name in self.role_names if not name.isdigit())}
         return not held.isdisjoint(agent.roles)
+
+
+@dataclass(frozen=True)
+class Pause:
+    """A time in which nothing is answered. Without an end, it lasts until a moderator ends it."""
+
+    began_at: float
+    ends_at: float | None = None
+
+    def covers(self, moment: float) -> bool:
+        return self.began_at <= moment and (self.ends_at is None or moment < self.ends_at)
 
 
 @dataclass(frozen=True)
@@ -51,6 +79,32 @@ class ServerRules:
     role_tokens: Mapping[int, int] = field(default_factory=dict)
     server_tokens: int | None = None
     reads_above: bool = True  # a mention brings the messages just above it
+    closing_blocks: frozenset[int] = frozenset()  # each was the last one allowed, so the rest of its kind stays blocked
+    watched: tuple[str, ...] = ()
+    pause: Pause | None = None  # the last one, which may be over
+    monthly_cost: int | None = None  # in millionths of a dollar
+
+    def standing_of(self, actor: Actor) -> Standing:
+        held = {
+            Standing.OWNER: actor.owns_server,
+            Standing.ADMINISTRATOR: actor.administers,
+            Standing.MANAGER: actor.manages_server,
+            Standing.MODERATOR: self.moderates(actor),
+        }
+        return max((standing for standing, has_it in held.items() if has_it), default=Standing.MEMBER)
+
+    def is_paused(self, moment: float) -> bool:
+        return self.pause is not None and self.pause.covers(moment)
+
+    def watched_in(self, texts: Iterable[str]) -> list[str]:
+        if not self.watched:
+            return []
+        searched = [folded(text) for text in texts]
+        return [watched for watched in self.watched if any(folded(watched) in text for text in searched)]
+
+    def is_closed(self, verdicts: Mapping[int, bool]) -> bool:
+        """Whether the channels or the roles that have no rule are blocked."""
+        return any(verdicts.values()) or not self.closing_blocks.isdisjoint(verdicts)
 
     def moderates(self, actor: Actor) -> bool:
         return actor.manages_messages or actor.manages_server or bool(actor.member.role_ids & self.moderator_roles)
@@ -58,12 +112,12 @@ class ServerRules:
     def admits_channel(self, channel_ids: Iterable[int]) -> bool:
         """The narrowest rule decides. Once any channel is allowed, those without a rule are blocked."""
         verdicts = (self.channels[channel] for channel in channel_ids if channel in self.channels)
-        return next(verdicts, not any(self.channels.values()))
+        return next(verdicts, not self.is_closed(self.channels))
 
     def admits_roles(self, role_ids: Iterable[int]) -> bool:
         """A blocked role always blocks. Once any role is allowed, a member needs one that is."""
         verdicts = [self.roles[role] for role in role_ids if role in self.roles]
-        return all(verdicts) if verdicts else not any(self.roles.values())
+        return all(verdicts) if verdicts else not self.is_closed(self.roles)
 
     def rule_for(self, tool: str, agent: Agent) -> Rule:
         """The strictest rule that matches, so a server cannot loosen the owner's."""
@@ -83,6 +137,8 @@ class Suspension:
     member_id: int
     suspended_by: int
     ends_at: float | None
+    standing: Standing = Standing.MEMBER  # of whoever gave it, if that is known
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -94,6 +150,7 @@ class Limits:
     turns_per_minute: int = 20
     member_tokens: int | None = None
     server_tokens: int | None = None
+    monthly_cost: int | None = None
     tool_timeout: float = 30
     approval_timeout: float = 900
     context_messages: int = 10

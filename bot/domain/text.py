@@ -1,6 +1,9 @@
 """Small operations on text that comes from outside."""
 
 import json
+import re
+import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,6 +23,21 @@ def clip(text: str, limit: int, mark: str = "…") -> str:
 
 def one_line(text: str, limit: int) -> str:
     return clip(" ".join(text.split()), limit)
+
+
+def from_match(text: str, wanted: Iterable[str], within: int) -> str:
+    """The text from just before the first of these, unless that stands near its start anyway."""
+    patterns = [r"\s+".join(map(re.escape, words.split())) for words in wanted]
+    found = re.search("|".join(patterns), text, re.IGNORECASE) if patterns else None
+    if found is None or (found.end() <= within and text.count("\n", 0, found.end()) < 5):
+        return text
+    line_start = text.rfind("\n", 0, found.start()) + 1
+    return "…" + text[max(line_start, found.start() - within // 3) :]
+
+
+def folded(text: str) -> str:
+    """For comparing texts whatever their letter case, their spacing and the width of their letters."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def iso_time(moment: float) -> str:

@@ -13,6 +13,8 @@ class Usage:
     cache_write: int = 0
     output: int = 0
     estimated: int = 0  # how many of all those no provider has reported
+    cost: int = 0  # in millionths of a dollar
+    priced: int = 0  # how many of the tokens that cost is for
 
     @property
     def total(self) -> int:

@@ -1,5 +1,6 @@
 """What the engines share."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,12 @@ def pending_migrations(engine: str, current: int) -> list[Migration]:
             "Upgrade Threadwise, or restore a backup from before the upgrade."
         )
     return [migration for migration in migrations if migration.version > current]
+
+
+def is_a_beginning(word: str) -> bool:
+    """Whether a search for it finds longer words too. One Latin letter would find nearly everything."""
+    last = re.findall(r"[^\W_]+", word)[-1:]
+    return any(len(part) > 1 or not part.isascii() for part in last)
 
 
 def storable(arguments: Iterable[object]) -> list[object]:

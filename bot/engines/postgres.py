@@ -18,8 +18,8 @@ import asyncpg
 
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.rules import Shards
-from bot.engines.common import PATIENCE, VERSION_TABLE, pending_migrations, storable
-from bot.store.database import P, Row, Scan, Sql, T
+from bot.engines.common import PATIENCE, VERSION_TABLE, is_a_beginning, pending_migrations, storable
+from bot.store.database import P, Row, Scan, SearchIndex, Sql, T
 
 log = logging.getLogger(__name__)
 _NAME = f"threadwise {secrets.token_hex(4)}"
@@ -60,9 +60,16 @@ class _Connection:
     async def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
         await self.raw.executemany(_numbered(query), map(storable, rows))
 
-    def scan(self, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
-        terms = " && ".join(["phraseto_tsquery('simple', search_text(?))"] * len(words))
-        return Scan("tool_calls c", "c.id", f"c.words @@ ({terms})" if words else "TRUE", tuple(words))
+    async def scan(self, index: SearchIndex, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
+        query = " & ".join(filter(None, [await self._as_query(word) for word in words]))
+        if not words:
+            return Scan(f"{index.table} c", "c.id", "TRUE", ())
+        return Scan(f"{index.table} c", "c.id", "c.words @@ CAST(CAST(? AS TEXT) AS tsquery)", (query,))
+
+    async def _as_query(self, word: str) -> str:
+        """PostgreSQL itself splits and quotes it, so nothing that a person types is syntax."""
+        phrase = await self.value("SELECT CAST(phraseto_tsquery('simple', search_text(?)) AS TEXT)", word)
+        return f"{phrase}:*" if phrase and is_a_beginning(word) else str(phrase)
 
     async def value(self, query: str, *arguments: object) -> object:
         return await self.raw.fetchval(_numbered(query), *arguments)
@@ -124,7 +131,7 @@ class Postgres:
         async with self._writing:
             return await _patiently(attempt)
 
-    async def scrub(self, *, search_index: bool) -> None:
+    async def scrub(self, *, urgent: bool = True) -> None:
         """Autovacuum reuses the space of deleted rows. The server's files and its log are its administrator's."""
 
     async def hold_shards(self) -> None:

@@ -14,12 +14,14 @@ import aiosqlite
 from bot.domain.errors import StorageError
 from bot.domain.rules import Shards
 from bot.engines import sqlite_files
-from bot.engines.common import PATIENCE, storable
-from bot.store.database import P, Row, Scan, Sql, T
+from bot.engines.common import PATIENCE, is_a_beginning, storable
+from bot.store.database import P, Row, Scan, SearchIndex, Sql, T
 
 log = logging.getLogger(__name__)
 _READERS = 3
+_INDEXES = ("exchange_index", "call_index")
 _MERGE_PAGES = 200
+_REST = 20  # so merges that are not urgent take up a twentieth of the time at most
 _PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
 
 
@@ -36,12 +38,17 @@ class _Connection:
     async def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
         await self.raw.executemany(query, map(storable, rows))
 
-    def scan(self, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
-        # In quotes, nothing that a person types is FTS syntax.
-        terms = ['{query result spaced}: "' + word.replace('"', '""') + '"' for word in words]
+    async def scan(self, index: SearchIndex, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
+        columns = "{" + " ".join(index.columns) + " spaced}"
+        terms = [f"{columns}: {_quoted(word)}{'*' if is_a_beginning(word) else ''}" for word in words]
         terms += [f"tags: ({' OR '.join(alternatives)})" for alternatives in tags]
-        source = "call_index CROSS JOIN tool_calls c ON c.id = call_index.rowid"
-        return Scan(source, "call_index.rowid", "call_index MATCH ?", (" AND ".join(terms),))
+        source = f"{index.name} CROSS JOIN {index.table} c ON c.id = {index.name}.rowid"
+        return Scan(source, f"{index.name}.rowid", f"{index.name} MATCH ?", (" AND ".join(terms),))
+
+
+def _quoted(word: str) -> str:
+    """In quotes, nothing that a person types is FTS syntax."""
+    return '"' + word.replace('"', '""') + '"'
 
 
 class Sqlite:
@@ -52,6 +59,8 @@ class Sqlite:
         self._writer = writer
         self._writing = asyncio.Lock()
         self._merging = asyncio.Lock()
+        self._merge_began = 0.0
+        self._rested_at = 0.0
         self._readers: asyncio.LifoQueue[_Connection] = asyncio.LifoQueue(len(readers))
         for reader in readers:
             self._readers.put_nowait(reader)
@@ -77,9 +86,16 @@ class Sqlite:
         async with self._writing:
             return await self._patiently(transaction)
 
-    async def scrub(self, *, search_index: bool) -> None:
-        if search_index:
-            await self._merge_index()
+    async def scrub(self, *, urgent: bool = True) -> None:
+        asked_at = time.monotonic()
+        if not urgent:
+            await asyncio.sleep(self._rested_at - asked_at)
+        async with self._merging:
+            if self._merge_began < asked_at:  # one merge serves all who have waited for it
+                self._merge_began = began = time.monotonic()
+                for index in _INDEXES:
+                    await self._merge(index)
+                self._rested_at = began + _REST * (time.monotonic() - began)
         for _ in range(30):
             async with self._writing:
                 (row,) = await self._patiently(lambda: self._writer.fetch("PRAGMA wal_checkpoint(TRUNCATE)"))
@@ -88,18 +104,17 @@ class Sqlite:
             await asyncio.sleep(1)
         log.warning("A long reader keeps erased data in the database's journal until the next checkpoint.")
 
-    async def _merge_index(self) -> None:
-        """Deleted words stay in the index until its segments are merged. Small steps let other writes in between."""
+    async def _merge(self, index: str) -> None:
+        """Deleted words stay in an index until its segments are merged. Small steps let other writes in between."""
 
         async def step(sql: Sql, pages: int) -> bool:
             before = self._writer.raw.total_changes
-            await sql.execute("INSERT INTO call_index (call_index, rank) VALUES ('merge', ?)", pages)
+            await sql.execute(f"INSERT INTO {index} ({index}, rank) VALUES ('merge', ?)", pages)
             return self._writer.raw.total_changes - before > 1
 
-        async with self._merging:
-            pages = -_MERGE_PAGES  # a negative number starts a merge of everything, and a positive one goes on with it
-            while await self.write(step, pages):
-                pages = _MERGE_PAGES
+        pages = -_MERGE_PAGES  # a negative number starts a merge of everything, and a positive one goes on with it
+        while await self.write(step, pages):
+            pages = _MERGE_PAGES
 
     async def hold_shards(self) -> None:
         await asyncio.Event().wait()  # a file lock lasts as long as its process

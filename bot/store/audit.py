@@ -1,35 +1,38 @@
-"""Moderators' searches through tool calls."""
+"""Moderators' searches through tool calls and exchanges."""
 
 import re
+from collections.abc import Sequence
 
-from bot.domain.audit import Selection, Tally, Visibility
-from bot.domain.calls import CallRecord
-from bot.domain.ids import LAST_ID
-from bot.store import calls
-from bot.store.database import Sql, marks
+from bot.domain.audit import Page, Selection, Tally, Visibility
+from bot.domain.records import CallRecord, ExchangeRecord
+from bot.store import records
+from bot.store.database import Row, SearchIndex, Sql, marks
 from bot.store.spacing import spaced
 
+CALLS = SearchIndex("call_index", "tool_calls", ("query", "result"))
+EXCHANGES = SearchIndex("exchange_index", "exchanges", ("question", "reply"))
+SYMBOL_SEARCH_ROWS = 20_000
+
+# Each with its tags in the index.
 _MARKS = {
-    "flagged": "c.flagged = 1",
-    "reported": "c.reported = 1",
-    "unreviewed": "c.reviewed = 0",
-    "reviewed": "c.reviewed = 1",
-    "hidden": "c.hidden = 1",
+    "flagged": ("c.flagged = 1", ["isflagged"]),
+    "reported": ("c.reported = 1 AND c.reviewed = 0", ["isreported", "isunreviewed"]),
+    "unreviewed": ("c.reviewed = 0", ["isunreviewed"]),
+    "reviewed": ("c.reviewed = 1", ["isreviewed"]),
+    "hidden": ("c.hidden = 1", ["ishidden"]),
 }
-SYMBOL_SEARCH_CALLS = 20_000
 
 
-async def search(
-    sql: Sql, visibility: Visibility, selection: Selection, *, before: int, limit: int, skip: int = 0
-) -> list[CallRecord]:
-    """The newest matching calls with ids below `before`."""
-    source, id_column, arguments = _matching(sql, visibility, selection)
-    query = f"SELECT c.* FROM {source} AND {id_column} < ? ORDER BY {id_column} DESC LIMIT ? OFFSET ?"
-    return await calls.from_rows(sql, await sql.fetch(query, *arguments, before, limit, skip), reviews=True)
+async def search_calls(sql: Sql, visibility: Visibility, selection: Selection, page: Page) -> list[CallRecord]:
+    return await records.of_calls(sql, await _search(sql, CALLS, visibility, selection, page))
+
+
+async def search_exchanges(sql: Sql, visibility: Visibility, selection: Selection, page: Page) -> list[ExchangeRecord]:
+    return await records.of_exchanges(sql, await _search(sql, EXCHANGES, visibility, selection, page))
 
 
 async def tally(sql: Sql, visibility: Visibility, selection: Selection) -> list[Tally]:
-    source, _, arguments = _matching(sql, visibility, selection)
+    source, _, arguments = await _matching(sql, CALLS, visibility, selection)
     rows = await sql.fetch(
         f"""SELECT c.name, c.agent, c.member_id, count(*) AS calls,
         count(CASE WHEN c.state = 'failed' THEN 1 END) AS failed
@@ -40,48 +43,65 @@ async def tally(sql: Sql, visibility: Visibility, selection: Selection) -> list[
 
 
 async def recent_tools(sql: Sql, visibility: Visibility) -> list[str]:
-    return sorted(
-        {record.call.name for record in await search(sql, visibility, Selection(), before=LAST_ID, limit=200)}
-    )
+    return sorted({row["name"] for row in await _search(sql, CALLS, visibility, Selection(), Page(200))})
 
 
-def _matching(sql: Sql, visibility: Visibility, selection: Selection) -> tuple[str, str, list[object]]:
+def visible(visibility: Visibility) -> tuple[str, list[object]]:
+    """`Visibility.covers` as a condition on `c`, with its arguments."""
+    if visibility.channels is None:
+        return "c.guild_id = ?", [visibility.guild_id]
+    let_in = f"c.member_id = ? OR c.conversation_id = ? OR c.channel_id IN {marks(visibility.private_threads_in)}"
+    condition = f"c.guild_id = ? AND c.channel_id IN {marks(visibility.channels)} AND (c.private = 0 OR {let_in})"
+    inside = (visibility.member_id, visibility.inside_id, *visibility.private_threads_in)
+    return condition, [visibility.guild_id, *visibility.channels, *inside]
+
+
+async def _search(
+    sql: Sql, index: SearchIndex, visibility: Visibility, selection: Selection, page: Page
+) -> Sequence[Row]:
+    """Newest first."""
+    if visibility.channels == frozenset():
+        return []
+    source, id_column, arguments = await _matching(sql, index, visibility, selection)
+    beyond, order = (">", "ASC") if page.upwards else ("<", "DESC")
+    query = f"SELECT c.* FROM {source} AND {id_column} {beyond} ? ORDER BY {id_column} {order} LIMIT ? OFFSET ?"
+    rows = await sql.fetch(query, *arguments, page.from_id, page.size, page.skip)
+    return rows[::-1] if page.upwards else rows
+
+
+async def _matching(
+    sql: Sql, index: SearchIndex, visibility: Visibility, selection: Selection
+) -> tuple[str, str, list[object]]:
     """The FROM and WHERE of a selection, the column to order it by, and its arguments."""
-    conditions: list[str] = []
-    arguments: list[object] = []
-    tags: list[list[str]] = []
+    condition, arguments = visible(visibility)
+    conditions = [condition]
+    tags = [[f"g{visibility.guild_id}"]]
+    if visibility.channels:
+        tags.append([f"c{channel_id}" for channel_id in visibility.channels])
 
-    def require(condition: str, *values: object, tagged: list[str] | None = None) -> None:
+    def require(condition: str, *values: object, tagged: Sequence[str] = ()) -> None:
         conditions.append(condition)
         arguments.extend(values)
-        if tagged:
-            tags.append(tagged)
+        tags.extend([tag] for tag in tagged)
 
-    require("c.guild_id = ?", visibility.guild_id, tagged=[f"g{visibility.guild_id}"])
-    if visibility.channels is not None:
-        require(
-            f"c.channel_id IN {marks(visibility.channels)}",
-            *visibility.channels,
-            tagged=[f"c{c}" for c in visibility.channels],
-        )
-        let_in = f"c.member_id = ? OR c.channel_id IN {marks(visibility.private_threads_in)}"
-        require(f"(c.private = 0 OR {let_in})", visibility.member_id, *visibility.private_threads_in)
     if selection.member_id:
         require("c.member_id = ?", selection.member_id, tagged=[f"m{selection.member_id}"])
     if selection.tool:
         require("c.name = ?", selection.tool, tagged=[f"t{selection.tool.encode().hex()}"])
     if selection.status in _MARKS:
-        require(_MARKS[selection.status], tagged=[f"is{selection.status}"])
+        condition, tagged = _MARKS[selection.status]
+        require(condition, tagged=tagged)
     elif selection.status:
         require("c.state = ?", selection.status, tagged=[f"is{selection.status}"])
 
     # Stray punctuation beside real words is no part of the search.
     words = [spaced(term) or term for term in selection.text.split() if any(map(str.isalnum, term))]
-    scan = sql.scan(words, tags)
-    if selection.text.strip() and not words:  # no index holds symbols, so only the newest calls are read through
+    scan = await sql.scan(index, words, tags)
+    if selection.text.strip() and not words:  # no index holds symbols, so only the newest rows are read through
         pattern = "%" + re.sub(r"[%_!]", r"!\g<0>", selection.text.strip()) + "%"
-        require("(c.query LIKE ? ESCAPE '!' OR c.result LIKE ? ESCAPE '!')", pattern, pattern)
-        oldest = f"SELECT id FROM tool_calls WHERE guild_id = ? ORDER BY id DESC LIMIT 1 OFFSET {SYMBOL_SEARCH_CALLS}"
+        either = " OR ".join(f"c.{column} LIKE ? ESCAPE '!'" for column in index.columns)
+        require(f"({either})", *[pattern] * len(index.columns))
+        oldest = f"SELECT id FROM {index.table} WHERE guild_id = ? ORDER BY id DESC LIMIT 1 OFFSET {SYMBOL_SEARCH_ROWS}"
         require(f"{scan.id_column} > coalesce(({oldest}), 0)", visibility.guild_id)
     require(scan.condition, *scan.arguments)
     if selection.since:

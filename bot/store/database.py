@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
+from bot.domain.rules import Shards
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -15,8 +17,17 @@ class Row(Protocol):
 
 
 @dataclass(frozen=True)
+class SearchIndex:
+    """A table whose texts can be searched by word."""
+
+    name: str
+    table: str
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Scan:
-    """How an engine walks tool_calls, as `c`, to find the ones that hold some words."""
+    """How an engine walks a table, as `c`, to find the ones that hold some words."""
 
     source: str
     id_column: str  # sorting and ranges on this one are fast
@@ -34,8 +45,11 @@ class Sql(Protocol):
 
     async def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None: ...
 
-    def scan(self, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
-        """Each list of `tags` is a set of alternatives. They repeat the caller's filters, as a hint for speed."""
+    async def scan(self, index: SearchIndex, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
+        """A word also finds those that begin with it, unless it is a single letter.
+
+        Each list of `tags` is a set of alternatives. They repeat the caller's filters, as a hint for speed.
+        """
 
 
 class Database(Protocol):
@@ -47,8 +61,11 @@ class Database(Protocol):
     async def write(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
         """Run a query function as one transaction, after the writes before it. An outage makes it run again."""
 
-    async def scrub(self, *, search_index: bool) -> None:
-        """Remove the traces that deleted rows have left in the engine's own files."""
+    async def scrub(self, *, urgent: bool = True) -> None:
+        """Remove the traces that deleted rows have left in the engine's own files.
+
+        That takes long in a large database. Unless it is urgent, it may first wait for other deletions.
+        """
 
     async def hold_shards(self) -> None:
         """Never returns. Raises StorageError if another process takes this one's shards over."""
@@ -72,6 +89,12 @@ def replacing(key: str, *columns: str) -> str:
 def marks(values: Collection[object]) -> str:
     """Placeholders for `IN`. With no values it matches nothing."""
     return f"({', '.join('?' * len(values)) or 'NULL'})"
+
+
+def served_by(shards: Shards) -> str:
+    """A condition on `guild_id`. What belongs to no server counts as the first shard's."""
+    shard = f"(CASE WHEN guild_id > 0 THEN (guild_id >> 22) % {shards.count} ELSE 0 END)"
+    return f"{shard} IN ({', '.join(map(str, shards.ids))})"
 
 
 def pack_ids(ids: Iterable[int]) -> str:

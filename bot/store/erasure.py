@@ -1,17 +1,13 @@
-"""Every way in which stored content goes away."""
+"""Takes deleted messages, threads and servers out of the database."""
 
 import json
-import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from bot.domain.answers import Paginate, on_one_page
-from bot.domain.ids import new_id
-from bot.domain.rules import Shards
-from bot.store import calls, channels, conversations, leftovers, messages, parts, posts, quotes, usage
-from bot.store.database import Row, Sql, first, insert, marks, replacing
+from bot.store import calls, channels, conversations, exchanges, messages, parts, posts, quotes, records
+from bot.store.database import Sql, first, marks
 
-_BATCH = 500
-_BLANK_MESSAGE = "gone = 1, asks = 0, text = '', author_id = 0, author_name = '', author_roles = ''"
+BLANK_MESSAGE = "gone = 1, asks = 0, text = '', author_id = 0, author_name = '', author_roles = ''"
 
 
 async def delete_message(sql: Sql, message_id: int, pages_of: Paginate = on_one_page) -> int:
@@ -22,10 +18,11 @@ async def delete_message(sql: Sql, message_id: int, pages_of: Paginate = on_one_
     if row is None:
         await _delete_post(sql, message_id, pages_of)
         return 0
-    await sql.execute(f"UPDATE messages SET {_BLANK_MESSAGE} WHERE id = ?", row["id"])
+    await sql.execute(f"UPDATE messages SET {BLANK_MESSAGE} WHERE id = ?", row["id"])
     for table in ("attachments", "quotes"):
         await sql.execute(f"DELETE FROM {table} WHERE message_id = ?", row["id"])
     await conversations.revise(sql, row["conversation_id"], row["turn_id"])
+    await exchanges.refresh_for(sql, row)
     return int(row["turn_id"]) if row["asks"] else 0
 
 
@@ -48,6 +45,7 @@ async def _delete_post(sql: Sql, post_id: int, pages_of: Paginate) -> None:
     await sql.execute("UPDATE turns SET parts = ? WHERE id = ?", parts.dump(kept), row["turn_id"])
     await calls.erase_provider_files(sql, "turn_id = ? AND card_id = ?", row["turn_id"], post_id)
     await posts.remove(sql, post_id)
+    await exchanges.refresh(sql, row["turn_id"])
     await conversations.revise(sql, row["conversation_id"], row["turn_id"])
 
 
@@ -90,6 +88,7 @@ async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
     for row in rows:
         await calls.erase_provider_files(sql, of_its_turns, *row)
         await calls.end_waits(sql, of_its_turns, *row)
+        await exchanges.lose_thread(sql, *row)
     await sql.execute_many("DELETE FROM conversations WHERE id = ?", rows)
     await sql.execute_many("DELETE FROM channels WHERE id = ?", rows)
     for row in rows:
@@ -99,87 +98,6 @@ async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
 async def leave_guild(sql: Sql, guild_id: int) -> None:
     await calls.erase_provider_files(sql, "guild_id = ?", guild_id)
     await channels.forget_server(sql, guild_id)
+    await records.remove(sql, "exchanges", "guild_id = ?", guild_id)
     for table in ("conversations", "channels", "preferences", "log_entries", "notices", "leftovers"):
         await sql.execute(f"DELETE FROM {table} WHERE guild_id = ?", guild_id)
-
-
-async def turns_led_by(sql: Sql, member_id: int) -> Sequence[Row]:
-    """The turns that read a message of the member, those since replaced too, and whether the member `asked`."""
-    return await sql.fetch(
-        """SELECT turn_id AS id, conversation_id, asks AS asked FROM messages WHERE author_id = ? AND turn_id <> 0
-        UNION SELECT id, conversation_id, 1 FROM turns WHERE asker_id = ?
-        UNION SELECT id, conversation_id, 1 FROM turns WHERE question_id IN (
-            SELECT id FROM messages WHERE author_id = ?)""",
-        member_id,
-        member_id,
-        member_id,
-    )
-
-
-async def forget(sql: Sql, member_id: int) -> int:
-    """Erase a member everywhere. Returns the number of tool calls that went too."""
-    await insert(sql, "forgotten", replacing("member_id", "forgotten_at"), member_id=member_id, forgotten_at=new_id())
-    erased_calls = await _delete_unmarked_calls(sql, "member_id = ?", member_id)
-    for turn in await turns_led_by(sql, member_id):
-        turn_id = turn["id"]
-        conversation_id = turn["conversation_id"]
-        if turn["asked"]:  # a bystander cannot wipe the record of what someone else had a tool do
-            erased_calls += await _delete_unmarked_calls(sql, "turn_id = ?", turn_id)
-        await calls.end_waits(sql, "turn_id = ?", turn_id)
-        await leftovers.add_unfinished_posts(sql, turn_id)
-        await sql.execute(
-            """UPDATE turns SET erased = 1, delivered = 1, state = 'stopped', parts = '[]', notice = '', remarks = '[]',
-            asker_id = 0, asker_name = '', asker_roles = '', payer_id = 0, payer_roles = '' WHERE id = ?""",
-            turn_id,
-        )
-        await quotes.remove_those_of_turn(sql, turn_id)
-        await conversations.revise(sql, conversation_id, turn_id)
-    await quotes.remove(sql, "author_id = ?", member_id)
-    for statement in (
-        "DELETE FROM attachments WHERE message_id IN (SELECT id FROM messages WHERE author_id = ?)",
-        "DELETE FROM quotes WHERE message_id IN (SELECT id FROM messages WHERE author_id = ?)",
-        f"UPDATE messages SET {_BLANK_MESSAGE} WHERE author_id = ?",
-        "UPDATE conversations SET pending_title = 'Conversation' WHERE starter_id = ? AND pending_title <> ''",
-        "UPDATE turns SET payer_id = 0, payer_roles = '' WHERE payer_id = ? AND payer_id <> 0",
-        "DELETE FROM preferences WHERE member_id = ?",
-    ):
-        await sql.execute(statement, member_id)
-    return erased_calls
-
-
-async def _delete_unmarked_calls(sql: Sql, condition: str, *arguments: object) -> int:
-    condition = f"{condition} AND flagged = 0 AND reported = 0"
-    await leftovers.add_unhidden_cards(sql, condition, *arguments)
-    await leftovers.add_open_entries(sql, condition, *arguments)
-    return await sql.execute(f"DELETE FROM tool_calls WHERE {condition}", *arguments)
-
-
-async def prune(sql: Sql, shards: Shards, before: int) -> int:
-    """Delete one batch of these shards' data that is older than an id. Returns how many rows went."""
-    # The terminal's conversations belong to no server, and count as the first shard's.
-    ours = f"(CASE WHEN guild_id > 0 THEN (guild_id >> 22) % {shards.count} ELSE 0 END) IN {marks(shards.ids)}"
-    in_ours = f"conversation_id IN (SELECT id FROM conversations WHERE {ours})"
-    await sql.execute(
-        f"""UPDATE conversations SET summary = '', summary_until = 0, revision = revision + 1
-        WHERE summary <> '' AND {ours} AND id IN (SELECT conversation_id FROM messages WHERE id < ?)""",
-        *shards.ids,
-        before,
-    )
-    has_old_messages = "conversation_id IN (SELECT conversation_id FROM messages WHERE id < ?)"
-    await conversations.erase_provider_summaries(sql, f"{has_old_messages} AND {in_ours}", before, *shards.ids)
-    await leftovers.add_unhidden_cards(sql, f"id < ? AND {ours}", before, *shards.ids)
-    deleted = 0
-    no_turns = "NOT EXISTS (SELECT 1 FROM turns WHERE conversation_id = conversations.id)"
-    for table, old in (
-        ("tool_calls", f"id < ? AND {ours}"),
-        ("messages", f"id < ? AND {in_ours}"),
-        ("turns", f"id < ? AND {in_ours}"),
-        ("notices", f"id < ? AND {ours}"),
-        ("channels", f"heard_until < ? AND {ours}"),
-        ("conversations", f"active_at < ? AND {ours} AND {no_turns}"),
-    ):
-        query = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {old} LIMIT {_BATCH})"
-        deleted += await sql.execute(query, before, *shards.ids)
-    await sql.execute(f"DELETE FROM usage WHERE day < ? AND {ours}", usage.today() - 31, *shards.ids)
-    await sql.execute(f"DELETE FROM suspensions WHERE ends_at < ? AND {ours}", time.time(), *shards.ids)
-    return deleted

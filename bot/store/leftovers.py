@@ -4,6 +4,13 @@ from enum import StrEnum
 
 from bot.store.database import Sql, insert, replacing
 
+_UNHIDDEN = {
+    "tool_calls": """SELECT card_id AS post_id, guild_id, conversation_id FROM tool_calls
+        WHERE card_due = 1 AND hidden = 1 AND card_id <> 0 AND {}""",
+    "exchanges": """SELECT p.id AS post_id, guild_id, conversation_id FROM posts p
+        JOIN (SELECT * FROM exchanges WHERE redraw_due = 1 AND hidden = 1 AND {}) e ON e.id = p.turn_id""",
+}
+
 
 class Chore(StrEnum):
     """What has to happen to a post. The values are stored."""
@@ -18,27 +25,22 @@ async def add(sql: Sql, post_id: int, guild_id: int, channel_id: int, chore: Cho
     await insert(sql, "leftovers", conflict, id=post_id, guild_id=guild_id, channel_id=channel_id, chore=chore)
 
 
-async def add_unhidden_cards(sql: Sql, condition: str, *arguments: object) -> None:
-    """Of these calls, which are about to go, the cards on which Hide has yet to take effect."""
-    query = "SELECT card_id, guild_id, conversation_id FROM tool_calls WHERE card_due = 1 AND hidden = 1"
-    for row in await sql.fetch(f"{query} AND card_id <> 0 AND {condition}", *arguments):
-        await add(sql, row["card_id"], row["guild_id"], row["conversation_id"], Chore.DELETE)
+async def add_unhidden_posts(sql: Sql, table: str, condition: str, *arguments: object) -> None:
+    """Of these calls or exchanges, which are about to go, the posts on which Hide has yet to take effect."""
+    if query := _UNHIDDEN.get(table):
+        for row in await sql.fetch(query.format(condition), *arguments):
+            await add(sql, row["post_id"], row["guild_id"], row["conversation_id"], Chore.DELETE)
 
 
-async def add_open_entries(sql: Sql, condition: str, *arguments: object) -> None:
-    """Of these calls, the log entries that may be asking for approval."""
+async def add_open_entries(sql: Sql, guild_id: int) -> None:
+    """The server's log entries that may be asking for approval."""
     rows = await sql.fetch(
-        f"""SELECT e.message_id, e.guild_id, e.channel_id FROM log_entries e
-        JOIN (SELECT id, state FROM tool_calls WHERE {condition}) c ON c.id = e.call_id
-        WHERE e.message_id <> 0 AND (c.state = 'waiting' OR e.shown < e.version)""",
-        *arguments,
+        """SELECT e.message_id, e.channel_id FROM log_entries e JOIN tool_calls c ON c.id = e.subject_id
+        WHERE c.guild_id = ? AND e.message_id <> 0 AND (c.state = 'waiting' OR e.shown < e.version)""",
+        guild_id,
     )
     for row in rows:
-        await add(sql, row["message_id"], row["guild_id"], row["channel_id"], Chore.RETIRE)
-
-
-async def add_open_entries_of_guild(sql: Sql, guild_id: int) -> None:
-    await add_open_entries(sql, "guild_id = ?", guild_id)
+        await add(sql, row["message_id"], guild_id, row["channel_id"], Chore.RETIRE)
 
 
 async def add_unfinished_posts(sql: Sql, turn_id: int) -> None:
@@ -61,9 +63,10 @@ async def in_channel(sql: Sql, channel_id: int) -> dict[int, Chore]:
 
 
 async def channels_due(sql: Sql) -> dict[int, int]:
-    """The channels with leftovers or with cards to redraw, each with its guild."""
+    """The channels with leftovers or with posts to redraw, each with its guild."""
     rows = await sql.fetch(
         """SELECT channel_id, guild_id FROM leftovers
-        UNION SELECT conversation_id, guild_id FROM tool_calls WHERE card_due = 1"""
+        UNION SELECT conversation_id, guild_id FROM tool_calls WHERE card_due = 1
+        UNION SELECT conversation_id, guild_id FROM exchanges WHERE redraw_due = 1"""
     )
     return {row["channel_id"]: row["guild_id"] for row in rows}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bot.domain.history import Conversation, Member, Message, Outline
-from bot.store import attachments, channels, conversations, quotes, servers
+from bot.store import attachments, channels, conversations, exchanges, quotes, servers
 from bot.store.database import Row, Sql, first, insert, pack_ids, unpack_ids
 
 _BY_EITHER_ID = (
@@ -80,13 +80,14 @@ async def hand_over(sql: Sql, message_id: int, copy_id: int, text: str) -> bool:
     """Only the copy's words stay, so that a mistaken pair keeps nothing that is no longer on show."""
     rows = await sql.fetch(
         """UPDATE messages SET copy_id = ?, text = ? WHERE id = ? AND gone = 0 AND copy_id = 0
-        RETURNING conversation_id, turn_id""",
+        RETURNING id, conversation_id, turn_id""",
         copy_id,
         text,
         message_id,
     )
     for row in rows:
         await conversations.revise(sql, row["conversation_id"], row["turn_id"])
+        await exchanges.refresh_for(sql, row)
     return bool(rows)
 
 
@@ -113,11 +114,13 @@ async def is_stored_or_quoted(sql: Sql, message_id: int) -> bool:
 async def readable(sql: Sql, guild_id: int, author_id: int, message_id: int) -> bool:
     """Whether a message that was found in Discord, in a thread's past or as a quote, may be shown to a model."""
     erased = await sql.fetch(
-        f"""SELECT 1 FROM forgotten WHERE member_id = ? AND forgotten_at > ?
+        f"""SELECT 1 FROM erasures WHERE member_id = ? AND id > ? AND (guild_id IS NULL OR guild_id = ?)
         UNION ALL SELECT 1 FROM ({_BY_EITHER_ID}) m WHERE gone = 1
-        UNION ALL SELECT 1 FROM posts JOIN turns ON turns.id = posts.turn_id WHERE posts.id = ? AND erased = 1""",
+        UNION ALL SELECT 1 FROM posts JOIN turns ON turns.id = posts.turn_id
+            WHERE posts.id = ? AND (erased = 1 OR hidden = 1)""",
         author_id,
         message_id,
+        guild_id,
         message_id,
         message_id,
         message_id,
@@ -137,6 +140,7 @@ async def edit(sql: Sql, message_id: int, text: str | None, attachment_ids: Coll
         await sql.execute("UPDATE messages SET text = ? WHERE id = ?", text, row["id"])
         await quotes.remove_unlinked(sql, row["id"], text)
         await conversations.revise(sql, row["conversation_id"], row["turn_id"])
+        await exchanges.refresh_for(sql, row)
 
 
 async def from_rows(sql: Sql, rows: Sequence[Row], *, images: int, characters: int) -> list[Message]:

@@ -50,6 +50,15 @@ def without_summaries(stored: Iterable[Json]) -> list[Json]:
     return [ERASED if part.get("is_summary") else part for part in stored]
 
 
+def hidden(stored: Sequence[Json]) -> list[Json]:
+    """Without the reply's words. Every part keeps its position."""
+    kept = [part if "call" in part or "break" in part else ERASED for part in stored]
+    texts = [position for position, part in enumerate(stored) if part.get("text", "").strip()]
+    for position in texts[-1:]:
+        kept[position] = {"text": "[hidden by a moderator]"}
+    return kept
+
+
 def without_provider_data(stored: Json) -> Json:
     if "opaque" in stored:
         return ERASED

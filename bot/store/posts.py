@@ -1,6 +1,7 @@
 """The Discord messages that show each turn."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 from bot.store.database import Sql, first, insert, marks, pack_ids, replacing, unpack_ids
 
@@ -40,3 +41,16 @@ async def delivered_in(sql: Sql, conversation_id: int, limit: int) -> list[int]:
 async def agent_of(sql: Sql, post_id: int) -> str:
     row = await first(sql, "SELECT agent FROM posts JOIN turns ON turns.id = turn_id WHERE posts.id = ?", post_id)
     return str(row["agent"]) if row else ""
+
+
+async def of_replies(sql: Sql, turn_ids: Collection[int]) -> defaultdict[int, list[int]]:
+    """Each turn's posts that are no cards, in order."""
+    rows = await sql.fetch(
+        f"""SELECT id, turn_id FROM posts p WHERE turn_id IN {marks(turn_ids)}
+        AND NOT EXISTS (SELECT 1 FROM tool_calls c WHERE c.turn_id = p.turn_id AND card_id = p.id) ORDER BY id""",
+        *turn_ids,
+    )
+    found = defaultdict(list)
+    for row in rows:
+        found[row["turn_id"]].append(row["id"])
+    return found

@@ -1,12 +1,11 @@
-"""Each server's rules, suspensions and spending."""
+"""Each server's rules and suspensions."""
 
 import time
-from collections.abc import Callable
 
 from pydantic import TypeAdapter
 
-from bot.domain.rules import ServerRules, Suspension
-from bot.store.database import Sql, first, insert, replacing
+from bot.domain.rules import ServerRules, Standing, Suspension
+from bot.store.database import Row, Sql, first, insert, replacing
 
 _RULES = TypeAdapter(ServerRules)
 _IN_FORCE = "guild_id = ? AND (ends_at IS NULL OR ends_at > ?)"
@@ -17,16 +16,14 @@ async def rules(sql: Sql, guild_id: int) -> ServerRules:
     return _RULES.validate_json(row["rules"]) if row else ServerRules()
 
 
-async def change_rules(sql: Sql, guild_id: int, change: Callable[[ServerRules], ServerRules]) -> ServerRules:
-    new = change(await rules(sql, guild_id))
+async def save_rules(sql: Sql, guild_id: int, new: ServerRules) -> None:
     conflict = replacing("guild_id", "log_channel_id", "rules")
     stored = _RULES.dump_json(new).decode()
     await insert(sql, "servers", conflict, guild_id=guild_id, log_channel_id=new.log_channel_id, rules=stored)
-    return new
 
 
 async def suspend(sql: Sql, guild_id: int, suspension: Suspension) -> None:
-    conflict = replacing("guild_id, member_id", "suspended_by", "ends_at")
+    conflict = replacing("guild_id, member_id", "suspended_by", "ends_at", "standing", "reason")
     await insert(sql, "suspensions", conflict, guild_id=guild_id, **vars(suspension))
 
 
@@ -38,9 +35,13 @@ async def unsuspend(sql: Sql, guild_id: int, member_id: int) -> bool:
 async def suspension(sql: Sql, guild_id: int, member_id: int) -> Suspension | None:
     query = f"SELECT * FROM suspensions WHERE {_IN_FORCE} AND member_id = ?"
     row = await first(sql, query, guild_id, time.time(), member_id)
-    return Suspension(member_id, row["suspended_by"], row["ends_at"]) if row else None
+    return _suspension(row) if row else None
 
 
 async def suspensions(sql: Sql, guild_id: int) -> list[Suspension]:
     rows = await sql.fetch(f"SELECT * FROM suspensions WHERE {_IN_FORCE} ORDER BY member_id", guild_id, time.time())
-    return [Suspension(row["member_id"], row["suspended_by"], row["ends_at"]) for row in rows]
+    return list(map(_suspension, rows))
+
+
+def _suspension(row: Row) -> Suspension:
+    return Suspension(row["member_id"], row["suspended_by"], row["ends_at"], Standing(row["standing"]), row["reason"])

@@ -8,8 +8,8 @@ from bot.store.database import Sql, marks
 # A table comes after those that it refers to.
 TABLES = (
     *("conversations", "messages", "attachments", "turns", "posts", "tool_calls", "call_files", "reviews"),
-    *("log_entries", "preferences", "channels", "forgotten", "facts", "servers", "suspensions", "usage"),
-    *("notices", "leftovers", "quotes"),
+    *("log_entries", "preferences", "channels", "erasures", "facts", "servers", "suspensions", "usage"),
+    *("notices", "leftovers", "quotes", "exchanges", "grants", "changes", "occasions", "spending"),
 )
 _WITH_FILES = ("attachments", "call_files")
 

@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 from bot.domain.calls import ToolCall
 from bot.domain.history import Member, Omission, Turn, TurnState
-from bot.domain.phrases import Mention, Moment, Name, Phrase, Remark, Value
+from bot.domain.phrases import Phrase, Remark
 from bot.domain.text import Json
 from bot.domain.usage import ByModel, Usage, estimated
-from bot.store import parts
+from bot.store import parts, phrases
 from bot.store.database import Row, pack_ids, unpack_ids
 
 
@@ -34,11 +34,10 @@ def at_the_start(turn: Turn) -> Json:
 def progress(turn: Turn) -> Json:
     """The columns that change while a turn runs, but for its parts."""
     notice = turn.notice or Phrase("")
-    values = {name: value if isinstance(value, str) else asdict(value) for name, value in notice.values.items()}
     return {
         "state": turn.state,
         "notice": notice.text,
-        "notice_values": json.dumps(values),
+        "notice_values": phrases.dump_values(notice),
         "remarks": json.dumps([asdict(remark) if remark.why else remark.what for remark in turn.remarks]),
         "thought_seconds": float(turn.thought_seconds),
         "tokens": turn.tokens,
@@ -48,6 +47,8 @@ def progress(turn: Turn) -> Json:
 
 
 def turn_in(row: Row, stored_parts: list[Json], calls: Mapping[int, ToolCall]) -> Turn:
+    if row["hidden"]:
+        stored_parts = parts.hidden(stored_parts)
     return Turn(
         id=row["id"],
         conversation_id=row["conversation_id"],
@@ -64,6 +65,7 @@ def turn_in(row: Row, stored_parts: list[Json], calls: Mapping[int, ToolCall]) -
         thought_seconds=row["thought_seconds"],
         usage=usage_in(row),
         attempts=row["attempts"],
+        hidden=bool(row["hidden"]),
         omitted={Omission(kind): until for kind, until in json.loads(row["omitted"]).items()},
     )
 
@@ -76,17 +78,7 @@ def usage_in(row: Row) -> ByModel:
 
 
 def _notice_in(row: Row) -> Phrase | None:
-    if not row["notice"]:
-        return None
-    return Phrase(row["notice"], {name: _value(value) for name, value in json.loads(row["notice_values"]).items()})
-
-
-def _value(stored: str | Json) -> Value:
-    if isinstance(stored, str):
-        return stored
-    if "at" in stored:
-        return Moment(**stored)
-    return Name(**stored) if "text" in stored else Mention(**stored)
+    return phrases.load(row["notice"], row["notice_values"]) if row["notice"] else None
 
 
 def _remark(stored: str | Json) -> Remark:

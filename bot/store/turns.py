@@ -8,7 +8,7 @@ from bot.domain.calls import ToolCall
 from bot.domain.history import Conversation, Member, Turn, TurnState
 from bot.domain.ids import LAST_ID
 from bot.domain.usage import ByModel
-from bot.store import calls, conversations, messages, parts, quotes, turn_rows
+from bot.store import calls, conversations, exchanges, log_entries, messages, parts, quotes, turn_rows
 from bot.store.database import Row, Sql, first, insert
 
 _WAITING = "conversation_id = ? AND turn_id = 0 AND asks = 1"
@@ -18,6 +18,7 @@ _UNDELIVERED = "delivered = 0 AND erased = 0 AND state <> 'running'"
 async def add(sql: Sql, turn: Turn) -> None:
     await insert(sql, "turns", **turn_rows.at_the_start(turn))
     await _claim_messages(sql, turn)
+    await exchanges.add(sql, turn.id)
 
 
 async def _claim_messages(sql: Sql, turn: Turn) -> None:
@@ -90,6 +91,22 @@ async def hand_back(sql: Sql, conversation_id: int, turn_id: int) -> None:
     if await last_question(sql, conversation_id, turn_id):
         query = "UPDATE messages SET turn_id = 0 WHERE conversation_id = ? AND turn_id = ?"
         await sql.execute(query, conversation_id, turn_id)
+        await exchanges.refresh(sql, turn_id)
+
+
+async def waiting_in(sql: Sql, guild_id: int) -> list[tuple[int, Member]]:
+    """Who has a question waiting in which of the server's conversations."""
+    rows = await sql.fetch(
+        """SELECT DISTINCT conversation_id, author_id, author_name, author_roles
+        FROM messages m JOIN conversations c ON c.id = conversation_id
+        WHERE turn_id = 0 AND asks = 1 AND guild_id = ?""",
+        guild_id,
+    )
+    return [(row["conversation_id"], messages.author_of(row)) for row in rows]
+
+
+async def waive_questions_of(sql: Sql, conversation_id: int, member_id: int) -> None:
+    await sql.execute(f"UPDATE messages SET asks = 0 WHERE {_WAITING} AND author_id = ?", conversation_id, member_id)
 
 
 async def waive_questions(sql: Sql, conversation_id: int) -> int:
@@ -115,6 +132,8 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: 
         elif await calls.exists(sql, call.id):
             # Moderators' records outlive a deleted thread, so one that exists still gets its ending.
             await calls.save(sql, conversation, turn, replace(call, files=(), pictures=()))
+    if saved and not turn.running:
+        await exchanges.refresh(sql, turn.id)
     return bool(saved)
 
 
@@ -127,6 +146,8 @@ async def supersede(sql: Sql, old: Turn, new: Turn) -> Turn:
     await insert(sql, "turns", **turn_rows.at_the_start(new))
     query = "UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = ?"
     await sql.execute(query, new.id, old.conversation_id, old.id)
+    await exchanges.refresh(sql, old.id)
+    await exchanges.add(sql, new.id)
     return replace(old, state=TurnState.REPLACED, parts=())
 
 
@@ -142,6 +163,7 @@ async def get(sql: Sql, turn_id: int) -> Turn | None:
 
 async def mark_delivered(sql: Sql, turn: Turn) -> None:
     await sql.execute("UPDATE turns SET delivered = 1 WHERE id = ? AND state = ?", turn.id, turn.state)
+    await log_entries.outdate(sql, turn.id)  # they can now lead to the reply
 
 
 async def undelivered(sql: Sql) -> list[tuple[int, int]]:
@@ -170,7 +192,7 @@ async def from_rows(sql: Sql, rows: Sequence[Row], *, files: bool = False, pictu
     """Of the pictures that providers made, the newest `pictures` come with their calls."""
     stored = [json.loads(row["parts"]) for row in rows]
     with_calls = [row["id"] for row, own in zip(rows, stored, strict=True) if any("call" in part for part in own)]
-    found = {record.call.id: record.call for record in await calls.of_turns(sql, with_calls, files=files)}
+    found = {call.id: call for call in await calls.of_turns(sql, with_calls, files=files)}
     for call_id, copies in (await calls.newest_pictures(sql, list(found.values()), pictures)).items():
         found[call_id] = replace(found[call_id], pictures=tuple(copies))
     return [turn_rows.turn_in(row, own, found) for row, own in zip(rows, stored, strict=True)]

@@ -1,32 +1,46 @@
-"""The tokens that each member has spent, by day, provider and model."""
+"""What has been spent, by day: for a month by member, and for a year without members."""
 
 import time
 from dataclasses import asdict, fields
 
+from bot.domain.history import Conversation, Turn
 from bot.domain.ids import DAY
+from bot.domain.money import Spent
 from bot.domain.usage import Usage
-from bot.store.database import Sql, insert
+from bot.store.database import Row, Sql, insert
 
-_COUNTS = ("tokens", *(field.name for field in fields(Usage)))
-_SUMS = ", ".join(f"{count} = usage.{count} + excluded.{count}" for count in _COUNTS)
+DAYS_BY_MEMBER = 31
+DAYS_IN_TOTAL = 366
+
+_SUMS = "sum(tokens) AS tokens, sum(cost) AS cost, sum(priced) AS priced"
 
 
 def today() -> int:
     return int(time.time() // DAY)
 
 
-async def add(sql: Sql, guild_id: int, member_id: int, provider: str, model: str, usage: Usage) -> None:
+async def add(sql: Sql, conversation: Conversation, turn: Turn, model: str, usage: Usage) -> None:
+    key = {"guild_id": conversation.guild_id, "day": today(), "model": model}
     await insert(
         sql,
         "usage",
-        f"(guild_id, day, member_id, provider, model) DO UPDATE SET {_SUMS}",
-        guild_id=guild_id,
-        day=today(),
-        member_id=member_id,
-        provider=provider,
-        model=model,
+        _adding_up("usage", "member_id, provider", *(field.name for field in fields(Usage))),
+        **key,
+        member_id=turn.payer.id,
+        provider=turn.provider,
         tokens=usage.total,
         **asdict(usage),
+    )
+    await insert(
+        sql,
+        "spending",
+        _adding_up("spending", "agent, channel_id", "cost", "priced"),
+        **key,
+        agent=turn.agent,
+        channel_id=conversation.channel_id if conversation.guild_id > 0 else 0,  # a direct one stands for its member
+        tokens=usage.total,
+        cost=usage.cost,
+        priced=usage.priced,
     )
 
 
@@ -40,3 +54,24 @@ async def spent(sql: Sql, guild_id: int, member_id: int) -> tuple[int, int]:
         today(),
     )
     return int(row["own"] or 0), int(row["total"] or 0)
+
+
+async def total_since(sql: Sql, guild_id: int, day: int) -> Spent:
+    (row,) = await sql.fetch(f"SELECT {_SUMS} FROM spending WHERE guild_id = ? AND day >= ?", guild_id, day)
+    return _spent_in(row)
+
+
+async def sums_by(sql: Sql, column: str, guild_id: int, day: int) -> dict[str, Spent]:
+    """Since that day, by agent, model, channel_id or member_id."""
+    table = "usage" if column == "member_id" else "spending"
+    query = f"SELECT {column} AS name, {_SUMS} FROM {table} WHERE guild_id = ? AND day >= ? GROUP BY {column}"
+    return {str(row["name"]): _spent_in(row) for row in await sql.fetch(query, guild_id, day)}
+
+
+def _spent_in(row: Row) -> Spent:
+    return Spent(int(row["tokens"] or 0), int(row["cost"] or 0), int(row["priced"] or 0))
+
+
+def _adding_up(table: str, rest_of_key: str, *counts: str) -> str:
+    sums = ", ".join(f"{count} = {table}.{count} + excluded.{count}" for count in ("tokens", *counts))
+    return f"(guild_id, day, model, {rest_of_key}) DO UPDATE SET {sums}"

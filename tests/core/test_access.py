@@ -46,9 +46,9 @@ async def test_anothers_thread_is_read_once_and_then_listened_to(chat):
 
 
 BARRIERS = {
-    "in this channel": lambda servers: servers.set_access(MANAGER, False, channel_id=CHANNEL),
-    "with your roles": lambda servers: servers.set_access(MANAGER, True, role_id=MODS),
-    "suspended": lambda servers: servers.suspend(MOD, ALICE.member.id, hours=None, is_manager=False),
+    "in this channel": lambda core: core.servers.set_access(MANAGER, False, {}, channel_id=CHANNEL),
+    "with your roles": lambda core: core.servers.set_access(MANAGER, True, {}, role_id=MODS),
+    "suspended": lambda core: core.suspensions.suspend(MOD, ALICE, hours=None),
 }
 
 
@@ -57,7 +57,7 @@ async def test_asking_checking_retrying_and_choosing_agree_on_who_may(chat, word
     chat.start()
     await chat.ask()
     if words in BARRIERS:
-        await BARRIERS[words](chat.core.servers)
+        await BARRIERS[words](chat.core)
     elif words == "limited to roles":
         chat.start(roles=(str(MODS),))
     else:
@@ -77,7 +77,7 @@ async def test_asking_checking_retrying_and_choosing_agree_on_who_may(chat, word
 async def test_the_front_ends_obstacle_is_given_only_to_those_who_may_ask(chat):
     chat.start()
     barred = replace(IN_CHANNEL, obstacle="No threads here.")
-    await chat.core.servers.suspend(MOD, BOB.member.id, hours=2, is_manager=False)
+    await chat.core.suspensions.suspend(MOD, BOB, hours=2)
     with pytest.raises(Refusal, match="No threads"):
         await chat.core.conversations.check(ALICE, barred)
     with pytest.raises(Refusal, match="suspended") as refused:
@@ -133,7 +133,7 @@ async def test_only_a_question_that_joins_ones_own_is_not_counted(chat):
 async def test_who_may_stop_reset_and_choose(chat):
     chat.start()
     controls = chat.core.controls
-    await chat.core.servers.set_access(MANAGER, False, role_id=MODS)
+    await chat.core.servers.set_access(MANAGER, False, {}, role_id=MODS)
     chat.model.hold()
     await chat.send("hi")
     await until(lambda: chat.model.prompts)
@@ -150,7 +150,7 @@ async def test_changing_the_rules_takes_a_rank(chat):
     for attempt in (
         servers.set_log(MOD, 1, 0),
         servers.set_tool_rule(ALICE, "*", Rule.DENY),
-        servers.suspend(MOD, MANAGER.member.id, hours=1, is_manager=True),
+        chat.core.suspensions.suspend(MOD, MANAGER, hours=1),
     ):
         with pytest.raises(Refusal, match="Manage"):
             await attempt
@@ -164,7 +164,7 @@ async def test_a_suspension_takes_back_a_question_and_bars_edits(chat):
     chat.model.hold()
     await chat.send("smuggled question", by=BOB)
     await until(lambda: len(chat.model.prompts) == 2)
-    await chat.core.servers.suspend(MOD, BOB.member.id, hours=None, is_manager=False)
+    await chat.core.suspensions.suspend(MOD, BOB, hours=None)
     await chat.core.history.edit(Edit(older.id, GUILD, BOB.member, "smuggled edit", (), by_author=True))
     await chat.ask("well?")
     assert chat.model.read() == ["well?"]

@@ -9,10 +9,11 @@ from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
 from bot.domain.phrases import Mention
 from bot.domain.prompts import CallDelta
+from bot.domain.records import Action
 from bot.domain.rules import Limits, Rule
-from bot.store import calls
+from bot.store import records
 from bot.tools.functions import function_tool
-from rig.in_process import ALICE, BOB, MANAGER, MOD, until
+from rig.in_process import ALICE, BOB, MANAGER, MOD, until, viewing
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ async def test_an_approval_outlives_a_restart_and_runs_once_for_its_asker(chat, 
     call_id = await request(chat)
     await chat.restart()
     await waiting_call(chat)
-    decisions = [chat.core.moderation.decide(actor, call_id, approve=True) for actor in (MOD, MANAGER)]
+    decisions = [chat.core.moderation.decide(viewing(actor), call_id, Action.APPROVE) for actor in (MOD, MANAGER)]
     (late,) = filter(None, await asyncio.gather(*decisions, return_exceptions=True))
     assert (await chat.answer()).text == "Fine." and rung == ["alice"]
     assert "already approved" in str(late) and isinstance(late.phrase.values["moderator"], Mention)
@@ -58,10 +59,10 @@ async def test_only_a_moderator_decides_and_only_a_manager_on_their_own_request(
     call_id = await request(chat, MOD)
     for actor, words in ((BOB, "for moderators"), (MOD, "your own request")):
         with pytest.raises(Refusal, match=words):
-            await chat.core.moderation.decide(actor, call_id, approve=True)
-    await chat.core.moderation.decide(MANAGER, call_id, approve=False)
+            await chat.core.moderation.decide(viewing(actor), call_id, Action.APPROVE)
+    await chat.core.moderation.decide(viewing(MANAGER), call_id, Action.DENY)
     assert (await chat.answer()).calls[0].state is CallState.DENIED and not rung
-    await chat.core.moderation.decide(MANAGER, await request(chat, MANAGER), approve=True)
+    await chat.core.moderation.decide(viewing(MANAGER), await request(chat, MANAGER), Action.APPROVE)
     await chat.answer()
     assert rung == ["max"]
 
@@ -72,7 +73,7 @@ async def test_a_moderator_cannot_approve_a_call_by_retrying_anothers_question(c
     chat.model.will(CallDelta("key", "ring"))
     await chat.core.controls.retry(MOD, chat.place)
     with pytest.raises(Refusal, match="your own request"):
-        await chat.core.moderation.decide(MOD, await waiting_call(chat), approve=True)
+        await chat.core.moderation.decide(viewing(MOD), await waiting_call(chat), Action.APPROVE)
 
 
 async def test_a_wait_expires_and_the_model_is_told(chat, start, rung):
@@ -81,7 +82,7 @@ async def test_a_wait_expires_and_the_model_is_told(chat, start, rung):
     turn = await chat.ask()
     assert turn.text == "Fine." and "expired" in turn.calls[0].result and not rung
     with pytest.raises(Refusal, match="expired"):
-        await chat.core.moderation.decide(MOD, turn.calls[0].id, approve=True)
+        await chat.core.moderation.decide(viewing(MOD), turn.calls[0].id, Action.APPROVE)
 
 
 async def test_a_stop_withdraws_the_request(chat, start):
@@ -89,14 +90,14 @@ async def test_a_stop_withdraws_the_request(chat, start):
     call_id = await request(chat)
     await chat.core.controls.stop(ALICE, chat.place)
     await chat.answer()
-    assert (await chat.db.read(calls.get, call_id)).call.state is CallState.INTERRUPTED
+    assert (await chat.db.read(records.get, call_id)).call.state is CallState.INTERRUPTED
 
 
 async def test_a_rule_that_is_tightened_during_the_wait_holds(chat, start, rung):
     start()
     call_id = await request(chat)
     await chat.core.servers.set_tool_rule(MOD, "r*", Rule.DENY)
-    await chat.core.moderation.decide(MOD, call_id, approve=True)
+    await chat.core.moderation.decide(viewing(MOD), call_id, Action.APPROVE)
     assert (await chat.answer()).calls[0].state is CallState.DENIED and not rung
     await chat.ask()
     assert chat.model.prompts[-1].tools == ()

@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 from bot.domain import ids
-from bot.domain.calls import Action, File
+from bot.domain.calls import File
 from bot.domain.history import Attachment, TurnState
+from bot.domain.records import Action
 from bot.domain.rules import Shards
-from bot.store import calls, messages
+from bot.store import messages
 from rig.bodies import completion, message, noise, output_text, response, text_block
 from rig.objections import blocks_of
 from rig.script import Fail, Finish, Refuse, Say, Think, Tool
@@ -75,7 +76,7 @@ async def test_a_change_costs_claude_only_the_thinking_after_it(chat, change, ke
         case "deletion":
             await chat.core.eraser.delete_message(second.question_id)
         case "hide":
-            await chat.db.write(calls.review, second.calls[0].id, 9, Action.HIDE)
+            await chat.review(second.calls[0].id, Action.HIDE)
         case "tools":
             chat.start("anthropic")
         case "instructions":
@@ -230,7 +231,7 @@ async def test_a_paused_turn_goes_back_block_for_block_and_stays_so(chat):
 async def test_a_hidden_result_does_not_return_in_a_citation(chat):
     chat.start("anthropic", server_tools=("web_search",))
     chat.backend.will(message(SEARCH, FOUND, text_block("Midday.", CITATION)))
-    await chat.db.write(calls.review, (await chat.ask()).calls[0].id, 9, Action.HIDE)
+    await chat.review((await chat.ask()).calls[0].id, Action.HIDE)
     await chat.ask()
     assert "Midday." in chat.last_request and "At noon." not in chat.last_request
 

@@ -7,7 +7,7 @@ from bot.domain.errors import Refusal
 from bot.domain.history import TurnState
 from bot.domain.places import Addressee, Pick
 from bot.domain.prompts import CallDelta
-from bot.store import calls
+from bot.store import records
 from bot.tools.functions import function_tool
 from rig.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, until
 
@@ -53,7 +53,7 @@ async def test_a_call_is_logged_under_and_billed_to_the_member_who_asked_for_it(
     await chat.send("nice weather")
     release.set()
     (call,) = (await chat.turns())[1].calls
-    assert call.result == "bob" and (await chat.db.read(calls.get, call.id)).member_id == BOB.member.id
+    assert call.result == "bob" and (await chat.db.read(records.get, call.id)).member_id == BOB.member.id
     assert contexts == [TurnContext(BOB.member, "agent", "small", GUILD, CHANNEL, chat.place.id)]
     assert (await chat.spent(BOB), await chat.spent(ALICE)) == (240, 120)
 
@@ -68,7 +68,9 @@ async def test_a_retry_belongs_to_the_asker_and_is_paid_for_by_who_retried_even_
     chat.model.will(CallDelta("key", "whoami"))
     await chat.restart()
     (turn,) = await chat.turns()
-    assert turn.calls[0].result == "alice" and (await chat.db.read(calls.get, turn.calls[0].id)).member_name == "alice"
+    assert (
+        turn.calls[0].result == "alice" and (await chat.db.read(records.get, turn.calls[0].id)).member_name == "alice"
+    )
     assert (await chat.spent(ALICE), await chat.spent(MOD)) == (120, 240)
 
 
@@ -156,7 +158,7 @@ async def test_a_retry_that_loses_its_payer_does_not_go_on_at_the_askers_cost(ch
     await chat.core.controls.retry(MOD, chat.place)
     await until(lambda: len(chat.model.prompts) == 2)
     if fate == "suspended":
-        await chat.core.servers.suspend(MANAGER, MOD.member.id, hours=1, is_manager=False)
+        await chat.core.suspensions.suspend(MANAGER, MOD, hours=1)
     else:
         await chat.core.eraser.forget(MOD.member.id)
     assert (await chat.answer()).state is TurnState.STOPPED and await chat.spent(ALICE) == 120
@@ -165,6 +167,6 @@ async def test_a_retry_that_loses_its_payer_does_not_go_on_at_the_askers_cost(ch
 async def test_a_suspended_members_question_is_not_retried(chat):
     chat.start()
     await chat.ask()
-    await chat.core.servers.suspend(MOD, ALICE.member.id, hours=1, is_manager=False)
+    await chat.core.suspensions.suspend(MOD, ALICE, hours=1)
     with pytest.raises(Refusal, match="suspended"):
         await chat.core.controls.retry(MOD, chat.place)

@@ -8,7 +8,7 @@ from bot.core.services.transcripts import conversation_json, conversation_markdo
 from bot.domain.answers import readable_answer, sources_of
 from bot.domain.calls import MAX_FILE_BYTES, Action
 from bot.domain.history import Source, TurnState
-from bot.store import calls, posts, transfer
+from bot.store import posts, transfer
 from rig.backend import API_KEY
 from rig.bodies import completion, drawing, encoded, message, noise, output_text, response, text_block
 from rig.in_process import ALICE, GUILD, until
@@ -207,7 +207,7 @@ async def test_made_files_go_with_their_answer_unless_flagged(chat, erasure, fla
     turn = await answer(chat, "responses", response(drawing(PLOT)))
     await chat.db.write(posts.save, 77, turn.id, [0], [turn.calls[0].id])
     if flagged:
-        await chat.db.write(calls.review, turn.calls[0].id, 9, Action.FLAG)
+        await chat.review(turn.calls[0].id, Action.FLAG)
     match erasure:
         case "card":
             await chat.core.eraser.delete_message(77)
@@ -222,7 +222,7 @@ async def test_made_files_go_with_their_answer_unless_flagged(chat, erasure, fla
 
 async def test_a_hidden_picture_does_not_go_back(chat):
     turn = await answer(chat, "responses", response(drawing(PLOT)), vision=True)
-    await chat.db.write(calls.review, turn.calls[0].id, 9, Action.HIDE)
+    await chat.review(turn.calls[0].id, Action.HIDE)
     await chat.ask()
     assert "input_image" not in chat.last_request and "heron" not in chat.last_request
 

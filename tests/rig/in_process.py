@@ -11,15 +11,18 @@ from typing import TypeVar
 from aiohttp import web
 
 from bot.backends.client import Backends, http_client
+from bot.backends.prices import ListPrices
 from bot.core.masking import Masker
 from bot.core.tasks import Tasks
 from bot.core.wiring import Core, build_core
 from bot.domain import prompts
 from bot.domain.agents import Agent, Provider
+from bot.domain.audit import Viewer, Visibility
 from bot.domain.history import Attachment, Conversation, Member, Message, Turn
 from bot.domain.ids import new_id
 from bot.domain.places import Addressee, Intent, Place, PlaceKind
 from bot.domain.prompts import Event, Prompt, TextDelta, UsageReport
+from bot.domain.records import Action, Record
 from bot.domain.rules import Actor, Limits, Shards
 from bot.domain.tools import Tool
 from bot.domain.usage import Usage
@@ -39,8 +42,13 @@ ALICE = Actor(Member(1, "alice"), GUILD, (CHANNEL,))
 BOB = Actor(Member(2, "bob"), GUILD, (CHANNEL,))
 MOD = Actor(Member(3, "morgan", frozenset({MODS})), GUILD, (CHANNEL,), manages_messages=True)
 MANAGER = Actor(Member(4, "max"), GUILD, (CHANNEL,), manages_server=True)
+OWNER = Actor(Member(5, "olive"), GUILD, (CHANNEL,), manages_server=True, administers=True, server_owner_id=5)
 _KINDS = {"responses": "openai-responses"}
 _PATHS = {"responses": "/openai/v1", "holoworld": "/holoworld"}
+
+
+def viewing(actor: Actor) -> Viewer:
+    return Viewer(actor, Visibility(GUILD, actor.member.id, frozenset({CHANNEL})))
 
 
 def new_thread() -> Place:
@@ -118,7 +126,9 @@ class Chat:
         tools = Tools([function_tool(calculator), *offered], {}, [])
         backend: prompts.Backend = self.backends if dialect else self.model
         masker = Masker([API_KEY])
-        self._build = lambda: build_core(self.db, backend, tools, agents, limits or Limits(), masker, self.tasks)
+        self._build = lambda: build_core(
+            self.db, backend, ListPrices(), tools, agents, limits or Limits(), masker, self.tasks
+        )
         self.core = self._build()
 
     async def restart(self) -> None:
@@ -147,6 +157,9 @@ class Chat:
         await self.core.conversations.submit(admission, [message])
         return message
 
+    def message(self, text: str, by: Actor = ALICE) -> Message:
+        return Message(new_id(), by.member, text)
+
     async def answer(self) -> Turn:
         await self.core.dispatcher.idle()
         return await self.db.read(turns.get, (await self.db.read(turns.latest, self.place.id)).id)
@@ -162,6 +175,9 @@ class Chat:
 
     async def stored(self) -> Conversation:
         return await self.db.read(conversations.get, self.place.id)
+
+    async def review(self, subject_id: int, action: Action, by: Actor = MOD) -> Record:
+        return await self.core.moderation.review(viewing(by), subject_id, action)
 
     async def spent(self, actor: Actor) -> int:
         return (await self.core.servers.budget_of(actor)).member.used

@@ -32,6 +32,11 @@ async def browse(stage, *queries, channel=None):
     return thread
 
 
+def entries(stage):
+    """The log's messages about calls and exchanges."""
+    return [message for message in stage.replies(stage.mod_channel) if message["components"]]
+
+
 async def search(stage, user=None, **filters):
     return await stage.slash(user or stage.mod, stage.general, "audit search", **filters)
 
@@ -49,9 +54,9 @@ async def test_flag_review_hide_and_unhide_record_who_and_when(desk):
     await desk.submit(desk.mod, await desk.press(desk.mod, await desk.button(log, "Flag"), "Flag"), "look at this")
     await desk.until(lambda: desk.card(log, f"Flagged by <@{desk.mod['id']}> <t:", "look at this"), "the note")
     assert "nasty" in desk.answer(await search(desk, status="unreviewed"))
-    assert "for moderators" in desk.answer(await desk.press(desk.alice, desk.replies(log)[0], "Hide"))
-    await desk.press(desk.mod, desk.replies(log)[0], "Mark reviewed")
-    await desk.press(desk.mod, desk.replies(log)[0], "Hide")
+    assert "for moderators" in desk.answer(await desk.press(desk.alice, entries(desk)[0], "Hide"))
+    await desk.press(desk.mod, entries(desk)[0], "Mark reviewed")
+    await desk.press(desk.mod, entries(desk)[0], "Hide")
     assert "nasty" not in desk.answer(await search(desk, status="unreviewed"))
 
     card = await desk.button(thread, "Details")
@@ -63,7 +68,7 @@ async def test_flag_review_hide_and_unhide_record_who_and_when(desk):
     assert "nasty" not in (await desk.exchange(desk.alice, thread, "what did it say?"))[1].text
     await desk.press(desk.mod, await desk.button(log, "Unhide"), "Unhide")
     await desk.sees(thread, "about nasty")
-    assert len(desk.replies(log)) == 1
+    assert len(entries(desk)) == 1
 
 
 async def test_a_report_pings_only_the_role_that_the_server_chose(desk):
@@ -74,7 +79,7 @@ async def test_a_report_pings_only_the_role_that_the_server_chose(desk):
     assert "already" in desk.answer(await desk.press(desk.bob, card, "Report"))
     await desk.sees(desk.mod_channel, "A member reported")
     await desk.quiet()
-    assert len(desk.replies(desk.mod_channel)) == 1 and desk.world.pings == [role["id"]]
+    assert len(entries(desk)) == 1 and desk.world.pings == [role["id"]]
     desk.world.pings.clear()
 
 
@@ -90,7 +95,7 @@ async def test_a_broken_log_channel_slows_no_reply_and_loses_no_record(desk):
     desk.rest.faults.append(Fault("create_message", 503, applied=True))
     await desk.start()
     await desk.until(lambda: desk.card(channel, "first") and desk.card(channel, "second"), "both entries")
-    assert len(desk.replies(channel)) == 2
+    assert len(entries(desk)) == 2
 
 
 @pytest.mark.both_engines

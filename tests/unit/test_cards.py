@@ -5,12 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.discord_ui.render.cards import cards_post
+from bot.discord_ui.render.hits import hits_post
 from bot.discord_ui.render.posts import width, without_extras
-from bot.discord_ui.render.records import details_post, entry_post, hits_post
+from bot.discord_ui.render.records import details_post, entry_post
 from bot.discord_ui.render.replies import Renderer
-from bot.domain.calls import Action, CallRecord, CallState, File, Review, ToolCall
+from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Citation, Member, Source, Text, Turn, TurnState
 from bot.domain.phrases import Moment, Phrase, Remark
+from bot.domain.records import Action, CallRecord, ExchangeRecord, Review
 from rig.shapes import check_message
 
 ID = 2**62
@@ -19,7 +21,16 @@ awkward = st.builds(
     st.lists(st.sampled_from(["a", "問", "🧵", "`", "```", "\n", "\x01", '"', "\\", "*", " "]), max_size=6),
     st.sampled_from([1, 30, 3000]),
 )
-calls = st.builds(ToolCall, st.just(ID), awkward, st.just("key"), awkward, awkward, st.sampled_from(CallState))
+calls = st.builds(
+    ToolCall,
+    st.just(ID),
+    awkward,
+    st.just("key"),
+    awkward,
+    awkward,
+    st.sampled_from(CallState),
+    grantable=st.booleans(),
+)
 
 
 def fits(post):
@@ -47,9 +58,13 @@ def test_any_burst_of_calls_fits_every_limit(burst, text, state):
 @given(calls, awkward)
 def test_moderators_views_fit_every_limit(call, text):
     reviews = (Review(Action.FLAG, ID, 1e9, text[:200]),) * 20
-    record = CallRecord(call, ID, ID, ID, False, ID, ID, text, text, text, ID, True, True, True, reviews)
-    hits = [replace(record, call=replace(call, id=ID + number)) for number in range(5)]
-    assert fits(entry_post(record)) and fits(hits_post(hits, 1)) and fits(details_post(call))
+    facts = dict.fromkeys(["id", "guild_id", "channel_id", "conversation_id", "turn_id", "member_id", "reply_id"], ID)
+    facts |= dict.fromkeys(["member_name", "agent", "model", "question", "reply"], text)
+    facts |= {"private": False, "flagged": True, "reported": True, "hidden": True, "reviews": reviews}
+    exchange = ExchangeRecord(**facts, watched=(text[:100] or "a",) * 9, calls=(call,) * 20)
+    for record in (CallRecord(**facts, call=call, card_id=ID), exchange):
+        hits = [replace(record, id=ID + number) for number in range(5)]
+        assert fits(entry_post(record)) and fits(hits_post(hits, 1, text[:9].split())) and fits(details_post(record))
 
 
 def test_fifteen_calls_share_three_messages_and_a_cut_is_marked():

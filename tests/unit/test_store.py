@@ -9,8 +9,8 @@ from typing import get_args
 
 import pytest
 
-from bot.domain.audit import Selection, Visibility
-from bot.domain.calls import Action, CallState, File, ToolCall
+from bot.domain.audit import Page, Selection, Visibility
+from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.history import (
     Attachment,
@@ -29,11 +29,28 @@ from bot.domain.history import (
 )
 from bot.domain.ids import id_at, new_id
 from bot.domain.phrases import Moment, Phrase
+from bot.domain.records import Action
 from bot.domain.rules import Shards
 from bot.domain.usage import Usage
 from bot.engines import common, postgres, sqlite_files
 from bot.engines.urls import open_database
-from bot.store import audit, calls, conversations, erasure, history, messages, parts, transfer, turns, usage
+from bot.store import (
+    audit,
+    calls,
+    conversations,
+    exchanges,
+    forgetting,
+    history,
+    log_entries,
+    messages,
+    parts,
+    records,
+    retention,
+    reviews,
+    transfer,
+    turns,
+    usage,
+)
 
 ALICE, BOB = Member(1, "alice", frozenset({7})), Member(2, "bob")
 GUILD = 2 << 22
@@ -69,8 +86,12 @@ async def loaded(db, place=HERE):
     return await db.read(history.load, place.id, after=0, until=2**63 - 1, limit=99, images=9)
 
 
+async def flag(db, subject_id):
+    await db.write(reviews.add, await db.read(records.get, subject_id), 9, Action.FLAG)
+
+
 async def found(db, selection, visibility=EVERYTHING):
-    return [r.call.query for r in await db.read(audit.search, visibility, selection, before=2**63 - 1, limit=99)]
+    return [r.call.query for r in await db.read(audit.search_calls, visibility, selection, Page(99))]
 
 
 @pytest.mark.both_engines
@@ -115,7 +136,7 @@ async def test_a_search_has_filters_and_shows_only_what_the_caller_can_view(db):
     await answered(db, query="private", place=replace(HERE, id=11, private=True))
     await answered(db, query="staff", place=replace(HERE, id=12, channel_id=21))
     await answered(db, query="elsewhere", place=replace(HERE, id=13, guild_id=0))
-    await db.write(calls.review, old.calls[0].id, 9, Action.FLAG)
+    await flag(db, old.calls[0].id)
     assert await found(db, Selection(), Visibility(GUILD, 9, frozenset({20}))) == ["failed", "old"]
     assert await found(db, Selection(), Visibility(GUILD, 9, frozenset({20}), frozenset({20}))) == [
         "private",
@@ -141,10 +162,10 @@ async def test_forgetting_keeps_only_flagged_calls_and_counters(db):
     _, flagged = await answered(db, query="flagged")
     await answered(db, query="ordinary")
     bobs = await answered(db, BOB, query="bobs")
-    await db.write(calls.review, flagged.calls[0].id, 9, Action.FLAG)
+    await flag(db, flagged.calls[0].id)
     await db.write(conversations.save_compaction, replace(HERE, summary="alice said", summary_until=bobs[1].id))
-    await db.write(usage.add, GUILD, ALICE.id, "p", "model", Usage(120))
-    await db.write(erasure.forget, ALICE.id)
+    await db.write(usage.add, HERE, flagged, "model", Usage(120))
+    await db.write(forgetting.forget, ALICE.id)
     assert await loaded(db) == list(bobs) and await found(db, Selection()) == ["bobs", "flagged"]
     assert (await db.read(conversations.get, HERE.id)).summary == ""
     assert await db.read(usage.spent, GUILD, ALICE.id) == (120, 120)
@@ -155,13 +176,14 @@ async def test_retention_prunes_old_data_of_its_own_shards_only(db):
     other_shard = replace(HERE, id=11, guild_id=3 << 22)
     await answered(db, at=time.time() - 999)
     theirs, recent = await answered(db, place=other_shard, at=time.time() - 998), await answered(db, query="new")
-    while await db.write(erasure.prune, Shards(2, (0,)), id_at(time.time() - 60)):
+    while await db.write(retention.prune, Shards(2, (0,)), id_at(time.time() - 60)):
         pass
     assert (await loaded(db), await loaded(db, other_shard)) == (list(recent), list(theirs))
     assert await found(db, Selection()) == ["new"]
 
 
 RELEASED_ROWS = (
+    "INSERT INTO forgotten VALUES (77, 5)",
     """INSERT INTO conversations (id, guild_id, channel_id, starter_id, agent, model, private, owned, pending_title,
     active_at) VALUES (10, 8388608, 20, 1, 'agent', 'model', 0, 1, '', 10)""",
     """INSERT INTO turns (id, conversation_id, question_id, asker_id, asker_name, asker_roles, agent, model, provider,
@@ -179,6 +201,8 @@ RELEASED_ROWS = (
     """INSERT INTO attachments (message_id, position, id, name, problem, text, media_type, data)
     VALUES (11, 0, 5, 'n.txt', '', 'notes', '', ?)""",
     f"INSERT INTO usage VALUES (8388608, {usage.today()}, 1, 120)",
+    "INSERT INTO reviews VALUES (15, 13, 9, 'flag', 'look')",
+    "INSERT INTO log_entries (call_id, guild_id) VALUES (13, 8388608)",
     "INSERT INTO call_files VALUES (13, 0, 'a.txt', 'text/plain', ?)",
 )
 
@@ -209,7 +233,15 @@ async def test_what_the_first_release_stored_opens_whole(database_url, path, mon
         assert await db.read(usage.spent, GUILD, ALICE.id) == (125, 125)
         assert await found(db, Selection("tide")) == ["tide times"]
         question, *_ = await db.read(history.whole, 10, limit=9)
-        await db.write(erasure.forget, 2)
+        while await db.write(exchanges.fill_in, Shards()):
+            pass
+        (exchange,) = await db.read(audit.search_exchanges, EVERYTHING, Selection("when"), Page(9))
+        assert (exchange.question, exchange.reply) == ("when\n[file n.txt]", "So.")
+        assert [review.note for review in (await db.read(records.get, 13)).reviews] == ["look"]
+        assert (await db.read(log_entries.next_due, GUILD)).subject_id == 13
+        assert not await db.read(messages.readable, GUILD, 77, 4)
+        assert (await db.read(usage.total_since, GUILD, 0)).tokens == 125
+        await db.write(forgetting.forget, 2)
         unquoted, *_ = await db.read(history.whole, 10, limit=9)
     assert question.spoken == "alice: [replying to bob: at high tide]\nwhen\n[n.txt]\nnotes\n[end]"
     assert "high tide" not in unquoted.spoken
@@ -291,14 +323,14 @@ async def test_a_lost_connection_that_postgres_still_holds_does_not_keep_the_sha
 async def test_every_table_is_in_the_copy_to_postgres(db, path):
     with closing(sqlite3.connect(path)) as raw:
         tables = {name for (name,) in raw.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-    assert {name for name in tables if not name.startswith("call_index")} == {*transfer.TABLES, "schema_versions"}
+    assert {name for name in tables if "_index" not in name} == {*transfer.TABLES, "schema_versions"}
 
 
 @pytest.mark.both_engines
 async def test_a_bystander_cannot_erase_the_record_of_anothers_call(db):
     await db.write(messages.add, HERE, [Message(new_id(), BOB, "lol", asks=False)])
     await answered(db)
-    await db.write(erasure.forget, BOB.id)
+    await db.write(forgetting.forget, BOB.id)
     assert await found(db, Selection()) == ["tide times"]
 
 
@@ -306,8 +338,8 @@ async def test_erased_words_leave_a_search_index_of_many_segments(db, path):
     await answered(db, query="zanzibarbara")
     for number in range(60):
         await answered(db, BOB, query=" ".join(f"w{number}x{n}" for n in range(2000)))
-    await db.write(erasure.forget, ALICE.id)
-    await db.scrub(search_index=True)
+    await db.write(forgetting.forget, ALICE.id)
+    await db.scrub()
     assert not any(b"anzibarbara" in file.read_bytes() for file in path.parent.iterdir())
 
 

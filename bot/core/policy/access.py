@@ -1,11 +1,12 @@
 """The one check for every way in: messages, commands, autocomplete, buttons and the terminal."""
 
+import time
 from collections import deque
 from enum import Enum, auto
 
 from cachetools import TTLCache
 
-from bot.domain.errors import Refusal
+from bot.domain.errors import Paused, Refusal
 from bot.domain.history import DIRECT, TERMINAL
 from bot.domain.phrases import Moment, Phrase
 from bot.domain.rules import Actor, Limits, ServerRules, Suspension
@@ -33,16 +34,18 @@ class Access:
 
     async def check(self, actor: Actor, rank: Rank = Rank.MEMBER) -> ServerRules:
         """Raise a Refusal that says why not, or return the server's rules."""
-
-        async def read(sql: Sql) -> tuple[ServerRules, Suspension | None]:
-            rules = await servers.rules(sql, actor.guild_id)
-            return rules, await servers.suspension(sql, actor.guild_id, actor.member.id)
-
         if rank is Rank.ANYONE or actor.guild_id == TERMINAL:
             return ServerRules()
+        return await self._db.read(self.check_in, actor, rank)
+
+    async def check_in(self, sql: Sql, actor: Actor, rank: Rank = Rank.MEMBER) -> ServerRules:
+        """For callers inside a transaction."""
+        if actor.guild_id == TERMINAL:
+            return ServerRules()
         self._check_switched_on(actor.guild_id)
-        rules, suspension = await self._db.read(read)
-        # Managers keep the moderators' commands, or a suspension could never be undone.
+        rules = await servers.rules(sql, actor.guild_id)
+        suspension = await servers.suspension(sql, actor.guild_id, actor.member.id)
+        # Managers keep the moderators' commands: they could take the bot's permissions away in any case.
         if suspension and not (actor.manages_server and rank is not Rank.MEMBER):
             raise Refusal(_suspended(suspension))
         if rank is Rank.MANAGER and not actor.manages_server:
@@ -74,6 +77,15 @@ class Access:
                 raise Refusal("My owner has not switched me on in direct messages.")
         elif self._limits.allowed_guilds and guild_id not in self._limits.allowed_guilds:
             raise Refusal("My owner has not switched me on in this server.")
+
+
+def check_not_paused(rules: ServerRules, asked_at: float) -> None:
+    """What was asked during a pause is not answered later either."""
+    if rules.pause and rules.is_paused(time.time()):
+        end = Moment(int(rules.pause.ends_at)) if rules.pause.ends_at else "they resume me"
+        raise Paused(Phrase("The moderators have paused me until {end}. Please ask again after that.", {"end": end}))
+    if rules.is_paused(asked_at):
+        raise Paused("I was paused when you asked this. Please ask again.")
 
 
 def _suspended(suspension: Suspension) -> Phrase:

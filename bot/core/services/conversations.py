@@ -1,16 +1,17 @@
 """The one way in for a question. It decides what a message is, whether the member may ask, and who answers."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bot.core.policy.access import Access
+from bot.core.policy.access import Access, check_not_paused
 from bot.core.policy.agents import Agents, Roster
 from bot.core.policy.budgets import Budgets
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Message
-from bot.domain.ids import new_id
+from bot.domain.ids import new_id, time_of
 from bot.domain.phrases import Name, Phrase
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Actor, Limits
@@ -24,6 +25,7 @@ NO_PICK = Pick()
 class Admission:
     """Leave to store one member's message. Nothing is stored without it."""
 
+    actor: Actor
     conversation: Conversation  # its id is 0 while it has no thread
     needs_past: bool = False  # the bot is joining someone else's thread
     messages_above: int = 0  # how many a mention may bring along
@@ -84,7 +86,7 @@ class Conversations:
 
     async def check(self, actor: Actor, place: Place, pick: Pick = NO_PICK) -> Choice:
         """Raise the Refusal that would keep a question from being answered. It changes and counts nothing."""
-        await self._access.check(actor)
+        check_not_paused(await self._access.check(actor), time.time())
         choice = await self._check_place_and_agent(actor, place, Intent.QUESTION, pick)
         await self._check_budget(actor)
         return choice
@@ -94,6 +96,8 @@ class Conversations:
     ) -> Admission:
         """Raises a Refusal. Unless it has been `counted`, a question counts against the member's rate as of `at`."""
         rules = await self._access.check(actor)
+        if intent is Intent.QUESTION:
+            check_not_paused(rules, at)
         choice = await self._check_place_and_agent(actor, place, intent, pick)
         conversation = choice.conversation
         if intent is Intent.QUESTION:
@@ -105,6 +109,7 @@ class Conversations:
                 self._access.count_turn(actor, at)
         is_joining = not (conversation.owned or conversation.last_asker_id)
         return Admission(
+            actor,
             conversation,
             needs_past=intent is Intent.QUESTION and (is_joining or conversation.lacks_past),
             messages_above=self._limits.context_messages
@@ -115,8 +120,16 @@ class Conversations:
 
     async def submit(self, admission: Admission, said: Sequence[Message], *, wake: bool = True) -> None:
         """Without `wake`, the caller has more to submit, and calls `wake` after the last."""
-        await self._db.write(messages.add, admission.conversation, said)
-        if wake and any(message.asks for message in said):
+
+        async def store(sql: Sql) -> None:
+            rules = await self._access.check_in(sql, admission.actor)  # reading its files took time
+            if asks:
+                check_not_paused(rules, time_of(said[-1].id))
+            await messages.add(sql, admission.conversation, said)
+
+        asks = any(message.asks for message in said)
+        await self._db.write(store)
+        if wake and asks:
             self.wake(admission.conversation.id)
 
     def wake(self, conversation_id: int) -> None:

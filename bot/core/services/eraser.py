@@ -7,19 +7,24 @@ from contextlib import contextmanager
 
 from cachetools import TTLCache
 
+from bot.core.policy.access import Access, Rank
+from bot.core.tasks import Tasks
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.answers import Paginate, on_one_page
 from bot.domain.ids import DAY, id_at
-from bot.domain.rules import Shards
-from bot.store import erasure, messages, quotes
+from bot.domain.phrases import Mention, Phrase
+from bot.domain.rules import Actor, Shards
+from bot.store import changes, erasure, forgetting, messages, quotes, retention
 from bot.store.database import Database, Sql
 
 
 class Eraser:
     """Erases what is stored, and stops the running turns that this upsets."""
 
-    def __init__(self, db: Database, dispatcher: Dispatcher) -> None:
+    def __init__(self, db: Database, access: Access, dispatcher: Dispatcher, tasks: Tasks) -> None:
+        self._tasks = tasks
         self._db = db
+        self._access = access
         self._dispatcher = dispatcher
         self._discarded: TTLCache[int, bool] = TTLCache(10_000, 3600)
 
@@ -58,7 +63,7 @@ class Eraser:
         elif ids or is_quoted:
             await self._db.write(erasure.delete_conversations, [*ids, channel_id])
         if ids:
-            await self._db.scrub(search_index=False)
+            self._tasks.spawn(self._db.scrub(urgent=False))
 
     async def leave_if(self, has_left: Callable[[int], bool]) -> None:
         """Erase the servers that removed the bot while it was away."""
@@ -66,27 +71,40 @@ class Eraser:
             await self.delete_place(guild_id, None)
 
     async def forget(self, member_id: int) -> None:
-        async def erase(sql: Sql) -> tuple[Collection[int], int]:
-            led = {turn["id"] for turn in await erasure.turns_led_by(sql, member_id)}
-            return led, await erasure.forget(sql, member_id)
+        """In every server, at the member's own request."""
+        await self._erase(member_id, None)
+
+    async def erase_member(self, manager: Actor, member_id: int) -> None:
+        """In the manager's server."""
+        await self._access.check(manager, Rank.MANAGER)
+        what = Phrase("erased the data of {member}", {"member": Mention(member_id)})
+        await self._db.write(changes.add, manager.guild_id, manager.member.id, what, about_id=member_id)
+        await self._erase(member_id, manager.guild_id)
+
+    async def _erase(self, member_id: int, guild_id: int | None) -> None:
+        async def erase(sql: Sql) -> Collection[int]:
+            led = {turn["id"] for turn in await forgetting.turns_led_by(sql, member_id, guild_id)}
+            await forgetting.forget(sql, member_id, guild_id)
+            return led
 
         for live in self._dispatcher.live:
-            if live.running and live.turn.retried_by and live.turn.retried_by.id == member_id:
+            is_retry = live.turn.retried_by is not None and live.turn.payer.id == member_id
+            if live.running and is_retry and guild_id in (None, live.conversation.guild_id):
                 await self._dispatcher.stop(live)  # it is about to lose its payer
-        turn_ids, erased_calls = await self._db.write(erase)
+        turn_ids = await self._db.write(erase)
         for live in self._dispatcher.live:
             if live.id in turn_ids and live.running:
                 live.muted = True
                 await self._dispatcher.withdraw(live)
             elif live.id in turn_ids:
                 live.abandon()  # what an outage has held back must not come out now
-        await self._db.scrub(search_index=erased_calls > 0)
+        await self._db.scrub()
 
     async def prune(self, shards: Shards, days: int) -> None:
-        before = id_at(time.time() - days * DAY)
-        pruned = False
-        while await self._db.write(erasure.prune, shards, before):
+        """With 0 days, the history is kept for good, and only what has a life of its own goes."""
+        pruned = await self._db.write(retention.expire, shards)
+        while days and await self._db.write(retention.prune, shards, id_at(time.time() - days * DAY)):
             pruned = True
             await asyncio.sleep(0.1)  # live turns go first
         if pruned:
-            await self._db.scrub(search_index=False)
+            await self._db.scrub(urgent=False)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from bot.core.freshness import Freshness
 from bot.core.services.eraser import Eraser
-from bot.domain.history import Entry, Member, Outline
+from bot.domain.audit import Viewer
+from bot.domain.errors import Refusal
+from bot.domain.history import Conversation, Entry, Member, Outline
 from bot.store import conversations, history, messages, posts, quotes, servers
 from bot.store.database import Database, Sql
 
@@ -75,6 +77,12 @@ class History:
             *(Outline(n, n) for n in await self._db.read(posts.delivered_in, conversation_id, limit)),
             *await self._db.read(messages.outline, conversation_id, limit),
         ]
+
+    async def export(self, viewer: Viewer, conversation: Conversation, *, limit: int) -> list[Entry]:
+        place = (conversation.guild_id, conversation.channel_id, conversation.id)
+        if not viewer.visibility.covers(*place, private=conversation.private, asker_id=conversation.starter_id):
+            raise Refusal("You may not read this thread's history, so I cannot export it for you.")
+        return await self.entries(conversation.id, limit=limit)
 
     async def entries(self, conversation_id: int, *, limit: int) -> list[Entry]:
         """The newest of a conversation, across resets."""

@@ -1,20 +1,23 @@
-"""What moderators and members do with tool calls: find them, decide on them, and review them."""
+"""What moderators and members do with tool calls and exchanges: read, report, decide on and review them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from bot.core.live import LiveTurn
+from bot.core.masking import Masker
 from bot.core.policy.access import Access, Rank
 from bot.core.policy.agents import Agents
 from bot.core.turn.dispatcher import Dispatcher
-from bot.domain.audit import Selection, Tally, Visibility
-from bot.domain.calls import Action, CallRecord, CallState, ToolCall
+from bot.domain.audit import Viewer, Visibility
+from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import Refusal
-from bot.domain.ids import LAST_ID
 from bot.domain.phrases import Mention, Phrase
+from bot.domain.records import MAX_NOTE, Action, CallRecord, Change, ExchangeRecord, Record
 from bot.domain.rules import Actor
-from bot.domain.tools import Toolbox
-from bot.store import audit, calls, log_entries, turns
-from bot.store.database import Database
+from bot.domain.text import one_line
+from bot.domain.tools import matches
+from bot.store import changes, erasure, exchanges, grants, occasions, records, reviews, turns
+from bot.store.database import Database, Sql
 
 _TOO_LATE = {
     CallState.DENIED: "This call was already denied.",
@@ -22,88 +25,169 @@ _TOO_LATE = {
     CallState.INTERRUPTED: "This call was withdrawn when its reply ended.",
     CallState.FAILED: "This call has already failed.",
 }
+_NOT_ON_ONES_OWN = (Action.REVIEW, Action.UNFLAG, Action.HIDE, Action.UNHIDE)
+
+
+class Gone(Refusal):
+    """The record has been erased, or is not for this member to see."""
 
 
 @dataclass(frozen=True)
 class Moderation:
-    """A search shows only what the given Visibility covers. Deciding and reviewing check the member's rank."""
+    """Each method checks the member's rank, and that they may read the thread in question."""
 
     _db: Database
     _access: Access
     _agents: Agents
-    _toolbox: Toolbox
     _dispatcher: Dispatcher
+    _masker: Masker
 
-    async def record(self, guild_id: int, call_id: int) -> CallRecord:
-        record = await self._db.read(calls.get, call_id)
-        if record is None or record.guild_id != guild_id:
-            raise Refusal("This tool call is no longer stored.")
-        return record
+    async def open(self, viewer: Viewer, subject_id: int) -> Record:
+        await self._access.check(viewer.actor, Rank.MODERATOR)
+        return await self._visible(viewer.visibility, subject_id)
 
-    async def details(self, actor: Actor, call_id: int) -> ToolCall:
+    async def details(self, viewer: Viewer, subject_id: int) -> Record:
         """Only moderators get what has been hidden."""
-        rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
-        call = (await self.record(actor.guild_id, call_id)).call
-        return call if rules.moderates(actor) else call.public()
+        rules = await self._access.check(viewer.actor, Rank.MEMBER_OR_MODERATOR)
+        record = await self._visible(viewer.visibility, subject_id)
+        if rules.moderates(viewer.actor):
+            return record
+        if not isinstance(record, CallRecord):
+            raise Refusal("This is for moderators.")
+        return replace(record, call=record.call.public(), reply="", reviews=())
 
-    async def visible_record(self, visibility: Visibility, call_id: int) -> CallRecord:
-        record = await self.record(visibility.guild_id, call_id)
-        if not visibility.covers(record):
-            raise Refusal("This tool call is from a channel that you cannot view.")
-        return record
+    async def for_the_log(self, subject_id: int) -> Record | Change | None:
+        record = await self._db.read(records.get, subject_id)
+        return self._masked(record) if record else await self._db.read(changes.get, subject_id)
 
-    async def decide(self, actor: Actor, call_id: int, *, approve: bool) -> None:
-        await self._access.check(actor, Rank.MODERATOR)
-        record = await self.record(actor.guild_id, call_id)
-        requesters = {record.member_id, *await self._db.read(turns.requesters, record.turn_id)}
-        if record.call.state is CallState.WAITING and actor.member.id in requesters and not actor.manages_server:
-            raise Refusal("Another moderator has to decide on your own request.")
-        state = CallState.APPROVED if approve else CallState.DENIED
-        won = await self._db.write(calls.decide, call_id, state, actor.member.id)
-        if live := self.live_turn(record):
+    async def report_call(self, actor: Actor, call_id: int) -> None:
+        await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
+        await self._db.write(self._complain, actor, call_id, Action.REPORT, "")
+
+    async def reply_shown_in(self, post_id: int) -> int:
+        """The id of the exchange that this post of the bot's belongs to."""
+        if turn_id := await self._db.read(erasure.turn_shown_in, post_id):
+            return turn_id
+        raise Refusal("That is none of my replies, or no longer a stored one. Tell a moderator about it.")
+
+    async def report_reply(self, actor: Actor, turn_id: int, action: Action, reason: str = "") -> None:
+        """With a report or a dislike."""
+
+        async def store(sql: Sql) -> None:
+            await exchanges.add(sql, turn_id)  # its words may have been erased, but it is still on show
+            await self._complain(sql, actor, turn_id, action, self._as_a_note(reason))
+
+        await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
+        await self._db.write(store)
+
+    async def withdraw_dislike(self, member_id: int, turn_id: int) -> None:
+        async def store(sql: Sql) -> None:
+            if record := await records.get(sql, turn_id):
+                await reviews.withdraw_dislike(sql, record, member_id)
+
+        await self._db.write(store)
+
+    async def decide(self, viewer: Viewer, call_id: int, action: Action, reason: str = "") -> None:
+        """Approve, grant or deny. The agent is given the reason for a denial."""
+
+        async def store(sql: Sql) -> bool:
+            won = await reviews.decide(sql, call_id, actor.member.id, action, self._as_a_note(reason))
+            if won and action is Action.GRANT:
+                await grants.add(sql, record, actor.member.id)
+            return won
+
+        actor = viewer.actor
+        record = await self._open_call(viewer, call_id)
+        if record.call.state is CallState.WAITING:
+            if not actor.manages_server and await self._is_own(actor, record):
+                raise Refusal("Another moderator has to decide on your own request.")
+            if action is Action.GRANT:
+                await self._check_grantable(record)
+        won = await self._db.write(store)
+        if live := self.live_turn(record.turn_id):
             live.decided.set()
         if not won:
-            record = await self.record(actor.guild_id, call_id)
-            raise Refusal(_too_late(record.call))
+            raise Refusal(_too_late((await self._open_call(viewer, call_id)).call))
 
-    async def review(self, actor: Actor, call_id: int, action: Action, note: str = "") -> CallRecord:
-        await self._access.check(actor, Rank.MEMBER if action is Action.REPORT else Rank.MODERATOR)
-        await self.record(actor.guild_id, call_id)
-        if not await self._db.write(calls.review, call_id, actor.member.id, action, note):
-            raise Refusal("You have already reported this call.")
-        record = await self.record(actor.guild_id, call_id)
-        if live := self.live_turn(record):
-            live.put(replace(live.call(call_id), hidden=record.call.hidden))
+    async def review(self, viewer: Viewer, subject_id: int, action: Action, note: str = "") -> Record:
+        record = await self.open(viewer, subject_id)
+        if action in _NOT_ON_ONES_OWN and not await self.may_judge(viewer.actor, record):
+            raise Refusal("That is your own, so another moderator has to do this.")
+        if action is Action.UNHIDE and record.erased:
+            raise Refusal("Its words have been erased, so there is nothing to show again.")
+        live = self.live_turn(record.turn_id)
+        hides_reply = action is Action.HIDE and isinstance(record, ExchangeRecord)
+        if live and hides_reply:
+            await self._dispatcher.stop(live)
+        await self._db.write(reviews.add, record, viewer.actor.member.id, action, self._as_a_note(note))
+        if live and action in (Action.HIDE, Action.UNHIDE):
+            await self._show_in(live)
+        return await self._visible(viewer.visibility, subject_id)
+
+    async def mark_reviewed(self, viewer: Viewer, subject_ids: Iterable[int]) -> int:
+        """Returns how many of them this member could not."""
+        refused = 0
+        for subject_id in subject_ids:
+            try:
+                if not (await self.open(viewer, subject_id)).reviewed:
+                    await self.review(viewer, subject_id, Action.REVIEW)
+            except Refusal:
+                refused += 1
+        return refused
+
+    async def may_judge(self, actor: Actor, record: Record) -> bool:
+        return actor.owns_server or not await self._is_own(actor, record)
+
+    def live_turn(self, turn_id: int) -> LiveTurn | None:
+        return next((live for live in self._dispatcher.live if live.id == turn_id), None)
+
+    async def _show_in(self, live: LiveTurn) -> None:
+        stored = await self._db.read(turns.get, live.id)
+        if stored and not live.running:
+            live.turn = stored
+        elif stored:
+            for call in stored.calls:
+                live.put(replace(live.call(call.id), hidden=call.hidden))
+
+    async def _complain(self, sql: Sql, actor: Actor, subject_id: int, action: Action, note: str) -> None:
+        member_id = actor.member.id
+        record = await records.get(sql, subject_id)
+        if record is None or record.guild_id != actor.guild_id:
+            raise Gone("This is no longer stored. Tell a moderator about it.")
+        if any((review.action, review.member_id) == (action, member_id) for review in record.reviews):
+            raise Refusal("You have already reported this.")
+        pings = action is Action.REPORT and await occasions.take_ping(sql, actor.guild_id, member_id, "report")
+        await reviews.add(sql, record, member_id, action, note, alert=pings)
+
+    async def _visible(self, visibility: Visibility, subject_id: int) -> Record:
+        record = await self._db.read(records.get, subject_id)
+        if record is None or record.guild_id != visibility.guild_id:
+            raise Gone("This is no longer stored.")
+        place = (record.guild_id, record.channel_id, record.conversation_id)
+        if not visibility.covers(*place, private=record.private, asker_id=record.member_id):
+            raise Gone("This is from a place that you cannot view, or whose history you may not read.")
+        return self._masked(record)
+
+    async def _open_call(self, viewer: Viewer, call_id: int) -> CallRecord:
+        record = await self.open(viewer, call_id)
+        if not isinstance(record, CallRecord):
+            raise Gone("This is no tool call.")
         return record
 
-    async def search(
-        self, visibility: Visibility, selection: Selection, *, before: int, limit: int, skip: int = 0
-    ) -> list[CallRecord]:
-        """The newest matching calls with ids below `before`."""
-        return await self._db.read(audit.search, visibility, selection, before=before, limit=limit, skip=skip)
+    async def _is_own(self, actor: Actor, record: Record) -> bool:
+        return actor.member.id in {record.member_id, *await self._db.read(turns.requesters, record.turn_id)}
 
-    async def has_calls_in(self, guild_id: int, channel_ids: frozenset[int]) -> bool:
-        everything_there = Visibility(guild_id, 0, channel_ids, channel_ids)
-        return bool(channel_ids and await self.search(everything_there, Selection(), before=LAST_ID, limit=1))
+    async def _check_grantable(self, record: CallRecord) -> None:
+        agent = (await self._agents.roster(record.guild_id)).agents.get(record.agent)
+        if agent is None or matches(record.call.name, agent.approve):
+            raise Refusal("The bot's owner wants each call of this tool approved by itself.")
 
-    async def tally(self, visibility: Visibility, selection: Selection) -> list[Tally]:
-        return await self._db.read(audit.tally, visibility, selection)
+    def _as_a_note(self, typed: str) -> str:
+        return one_line(self._masker.mask(typed), MAX_NOTE)
 
-    async def tool_names(self, visibility: Visibility) -> list[str]:
-        """Of every tool that is set up or has lately been used."""
-        used = await self._db.read(audit.recent_tools, visibility)
-        roster = await self._agents.roster(visibility.guild_id)
-        return sorted({*used, *self._toolbox.names(), *roster.server_tools()})
-
-    async def log_backlog(self, guild_id: int) -> int:
-        """How many entries the server's log channel has yet to show."""
-        return await self._db.read(log_entries.backlog, guild_id)
-
-    def live_turn(self, record: CallRecord) -> LiveTurn | None:
-        for live in self._dispatcher.live:
-            if any(call.id == record.call.id for call in live.turn.calls):
-                return live
-        return None
+    def _masked(self, record: Record) -> Record:
+        """Only what a member writes is stored unmasked."""
+        return replace(record, question=self._masker.mask(record.question))
 
 
 def _too_late(call: ToolCall) -> Phrase:

@@ -1,21 +1,33 @@
-"""What moderators and managers set for their server: its rules, and who is suspended."""
+"""What moderators and managers set for their server. Every change is recorded with who made it."""
 
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from bot.core.masking import Masker
 from bot.core.policy.access import Access, Rank
+from bot.core.policy.billing import warn_of_spending
 from bot.core.policy.budgets import Budgets, BudgetStatus
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.errors import Refusal
-from bot.domain.rules import Actor, Rule, ServerRules, Suspension
-from bot.store import erasure, leftovers, servers
+from bot.domain.history import Conversation, Member
+from bot.domain.ids import id_at
+from bot.domain.money import in_dollars
+from bot.domain.phrases import ChannelMention, Moment, Name, Phrase, RoleMention, Value
+from bot.domain.rules import Actor, Limits, Pause, Rule, ServerRules
+from bot.domain.text import folded
+from bot.store import changes, grants, leftovers, occasions, servers
 from bot.store.database import Database, Sql
 
 K = TypeVar("K")
 V = TypeVar("V")
+
 MAX_RULES = 200  # of each kind
+
+_ACCESS_VERBS = {True: "allowed {it}", False: "blocked {it}", None: "cleared the rule for {it}"}
+_PAUSED = Phrase("Stopped, because a moderator has paused the bot.")
+_BLOCKED = Phrase("Stopped, because this server no longer lets me answer this.")
 
 
 @dataclass(frozen=True)
@@ -26,44 +38,85 @@ class Servers:
     _access: Access
     _budgets: Budgets
     _dispatcher: Dispatcher
+    _masker: Masker
+    _limits: Limits
+
+    async def rules(self, guild_id: int) -> ServerRules:
+        return await self._db.read(servers.rules, guild_id)
 
     async def set_log(self, actor: Actor, channel_id: int, ping_role_id: int) -> ServerRules:
         if ping_role_id == actor.guild_id:  # which is the id of the role that everyone holds
             raise Refusal("I will not ping everyone. Pick a moderators' role.")
-        changed = await self._change(
-            actor, Rank.MANAGER, lambda rules: replace(rules, log_channel_id=channel_id, ping_role_id=ping_role_id)
-        )
+        text = "set the log channel to {channel}" if channel_id else "switched the log off"
+        values: dict[str, Value] = {"channel": ChannelMention(channel_id), "role": RoleMention(ping_role_id)}
+        what = Phrase(text + (", pinging {role}" if ping_role_id else ""), values)
+        changed = await self._set(actor, what, log_channel_id=channel_id, ping_role_id=ping_role_id)
         if not channel_id:
-            await self._db.write(leftovers.add_open_entries_of_guild, actor.guild_id)
+            await self._db.write(leftovers.add_open_entries, actor.guild_id)
         return changed
 
+    async def note_log_readers(self, guild_id: int, channel_id: int, role_ids: Collection[int]) -> None:
+        """These roles of ordinary members can read the log. It is warned whenever they change."""
+        roles: dict[str, Value] = {f"role{n}": RoleMention(role) for n, role in enumerate(sorted(role_ids)[:10])}
+        listed = ", ".join(f"{{{name}}}" for name in roles)
+        text = f"Ordinary members can read this log: {listed}. It shows tool calls from private places too."
+        state = " ".join(map(str, [channel_id, *sorted(role_ids)])) if roles else ""
+        await self._db.write(changes.warn, guild_id, "log readers", state, Phrase(text, roles) if roles else None)
+
     async def set_reads_above(self, actor: Actor, reads: bool) -> ServerRules:
-        return await self._change(actor, Rank.MANAGER, lambda rules: replace(rules, reads_above=reads))
+        what = Phrase(f"switched reading the messages above a mention {'on' if reads else 'off'}")
+        return await self._set(actor, what, reads_above=reads)
 
     async def set_server_tokens(self, actor: Actor, limit: int | None) -> ServerRules:
-        return await self._change(actor, Rank.MANAGER, lambda rules: replace(rules, server_tokens=limit))
+        return await self._set(actor, Phrase(f"set the server's daily tokens to {_tokens(limit)}"), server_tokens=limit)
 
     async def set_member_tokens(self, actor: Actor, limit: int | None, *, role_id: int = 0) -> ServerRules:
         def change(rules: ServerRules) -> ServerRules:
-            if role_id:
-                return replace(rules, role_tokens=_with(rules.role_tokens, role_id, limit))
-            return replace(rules, member_tokens=limit)
+            return replace(rules, role_tokens=_with(rules.role_tokens, role_id, limit))
 
-        return await self._change(actor, Rank.MANAGER, change)
+        if role_id:
+            what = Phrase(f"set the daily tokens of {{role}} to {_tokens(limit)}", {"role": RoleMention(role_id)})
+            return await self.change(actor, Rank.MANAGER, what, change)
+        what = Phrase(f"set each member's daily tokens to {_tokens(limit)}")
+        return await self._set(actor, what, member_tokens=limit)
+
+    async def set_monthly_cost(self, actor: Actor, limit: int | None) -> ServerRules:
+        what = Phrase(f"set the monthly spending to {'no limit' if limit is None else in_dollars(limit)}")
+        rules = await self._set(actor, what, monthly_cost=limit)
+        await self._db.write(warn_of_spending, actor.guild_id, self._limits)
+        return rules
 
     async def set_access(
-        self, actor: Actor, allowed: bool | None, *, channel_id: int = 0, role_id: int = 0
+        self,
+        actor: Actor,
+        allowed: bool | None,
+        categories: Mapping[int, int],
+        *,
+        channel_id: int = 0,
+        role_id: int = 0,
     ) -> ServerRules:
-        """With None, the rule is removed."""
+        """For a channel or a role. With None, the rule is removed. `categories` has each channel's."""
 
         def change(rules: ServerRules) -> ServerRules:
-            if channel_id:
-                rules = replace(rules, channels=_with(rules.channels, channel_id, allowed))
-            if role_id:
-                rules = replace(rules, roles=_with(rules.roles, role_id, allowed))
-            return rules
+            target = channel_id or role_id
+            before = rules.channels if channel_id else rules.roles
+            after = _with(before, target, allowed)
+            closing = rules.closing_blocks if allowed is False else rules.closing_blocks - {target}
+            if allowed is False and before.get(target) and not any(after.values()):
+                closing |= {target}
+            rules = replace(rules, closing_blocks=closing)
+            return replace(rules, channels=after) if channel_id else replace(rules, roles=after)
 
-        return await self._change(actor, Rank.MANAGER, change)
+        def is_blocked(conversation: Conversation, member: Member) -> bool:
+            places = (conversation.id, conversation.channel_id, categories.get(conversation.channel_id, 0))
+            return not (rules.admits_channel(places) and rules.admits_roles(member.role_ids))
+
+        what = Phrase(
+            _ACCESS_VERBS[allowed], {"it": ChannelMention(channel_id) if channel_id else RoleMention(role_id)}
+        )
+        rules = await self.change(actor, Rank.MANAGER, what, change)
+        await self._dispatcher.halt(actor.guild_id, is_blocked, _BLOCKED)
+        return rules
 
     async def set_moderator_role(self, actor: Actor, role_id: int, *, moderates: bool) -> ServerRules:
         def change(rules: ServerRules) -> ServerRules:
@@ -72,48 +125,84 @@ class Servers:
 
         if moderates and role_id == actor.guild_id:
             raise Refusal("That would make everyone a moderator. Pick another role.")
-        return await self._change(actor, Rank.MANAGER, change)
+        text = "let {role} moderate the bot" if moderates else "took moderating the bot away from {role}"
+        return await self.change(actor, Rank.MANAGER, Phrase(text, {"role": RoleMention(role_id)}), change)
 
     async def set_tool_rule(self, actor: Actor, pattern: str, rule: Rule) -> ServerRules:
-        stored = None if rule is Rule.ALLOW else rule
-        return await self._change(
-            actor, Rank.MODERATOR, lambda rules: replace(rules, tools=_with(rules.tools, pattern, stored))
-        )
+        """It also ends the approvals of that tool that stood for a whole thread."""
 
-    async def suspend(self, actor: Actor, member_id: int, *, hours: float | None, is_manager: bool) -> Suspension:
-        """Suspend a member, and take back what they have asked and not yet had answered."""
-        await self._access.check(actor, Rank.MODERATOR)
-        if is_manager and not actor.manages_server:
-            raise Refusal("Only someone with Manage Server can suspend a member who has it.")
-        suspension = Suspension(member_id, actor.member.id, time.time() + hours * 3600 if hours else None)
-        in_server = (live for live in self._dispatcher.live if live.conversation.guild_id == actor.guild_id)
-        under_way = [live for live in in_server if live.running]
+        def change(rules: ServerRules) -> ServerRules:
+            return replace(rules, tools=_with(rules.tools, pattern, None if rule is Rule.ALLOW else rule))
 
-        async def store(sql: Sql) -> Collection[int]:
-            await servers.suspend(sql, actor.guild_id, suspension)
-            turn_ids = [0, *(live.id for live in under_way)]
-            return await erasure.delete_unanswered(sql, actor.guild_id, member_id, turn_ids)
+        what = Phrase(f"set the rule for the tool {{tool}} to {rule}", {"tool": Name(self._masker.mask(pattern))})
+        rules = await self.change(actor, Rank.MODERATOR, what, change)
+        await self._db.write(grants.withdraw_tools, actor.guild_id, pattern)
+        return rules
 
-        upset_turns = await self._db.write(store)
-        for live in under_way:
-            if live.id in upset_turns or member_id in (live.turn.asker.id, live.turn.payer.id):
-                await self._dispatcher.withdraw(live)
-        return suspension
+    async def set_watched(self, actor: Actor, text: str, *, watched: bool) -> ServerRules:
+        def change(rules: ServerRules) -> ServerRules:
+            known = {folded(other): other for other in rules.watched}
+            if not watched and folded(text) not in known:
+                raise Refusal("That text is not watched. `/server show` lists those that are.")
+            return replace(rules, watched=tuple(_with(known, folded(text), text if watched else None).values()))
 
-    async def unsuspend(self, actor: Actor, member_id: int) -> bool:
-        """False if the member was not suspended."""
-        await self._access.check(actor, Rank.MODERATOR)
-        return await self._db.write(servers.unsuspend, actor.guild_id, member_id)
+        text = " ".join(self._masker.mask(text).split())
+        if not text:
+            raise Refusal("Give the text to watch for.")
+        what = Phrase("began to watch for {text}" if watched else "stopped watching for {text}", {"text": Name(text)})
+        return await self.change(actor, Rank.MODERATOR, what, change)
 
-    async def suspensions(self, guild_id: int) -> list[Suspension]:
-        return await self._db.read(servers.suspensions, guild_id)
+    async def pause(self, actor: Actor, minutes: float | None) -> ServerRules:
+        def change(rules: ServerRules) -> ServerRules:
+            began_at = rules.pause.began_at if rules.pause and rules.is_paused(now) else now
+            return replace(rules, pause=Pause(began_at, ends_at))
+
+        now = time.time()
+        ends_at = None if minutes is None else now + 60 * minutes
+        what = Phrase("paused the bot until {end}", {"end": Moment(int(ends_at)) if ends_at else "it is resumed"})
+        rules = await self.change(actor, Rank.MODERATOR, what, change)
+        await self._dispatcher.halt(actor.guild_id, lambda *_: True, _PAUSED)
+        return rules
+
+    async def resume(self, actor: Actor) -> ServerRules:
+        def change(rules: ServerRules) -> ServerRules:
+            if not (rules.pause and rules.is_paused(time.time())):
+                raise Refusal("I am not paused here.")
+            return replace(rules, pause=replace(rules.pause, ends_at=time.time()))
+
+        return await self.change(actor, Rank.MODERATOR, Phrase("ended the pause"), change)
+
+    async def is_new_to_the_pause(self, guild_id: int, member_id: int) -> bool:
+        """True only once for each member and pause."""
+
+        async def take(sql: Sql) -> bool:
+            pause = (await servers.rules(sql, guild_id)).pause or Pause(0)
+            return await occasions.take(sql, guild_id, member_id, "pause", most=1, since=id_at(pause.began_at))
+
+        return await self._db.write(take)
 
     async def budget_of(self, actor: Actor) -> BudgetStatus:
         return await self._budgets.status(actor.guild_id, actor.member)
 
-    async def _change(self, actor: Actor, rank: Rank, change: Callable[[ServerRules], ServerRules]) -> ServerRules:
-        await self._access.check(actor, rank)
-        return await self._db.write(servers.change_rules, actor.guild_id, change)
+    async def change(
+        self, actor: Actor, rank: Rank, what: Phrase, change: Callable[[ServerRules], ServerRules]
+    ) -> ServerRules:
+        async def store(sql: Sql) -> ServerRules:
+            before = await self._access.check_in(sql, actor, rank)
+            after = change(before)
+            if after != before:
+                await servers.save_rules(sql, actor.guild_id, after)
+                await changes.add(sql, actor.guild_id, actor.member.id, what)
+            return after
+
+        return await self._db.write(store)
+
+    async def _set(self, actor: Actor, what: Phrase, **fields: Any) -> ServerRules:
+        return await self.change(actor, Rank.MANAGER, what, lambda rules: replace(rules, **fields))
+
+
+def _tokens(limit: int | None) -> str:
+    return "no limit" if limit is None else f"{limit:,}"
 
 
 def _with(table: Mapping[K, V], key: K, value: V | None) -> dict[K, V]:
@@ -123,4 +212,4 @@ def _with(table: Mapping[K, V], key: K, value: V | None) -> dict[K, V]:
         return others
     if len(others) >= MAX_RULES:
         raise Refusal(f"A server can have {MAX_RULES} rules of this kind. Remove one first.")
-    return others | {key: value}
+    return {**table, key: value}

@@ -8,14 +8,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
 from bot.domain.answers import readable, sources_of
-from bot.domain.calls import CallRecord, ToolCall
+from bot.domain.calls import ToolCall
 from bot.domain.history import Break, Entry, Message, Opaque, Part, Source, Text
 from bot.domain.ids import time_of
+from bot.domain.records import CallRecord
 from bot.domain.text import Json, iso_time
 
 CSV_COLUMNS = (
     *("id", "time", "member_id", "member", "agent", "model", "tool", "run_by", "state", "seconds"),
     *("query", "result", "flagged", "reported", "reviewed", "hidden", "actions", "link"),
+    *("question", "reply", "reply_link"),
 )
 _CELL_LIMIT = 32_000  # Excel's is 32,767
 
@@ -87,11 +89,6 @@ def _part_json(part: Part) -> Json | None:
             return None
 
 
-def call_link(record: CallRecord) -> str:
-    thread = f"https://discord.com/channels/{record.guild_id}/{record.conversation_id}"
-    return f"{thread}/{record.card_id}" if record.card_id else thread
-
-
 def _call_json(record: CallRecord) -> Json:
     call = record.call
     actions = [
@@ -116,8 +113,11 @@ def _call_json(record: CallRecord) -> Json:
         "reviewed": record.reviewed,
         "hidden": call.hidden,
         "actions": actions,
-        "link": call_link(record),
+        "link": record.link_to(record.card_id),
         "arguments": call.arguments,
+        "question": record.question,
+        "reply": record.reply,
+        "reply_link": record.link_to(record.reply_id) if record.reply_id else "",
     }
 
 

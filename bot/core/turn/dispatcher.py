@@ -13,6 +13,7 @@ from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Member, Turn
 from bot.domain.ids import new_id
+from bot.domain.phrases import Phrase
 from bot.domain.rules import Shards
 from bot.store import conversations, servers, turns
 from bot.store.database import Database, Sql
@@ -79,6 +80,26 @@ class Dispatcher:
                     live.remark("This thread was closed, so the questions that were waiting got no answer.")
                 live.stop()
 
+    async def halt(self, guild_id: int, is_meant: Callable[[Conversation, Member], bool], why: Phrase) -> None:
+        """Stop these members' replies in these conversations, and drop their waiting questions."""
+
+        async def waive(sql: Sql) -> set[int]:
+            waived = set()
+            for conversation_id, member in await turns.waiting_in(sql, guild_id):
+                conversation = await conversations.get(sql, conversation_id)
+                if conversation and is_meant(conversation, member):
+                    await turns.waive_questions_of(sql, conversation_id, member.id)
+                    waived.add(conversation_id)
+            return waived
+
+        waived = await self._db.write(waive)
+        for live in self._shown:
+            if live.running and live.conversation.guild_id == guild_id:
+                if live.conversation.id in waived:
+                    live.remark("Questions that were waiting here will get no answer.")
+                if any(is_meant(live.conversation, member) for member in (live.turn.asker, live.turn.payer)):
+                    live.stop(why)
+
     async def redeliver(self, conversation_id: int) -> None:
         """Try again to show what was postponed there."""
         async with self._writers[conversation_id]:
@@ -101,6 +122,8 @@ class Dispatcher:
                 raise Refusal("The conversation has moved on. Only the last answer can be tried again.")
             if old.running:
                 raise Refusal("A reply is still being written. Stop it first.")
+            if old.hidden:
+                raise Refusal("A moderator has hidden this answer, so it cannot be tried again.")
             question = await turns.last_question(sql, conversation.id, old.id)
             if question is None or old.id <= conversation.reset_at:
                 raise Refusal(_NO_QUESTION)

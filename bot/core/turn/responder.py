@@ -8,18 +8,21 @@ from dataclasses import dataclass, replace
 from bot.core.freshness import Freshness
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
+from bot.core.policy.access import check_not_paused
 from bot.core.policy.agents import Agents
 from bot.core.policy.budgets import Budgets
 from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
 from bot.core.turn.rounds import Rounds
-from bot.core.turn.saving import save
+from bot.core.turn.saving import Saver
 from bot.core.turn.tool_runs import ToolRuns
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError, Refusal, StorageError, ThreadwiseError
 from bot.domain.history import Activity, Break, Omission, Part, Text, Turn, TurnState
+from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Cause, Ending, Prompt
+from bot.store import servers
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -40,6 +43,7 @@ class Responder:
     """Takes a turn from its start, or from where a restart left it, to its ending."""
 
     db: Database
+    saver: Saver
     agents: Agents
     rounds: Rounds
     tools: ToolRuns
@@ -55,7 +59,7 @@ class Responder:
                 notice = replace(notice, text=self.masker.mask(notice.text))
             ended = _ended(live.turn, state, notice)
             try:
-                await save(self.db, live, ended)
+                await self.saver.save(live, ended)
             except StorageError as error:
                 live.turn = replace(ended, state=TurnState.FAILED, notice=Phrase(f"This reply was not saved. {error}"))
                 raise
@@ -70,7 +74,7 @@ class Responder:
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            return TurnState.STOPPED, Phrase("Stopped.")
+            return TurnState.STOPPED, live.why_stopped
         except _Interrupted as reason:
             return TurnState.INTERRUPTED, Phrase(str(reason))
         except ProviderError as error:
@@ -91,8 +95,11 @@ class Responder:
         agent = roster.agents.get(live.turn.agent)
         if agent is None:
             raise Refusal("This agent is no longer set up. Retry to use another.")
+        live.agent = agent
+        if live.resumed:  # a kill may have come between a pause and the end of its replies
+            check_not_paused(await self.db.read(servers.rules, live.conversation.guild_id), time_of(live.id))
         if not live.turn.calls:
-            await self.budgets.reserve(live, agent.context_tokens)
+            await self.budgets.reserve(live, agent)
         bare = Prompt(agent, live.turn.model, system_text(agent, live.conversation), ())
         base = await self.tools.equip(bare, live.conversation.guild_id)
 

@@ -14,13 +14,12 @@ from bot.core.model.turn_builder import TurnBuilder
 from bot.core.prompt import omissions
 from bot.core.prompt.builder import TOO_LONG, PromptBuilder, remark_unread
 from bot.core.prompt.sizing import prompt_size, size
-from bot.core.turn.saving import save
+from bot.core.turn.saving import Saver
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
 from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
 from bot.domain.prompts import Ending, Prompt
 from bot.domain.tools import wire_name
 from bot.domain.usage import estimated
-from bot.store.database import Database
 
 log = logging.getLogger(__name__)
 _SHRINKS = 12  # each to three fifths, which gets from a million tokens to a few thousand
@@ -33,7 +32,7 @@ _PICTURES_FIRST = (Omission.PICTURES, Omission.PROVIDER_DATA, Omission.FAILED_TU
 class Rounds:
     """Gets one response from the model into a turn."""
 
-    db: Database
+    saver: Saver
     requests: Requests
     prompts: PromptBuilder
     masker: Masker
@@ -105,7 +104,7 @@ class Rounds:
     async def _read(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
         tool_names = {wire_name(tool.name): tool.name for tool in prompt.tools}
         builder = TurnBuilder(live, self.masker, tool_names, prompt_size(prompt))
-        await self.requests.ask(live, prompt, builder, save=lambda: save(self.db, live))
+        await self.requests.ask(live, prompt, builder, save=lambda: self.saver.save(live))
         return builder.ending
 
 

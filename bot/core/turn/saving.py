@@ -1,23 +1,33 @@
 """Stores a running turn, and bills what it has used in the same transaction."""
 
+from dataclasses import dataclass
+
 from bot.core.live import LiveTurn
-from bot.core.policy.budgets import bill
+from bot.core.policy.billing import Billing
 from bot.domain.history import Turn
 from bot.store import turns
 from bot.store.database import Database, Sql
 
 
-async def save(db: Database, live: LiveTurn, turn: Turn | None = None) -> None:
-    """Store the turn as it is now, or as it is about to be."""
+@dataclass(frozen=True)
+class Saver:
+    """The only writer of a turn's progress."""
 
-    async def store(sql: Sql) -> bool:
-        await bill(sql, live.conversation.guild_id, snapshot, live.saved)
-        return await turns.save(sql, live.conversation, snapshot, changed_calls)
+    _db: Database
+    _billing: Billing
 
-    snapshot = turn or live.turn
-    saved_calls = {call.id: call for call in live.saved.calls}
-    changed_calls = [call for call in snapshot.calls if saved_calls.get(call.id) != call]
-    exists = await db.write(store)
-    live.saved = snapshot
-    if not exists:  # erased, perhaps by another process
-        live.stop()
+    async def save(self, live: LiveTurn, turn: Turn | None = None) -> None:
+        """Store the turn as it is now, or as it is about to be."""
+
+        async def store(sql: Sql) -> bool:
+            await self._billing.charge(sql, live, snapshot, prices)
+            return await turns.save(sql, live.conversation, snapshot, changed_calls)
+
+        prices = await self._billing.prices_for(live, turn or live.turn)
+        snapshot = turn or live.turn
+        saved_calls = {call.id: call for call in live.saved.calls}
+        changed_calls = [call for call in snapshot.calls if saved_calls.get(call.id) != call]
+        exists = await self._db.write(store)
+        live.saved = snapshot
+        if not exists:  # erased, perhaps by another process
+            live.stop()

@@ -10,16 +10,17 @@ from bot.core.freshness import Freshness
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.tasks import wait_at_most
-from bot.core.turn.saving import save
+from bot.core.turn.saving import Saver
 from bot.domain.agents import Agent, server_tool_name
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import Refusal, StorageError, ToolCrash, ToolError
 from bot.domain.history import DIRECT
 from bot.domain.prompts import Prompt
+from bot.domain.records import Action, CallRecord
 from bot.domain.rules import Limits, Rule
 from bot.domain.text import Json, clip, json_object
-from bot.domain.tools import Output, Tool, Toolbox, TurnContext
-from bot.store import calls, servers
+from bot.domain.tools import Output, Tool, Toolbox, TurnContext, matches
+from bot.store import calls, grants, records, reviews, servers
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -39,8 +40,11 @@ class _NotRun(Exception):
 class ToolRuns:
     """Offers a turn its tools, and checks, holds and runs the calls that the model makes."""
 
-    def __init__(self, db: Database, toolbox: Toolbox, masker: Masker, limits: Limits, freshness: Freshness) -> None:
+    def __init__(
+        self, db: Database, saver: Saver, toolbox: Toolbox, masker: Masker, limits: Limits, freshness: Freshness
+    ) -> None:
         self._db = db
+        self._saver = saver
         self._toolbox = toolbox
         self._masker = masker
         self._limits = limits
@@ -73,7 +77,7 @@ class ToolRuns:
         try:
             tool, arguments = await self._authorise(live, agent, offered, call_id)
             live.put(replace(live.call(call_id), state=CallState.RUNNING, started_at=time.time()))
-            await save(self._db, live)  # first, so that no restart can run it a second time
+            await self._saver.save(live)  # first, so that no restart can run it a second time
             state = CallState.DONE
             output = await self._invoke(tool, arguments, _context_of(live))
         except _NotRun as refusal:
@@ -86,7 +90,7 @@ class ToolRuns:
         result = self._masker.mask(clip(output.text, MAX_RESULT + 1000))
         result = clip(result, MAX_RESULT, cut)
         live.put(replace(live.call(call_id), state=state, result=result, files=output.files, ended_at=time.time()))
-        await save(self._db, live)
+        await self._saver.save(live)
 
     async def _authorise(
         self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int
@@ -101,7 +105,7 @@ class ToolRuns:
             raise ToolError("the arguments are not a valid JSON object.")
         await self._toolbox.check(offered[call.name], arguments)
         if call.state is CallState.WAITING or (rule is Rule.ASK and call.state is CallState.RUNNING):
-            await self._await_approval(live, call_id)
+            await self._await_approval(live, call_id, grantable=not matches(call.name, agent.approve))
         await self._freshness.ensure(live.conversation)  # the question may have been deleted meanwhile
         await self._rule(live, agent, call.name)  # and the rule tightened
         return offered[call.name], arguments
@@ -112,28 +116,45 @@ class ToolRuns:
             raise _NotRun(CallState.DENIED, "This tool is denied on this server, so the call was not run.")
         return rule
 
-    async def _await_approval(self, live: LiveTurn, call_id: int) -> None:
+    async def _await_approval(self, live: LiveTurn, call_id: int, *, grantable: bool) -> None:
         if live.conversation.guild_id == DIRECT:
             raise _NotRun(
                 CallState.DENIED, "This tool needs a moderator's approval, which a direct message cannot get."
             )
-        live.put(replace(live.call(call_id), state=CallState.WAITING))
-        await save(self._db, live)
+        is_new = live.call(call_id).state is CallState.RUNNING
+        if is_new and grantable and (moderator_id := await self._granted_by(live, call_id)):
+            await self._db.write(reviews.note_grant, call_id, moderator_id)
+            return
+        live.put(replace(live.call(call_id), state=CallState.WAITING, grantable=grantable))
+        await self._saver.save(live)
+        record = await self._decision_on(live, call_id)
+        decided = record.call if record else replace(live.call(call_id), state=CallState.DENIED)
+        live.put(replace(live.call(call_id), state=decided.state, decided_by=decided.decided_by))
+        if decided.state is not CallState.APPROVED:
+            why = _NOT_RUN.get(decided.state, "The call was not run.")
+            reasons = [r.note for r in record.reviews if r.action is Action.DENY and r.note] if record else []
+            raise _NotRun(decided.state, " Their reason: ".join([why, *reasons]))
+
+    async def _decision_on(self, live: LiveTurn, call_id: int) -> CallRecord | None:
+        """The database decides, because it is where clicks, the deadline and restarts meet."""
         deadline = live.call(call_id).started_at + self._limits.approval_timeout
         while True:
             live.decided.clear()
             if time.time() >= deadline:
-                await self._db.write(calls.decide, call_id, CallState.EXPIRED)
-            # The database decides, because it is where clicks, the deadline and restarts meet.
-            record = await self._db.read(calls.get, call_id)
-            stored = record.call if record else replace(live.call(call_id), state=CallState.DENIED)
-            state = stored.state
-            if state is not CallState.WAITING:
-                break
+                await self._db.write(calls.expire, call_id)
+            elif live.call(call_id).grantable and (moderator_id := await self._granted_by(live, call_id)):
+                await self._db.write(reviews.decide, call_id, moderator_id, Action.GRANT)
+            record = await self._db.read(records.get, call_id)
+            if not isinstance(record, CallRecord):
+                return None
+            if record.call.state is not CallState.WAITING:
+                return record
             await wait_at_most(live.decided, min(5, deadline - time.time()))
-        live.put(replace(live.call(call_id), state=state, decided_by=stored.decided_by))
-        if state is not CallState.APPROVED:
-            raise _NotRun(state, _NOT_RUN.get(state, "The call was not run."))
+
+    async def _granted_by(self, live: LiveTurn, call_id: int) -> int | None:
+        if live.turn.retried_by:  # the approval was for the asker alone
+            return None
+        return await self._db.read(grants.granted_by, live.conversation.id, live.turn.asker.id, live.call(call_id).name)
 
     async def _invoke(self, tool: Tool, arguments: Json, context: TurnContext) -> Output:
         try:

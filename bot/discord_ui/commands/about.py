@@ -15,9 +15,10 @@ In my threads you need no mention, and in others you do. I read text, PDF and Of
 `/usage` your tokens for today
 
 When an agent uses a tool, a card shows what it asked and what it got. **Details** shows all of it, and **Report** \
-sends it to the moderators, who have `/audit` and `/server`.
+sends it to the moderators, who have `/audit` and `/server`. To report a reply, pick **Apps → Report** on it, or \
+react with 👎.
 -# What you write to me is stored and sent to the agent's provider, as can be what you reply or link to and the \
-messages just above your mention. Moderators can read tool calls."""
+messages just above your mention. Moderators can search questions, replies and tool calls."""
 
 
 @app_commands.command(name="help", description="How to use this bot")
@@ -39,4 +40,7 @@ async def usage(interaction: discord.Interaction) -> None:
     lines = [f"You have used **{own.used:,}** tokens today. {left}"]
     if server.limit is not None:
         lines.append(f"The whole server has used {server.used:,}, and has {server.left:,} of {server.limit:,} left.")
-    await invocation.reply("\n".join([*lines, f"The count resets <t:{status.resets_at}:R>."]))
+    lines.append(f"The count resets <t:{status.resets_at}:R>.")
+    if not status.money.covers():
+        lines.append("This server's spending limit for the month is used up.")
+    await invocation.reply("\n".join(lines))

@@ -1,5 +1,6 @@
 """A server's rules in words: `/server show`, `/server check`, and the answers to changes."""
 
+import time
 from collections.abc import Mapping
 
 import discord
@@ -7,13 +8,15 @@ from discord import app_commands
 
 from bot.core.policy.access import Rank
 from bot.discord_ui import permissions
-from bot.discord_ui.invocations import invocation_of, needs
+from bot.discord_ui.delivery import log_channel
+from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.places import NO_THREADS_HERE, Channel, place_of
+from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
-from bot.discord_ui.render.posts import MAX_CONTENT, Post, inert, width
-from bot.domain.calls import File
+from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
+from bot.domain.money import in_dollars
 from bot.domain.rules import Limits, ServerRules, Suspension
 
 
@@ -30,16 +33,49 @@ def budgets(rules: ServerRules, limits: Limits) -> list[str]:
     ]
 
 
-def access(rules: ServerRules) -> list[str]:
-    def described(verdicts: Mapping[int, bool], sigil: str) -> str:
-        allowed = [f"<{sigil}{target}>" for target, verdict in verdicts.items() if verdict]
-        blocked = [f"<{sigil}{target}>" for target, verdict in verdicts.items() if not verdict]
-        text = f"only {', '.join(allowed)}" if allowed else "all"
-        if blocked:
-            text += f", except {', '.join(blocked)}"
-        return text
+async def spending(invocation: Invocation) -> str:
+    money = (await invocation.core.servers.budget_of(invocation.actor)).money
+    if money.limit is None:
+        return "**Monthly spending:** no limit"
+    ceiling = " (the bot owner's ceiling)" if money.limit == invocation.core.limits.monthly_cost else ""
+    return f"**Monthly spending:** {in_dollars(money.used)} of {in_dollars(money.limit)}{ceiling}"
 
-    return [f"**Channels:** {described(rules.channels, '#')}", f"**Roles:** {described(rules.roles, '@&')}"]
+
+def access(rules: ServerRules, guild: discord.Guild) -> list[str]:
+    def named(target: int) -> str:
+        if target in rules.channels:
+            return f"<#{target}>" if guild.get_channel(target) else "a deleted channel"
+        return f"<@&{target}>" if guild.get_role(target) else "a deleted role"
+
+    def described(verdicts: Mapping[int, bool]) -> str:
+        allowed = ", ".join(named(target) for target, verdict in verdicts.items() if verdict)
+        blocked = ", ".join(named(target) for target, verdict in verdicts.items() if not verdict)
+        if rules.is_closed(verdicts) and not allowed:
+            closing = ", ".join(map(named, rules.closing_blocks.intersection(verdicts)))
+            return f"none, until one is allowed or the rule for {closing} is cleared. Blocked by name: {blocked}"
+        text = f"only {allowed}" if allowed else "all"
+        return f"{text}, except {blocked}" if blocked else text
+
+    lines = [f"**Channels:** {described(rules.channels)}", f"**Roles:** {described(rules.roles)}"]
+    if not (all(map(guild.get_channel, rules.channels)) and all(map(guild.get_role, rules.roles))):
+        lines.append("-# `/server access rule: clear`, with nothing named, removes the rules for deleted ones.")
+    return lines
+
+
+def pause(rules: ServerRules) -> str:
+    if not (rules.pause and rules.is_paused(time.time())):
+        return ""
+    end = f"<t:{int(rules.pause.ends_at)}:f>, or " if rules.pause.ends_at else ""
+    return f"⏸️ **Paused** until {end}`/server resume`."
+
+
+def log_warning(guild: discord.Guild, rules: ServerRules) -> str:
+    role_ids = log_channel.ordinary_readers_of(guild, rules)
+    if not role_ids:
+        return ""
+    roles = ", ".join(f"<@&{role_id}>" for role_id in role_ids[:10])
+    readers = "Everyone" if guild.id in role_ids else f"Ordinary members with {roles}"
+    return f"**{readers} can read the log channel.** It shows tool calls from private places too."
 
 
 def moderators(rules: ServerRules) -> str:
@@ -54,7 +90,8 @@ def context(rules: ServerRules, limits: Limits) -> str:
 
 def suspension(entry: Suspension) -> str:
     until = f"<t:{int(entry.ends_at)}:f>" if entry.ends_at else "lifted"
-    return f"<@{entry.member_id}> until {until}, by <@{entry.suspended_by}>"
+    reason = f": {inert(entry.reason, 600)}" if entry.reason else ""
+    return f"<@{entry.member_id}> until {until}, by <@{entry.suspended_by}>{reason}"
 
 
 def _listed(heading: str, items: list[str], *, if_none: str) -> str:
@@ -68,7 +105,8 @@ async def show(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
     rules = invocation.rules
     core = invocation.core
-    guild_id = invocation.actor.guild_id
+    guild = invocation.member.guild
+    guild_id = guild.id
     log = f"<#{rules.log_channel_id}>" if rules.log_channel_id else "none (`/server log` picks one)"
     if rules.ping_role_id:
         log += f", pinging <@&{rules.ping_role_id}>"
@@ -77,20 +115,20 @@ async def show(interaction: discord.Interaction) -> None:
     tools = [f"{inert(name, 300)}: {rule}" for name, rule in rules.tools.items()]
     tools += [f"{inert(pattern, 300)}: ask (the bot owner's rule)" for pattern in held]
     lines = [
+        pause(rules),
         f"**Log channel:** {log}",
+        log_warning(guild, rules),
         moderators(rules),
-        *access(rules),
+        *access(rules, guild),
         context(rules, core.limits),
         *budgets(rules, core.limits),
+        await spending(invocation),
+        _listed("Watched", [inert(text, 400) for text in rules.watched], if_none="nothing"),
         _listed("Tool rules", tools, if_none="all allowed"),
-        _listed("Suspended", list(map(suspension, await core.servers.suspensions(guild_id))), if_none="nobody"),
+        _listed("Suspended", list(map(suspension, await core.suspensions.in_force(guild_id))), if_none="nobody"),
         "-# Tools that a provider runs itself cannot wait for approval. They can be reviewed, and some denied.",
     ]
-    text = "\n".join(lines)
-    as_file = Post(
-        "The list is long, so here it is as a file.", files=(File("settings.md", "text/plain", text.encode()),)
-    )
-    await invocation.reply(text if width(text) <= MAX_CONTENT else as_file)
+    await invocation.reply(listing("\n".join(filter(None, lines)), "settings.md", guild))
 
 
 @app_commands.command(description="Find out why the bot is silent in a channel", extras=needs(Rank.MODERATOR))
@@ -115,7 +153,9 @@ async def check(
         lines = [f"In <#{where.id}>:", *(f"❌ {fault}" for fault in faults)]
     else:
         lines = [f"✅ Nothing stops me answering in <#{where.id}>."]
-    if waiting := await core.moderation.log_backlog(actor.guild_id):
+    if warning := log_warning(invocation.member.guild, invocation.rules):
+        lines.append(f"⚠️ {warning}")
+    if waiting := await core.audit.log_backlog(actor.guild_id):
         lines.append(f"Log entries waiting to be posted: {waiting:,}.")
     lines.append("-# Outside my own threads, I answer only when mentioned or replied to.")
     await invocation.reply("\n".join(lines))

@@ -20,12 +20,17 @@ _FORMATS = {
     "json": (transcripts.conversation_json, "thread.json"),
 }
 _WHAT_REMAINS = """\
-**These remain:** budget counters, suspensions, tool calls that were flagged or reported, \
-and whatever is already posted in Discord."""
+**Kept for moderators, for 30 days:** tool calls that are flagged or have an open report, with their words; \
+who used which tool, where the server keeps a log; marks on exchanges, without the words; \
+token counts; and the record of reports, suspensions and moderators' actions.
+**Kept for longer:** a suspension while it lasts, the user id with the time of this erasure, \
+and what is posted in the threads themselves."""
+_WHAT_GOES = """\
+**Erased now:** messages and files, the answers and tool calls that they led to, summaries that drew on them, \
+and their quotes in the moderators' log."""
 _WARNING = f"""\
 **Erase what I have stored of you?** This covers every server and direct message, and cannot be undone.
-
-**Erased:** your messages and files, the answers and tool calls that they led to, and summaries that drew on them.
+{_WHAT_GOES}
 {_WHAT_REMAINS}"""
 
 
@@ -34,7 +39,7 @@ _WARNING = f"""\
 async def export(interaction: discord.Interaction, format: Literal["markdown", "json"] = "markdown") -> None:
     invocation = invocation_of(interaction)
     conversation = await invocation.core.conversations.stored_at(invocation.place)
-    entries = await invocation.core.history.entries(conversation.id, limit=MAX_EXPORTED)
+    entries = await invocation.core.history.export(invocation.viewer, conversation, limit=MAX_EXPORTED)
     title = getattr(interaction.channel, "name", None) or "Conversation"
     write, name = _FORMATS[format]
 
@@ -63,3 +68,16 @@ async def press_erase(invocation: Invocation, target: str) -> None:
         raise Refusal("That button is someone else's. Use `/forget` for your own data.")
     await invocation.core.eraser.forget(invocation.actor.member.id)
     await invocation.update(Post(f"**Your data is erased.**\n{_WHAT_REMAINS}"))
+
+
+@app_commands.command(description="Erase a member's data in this server", extras=needs(Rank.MANAGER))
+@app_commands.describe(member="For one who has left, paste their user id")
+async def erase(interaction: discord.Interaction, member: discord.User) -> None:
+    question = f"**Erase what I have stored of {member.mention} in this server?** It cannot be undone."
+    button = Button("Erase", "purge", member.id, Style.RED)
+    await invocation_of(interaction).reply(Post(f"{question}\n{_WHAT_GOES}\n{_WHAT_REMAINS}", rows=((button,),)))
+
+
+async def press_erase_member(invocation: Invocation, target: str) -> None:
+    await invocation.core.eraser.erase_member(invocation.actor, int(target))
+    await invocation.update(Post(f"**The data of <@{target}> in this server is erased.**\n{_WHAT_REMAINS}"))

@@ -1,6 +1,7 @@
 """`/server`: a server's own rules."""
 
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Literal
 
 import discord
@@ -10,12 +11,15 @@ from discord.app_commands import Range
 from bot.core.policy.access import Rank
 from bot.core.policy.agents import Roster
 from bot.discord_ui import permissions
-from bot.discord_ui.commands import overview
-from bot.discord_ui.commands.audit import offer_tools, tool_names
+from bot.discord_ui.commands import overview, privacy, staff
 from bot.discord_ui.commands.choices import meant
+from bot.discord_ui.commands.searches import offer_tools, tool_names
+from bot.discord_ui.delivery import log_channel
 from bot.discord_ui.invocations import IN_SERVERS, invocation_of, needs
-from bot.discord_ui.render.posts import inert
+from bot.discord_ui.render.listings import listing
+from bot.discord_ui.render.posts import fit, inert
 from bot.domain.errors import Refusal
+from bot.domain.money import DOLLAR
 from bot.domain.rules import Rule
 from bot.domain.text import clean
 
@@ -25,6 +29,12 @@ Tokens = Range[int, -1, 10**12]
 group = app_commands.Group(name="server", description="This server's rules for the bot", allowed_contexts=IN_SERVERS)
 group.add_command(overview.show)
 group.add_command(overview.check)
+group.add_command(staff.watch)
+group.add_command(staff.pause)
+group.add_command(staff.resume)
+group.add_command(staff.suspend)
+group.add_command(staff.unsuspend)
+group.add_command(privacy.erase)
 
 
 def _limit(tokens: int) -> int | None:
@@ -35,7 +45,7 @@ def _id_of(given: discord.abc.Snowflake | None) -> int:
     return given.id if given else 0
 
 
-@group.command(description="Pick the channel that gets every tool call", extras=needs(Rank.MANAGER))
+@group.command(description="Pick the channel that gets tool calls, reports and changes", extras=needs(Rank.MANAGER))
 @app_commands.describe(
     channel="A channel for moderators only. Leave it out to stop logging",
     ping="A role to ping there for approvals and reports",
@@ -48,16 +58,24 @@ async def log(
         raise Refusal("Name the log channel as well.")
     if channel and (missing := permissions.lacking(interaction.client, channel.id, *permissions.FOR_THE_LOG)):
         raise Refusal(f"I cannot log there, because I lack the {permissions.named(missing)} in {channel.mention}.")
-    await invocation.core.servers.set_log(invocation.actor, _id_of(channel), _id_of(ping))
+    actor = invocation.actor
+    rules = await invocation.core.servers.set_log(actor, _id_of(channel), _id_of(ping))
+    if invocation.rules.log_channel_id not in (0, rules.log_channel_id):  # or it could end without a word
+        text = f"<@{actor.member.id}> " + (
+            f"moved the log to {channel.mention}." if channel else "switched the log off."
+        )
+        before = invocation.rules.log_channel_id
+        await invocation.frontend.notices.tell(actor.guild_id, before, text, about=interaction.id, reply=False)
     if channel is None:
         return await invocation.reply("Logging is off. Tool calls are still recorded, for `/audit`.")
-    lines = [f"Tool calls will be logged in {channel.mention}."]
+    lines = [f"Tool calls, reports and changes will be logged in {channel.mention}."]
     if ping:
         lines.append(f"{ping.mention} is pinged there for approvals and reports.")
         if not (ping.mentionable or channel.permissions_for(channel.guild.me).mention_everyone):
             lines.append("⚠️ That ping is silent until the role is mentionable, or I may mention all roles there.")
-    if channel.permissions_for(channel.guild.default_role).view_channel:
-        lines.append("⚠️ **Everyone can read that channel.** It will show tool calls from private places too.")
+    if warning := overview.log_warning(channel.guild, rules):
+        lines.append(f"⚠️ {warning}")
+    await log_channel.check_readers(invocation.core, channel.guild)
     return await invocation.reply("\n".join(lines))
 
 
@@ -87,23 +105,50 @@ async def budget(
 
 @group.command(description="Allow or block a channel or a role", extras=needs(Rank.MANAGER))
 @app_commands.describe(
-    rule="Once anything is allowed, the rest of its kind is blocked",
+    rule="Once anything is allowed, the rest of its kind is blocked. Clear alone drops deleted ones",
     channel="A channel, with its threads, or a whole category",
     role="A role",
 )
 async def access(
     interaction: discord.Interaction,
     rule: Literal["allow", "block", "clear"],
-    channel: discord.abc.GuildChannel | None = None,
+    channel: app_commands.AppCommandChannel | None = None,
     role: discord.Role | None = None,
 ) -> None:
-    if not (channel or role):
-        raise Refusal("Name a channel or a role.")
     invocation = invocation_of(interaction)
-    rules = await invocation.core.servers.set_access(
-        invocation.actor, _VERDICTS[rule], channel_id=_id_of(channel), role_id=_id_of(role)
-    )
-    await invocation.reply("\n".join(overview.access(rules)))
+    guild = invocation.member.guild
+    rules = invocation.rules
+    channel_ids = [channel.id] if channel else []
+    role_ids = [role.id] if role else []
+    if rule == "clear" and not (channel or role):  # what has been deleted cannot be named
+        channel_ids = [channel_id for channel_id in rules.channels if guild.get_channel(channel_id) is None]
+        role_ids = [role_id for role_id in rules.roles if guild.get_role(role_id) is None]
+    if not (channel_ids or role_ids):
+        raise Refusal("Name a channel or a role.")
+    categories = {other.id: other.category_id or 0 for other in guild.channels}
+    set_access = partial(invocation.core.servers.set_access, invocation.actor, _VERDICTS[rule], categories)
+    for channel_id in channel_ids:
+        rules = await set_access(channel_id=channel_id)
+    for role_id in role_ids:
+        rules = await set_access(role_id=role_id)
+    await invocation.reply(listing("\n".join(overview.access(rules, guild)), "access.md", guild))
+
+
+@group.command(description="Set a limit on what this server spends", extras=needs(Rank.MANAGER))
+@app_commands.describe(monthly="In dollars, for each calendar month. -1 removes the limit")
+async def spending(interaction: discord.Interaction, monthly: Range[float, -1.0, 1e9]) -> None:
+    invocation = invocation_of(interaction)
+    core = invocation.core
+    await core.servers.set_monthly_cost(invocation.actor, round(monthly * DOLLAR) if monthly >= 0 else None)
+    lines = [await overview.spending(invocation)]
+    agents = (await core.agents.roster(invocation.actor.guild_id)).agents.values()
+    unknown = [inert(agent.name) for agent in agents if not await core.prices.of(agent, agent.model)]
+    if unknown and monthly >= 0:
+        lines.append(
+            f"⚠️ I know no price for {fit(', '.join(unknown), 800)}. Unless their provider reports its costs, "
+            "they do not count against the limit. The bot's owner can give a `price`."
+        )
+    await invocation.reply("\n".join(lines))
 
 
 @group.command(description="Whether a mention brings along the messages just above it", extras=needs(Rank.MANAGER))
@@ -156,24 +201,3 @@ def _limits_of_a_rule(pattern: str, rule: Rule, roster: Roster, own_tools: list[
     if any(agent.provider.kind == "holoworld" for agent in roster.agents.values()):
         lines.append("⚠️ Holoworld's tools are run by the provider. They can only be reviewed, not held or denied.")
     return lines
-
-
-@group.command(description="Bar a member from using the bot", extras=needs(Rank.MODERATOR))
-@app_commands.describe(member="The member", hours="For how long. Leave it out for until lifted")
-async def suspend(
-    interaction: discord.Interaction, member: discord.User, hours: Range[float, 0.0, 100_000.0] | None = None
-) -> None:
-    invocation = invocation_of(interaction)
-    is_manager = isinstance(member, discord.Member) and member.guild_permissions.manage_guild
-    suspension = await invocation.core.servers.suspend(invocation.actor, member.id, hours=hours, is_manager=is_manager)
-    await invocation.reply(f"Suspended: {overview.suspension(suspension)}.")
-
-
-@group.command(description="Lift a member's suspension", extras=needs(Rank.MODERATOR))
-@app_commands.describe(member="The member")
-async def unsuspend(interaction: discord.Interaction, member: discord.User) -> None:
-    invocation = invocation_of(interaction)
-    if await invocation.core.servers.unsuspend(invocation.actor, member.id):
-        await invocation.reply(f"{member.mention} can use the bot again.")
-    else:
-        await invocation.reply(f"{member.mention} is not suspended.")

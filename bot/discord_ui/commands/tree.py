@@ -6,7 +6,7 @@ import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import about, audit, chat, controls, privacy, server
+from bot.discord_ui.commands import about, audit, chat, controls, privacy, reviewing, server
 from bot.discord_ui.invocations import Frontend, begin, invocation_of
 
 COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] = (
@@ -14,6 +14,7 @@ COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] 
     *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget),
     *(audit.group, server.group),
 )
+MESSAGE_COMMANDS = (reviewing.report,)
 
 
 class Commands(app_commands.CommandTree[discord.Client]):
@@ -26,7 +27,7 @@ class Commands(app_commands.CommandTree[discord.Client]):
             allowed_contexts=app_commands.AppCommandContext(guild=True, dm_channel=True, private_channel=False),
         )
         self._frontend = frontend
-        for command in COMMANDS:
+        for command in (*COMMANDS, *MESSAGE_COMMANDS):
             self.add_command(command)
 
     async def interaction_check(self, interaction: discord.Interaction, /) -> bool:

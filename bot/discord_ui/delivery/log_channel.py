@@ -1,13 +1,16 @@
-"""Copies tool calls into each server's log channel. The queue is in the database, so no outage loses an entry."""
+"""Keeps each server's log channel up to date. The queue is in the database, so no outage loses an entry."""
 
 import asyncio
 import logging
 import time
 from dataclasses import dataclass, field, replace
 
+import discord
 from cachetools import LRUCache
 
 from bot.core.tasks import Tasks, delays, log_failure
+from bot.core.wiring import Core
+from bot.discord_ui import audiences
 from bot.discord_ui.delivery.failures import OLD_MESSAGE_LIMIT, UNKNOWN_MESSAGE, DiscordError
 from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.redraws import Redraws
@@ -15,11 +18,12 @@ from bot.discord_ui.delivery.rest import Rest, targets_of
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.delivery.wire import urgency
 from bot.discord_ui.render.posts import Post
-from bot.discord_ui.render.records import entry_post
+from bot.discord_ui.render.records import change_post, entry_post
 from bot.domain.calls import CallState
 from bot.domain.errors import StorageError
+from bot.domain.records import CallRecord, Change, Record
 from bot.domain.rules import ServerRules, Shards
-from bot.store import calls, leftovers, log_entries, servers
+from bot.store import leftovers, log_entries, servers
 from bot.store.database import Database
 from bot.store.leftovers import Chore
 from bot.store.log_entries import DueEntry
@@ -30,7 +34,7 @@ _LONGEST_BACKOFF = 300
 _OUTAGE_BACKOFF = 15
 _PATIENCE = 1.5  # seconds, after which the next entry goes ahead of a slow one
 _MOST_SLOW = 20
-_REFUSED = "Discord refused to show this tool call. Press Details."
+_REFUSED = "Discord refused to show this. Press Details."
 
 
 @dataclass
@@ -38,14 +42,36 @@ class _Queue:
     """One server's entries that are on their way."""
 
     guild_id: int
-    slow: dict[int, asyncio.Task[DiscordError | None]] = field(default_factory=dict)  # by call
+    slow: dict[int, asyncio.Task[DiscordError | None]] = field(default_factory=dict)  # by subject
     uploads: LRUCache[int, Uploads] = field(default_factory=lambda: LRUCache(_MOST_SLOW))
+
+
+def ordinary_readers_of(guild: discord.Guild, rules: ServerRules) -> list[int]:
+    channel = guild.get_channel(rules.log_channel_id)
+    return audiences.ordinary_readers(channel, rules.moderator_roles) if channel else []
+
+
+async def check_readers(core: Core, guild: discord.Guild) -> None:
+    rules = await core.servers.rules(guild.id)
+    if rules.log_channel_id:
+        await core.servers.note_log_readers(guild.id, rules.log_channel_id, ordinary_readers_of(guild, rules))
 
 
 class LogChannels:
     """Works off each server's queue in a task of its own."""
 
-    def __init__(self, db: Database, rest: Rest, redraws: Redraws, shards: Shards, tasks: Tasks) -> None:
+    def __init__(
+        self,
+        client: discord.Client,
+        core: Core,
+        db: Database,
+        rest: Rest,
+        redraws: Redraws,
+        shards: Shards,
+        tasks: Tasks,
+    ) -> None:
+        self._client = client
+        self._core = core
         self._db = db
         self._rest = rest
         self._redraws = redraws
@@ -87,8 +113,8 @@ class LogChannels:
 
     async def _advance(self, queue: _Queue, rules: ServerRules) -> bool:
         """Put the next entry on its way. False when there is nothing left to do."""
-        for call_id in [call_id for call_id, task in queue.slow.items() if task.done()]:
-            if failure := queue.slow.pop(call_id).result():
+        for subject_id in [subject_id for subject_id, task in queue.slow.items() if task.done()]:
+            if failure := queue.slow.pop(subject_id).result():
                 raise failure
         if queue.guild_id not in self._certain:
             await self._adopt_strays(rules.log_channel_id)
@@ -105,7 +131,7 @@ class LogChannels:
         showing = self._tasks.spawn(self._try_to_show(queue, entry, rules))
         await asyncio.wait([showing], timeout=_PATIENCE)
         if not showing.done():
-            queue.slow[entry.call_id] = showing
+            queue.slow[entry.subject_id] = showing
         elif failure := showing.result():
             raise failure
         return True
@@ -118,9 +144,10 @@ class LogChannels:
 
     async def _adopt_strays(self, channel_id: int) -> None:
         for message in await self._rest.own_messages(channel_id):
-            for call_id in targets_of(message):
+            footers = (embed.get("footer", {}).get("text", "") for embed in message["embeds"])
+            for subject_id in targets_of(message) | set(map(int, filter(str.isdecimal, footers))):
                 alerted = bool(message["content"])
-                await self._db.write(log_entries.adopt, call_id, channel_id, int(message["id"]), alerted=alerted)
+                await self._db.write(log_entries.adopt, subject_id, channel_id, int(message["id"]), alerted=alerted)
 
     async def _try_to_show(self, queue: _Queue, entry: DueEntry, rules: ServerRules) -> DiscordError | None:
         """Returns a failure that is the whole channel's."""
@@ -136,8 +163,9 @@ class LogChannels:
         return None
 
     async def _show(self, queue: _Queue, entry: DueEntry, rules: ServerRules) -> None:
-        record = await self._db.read(calls.get, entry.call_id)
+        record = await self._core.moderation.for_the_log(entry.subject_id)
         if record is None:
+            await self._db.write(log_entries.remove, "subject_id = ?", entry.subject_id)
             return
         urgency.set(Priority.ENDING if entry.alert else Priority.BACKGROUND)
         channel_id = rules.log_channel_id
@@ -147,21 +175,29 @@ class LogChannels:
             nonlocal shown
             shown = replace(shown, alert=0, channel_id=channel_id, message_id=await self._put(shown, rules, post))
 
-        post = entry_post(record)
-        uploads = queue.uploads.setdefault(entry.call_id, Uploads())
+        quotes = not isinstance(record, Change) and self._may_quote(record, channel_id)
+        post = change_post(record) if isinstance(record, Change) else entry_post(record, quotes=quotes)
+        uploads = queue.uploads.setdefault(entry.subject_id, Uploads())
         try:
             await put_with_files(post, put, uploads)
         except DiscordError as failure:
             if not failure.about_content:
                 raise
             await put(replace(post, content=_REFUSED, embeds=(), files=()))
-        stored = await self._db.write(
-            log_entries.mark_shown, entry.call_id, entry.version, channel_id, shown.message_id
-        )
-        if record.call.state is CallState.WAITING and not (stored and await self._is_logging(queue.guild_id)):
+        is_waiting = isinstance(record, CallRecord) and record.call.state is CallState.WAITING
+        if not await self._db.write(log_entries.mark_shown, shown, quotes=quotes):
+            await self._db.write(leftovers.add, shown.message_id, queue.guild_id, channel_id, Chore.DELETE)
+        elif is_waiting and not await self._is_logging(queue.guild_id):
             await self._db.write(leftovers.add, shown.message_id, queue.guild_id, channel_id, Chore.RETIRE)
         if shown.message_id != entry.message_id:
             self._redraws.look_now()  # at the message that it replaces
+
+    def _may_quote(self, record: Record, log_channel_id: int) -> bool:
+        source = self._client.get_channel(record.channel_id)
+        log_channel = self._client.get_channel(log_channel_id)
+        if not (isinstance(source, discord.abc.GuildChannel) and isinstance(log_channel, discord.abc.GuildChannel)):
+            return False
+        return not record.private and audiences.all_may_read(source, readers_of=log_channel)
 
     async def _is_logging(self, guild_id: int) -> bool:
         return bool((await self._db.read(servers.rules, guild_id)).log_channel_id)
@@ -179,7 +215,7 @@ class LogChannels:
         if alerts and rules.ping_role_id:
             post = replace(post, content=f"<@&{rules.ping_role_id}> {post.content}", ping_role_id=rules.ping_role_id)
         # The nonce is the same for every try at replacing the same message, so a lost answer posts nothing twice.
-        nonce = f"{entry.call_id:x}.{(entry.message_id + channel_id) % 0xFFFFFFFB:x}"
+        nonce = f"{entry.subject_id:x}.{(entry.message_id + channel_id) % 0xFFFFFFFB:x}"
         message_id = await self._rest.send(channel_id, post, nonce)
         if entry.version > 1 and not entry.message_id and not alerts:
             await self._rest.edit(channel_id, message_id, post)  # that may have been an earlier version's message

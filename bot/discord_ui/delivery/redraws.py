@@ -1,4 +1,4 @@
-"""Changes posts whose writer is done: cards after Hide and Unhide, and leftovers.
+"""Changes posts whose writer is done: cards and replies after Hide and Unhide, and leftovers.
 
 What is due is stored, so neither an outage nor a restart leaves a card showing.
 """
@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import chain, repeat
 
 from cachetools import TTLCache
 
@@ -19,16 +20,18 @@ from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.render.cards import cards_post
 from bot.discord_ui.render.posts import Post, without_extras
-from bot.domain.calls import CallRecord
+from bot.discord_ui.render.replies import Renderer
 from bot.domain.errors import StorageError
+from bot.domain.records import CallRecord, Record
 from bot.domain.rules import Shards
-from bot.store import calls, leftovers, posts
+from bot.store import calls, exchanges, leftovers, posts, turns
 from bot.store.database import Database
 from bot.store.leftovers import Chore
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 2
 _RETRY_SECONDS = 5
+_HIDDEN = Post("-# 🙈 Hidden by a moderator.")
 _RETIRED = "This entry no longer awaits a decision, and is not kept up to date."
 
 
@@ -45,10 +48,10 @@ class Redraws:
         self._not_before: TTLCache[int, float] = TTLCache(20_000, 7200)
         self._wanted = asyncio.Event()
 
-    async def redraw(self, record: CallRecord) -> DiscordError | None:
-        """Try at once. Returns why the card has not changed yet."""
+    async def redraw(self, record: Record) -> DiscordError | None:
+        """Try at once. Returns why its post has not changed yet."""
         failures = await self._work(record.guild_id, record.conversation_id)
-        return failures.get(record.card_id)
+        return failures.get(record.card_id if isinstance(record, CallRecord) else record.id)
 
     def look_now(self) -> None:
         self._wanted.set()
@@ -75,7 +78,7 @@ class Redraws:
         self.look_now()
 
     async def _work(self, guild_id: int, channel_id: int) -> dict[int, DiscordError]:
-        """One try at all that is due there. Returns the failures by post."""
+        """One try at all that is due there. Returns the failures by post, or for a reply, by turn."""
         async with self._working[channel_id]:
             began = time.monotonic()
             failures = {}
@@ -97,32 +100,49 @@ class Redraws:
         due: dict[int, Callable[[], Awaitable[None]]] = {}
         for post_id, chore in (await self._db.read(leftovers.in_channel, channel_id)).items():
             due[post_id] = partial(self._clear_away, channel_id, post_id, chore)
-        for record in await self._db.read(calls.cards_due, channel_id):
-            if not self._core.moderation.live_turn(record):  # its writer shows the change, and a later round makes sure
-                due.setdefault(record.card_id, partial(self._redraw_card, record))
+        is_live = self._core.moderation.live_turn  # then its writer shows the change, and a later round makes sure
+        for card_id, turn_id in (await self._db.read(calls.cards_due, channel_id)).items():
+            if not is_live(turn_id):
+                due.setdefault(card_id, partial(self._redraw_card, channel_id, turn_id, card_id))
+        for turn_id in await self._db.read(exchanges.redraws_due, channel_id):
+            if not is_live(turn_id):
+                due[turn_id] = partial(self._redraw_reply, channel_id, turn_id)
         return due
 
-    async def _redraw_card(self, record: CallRecord) -> None:
+    async def _redraw_card(self, channel_id: int, turn_id: int, card_id: int) -> None:
+        shown = await self._db.read(calls.on_card, turn_id, card_id)
+        if shown and card_id:
+            await self._put(channel_id, card_id, cards_post(shown), must_go=any(call.hidden for call in shown))
+        await self._db.write(calls.mark_redrawn, shown)
+
+    async def _redraw_reply(self, channel_id: int, turn_id: int) -> None:
+        """Its posts stay where they are, so that Unhide can fill them again."""
+        turn = await self._db.read(turns.get, turn_id)
+        hidden = turn is None or turn.hidden
+        pages = [post for post in Renderer().render(turn) if not post.call_ids] if turn and not hidden else []
+        post_ids = (await self._db.read(posts.of_replies, [turn_id]))[turn_id]
+        for post_id, page in zip(post_ids, chain(pages, repeat(_HIDDEN if hidden else Post("-# …"))), strict=False):
+            await self._put(channel_id, post_id, page, must_go=hidden)
+            if not hidden:
+                await self._db.write(posts.save, post_id, turn_id, page.parts, ())
+        await self._db.write(exchanges.mark_redrawn, turn_id, hidden=hidden)
+
+    async def _put(self, channel_id: int, post_id: int, wanted: Post, *, must_go: bool) -> None:
         async def edit(post: Post) -> None:
             try:
-                await self._rest.edit(record.conversation_id, record.card_id, post)
+                await self._rest.edit(channel_id, post_id, post)
             except DiscordError as failure:
                 if not failure.about_permissions or post.files:
                     raise
-                plain = without_extras(post, embeds=False, files=True)
-                await self._rest.edit(record.conversation_id, record.card_id, plain)
+                await self._rest.edit(channel_id, post_id, without_extras(post, embeds=False, files=True))
 
-        of_turn = await self._db.read(calls.of_turns, [record.turn_id], files=True)
-        shown = [other.call for other in of_turn if other.card_id == record.card_id]
         try:
-            if shown and record.card_id:
-                await put_with_files(cards_post(shown), edit, Uploads())
+            await put_with_files(wanted, edit, Uploads())
         except DiscordError as failure:
             if failure.status != 404:
-                if failure.transient or failure.about_thread_state or not any(call.hidden for call in shown):
+                if failure.transient or failure.about_thread_state or not must_go:
                     raise
-                await self._delete(record.conversation_id, record.card_id)
-        await self._db.write(calls.mark_redrawn, shown)
+                await self._delete(channel_id, post_id)
 
     async def _clear_away(self, channel_id: int, post_id: int, chore: Chore) -> None:
         try:

@@ -113,7 +113,9 @@ class CatchUp:
         if not server_mark:
             return []
         listed: list[discord.Thread | discord.TextChannel] = [*guild.threads, *guild.text_channels]
-        return [c for c in listed if (c.last_message_id or 0) > max(marks.get(c.id, server_mark), horizon)]
+        behind = [c for c in listed if (c.last_message_id or 0) > max(marks.get(c.id, server_mark), horizon)]
+        # Those that have waited longest go first, or restarts in quick succession would never get to the last.
+        return sorted(behind, key=lambda channel: marks.get(channel.id, server_mark))
 
     async def _read_missed(
         self,

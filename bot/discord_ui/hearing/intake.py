@@ -26,7 +26,7 @@ from bot.discord_ui.people import actor_of, guild_id_of, member_of
 from bot.discord_ui.places import place_of, place_to_answer_in
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.replies import pages_of
-from bot.domain.errors import Refusal, StorageError
+from bot.domain.errors import Paused, Refusal, StorageError
 from bot.domain.history import Attachment, Member, Message
 from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase
@@ -77,6 +77,9 @@ class Intake:
         """Store the message if it belongs to a conversation. Returns that one's id if it now awaits an answer."""
         try:
             return None if arrival.dropped else await self._take(arrival, answer, with_files)
+        except Paused as pause:
+            if await self._core.servers.is_new_to_the_pause(guild_id_of(arrival.message), arrival.message.author.id):
+                await self._tell(arrival.message, pause.phrase)
         except Refusal as refusal:
             await self._refuse(arrival, refusal.phrase)
         except DiscordError as failure:
@@ -237,4 +240,7 @@ class Intake:
         key = (message.author.id, message.channel.id, refusal.text)
         if arrival.asks and key not in self._told:
             self._told[key] = True
-            await self._notices.tell(guild_id_of(message), message.channel.id, marked_up(refusal), about=message.id)
+            await self._tell(message, refusal)
+
+    async def _tell(self, message: discord.Message, refusal: Phrase) -> None:
+        await self._notices.tell(guild_id_of(message), message.channel.id, marked_up(refusal), about=message.id)

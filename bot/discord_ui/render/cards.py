@@ -36,13 +36,15 @@ def share_a_post(calls: Sequence[ToolCall]) -> bool:
 def cards_post(calls: Sequence[ToolCall], parts: Sequence[int] = ()) -> Post:
     room = _ROOM // len(calls) - 200
     embeds = []
-    rows = []
+    rows: list[tuple[Button, ...]] = []
     for number, call in enumerate(calls, 1):
         tag = f" {number}" if len(calls) > 1 else ""
         embed = card(call.public(), room)
         embeds.append(embed | {"title": f"{number}. {embed['title']}"} if tag else embed)
         reading = (Button(f"Details{tag}", "details", call.id), Button(f"Report{tag}", "report", call.id))
-        rows.append((*decision_buttons(call, tag), *reading))
+        decision = decision_buttons(call, tag)
+        # A waiting card shows all that there is to it, so among several it can do with one row.
+        rows += [decision or reading] if tag else filter(None, [decision, reading])
     files = _numbered([files_of(call.public(), room) for call in calls])
     waiting = ", ".join(inert(call.name, 50) for call in calls if call.state is CallState.WAITING)
     content = waiting and f"✋ A moderator has to approve **{waiting}** before it runs."
@@ -106,7 +108,12 @@ def _escaped(character: str) -> str:
 def decision_buttons(call: ToolCall, tag: str = "") -> tuple[Button, ...]:
     if call.state is not CallState.WAITING:
         return ()
-    return Button(f"Approve{tag}", "approve", call.id, Style.GREEN), Button(f"Deny{tag}", "deny", call.id, Style.RED)
+    return (
+        Button(f"Approve{tag}", "approve", call.id, Style.GREEN),
+        Button(f"Deny{tag}", "deny", call.id, Style.RED),
+        *([Button(f"Allow in this thread{tag}", "grant", call.id)] if call.grantable else []),
+        Button(f"Refuse with a reason{tag}", "refuse", call.id),
+    )
 
 
 def files_of(call: ToolCall, room: int) -> tuple[File, ...]:

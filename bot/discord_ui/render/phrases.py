@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bot.discord_ui.render.posts import inert
-from bot.domain.phrases import Mention, Moment, Name, Phrase, Value
+from bot.domain.phrases import ChannelMention, Mention, Moment, Name, Phrase, RoleMention, Value
 
 
 def marked_up(phrase: Phrase) -> str:
@@ -26,7 +26,11 @@ def _shown(value: Value) -> str:
             return f"<t:{value.at}:{'R' if value.relative else 'f'}>"
         case Mention():
             return f"<@{value.member_id}>"
+        case ChannelMention():
+            return f"<#{value.channel_id}>"
+        case RoleMention():
+            return f"<@&{value.role_id}>"
         case Name():
-            return f"**{inert(value.text)}**"
+            return f"**{inert(value.text, 320)}**"
         case str():
-            return inert(value, 200)
+            return inert(value, 600)

@@ -1,18 +1,21 @@
-"""Tool calls as moderators see them: in the log, in Details, in searches and in statistics."""
+"""Tool calls, exchanges and changes as moderators see them: in the log, in the queue and in Details."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from bot.core.services.transcripts import call_link
 from bot.discord_ui.render.cards import attachable, card, decision_buttons, files_of, status_of, title_of
-from bot.discord_ui.render.phrases import counted
-from bot.discord_ui.render.posts import Button, Post, Style, code_block, inert, weight
-from bot.domain.audit import Tally
-from bot.domain.calls import Action, CallRecord, CallState, File, Review, ToolCall
-from bot.domain.text import Json, iso_time, one_line
+from bot.discord_ui.render.phrases import marked_up
+from bot.discord_ui.render.posts import Button, Post, code_block, fit, inert, weight
+from bot.domain.calls import CallState, File, ToolCall
+from bot.domain.ids import time_of
+from bot.domain.records import Action, CallRecord, Change, ExchangeRecord, Record, Review
+from bot.domain.text import Json, from_match, iso_time, one_line
 
 COLOUR = 0x5865F2
+_ALARM = 0xF0B232
+_QUIET = 0x80848E
 _ROOM = 2400
+_CUT = "… [cut: see Details]"
 _ACTION_LABELS = {
     Action.FLAG: "🚩 Flagged",
     Action.UNFLAG: "Unflagged",
@@ -20,101 +23,142 @@ _ACTION_LABELS = {
     Action.HIDE: "🙈 Hidden",
     Action.UNHIDE: "Shown again",
     Action.REPORT: "📣 Reported",
+    Action.DISLIKE: "👎 Disliked",
     Action.APPROVE: "👍 Approved",
-    Action.DENY: "👎 Denied",
+    Action.GRANT: "👍 Allowed in this thread",
+    Action.DENY: "⛔ Denied",
 }
 
 
-def entry_post(record: CallRecord) -> Post:
-    """A call's entry in the log channel, which is also what a search hit opens."""
-    call = record.call
-    embed = card(call, _ROOM)
-    about = " · ".join(filter(None, (_who(record), inert(record.agent), inert(record.model))))
-    embed["description"] = f"{about}\n[Go to the thread]({call_link(record)})\n{embed.get('description', '')}".strip()
-    embed["timestamp"] = iso_time(call.started_at)
-    if call.by_provider:
-        embed["footer"] = {"text": f"{status_of(call)}, so it can only be reviewed"}
-    if record.reviews:
-        reviews = [_review_line(review) for review in record.reviews[-12:]]
-        while weight("\n".join(reviews)) > 1000:
-            del reviews[0]
-        embed["fields"] = [*embed.get("fields", ()), {"name": "Moderation", "value": "\n".join(reviews)}]
+def entry_post(record: Record, *, quotes: bool = True) -> Post:
+    """A record's entry in the log channel, which is also what a search hit opens."""
     actions = (
-        Button("Unflag", "unflag", call.id) if record.flagged else Button("Flag", "flag", call.id),
-        Button("Unhide", "unhide", call.id) if call.hidden else Button("Hide", "hide", call.id),
-        *(() if record.reviewed else (Button("Mark reviewed", "review", call.id),)),
-        Button("Details", "inspect", call.id),
+        Button("Unflag", "unflag", record.id) if record.flagged else Button("Flag", "flag", record.id),
+        Button("Unhide", "unhide", record.id) if record.hidden else Button("Hide", "hide", record.id),
+        *(() if record.reviewed else (Button("Mark reviewed", "review", record.id),)),
+        Button("Details", "inspect", record.id),
     )
-    content = ""
-    files = files_of(call, _ROOM) if call.state is CallState.WAITING else ()
-    if call.state is CallState.WAITING:
-        content = f"✋ **{inert(call.name)}** is waiting for a moderator's approval."
-    elif record.reported and not record.reviewed:
-        content = "📣 A member reported this tool call."
-    return Post(content, (embed,), tuple(filter(None, (decision_buttons(call), actions))), files)
+    post = Post(embeds=(record_embed(record, quotes=quotes),), rows=(actions,))
+    if isinstance(record, CallRecord) and record.call.state is CallState.WAITING:
+        content = f"✋ **{inert(record.call.name)}** is waiting for a moderator's approval."
+        rows = (decision_buttons(record.call), actions)
+        return replace(post, content=content, rows=rows, files=files_of(record.call, _ROOM))
+    if record.has_open_report and any(review.action is Action.REPORT for review in record.reviews):
+        kind = "tool call" if isinstance(record, CallRecord) else "reply"
+        return replace(post, content=f"📣 A member reported this {kind}.")
+    return post
 
 
-def _who(record: CallRecord) -> str:
-    return f"<@{record.member_id}> ({inert(record.member_name, 60)})"
+def record_embed(record: Record, *, quotes: bool = True) -> Json:
+    embed = card(record.call, _ROOM) if isinstance(record, CallRecord) else _exchange_embed(record)
+    lines = [" · ".join(filter(None, (who(record), inert(record.agent), inert(record.model)))), links(record)]
+    fields = list(embed.get("fields", ()))
+    if record.erased:
+        lines.append("Its words have been erased on request.")
+    elif quotes:
+        fields = [_question_field(record), *fields, *_reply_field(record)]
+    else:
+        lines.append("Not everyone here may read that thread, so **Details** has the question and the reply.")
+    if record.reviews:
+        fields.append({"name": "Moderation", "value": _reviews_in_words(record.reviews)})
+    if isinstance(record, CallRecord) and record.call.by_provider:
+        embed["footer"] = {"text": f"{status_of(record.call)}, so it can only be reviewed"}
+    description = "\n".join([*lines, embed.get("description", "")]).strip()
+    return embed | {"description": description, "fields": fields, "timestamp": iso_time(time_of(record.id))}
+
+
+def change_post(change: Change) -> Post:
+    embed = {
+        "title": "⚙️ Change" if change.member_id else "⚠️ Warning",
+        "description": change_in_words(change),
+        "color": _QUIET if change.member_id else _ALARM,
+        "footer": {"text": str(change.id)},  # by which a send that was never confirmed is found
+        "timestamp": iso_time(time_of(change.id)),
+    }
+    return Post(embeds=(embed,))
+
+
+def change_in_words(change: Change) -> str:
+    what = marked_up(change.what)
+    return f"<@{change.member_id}> {what}" if change.member_id else what
+
+
+def details_post(record: Record) -> Post:
+    question = {"Question": record.question} if record.question else {}
+    reply = {"Reply": record.reply} if record.reply else {}
+    files: tuple[File, ...] = ()
+    if isinstance(record, CallRecord):
+        name = record.call.name
+        heading = f"**{title_of(record.call)}** · {status_of(record.call)}"
+        sections = question | _sections_of(record.call) | reply
+        files = record.call.files
+    else:
+        name = "Exchange"
+        heading = f"**💬 Exchange** · {who(record)}"
+        sections = question or {"Question": "(no longer stored)"}
+        for number, call in enumerate(record.calls, 1):
+            sections[f"Tool call {number}"] = "\n\n".join([call.name, *_sections_of(call).values()])
+        sections |= reply
+    if record.guild_id > 0:
+        heading += f"\n{links(record)}"
+    blocks = [f"**{title}**\n{code_block(text, 1600)}" for title, text in sections.items()]
+    inline = "\n".join([heading, *blocks])
+    texts = "".join(sections.values())
+    if weight(texts) < 1500 and weight(inline) < 1950 and "``" not in texts:
+        return Post(inline, files=files)
+    whole = "\n\n".join([name, *(f"{title.upper()}\n{text}" for title, text in sections.items())]) + "\n"
+    return Post(heading, files=attachable([File("details.txt", "text/plain", whole.encode()), *files]))
+
+
+def who(record: Record) -> str:
+    return f"<@{record.member_id}> ({inert(record.member_name, 60)})" if record.member_id else "An erased member"
+
+
+def links(record: Record) -> str:
+    reply = f"[Go to the reply]({record.link_to(record.reply_id)})"
+    if isinstance(record, ExchangeRecord) and record.reply_id:
+        return reply
+    thread = f"[Go to the thread]({record.link_to(record.card_id if isinstance(record, CallRecord) else 0)})"
+    return f"{thread} · {reply}" if record.reply_id else thread
+
+
+def _sections_of(call: ToolCall) -> dict[str, str]:
+    return {"Query": call.query or "(nothing)", "Result": call.result or "(nothing)"}
+
+
+def _exchange_embed(record: ExchangeRecord) -> Json:
+    embed: Json = {"title": "💬 Exchange", "color": _QUIET if record.reviewed else _ALARM}
+    if record.watched:
+        embed["description"] = fit("👁️ Watched: " + ", ".join(f"**{inert(text)}**" for text in record.watched), 400)
+    if record.calls:
+        lines = (f"{call.name}: {one_line(from_match(call.query, record.watched, 100), 150)}" for call in record.calls)
+        embed["fields"] = [{"name": "Tool calls", "value": code_block("\n".join(lines), 700, lines=8, mark=_CUT)}]
+    return embed
+
+
+def _question_field(record: Record) -> Json:
+    name = "Question (edited since)" if record.edited and record.question else "Question"
+    return {"name": name, "value": _quoted(record, record.question) if record.question else "No longer stored."}
+
+
+def _reply_field(record: Record) -> list[Json]:
+    return [{"name": "Reply", "value": _quoted(record, record.reply)}] if record.reply else []
+
+
+def _quoted(record: Record, text: str) -> str:
+    if isinstance(record, CallRecord):
+        return code_block(text, 500, lines=5, mark=_CUT)
+    return code_block(from_match(text, record.watched, 250), 1000, lines=12, mark=_CUT)
+
+
+def _reviews_in_words(reviews: Sequence[Review]) -> str:
+    lines = [_review_line(review) for review in reviews[-12:]]
+    while weight("\n".join(lines)) > 1000:
+        del lines[0]
+    return "\n".join(lines)
 
 
 def _review_line(review: Review) -> str:
+    by = f"<@{review.member_id}>" if review.member_id else "an erased member"
     note = f": {inert(review.note, 800)}" if review.note else ""
-    return f"{_ACTION_LABELS[review.action]} by <@{review.member_id}> <t:{int(review.at)}:R>{note}"
-
-
-def details_post(call: ToolCall) -> Post:
-    heading = f"**{title_of(call)}** · {status_of(call)}"
-    query = call.query or "(nothing)"
-    result = call.result or "(nothing)"
-    if weight(query + result) < 1500 and "``" not in query + result:
-        blocks = f"**Query**\n{code_block(query, 1600)}\n**Result**\n{code_block(result, 1600)}"
-        return Post(f"{heading}\n{blocks}", files=call.files)
-    whole = File("details.txt", "text/plain", f"{call.name}\n\nQUERY\n{query}\n\nRESULT\n{result}\n".encode())
-    return Post(heading, files=attachable([whole, *call.files]))
-
-
-def hits_post(records: Sequence[CallRecord], first_number: int) -> Post:
-    numbered = list(enumerate(records, first_number))
-    fields = [{"name": f"{number}. {title_of(record.call)}", "value": _hit(record)} for number, record in numbered]
-    buttons = tuple(Button(f"Open {number}", "open", record.call.id, Style.BLUE) for number, record in numbered)
-    return Post(embeds=({"title": "Tool calls, newest first", "color": COLOUR, "fields": fields},), rows=(buttons,))
-
-
-def _hit(record: CallRecord) -> str:
-    call = record.call
-    marks = {
-        "🚩 flagged": record.flagged,
-        "📣 reported": record.reported,
-        "🙈 hidden": call.hidden,
-        "✅ reviewed": record.reviewed,
-    }
-    facts = [_who(record), f"<t:{int(call.started_at)}:R>", call.state, *(mark for mark, on in marks.items() if on)]
-    facts.append(f"[thread]({call_link(record)})")
-    text = f"{one_line(call.query[:500], 110)}\n→ {one_line(call.result[:500], 110)}"
-    return f"{' · '.join(facts)}\n{code_block(text, 690, mark='…')}"
-
-
-def stats_post(tallies: Sequence[Tally], period: str) -> Post:
-    def ranking(name: str, label: Callable[[Tally], str]) -> Json:
-        calls = Counter[str]()
-        failed = Counter[str]()
-        for tally in tallies:
-            calls[label(tally)] += tally.calls
-            failed[label(tally)] += tally.failed
-        lines = [f"{key}: {_figures(count, failed[key])}" for key, count in calls.most_common(10)]
-        if len(calls) > len(lines):
-            lines.append(f"and {len(calls) - len(lines)} more")
-        return {"name": name, "value": "\n".join(lines)}
-
-    total = _figures(sum(tally.calls for tally in tallies), sum(tally.failed for tally in tallies))
-    fields = [
-        ranking("By tool", lambda tally: inert(tally.tool, 60)),
-        ranking("By agent", lambda tally: inert(tally.agent, 60)),
-        ranking("By member", lambda tally: f"<@{tally.member_id}>"),
-    ]
-    return Post(embeds=({"title": f"Tool use {period}", "description": total, "color": COLOUR, "fields": fields},))
-
-
-def _figures(calls: int, failed: int) -> str:
-    return f"{counted(calls, 'call')}, {failed / calls:.0%} failed"
+    return f"{_ACTION_LABELS[review.action]} by {by} <t:{int(review.at)}:R>{note}"

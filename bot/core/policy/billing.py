@@ -1,0 +1,60 @@
+"""Charges what turns use, and warns a server whose money is running out."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bot.core.live import LiveTurn
+from bot.core.policy.budgets import spending_in
+from bot.core.policy.prices import Prices, priced
+from bot.domain.history import Turn
+from bot.domain.money import Price, in_dollars, month_around
+from bot.domain.phrases import Phrase
+from bot.domain.rules import Limits
+from bot.domain.usage import Usage
+from bot.store import changes, servers, turns, usage
+from bot.store.database import Sql
+
+WARN_AT = 0.8
+
+
+@dataclass(frozen=True)
+class Billing:
+    """Prices are found first, since that can take a moment, and then charged in the transaction that saves the turn."""
+
+    _prices: Prices
+    _limits: Limits
+
+    async def prices_for(self, live: LiveTurn, turn: Turn) -> dict[str, Price | None]:
+        if live.agent is None:
+            return {}
+        return {model: await self._prices.of(live.agent, model) for model in turn.usage}
+
+    async def charge(self, sql: Sql, live: LiveTurn, turn: Turn, prices: Mapping[str, Price | None]) -> None:
+        """For what the turn has used since it was last saved."""
+        if live.agent is None or turn.usage == live.saved.usage:
+            return
+        # An earlier save may have been cancelled on either side of its commit, and an erased turn has no row to tell.
+        stored = await turns.usage_of(sql, turn.id)
+        cost = 0
+        for model, used in turn.usage.items():
+            billed = max(stored.get(model, Usage()), live.saved.usage.get(model, Usage()), key=lambda one: one.total)
+            unbilled = used.beyond(billed)
+            if unbilled.total:
+                unbilled = priced(unbilled, live.agent, model, prices.get(model))
+                await usage.add(sql, live.conversation, turn, model, unbilled)
+                cost += unbilled.cost
+        if cost and live.conversation.guild_id > 0:
+            await warn_of_spending(sql, live.conversation.guild_id, self._limits)
+
+
+async def warn_of_spending(sql: Sql, guild_id: int, limits: Limits) -> None:
+    money = await spending_in(sql, guild_id, await servers.rules(sql, guild_id), limits)
+    if money.limit is None or money.used < WARN_AT * money.limit:
+        return
+    text = "This server has spent 80% of its monthly limit or more: {used} of {limit}."
+    if not money.covers():
+        text = "This server has spent {used}, and its monthly limit is {limit}. Nothing more is answered this month."
+    warning = Phrase(text, {"used": in_dollars(money.used), "limit": in_dollars(money.limit)})
+    month, _ = month_around(time.time())
+    await changes.warn(sql, guild_id, "spending", f"{month} {money.limit} {money.covers()}", warning)

@@ -1,0 +1,89 @@
+"""The buttons of cards and log entries, and the message command Report."""
+
+import discord
+from discord import app_commands
+
+from bot.core.policy.access import Rank
+from bot.discord_ui.forms import form
+from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
+from bot.discord_ui.render.records import details_post, entry_post
+from bot.domain.errors import Refusal
+from bot.domain.records import MAX_NOTE, Action, Record
+
+NOTE_LABEL = "Note for the other moderators"
+
+
+async def _report(interaction: discord.Interaction, message: discord.Message) -> None:
+    invocation = invocation_of(interaction)
+    turn_id = await invocation.core.moderation.reply_shown_in(message.id)
+    await invocation.ask(form("Report this reply", f"reported:{turn_id}", "Reason, for the moderators", MAX_NOTE))
+
+
+report = app_commands.ContextMenu(
+    name="Report", callback=_report, allowed_contexts=IN_SERVERS, extras=needs(Rank.MEMBER_OR_MODERATOR)
+)
+
+
+async def submit_report(invocation: Invocation, target: str) -> None:
+    await invocation.core.moderation.report_reply(invocation.actor, int(target), Action.REPORT, invocation.typed)
+    await _thank(invocation, "reply")
+
+
+async def press_report(invocation: Invocation, target: str) -> None:
+    if not invocation.interaction.guild_id:
+        raise Refusal("Direct messages have no moderators to report to. Tell the bot's owner.")
+    await invocation.core.moderation.report_call(invocation.actor, int(target))
+    await _thank(invocation, "tool call")
+
+
+async def _thank(invocation: Invocation, what: str) -> None:
+    text = f"Thank you. This {what} has been reported to the moderators."
+    if not invocation.rules.log_channel_id:
+        text += " They have no log channel, so tell one of them to look for it."
+    await invocation.reply(text)
+
+
+async def press_details(invocation: Invocation, target: str) -> None:
+    await invocation.reply(details_post(await invocation.core.moderation.details(invocation.viewer, int(target))))
+
+
+async def press_open(invocation: Invocation, target: str) -> None:
+    await invocation.reply(entry_post(await invocation.core.moderation.open(invocation.viewer, int(target))))
+
+
+async def press_flag(invocation: Invocation, target: str) -> None:
+    await invocation.core.moderation.open(invocation.viewer, int(target))
+    await invocation.ask(form("Flag this", f"note:{target}", NOTE_LABEL, MAX_NOTE))
+
+
+async def press_refuse(invocation: Invocation, target: str) -> None:
+    await invocation.core.moderation.open(invocation.viewer, int(target))
+    await invocation.ask(form("Refuse this call", f"deny:{target}", "Reason, for the agent and the thread", MAX_NOTE))
+
+
+async def decide(invocation: Invocation, target: str, *, action: Action) -> None:
+    moderation = invocation.core.moderation
+    await moderation.decide(invocation.viewer, int(target), action, invocation.typed)
+    await _show_change(invocation, await moderation.open(invocation.viewer, int(target)))
+
+
+async def review(invocation: Invocation, target: str, *, action: Action) -> None:
+    record = await invocation.core.moderation.review(invocation.viewer, int(target), action, invocation.typed)
+    await _show_change(invocation, record)
+    if action in (Action.HIDE, Action.UNHIDE) and (why_not := await redraw(invocation, record)):
+        await invocation.reply(why_not)
+
+
+async def redraw(invocation: Invocation, record: Record) -> str:
+    """Carry Hide or Unhide out in the thread. Returns why that has to wait, if it does."""
+    failure = await invocation.frontend.redraws.redraw(record)
+    if failure is None:
+        return ""
+    when = "I keep trying" if failure.transient else "I try again when that thread changes, as by being unlocked"
+    return f"That is recorded, but Discord will not let me change the message yet ({failure}). {when}."
+
+
+async def _show_change(invocation: Invocation, record: Record) -> None:
+    """A private copy is redrawn here. Cards and log entries have writers of their own."""
+    message = invocation.interaction.message
+    await invocation.update(entry_post(record) if message and message.flags.ephemeral else None)

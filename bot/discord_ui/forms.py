@@ -1,0 +1,25 @@
+"""Forms. Like a button, each carries in its id all that its answer needs."""
+
+from collections.abc import Iterator
+
+import discord
+
+from bot.discord_ui.render.posts import fit
+from bot.domain.text import Json
+
+
+def form(title: str, custom_id: str, label: str, limit: int, *, filled_in: str = "") -> discord.ui.Modal:
+    """With one field, which may be left empty."""
+    style = discord.TextStyle.paragraph if limit > 200 else discord.TextStyle.short
+    field = discord.ui.TextInput[discord.ui.Modal](
+        style=style, required=False, max_length=limit, default=filled_in or None
+    )
+    modal = discord.ui.Modal(title=fit(title, 45), custom_id=custom_id)
+    return modal.add_item(discord.ui.Label(text=label, component=field))
+
+
+def typed_into(interaction: discord.Interaction) -> Iterator[str]:
+    """Nothing, unless the interaction is a form's answer."""
+    data: Json = dict(interaction.data or {})
+    for row in data.get("components", ()):
+        yield (row.get("component") or row["components"][0]).get("value") or ""

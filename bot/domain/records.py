@@ -1,0 +1,97 @@
+"""What moderators review: tool calls and exchanges, with all that has been done about them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from bot.domain.calls import ToolCall
+from bot.domain.phrases import Phrase
+
+MAX_NOTE = 200  # characters of a note or a reason
+
+
+class Action(StrEnum):
+    """What someone has done to a record. The values are stored."""
+
+    FLAG = "flag"
+    UNFLAG = "unflag"
+    REVIEW = "review"
+    HIDE = "hide"
+    UNHIDE = "unhide"
+    REPORT = "report"
+    DISLIKE = "dislike"
+    APPROVE = "approve"
+    GRANT = "grant"  # an approval for the rest of the thread
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class Review:
+    """One action on a record, with who took it and when."""
+
+    action: Action
+    member_id: int
+    at: float
+    note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Circumstances:
+    """What every record has. Its question and its reply are empty once they have been deleted."""
+
+    id: int
+    guild_id: int
+    channel_id: int
+    conversation_id: int
+    private: bool
+    turn_id: int
+    member_id: int
+    member_name: str
+    agent: str
+    model: str
+    question: str = ""
+    edited: bool = False  # the question, since it was asked
+    reply: str = ""
+    reply_id: int = 0  # the Discord message in which the reply begins
+    erased: bool = False  # at its member's request, or a manager's
+    hidden: bool = False
+    flagged: bool = False
+    reported: bool = False
+    reviewed: bool = False
+    reviews: tuple[Review, ...] = ()
+
+    @property
+    def has_open_report(self) -> bool:
+        return self.reported and not self.reviewed
+
+    def link_to(self, message_id: int) -> str:
+        thread = f"https://discord.com/channels/{self.guild_id}/{self.conversation_id}"
+        return f"{thread}/{message_id}" if message_id else thread
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallRecord(Circumstances):
+    """A tool call. It outlives the conversation that it came from."""
+
+    call: ToolCall
+    card_id: int = 0  # the Discord message that shows the call
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExchangeRecord(Circumstances):
+    """A question and its reply, under their turn's id."""
+
+    watched: tuple[str, ...] = ()  # the watched texts that were found in it
+    calls: tuple[ToolCall, ...] = ()
+
+
+Record = CallRecord | ExchangeRecord
+
+
+@dataclass(frozen=True)
+class Change:
+    """Something that was done to a server's settings or to one of its members."""
+
+    id: int
+    guild_id: int
+    member_id: int  # who did it, or 0 for a warning of the bot's own
+    what: Phrase

@@ -1,0 +1,17 @@
+-- `urgency` is a row's place in the review queue, from 0, or NULL if it is not in it.
+ALTER TABLE tool_calls ADD COLUMN urgency INTEGER GENERATED ALWAYS AS (
+    CASE WHEN reviewed = 1 THEN NULL WHEN reported = 1 THEN 0 WHEN flagged = 1 THEN 1
+    WHEN state IN ('failed', 'denied') THEN 2 WHEN state NOT IN ('running', 'waiting', 'approved') THEN 3 END
+) STORED;
+ALTER TABLE exchanges ADD COLUMN urgency INTEGER GENERATED ALWAYS AS (
+    CASE WHEN reviewed = 1 THEN NULL WHEN reported = 1 THEN 0 WHEN flagged = 1 OR watched <> '' THEN 1 END
+) STORED;
+CREATE INDEX tool_calls_in_queue ON tool_calls (guild_id, urgency, id) WHERE urgency IS NOT NULL;
+CREATE INDEX exchanges_in_queue ON exchanges (guild_id, urgency, id) WHERE urgency IS NOT NULL;
+
+-- Full-text search of questions and replies, as that of tool calls.
+ALTER TABLE exchanges ADD COLUMN words TSVECTOR GENERATED ALWAYS AS (
+    to_tsvector('simple', search_text(left(spaced, 50000) || ' ' || left(question, 30000) || ' ' || left(reply, 70000)))
+) STORED;
+ALTER TABLE exchanges ALTER COLUMN words SET STATISTICS 1000;
+CREATE INDEX exchanges_by_word ON exchanges USING gin (words);

@@ -1,0 +1,145 @@
+"""Whole exchanges in the log, the queue's buttons, and the commands for trouble."""
+
+import re
+
+import pytest
+
+from rig.config import configure
+from rig.permissions import May
+from rig.script import Say, Tool
+from rig.stage import button_of
+from rig.world import new_user, visible_text
+
+pytestmark = pytest.mark.embedded
+
+
+@pytest.fixture
+async def desk(stage):
+    configure(stage, "holoworld")
+    stage.rest.limits.routes |= {"create_message": (50, 1), "edit_message": (50, 1)}
+    stage.junior = stage.guild.add_member(new_user("junior"), "junior mods")
+    stage.staff = stage.world.add_channel(stage.guild, "staff", only=("junior mods",))
+    stage.guild.add_role("verified", 0)
+    await stage.start()
+    await server(stage, "log", channel=stage.mod_channel)
+    return stage
+
+
+async def server(stage, command, **options):
+    return stage.answer(await stage.slash(stage.mod, stage.general, f"server {command}", **options))
+
+
+async def browse(stage, question, *queries, by=None, channel=None, reply="Done."):
+    stage.backend.will(*(Tool("browsing", query, "found") for query in queries), Say(reply))
+    thread = await stage.open_thread(by or stage.alice, question, channel=channel)
+    await stage.until(lambda: "-# holoworld" in stage.shown(thread), "the signature")
+    return thread
+
+
+async def logged(stage, *words):
+    return await stage.until(lambda: stage.card(stage.mod_channel, *words), f"an entry with {words}")
+
+
+async def test_an_entry_quotes_what_its_readers_may_read_until_it_is_deleted(desk):
+    thread = await browse(desk, "open question", "first")
+    await browse(desk, "closed question", "second", by=desk.junior, channel=desk.staff)
+    reply = desk.replies(thread)[-1]
+    entry = await logged(desk, "first", "open question", reply["id"])
+    assert "closed question" not in visible_text(await logged(desk, "second", "Details"))
+    assert "open question" in desk.answer(await desk.press(desk.mod, entry, "Details"))
+    exported = desk.answer(await desk.slash(desk.mod, desk.general, "audit export"))
+    assert '"link","question","reply","reply_link"' in exported and f'{reply["id"]}"' in exported
+    desk.world.delete(desk.world.messages[desk.general["id"]][thread["id"]])
+    desk.world.delete(reply)
+    await desk.until(lambda: not re.search("open question|Done\\.", visible_text(entry)), "the quotes to go")
+
+
+async def test_a_reported_reply_can_be_hidden_and_shown_again(desk):
+    thread = await browse(desk, "insult them", reply="nasty " * 500)
+    before = desk.shown(thread)
+    question = desk.world.messages[desk.general["id"]][thread["id"]]
+    assert "none of my replies" in desk.answer(await desk.on_message(desk.bob, "Report", question))
+    await desk.submit(desk.bob, await desk.on_message(desk.bob, "Report", desk.replies(thread)[-1]), "so rude")
+    entry = await logged(desk, "insult them", "nasty", "so rude")
+    await desk.press(desk.mod, entry, "Hide")
+    await desk.until(lambda: "nasty" not in desk.shown(thread), "the reply to be hidden")
+    assert "nasty" not in desk.answer(await desk.slash(desk.alice, thread, "export"))
+    await desk.press(desk.mod, await desk.button(desk.mod_channel, "Unhide"), "Unhide")
+    await desk.until(lambda: desk.shown(thread) == before, "the reply to be back")
+
+
+async def test_a_thumbs_down_counts_until_it_is_taken_back(desk):
+    (reply,) = desk.replies(await browse(desk, "capital?", reply="Quito."))
+    desk.react(desk.alice, reply, "👍")
+    desk.react(desk.bob, reply, "👎🏽")
+    entry = await logged(desk, "Quito", f"Disliked by <@{desk.bob['id']}>")
+    desk.react(desk.bob, reply, "👎🏽", event="REMOVE")
+    await desk.until(lambda: "Disliked" not in visible_text(entry), "the mark to go")
+    assert "Nothing is left" in desk.answer(await desk.slash(desk.mod, desk.general, "audit review"))
+
+
+async def test_each_action_brings_the_next_item_into_the_same_message(desk):
+    thread = await browse(desk, "look", *(f"item{n}" for n in range(5)))
+    (page,) = (await desk.slash(desk.mod, desk.general, "audit review")).messages
+    for number, label in enumerate(("Mark reviewed", "Flag", "Hide", "Skip", "Suspend")):
+        assert f"item{number}" in visible_text(page) and f"{5 - number} left" in page["content"]
+        use = await desk.press(desk.mod, page, label)
+        if label in ("Flag", "Suspend"):
+            await desk.submit(desk.mod, use, "because")
+    assert "item2" not in desk.shown(thread) and "because" in await server(desk, "show")
+    await desk.press(desk.mod, page, "Start again")
+    assert "item3" in visible_text(page) and "1 left" in page["content"]
+
+
+async def test_a_page_is_reviewed_in_one_click_and_the_released_paging_button_works(desk):
+    def items():
+        return [int(number) for number in re.findall(r"item(\d+)", visible_text(page))]
+
+    await browse(desk, "look", *(f"item{n}" for n in range(12)))
+    (page,) = (await desk.slash(desk.mod, desk.general, "audit search", status="unreviewed")).messages
+    await desk.press(desk.mod, page, "Next")
+    await desk.press(desk.mod, page, "Mark reviewed")
+    assert items() == [1, 0]
+    await desk.press(desk.mod, page, "Previous")
+    assert items() == [11, 10, 9, 8, 7] and not button_of(page, "Previous")
+    button_of(page, "Next")["custom_id"] = f"page:{2**62}:1:0:0:"
+    await desk.press(desk.mod, page, "Next")
+    assert items() == [6, 5, 4, 3, 2]
+
+
+async def test_a_pause_is_told_once_and_what_it_turned_away_stays_unanswered(desk):
+    thread = await browse(desk, "hello")
+    await server(desk, "pause")
+    desk.say(desk.alice, thread, "one")
+    await desk.sees(thread, "paused")
+    await desk.stop()
+    desk.say(desk.alice, desk.general, f"{desk.mention} two")
+    await desk.start()
+    await desk.quiet()
+    assert "Paused" in await server(desk, "show") and "paused" in await server(desk, "check")
+    await server(desk, "resume")
+    assert len(desk.backend.requests) == 1 and desk.replies(desk.general) == []
+    assert "one" not in (await desk.exchange(desk.alice, thread, "three"))[1].body["text"]
+
+
+async def test_the_log_is_warned_of_new_readers_and_told_of_its_own_end(desk):
+    role = desk.guild.roles["verified"]
+    desk.permit(desk.mod_channel, role, allow=May.VIEW)
+    await logged(desk, "Ordinary members can read", role["id"])
+    assert role["id"] in await server(desk, "check")
+    await server(desk, "log")
+    await desk.sees(desk.mod_channel, f"<@{desk.mod['id']}> switched the log off")
+
+
+async def test_a_deleted_channels_rule_is_cleared_and_a_long_list_is_a_readable_file(desk):
+    await server(desk, "access", rule="allow", channel=desk.staff)
+    desk.world.dispatch("CHANNEL_DELETE", desk.world.channels.pop(desk.staff["id"]))
+    assert "only a deleted channel" in await server(desk, "show")
+    assert "**Channels:** all" in await server(desk, "access", rule="clear")
+    for number in range(5):
+        await server(desk, "watch", text=f"{number}{'*' * 99}")
+        await server(desk, "watch", text=f"{number}{'*' * 99}", remove=True)
+    changes = desk.answer(await desk.slash(desk.mod, desk.general, "audit changes"))
+    assert (
+        "as a file" in changes and "<t:" not in changes and re.search(r"\dZ member \d+ set the log.*#mod-log", changes)
+    )
