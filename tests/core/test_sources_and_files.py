@@ -6,8 +6,9 @@ import pytest
 
 from bot.core.services.transcripts import conversation_json, conversation_markdown
 from bot.domain.answers import readable_answer, sources_of
-from bot.domain.calls import MAX_FILE_BYTES, Action
+from bot.domain.calls import MAX_FILE_BYTES
 from bot.domain.history import Source, TurnState
+from bot.domain.records import Action
 from bot.store import posts, transfer
 from rig.backend import API_KEY
 from rig.bodies import completion, drawing, encoded, message, noise, output_text, response, text_block

@@ -206,7 +206,7 @@ async def run(
         people = [stage.guild.add_member(new_user(f"person{n}")) for n in range(threads)]
         stage.world.nonce_seconds = seconds[0] / 2  # shorter than any outage
         await stage.start()
-        await stage.opened("a first use, since only channels in use are caught up")
+        await stage.opened("a first question")
         stage.backend.otherwise, stage.rest.chance = chaos.reply, chaos.discord_fault
         (folder / "strikes").touch()
         members = (chaos.member(person, range(n, turns, threads)) for n, person in enumerate(people))

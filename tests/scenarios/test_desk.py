@@ -119,7 +119,8 @@ async def test_a_pause_is_told_once_and_what_it_turned_away_stays_unanswered(des
     assert "Paused" in await server(desk, "show") and "paused" in await server(desk, "check")
     await server(desk, "resume")
     assert len(desk.backend.requests) == 1 and desk.replies(desk.general) == []
-    assert "one" not in (await desk.exchange(desk.alice, thread, "three"))[1].body["text"]
+    await desk.exchange(desk.alice, thread, "three")
+    assert len(desk.backend.requests) == 2 and desk.replies(desk.general) == []
 
 
 async def test_the_log_is_warned_of_new_readers_and_told_of_its_own_end(desk):

@@ -36,7 +36,6 @@ from bot.engines import common, postgres, sqlite_files
 from bot.engines.urls import open_database
 from bot.store import (
     audit,
-    calls,
     conversations,
     exchanges,
     forgetting,
@@ -153,7 +152,7 @@ async def test_a_search_has_filters_and_shows_only_what_the_caller_can_view(db):
 @pytest.mark.both_engines
 async def test_of_many_decisions_exactly_one_counts(db):
     _, turn = await answered(db, state=CallState.WAITING)
-    decisions = (db.write(calls.decide, turn.calls[0].id, CallState.APPROVED, member) for member in range(1, 9))
+    decisions = (db.write(reviews.decide, turn.calls[0].id, member, Action.APPROVE) for member in range(1, 9))
     assert sum(await asyncio.gather(*decisions)) == 1
 
 
@@ -229,7 +228,7 @@ async def test_what_the_first_release_stored_opens_whole(database_url, path, mon
     await store_as_released(database_url or str(path), monkeypatch)
     async with open_database(database_url or str(path)) as db:
         turn, refused = await db.read(turns.get, 12), await db.read(turns.get, 14)
-        await db.write(usage.add, GUILD, ALICE.id, "p", "model", Usage(5))
+        await db.write(usage.add, HERE, turn, "model", Usage(5))
         assert await db.read(usage.spent, GUILD, ALICE.id) == (125, 125)
         assert await found(db, Selection("tide")) == ["tide times"]
         question, *_ = await db.read(history.whole, 10, limit=9)

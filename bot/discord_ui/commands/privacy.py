@@ -20,10 +20,10 @@ _FORMATS = {
     "json": (transcripts.conversation_json, "thread.json"),
 }
 _WHAT_REMAINS = """\
-**Kept for moderators, for 30 days:** tool calls that are flagged or have an open report, with their words; \
+**What remains for moderators, for 30 days:** tool calls that are flagged or have an open report, with their words; \
 who used which tool, where the server keeps a log; marks on exchanges, without the words; \
 token counts; and the record of reports, suspensions and moderators' actions.
-**Kept for longer:** a suspension while it lasts, the user id with the time of this erasure, \
+**What remains for longer:** a suspension while it lasts, the user id with the time of this erasure, \
 and what is posted in the threads themselves."""
 _WHAT_GOES = """\
 **Erased now:** messages and files, the answers and tool calls that they led to, summaries that drew on them, \

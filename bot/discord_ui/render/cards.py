@@ -12,6 +12,7 @@ from bot.domain.text import Json, json_object
 
 CARDS_A_POST = 5  # each has a row of buttons
 _ROOM = 5400  # bytes for the texts of one post's cards, which keeps the whole of it under 9,000
+_DECISION_ROOM = 300  # bytes that a waiting card's buttons take beyond the usual two
 _NARROW = 26  # characters, fences included, that fit half a card
 _CUT = "… [cut: see Details]"
 _STATES = {
@@ -34,7 +35,8 @@ def share_a_post(calls: Sequence[ToolCall]) -> bool:
 
 
 def cards_post(calls: Sequence[ToolCall], parts: Sequence[int] = ()) -> Post:
-    room = _ROOM // len(calls) - 200
+    deciding = _DECISION_ROOM * sum(call.state is CallState.WAITING for call in calls[1:])
+    room = (_ROOM - deciding) // len(calls) - 200
     embeds = []
     rows: list[tuple[Button, ...]] = []
     for number, call in enumerate(calls, 1):
