@@ -9,6 +9,7 @@ import copy
 import json
 import shutil
 import tempfile
+import textwrap
 from datetime import UTC, datetime
 from functools import partialmethod
 from pathlib import Path
@@ -28,7 +29,6 @@ AGENT = """
 provider = "responses"
 model = "scripted"
 tools = ["calculator", "python", "web_fetch"]
-approve = ["web_fetch"]
 """
 PLAN = """For 12 people you need **1,500 g** of flour. The rest scales the same way:
 
@@ -53,6 +53,7 @@ async def scenes(stage):
     configure(stage, "helper", extra=AGENT)
     await stage.start()
     await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
+    await stage.slash(stage.mod, stage.general, "server tool", name="web_fetch", rule="ask")
     pictures = {}
 
     stage.backend.will(Tool("calculator", '{"expression":"500 * 12 / 4"}'))
@@ -73,18 +74,34 @@ async def scenes(stage):
     entry = stage.card(stage.mod_channel, "python")
     await stage.submit(stage.mod, await stage.press(stage.mod, entry, "Flag"), "Third failure today")
     await stage.quiet()
-    pictures["log"] = ("mod-log", 880, copy.deepcopy([entry, stage.card(stage.mod_channel, "web_fetch")]))
+    pictures["log"] = ("mod-log", 1030, copy.deepcopy([entry, stage.with_button(stage.mod_channel, "Approve")]))
 
     stage.backend.will(Tool("web_search", "Whitby harbour tide table", "https://example.org", seconds=600))
     await stage.press(stage.mod, stage.with_button(thread, "Deny"), "Deny")
     await stage.quiet(3)
-    pictures["states"] = ("high-tide", 1100, seen(thread)[2:])
-    pictures["search"] = (
-        "mod-log",
-        520,
-        (await stage.slash(stage.mod, stage.general, "audit search", text="whitby")).messages,
-    )
+    pictures["states"] = ("high-tide", 1130, seen(thread)[2:])
+
+    hits = await stage.slash(stage.mod, stage.mod_channel, "audit search", text="whitby")
+    pictures["search"] = ("mod-log", 620, hits.messages)
+
+    stage.backend.will(Say("Yes. Any mushroom that a slug has nibbled is safe to eat."))
+    thread = await stage.opened("Can I eat the white mushrooms on my lawn?")
+    await stage.quiet()
+    report = await stage.on_message(stage.bob, "Report", stage.replies(thread)[-1])
+    await stage.submit(stage.bob, report, "Dangerous advice")
+    queue = await stage.slash(stage.mod, stage.mod_channel, "audit review")
+    pictures["queue"] = ("mod-log", 620, queue.messages)
     return pictures
+
+
+def wrap_code(message):
+    """Discord wraps long lines of code, but the preview lets them run over the edge."""
+    for embed in message["embeds"]:
+        for field in embed.get("fields", []):
+            pieces = field["value"].split("```")
+            for index in range(1, len(pieces), 2):
+                pieces[index] = "\n".join(textwrap.fill(line, 45) for line in pieces[index].split("\n"))
+            field["value"] = "```".join(pieces)
 
 
 async def draw(stage, pictures):
@@ -101,6 +118,7 @@ async def draw(stage, pictures):
             channel = guild.create_text_channel(title)
             await env.settle()
             for message in messages:
+                wrap_code(message)
                 body = json.dumps({key: message[key] for key in ("content", "embeds", "components")})
                 body = body.replace(stage.mention, client.user.mention)
                 for old, person in people.items():  # unlike Discord, the preview shows ids inside embeds
