@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
+from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
 from bot.domain.text import as_text
 
 
@@ -153,9 +153,7 @@ def _about_the_request(complaint: _Complaint) -> ProviderError | None:
         setting = "tools = [] for this agent (TOOLS=none without a config file)"
         if re.search(r"reasoning|responses", complaint.words, re.IGNORECASE):
             setting = 'kind = "openai-responses" for its provider'
-        return ProviderError(
-            f"This model does not accept tools. The bot's owner can set `{setting}`. {complaint.quote}"
-        )
+        return ToolsRefused(f"This model does not accept tools. The bot's owner can set `{setting}`. {complaint.quote}")
     return None
 
 

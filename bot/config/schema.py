@@ -66,6 +66,7 @@ class AgentTable(Table):
     context_tokens: int = Field(Agent.context_tokens, ge=500)
     idle_timeout: PositiveFloat = Agent.idle_timeout
     roles: tuple[str, ...] = ()
+    extendable: bool = Agent.extendable
     price: RatesTable | None = None
     prices: dict[str, RatesTable] = {}
 

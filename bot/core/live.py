@@ -8,6 +8,7 @@ from typing import Protocol
 
 from bot.domain.agents import Agent
 from bot.domain.calls import ToolCall
+from bot.domain.channels import ChannelRules
 from bot.domain.history import Activity, Conversation, Part, Text, Turn
 from bot.domain.phrases import Phrase, Remark
 from bot.domain.usage import ByModel, combined
@@ -22,8 +23,13 @@ class LiveTurn:
     The reader only ever updates this object, so it never waits for the display. The display takes snapshots.
     """
 
-    def __init__(self, conversation: Conversation, turn: Turn, *, resumed: bool = False) -> None:
+    def __init__(
+        self, conversation: Conversation, turn: Turn, here: ChannelRules | None = None, *, resumed: bool = False
+    ) -> None:
         self.conversation = conversation
+        self.here = here or ChannelRules()
+        self.veiled = conversation.unasked  # it shows no sign of life, and if it ends so, it is dropped
+        self.unveiled = asyncio.Event()  # or abandoned
         self.id = turn.id
         self.resumed = resumed  # an earlier process may have shown some of it
         self.changed = asyncio.Event()
@@ -105,9 +111,14 @@ class LiveTurn:
         self.why_stopped = why or self.why_stopped
         self.stopped = True
 
+    def unveil(self) -> None:
+        self.veiled = False
+        self.unveiled.set()
+
     def abandon(self) -> None:
         self.stop()
         self.abandoned = True
+        self.unveiled.set()
         self.changed.set()
         self.reshaped.set()
 

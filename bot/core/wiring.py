@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bot.core.freshness import Freshness
 from bot.core.masking import Masker
 from bot.core.model.requests import Requests
+from bot.core.outbox import Outbox
 from bot.core.policy.access import Access
 from bot.core.policy.agents import Agents
 from bot.core.policy.billing import Billing
@@ -14,11 +15,14 @@ from bot.core.policy.prices import Prices
 from bot.core.prompt.builder import PromptBuilder
 from bot.core.prompt.summaries import Summariser
 from bot.core.services.audit import Audit
+from bot.core.services.channels import Channels
 from bot.core.services.controls import Controls
 from bot.core.services.conversations import Conversations
 from bot.core.services.eraser import Eraser
+from bot.core.services.helpdesk import Helpdesk
 from bot.core.services.history import History
 from bot.core.services.moderation import Moderation
+from bot.core.services.own_agents import OwnAgents
 from bot.core.services.review_queue import ReviewQueue
 from bot.core.services.servers import Servers
 from bot.core.services.suspensions import Suspensions
@@ -27,6 +31,7 @@ from bot.core.turn.dispatcher import Dispatcher
 from bot.core.turn.responder import Responder
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import Saver
+from bot.core.turn.starts import Starts
 from bot.core.turn.tool_runs import ToolRuns
 from bot.domain.agents import Agent
 from bot.domain.money import PriceList
@@ -47,6 +52,9 @@ class Core:
     review_queue: ReviewQueue
     audit: Audit
     servers: Servers
+    channels: Channels
+    own_agents: OwnAgents
+    helpdesk: Helpdesk
     suspensions: Suspensions
     eraser: Eraser
     access: Access
@@ -54,6 +62,7 @@ class Core:
     prices: Prices
     dispatcher: Dispatcher
     freshness: Freshness
+    outbox: Outbox
     requests: Requests
     toolbox: Toolbox
     masker: Masker
@@ -77,11 +86,14 @@ def build_core(
     saver = Saver(db, Billing(prices, limits))
 
     freshness = Freshness()
+    outbox = Outbox(db)
     requests = Requests(backend)
     prompts = PromptBuilder(db, Summariser(requests, masker))
     rounds = Rounds(saver, requests, prompts, masker)
-    tool_runs = ToolRuns(db, saver, toolbox, masker, limits, freshness)
-    dispatcher = Dispatcher(db, agents, Responder(db, saver, agents, rounds, tool_runs, budgets, masker, freshness))
+    tool_runs = ToolRuns(db, saver, toolbox, masker, limits, freshness, outbox)
+    responder = Responder(db, saver, agents, rounds, tool_runs, budgets, masker, freshness)
+    dispatcher = Dispatcher(db, Starts(agents), responder)
+    servers = Servers(db, access, budgets, dispatcher, masker, limits)
 
     conversations = Conversations(db, access, agents, budgets, dispatcher, limits)
     eraser = Eraser(db, access, dispatcher, tasks)
@@ -93,7 +105,10 @@ def build_core(
         moderation=moderation,
         review_queue=ReviewQueue(db, access, moderation),
         audit=Audit(db, agents, toolbox, masker),
-        servers=Servers(db, access, budgets, dispatcher, masker, limits),
+        servers=servers,
+        channels=Channels(db, access, agents, servers),
+        own_agents=OwnAgents(db, access, agents, masker),
+        helpdesk=Helpdesk(db, access, outbox),
         suspensions=Suspensions(db, access, dispatcher, masker),
         eraser=eraser,
         access=access,
@@ -101,6 +116,7 @@ def build_core(
         prices=prices,
         dispatcher=dispatcher,
         freshness=freshness,
+        outbox=outbox,
         requests=requests,
         toolbox=toolbox,
         masker=masker,

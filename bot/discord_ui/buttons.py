@@ -1,4 +1,4 @@
-"""What each button and form does. Its id is `action:target`, and the database knows the rest."""
+"""What each button, menu and form does. Its id is `action:target`, and the database knows the rest."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 import discord
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import controls, privacy, queue, reviewing, searches
+from bot.discord_ui.commands import chat, controls, helpdesk, own_agents, privacy, queue, reviewing, searches
 from bot.discord_ui.invocations import Frontend, Invocation, begin
 from bot.domain.records import Action
 from bot.domain.text import Json
@@ -14,6 +14,11 @@ from bot.domain.text import Json
 _BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] = {
     "stop": (Rank.MEMBER_OR_MODERATOR, controls.press_stop),
     "retry": (Rank.MEMBER, controls.press_retry),
+    "agent": (Rank.MEMBER, chat.pick_from_the_menu),
+    "solved": (Rank.MEMBER_OR_HELPER, helpdesk.solve),
+    "handover": (Rank.MEMBER_OR_HELPER, helpdesk.hand_over),
+    "resume": (Rank.MEMBER_OR_HELPER, helpdesk.bring_back),
+    "draft": (Rank.MANAGER, own_agents.submit),
     "erase": (Rank.ANYONE, privacy.press_erase),
     "purge": (Rank.MANAGER, privacy.press_erase_member),
     "details": (Rank.MEMBER_OR_MODERATOR, reviewing.press_details),
@@ -40,6 +45,7 @@ _BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] =
 async def on_press(frontend: Frontend, interaction: discord.Interaction) -> None:
     data: Json = dict(interaction.data or {})
     action, _, target = data["custom_id"].partition(":")
+    target = next(iter(data.get("values", ())), target)  # what is picked from a menu
     if action not in _BUTTONS:
         return
     rank, handler = _BUTTONS[action]

@@ -61,14 +61,16 @@ class Threadwise(discord.AutoShardedClient):
         self._trace = wire.trace
         self._starts_left = 0
         self._rest = Rest(self, wire)
-        self._notices = Notices(db, self._rest, tasks)
+        self._notices = Notices(self, db, self._rest, tasks)
         self._barred = Barred(tasks)
         self._redraws = Redraws(core, db, self._rest, self._barred, tasks)
         self.listener = Listener(self, core, db, self._rest, self._notices, parser, tasks, settings.catch_up_minutes)
         self._frontend = Frontend(core, self._rest, self._redraws, self._notices, self.listener.reader, tasks)
         self._reactions = Reactions(self, core)
         self.tree = Commands(self, self._frontend)
-        core.dispatcher.presenter = DiscordPresenter(self, core, db, self._rest, self._notices, self._barred, tasks)
+        core.dispatcher.presenter = DiscordPresenter(
+            self, core, db, self._rest, self._notices, self._redraws, self._barred, tasks
+        )
         core.freshness.witness = self.listener.recheck
 
     @property
@@ -92,8 +94,10 @@ class Threadwise(discord.AutoShardedClient):
             log.info("Invite the bot to a server with %s", permissions.invite_link(self.application.id))
         if 0 in shards.ids:
             self._tasks.spawn(sync_if_changed(self.tree, self._db))
+        await self._core.channels.recall(shards)
         await self._core.dispatcher.recover(shards)
         await self._notices.recover(shards)
+        self._tasks.spawn(self._notices.keep_up(self._core.outbox, shards))
         self._tasks.spawn(LogChannels(self, self._core, self._db, self._rest, self._redraws, shards, self._tasks).run())
         self._tasks.spawn(self._redraws.keep_up(shards))
         self._tasks.spawn(self.listener.marks.keep_saving())
@@ -169,6 +173,9 @@ class Threadwise(discord.AutoShardedClient):
     on_raw_reaction_remove = on_raw_reaction_add
 
     async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
+        if "applied_tags" in event.data:
+            applied = list(map(int, event.data["applied_tags"]))
+            self._tasks.spawn(self.listener.tags.note_ids(self.get_channel(event.parent_id), event.thread_id, applied))
         state = event.data["thread_metadata"]
         if self._rest.is_own_change(event.thread_id, archived=state["archived"]):
             return
@@ -208,6 +215,7 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
         self._tasks.spawn(self.listener.intake.delete_place(channel.guild.id, channel.id))
+        self._tasks.spawn(self._core.channels.forget(channel.guild.id, channel.id))
 
     async def on_guild_remove(self, guild: discord.Guild) -> None:
         self.listener.coverages.lose(guild)

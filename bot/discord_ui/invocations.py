@@ -234,13 +234,19 @@ def needs(rank: Rank) -> dict[Any, Any]:
 
 def _options(post: Post) -> Json:
     view = discord.ui.View(timeout=None)
-    for row, buttons in enumerate(post.rows):
+    for row, menu in enumerate(post.menus):
+        given = menu.payload(row)
+        options = [discord.SelectOption(**option) for option in given["options"]]
+        view.add_item(
+            discord.ui.Select(custom_id=given["custom_id"], placeholder=menu.placeholder, options=options, row=row)
+        )
+    for row, buttons in enumerate(post.rows, len(post.menus)):
         for button in buttons:
             style = discord.ButtonStyle(button.style.value)
             view.add_item(discord.ui.Button(label=button.label, custom_id=button.custom_id, style=style, row=row))
     view.stop()  # clicks are routed by their ids, so discord.py need not keep it
     embeds = [discord.Embed.from_dict(embed) for embed in post.embeds]
-    return {"content": clip(post.content, MAX_CONTENT), "embeds": embeds, "view": view if post.rows else None}
+    return {"content": clip(post.content, MAX_CONTENT), "embeds": embeds, "view": view if view.children else None}
 
 
 def _as_new(post: Post) -> Json:

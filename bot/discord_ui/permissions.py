@@ -12,6 +12,7 @@ NEEDED = {
     "embed_links": "Embed Links",
     "attach_files": "Attach Files",
 }
+_OPTIONAL = {"manage_threads": "Manage Threads"}  # the invite link does not ask for these
 FOR_THE_LOG = ("view_channel", "send_messages", "embed_links", "attach_files")
 _IN_A_THREAD = ("view_channel", "send_messages_in_threads", "read_message_history", "embed_links", "attach_files")
 _HIDDEN_NAME = "___hidden___"
@@ -49,7 +50,20 @@ def missing_from(held: discord.Permissions, *needed: str) -> list[str]:
     """Without View Channel, Discord gives no true account of the others."""
     if not held.view_channel:
         return [NEEDED["view_channel"]]
-    return [NEEDED[name] for name in needed if not getattr(held, name)]
+    return [(NEEDED | _OPTIONAL)[name] for name in needed if not getattr(held, name)]
+
+
+def why_no_ping(place: object, role_id: int) -> str:
+    """Empty if the role can be pinged in this channel or thread, or if that cannot be told."""
+    channel = place.parent if isinstance(place, discord.Thread) else place
+    if not isinstance(channel, discord.abc.GuildChannel):
+        return ""
+    role = channel.guild.get_role(role_id)
+    if role is None:
+        return "That role cannot be pinged, because it has been deleted."
+    if not (role.mentionable or held_in(channel).mention_everyone):
+        return "That role cannot be pinged until it is made mentionable, or I may mention all roles there."
+    return ""
 
 
 def is_hidden(channel: object) -> bool:

@@ -13,15 +13,35 @@ Channel = discord.abc.Snowflake
 
 def place_of(channel: Channel) -> Place:
     if isinstance(channel, discord.Thread):
-        opened_by_bot = channel.owner_id == channel.guild.me.id
         return Place(
-            channel.id, PlaceKind.THREAD, channel.parent_id, channel.owner_id, opened_by_bot, channel.is_private()
+            channel.id,
+            PlaceKind.THREAD,
+            channel.parent_id,
+            channel.owner_id,
+            opened_by_bot=channel.owner_id == channel.guild.me.id,
+            private=channel.is_private(),
+            category_id=(channel.parent and channel.parent.category_id) or 0,
         )
     if isinstance(channel, discord.abc.GuildChannel):
-        return Place(channel.id, PlaceKind.CHANNEL, channel.id)
+        return Place(channel.id, PlaceKind.CHANNEL, channel.id, category_id=channel.category_id or 0)
     if isinstance(channel, discord.PartialMessageable) and channel.guild_id:  # a thread that is not in the cache
         return Place(channel.id, PlaceKind.THREAD, 0)
     return Place(channel.id, PlaceKind.ONE_TO_ONE, channel.id)
+
+
+def opens_a_post(message: discord.Message) -> bool:
+    """Only in a forum has a message its channel's id."""
+    return message.id == message.channel.id
+
+
+def place_asked_in(message: discord.Message) -> Place:
+    if not opens_a_post(message):
+        return place_to_answer_in(message.channel, "create_public_threads")
+    place = replace(place_of(message.channel), just_opened=True)
+    forum = message.channel.parent if isinstance(message.channel, discord.Thread) else None
+    if forum and (missing := permissions.missing_from(permissions.held_in(forum), "send_messages_in_threads")):
+        return replace(place, obstacle=_lacking(missing))
+    return place
 
 
 def place_to_answer_in(channel: Channel, to_open_thread: str, held: discord.Permissions | None = None) -> Place:
@@ -36,5 +56,9 @@ def place_to_answer_in(channel: Channel, to_open_thread: str, held: discord.Perm
         return replace(place, obstacle=NO_THREADS_HERE)
     held = permissions.held_in(channel) if held is None else held
     if missing := permissions.missing_from(held, to_open_thread, "send_messages_in_threads"):
-        return replace(place, obstacle=f"I cannot answer here, because I lack the {permissions.named(missing)}.")
+        return replace(place, obstacle=_lacking(missing))
     return place
+
+
+def _lacking(missing: list[str]) -> str:
+    return f"I cannot answer here, because I lack the {permissions.named(missing)}."

@@ -1,7 +1,7 @@
 """What the owner offers: providers, and the agents that run on them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from bot.domain.money import Price
@@ -45,11 +45,49 @@ class Agent:
     roles: tuple[str, ...] = ()
     price: Price | None = None  # of each of its models that has none of its own
     prices: Mapping[str, Price] = field(default_factory=dict)  # by model
+    extendable: bool = True
+    role_id: int = 0  # which a server asks for on top of `roles`
+
+    @property
+    def can_be_a_base(self) -> bool:
+        return self.extendable and self.takes_instructions
+
+    @property
+    def takes_instructions(self) -> bool:
+        """And tools. A Holoworld agent has its own."""
+        return self.provider.kind != "holoworld"
+
+    def offers(self, model: str) -> bool:
+        return model == self.model or self.models == "*" or model in self.models
 
     @property
     def can_summarise(self) -> bool:
         """A summary needs a model that follows instructions, with its tools switched off."""
         return self.provider.kind not in ("holoworld", "demo")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A server's own agent. All that it does not say comes from its base, which is one of the owner's."""
+
+    name: str
+    base: str
+    description: str = ""
+    model: str = ""
+    role_id: int = 0
+    instructions: str = ""
+
+    def over(self, base: Agent) -> Agent:
+        return replace(
+            base,
+            name=self.name,
+            description=self.description,
+            model=self.model if self.model and base.offers(self.model) else base.model,
+            models="*" if base.models == "*" else (base.model, *base.models),
+            instructions=f"{base.instructions}\n\n{self.instructions}".strip(),
+            role_id=self.role_id,
+            extendable=False,
+        )
 
 
 def server_tool_name(tool: str | Json) -> str:

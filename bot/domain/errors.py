@@ -50,6 +50,10 @@ class ContextOverflow(ProviderError):
     """The provider found the request too long for the model."""
 
 
+class ToolsRefused(ProviderError):
+    """The model takes no tools."""
+
+
 class RequestRefused(ProviderError):
     """The provider will not take this request, and the cause may lie in the conversation's history."""
 

@@ -27,6 +27,14 @@ class Member:
         return replace(self, name=f"{self.name} (#{self.id % 9973:04})")
 
 
+class Handover(StrEnum):
+    """Whether the agent has stepped back for people, and why. The values are stored."""
+
+    NONE = ""
+    JOINED = "joined"  # by a helper, of their own accord
+    CALLED = "called"  # the helpers have been pinged
+
+
 @dataclass(frozen=True)
 class Conversation:
     """A thread's history and settings, or those of a chat with one person."""
@@ -50,6 +58,15 @@ class Conversation:
     summary: str = ""
     summary_announced: bool = False
     revision: int = 0  # rises whenever the past changes, which outdates a summary being written
+    category_id: int = 0  # as of its last message
+    former_agent: str = ""  # one that it has lost, until its members have been told
+    unasked: bool = False  # nobody has addressed the bot here, and it has not shown itself
+    handover: Handover = Handover.NONE
+    resumed_at: int = 0  # an id
+
+    @property
+    def channel_ids(self) -> tuple[int, ...]:
+        return self.channel_id, self.category_id
 
 
 @dataclass(frozen=True)
@@ -239,6 +256,7 @@ class Omission(StrEnum):
     PICTURES = "pictures"
     FAILED_TURNS = "failed_turns"  # with their questions
     DECLINED_TURNS = "declined_turns"  # likewise; each of them says so in its own `omitted`
+    OPTIONAL_TOOLS = "optional_tools"  # for a model that takes no tools
 
 
 @dataclass(frozen=True)

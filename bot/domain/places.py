@@ -23,6 +23,12 @@ class Place:
     opened_by_bot: bool = False
     private: bool = False
     obstacle: str = ""  # why the front end could not answer here, in its own words
+    category_id: int = 0
+    just_opened: bool = False  # a forum post, by the very message that is at hand
+
+    @property
+    def channel_ids(self) -> tuple[int, ...]:
+        return self.channel_id, self.category_id
 
 
 class Addressee(Enum):
@@ -37,9 +43,19 @@ class Addressee(Enum):
 class Intent(Enum):
     """What a message is to the bot."""
 
+    CALL = auto()  # a question that names the bot
     QUESTION = auto()
+    OPEN_QUESTION = auto()  # to nobody in particular, so a refusal is kept quiet
     CONTEXT = auto()  # kept in the history, but not answered
     IGNORE = auto()
+
+    @property
+    def asks(self) -> bool:
+        return self.expects_a_reply or self is Intent.OPEN_QUESTION
+
+    @property
+    def expects_a_reply(self) -> bool:
+        return self in (Intent.CALL, Intent.QUESTION)
 
 
 @dataclass(frozen=True)

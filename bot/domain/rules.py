@@ -6,6 +6,7 @@ from enum import IntEnum, StrEnum
 from fnmatch import fnmatchcase
 
 from bot.domain.agents import Agent
+from bot.domain.channels import ChannelRules, nearest
 from bot.domain.history import TERMINAL, Member
 from bot.domain.text import folded
 from bot.domain.tools import matches
@@ -47,6 +48,8 @@ class Actor:
         return self.member.id == self.server_owner_id
 
     def may_use(self, agent: Agent) -> bool:
+        if agent.role_id and agent.role_id not in self.member.role_ids:
+            return False
         if not agent.roles or self.guild_id == TERMINAL:
             return True
         # A role that is merely named like an id must not pass for that id.
@@ -83,6 +86,15 @@ class ServerRules:
     watched: tuple[str, ...] = ()
     pause: Pause | None = None  # the last one, which may be over
     monthly_cost: int | None = None  # in millionths of a dollar
+    by_channel: Mapping[int, ChannelRules] = field(default_factory=dict)  # or category
+
+    def at(self, channel_ids: Iterable[int]) -> ChannelRules:
+        """Of each setting, the nearest. The ids go from the narrowest."""
+        return nearest(self.by_channel[channel] for channel in channel_ids if channel in self.by_channel)
+
+    def helps(self, actor: Actor) -> bool:
+        """Whether they are one of the helpers of the place where they are."""
+        return self.at(actor.channel_ids).helpers in actor.member.role_ids
 
     def standing_of(self, actor: Actor) -> Standing:
         held = {

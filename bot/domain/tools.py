@@ -11,6 +11,10 @@ from bot.domain.calls import File
 from bot.domain.history import Member
 from bot.domain.text import Json
 
+# The core offers these itself, wherever they apply.
+HAND_OVER = "hand_over"
+CORE_TOOLS = (HAND_OVER,)
+
 
 @dataclass(frozen=True)
 class Output:
@@ -40,6 +44,7 @@ class Tool:
     description: str
     schema: Json
     run: Callable[[Json, TurnContext], Awaitable[Output]]
+    optional: bool = False  # the owner has not listed it, so the model may not take tools at all
 
 
 class Toolbox(Protocol):

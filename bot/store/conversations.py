@@ -3,20 +3,24 @@
 import json
 from dataclasses import fields
 
-from bot.domain.history import TERMINAL, Conversation
+from bot.domain.history import TERMINAL, Conversation, Handover
 from bot.domain.ids import new_id
+from bot.domain.places import Pick
+from bot.domain.text import Json
 from bot.store import parts
 from bot.store.database import Sql, first, insert, replacing
 
 _COLUMNS = [field.name for field in fields(Conversation)]
-_FLAGS = ("private", "owned", "invites_starter", "lacks_past", "summary_announced")
+_FLAGS = ("private", "owned", "invites_starter", "lacks_past", "summary_announced", "unasked")
 
 
 async def get(sql: Sql, conversation_id: int) -> Conversation | None:
     row = await first(sql, "SELECT * FROM conversations WHERE id = ?", conversation_id)
     if row is None:
         return None
-    return Conversation(**{name: row[name] for name in _COLUMNS} | {name: row[name] == 1 for name in _FLAGS})
+    values: Json = {name: row[name] for name in _COLUMNS} | {name: row[name] == 1 for name in _FLAGS}
+    values["handover"] = Handover(row["handover"])
+    return Conversation(**values)
 
 
 async def add(sql: Sql, conversation: Conversation) -> None:
@@ -26,8 +30,32 @@ async def add(sql: Sql, conversation: Conversation) -> None:
 async def choose(sql: Sql, conversation: Conversation) -> None:
     """Store its agent and model."""
     await add(sql, conversation)
-    query = "UPDATE conversations SET agent = ?, model = ? WHERE id = ?"
+    query = "UPDATE conversations SET agent = ?, model = ?, former_agent = '' WHERE id = ?"
     await sql.execute(query, conversation.agent, conversation.model, conversation.id)
+
+
+async def give_way(sql: Sql, before: Conversation, agent: str, model: str) -> None:
+    """Its agent or model cannot be had any more. A choice that a member has made meanwhile stays."""
+    if (agent, model) != (before.agent, before.model):
+        await sql.execute(
+            "UPDATE conversations SET agent = ?, model = ?, former_agent = ? WHERE id = ? AND agent = ? AND model = ?",
+            agent,
+            model,
+            before.former_agent if agent == before.agent else before.agent,
+            before.id,
+            before.agent,
+            before.model,
+        )
+
+
+async def change(sql: Sql, conversation_id: int, **columns: object) -> None:
+    changes = ", ".join(f"{column} = ?" for column in columns)
+    await sql.execute(f"UPDATE conversations SET {changes} WHERE id = ?", *columns.values(), conversation_id)
+
+
+async def try_again_unasked(sql: Sql, conversation_id: int) -> None:
+    """An unseen answer may have been dropped while the next question was on its way in."""
+    await sql.execute("UPDATE conversations SET owned = 1, unasked = 1 WHERE id = ? AND owned = 0", conversation_id)
 
 
 async def note_past(sql: Sql, conversation: Conversation) -> None:
@@ -103,12 +131,14 @@ async def latest_in_terminal(sql: Sql) -> Conversation | None:
     return await get(sql, row["id"]) if row else None
 
 
-async def preference(sql: Sql, guild_id: int, member_id: int) -> tuple[str, str]:
-    """The member's agent and model, or two empty names."""
-    row = await first(sql, "SELECT * FROM preferences WHERE guild_id = ? AND member_id = ?", guild_id, member_id)
-    return (row["agent"], row["model"]) if row else ("", "")
+async def preferences(sql: Sql, guild_id: int, member_id: int) -> dict[int, Pick]:
+    """The member's choices for new threads, by channel. Under 0 is the one for the whole server."""
+    rows = await sql.fetch("SELECT * FROM preferences WHERE guild_id = ? AND member_id = ?", guild_id, member_id)
+    return {row["channel_id"]: Pick(row["agent"], row["model"]) for row in rows}
 
 
-async def prefer(sql: Sql, guild_id: int, member_id: int, agent: str, model: str) -> None:
-    conflict = replacing("guild_id, member_id", "agent", "model")
-    await insert(sql, "preferences", conflict, guild_id=guild_id, member_id=member_id, agent=agent, model=model)
+async def prefer(sql: Sql, guild_id: int, member_id: int, channel_id: int, pick: Pick) -> None:
+    conflict = replacing("guild_id, member_id, channel_id", "agent", "model")
+    await insert(
+        sql, "preferences", conflict, guild_id=guild_id, member_id=member_id, channel_id=channel_id, **vars(pick)
+    )

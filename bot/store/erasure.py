@@ -99,5 +99,5 @@ async def leave_guild(sql: Sql, guild_id: int) -> None:
     await calls.erase_provider_files(sql, "guild_id = ?", guild_id)
     await channels.forget_server(sql, guild_id)
     await records.remove(sql, "exchanges", "guild_id = ?", guild_id)
-    for table in ("conversations", "channels", "preferences", "log_entries", "notices", "leftovers"):
+    for table in ("conversations", "channels", "preferences", "log_entries", "notices", "leftovers", "cases"):
         await sql.execute(f"DELETE FROM {table} WHERE guild_id = ?", guild_id)

@@ -163,3 +163,12 @@ async def from_rows(sql: Sql, rows: Sequence[Row], *, images: int, characters: i
 
 def author_of(row: Row) -> Member:
     return Member(row["author_id"], row["author_name"], unpack_ids(row["author_roles"]))
+
+
+async def mark_as_a_call(sql: Sql, message_id: int) -> None:
+    """It names the bot, so it is answered even after the agent has stepped back."""
+    await sql.execute("UPDATE messages SET calls_bot = 1 WHERE id = ?", message_id)
+
+
+async def calls_bot(sql: Sql, message_id: int) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM messages WHERE id = ? AND calls_bot = 1", message_id))

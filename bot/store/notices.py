@@ -1,23 +1,21 @@
-"""What the bot has yet to say about a message, other than an answer."""
+"""The notices that have yet to be delivered."""
 
-from dataclasses import asdict, dataclass
-
-from bot.store.database import Sql, insert
-
-
-@dataclass(frozen=True)
-class Notice:
-    """One line for a member, such as why they get no answer."""
-
-    id: int  # of what it is about
-    guild_id: int
-    channel_id: int
-    text: str
-    replies: bool = True  # to the message with that id
+from bot.domain.notices import Notice, NoticeKind
+from bot.store import phrases
+from bot.store.database import Row, Sql, insert
 
 
 async def add(sql: Sql, notice: Notice) -> None:
-    await insert(sql, "notices", **asdict(notice))
+    await insert(
+        sql,
+        "notices",
+        id=notice.id,
+        guild_id=notice.guild_id,
+        channel_id=notice.channel_id,
+        text=notice.phrase.text,
+        text_values=phrases.dump_values(notice.phrase),
+        kind=notice.kind,
+    )
 
 
 async def remove(sql: Sql, notice_id: int) -> None:
@@ -25,5 +23,9 @@ async def remove(sql: Sql, notice_id: int) -> None:
 
 
 async def due(sql: Sql) -> list[Notice]:
-    rows = await sql.fetch("SELECT * FROM notices ORDER BY id")
-    return [Notice(row["id"], row["guild_id"], row["channel_id"], row["text"], bool(row["replies"])) for row in rows]
+    return list(map(_notice, await sql.fetch("SELECT * FROM notices ORDER BY id")))
+
+
+def _notice(row: Row) -> Notice:
+    phrase = phrases.load(row["text"], row["text_values"])
+    return Notice(row["id"], row["guild_id"], row["channel_id"], phrase, NoticeKind(row["kind"]))

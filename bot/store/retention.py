@@ -31,6 +31,7 @@ async def prune(sql: Sql, shards: Shards, before: int) -> int:
         ("messages", f"id < ? AND {in_ours}"),
         ("turns", f"id < ? AND {in_ours}"),
         ("notices", f"id < ? AND {ours}"),
+        ("cases", f"id < ? AND {ours} AND id NOT IN (SELECT id FROM conversations)"),
         ("channels", f"heard_until < ? AND {ours}"),
         ("conversations", f"active_at < ? AND {ours} AND {no_turns}"),
     ):
@@ -49,6 +50,7 @@ async def expire(sql: Sql, shards: Shards) -> bool:
         ("spending", "day <= ?", usage.today() - usage.DAYS_IN_TOTAL),
         ("suspensions", "ends_at < ?", now),
         ("occasions", "id < ?", month_ago),
+        ("drafts", "id < ?", id_at(now - DAY)),
     ):
         await sql.execute(f"DELETE FROM {table} WHERE {old} AND {ours}", limit)
     return 0 in shards.ids and bool(await forgetting.finish(sql, month_ago))

@@ -4,8 +4,8 @@ import time
 
 from pydantic import TypeAdapter
 
-from bot.domain.rules import ServerRules, Standing, Suspension
-from bot.store.database import Row, Sql, first, insert, replacing
+from bot.domain.rules import ServerRules, Shards, Standing, Suspension
+from bot.store.database import Row, Sql, first, insert, replacing, served_by
 
 _RULES = TypeAdapter(ServerRules)
 _IN_FORCE = "guild_id = ? AND (ends_at IS NULL OR ends_at > ?)"
@@ -45,3 +45,8 @@ async def suspensions(sql: Sql, guild_id: int) -> list[Suspension]:
 
 def _suspension(row: Row) -> Suspension:
     return Suspension(row["member_id"], row["suspended_by"], row["ends_at"], Standing(row["standing"]), row["reason"])
+
+
+async def all_rules(sql: Sql, shards: Shards) -> dict[int, ServerRules]:
+    rows = await sql.fetch(f"SELECT guild_id, rules FROM servers WHERE {served_by(shards)}")
+    return {row["guild_id"]: _RULES.validate_json(row["rules"]) for row in rows}

@@ -10,6 +10,7 @@ TABLES = (
     *("conversations", "messages", "attachments", "turns", "posts", "tool_calls", "call_files", "reviews"),
     *("log_entries", "preferences", "channels", "erasures", "facts", "servers", "suspensions", "usage"),
     *("notices", "leftovers", "quotes", "exchanges", "grants", "changes", "occasions", "spending"),
+    *("layers", "drafts", "cases"),
 )
 _WITH_FILES = ("attachments", "call_files")
 

@@ -28,6 +28,7 @@ def at_the_start(turn: Turn) -> Json:
         "provider": turn.provider,
         "state": turn.state,
         "attempts": turn.attempts,
+        "remarks": _dump_remarks(turn),
     }
 
 
@@ -38,7 +39,7 @@ def progress(turn: Turn) -> Json:
         "state": turn.state,
         "notice": notice.text,
         "notice_values": phrases.dump_values(notice),
-        "remarks": json.dumps([asdict(remark) if remark.why else remark.what for remark in turn.remarks]),
+        "remarks": _dump_remarks(turn),
         "thought_seconds": float(turn.thought_seconds),
         "tokens": turn.tokens,
         "usage": json.dumps({model: asdict(usage) for model, usage in turn.usage.items()}),
@@ -79,6 +80,10 @@ def usage_in(row: Row) -> ByModel:
 
 def _notice_in(row: Row) -> Phrase | None:
     return phrases.load(row["notice"], row["notice_values"]) if row["notice"] else None
+
+
+def _dump_remarks(turn: Turn) -> str:
+    return json.dumps([asdict(remark) if remark.why else remark.what for remark in turn.remarks])
 
 
 def _remark(stored: str | Json) -> Remark:

@@ -113,6 +113,21 @@ async def waive_questions(sql: Sql, conversation_id: int) -> int:
     return await sql.execute(f"UPDATE messages SET asks = 0 WHERE {_WAITING}", conversation_id)
 
 
+async def waive_all_but_calls(sql: Sql, conversation_id: int) -> None:
+    await sql.execute(f"UPDATE messages SET asks = 0 WHERE {_WAITING} AND calls_bot = 0", conversation_id)
+
+
+async def drop_unseen(sql: Sql, turn: Turn) -> None:
+    """Nobody has seen this answer. Its question stays as context, and with no other waiting, the bot stays out."""
+    await sql.execute("UPDATE turns SET state = 'replaced', parts = '[]', delivered = 1 WHERE id = ?", turn.id)
+    query = "UPDATE messages SET asks = 0, turn_id = 0 WHERE conversation_id = ? AND turn_id = ?"
+    await sql.execute(query, turn.conversation_id, turn.id)
+    await exchanges.refresh(sql, turn.id)
+    if not await next_question(sql, turn.conversation_id):
+        query = "UPDATE conversations SET unasked = 0, owned = 0, last_asker_id = 0 WHERE id = ? AND unasked = 1"
+        await sql.execute(query, turn.conversation_id)
+
+
 async def usage_of(sql: Sql, turn_id: int) -> ByModel:
     row = await first(sql, "SELECT usage, tokens, model FROM turns WHERE id = ?", turn_id)
     return turn_rows.usage_in(row) if row else {}

@@ -12,7 +12,7 @@ from bot.config.load import Config
 from bot.core.tasks import Tasks, wait_at_most
 from bot.domain.errors import SetupError, ToolError
 from bot.domain.text import Json, one_line
-from bot.domain.tools import Tool, matches
+from bot.domain.tools import CORE_TOOLS, Tool, matches
 from bot.parsing.parser import Parser
 from bot.tools.calculator import calculator
 from bot.tools.functions import function_tool, imported_tool
@@ -43,7 +43,7 @@ class Tools:
 
     def names(self) -> list[str]:
         remote = (tool for server in self.servers for tool in server.tools)
-        return [tool.name for tool in (*self._built_in, *self._imported.values(), *remote)]
+        return [*(tool.name for tool in (*self._built_in, *self._imported.values(), *remote)), *CORE_TOOLS]
 
     async def check(self, tool: Tool, arguments: Json) -> None:
         if fault := await asyncio.to_thread(_fault, tool.schema, arguments):

@@ -152,7 +152,7 @@ async def test_changing_the_rules_takes_a_rank(chat):
         servers.set_tool_rule(ALICE, "*", Rule.DENY),
         chat.core.suspensions.suspend(MOD, MANAGER, hours=1),
     ):
-        with pytest.raises(Refusal, match="Manage"):
+        with pytest.raises(Refusal, match="Manage|superior"):
             await attempt
     assert (await servers.set_tool_rule(MOD, "*", Rule.DENY)).tools == {"*": Rule.DENY}
 

@@ -1,4 +1,4 @@
-"""Many turns, with tools and approvals, while the bot is killed and Discord and the provider misbehave.
+"""Many turns, with tools, approvals and handovers, while the bot is killed and Discord and the provider misbehave.
 
 python -m rig.chaos --turns 1000 --threads 50 --kills 50 --outages 6
 python -m rig.chaos --turns 5000 --threads 50 --kills 0 --outages 0     # do memory and tasks level off?
@@ -28,7 +28,7 @@ from .postgres import free_port
 from .rest import LOST, Fault
 from .script import Fail, HangUp, Pause, Refuse, Say, Step, Tool
 from .stage import Stage, button_of, staged
-from .world import new_user
+from .world import embed_text, new_user
 
 FAULT_RATE = 0.05
 _SECRET = r"secret-(\d+)"
@@ -41,6 +41,8 @@ class Chaos:
         self.stage, self.random = stage, random.Random(seed)
         self.asked: list[tuple[int, Json]] = []  # each question's number, and its message
         self.tally = Counter[str]()
+        self.forum = stage.add_help_forum()
+        self.handed_over: set[str] = set()  # the posts whose members have been told so
         self.samples: list[Json] = []
         self.taken_back: dict[int, float] = {}  # the questions whose secret was edited out or deleted, and when
         self._ended: list[tuple[int, Json]] = []
@@ -56,6 +58,9 @@ class Chaos:
             self.tally["provider_faults"] += 1
             return self.random.choice([[Refuse(429)], [Refuse(503)], [HangUp()], [Say("Half"), Fail("it broke")]])
         plan = random.Random(f"{self._seed} {number}").random()
+        may_hand_over = "hand_over" in json.dumps(request.body.get("tools"))
+        if 0.3 <= plan < 0.35 and may_hand_over and messages[-1]["role"] != "tool":
+            return [Tool("hand_over", '{"reason": "Stuck."}')]
         if plan < 0.3 and messages[-1]["role"] != "tool":
             self._hours += 1  # every call that the model makes is unique, so one that ran twice shows
             name = "clock__strike" if plan < 0.2 else "guarded__strike"
@@ -71,11 +76,15 @@ class Chaos:
         self.tally["discord_faults"] += 1
         return Fault(route, self.random.choice([500, 503, LOST]), applied=self.random.random() < 0.5)
 
-    async def member(self, person: Json, numbers: range) -> None:
+    async def member(self, person: Json, numbers: range, *, in_forum: bool) -> None:
         """Ask one question after another, each once the one before has ended."""
         stage, thread = self.stage, None
         for number in numbers:
-            if thread is None:
+            if thread is None and in_forum:
+                thread = stage.post(person, self.forum, "A title", f"question-{number} secret-{number}")
+                message = stage.world.messages[thread["id"]][thread["id"]]
+                self.tally["forum_posts"] += 1
+            elif thread is None:
                 message = stage.say(person, stage.general, f"{stage.mention} question-{number} secret-{number}")
                 thread = await stage.until(lambda m=message: stage.world.channels.get(m["id"]), "a thread", _PATIENCE)
             else:
@@ -89,6 +98,29 @@ class Chaos:
                         await stage.press(stage.mod, dict(waiting), self.random.choice(["Approve"] * 4 + ["Deny"]))
                         self.tally["decisions"] += 1
             self._ended.append((number, message))
+            if in_forum and await self._leaves_to_people(person, thread):
+                thread = None
+
+    async def _leaves_to_people(self, person: Json, post: Json) -> bool:
+        """Once a person has been asked for or has joined in, what the member writes must get no answer."""
+        stage, luck = self.stage, self.random.random()
+        calls = [embed for reply in stage.replies(post) for embed in reply["embeds"] if "hand_over" in embed["title"]]
+        is_agents_doing = any("have been called" in embed_text(call) for call in calls)
+        if luck < 0.15:
+            stage.say(stage.helper, post, "I will take this one.")
+            self.tally["helpers_joined"] += 1
+        elif luck < 0.3 and (answer := stage.with_button(post, "Ask a person")):
+            with suppress(AssertionError):
+                if "I have called" in stage.answer(await stage.press(person, dict(answer), "Ask a person")):
+                    self.handed_over.add(post["id"])
+            return True  # whether or not the click was heard
+        elif not calls:
+            return False
+        if is_agents_doing:
+            self.handed_over.add(post["id"])
+        if is_agents_doing or luck < 0.15:
+            stage.say(person, post, "for-people-only")
+        return True
 
     async def wreck(self, kills: int, turns: int) -> None:
         stage = self.stage
@@ -166,6 +198,10 @@ class Chaos:
             if stale or not (answered or noticed):
                 wrong.append((number, text[:300]))
         runs = Counter(re.findall(r'"hour": ?(\d+)', (stage.folder / "strikes").read_text()))
+        pings = Counter(
+            m["channel_id"] for c in stage.world.channels.values() for m in stage.replies(c) if "🙋" in m["content"]
+        )
+        self.tally["handovers"] = pings.total()
         with closing(sqlite3.connect(stage.folder / "data" / "threadwise.db")) as db:
             integrity = db.execute("PRAGMA integrity_check").fetchone()[0]
             db.execute("INSERT INTO call_index (call_index, rank) VALUES ('integrity-check', 1)")
@@ -173,13 +209,17 @@ class Chaos:
             "not_answered_exactly_once": wrong,
             "tools_run_twice": [hour for hour, count in runs.items() if count > 1],
             "sent_after_being_taken_back": self._leaks(),
+            "not_pinged_exactly_once": [post for post in {*pings, *self.handed_over} if pings[post] != 1],
+            "pinged_besides_the_helpers": sorted(set(stage.world.pings) - {stage.helpers["id"]}),
+            "answered_after_a_handover": sum("for-people-only" in request.text for request in stage.backend.requests),
             "refused_by_provider": stage.backend.refusals,
             "integrity": integrity,
             "tracebacks": stage.log().count("Traceback"),
         }
 
     def _posts_after(self, thread: Json, message: Json, before: int = 1 << 63) -> list[Json]:
-        return [post for post in self.stage.replies(thread) if int(message["id"]) < int(post["id"]) < before]
+        answers = (post for post in self.stage.replies(thread) if "🙋" not in post["content"])
+        return [post for post in answers if int(message["id"]) < int(post["id"]) < before]
 
 
 def _endings(posts: list[Json]) -> list[Json]:
@@ -207,9 +247,13 @@ async def run(
         stage.world.nonce_seconds = seconds[0] / 2  # shorter than any outage
         await stage.start()
         await stage.opened("a first question")
+        settings = {"answers": "everything", "helpers": stage.helpers}
+        await stage.slash(stage.mod, stage.general, "server channel", channel=chaos.forum, **settings)
         stage.backend.otherwise, stage.rest.chance = chaos.reply, chaos.discord_fault
         (folder / "strikes").touch()
-        members = (chaos.member(person, range(n, turns, threads)) for n, person in enumerate(people))
+        members = (
+            chaos.member(person, range(n, turns, threads), in_forum=n % 3 == 1) for n, person in enumerate(people)
+        )
         trouble = chaos.wreck(kills, turns) if kills else chaos.watch(port, turns)
         await asyncio.gather(trouble, chaos.black_out(outages, turns, seconds), *members)
         stage.rest.chance = lambda route: None

@@ -5,8 +5,8 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from aiohttp import web
 
@@ -18,12 +18,13 @@ from bot.core.wiring import Core, build_core
 from bot.domain import prompts
 from bot.domain.agents import Agent, Provider
 from bot.domain.audit import Viewer, Visibility
+from bot.domain.channels import ChannelRules
 from bot.domain.history import Attachment, Conversation, Member, Message, Turn
 from bot.domain.ids import new_id
 from bot.domain.places import Addressee, Intent, Place, PlaceKind
 from bot.domain.prompts import Event, Prompt, TextDelta, UsageReport
 from bot.domain.records import Action, Record
-from bot.domain.rules import Actor, Limits, Shards
+from bot.domain.rules import Actor, Limits, ServerRules, Shards
 from bot.domain.tools import Tool
 from bot.domain.usage import Usage
 from bot.engines.urls import open_database
@@ -53,6 +54,10 @@ def viewing(actor: Actor) -> Viewer:
 
 def new_thread() -> Place:
     return Place(new_id(), PlaceKind.THREAD, CHANNEL, opened_by_bot=True)
+
+
+def new_post(by: Actor = ALICE) -> Place:
+    return Place(new_id(), PlaceKind.THREAD, CHANNEL, by.member.id, just_opened=True)
 
 
 async def until(probe: Callable[[], T | None]) -> T:
@@ -151,11 +156,23 @@ class Chat:
     ) -> Message:
         """As a front end does it."""
         place = place or self.place
-        intent = await self.core.conversations.classify(place, to)
+        await self.core.helpdesk.note_message(by, place, new_id())
+        intent = await self.core.conversations.classify(place, to, guild_id=by.guild_id)
+        if intent is Intent.IGNORE:
+            return self.message(text, by)
         admission = await self.core.conversations.admit(by, place, intent, at=time.time())
-        message = Message(new_id(), by.member, text, intent is Intent.QUESTION, attachments)
+        message = Message(new_id(), by.member, text, intent.asks, attachments)
         await self.core.conversations.submit(admission, [message])
         return message
+
+    async def open_post(self, text: str, *, by: Actor = ALICE, to: Addressee = Addressee.NOBODY) -> None:
+        """The chat goes on in this forum post."""
+        post = new_post(by)
+        self.place = replace(post, just_opened=False)
+        await self.send(text, by=by, to=to, place=post)
+
+    async def set_channel(self, channel_id: int = CHANNEL, **settings: Any) -> ServerRules:
+        return await self.core.channels.set(MANAGER, channel_id, ChannelRules(**settings))
 
     def message(self, text: str, by: Actor = ALICE) -> Message:
         return Message(new_id(), by.member, text)

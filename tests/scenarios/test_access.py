@@ -25,7 +25,7 @@ async def test_a_named_role_moderates_but_does_not_manage(stage):
     await stage.start()
     assert "for moderators" in stage.answer(await search(stage, stage.bob))
     await stage.slash(stage.mod, stage.general, "server moderators", role=helpers)
-    assert "No tool calls" in stage.answer(await search(stage, stage.bob))
+    assert "Nothing matches" in stage.answer(await search(stage, stage.bob))
     assert "Manage Server" in stage.answer(await stage.slash(stage.bob, stage.general, "server budget", tokens=1))
 
 

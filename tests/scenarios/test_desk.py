@@ -70,6 +70,7 @@ async def test_a_reported_reply_can_be_hidden_and_shown_again(desk):
 
 async def test_a_thumbs_down_counts_until_it_is_taken_back(desk):
     (reply,) = desk.replies(await browse(desk, "capital?", reply="Quito."))
+    await desk.quiet(0.3)
     desk.react(desk.alice, reply, "👍")
     desk.react(desk.bob, reply, "👎🏽")
     entry = await logged(desk, "Quito", f"Disliked by <@{desk.bob['id']}>")

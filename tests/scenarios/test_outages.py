@@ -103,13 +103,14 @@ async def test_a_send_in_doubt_is_looked_for_since_its_nonce_is_forgotten(stage,
     configure(stage, "holoworld")
     await stage.start()
     await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
+    await stage.sees(stage.mod_channel, "set the log channel")
     stage.world.nonce_seconds = 0
     stage.rest.faults.append(Fault("create_message", LOST, applied=True, times=1 if what == "reply" else 9))
     stage.backend.will(Tool("browsing", "tides", "at six"), Say("Done."))
     thread = await stage.opened()
     await stage.until(lambda: stage.card(stage.mod_channel, "at six"), "the entry")
     await stage.quiet()
-    assert len(stage.replies(thread)) == 2 and len(stage.replies(stage.mod_channel)) == 1
+    assert len(stage.replies(thread)) == 2 and len(stage.replies(stage.mod_channel)) == 2
 
 
 async def test_a_reply_is_finished_however_long_the_outage(bot, monkeypatch):

@@ -59,6 +59,7 @@ async def test_an_erasure_wins_against_a_file_that_is_being_read(bot, reading, e
     reading.done.set()
     await bot.quiet()
     if erasure == "earlier message":
+        await bot.until(lambda: bot.backend.requests[2:], "the request")
         assert "Alpha" in bot.backend.requests[2].text and "Bravo" not in bot.backend.requests[2].text
     else:
         assert not any("Alpha" in request.text for request in bot.backend.requests) and not bot.files_holding("Alpha")

@@ -29,6 +29,7 @@ from bot.domain.history import (
 )
 from bot.domain.ids import id_at, new_id
 from bot.domain.phrases import Moment, Phrase
+from bot.domain.places import Pick
 from bot.domain.records import Action
 from bot.domain.rules import Shards
 from bot.domain.usage import Usage
@@ -200,6 +201,7 @@ RELEASED_ROWS = (
     """INSERT INTO attachments (message_id, position, id, name, problem, text, media_type, data)
     VALUES (11, 0, 5, 'n.txt', '', 'notes', '', ?)""",
     f"INSERT INTO usage VALUES (8388608, {usage.today()}, 1, 120)",
+    "INSERT INTO preferences VALUES (8388608, 1, 'agent', 'large')",
     "INSERT INTO reviews VALUES (15, 13, 9, 'flag', 'look')",
     "INSERT INTO log_entries (call_id, guild_id) VALUES (13, 8388608)",
     "INSERT INTO call_files VALUES (13, 0, 'a.txt', 'text/plain', ?)",
@@ -234,11 +236,12 @@ async def test_what_the_first_release_stored_opens_whole(database_url, path, mon
         question, *_ = await db.read(history.whole, 10, limit=9)
         while await db.write(exchanges.fill_in, Shards()):
             pass
-        (exchange,) = await db.read(audit.search_exchanges, EVERYTHING, Selection("when"), Page(9))
+        _, exchange = await db.read(audit.search_exchanges, EVERYTHING, Selection("when"), Page(9))
         assert (exchange.question, exchange.reply) == ("when\n[file n.txt]", "So.")
         assert [review.note for review in (await db.read(records.get, 13)).reviews] == ["look"]
         assert (await db.read(log_entries.next_due, GUILD)).subject_id == 13
         assert not await db.read(messages.readable, GUILD, 77, 4)
+        assert await db.read(conversations.preferences, GUILD, 1) == {0: Pick("agent", "large")}
         assert (await db.read(usage.total_since, GUILD, 0)).tokens == 125
         await db.write(forgetting.forget, 2)
         unquoted, *_ = await db.read(history.whole, 10, limit=9)

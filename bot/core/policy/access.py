@@ -20,6 +20,7 @@ class Rank(Enum):
     ANYONE = auto()  # not checked at all
     MEMBER = auto()
     MEMBER_OR_MODERATOR = auto()  # a moderator can step in even where they may not ask
+    MEMBER_OR_HELPER = auto()  # and so can the place's helpers
     MODERATOR = auto()
     MANAGER = auto()
 
@@ -52,7 +53,7 @@ class Access:
             raise Refusal("This needs the Manage Server permission.")
         if rank is Rank.MODERATOR and not rules.moderates(actor):
             raise Refusal("This is for moderators: members with Manage Messages or a moderator role.")
-        as_member = rank is Rank.MEMBER or (rank is Rank.MEMBER_OR_MODERATOR and not rules.moderates(actor))
+        as_member = _acts_as_a_member(actor, rank, rules)
         if as_member and not rules.admits_channel(actor.channel_ids):
             raise Refusal("This server does not let me answer in this channel.")
         if as_member and not rules.admits_roles(actor.member.role_ids):
@@ -77,6 +78,12 @@ class Access:
                 raise Refusal("My owner has not switched me on in direct messages.")
         elif self._limits.allowed_guilds and guild_id not in self._limits.allowed_guilds:
             raise Refusal("My owner has not switched me on in this server.")
+
+
+def _acts_as_a_member(actor: Actor, rank: Rank, rules: ServerRules) -> bool:
+    if rank is Rank.MEMBER_OR_HELPER:
+        return not (rules.moderates(actor) or rules.helps(actor))
+    return rank is Rank.MEMBER or (rank is Rank.MEMBER_OR_MODERATOR and not rules.moderates(actor))
 
 
 def check_not_paused(rules: ServerRules, asked_at: float) -> None:

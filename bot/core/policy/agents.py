@@ -8,10 +8,15 @@ from dataclasses import dataclass
 from cachetools import TTLCache
 
 from bot.core.tasks import Tasks
-from bot.domain.agents import Agent, Provider, server_tool_name
+from bot.domain.agents import Agent, Layer, Provider, server_tool_name
+from bot.domain.channels import ChannelRules
 from bot.domain.errors import ProviderError, Refusal
+from bot.domain.phrases import Name, Phrase
+from bot.domain.places import Pick
 from bot.domain.prompts import Backend
 from bot.domain.rules import Actor
+from bot.domain.text import folded
+from bot.store import layers
 from bot.store.database import Database, Sql
 
 log = logging.getLogger(__name__)
@@ -25,27 +30,33 @@ class Roster:
 
     agents: Mapping[str, Agent]
 
-    def resolve(self, agent_name: str, model: str) -> tuple[Agent, str]:
-        """A stored choice as it stands today. What the owner has since removed gives way to the default."""
-        agent = self.agents.get(agent_name)
-        if agent is None:
-            default = next(iter(self.agents.values()))
-            return default, default.model
-        if model and (agent.models == "*" or model in agent.models):
-            return agent, model
-        return agent, agent.model
-
     def open_to(self, actor: Actor) -> list[Agent]:
         return [agent for agent in self.agents.values() if actor.may_use(agent)]
 
-    def default_for(self, actor: Actor, agent_name: str, model: str) -> tuple[Agent, str]:
-        """The member's preference if they may still use it, or else the first agent that they may."""
+    def default_for(self, actor: Actor, here: ChannelRules, *preferred: Pick) -> tuple[Agent, str]:
+        """For a new thread: the first of these choices that the member may use, or else the first such agent."""
+        if locked := self._locked_in(here):
+            return locked, locked.model
         agents = self.open_to(actor)
         if not agents:
             raise Refusal("The agents here are limited to roles that you do not have.")
-        if any(agent.name == agent_name for agent in agents):
-            return self.resolve(agent_name, model)
+        for pick in () if here.locked else preferred:
+            if any(agent.name == pick.agent for agent in agents):
+                return self._resolve(pick)
         return agents[0], agents[0].model
+
+    def going_on(self, actor: Actor, here: ChannelRules, stored: Pick) -> tuple[Agent, str]:
+        """A thread's choice as it stands today. What is gone or locked out gives way."""
+        if stored.agent not in self.agents or self._locked_in(here):
+            return self.default_for(actor, here, Pick(here.agent or ""))
+        return self._resolve(Pick(stored.agent) if here.locked else stored)
+
+    def _locked_in(self, here: ChannelRules) -> Agent | None:
+        return self.agents.get(here.agent or next(iter(self.agents))) if here.locked else None
+
+    def _resolve(self, pick: Pick) -> tuple[Agent, str]:
+        agent = self.agents[pick.agent]
+        return agent, pick.model if pick.model and agent.offers(pick.model) else agent.model
 
     def server_tools(self) -> set[str]:
         """The names of the tools that providers are asked to run themselves."""
@@ -67,8 +78,26 @@ class Agents:
         return await self._db.read(self.read_roster, guild_id)
 
     async def read_roster(self, sql: Sql, guild_id: int) -> Roster:
-        """For callers inside a transaction. Every server has the owner's agents."""
-        return self.configured
+        """For callers inside a transaction. The owner's agents come first."""
+        agents = dict(self.configured.agents)
+        for layer in await layers.of_server(sql, guild_id) if guild_id > 0 else ():
+            if not self.fault_of(layer):
+                agents[layer.name] = layer.over(agents[layer.base])
+        return Roster(agents)
+
+    def fault_of(self, layer: Layer) -> Phrase | None:
+        """Why a server cannot have this agent, with the owner's as they are now."""
+        names = {"name": Name(layer.name), "base": Name(layer.base)}
+        base = self.configured.agents.get(layer.base)
+        if folded(layer.name) in map(folded, self.configured.agents):
+            return Phrase("{name} is the name of one of the bot owner's agents.", names)
+        if base is None:
+            return Phrase("{base} is none of the bot owner's agents, and only those can be a base.", names)
+        if not base.takes_instructions:
+            return Phrase("{base} cannot be a base, because its persona is set at Holoworld.", names)
+        if not base.extendable:
+            return Phrase("The bot's owner does not allow {base} as a base.", names)
+        return None
 
     async def models(self, agent: Agent) -> list[str]:
         listed = await self._provider_models(agent.provider) if agent.models == "*" else agent.models

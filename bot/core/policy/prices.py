@@ -61,5 +61,4 @@ def priced(usage: Usage, agent: Agent, model: str, price: Price | None) -> Usage
 
 def _owners_price(agent: Agent, model: str) -> Price | None:
     """A model that the provider brings in itself, such as an advisor, is none of the agent's."""
-    is_the_agents = model == agent.model or agent.models == "*" or model in agent.models
-    return agent.prices.get(model, agent.price if is_the_agents else None)
+    return agent.prices.get(model, agent.price if agent.offers(model) else None)

@@ -21,7 +21,6 @@ from bot.domain.history import (
     Entry,
     Member,
     Message,
-    Omission,
     Turn,
     turn_of,
 )
@@ -65,7 +64,7 @@ class PromptBuilder:
         conversation, entries = await self._db.read(_load, live, base.agent)
         crowded = sum(isinstance(entry, Message) for entry in entries) >= MAX_MESSAGES
         omitted = omissions.learned(entries, live.turn)
-        base = replace(base, plain_until=omitted.get(Omission.PROVIDER_DATA, 0))
+        base = omissions.lessened(base, omitted)
         entries = omissions.without([_as_seen(entry, base.agent) for entry in entries], omitted)
         entries = speakers.with_distinct_names(excerpts.without_repeats(entries), conversation.summary)
         entries = excerpts.within(entries, budget - prompt_size(base))

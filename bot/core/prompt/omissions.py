@@ -36,6 +36,8 @@ def worth_trying(prompt: Prompt, kinds: Sequence[Omission]) -> list[Omitted]:
     """Each kind alone, so that no more is lost than has to be, and then all of them. The running turn goes last."""
     current = prompt.history[-1].id
     attempts: list[Omitted] = []
+    if any(tool.optional for tool in prompt.tools):
+        attempts.append({Omission.OPTIONAL_TOOLS: current})
     for kind in kinds:
         if _holds(prompt.history, prompt, kind, current - 1):
             attempts.append({kind: current - 1})
@@ -47,14 +49,15 @@ def worth_trying(prompt: Prompt, kinds: Sequence[Omission]) -> list[Omitted]:
 
 def lessened(prompt: Prompt, omitted: Omitted) -> Prompt:
     plain_until = max(prompt.plain_until, omitted.get(Omission.PROVIDER_DATA, 0))
-    return replace(prompt, history=tuple(without(prompt.history, omitted)), plain_until=plain_until)
+    tools = tuple(tool for tool in prompt.tools if not (tool.optional and Omission.OPTIONAL_TOOLS in omitted))
+    return replace(prompt, history=tuple(without(prompt.history, omitted)), plain_until=plain_until, tools=tools)
 
 
 def barest(prompt: Prompt) -> Prompt:
     """The running turn alone, as plain text."""
     current = prompt.history[-1].id
     alone = replace(prompt, history=tuple(entry for entry in prompt.history if turn_of(entry) == current))
-    return lessened(alone, dict.fromkeys((Omission.PROVIDER_DATA, Omission.PICTURES), current))
+    return lessened(alone, dict.fromkeys((Omission.PROVIDER_DATA, Omission.PICTURES, Omission.OPTIONAL_TOOLS), current))
 
 
 def _holds(entries: Sequence[Entry], prompt: Prompt, kind: Omission, until: int) -> bool:
@@ -69,6 +72,8 @@ def _holds(entries: Sequence[Entry], prompt: Prompt, kind: Omission, until: int)
             return bool(_failed_turns(covered, until))
         case Omission.DECLINED_TURNS:
             return bool(_declined_turns(covered, until))
+        case Omission.OPTIONAL_TOOLS:
+            return False  # they are in no history
 
 
 def _has_provider_data(turn: Turn) -> bool:

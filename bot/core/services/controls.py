@@ -43,7 +43,9 @@ class Controls:
         await self._check_may_control(actor, rules, conversation)
         choice = await self._conversations.check(actor, place, Pick(model=model))  # first, or the old one is lost
         self._access.count_turn(actor, time.time())
-        await self._dispatcher.retry(conversation, actor.member, choice.model, turn_id=turn_id)
+        usual = await self._conversations.choice_at(actor, place)
+        await self._db.write(conversations.give_way, conversation, usual.agent.name, usual.model)
+        await self._dispatcher.retry(conversation.id, actor.member, choice.model, turn_id=turn_id)
 
     async def reset(self, actor: Actor, place: Place) -> None:
         rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
@@ -58,7 +60,9 @@ class Controls:
         choice = await self._conversations.choice_at(actor, place, pick)
         check_may_use(actor, choice.agent)
         if place.kind is PlaceKind.CHANNEL:
-            await self._db.write(conversations.prefer, actor.guild_id, actor.member.id, choice.agent.name, choice.model)
+            channel_id = place.id if choice.here.agent or choice.here.locked else 0
+            chosen = Pick(choice.agent.name, choice.model)
+            await self._db.write(conversations.prefer, actor.guild_id, actor.member.id, channel_id, chosen)
             return choice
         if choice.is_stored:
             await self._check_may_control(actor, rules, choice.conversation)

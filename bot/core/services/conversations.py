@@ -1,5 +1,6 @@
 """The one way in for a question. It decides what a message is, whether the member may ask, and who answers."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +10,14 @@ from bot.core.policy.agents import Agents, Roster
 from bot.core.policy.budgets import Budgets
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.agents import Agent
+from bot.domain.channels import ChannelRules
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Message
+from bot.domain.history import Conversation, Handover, Message
 from bot.domain.ids import new_id, time_of
 from bot.domain.phrases import Name, Phrase
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Actor, Limits
-from bot.store import conversations, messages, turns
+from bot.store import cases, conversations, messages, servers, turns
 from bot.store.database import Database, Sql
 
 NO_PICK = Pick()
@@ -27,6 +29,8 @@ class Admission:
 
     actor: Actor
     conversation: Conversation  # its id is 0 while it has no thread
+    intent: Intent
+    stored: Conversation | None = None  # as it was, with an agent that may have had to give way
     needs_past: bool = False  # the bot is joining someone else's thread
     messages_above: int = 0  # how many a mention may bring along
     closed_channels: frozenset[int] = frozenset()  # to which no link is followed
@@ -52,12 +56,12 @@ class Choice:
     conversation: Conversation
     agent: Agent
     model: str
-    is_stored: bool
+    stored: Conversation | None
+    here: ChannelRules
 
-
-def could_concern_us(place: Place, addressee: Addressee) -> bool:
-    """As much of `classify` as needs no database, which is enough for most of a server's messages."""
-    return place.kind is not PlaceKind.CHANNEL or addressee is Addressee.BOT
+    @property
+    def is_stored(self) -> bool:
+        return self.stored is not None
 
 
 @dataclass(frozen=True)
@@ -71,15 +75,23 @@ class Conversations:
     _dispatcher: Dispatcher
     _limits: Limits
 
-    async def classify(self, place: Place, addressee: Addressee) -> Intent:
-        if not could_concern_us(place, addressee):
-            return Intent.IGNORE
-        if addressee in (Addressee.BOT, Addressee.BOTS_MESSAGE):
-            return Intent.QUESTION
+    async def classify(self, place: Place, addressee: Addressee, *, guild_id: int = 0, at: float = math.inf) -> Intent:
+        """`at` is when the message was written."""
+        if addressee is Addressee.BOT:
+            return Intent.CALL
+        if place.kind is PlaceKind.CHANNEL or place.just_opened:
+            here = (await self._db.read(servers.rules, guild_id)).at(place.channel_ids)
+            is_for_anyone = place.just_opened or addressee is not Addressee.ANOTHER_MEMBER
+            is_wanted = is_for_anyone and here.answers_unasked and at >= (here.answers_since or 0)
+            return Intent.OPEN_QUESTION if is_wanted else Intent.IGNORE
         stored = await self._db.read(conversations.get, place.id)
+        if stored and stored.handover is not Handover.NONE:
+            return Intent.CONTEXT if stored.owned or stored.last_asker_id else Intent.IGNORE
+        if addressee is Addressee.BOTS_MESSAGE:
+            return Intent.QUESTION
         is_ours = stored.owned if stored else _is_ours(place)
         if is_ours and addressee is Addressee.NOBODY:
-            return Intent.QUESTION
+            return Intent.OPEN_QUESTION if stored and stored.unasked else Intent.QUESTION
         if is_ours or (stored and stored.last_asker_id):
             return Intent.CONTEXT
         return Intent.IGNORE
@@ -96,25 +108,28 @@ class Conversations:
     ) -> Admission:
         """Raises a Refusal. Unless it has been `counted`, a question counts against the member's rate as of `at`."""
         rules = await self._access.check(actor)
-        if intent is Intent.QUESTION:
+        if intent.asks:
             check_not_paused(rules, at)
         choice = await self._check_place_and_agent(actor, place, intent, pick)
         conversation = choice.conversation
-        if intent is Intent.QUESTION:
+        if intent.asks:
             # Otherwise its turn starts at once and reports a spent budget itself, in the new thread if it has one.
-            if self._dispatcher.running_in(conversation.id):
+            if not intent.expects_a_reply or self._dispatcher.running_in(conversation.id):
                 await self._check_budget(actor)
             joins_own_question = choice.is_stored and await self._db.read(turns.is_waiting, place.id, actor.member.id)
             if not (joins_own_question or counted):
                 self._access.count_turn(actor, at)
         is_joining = not (conversation.owned or conversation.last_asker_id)
+        if intent.asks and place.just_opened and choice.here.answers_unasked:
+            conversation = replace(conversation, owned=True)
+        reads_above = rules.reads_above and place.kind is PlaceKind.CHANNEL and intent.expects_a_reply
         return Admission(
             actor,
-            conversation,
-            needs_past=intent is Intent.QUESTION and (is_joining or conversation.lacks_past),
-            messages_above=self._limits.context_messages
-            if rules.reads_above and place.kind is PlaceKind.CHANNEL
-            else 0,
+            replace(conversation, unasked=intent is Intent.OPEN_QUESTION),
+            intent,
+            choice.stored,
+            needs_past=intent.asks and (is_joining or conversation.lacks_past),
+            messages_above=self._limits.context_messages if reads_above else 0,
             closed_channels=frozenset(channel for channel, is_allowed in rules.channels.items() if not is_allowed),
         )
 
@@ -126,6 +141,8 @@ class Conversations:
             if asks:
                 check_not_paused(rules, time_of(said[-1].id))
             await messages.add(sql, admission.conversation, said)
+            if asks:
+                await _note_question(sql, admission, said[-1], rules.at(admission.conversation.channel_ids))
 
         asks = any(message.asks for message in said)
         await self._db.write(store)
@@ -138,22 +155,36 @@ class Conversations:
     async def choice_at(self, actor: Actor, place: Place, pick: Pick = NO_PICK) -> Choice:
         """Who would answer the member here. In a channel, that is in a new thread."""
 
-        async def read(sql: Sql) -> tuple[Roster, Conversation, bool]:
+        async def read(sql: Sql) -> tuple[Roster, Choice]:
             roster = await self._agents.read_roster(sql, actor.guild_id)
-            if place.kind is not PlaceKind.CHANNEL and (stored := await conversations.get(sql, place.id)):
-                return roster, stored, True
-            preference = await conversations.preference(sql, actor.guild_id, actor.member.id)
-            return roster, _new_conversation(actor, place, *roster.default_for(actor, *preference)), False
+            here = (await servers.rules(sql, actor.guild_id)).at(place.channel_ids)
+            stored = None if place.kind is PlaceKind.CHANNEL else await conversations.get(sql, place.id)
+            if stored and stored.agent:
+                agent, model = roster.going_on(actor, here, Pick(stored.agent, stored.model))
+            else:
+                agent, model = roster.default_for(actor, here, *await _preferred(sql, actor, place, here))
+            return roster, Choice(stored or new_conversation(actor, place), agent, model, stored, here)
 
-        roster, conversation, is_stored = await self._db.read(read)
-        agent, model = roster.resolve(conversation.agent, conversation.model)
+        roster, choice = await self._db.read(read)
+        agent = choice.agent
+        model = choice.model
+        if choice.here.locked and (pick.agent not in ("", agent.name) or pick.model not in ("", model)):
+            raise Refusal(Phrase("This channel is locked to {agent} and its usual model.", {"agent": Name(agent.name)}))
         if pick.agent and pick.agent != agent.name:
             agent = _picked_agent(roster, actor, pick.agent)
             model = agent.model
         if pick.model and pick.model != model:
             check_may_use(actor, agent)
             model = await self._picked_model(agent, pick.model)
-        return Choice(replace(conversation, agent=agent.name, model=model), agent, model, is_stored)
+        conversation = replace(choice.conversation, agent=agent.name, model=model, category_id=place.category_id)
+        return replace(choice, conversation=conversation, agent=agent, model=model)
+
+    async def agents_at(self, actor: Actor, place: Place) -> list[Agent]:
+        """Those that the member can pick here."""
+        open_to_them = (await self._agents.roster(actor.guild_id)).open_to(actor)
+        if open_to_them and (choice := await self.choice_at(actor, place)).here.locked:
+            return [agent for agent in open_to_them if agent.name == choice.agent.name]
+        return open_to_them
 
     async def stored_at(self, place: Place) -> Conversation:
         conversation = await self._db.read(conversations.get, place.id)
@@ -175,7 +206,7 @@ class Conversations:
         if place.obstacle:
             raise Refusal(place.obstacle)
         choice = await self.choice_at(actor, place, pick)
-        if intent is Intent.QUESTION:
+        if intent.asks:
             check_may_use(actor, choice.agent)
         return choice
 
@@ -191,6 +222,29 @@ class Conversations:
         if model not in models:
             raise Refusal(Phrase("{model} is not a model of {agent}. Pick one from the list.", names))
         return model
+
+
+async def _preferred(sql: Sql, actor: Actor, place: Place, here: ChannelRules) -> list[Pick]:
+    """A channel's agent beats a member's choice for the whole server, but not one that they made in that channel."""
+    own = await conversations.preferences(sql, actor.guild_id, actor.member.id)
+    of_the_channel = [own.get(place.channel_id, NO_PICK), Pick(here.agent)] if here.agent else []
+    return [*of_the_channel, own.get(0, NO_PICK)]
+
+
+async def _note_question(sql: Sql, admission: Admission, question: Message, here: ChannelRules) -> None:
+    conversation = admission.conversation
+    if stored := admission.stored:
+        await conversations.give_way(sql, stored, conversation.agent, conversation.model)
+        if stored.category_id != conversation.category_id:
+            await conversations.change(sql, stored.id, category_id=conversation.category_id)
+        if stored.unasked and admission.intent.expects_a_reply:
+            await conversations.change(sql, stored.id, unasked=False)
+        elif stored.unasked:
+            await conversations.try_again_unasked(sql, stored.id)
+    if admission.intent is Intent.CALL:
+        await messages.mark_as_a_call(sql, question.id)
+    if here.is_for_help:
+        await cases.add(sql, conversation)
 
 
 def check_may_use(actor: Actor, agent: Agent) -> None:
@@ -211,15 +265,17 @@ def _is_ours(place: Place) -> bool:
     return place.kind is not PlaceKind.THREAD or place.opened_by_bot
 
 
-def _new_conversation(actor: Actor, place: Place, agent: Agent, model: str) -> Conversation:
+def new_conversation(actor: Actor, place: Place) -> Conversation:
+    """With no agent yet."""
     owned = _is_ours(place)
     return Conversation(
         id=0 if place.kind is PlaceKind.CHANNEL else place.id,
         guild_id=actor.guild_id,
         channel_id=place.channel_id,
         starter_id=actor.member.id if owned else place.owner_id,
-        agent=agent.name,
-        model=model,
+        category_id=place.category_id,
+        agent="",
+        model="",
         private=place.private,
         owned=owned,
         stored_at=new_id(),

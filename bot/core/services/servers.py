@@ -72,7 +72,7 @@ class Servers:
 
     async def set_member_tokens(self, actor: Actor, limit: int | None, *, role_id: int = 0) -> ServerRules:
         def change(rules: ServerRules) -> ServerRules:
-            return replace(rules, role_tokens=_with(rules.role_tokens, role_id, limit))
+            return replace(rules, role_tokens=with_entry(rules.role_tokens, role_id, limit))
 
         if role_id:
             what = Phrase(f"set the daily tokens of {{role}} to {_tokens(limit)}", {"role": RoleMention(role_id)})
@@ -100,7 +100,7 @@ class Servers:
         def change(rules: ServerRules) -> ServerRules:
             target = channel_id or role_id
             before = rules.channels if channel_id else rules.roles
-            after = _with(before, target, allowed)
+            after = with_entry(before, target, allowed)
             closing = rules.closing_blocks if allowed is False else rules.closing_blocks - {target}
             if allowed is False and before.get(target) and not any(after.values()):
                 closing |= {target}
@@ -132,7 +132,7 @@ class Servers:
         """It also ends the approvals of that tool that stood for a whole thread."""
 
         def change(rules: ServerRules) -> ServerRules:
-            return replace(rules, tools=_with(rules.tools, pattern, None if rule is Rule.ALLOW else rule))
+            return replace(rules, tools=with_entry(rules.tools, pattern, None if rule is Rule.ALLOW else rule))
 
         what = Phrase(f"set the rule for the tool {{tool}} to {rule}", {"tool": Name(self._masker.mask(pattern))})
         rules = await self.change(actor, Rank.MODERATOR, what, change)
@@ -144,7 +144,7 @@ class Servers:
             known = {folded(other): other for other in rules.watched}
             if not watched and folded(text) not in known:
                 raise Refusal("That text is not watched. `/server show` lists those that are.")
-            return replace(rules, watched=tuple(_with(known, folded(text), text if watched else None).values()))
+            return replace(rules, watched=tuple(with_entry(known, folded(text), text if watched else None).values()))
 
         text = " ".join(self._masker.mask(text).split())
         if not text:
@@ -205,7 +205,7 @@ def _tokens(limit: int | None) -> str:
     return "no limit" if limit is None else f"{limit:,}"
 
 
-def _with(table: Mapping[K, V], key: K, value: V | None) -> dict[K, V]:
+def with_entry(table: Mapping[K, V], key: K, value: V | None) -> dict[K, V]:
     """The table with this entry, or with None, without it."""
     others = {other: kept for other, kept in table.items() if other != key}
     if value is None:

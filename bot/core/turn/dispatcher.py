@@ -3,32 +3,27 @@
 import asyncio
 import time
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 from bot.core.live import LiveTurn, Presenter, current_ids
-from bot.core.policy.agents import Agents
 from bot.core.tasks import Locks, Tasks
 from bot.core.turn.responder import Responder
+from bot.core.turn.starts import Starts, stored_turn
 from bot.domain.calls import CallState
-from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Member, Turn
-from bot.domain.ids import new_id
+from bot.domain.history import Conversation, Member
 from bot.domain.phrases import Phrase
 from bot.domain.rules import Shards
-from bot.store import conversations, servers, turns
+from bot.store import conversations, turns
 from bot.store.database import Database, Sql
-
-_NO_QUESTION = "There is no question here to answer again."
 
 
 class Dispatcher:
     """What is due is always read from the database, so a restart and a new message take the same path."""
 
-    def __init__(self, db: Database, agents: Agents, responder: Responder) -> None:
+    def __init__(self, db: Database, starts: Starts, responder: Responder) -> None:
         self.presenter: Presenter | None = None
         self.observers: list[Callable[[LiveTurn], None]] = []  # told of each turn that has ended
         self._db = db
-        self._agents = agents
+        self._starts = starts
         self._responder = responder
         self._tasks = Tasks()
         self._workers: set[int] = set()
@@ -111,34 +106,10 @@ class Dispatcher:
             if live.conversation.id in conversation_ids:
                 live.abandon()
 
-    async def retry(self, conversation: Conversation, payer: Member, model: str, *, turn_id: int = 0) -> None:
+    async def retry(self, conversation_id: int, payer: Member, model: str, *, turn_id: int = 0) -> None:
         """Replace the last turn with a new one. With `turn_id`, only if that is still the last."""
-
-        async def supersede(sql: Sql) -> Turn:
-            old = await turns.latest(sql, conversation.id)
-            if old is None:
-                raise Refusal(_NO_QUESTION)
-            if turn_id and old.id != turn_id:
-                raise Refusal("The conversation has moved on. Only the last answer can be tried again.")
-            if old.running:
-                raise Refusal("A reply is still being written. Stop it first.")
-            if old.hidden:
-                raise Refusal("A moderator has hidden this answer, so it cannot be tried again.")
-            question = await turns.last_question(sql, conversation.id, old.id)
-            if question is None or old.id <= conversation.reset_at:
-                raise Refusal(_NO_QUESTION)
-            question_id, asker = question
-            if await servers.suspension(sql, conversation.guild_id, asker.id):
-                raise Refusal("The member who asked this is suspended, so it cannot be answered again.")
-            new = await self._new_turn(sql, conversation, question_id, asker)
-            if payer.id == asker.id:
-                new = replace(new, asker=payer)  # with the roles of today
-            else:
-                new = replace(new, retried_by=payer)
-            return await turns.supersede(sql, old, replace(new, model=model, attempts=0))
-
-        self._show(LiveTurn(conversation, await self._db.write(supersede), resumed=True))
-        self.wake(conversation.id)
+        self._show(await self._db.write(self._starts.supersede, conversation_id, payer, model, turn_id))
+        self.wake(conversation_id)
 
     async def recover(self, shards: Shards) -> None:
         """Take up what an earlier process left unfinished in these shards."""
@@ -175,40 +146,33 @@ class Dispatcher:
         self._show(live)
         try:
             await self._responder.respond(live)
+            if live.veiled:
+                await self._db.write(turns.drop_unseen, live.turn)
         except Exception:
             if live.running:  # it will never end, so nobody may wait for that
                 live.abandon()
             raise
         finally:
+            if live.veiled:
+                live.abandon()
             live.ended.set()
         for observer in self.observers:
             observer(live)
 
     async def _next_turn(self, sql: Sql, conversation_id: int) -> LiveTurn | None:
-        conversation = await conversations.get(sql, conversation_id)
-        if conversation is None:
-            return None
-        turn = await turns.resume(sql, conversation_id)
-        if turn is None:
-            question = await turns.next_question(sql, conversation_id)
-            if question is None:
-                return None
-            turn = await self._new_turn(sql, conversation, *question)
-            await turns.add(sql, turn)
-        if await turns.next_question(sql, conversation_id):  # queued behind it
+        live = await self._starts.next_turn(sql, conversation_id)
+        if live and await turns.next_question(sql, conversation_id):  # queued behind it
             self._woken.add(conversation_id)
-        return LiveTurn(conversation, turn, resumed=turn.attempts > 1)
-
-    async def _new_turn(self, sql: Sql, conversation: Conversation, question_id: int, asker: Member) -> Turn:
-        roster = await self._agents.read_roster(sql, conversation.guild_id)
-        agent, model = roster.resolve(conversation.agent, conversation.model)
-        return Turn(new_id(), conversation.id, question_id, asker, agent.name, model, agent.provider.name, attempts=1)
+        return live
 
     async def _show_stored(self, turn_id: int) -> None:
-        turn = await self._db.read(turns.get, turn_id)
-        conversation = await self._db.read(conversations.get, turn.conversation_id) if turn else None
-        if turn and conversation and all(live.id != turn_id for live in self._shown):
-            self._show(LiveTurn(conversation, turn, resumed=True))
+        live = await self._db.read(stored_turn, turn_id)
+        if live is None or any(other.id == turn_id for other in self._shown):
+            return
+        if live.veiled:
+            await self._db.write(turns.drop_unseen, live.turn)
+        else:
+            self._show(live)
 
     def _show(self, live: LiveTurn) -> None:
         self._shown.append(live)
@@ -223,6 +187,8 @@ class Dispatcher:
             # The next turn may already be asking the model, but it is shown only after this one.
             await in_line.acquire()
             self._tasks.spawn(_release_after(live.placed, in_line))
+            if live.veiled:
+                await live.unveiled.wait()
             if self.presenter:
                 await self.presenter.present(live)
             await live.ended.wait()

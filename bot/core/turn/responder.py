@@ -13,6 +13,7 @@ from bot.core.policy.agents import Agents
 from bot.core.policy.budgets import Budgets
 from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
+from bot.core.turn import veil
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import Saver
 from bot.core.turn.tool_runs import ToolRuns
@@ -100,8 +101,10 @@ class Responder:
             check_not_paused(await self.db.read(servers.rules, live.conversation.guild_id), time_of(live.id))
         if not live.turn.calls:
             await self.budgets.reserve(live, agent)
+        if live.veiled:
+            await veil.lift(self.db, live)
         bare = Prompt(agent, live.turn.model, system_text(agent, live.conversation), ())
-        base = await self.tools.equip(bare, live.conversation.guild_id)
+        base = await self.tools.equip(bare, live)
 
         ending = None if live.turn.calls else await self._ask(live, base)
         while (due := _due(live.turn)) or (ending and ending.cause is Cause.PAUSE):

@@ -15,7 +15,7 @@ from bot.core.prompt import omissions
 from bot.core.prompt.builder import TOO_LONG, PromptBuilder, remark_unread
 from bot.core.prompt.sizing import prompt_size, size
 from bot.core.turn.saving import Saver
-from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
+from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
 from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
 from bot.domain.prompts import Ending, Prompt
 from bot.domain.tools import wire_name
@@ -69,6 +69,10 @@ class Rounds:
             return await self._read(live, prompt)
         except RequestRefused as error:
             refusal = error
+        except ToolsRefused:
+            if not (prompt.tools and all(tool.optional for tool in prompt.tools)):
+                raise
+            return await self._ask_without_tools(live, prompt)
         attempts = omissions.worth_trying(prompt, _PICTURES_FIRST if refusal.about_pictures else _FROM_THE_LIKELIEST)
         if not (attempts or _past_may_be_at_fault(prompt)):
             raise refusal
@@ -84,6 +88,12 @@ class Rounds:
                 _remember(live, lesser, omitted)
                 return ending
         raise refusal
+
+    async def _ask_without_tools(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
+        omitted = {Omission.OPTIONAL_TOOLS: live.id}
+        lesser = omissions.lessened(prompt, omitted)
+        _remember(live, lesser, omitted)
+        return await self._ask_with_omissions(live, lesser)
 
     async def _shortening_can_help(self, live: LiveTurn, prompt: Prompt, failure: ProviderError, budget: int) -> bool:
         """Shortening cannot be undone. So when in doubt, see first whether the turn alone is accepted."""

@@ -9,6 +9,8 @@ from dataclasses import replace
 from bot.core.freshness import Freshness
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
+from bot.core.outbox import Outbox
+from bot.core.policy.handovers import hand_over_tool
 from bot.core.tasks import wait_at_most
 from bot.core.turn.saving import Saver
 from bot.domain.agents import Agent, server_tool_name
@@ -41,7 +43,14 @@ class ToolRuns:
     """Offers a turn its tools, and checks, holds and runs the calls that the model makes."""
 
     def __init__(
-        self, db: Database, saver: Saver, toolbox: Toolbox, masker: Masker, limits: Limits, freshness: Freshness
+        self,
+        db: Database,
+        saver: Saver,
+        toolbox: Toolbox,
+        masker: Masker,
+        limits: Limits,
+        freshness: Freshness,
+        outbox: Outbox,
     ) -> None:
         self._db = db
         self._saver = saver
@@ -49,15 +58,19 @@ class ToolRuns:
         self._masker = masker
         self._limits = limits
         self._freshness = freshness
+        self._hand_over = hand_over_tool(outbox)
 
-    async def equip(self, prompt: Prompt, guild_id: int) -> Prompt:
-        """Offer the agent's tools, except those that the server denies."""
+    async def equip(self, prompt: Prompt, live: LiveTurn) -> Prompt:
+        """Offer the agent's tools and those of the place, except what the server denies."""
         agent = prompt.agent
-        if not (agent.tools or agent.server_tools):
+        of_the_place = [self._hand_over] if live.here.helpers and agent.takes_instructions else []
+        if not (agent.tools or agent.server_tools or of_the_place):
             return prompt
-        rules = await self._db.read(servers.rules, guild_id)
+        rules = await self._db.read(servers.rules, live.conversation.guild_id)
         theirs = {server_tool_name(tool): tool for tool in agent.server_tools}
         ours = [tool for tool in await self._toolbox.select(agent.tools) if tool.name not in theirs]
+        taken = {*theirs, *(tool.name for tool in ours)}
+        ours += [tool for tool in of_the_place if tool.name not in taken]
         return replace(
             prompt,
             tools=tuple(tool for tool in ours if rules.rule_for(tool.name, agent) is not Rule.DENY),

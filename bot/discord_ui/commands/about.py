@@ -12,6 +12,7 @@ In my threads you need no mention, and in others you do. I read text, PDF and Of
 `/agent` `/model` pick who answers: in a thread for that thread, in a channel for your new ones
 `/stop` `/retry` `/reset` stop a reply, have the last one written again, or start afresh
 `/export` `/forget` download a thread, or erase what I have stored of you
+`/solved` `/handover` `/resume` in a help channel: close a question, ask for a person, or bring the agent back
 `/usage` your tokens for today
 
 When an agent uses a tool, a card shows what it asked and what it got. **Details** shows all of it, and **Report** \

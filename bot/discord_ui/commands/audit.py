@@ -7,13 +7,15 @@ from discord.app_commands import Range
 from bot.core.policy.access import Rank
 from bot.discord_ui.commands import overview, queue, searches
 from bot.discord_ui.commands.searches import Days, days_ago, with_caveat
-from bot.discord_ui.invocations import IN_SERVERS, invocation_of, needs
+from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
+from bot.discord_ui.places import place_of
 from bot.discord_ui.render.figures import costs_post, stats_post
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import counted
 from bot.discord_ui.render.posts import Post
 from bot.discord_ui.render.records import change_in_words
 from bot.domain.audit import Selection
+from bot.domain.channels import Outcomes
 from bot.domain.ids import time_of
 
 _DAYS = "How many days back (30 unless you say)"
@@ -25,12 +27,16 @@ group.add_command(searches.messages)
 group.add_command(searches.export)
 
 
-@group.command(description="Tool use by tool, agent and member, with failure rates", extras=needs(Rank.MODERATOR))
+@group.command(description="Tool use, and what became of the questions in help channels", extras=needs(Rank.MODERATOR))
 @app_commands.describe(days=_DAYS)
 async def stats(interaction: discord.Interaction, days: Days = 30) -> None:
     invocation = invocation_of(interaction)
     tallies = await invocation.core.audit.tally(invocation.visibility, Selection(since=days_ago(days)))
-    post = stats_post(tallies, f"in the last {counted(days, 'day')}") if tallies else Post(searches.NOTHING)
+    outcomes = await invocation.core.helpdesk.outcomes(invocation.visibility, days_ago(days))
+    post = stats_post(
+        tallies, outcomes + _without_questions(invocation, outcomes), f"in the last {counted(days, 'day')}"
+    )
+    post = post if post.embeds else Post(searches.NOTHING)
     await invocation.reply(await with_caveat(invocation, post))
 
 
@@ -52,3 +58,13 @@ async def changes(interaction: discord.Interaction, days: Days = 30) -> None:
     lines = [f"- <t:{int(time_of(change.id))}:f> {change_in_words(change)}" for change in found]
     heading = f"**Changes in the last {counted(days, 'day')}, newest first:**"
     await invocation.reply(listing("\n".join([heading, *(lines or ["none"])]), "changes.md", invocation.member.guild))
+
+
+def _without_questions(invocation: Invocation, known: list[Outcomes]) -> list[Outcomes]:
+    visible = invocation.visibility.channels
+    guild = invocation.member.guild
+    for_help = {
+        c.id for c in (*guild.text_channels, *guild.forums) if invocation.rules.at(place_of(c).channel_ids).helpers
+    }
+    quiet = for_help - {own.channel_id for own in known}
+    return [Outcomes(channel_id) for channel_id in sorted(quiet) if visible is None or channel_id in visible]

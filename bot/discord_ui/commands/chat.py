@@ -8,7 +8,7 @@ import discord
 from discord import app_commands
 
 from bot.discord_ui import permissions
-from bot.discord_ui.commands.choices import offer_agents, offer_models, typed_pick
+from bot.discord_ui.commands.choices import menus, offer_agents, offer_models, open_agents, typed_pick
 from bot.discord_ui.delivery.failures import DiscordError, persistently
 from bot.discord_ui.delivery.threads import why_no_thread
 from bot.discord_ui.hearing.fetching import patiently
@@ -17,7 +17,7 @@ from bot.discord_ui.hearing.titles import title_for
 from bot.discord_ui.hearing.wording import NO_TEXT
 from bot.discord_ui.invocations import PATIENCE, Invocation, invocation_of
 from bot.discord_ui.places import place_to_answer_in
-from bot.discord_ui.render.posts import Post, fit, inert
+from bot.discord_ui.render.posts import MAX_CONTENT, Post, fit, inert, width
 from bot.domain.errors import Refusal
 from bot.domain.history import Message
 from bot.domain.places import Intent, Pick, PlaceKind
@@ -46,7 +46,7 @@ async def chat(
     if not place.obstacle and (missing := permissions.missing_from(interaction.permissions, *own)):
         raise Refusal(f"I cannot open that thread for you, because you lack the {permissions.named(missing)} here.")
     pick = await typed_pick(invocation, agent=agent, model=model)
-    admission = await core.conversations.admit(actor, place, Intent.QUESTION, at=time.time(), pick=pick)
+    admission = await core.conversations.admit(actor, place, Intent.CALL, at=time.time(), pick=pick)
 
     reader = invocation.frontend.reader
     echo = f"**{inert(actor.member.name)}:** {fit(core.masker.mask(prompt), 1800)}"
@@ -80,14 +80,32 @@ async def _open_private_thread(invocation: Invocation, title: str, echo: str) ->
 
 
 @app_commands.command(description="Pick the agent for this thread, or in a channel, for your new threads")
-@app_commands.describe(name="The agent")
+@app_commands.describe(name="The agent. Leave it out to see them all")
 @app_commands.autocomplete(name=offer_agents)
-async def agent(interaction: discord.Interaction, name: str) -> None:
+async def agent(interaction: discord.Interaction, name: str = "") -> None:
     invocation = invocation_of(interaction)
+    if name.strip():
+        await pick_from_the_menu(invocation, name)
+    else:
+        await invocation.reply(await _agent_menu(invocation))
+
+
+async def pick_from_the_menu(invocation: Invocation, name: str) -> None:
     pick = await typed_pick(invocation, agent=name)
-    roster = await invocation.core.agents.roster(invocation.actor.guild_id)
-    _, usual_model = roster.resolve(pick.agent, "")
-    await _choose(invocation, Pick(pick.agent, usual_model))
+    picked = (await invocation.core.agents.roster(invocation.actor.guild_id)).agents.get(pick.agent)
+    await _choose(invocation, Pick(pick.agent, picked.model if picked else ""))
+
+
+async def _agent_menu(invocation: Invocation) -> Post:
+    choice = await invocation.core.conversations.choice_at(invocation.actor, invocation.place)
+    agents = {option.name: option.description for option in await open_agents(invocation)}
+    whose = "Your new threads here use" if invocation.place.kind is PlaceKind.CHANNEL else "This thread uses"
+    heading = f"{whose} **{inert(choice.agent.name, 200)}**."
+    if choice.here.locked:
+        return Post(f"{heading} This channel is locked to it.")
+    lines = [" · ".join(filter(None, (f"- **{inert(name)}**", inert(about, 300)))) for name, about in agents.items()]
+    text = "\n".join([heading, *lines])
+    return Post(text if width(text) <= MAX_CONTENT else heading, menus=menus(agents, "Pick an agent", "agent"))
 
 
 @app_commands.command(description="Pick the model for this thread, or in a channel, for your new threads")
@@ -104,6 +122,7 @@ async def _choose(invocation: Invocation, pick: Pick) -> None:
     if choice.model:
         named += f" ({inert(choice.model, 400)})"
     if invocation.place.kind is PlaceKind.CHANNEL:
-        await invocation.reply(f"Your new threads will use {named}.")
+        where = " in this channel" if choice.here.agent or choice.here.locked else ""
+        await invocation.reply(f"Your new threads{where} will use {named}.")
     else:
         await invocation.announce(f"This thread now uses {named}. Its history is kept.")

@@ -7,10 +7,11 @@ import discord
 from discord.app_commands import Choice
 
 from bot.discord_ui.invocations import Invocation, invocation_of
-from bot.discord_ui.render.posts import fit, width
+from bot.discord_ui.render.posts import MAX_OPTIONS, MAX_ROWS, Menu, Option, fit, width
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
 from bot.domain.places import Pick
+from bot.domain.text import clean
 
 _BEFORE_DESCRIPTION = " · "
 
@@ -31,6 +32,21 @@ def meant(names: Iterable[str], given: str) -> str | None:
     return next(exact, None) or next((name for name in names if name.casefold() == given.casefold()), None)
 
 
+def chosen(names: Iterable[str], given: str) -> str:
+    """Likewise from a list with descriptions. What is in no list is left as it is, for the core to refuse."""
+    names = list(names)
+    # Discord sends a choice's label in place of its value if the member pastes or edits the command.
+    labelled = (name for name in names if given.strip().startswith(name + _BEFORE_DESCRIPTION))
+    return meant(names, given) or next(labelled, clean(given))
+
+
+def menus(descriptions: Mapping[str, str], placeholder: str, action: str) -> tuple[Menu, ...]:
+    """With as many of the names as one message takes."""
+    options = [Option(_label(name, ""), _token(name), fit(about, 100)) for name, about in descriptions.items()]
+    starts = range(0, len(options), MAX_OPTIONS)[:MAX_ROWS]
+    return tuple(Menu(placeholder, action, tuple(options[start : start + MAX_OPTIONS])) for start in starts)
+
+
 def _token(name: str) -> str:
     return name if width(name) <= 100 else f"{fit(name, 80)}{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
@@ -45,23 +61,19 @@ def _label(name: str, description: str) -> str:
 async def typed_pick(invocation: Invocation, *, agent: str = "", model: str = "") -> Pick:
     """The names that a member has chosen from the lists, or typed. One that is in no list is left for the core."""
     if agent:
-        names = [option.name for option in await _open_agents(invocation)]
-        # Discord sends a choice's label in place of its value if the member pastes or edits the command.
-        labelled = (name for name in names if agent.strip().startswith(name + _BEFORE_DESCRIPTION))
-        agent = meant(names, agent) or next(labelled, agent)
+        agent = chosen((option.name for option in await open_agents(invocation)), agent)
     if model:
         choice = await invocation.core.conversations.choice_at(invocation.actor, invocation.place, Pick(agent))
         model = meant(await invocation.core.agents.models(choice.agent), model) or model
     return Pick(agent, model)
 
 
-async def _open_agents(invocation: Invocation) -> list[Agent]:
-    roster = await invocation.core.agents.roster(invocation.actor.guild_id)
-    return roster.open_to(invocation.actor)
+async def open_agents(invocation: Invocation) -> list[Agent]:
+    return await invocation.core.conversations.agents_at(invocation.actor, invocation.place)
 
 
 async def offer_agents(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
-    agents = await _open_agents(invocation_of(interaction))
+    agents = await open_agents(invocation_of(interaction))
     return offer({agent.name: agent.description for agent in agents}, typed)
 
 
@@ -74,4 +86,5 @@ async def offer_models(interaction: discord.Interaction, typed: str) -> list[Cho
         return []
     if not invocation.actor.may_use(choice.agent):
         return []
-    return offer(dict.fromkeys(await invocation.core.agents.models(choice.agent), ""), typed)
+    models = [choice.model] if choice.here.locked else await invocation.core.agents.models(choice.agent)
+    return offer(dict.fromkeys(filter(None, models), ""), typed)

@@ -7,7 +7,9 @@ import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
+from bot.core.services.conversations import Choice
 from bot.discord_ui import permissions
+from bot.discord_ui.commands import channel_rules, own_agents
 from bot.discord_ui.delivery import log_channel
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.people import actor_of
@@ -16,6 +18,7 @@ from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
+from bot.domain.history import Handover
 from bot.domain.money import in_dollars
 from bot.domain.rules import Limits, ServerRules, Suspension
 
@@ -114,12 +117,20 @@ async def show(interaction: discord.Interaction) -> None:
     held = sorted({pattern for agent in roster.agents.values() for pattern in agent.approve})
     tools = [f"{inert(name, 300)}: {rule}" for name, rule in rules.tools.items()]
     tools += [f"{inert(pattern, 300)}: ask (the bot owner's rule)" for pattern in held]
+    own_agents_listed = [own_agents.described(invocation, layer) for layer in await core.own_agents.listed(guild_id)]
+    channels = [
+        f"<#{channel_id}>: {channel_rules.described(own, channel)}"
+        for channel_id, own in rules.by_channel.items()
+        if (channel := guild.get_channel(channel_id))
+    ]
     lines = [
         pause(rules),
         f"**Log channel:** {log}",
         log_warning(guild, rules),
         moderators(rules),
         *access(rules, guild),
+        _listed("Channel settings", channels, if_none="none (`/server channel`)"),
+        _listed("This server's agents", own_agents_listed, if_none="none (`/server agent`)"),
         context(rules, core.limits),
         *budgets(rules, core.limits),
         await spending(invocation),
@@ -144,8 +155,9 @@ async def check(
     actor = actor_of(member or invocation.member, invocation.actor.guild_id, where)
     faults = _faults_of_the_place(interaction.client, where)
     try:
-        await core.conversations.check(actor, place_of(where))
+        choice = await core.conversations.check(actor, place_of(where))
     except Refusal as refusal:
+        choice = None
         faults.append(f"<@{actor.member.id}> would be told: “{marked_up(refusal.phrase)}” See `/server show`.")
     faults += _faults_of_the_log(interaction.client, invocation.rules)
 
@@ -153,17 +165,36 @@ async def check(
         lines = [f"In <#{where.id}>:", *(f"❌ {fault}" for fault in faults)]
     else:
         lines = [f"✅ Nothing stops me answering in <#{where.id}>."]
+    lines += await _of_the_channel(invocation, where, choice)
     if warning := log_warning(invocation.member.guild, invocation.rules):
         lines.append(f"⚠️ {warning}")
     if waiting := await core.audit.log_backlog(actor.guild_id):
         lines.append(f"Log entries waiting to be posted: {waiting:,}.")
-    lines.append("-# Outside my own threads, I answer only when mentioned or replied to.")
-    await invocation.reply("\n".join(lines))
+    lines.append(f"-# {channel_rules.what_is_answered(invocation.rules.at(place_of(where).channel_ids))}")
+    await invocation.reply(listing("\n".join(lines), "check.md", invocation.member.guild))
+
+
+async def _of_the_channel(invocation: Invocation, where: Channel, choice: Choice | None) -> list[str]:
+    rules = invocation.rules
+    channel_ids = place_of(where).channel_ids
+    here = rules.at(channel_ids)
+    lines = [
+        f"From <#{at}>: {channel_rules.described(rules.by_channel[at], invocation.member.guild.get_channel(at))}"
+        for at in channel_ids
+        if at in rules.by_channel
+    ]
+    if lines and choice:
+        lines.append(f"The agent that would answer is **{inert(choice.agent.name, 200)}**.")
+    if here.answers_unasked and not choice:
+        lines.append("They are told so only if they address me. Otherwise I stay silent.")
+    if choice and choice.conversation.handover is not Handover.NONE:
+        lines.append("⚠️ I have stepped back for people in this thread, and answer only mentions until `/resume`.")
+    return lines + [f"⚠️ {fault}" for fault in await channel_rules.faults(invocation, where, here)]
 
 
 def _faults_of_the_place(client: discord.Client, channel: Channel) -> list[str]:
     faults = []
-    if not isinstance(channel, discord.TextChannel | discord.ForumChannel | discord.Thread):
+    if not isinstance(channel, channel_rules.Settable | discord.Thread):
         faults.append(NO_THREADS_HERE)
     if isinstance(channel, discord.Thread) and channel.locked:
         faults.append("This thread is locked.")

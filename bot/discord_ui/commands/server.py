@@ -11,7 +11,7 @@ from discord.app_commands import Range
 from bot.core.policy.access import Rank
 from bot.core.policy.agents import Roster
 from bot.discord_ui import permissions
-from bot.discord_ui.commands import overview, privacy, staff
+from bot.discord_ui.commands import channel_rules, overview, own_agents, privacy, staff
 from bot.discord_ui.commands.choices import meant
 from bot.discord_ui.commands.searches import offer_tools, tool_names
 from bot.discord_ui.delivery import log_channel
@@ -29,6 +29,8 @@ Tokens = Range[int, -1, 10**12]
 group = app_commands.Group(name="server", description="This server's rules for the bot", allowed_contexts=IN_SERVERS)
 group.add_command(overview.show)
 group.add_command(overview.check)
+group.add_command(channel_rules.channel)
+group.add_command(own_agents.agent)
 group.add_command(staff.watch)
 group.add_command(staff.pause)
 group.add_command(staff.resume)
@@ -71,8 +73,8 @@ async def log(
     lines = [f"Tool calls, reports and changes will be logged in {channel.mention}."]
     if ping:
         lines.append(f"{ping.mention} is pinged there for approvals and reports.")
-        if not (ping.mentionable or channel.permissions_for(channel.guild.me).mention_everyone):
-            lines.append("⚠️ That ping is silent until the role is mentionable, or I may mention all roles there.")
+        if fault := permissions.why_no_ping(channel, ping.id):
+            lines.append(f"⚠️ {fault}")
     if warning := overview.log_warning(channel.guild, rules):
         lines.append(f"⚠️ {warning}")
     await log_channel.check_readers(invocation.core, channel.guild)

@@ -6,13 +6,13 @@ import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import about, audit, chat, controls, privacy, reviewing, server
+from bot.discord_ui.commands import about, audit, chat, controls, helpdesk, privacy, reviewing, server
 from bot.discord_ui.invocations import Frontend, begin, invocation_of
 
 COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] = (
     *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
     *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget),
-    *(audit.group, server.group),
+    *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group, server.group),
 )
 MESSAGE_COMMANDS = (reviewing.report,)
 

@@ -1,19 +1,25 @@
-"""Tells a member why they get no answer. A notice is stored until Discord has it, through outages and restarts."""
+"""Says what is no answer, such as why there is none. A notice is stored until Discord has it."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from bot.core.tasks import Locks, Tasks
+import discord
+
+from bot.core.outbox import Outbox
+from bot.core.tasks import Locks, Tasks, log_failure
+from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import CANNOT_REPLY, DiscordError, persistently
 from bot.discord_ui.delivery.rest import Rest
-from bot.discord_ui.render.posts import Post
+from bot.discord_ui.render.phrases import marked_up
+from bot.discord_ui.render.posts import Button, Post
 from bot.domain.errors import StorageError
+from bot.domain.notices import Notice, NoticeKind
+from bot.domain.phrases import Phrase, RoleMention
 from bot.domain.rules import Shards
 from bot.store import notices
 from bot.store.database import Database
-from bot.store.notices import Notice
 
 log = logging.getLogger(__name__)
 _MOST_WAITING = 2000  # more stay stored, for the next start
@@ -23,7 +29,8 @@ _STORE_SECONDS = 2
 class Notices:
     """Sends each channel's notices in order."""
 
-    def __init__(self, db: Database, rest: Rest, tasks: Tasks) -> None:
+    def __init__(self, client: discord.Client, db: Database, rest: Rest, tasks: Tasks) -> None:
+        self._client = client
         self._db = db
         self._rest = rest
         self._tasks = tasks
@@ -32,11 +39,21 @@ class Notices:
 
     async def tell(self, guild_id: int, channel_id: int, text: str, *, about: int, reply: bool = True) -> None:
         """Returns once it is on its way."""
-        notice = Notice(about, guild_id, channel_id, text, reply)
+        notice = Notice(about, guild_id, channel_id, Phrase(text), NoticeKind.REPLY if reply else NoticeKind.PLAIN)
         with suppress(StorageError, TimeoutError):  # it may well be about the database
             async with asyncio.timeout(_STORE_SECONDS):
                 await self._db.write(notices.add, notice)
         self._start(notice, in_doubt=False)
+
+    async def keep_up(self, outbox: Outbox, shards: Shards) -> None:
+        """With what the core adds."""
+        while True:
+            await outbox.has_news.wait()
+            outbox.has_news.clear()
+            try:
+                await self.recover(shards)
+            except StorageError as error:
+                log_failure("Reading the notices", error)
 
     async def recover(self, shards: Shards) -> None:
         for notice in await self._db.read(notices.due):
@@ -54,19 +71,37 @@ class Notices:
                 await self._send(notice, in_doubt)
         except DiscordError as failure:
             text = "Could not say this in channel %d (%s; check Send Messages): %s"
-            log.warning(text, notice.channel_id, failure, notice.text)
+            log.warning(text, notice.channel_id, failure, notice.phrase)
+        try:
+            await self._db.write(notices.remove, notice.id)
         finally:
             self._waiting.discard(notice.id)
-        await self._db.write(notices.remove, notice.id)
 
     async def _send(self, notice: Notice, in_doubt: bool) -> None:
         def send(reply_to: int) -> Callable[[], Awaitable[int]]:
-            post = Post(notice.text)
+            post = self._post(notice)
             return self._rest.sender(notice.channel_id, post, f"n{notice.id}", notice.id, reply_to, in_doubt=in_doubt)
 
+        replies = notice.kind is NoticeKind.REPLY
         try:
-            await persistently(send(notice.id if notice.replies else 0))
+            await persistently(send(notice.id if replies else 0))
         except DiscordError as failure:
-            if not notice.replies or not (failure.code == CANNOT_REPLY or failure.about_permissions):
+            if not replies or not (failure.code == CANNOT_REPLY or failure.about_permissions):
                 raise
             await persistently(send(0))  # replying takes a permission of its own
+
+    def _post(self, notice: Notice) -> Post:
+        """One that comes amid a reply has a button of its own, so that no writer takes it for a stray post."""
+        text = marked_up(notice.phrase)
+        match notice.kind:
+            case NoticeKind.PLAIN | NoticeKind.REPLY:
+                return Post(text)
+            case NoticeKind.HANDOVER:
+                (role_id,) = (
+                    value.role_id for value in notice.phrase.values.values() if isinstance(value, RoleMention)
+                )
+                lines = [f"🙋 {text}", "-# From here on I answer only when mentioned, until `/resume`."]
+                if fault := permissions.why_no_ping(self._client.get_channel(notice.channel_id), role_id):
+                    lines.insert(1, f"⚠️ {fault}")
+                resume = Button("Bring the agent back", "resume", notice.channel_id)
+                return Post("\n".join(lines), rows=((resume,),), ping_role_id=role_id)

@@ -16,11 +16,12 @@ from bot.discord_ui.delivery.barred import Barred
 from bot.discord_ui.delivery.failures import LOCKED, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, DiscordError, persistently
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.pacer import Priority
+from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.threads import why_no_thread
 from bot.discord_ui.delivery.writer import Writer
 from bot.domain.history import Conversation
-from bot.store import conversations
+from bot.store import cases, conversations
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class DiscordPresenter:
     db: Database
     rest: Rest
     notices: Notices
+    redraws: Redraws
     barred: Barred
     tasks: Tasks
 
@@ -50,11 +52,27 @@ class DiscordPresenter:
         try:
             await writer.write()
         except DiscordError as failure:
-            await self._give_way(live, failure, has_posts=writer.has_posts)
+            await self._give_way(live, failure, has_posts=bool(writer.last_post_id))
             if live.postponed:
                 self.barred.wait(place.guild_id, place.id, self.core.dispatcher.redeliver, [failure], began)
+        else:
+            await self._note_answer(live, writer.last_post_id)
         await self.rest.put_back(place.id)
         return None
+
+    async def _note_answer(self, live: LiveTurn, last_post_id: int) -> None:
+        if live.here.is_for_help and last_post_id:
+            buttons_on = last_post_id if live.here.helpers else 0
+            await self.db.write(cases.note_answer, live.conversation.id, buttons_on=buttons_on)
+            self.redraws.look_now()
+
+    async def _tell(self, live: LiveTurn, text: str, *, about: int, reply: bool) -> None:
+        """In the channel, unless nobody has asked for an answer."""
+        place = live.conversation
+        if place.unasked:
+            log.warning("In channel %d: %s", place.channel_id, text)
+        else:
+            await self.notices.tell(place.guild_id, place.channel_id, text, about=about, reply=reply)
 
     async def _open_thread(self, live: LiveTurn) -> bool:
         place = live.conversation
@@ -69,14 +87,17 @@ class DiscordPresenter:
             if stored and stored.pending_title and not (live.abandoned or live.muted):
                 await self.rest.open_thread(place.channel_id, stored.pending_title, on=place.id, ticket=ticket)
 
+        def passes(failure: DiscordError) -> bool:
+            """Discord's limit on new threads can last minutes, which is worth a notice to someone who is waiting."""
+            return failure.transient if place.unasked else failure.in_doubt or failure.blocked
+
         try:
-            # Discord's limit on new threads can last minutes, which is worth a notice.
-            await persistently(attempt, passes=lambda failure: failure.in_doubt or failure.blocked)
+            await persistently(attempt, passes=passes)
         except DiscordError as refusal:
             if refusal.code not in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
                 missing = permissions.lacking(self.client, place.channel_id, "create_public_threads")
                 text = why_no_thread(refusal, missing or ["Create Public Threads"])
-                await self.notices.tell(place.guild_id, place.channel_id, text, about=place.id)
+                await self._tell(live, text, about=place.id, reply=True)
             await self.core.eraser.delete_place(place.guild_id, place.id)
             return False
         if live.abandoned or live.muted:
@@ -107,7 +128,7 @@ class DiscordPresenter:
                 missing = permissions.lacking(self.client, place.channel_id, "send_messages_in_threads")
                 text = f"I cannot answer in <#{place.id}>: I lack the "
                 text += permissions.named(missing or ["Send Messages in Threads"]) + "."
-                await self.notices.tell(place.guild_id, place.channel_id, text, about=live.id, reply=False)
+                await self._tell(live, text, about=live.id, reply=False)
         else:
             live.abandon()
             if failure.code != UNKNOWN_MESSAGE:

@@ -24,7 +24,7 @@ from bot.discord_ui.render.replies import Renderer
 from bot.domain.errors import StorageError
 from bot.domain.records import CallRecord, Record
 from bot.domain.rules import Shards
-from bot.store import calls, exchanges, leftovers, posts, turns
+from bot.store import calls, cases, exchanges, leftovers, posts, turns
 from bot.store.database import Database
 from bot.store.leftovers import Chore
 
@@ -119,8 +119,9 @@ class Redraws:
         """Its posts stay where they are, so that Unhide can fill them again."""
         turn = await self._db.read(turns.get, turn_id)
         hidden = turn is None or turn.hidden
-        pages = [post for post in Renderer().render(turn) if not post.call_ids] if turn and not hidden else []
         post_ids = (await self._db.read(posts.of_replies, [turn_id]))[turn_id]
+        renderer = Renderer(offers_help=await self._db.read(cases.buttons_on, channel_id) in post_ids)
+        pages = [post for post in renderer.render(turn) if not post.call_ids] if turn and not hidden else []
         for post_id, page in zip(post_ids, chain(pages, repeat(_HIDDEN if hidden else Post("-# …"))), strict=False):
             await self._put(channel_id, post_id, page, must_go=hidden)
             if not hidden:

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -76,7 +76,7 @@ class Rest:
             nonlocal in_doubt
             for message in await self.own_messages(channel_id, after) if in_doubt else ():
                 replied_to = int(message.get("message_reference", {}).get("message_id", reply_to))
-                if replied_to == reply_to and message["content"].split() == post.content.split():
+                if replied_to == reply_to and _gist(message["content"]) == _gist(post.content):
                     return int(message["id"])
             try:
                 return await self.send(channel_id, post, nonce, reply_to=reply_to)
@@ -142,6 +142,10 @@ class Rest:
         path = "/channels/{channel_id}/thread-members/{user_id}"
         await self._request(Route("PUT", path, channel_id=thread_id, user_id=member_id))
 
+    async def set_tags(self, post_id: int, tag_ids: Sequence[int]) -> None:
+        route = Route("PATCH", _CHANNEL, channel_id=post_id)
+        await self._unarchiving(post_id, lambda: self._request(route, json={"applied_tags": list(map(str, tag_ids))}))
+
     async def put_back(self, thread_id: int) -> None:
         """Archive a thread again if the bot found it so, and may."""
         if self._found_archived.pop(thread_id, False):
@@ -187,6 +191,11 @@ class Rest:
     ) -> Any:
         request = partial(self._client.http.request, route, timeout=_TIMEOUT, **options)
         return await self._wire.call(f"{route.key} {route.channel_id}", request, ticket, patience)
+
+
+def _gist(content: str) -> list[str]:
+    """Without its warnings, which depend on the moment of sending."""
+    return [word for line in content.splitlines() if not line.startswith("⚠️") for word in line.split()]
 
 
 def _body(payload: Json, post: Post) -> Json:

@@ -60,7 +60,7 @@ class Writer:
         self._channel_id = live.conversation.id
         self._embeds = embeds
         self._files = files
-        self._renderer = Renderer()
+        self._renderer = Renderer(offers_help=bool(live.here.helpers))
         self._shown: list[_Shown] = []
         self._refused: set[int] = set()
         self._uploads = Uploads()
@@ -74,8 +74,8 @@ class Writer:
         self._typing_at = 0.0
 
     @property
-    def has_posts(self) -> bool:
-        return bool(self._shown)
+    def last_post_id(self) -> int:
+        return self._shown[-1].id if self._shown else 0
 
     async def write(self) -> None:
         """Return when the ended turn is on show, or is abandoned. Raises DiscordError if Discord will not have it."""

@@ -10,6 +10,7 @@ import discord
 from cachetools import TTLCache
 
 from bot.domain.history import Message
+from bot.domain.places import Intent
 
 T = TypeVar("T")
 
@@ -19,7 +20,7 @@ class Arrival:
     """One message, from the moment that it is heard or found until it is stored or turned away."""
 
     message: discord.Message
-    asks: bool = False  # as far as is known yet
+    intent: Intent = Intent.CONTEXT  # as far as is known yet
     counted: bool = False  # against its member's rate
     dropped: bool = False
     _reading: asyncio.Task[Any] | None = None

@@ -7,7 +7,7 @@ from functools import partial
 import discord
 from cachetools import TTLCache
 
-from bot.core.services.conversations import Admission, could_concern_us
+from bot.core.services.conversations import Admission
 from bot.core.services.history import Edit
 from bot.core.tasks import Locks, log_failure
 from bot.core.wiring import Core
@@ -23,7 +23,7 @@ from bot.discord_ui.hearing.reader import Reader, is_from_a_person
 from bot.discord_ui.hearing.surroundings import Surroundings
 from bot.discord_ui.hearing.titles import title_for
 from bot.discord_ui.people import actor_of, guild_id_of, member_of
-from bot.discord_ui.places import place_of, place_to_answer_in
+from bot.discord_ui.places import opens_a_post, place_asked_in, place_of
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.replies import pages_of
 from bot.domain.errors import Paused, Refusal, StorageError
@@ -31,6 +31,7 @@ from bot.domain.history import Attachment, Member, Message
 from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase
 from bot.domain.places import Addressee, Intent, PlaceKind
+from bot.domain.rules import Actor
 
 _QUIET_SECONDS = 60  # for which a member is not given the same refusal again
 
@@ -61,7 +62,8 @@ class Intake:
     def may_concern_us(self, message: discord.Message) -> bool:
         if not is_from_a_person(message):
             return False
-        return could_concern_us(place_of(message.channel), addressee_of(message, self._client.user))
+        addressee = addressee_of(message, self._client.user)
+        return self._core.channels.could_concern_us(guild_id_of(message), place_of(message.channel), addressee)
 
     def looks_like_a_question(self, message: discord.Message) -> bool:
         """For before the core has been asked."""
@@ -71,15 +73,14 @@ class Intake:
         return addressee in (Addressee.BOT, Addressee.BOTS_MESSAGE) or (is_ours and addressee is Addressee.NOBODY)
 
     def fetch_for(self, arrival: Arrival) -> Fetch:
-        return patiently(self._rest, answer_in=arrival.message.channel.id if arrival.asks else 0)
+        return patiently(self._rest, answer_in=arrival.message.channel.id if arrival.intent.expects_a_reply else 0)
 
     async def take(self, arrival: Arrival, *, answer: bool = True, with_files: bool = True) -> int | None:
         """Store the message if it belongs to a conversation. Returns that one's id if it now awaits an answer."""
         try:
             return None if arrival.dropped else await self._take(arrival, answer, with_files)
         except Paused as pause:
-            if await self._core.servers.is_new_to_the_pause(guild_id_of(arrival.message), arrival.message.author.id):
-                await self._tell(arrival.message, pause.phrase)
+            await self._tell_of_the_pause(arrival, pause.phrase)
         except Refusal as refusal:
             await self._refuse(arrival, refusal.phrase)
         except DiscordError as failure:
@@ -156,11 +157,15 @@ class Intake:
 
     async def _take(self, arrival: Arrival, answer: bool, with_files: bool) -> int | None:
         message = arrival.message
+        if opens_a_post(message):  # its thread's event may come second
+            await self._complete(arrival)
         intent = await self._classify(arrival, answer)
         if intent is Intent.IGNORE or await self._core.history.is_known(message.id):
             return None
         if await self._complete(arrival):
             intent = await self._classify(arrival, answer)
+        if intent is Intent.IGNORE:
+            return None
         admission = await self._admit(arrival, intent)
         read = await arrival.unless_dropped(self._read(arrival, admission, with_files))
         if read is None:
@@ -174,7 +179,7 @@ class Intake:
                 invite = message.webhook_id is not None
                 admission = admission.in_thread(message.id, pending_title=self._title_for(said[-1]), invite=invite)
             await self._core.conversations.submit(admission, said, wake=False)
-        return admission.conversation.id if arrival.asks else None
+        return admission.conversation.id if intent.asks else None
 
     async def _classify(self, arrival: Arrival, answer: bool) -> Intent:
         message = arrival.message
@@ -183,18 +188,21 @@ class Intake:
             author = await self._core.history.author_of(target.id)
             if author and author.id == message.author.id:  # their own copy, and so no other member
                 target.author = message.author
+        place = place_asked_in(message)
+        if place.kind is PlaceKind.THREAD:
+            await self._core.helpdesk.note_message(_actor_of(message), place, message.id)
         intent = await self._core.conversations.classify(
-            place_of(message.channel), addressee_of(message, self._client.user)
+            place, addressee_of(message, self._client.user), guild_id=guild_id_of(message), at=time_of(message.id)
         )
-        if intent is Intent.QUESTION and not answer:
+        if intent.asks and not answer:
             intent = Intent.CONTEXT
-        arrival.asks = intent is Intent.QUESTION
+        arrival.intent = intent
         return intent
 
     async def _admit(self, arrival: Arrival, intent: Intent) -> Admission:
         message = arrival.message
-        actor = actor_of(message.author, guild_id_of(message), message.channel)
-        place = place_to_answer_in(message.channel, "create_public_threads")
+        actor = _actor_of(message)
+        place = place_asked_in(message)
         at = time_of(message.id)
         admission = await self._core.conversations.admit(actor, place, intent, at=at, counted=arrival.counted)
         arrival.counted = True
@@ -212,8 +220,8 @@ class Intake:
             admission = admission.with_past(was_read=past is not None)
             earlier = [*await self._surroundings.title(message.channel), *(past or ())]
         agent = admission.conversation.agent
-        read = await self._reader.read(message, asks=arrival.asks, with_files=with_files, agent=agent)
-        if arrival.asks:
+        read = await self._reader.read(message, asks=arrival.intent.asks, with_files=with_files, agent=agent)
+        if arrival.intent.asks:
             links = Links(self._client, self._reader, fetch, message.author, message.channel, admission)
             read = await links.added_to(read, message.content)
             read = await self._surroundings.with_above(fetch, read, message, admission)
@@ -238,9 +246,19 @@ class Intake:
     async def _refuse(self, arrival: Arrival, refusal: Phrase) -> None:
         message = arrival.message
         key = (message.author.id, message.channel.id, refusal.text)
-        if arrival.asks and key not in self._told:
+        if arrival.intent.expects_a_reply and key not in self._told:
             self._told[key] = True
             await self._tell(message, refusal)
 
+    async def _tell_of_the_pause(self, arrival: Arrival, pause: Phrase) -> None:
+        message = arrival.message
+        is_new = partial(self._core.servers.is_new_to_the_pause, guild_id_of(message), message.author.id)
+        if arrival.intent.expects_a_reply and await is_new():
+            await self._tell(message, pause)
+
     async def _tell(self, message: discord.Message, refusal: Phrase) -> None:
         await self._notices.tell(guild_id_of(message), message.channel.id, marked_up(refusal), about=message.id)
+
+
+def _actor_of(message: discord.Message) -> Actor:
+    return actor_of(message.author, guild_id_of(message), message.channel)

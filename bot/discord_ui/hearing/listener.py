@@ -20,9 +20,11 @@ from bot.discord_ui.hearing.proxies import Proxies, is_from_a_webhook
 from bot.discord_ui.hearing.reader import Reader
 from bot.discord_ui.hearing.recheck import Recheck
 from bot.discord_ui.hearing.surroundings import Surroundings
+from bot.discord_ui.hearing.tags import Tags
 from bot.discord_ui.hearing.vanished import Vanished
 from bot.discord_ui.hearing.wording import Wording
 from bot.discord_ui.people import guild_id_of
+from bot.domain.places import Intent
 from bot.parsing.parser import Parser
 from bot.store.database import Database
 
@@ -58,7 +60,8 @@ class Listener:
             client, core, db, rest, self.intake, self._arrivals, self.coverages, self.marks, catch_up_minutes
         )
         self.recheck = Recheck(client, core, rest, reader, self.intake, self.coverages, tasks)
-        self._vanished = Vanished(client, db, rest, self.intake, self.coverages)
+        self.tags = Tags(core)
+        self._vanished = Vanished(client, db, rest, self.intake, self.tags, self.coverages)
 
     async def make_up_for(self, guild: discord.Guild, *, is_fresh: bool = True) -> None:
         """For all that happened there while the bot could not hear."""
@@ -67,6 +70,7 @@ class Listener:
             coverage.talk = {channel.id: channel.last_message_id or 0 for channel in guild.text_channels}
         await self.catch_up.sweep(guild, is_fresh=is_fresh)
         if coverage is self.coverages.of(guild):
+            await self.tags.sweep(guild)
             await self._vanished.sweep(guild)
 
     async def regain_channel_in(self, guild: discord.Guild) -> None:
@@ -122,7 +126,8 @@ class Listener:
             await self._take(Arrival(copy, counted=original.counted))
 
     async def _take(self, arrival: Arrival) -> None:
-        arrival.asks = self.intake.looks_like_a_question(arrival.message)
+        if self.intake.looks_like_a_question(arrival.message):
+            arrival.intent = Intent.QUESTION
         lingering = self._tasks.spawn(self._linger(arrival))
         try:
             with self._arrivals.tracking(arrival):
@@ -133,7 +138,7 @@ class Listener:
     async def _linger(self, arrival: Arrival) -> None:
         """While a question is slow to come in, show a sign of life."""
         await asyncio.sleep(_SLOW)
-        while arrival.asks and not arrival.dropped:
+        while arrival.intent.expects_a_reply and not arrival.dropped:
             with suppress(DiscordError):
                 await self._rest.typing(arrival.message.channel.id)
             await asyncio.sleep(_TYPING_SECONDS)

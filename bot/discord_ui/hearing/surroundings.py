@@ -15,6 +15,7 @@ from bot.discord_ui.hearing.coverage import Coverages
 from bot.discord_ui.hearing.fetching import PAGE, Fetch, page_before
 from bot.discord_ui.hearing.reader import Reader
 from bot.discord_ui.people import guild_id_of
+from bot.discord_ui.places import opens_a_post
 from bot.domain.history import Member, Message, QuoteKind
 from bot.domain.ids import id_at, time_of
 from bot.domain.places import Addressee
@@ -41,13 +42,13 @@ class Surroundings:
     async def past(self, fetch: Fetch, before: discord.Message, admission: Admission) -> list[Message] | None:
         """A thread's opening message and its recent ones, or None if they cannot be read now."""
         thread = before.channel
-        if not isinstance(thread, discord.Thread):
+        if not isinstance(thread, discord.Thread) or opens_a_post(before):
             return []
         if permissions.lacking(self._client, thread.parent_id, "read_message_history"):
             return None
         try:
             found = {message.id: message for message in await page_before(fetch, thread, before.id, PAST_MESSAGES)}
-            needs_opening = thread.id not in found and thread.id != before.id and not thread.is_private()
+            needs_opening = thread.id not in found and not thread.is_private()
             if needs_opening and (opening := await self._opening(fetch, thread)):
                 found[opening.id] = opening
         except DiscordError:
@@ -58,8 +59,10 @@ class Surroundings:
         return await asyncio.gather(*(read(found[n], with_files=n in recent) for n in ids))
 
     async def title(self, thread: discord.Thread) -> list[Message]:
+        tags = ", ".join(tag.name for tag in thread.applied_tags)
+        text = f"{thread.name} [tags: {tags}]" if tags else thread.name
         # Its id is the thread's, a millisecond earlier: that sorts first, and no real message has it.
-        title = Message(thread.id - (1 << 22), Member(thread.owner_id, "Thread title"), thread.name, asks=False)
+        title = Message(thread.id - (1 << 22), Member(thread.owner_id, "Thread title"), text, asks=False)
         return [title] if await self._history.may_read(thread.guild.id, thread.owner_id, title.id) else []
 
     async def with_above(self, fetch: Fetch, read: Message, mention: discord.Message, admission: Admission) -> Message:

@@ -12,6 +12,7 @@ from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.wire import urgency
 from bot.discord_ui.hearing.coverage import Coverages
 from bot.discord_ui.hearing.intake import Intake
+from bot.discord_ui.hearing.tags import Tags
 from bot.store import channels
 from bot.store.database import Database
 
@@ -22,11 +23,14 @@ _PATIENCE = 180  # seconds for one look, through an outage
 class Vanished:
     """Discord leaves archived and hidden threads out of a server too, so only its "unknown channel" counts."""
 
-    def __init__(self, client: discord.Client, db: Database, rest: Rest, intake: Intake, coverages: Coverages) -> None:
+    def __init__(
+        self, client: discord.Client, db: Database, rest: Rest, intake: Intake, tags: Tags, coverages: Coverages
+    ) -> None:
         self._client = client
         self._db = db
         self._rest = rest
         self._intake = intake
+        self._tags = tags
         self._coverages = coverages
         self._one_at_a_time = asyncio.Lock()
 
@@ -45,7 +49,7 @@ class Vanished:
 
     async def _look_for(self, guild_id: int, channel_id: int) -> None:
         try:
-            await persistently(
+            found = await persistently(
                 partial(self._rest.read, partial(self._client.fetch_channel, channel_id)), within=_PATIENCE
             )
         except DiscordError as failure:
@@ -53,6 +57,9 @@ class Vanished:
                 return await self._intake.delete_place(guild_id, channel_id)
             if failure.transient:
                 return None  # it stays first in line for the next sweep
+        else:
+            if isinstance(found, discord.Thread):  # it may have been solved and closed meanwhile
+                await self._tags.note(found)
         return await self._db.write(channels.mark_looked_for, channel_id)
 
 

@@ -9,15 +9,50 @@ from bot.discord_ui.render.phrases import counted
 from bot.discord_ui.render.posts import Post, inert
 from bot.discord_ui.render.records import COLOUR
 from bot.domain.audit import Tally
+from bot.domain.channels import Outcomes
 from bot.domain.money import Spent, in_dollars
 from bot.domain.text import Json
 
 K = TypeVar("K")
 
 _TOP = 8
+_TOP_CHANNELS = 12
 
 
-def stats_post(tallies: Sequence[Tally], period: str) -> Post:
+def stats_post(tallies: Sequence[Tally], outcomes: Sequence[Outcomes], period: str) -> Post:
+    embeds = [_help_embed(outcomes, period)] if outcomes else []
+    return Post(embeds=(*embeds, _tools_embed(tallies, period)) if tallies else tuple(embeds))
+
+
+def _help_embed(outcomes: Sequence[Outcomes], period: str) -> Json:
+    busiest = sorted(outcomes, key=lambda own: own.questions, reverse=True)
+    blocks = list(map(_outcomes_in_words, busiest[:_TOP_CHANNELS]))
+    if len(busiest) > _TOP_CHANNELS:
+        blocks.append(f"and {counted(len(busiest) - _TOP_CHANNELS, 'quieter channel')}")
+    return {"title": f"Help channels {period}", "description": "\n\n".join(blocks), "color": COLOUR}
+
+
+def _outcomes_in_words(own: Outcomes) -> str:
+    since = f" ({own.solved_after_handover:,} solved since)" if own.handed_over else ""
+    lines = [
+        f"<#{own.channel_id}>: **{counted(own.questions, 'question')}**",
+        f"Solved by the agent alone: {own.solved_by_agent:,}",
+        f"Solved without the agent: {own.solved_otherwise:,}" if own.solved_otherwise else "",
+        f"Handed over: {own.handed_over:,}{since}",
+        f"Still open: {own.still_open:,}",
+        f"A person's first reply: {'none yet' if own.median_wait is None else _median(own.median_wait)}",
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _median(seconds: float) -> str:
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return f"after {counted(round(seconds / length), unit)} at the median"
+    return f"after {counted(round(seconds), 'second')} at the median"
+
+
+def _tools_embed(tallies: Sequence[Tally], period: str) -> Json:
     def ranking(name: str, label: Callable[[Tally], str]) -> Json:
         calls = Counter[str]()
         failed = Counter[str]()
@@ -32,7 +67,7 @@ def stats_post(tallies: Sequence[Tally], period: str) -> Post:
         ranking("By agent", lambda tally: inert(tally.agent, 60)),
         ranking("By member", lambda tally: f"<@{tally.member_id}>"),
     ]
-    return Post(embeds=({"title": f"Tool use {period}", "description": total, "color": COLOUR, "fields": fields},))
+    return {"title": f"Tool use {period}", "description": total, "color": COLOUR, "fields": fields}
 
 
 def costs_post(costs: Costs, days: int, limit: str) -> Post:

@@ -10,6 +10,8 @@ from bot.domain.calls import File
 from bot.domain.text import Json
 
 MAX_CONTENT = 2000
+MAX_ROWS = 5
+MAX_OPTIONS = 25
 NO_ATTACH_FILES = "I lack the **Attach Files** permission"
 _SUPPRESS_EMBEDS = 1 << 2
 
@@ -38,6 +40,28 @@ class Button:
 
 
 @dataclass(frozen=True)
+class Option:
+    """One line of a menu."""
+
+    label: str
+    value: str
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Menu:
+    """The value that is picked from it serves as a button's target does."""
+
+    placeholder: str
+    action: str
+    options: tuple[Option, ...]
+
+    def payload(self, number: int) -> Json:
+        options = [{key: text for key, text in vars(option).items() if text} for option in self.options]
+        return {"type": 3, "custom_id": f"{self.action}:#{number}", "placeholder": self.placeholder, "options": options}
+
+
+@dataclass(frozen=True)
 class Post:
     """A message of the bot's."""
 
@@ -48,16 +72,18 @@ class Post:
     ping_role_id: int = 0
     parts: tuple[int, ...] = ()  # the positions, in its turn, of what it shows
     call_ids: tuple[int, ...] = ()
+    menus: tuple[Menu, ...] = ()  # each takes a row, above the buttons
 
     def payload(self) -> Json:
         buttons = (
             [{"type": 2, "style": b.style.value, "label": b.label, "custom_id": b.custom_id} for b in row]
             for row in self.rows
         )
+        menus = ([menu.payload(number)] for number, menu in enumerate(self.menus))
         return {
             "content": self.content,
             "embeds": list(self.embeds),
-            "components": [{"type": 1, "components": row} for row in buttons],
+            "components": [{"type": 1, "components": row} for row in (*menus, *buttons)],
             "flags": 0 if self.embeds else _SUPPRESS_EMBEDS,  # no link previews
             "allowed_mentions": {"parse": [], "roles": [str(self.ping_role_id)] if self.ping_role_id else []},
         }

@@ -53,7 +53,8 @@ class _Passage:
 class Renderer:
     """Its result depends on the turn alone. It remembers earlier calls only to save work."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, offers_help: bool = False) -> None:
+        self._offers_help = offers_help
         self._passages: dict[int, _Passage] = {}
         self._cards: dict[tuple[int, ...], tuple[list[ToolCall], Post]] = {}
 
@@ -63,7 +64,8 @@ class Renderer:
             return []
         posts, overflowed = self._body(turn)
         if not turn.running:
-            return _with_ending(posts, turn, overflowed)
+            posts = _with_ending(posts, turn, overflowed)
+            return _with_help(posts, turn) if self._offers_help else posts
         if overflowed:
             posts.append(Post("-# This reply is very long. The whole of it will follow as a file."))
         if turn.activity is not Activity.WORKING or (show_idle and not posts):
@@ -130,6 +132,11 @@ def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:
     if turn.state is TurnState.DONE:
         return posts
     return _with_button(posts, Button("Retry", "retry", turn.id, Style.BLUE))
+
+
+def _with_help(posts: list[Post], turn: Turn) -> list[Post]:
+    posts = _with_button(posts, Button("Solved", "solved", turn.id, Style.GREEN))
+    return _with_button(posts, Button("Ask a person", "handover", turn.id))
 
 
 def _closing_lines(turn: Turn) -> Iterator[str]:

@@ -8,7 +8,7 @@ SPOILER = "||"
 MARKS = "|*_~\\"  # the characters that they are made of, and the one that escapes them
 _TOKEN = re.compile(
     r"(?=[`\\h|*_~\n])(?:^```.*(?s:.*?)(?:^```$|\Z)|\\.|https?://[^\s|*~`]+"
-    r"|(?P<code>``?)(?!`)(?:(?!\n\n|^```)(?s:.))+?(?:(?<!`)(?P<closed>(?P=code))(?!`)|\Z)"
+    r"|(?<!`)(?P<code>``?)(?!`)(?:(?!\n\n|^```)(?s:.))+?(?:(?<!`)(?P<closed>(?P=code))(?!`)|\Z)"
     r"|(?P<run>\|\||~~|\*+|_+)|(?P<gap>\n\n))",
     re.MULTILINE,
 )

@@ -1,0 +1,53 @@
+"""Calls a channel's helpers, for a member who asks for them or for an agent that gives up."""
+
+from bot.core.outbox import Outbox
+from bot.domain.errors import Refusal, ToolError
+from bot.domain.history import Handover
+from bot.domain.ids import new_id
+from bot.domain.notices import Notice, NoticeKind
+from bot.domain.phrases import Mention, Phrase, RoleMention
+from bot.domain.text import Json
+from bot.domain.tools import HAND_OVER, Output, Tool, TurnContext
+from bot.store import cases, conversations, notices, occasions, servers
+from bot.store.database import Sql
+
+NO_HELPERS = "This channel has no helpers. A manager can name them with `/server channel`."
+_DESCRIPTION = (
+    "Call this server's human helpers to the thread, and step back. Use it when the member asks for a person, "
+    "when the matter needs staff, or when you cannot help. Then tell the member in a sentence."
+)
+_SCHEMA = {
+    "type": "object",
+    "properties": {"reason": {"type": "string", "description": "What the helpers need to know, in a sentence"}},
+    "required": ["reason"],
+}
+
+
+async def call_helpers(sql: Sql, conversation_id: int, member_id: int, *, by_agent: bool) -> None:
+    """The ping counts against this member. Raises a Refusal, and then changes nothing."""
+    conversation = await conversations.get(sql, conversation_id)
+    helpers = conversation and (await servers.rules(sql, conversation.guild_id)).at(conversation.channel_ids).helpers
+    if not (conversation and helpers):
+        raise Refusal(NO_HELPERS)
+    if conversation.handover is Handover.CALLED:
+        raise Refusal("The helpers have already been called to this thread.")
+    if not await occasions.take_ping(sql, conversation.guild_id, member_id, "handover"):
+        raise Refusal(f"One member can call the helpers {occasions.PINGS_AN_HOUR} times an hour. Try again later.")
+    await conversations.change(sql, conversation_id, handover=Handover.CALLED)
+    await cases.add(sql, conversation)
+    await cases.note_call(sql, conversation_id)
+    text = "{role}, the agent hands {member} over to you." if by_agent else "{role}, {member} asks for a person."
+    phrase = Phrase(text, {"role": RoleMention(helpers), "member": Mention(member_id)})
+    await notices.add(sql, Notice(new_id(), conversation.guild_id, conversation_id, phrase, NoticeKind.HANDOVER))
+
+
+def hand_over_tool(outbox: Outbox) -> Tool:
+    async def run(arguments: Json, context: TurnContext) -> Output:
+        # The reason stays on the call's card, where moderators can hide it.
+        try:
+            await outbox.write(call_helpers, context.thread_id, context.asker.id, by_agent=True)
+        except Refusal as refusal:
+            raise ToolError(str(refusal)) from None
+        return Output("The helpers have been called.")
+
+    return Tool(HAND_OVER, _DESCRIPTION, _SCHEMA, run, optional=True)

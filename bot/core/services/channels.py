@@ -1,0 +1,92 @@
+"""What managers set for single channels and categories."""
+
+import time
+from dataclasses import replace
+
+from bot.core.policy.access import Access, Rank
+from bot.core.policy.agents import Agents
+from bot.core.services.servers import Servers, with_entry
+from bot.domain.channels import ChannelRules
+from bot.domain.errors import Refusal
+from bot.domain.phrases import ChannelMention, Name, Phrase, RoleMention, Value
+from bot.domain.places import Addressee, Place, PlaceKind
+from bot.domain.rules import Actor, ServerRules, Shards
+from bot.store import servers
+from bot.store.database import Database, Sql
+
+
+class Channels:
+    """It keeps in memory where the bot answers unasked, so that the talk everywhere else costs no query."""
+
+    def __init__(self, db: Database, access: Access, agents: Agents, all_servers: Servers) -> None:
+        self._db = db
+        self._access = access
+        self._agents = agents
+        self._servers = all_servers
+        self._listening: dict[int, frozenset[int]] = {}  # by server
+
+    async def recall(self, shards: Shards) -> None:
+        """Before the first message. After that, only this process changes the rules of its servers."""
+        for guild_id, rules in (await self._db.read(servers.all_rules, shards)).items():
+            self._remember(guild_id, rules)
+
+    def could_concern_us(self, guild_id: int, place: Place, addressee: Addressee) -> bool:
+        """As much of `Conversations.classify` as needs no database."""
+        if place.kind is not PlaceKind.CHANNEL or addressee is Addressee.BOT:
+            return True
+        return not self._listening.get(guild_id, frozenset()).isdisjoint(place.channel_ids)
+
+    async def set(self, actor: Actor, channel_id: int, given: ChannelRules, *, clear: bool = False) -> ServerRules:
+        """What is not given keeps its value, unless `clear` removes it."""
+
+        def change(rules: ServerRules) -> ServerRules:
+            before = rules.by_channel.get(channel_id, ChannelRules())
+            after = given if clear else given.over(before)
+            if after.answers:
+                is_new = after.answers_unasked != before.answers_unasked
+                after = replace(after, answers_since=time.time() if is_new else before.answers_since)
+            kept = None if after == ChannelRules() else after
+            return replace(rules, by_channel=with_entry(rules.by_channel, channel_id, kept))
+
+        await self._access.check(actor, Rank.MANAGER)
+        if given.helpers == actor.guild_id:  # which is the id of the role that everyone holds
+            raise Refusal("I will not ping everyone. Pick the helpers' own role.")
+        if given.agent is not None and given.agent not in (await self._agents.roster(actor.guild_id)).agents:
+            raise Refusal(Phrase("{agent} is no agent here. Pick one from the list.", {"agent": Name(given.agent)}))
+        rules = await self._servers.change(actor, Rank.MANAGER, _in_words(channel_id, given, clear), change)
+        self._remember(actor.guild_id, rules)
+        return rules
+
+    async def forget(self, guild_id: int, channel_id: int) -> None:
+        """The channel has been deleted."""
+
+        async def store(sql: Sql) -> None:
+            rules = await servers.rules(sql, guild_id)
+            if channel_id in rules.by_channel:
+                others = with_entry(rules.by_channel, channel_id, None)
+                await servers.save_rules(sql, guild_id, replace(rules, by_channel=others))
+
+        await self._db.write(store)
+
+    def _remember(self, guild_id: int, rules: ServerRules) -> None:
+        self._listening.pop(guild_id, None)
+        if channel_ids := frozenset(channel for channel, own in rules.by_channel.items() if own.answers_unasked):
+            self._listening[guild_id] = channel_ids
+
+
+def _in_words(channel_id: int, given: ChannelRules, clear: bool) -> Phrase:
+    settings = {
+        "agent {agent}": given.agent,
+        f"answers {given.answers}": given.answers,
+        "locked" if given.locked else "not locked": given.locked,
+        "helpers {helpers}": given.helpers,
+        "another solved tag": given.solved_tag,
+    }
+    listed = ", ".join(words for words, value in settings.items() if value is not None)
+    text = "cleared the settings of {channel}" if clear else "set up {channel}"
+    values: dict[str, Value] = {
+        "channel": ChannelMention(channel_id),
+        "agent": Name(given.agent or ""),
+        "helpers": RoleMention(given.helpers or 0),
+    }
+    return Phrase(f"{text}: {listed}" if listed else text, values)

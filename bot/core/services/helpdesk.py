@@ -1,0 +1,93 @@
+"""Threads in help channels: handing them over to people and back, and what becomes of them."""
+
+from dataclasses import dataclass
+
+from bot.core.outbox import Outbox
+from bot.core.policy.access import Access, Rank
+from bot.core.policy.handovers import NO_HELPERS, call_helpers
+from bot.core.services.conversations import new_conversation
+from bot.domain.audit import Visibility
+from bot.domain.channels import Outcomes
+from bot.domain.errors import Refusal
+from bot.domain.history import Conversation, Handover
+from bot.domain.ids import new_id
+from bot.domain.places import Place, PlaceKind
+from bot.domain.rules import Actor, ServerRules
+from bot.store import cases, conversations, servers
+from bot.store.database import Database, Sql
+
+
+@dataclass(frozen=True)
+class Helpdesk:
+    """Its commands are for a thread's starter, the channel's helpers and moderators."""
+
+    _db: Database
+    _access: Access
+    _outbox: Outbox
+
+    async def hand_over(self, actor: Actor, place: Place) -> None:
+        async def store(sql: Sql) -> None:
+            await self._open(sql, actor, place)
+            await call_helpers(sql, place.id, actor.member.id, by_agent=False)
+
+        await self._outbox.write(store)
+
+    async def resume(self, actor: Actor, place: Place) -> None:
+        """It works even where the helpers have since been taken away."""
+
+        async def store(sql: Sql) -> None:
+            _, conversation = await self._open(sql, actor, place)
+            if conversation.handover is Handover.NONE:
+                raise Refusal("I have not stepped back here.")
+            await conversations.change(sql, place.id, handover=Handover.NONE, resumed_at=new_id())
+
+        await self._db.write(store)
+
+    async def solve(self, actor: Actor, place: Place) -> bool:
+        """False if it was solved already."""
+
+        async def store(sql: Sql) -> bool:
+            rules, conversation = await self._open(sql, actor, place)
+            if not rules.at(place.channel_ids).is_for_help:
+                raise Refusal(NO_HELPERS)
+            await cases.add(sql, conversation)
+            return await cases.solve(sql, place.id)
+
+        return await self._db.write(store)
+
+    async def note_message(self, actor: Actor, place: Place, message_id: int) -> None:
+        """Before the message is classified. A helper takes a thread over even if they may not use the bot."""
+
+        async def store(sql: Sql) -> None:
+            conversation = await conversations.get(sql, place.id)
+            if conversation is None or conversation.starter_id == actor.member.id:
+                return
+            await cases.note_reply(sql, place.id, message_id)
+            if rules.helps(actor) and conversation.handover is Handover.NONE and message_id > conversation.resumed_at:
+                await conversations.change(sql, place.id, handover=Handover.JOINED)
+
+        if place.kind is PlaceKind.THREAD:
+            rules = await self._db.read(servers.rules, actor.guild_id)
+            if rules.at(place.channel_ids).is_for_help and (rules.helps(actor) or rules.moderates(actor)):
+                await self._db.write(store)
+
+    async def note_tag(self, thread_id: int, *, tagged: bool) -> None:
+        """Whether a forum post has the solved tag, whoever has set it."""
+        if await self._db.read(cases.differs_in_tag, thread_id, tagged=tagged):
+            await self._db.write(cases.follow_tag, thread_id, tagged=tagged)
+
+    async def outcomes(self, visibility: Visibility, since: int) -> list[Outcomes]:
+        found = await self._db.read(cases.outcomes, visibility.guild_id, since)
+        return [own for own in found if visibility.channels is None or own.channel_id in visibility.channels]
+
+    async def _open(self, sql: Sql, actor: Actor, place: Place) -> tuple[ServerRules, Conversation]:
+        """The thread need not be one in which the agent has answered."""
+        rules = await self._access.check_in(sql, actor, Rank.MEMBER_OR_HELPER)
+        if place.kind is not PlaceKind.THREAD:
+            raise Refusal("Use this in a thread of a help channel.")
+        conversation = await conversations.get(sql, place.id) or new_conversation(actor, place)
+        if not (conversation.starter_id == actor.member.id or rules.helps(actor) or rules.moderates(actor)):
+            raise Refusal("Only the member who started this thread, a helper or a moderator can do that.")
+        await conversations.add(sql, conversation)
+        await conversations.change(sql, place.id, category_id=place.category_id)
+        return rules, conversation

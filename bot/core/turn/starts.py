@@ -1,0 +1,99 @@
+"""Makes a conversation's next turn from what is stored: for a new question, after a restart, or for a retry."""
+
+from dataclasses import dataclass, replace
+
+from bot.core.live import LiveTurn
+from bot.core.policy.agents import Agents
+from bot.domain.channels import ChannelRules
+from bot.domain.errors import Refusal
+from bot.domain.history import Conversation, Handover, Member, Turn
+from bot.domain.ids import new_id
+from bot.domain.phrases import Remark
+from bot.domain.places import Pick
+from bot.domain.rules import Actor
+from bot.store import conversations, messages, servers, turns
+from bot.store.database import Sql
+
+_NO_QUESTION = "There is no question here to answer again."
+
+
+@dataclass(frozen=True)
+class Starts:
+    """Each method runs inside a write."""
+
+    _agents: Agents
+
+    async def next_turn(self, sql: Sql, conversation_id: int) -> LiveTurn | None:
+        conversation = await conversations.get(sql, conversation_id)
+        if conversation is None:
+            return None
+        if conversation.handover is not Handover.NONE:
+            await turns.waive_all_but_calls(sql, conversation_id)
+        here = await _rules_at(sql, conversation)
+        turn = await turns.resume(sql, conversation_id)
+        if turn is None:
+            question = await turns.next_question(sql, conversation_id)
+            if question is None:
+                return None
+            turn = await self._new_turn(sql, conversation, here, *question)
+            await turns.add(sql, turn)
+        return LiveTurn(conversation, turn, here, resumed=turn.attempts > 1)
+
+    async def supersede(self, sql: Sql, conversation_id: int, payer: Member, model: str, turn_id: int) -> LiveTurn:
+        """Replace the last turn with a new one, and return what is left of the old."""
+        conversation = await conversations.get(sql, conversation_id)
+        old = await turns.latest(sql, conversation_id)
+        if conversation is None or old is None:
+            raise Refusal(_NO_QUESTION)
+        if turn_id and old.id != turn_id:
+            raise Refusal("The conversation has moved on. Only the last answer can be tried again.")
+        if old.running:
+            raise Refusal("A reply is still being written. Stop it first.")
+        if old.hidden:
+            raise Refusal("A moderator has hidden this answer, so it cannot be tried again.")
+        question = await turns.last_question(sql, conversation.id, old.id)
+        if question is None or old.id <= conversation.reset_at:
+            raise Refusal(_NO_QUESTION)
+        question_id, asker = question
+        if await servers.suspension(sql, conversation.guild_id, asker.id):
+            raise Refusal("The member who asked this is suspended, so it cannot be answered again.")
+        if conversation.handover is not Handover.NONE and not await messages.calls_bot(sql, question_id):
+            raise Refusal("I have stepped back for people here. Mention me, or use `/resume`.")
+        new = await self._new_turn(sql, conversation, await _rules_at(sql, conversation), question_id, asker)
+        if payer.id == asker.id:
+            new = replace(new, asker=payer)  # with the roles of today
+        else:
+            new = replace(new, retried_by=payer)
+        left = await turns.supersede(sql, old, replace(new, model=model, attempts=0))
+        return LiveTurn(conversation, left, resumed=True)
+
+    async def _new_turn(
+        self, sql: Sql, conversation: Conversation, here: ChannelRules, question_id: int, asker: Member
+    ) -> Turn:
+        """The choice was checked when the question was admitted, but the agent may have gone since."""
+        roster = await self._agents.read_roster(sql, conversation.guild_id)
+        stored = Pick(conversation.agent, conversation.model)
+        turn = Turn(new_id(), conversation.id, question_id, asker, stored.agent, stored.model, "", attempts=1)
+        try:
+            agent, model = roster.going_on(Actor(asker, conversation.guild_id), replace(here, locked=False), stored)
+        except Refusal:
+            return turn  # which ends by saying that its agent is gone
+        turn = replace(turn, agent=agent.name, model=model, provider=agent.provider.name)
+        former = conversation.former_agent if agent.name == stored.agent else stored.agent
+        if not former:
+            return turn
+        await conversations.choose(sql, replace(conversation, agent=agent.name, model=model))
+        told = Remark(f"{former} is no longer available here, so this thread goes on with {agent.name}.")
+        return replace(turn, remarks=(told,))
+
+
+async def stored_turn(sql: Sql, turn_id: int) -> LiveTurn | None:
+    turn = await turns.get(sql, turn_id)
+    conversation = await conversations.get(sql, turn.conversation_id) if turn else None
+    if turn is None or conversation is None:
+        return None
+    return LiveTurn(conversation, turn, await _rules_at(sql, conversation), resumed=True)
+
+
+async def _rules_at(sql: Sql, conversation: Conversation) -> ChannelRules:
+    return (await servers.rules(sql, conversation.guild_id)).at(conversation.channel_ids)

@@ -1,0 +1,135 @@
+"""`/server channel`, and a channel's settings in words."""
+
+from typing import Literal
+
+import discord
+from discord import app_commands
+from discord.app_commands import Choice, Range
+
+from bot.core.policy.access import Rank
+from bot.discord_ui import permissions
+from bot.discord_ui.commands.choices import chosen, offer
+from bot.discord_ui.hearing import tags
+from bot.discord_ui.invocations import Invocation, invocation_of, needs
+from bot.discord_ui.places import place_of
+from bot.discord_ui.render.posts import inert
+from bot.domain.channels import Answers, ChannelRules
+from bot.domain.errors import Refusal
+from bot.domain.rules import ServerRules
+from bot.domain.text import clean
+
+Settable = discord.TextChannel | discord.ForumChannel | discord.CategoryChannel  # a media channel is a forum
+_WHAT_IS_ANSWERED = {
+    Answers.MENTIONS: "Outside my own threads, I answer only when mentioned or replied to.",
+    Answers.EVERYTHING: "I answer every new post, and every message that is not addressed to another member.",
+}
+
+
+async def _offer_agents(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
+    invocation = invocation_of(interaction)
+    roster = await invocation.core.agents.roster(invocation.actor.guild_id)
+    return offer({agent.name: agent.description for agent in roster.agents.values()}, typed)
+
+
+async def _offer_tags(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
+    given = interaction.namespace.channel
+    forum = interaction.client.get_channel(given.id) if given else None
+    names = [tag.name for tag in forum.available_tags] if isinstance(forum, discord.ForumChannel) else []
+    return offer(dict.fromkeys(names, ""), typed)
+
+
+@app_commands.command(
+    description="Give a channel its agent, its helpers, and what to answer", extras=needs(Rank.MANAGER)
+)
+@app_commands.describe(
+    channel="A text channel, a forum, or a whole category",
+    agent="Who answers new threads there",
+    answers="Only mentions, or everything",
+    locked="Members cannot pick another agent or model there",
+    helpers="The role that is pinged when someone asks for a person",
+    solved_tag="The forum's tag for solved posts, unless it is named Solved",
+    clear="First remove all of its settings",
+)
+@app_commands.autocomplete(agent=_offer_agents, solved_tag=_offer_tags)
+async def channel(
+    interaction: discord.Interaction,
+    channel: Settable,
+    agent: str | None = None,
+    answers: Literal["mentions", "everything"] | None = None,
+    locked: bool | None = None,
+    helpers: discord.Role | None = None,
+    solved_tag: Range[str, 1, 50] | None = None,
+    clear: bool = False,
+) -> None:
+    invocation = invocation_of(interaction)
+    roster = await invocation.core.agents.roster(invocation.actor.guild_id)
+    given = ChannelRules(
+        agent=chosen(roster.agents, agent) if agent else None,
+        locked=locked,
+        answers=Answers(answers) if answers else None,
+        helpers=helpers.id if helpers else None,
+        solved_tag=_tag_to_store(channel, clean(solved_tag).strip()) if solved_tag else None,
+    )
+    rules = await invocation.core.channels.set(invocation.actor, channel.id, given, clear=clear)
+    here = rules.at(place_of(channel).channel_ids)
+    lines = [f"{channel.mention}: {described(here, channel)}"]
+    if not isinstance(channel, discord.CategoryChannel):
+        lines += [f"⚠️ {fault}" for fault in _obstacles(channel, rules)]
+    lines += [f"⚠️ {fault}" for fault in await faults(invocation, channel, here)]
+    await invocation.reply("\n".join([*lines, f"-# {what_is_answered(here)}"]))
+
+
+def described(own: ChannelRules, place: object) -> str:
+    tag = tags.solved_tag(place, own) if isinstance(place, discord.ForumChannel) else None
+    settings = {
+        f"agent **{inert(own.agent or '', 200)}**": own.agent,
+        "locked" if own.locked else "not locked": own.locked,
+        f"answers {own.answers}": own.answers,
+        f"helpers <@&{own.helpers}>": own.helpers,
+        f"solved tag **{inert(tag.name if tag else own.solved_tag or '')}**": own.solved_tag,
+    }
+    return " · ".join(words for words, value in settings.items() if value is not None) or "no settings of its own"
+
+
+def what_is_answered(here: ChannelRules) -> str:
+    return _WHAT_IS_ANSWERED[here.answers or Answers.MENTIONS]
+
+
+async def faults(invocation: Invocation, place: object, here: ChannelRules) -> list[str]:
+    """What keeps these settings from working in full."""
+    found = []
+    agents = (await invocation.core.agents.roster(invocation.actor.guild_id)).agents
+    if here.agent and here.agent not in agents:
+        found.append(f"Its agent, **{inert(here.agent, 200)}**, is gone, so another answers.")
+    elif here.agent and (agents[here.agent].roles or agents[here.agent].role_id):
+        others = "get no answer" if here.locked else "get another agent"
+        found.append(f"Its agent is limited to roles. Members without them {others}.")
+    if here.helpers and (fault := permissions.why_no_ping(place, here.helpers)):
+        found.append(f"The helpers are <@&{here.helpers}>. {fault}")
+    forum = place.parent if isinstance(place, discord.Thread) else place
+    if here.helpers and isinstance(forum, discord.ForumChannel):
+        if tags.solved_tag(forum, here) is None:
+            found.append(f"The forum has no tag for solved posts. Add one named **{tags.USUAL_NAME}**, or pick one.")
+        elif not permissions.held_in(forum).manage_threads:
+            found.append("To tag solved posts, I need the **Manage Threads** permission there.")
+    return found
+
+
+def _obstacles(place: discord.TextChannel | discord.ForumChannel, rules: ServerRules) -> list[str]:
+    found = []
+    if not rules.admits_channel(place_of(place).channel_ids):
+        found.append("`/server access` does not let me answer there.")
+    if missing := permissions.missing_from(permissions.held_in(place), *permissions.needed_in(place)):
+        found.append(f"I lack the {permissions.named(missing)} there.")
+    return found
+
+
+def _tag_to_store(place: Settable, typed: str) -> str:
+    """A forum's tag is kept by its id, so that it can be renamed."""
+    if isinstance(place, discord.CategoryChannel):
+        return typed
+    if not isinstance(place, discord.ForumChannel):
+        raise Refusal("Only a forum has tags.")
+    if tag := tags.tag_named(place, typed):
+        return str(tag.id)
+    raise Refusal("That is none of the forum's tags. Pick one from the list.")

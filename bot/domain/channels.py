@@ -1,0 +1,59 @@
+"""What a manager sets for a channel or a category, and what becomes of the questions there."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+
+class Answers(StrEnum):
+    """What the bot answers in a channel. The values are stored."""
+
+    MENTIONS = "mentions"
+    EVERYTHING = "everything"
+
+
+@dataclass(frozen=True)
+class ChannelRules:
+    """What is None is not set here. The names of the fields are the keys under which they are stored."""
+
+    agent: str | None = None
+    locked: bool | None = None
+    answers: Answers | None = None
+    answers_since: float | None = None  # so that catching up answers nothing from before it was set
+    helpers: int | None = None  # a role
+    solved_tag: str | None = None  # a tag's id, or for a whole category, its name
+
+    def over(self, wider: "ChannelRules") -> "ChannelRules":
+        return replace(wider, **{name: value for name, value in vars(self).items() if value is not None})
+
+    @property
+    def answers_unasked(self) -> bool:
+        return self.answers not in (None, Answers.MENTIONS)
+
+    @property
+    def is_for_help(self) -> bool:
+        return self.answers_unasked or bool(self.helpers)
+
+
+def nearest(from_the_narrowest: Iterable[ChannelRules]) -> ChannelRules:
+    found = ChannelRules()
+    for wider in from_the_narrowest:
+        found = found.over(wider)
+    return found
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """What became of one channel's questions. Each is in exactly one of the four counts."""
+
+    channel_id: int
+    solved_by_agent: int = 0
+    handed_over: int = 0
+    solved_otherwise: int = 0  # with no word from the agent or a helper
+    still_open: int = 0
+    solved_after_handover: int = 0  # of those handed over
+    median_wait: float | None = None  # seconds until a person's first reply
+
+    @property
+    def questions(self) -> int:
+        return self.solved_by_agent + self.handed_over + self.solved_otherwise + self.still_open

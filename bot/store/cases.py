@@ -1,0 +1,104 @@
+"""What became of each thread in a help channel. A case has its conversation's id."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import median
+
+from bot.domain.channels import Outcomes
+from bot.domain.history import Conversation
+from bot.domain.ids import new_id, time_of
+from bot.store import leftovers
+from bot.store.database import Row, Sql, first, insert
+from bot.store.leftovers import Chore
+
+MOST_COUNTED = 50_000
+
+
+async def add(sql: Sql, conversation: Conversation) -> None:
+    await insert(sql, "cases", id=conversation.id, guild_id=conversation.guild_id, channel_id=conversation.channel_id)
+
+
+async def note_call(sql: Sql, case_id: int) -> None:
+    await sql.execute("UPDATE cases SET called_at = ? WHERE id = ? AND called_at = 0", new_id(), case_id)
+
+
+async def note_reply(sql: Sql, case_id: int, message_id: int) -> None:
+    """Of a helper or a moderator."""
+    await sql.execute("UPDATE cases SET replied_at = ? WHERE id = ? AND replied_at = 0", message_id, case_id)
+
+
+async def note_answer(sql: Sql, case_id: int, *, buttons_on: int) -> None:
+    """Only the newest answer keeps its buttons."""
+    row = await first(sql, "UPDATE cases SET answered = 1 WHERE id = ? RETURNING *", case_id)
+    if row is None or buttons_on == row["buttons_on"]:
+        return
+    if 0 < buttons_on < row["buttons_on"]:  # a later answer has overtaken it
+        await leftovers.add(sql, buttons_on, row["guild_id"], case_id, Chore.DISARM)
+    else:
+        await _move_buttons(sql, row, buttons_on)
+
+
+async def buttons_on(sql: Sql, case_id: int) -> int:
+    row = await first(sql, "SELECT buttons_on FROM cases WHERE id = ?", case_id)
+    return int(row["buttons_on"]) if row else 0
+
+
+async def solve(sql: Sql, case_id: int) -> bool:
+    """False if it was solved already."""
+    row = await first(sql, "SELECT * FROM cases WHERE id = ?", case_id)
+    if row:
+        await _move_buttons(sql, row, 0)
+    return bool(await sql.execute("UPDATE cases SET solved_at = ? WHERE id = ? AND solved_at = 0", new_id(), case_id))
+
+
+async def differs_in_tag(sql: Sql, case_id: int, *, tagged: bool) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM cases WHERE id = ? AND tagged <> ?", case_id, tagged))
+
+
+async def follow_tag(sql: Sql, case_id: int, *, tagged: bool) -> None:
+    """Taking the tag off opens the case again. One that was solved without a tag stays so."""
+    if tagged:
+        await solve(sql, case_id)
+        await sql.execute("UPDATE cases SET tagged = 1 WHERE id = ?", case_id)
+    else:
+        await sql.execute("UPDATE cases SET tagged = 0, solved_at = 0 WHERE id = ? AND tagged = 1", case_id)
+
+
+async def outcomes(sql: Sql, guild_id: int, since: int) -> list[Outcomes]:
+    query = f"SELECT * FROM cases WHERE guild_id = ? AND id >= ? ORDER BY id DESC LIMIT {MOST_COUNTED}"
+    by_channel = defaultdict(list)
+    for row in await sql.fetch(query, guild_id, since):
+        by_channel[row["channel_id"]].append(row)
+    return [_outcomes(channel_id, rows) for channel_id, rows in by_channel.items()]
+
+
+def _outcomes(channel_id: int, rows: Sequence[Row]) -> Outcomes:
+    handed_over = [row for row in rows if _was_handed_over(row)]
+    solved = [row for row in rows if row["solved_at"] and not _was_handed_over(row)]
+    waits = [_wait(row) for row in handed_over if row["replied_at"]]
+    return Outcomes(
+        channel_id,
+        solved_by_agent=sum(row["answered"] for row in solved),
+        handed_over=len(handed_over),
+        solved_otherwise=sum(not row["answered"] for row in solved),
+        still_open=len(rows) - len(handed_over) - len(solved),
+        solved_after_handover=sum(bool(row["solved_at"]) for row in handed_over),
+        median_wait=median(waits) if waits else None,
+    )
+
+
+def _was_handed_over(row: Row) -> bool:
+    """A helper's word after it was solved takes nothing from the agent."""
+    return any(at and (not row["solved_at"] or at < row["solved_at"]) for at in (row["called_at"], row["replied_at"]))
+
+
+def _wait(row: Row) -> float:
+    """From when a person was asked for, or where one came unasked, from the question."""
+    began = row["called_at"] if 0 < row["called_at"] < row["replied_at"] else row["id"]
+    return time_of(row["replied_at"]) - time_of(began)
+
+
+async def _move_buttons(sql: Sql, case: Row, post_id: int) -> None:
+    if case["buttons_on"]:
+        await leftovers.add(sql, case["buttons_on"], case["guild_id"], case["id"], Chore.DISARM)
+    await sql.execute("UPDATE cases SET buttons_on = ? WHERE id = ?", post_id, case["id"])
