@@ -175,3 +175,10 @@ def test_text_without_spaces_is_cut_after_a_sentence_or_else_a_clause(sentence, 
 
 def test_a_spoiler_in_a_table_stays_one():
     assert tidy("| who | did |\n|-|-|\n| Ann | ||it|| |") == "**who · did**\n- **Ann** · ||it||"
+
+
+@pytest.mark.parametrize("unit", ["`\x01a\\🧵```", "```\x01a\\🧵`", "\x01a\\🧵````", "```\\"])
+def test_backticks_that_meet_at_a_cut_open_no_block(unit):
+    pages = Pages()
+    pages.feed(unit * 3000, final=True)
+    assert len(pages.all) < 30 and not any(page.startswith("```") for page in pages.all)

@@ -11,7 +11,7 @@ from bot.discord_ui.render.styles import MARKS, Span
 
 _SHORT = 300  # characters; a style up to this length moves to the next page whole
 _TRIES = 50
-_FENCE = re.compile(r"^```.*", re.MULTILINE)
+_FENCE = re.compile(r"^```[\w+#.-]{0,30}$", re.MULTILINE)  # short, since each later page of its block repeats it
 _SENTENCE_END = re.compile(r"[。！？｡။។][」』）】”’]*+|(?<=[^\x00-\x7f])[!?]++(?=[^\x00-\x7f])")
 _CLAUSE_END = re.compile(r"[，、；：]")
 # Links, mentions and escapes. One that runs past the end of the page counts too.

@@ -78,7 +78,7 @@ def _split(text: str, limit: int, spans: Sequence[Span]) -> tuple[str, str]:
     else:
         style = _LINE_STYLE.match(page, line_start)
         of_this_line = [span for span in cut_through if span.start >= line_start]
-        rest = (style[0] if style else "") + opening(of_this_line) + text[start:].lstrip(" \t")
+        rest = (style[0] if style else "") + _reopened(of_this_line, text[start:].lstrip(" \t"))
         return _closed(page, cut_through), _led(page, cut_through[: len(cut_through) - len(of_this_line)], rest)
     return _closed(page, cut_through), _led(page, cut_through, rest)
 
@@ -86,7 +86,13 @@ def _split(text: str, limit: int, spans: Sequence[Span]) -> tuple[str, str]:
 def _led(page: str, spans: Sequence[Span], rest: str) -> str:
     quote = ">>> " if any(_BLOCK_OR_QUOTE.findall(page)) else ""
     needs_own_line = _LINE_MARK.match(rest) if spans else quote and rest.startswith("```")
-    return quote + opening(spans) + ("\n" if needs_own_line else "") + rest
+    return quote + _reopened(spans, f"\n{rest}" if needs_own_line else rest)
+
+
+def _reopened(spans: Sequence[Span], rest: str) -> str:
+    marks = opening(spans)
+    would_make_a_fence = marks.endswith("`") and rest.startswith("`")
+    return marks + ("\u200b" if would_make_a_fence else "") + rest
 
 
 def _closed(page: str, spans: Sequence[Span]) -> str:
