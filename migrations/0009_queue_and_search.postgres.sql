@@ -6,8 +6,12 @@ ALTER TABLE tool_calls ADD COLUMN urgency INTEGER GENERATED ALWAYS AS (
 ALTER TABLE exchanges ADD COLUMN urgency INTEGER GENERATED ALWAYS AS (
     CASE WHEN reviewed = 1 THEN NULL WHEN reported = 1 THEN 0 WHEN flagged = 1 OR watched <> '' THEN 1 END
 ) STORED;
-CREATE INDEX tool_calls_in_queue ON tool_calls (guild_id, urgency, id) WHERE urgency IS NOT NULL;
-CREATE INDEX exchanges_in_queue ON exchanges (guild_id, urgency, id) WHERE urgency IS NOT NULL;
+
+-- They hold all that decides who may see an item, so that passing over the others reads no rows.
+CREATE INDEX tool_calls_in_queue ON tool_calls (guild_id, urgency, id, channel_id, private, member_id, conversation_id)
+WHERE urgency IS NOT NULL;
+CREATE INDEX exchanges_in_queue ON exchanges (guild_id, urgency, id, channel_id, private, member_id, conversation_id)
+WHERE urgency IS NOT NULL;
 
 -- Full-text search of questions and replies, as that of tool calls.
 ALTER TABLE exchanges ADD COLUMN words TSVECTOR GENERATED ALWAYS AS (

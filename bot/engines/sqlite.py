@@ -20,6 +20,8 @@ from bot.store.database import P, Row, Scan, SearchIndex, Sql, T
 log = logging.getLogger(__name__)
 _READERS = 3
 _INDEXES = ("exchange_index", "call_index")
+_INDEXED_BEGINNING = 4  # the longest `prefix` of those indexes
+_TOO_MANY_WORDS = 50
 _MERGE_PAGES = 200
 _REST = 20  # so merges that are not urgent take up a twentieth of the time at most
 _PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
@@ -40,10 +42,29 @@ class _Connection:
 
     async def scan(self, index: SearchIndex, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
         columns = "{" + " ".join(index.columns) + " spaced}"
-        terms = [f"{columns}: {_quoted(word)}{'*' if is_a_beginning(word) else ''}" for word in words]
+        terms = [f"{columns}: ({await self._as_query(index, word)})" for word in words]
         terms += [f"tags: ({' OR '.join(alternatives)})" for alternatives in tags]
         source = f"{index.name} CROSS JOIN {index.table} c ON c.id = {index.name}.rowid"
         return Scan(source, f"{index.name}.rowid", f"{index.name} MATCH ?", (" AND ".join(terms),))
+
+    async def _as_query(self, index: SearchIndex, word: str) -> str:
+        """For a long beginning, FTS5 first gathers all its hits. Whole words it reads only as far as it has to."""
+        if not is_a_beginning(word):
+            return _quoted(word)
+        if len(word) > _INDEXED_BEGINNING and (whole := await self._words_beginning(index, word.lower())):
+            return " OR ".join(map(_quoted, whole))
+        return f"{_quoted(word)}*"
+
+    async def _words_beginning(self, index: SearchIndex, beginning: str) -> list[str]:
+        """All of them, or none if there are many, or if the index spells that beginning otherwise."""
+        # Only >= makes this table seek. With >, it would walk through every use of the word before.
+        first_from = f"SELECT term FROM {index.name}_terms WHERE term >="
+        query = f"""WITH RECURSIVE words (word) AS (
+            SELECT ({first_from} ?1)
+            UNION ALL SELECT ({first_from} word || ' ') FROM words WHERE instr(word, ?1) = 1 LIMIT ?2
+        ) SELECT word FROM words WHERE instr(word, ?1) = 1"""
+        found = [row["word"] for row in await self.fetch(query, beginning, _TOO_MANY_WORDS)]
+        return found if len(found) < _TOO_MANY_WORDS else []
 
 
 def _quoted(word: str) -> str:

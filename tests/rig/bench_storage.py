@@ -1,6 +1,6 @@
-"""What grows with use: a search among a million tool calls, and the start of a turn in a long thread.
+"""What grows with use: searches and the review queue at a million turns, and the start of a turn in a long thread.
 
-python -m rig.bench_storage search [--calls 1000000] [--postgres]
+python -m rig.bench_storage search [--turns 1000000] [--postgres | --database KEPT_FOR_THE_NEXT_RUN]
 python -m rig.bench_storage history
 python -m rig.bench_storage render
 """
@@ -9,7 +9,6 @@ import argparse
 import asyncio
 import itertools
 import json
-import random
 import statistics
 import tempfile
 import time
@@ -18,71 +17,104 @@ from dataclasses import replace
 from pathlib import Path
 
 from bot.discord_ui.render.replies import Renderer
-from bot.domain.audit import STATUSES, Selection, Visibility
+from bot.domain.audit import STATUSES, Page, Selection, Visibility
 from bot.domain.history import Conversation, Member, Message, Text, Turn, TurnState
-from bot.domain.ids import id_at, new_id
+from bot.domain.ids import DAY, id_at, new_id
 from bot.engines.urls import open_database
-from bot.store import audit, conversations, messages, turns
+from bot.store import audit, conversations, messages, queue, records, turns
 
+from .big_server import CHANNELS, CHINESE, GUILD, LATIN, MEMBERS, fill
 from .config import configure
 from .postgres import running_server
 from .stage import staged
 
-_COLUMNS = (
-    "id, guild_id, channel_id, conversation_id, private, turn_id, member_id, member_name, agent, model, name, "
-    "call_key, by_provider, state, started_at, flagged, arguments, query, result"
-)
-_SEARCHES = {
-    "no filter": Selection(),
-    "a common word": Selection("word1"),
-    "a rare word": Selection("word19999"),
-    "an absent word": Selection("nowhere"),
-    "three words": Selection("word1 word50 word3000"),
-    "a member": Selection(member_id=77),
-    "a member, a tool and a word": Selection("word300", 77, "tool3"),
+_WORDS = LATIN.items
+_COMMON = _WORDS[0]
+_RARE = _WORDS[-1]
+_TEXTS = {
+    "no filter": "",
+    "the commonest word": _COMMON,
+    "the 100th word": _WORDS[99],
+    "the 3,000th word": _WORDS[2999],
+    "a rare word": _RARE,
+    "an absent word": "nowhere",
+    "three common words": " ".join(_WORDS[:3]),
+    "three words": f"{_COMMON} {_WORDS[49]} {_WORDS[2999]}",
+    "a common and an absent word": f"{_COMMON} nowhere",
+    **{f"the commonest beginning of {length} letters": "cococo"[:length] for length in (2, 3, 4, 5)},
+    "a rare beginning": _RARE[:-2],
+    "a beginning and a rare word": f"co {_RARE}",
+    "a Chinese character": CHINESE.items[0][0],
+    "a common Chinese word": CHINESE.items[0],
+    "a rare Chinese word": CHINESE.items[-1],
+    "a Chinese phrase": "".join(CHINESE.items[:3]),
+    "an absent Japanese word": "ひらがな",
+    "absent punctuation": "%%",
+}
+_OF_BOTH = {
+    **{name: Selection(text) for name, text in _TEXTS.items()},
+    "a member": Selection(member_id=MEMBERS[-1]),
+    "an absent member": Selection(member_id=1),
+    "a member and a beginning": Selection("co", MEMBERS[-1]),
+    "a busy member and a rare word": Selection(_RARE, MEMBERS[0]),
+    "a day and a word": Selection(_WORDS[8], since=id_at(time.time() - DAY)),
+}
+_OF_CALLS = {
     **{status: Selection(status=status) for status in STATUSES},
-    "an absent member": Selection(member_id=5000),
+    "a member, a tool and a word": Selection(_WORDS[299], MEMBERS[76], "tool3"),
     "an absent tool": Selection(tool="nothing"),
-    "unreviewed and a word": Selection("word2", status="unreviewed"),
-    "a state that no call has": Selection("word1", status="expired"),
-    "a day": Selection("word9", since=id_at(time.time() - 86_400)),
-    "absent punctuation": Selection("%%"),
-    "an absent Japanese word": Selection("日本語"),
+    "unreviewed and a word": Selection(_WORDS[1], status="unreviewed"),
+    "a state that no call has": Selection(_COMMON, status="expired"),
+}
+_VIEWERS = {
+    "an administrator": Visibility(GUILD, MEMBERS[5], None),
+    "40 channels": Visibility(GUILD, MEMBERS[5], frozenset(CHANNELS[:40])),
+    "the quietest channel": Visibility(GUILD, MEMBERS[5], frozenset(CHANNELS[-1:])),
 }
 
 
+async def _next_in_queue(sql, visibility: Visibility) -> list[int]:
+    """What one click in `/audit review` reads."""
+    front = await queue.front(sql, visibility, not_of=visibility.member_id, except_for=(), limit=1)
+    for subject_id in front:
+        await records.get(sql, subject_id)
+    await queue.count(sql, visibility, not_of=visibility.member_id)
+    return front
+
+
+async def _measure(db, command: str, kinds: dict[str, tuple], query) -> None:
+    """Each kind, as each viewer, counts with the slowest of five tries."""
+    slowest = []
+    for (kind, arguments), (viewer, visibility) in itertools.product(kinds.items(), _VIEWERS.items()):
+        times = []
+        for _ in range(5):
+            began = time.perf_counter()
+            hits = await db.read(query, visibility, *arguments)
+            times.append(round((time.perf_counter() - began) * 1000, 1))
+        slowest.append(max(times))
+        print(json.dumps({"command": command, "kind": kind, "viewer": viewer, "hits": len(hits), "ms": times}))
+    summary = {"cases": len(slowest), "median_ms": round(statistics.median(slowest), 1), "slowest_ms": max(slowest)}
+    print(json.dumps({"command": command} | summary), flush=True)
+
+
 async def search(url: str, count: int) -> None:
-    """All calls are in one server, with 40 words each, drawn from 20,000 by Zipf's law."""
-    chance, start = random.Random(1), time.time() - 300 * 86_400
-    words, weights = [f"word{n}" for n in range(1, 20_001)], list(itertools.accumulate(1 / n for n in range(1, 20_001)))
-
-    def row(n: int) -> tuple[object, ...]:
-        at, text = start + n * 300 * 86_400 / count, chance.choices(words, cum_weights=weights, k=40)
-        where = (id_at(at) + n % 1000, 1, n % 50 + 1, n // 10, 0, n, chance.randrange(1000), "someone")
-        what = ("agent", "model", f"tool{n % 7}", "key", 0, "failed" if n % 20 == 0 else "done", at, n % 5000 == 0)
-        return (*where, *what, "{}", " ".join(text[:6]), " ".join(text[6:]))
-
-    async def add(sql, numbers: range) -> None:
-        await sql.execute_many(f"INSERT INTO tool_calls ({_COLUMNS}) VALUES ({', '.join('?' * 19)})", map(row, numbers))
+    def first_pages(selections: dict[str, Selection]) -> dict[str, tuple]:
+        return {kind: (selection, Page(6)) for kind, selection in selections.items()}
 
     async with open_database(url) as db:
-        for first in range(0, count, 10_000):
-            await db.write(add, range(first, min(count, first + 10_000)))
+        if not await db.read(lambda sql: sql.fetch("SELECT 1 FROM exchanges LIMIT 1")):
+            await fill(db, count)
         if url.startswith("postgres"):
             await db.write(lambda sql: sql.execute("ANALYZE"))
-        for name, selection in _SEARCHES.items():
-            times = []
-            for _ in range(5):
-                began, visibility = time.perf_counter(), Visibility(1, 5, frozenset(range(1, 41)))
-                hits = await db.read(audit.search, visibility, selection, before=2**63 - 1, limit=6)
-                times.append((time.perf_counter() - began) * 1000)
-            print(json.dumps({"search": name, "hits": len(hits), "slowest_ms": round(max(times), 1)}), flush=True)
+        await _measure(db, "messages", first_pages(_OF_BOTH), audit.search_exchanges)
+        await _measure(db, "search", first_pages(_OF_BOTH | _OF_CALLS), audit.search_calls)
+        await _measure(db, "review", {"the next item": ()}, _next_in_queue)
 
 
 async def history(folder: Path) -> None:
     """From a member's message to the request's arrival, once the thread's first summary is written."""
 
-    async def fill(sql, conversation: Conversation, count: int) -> None:
+    async def add_thread(sql, conversation: Conversation, count: int) -> None:
         await conversations.add(sql, conversation)
         for _ in range(count // 2):
             question = Message(new_id(), Member(1, "someone"), "an earlier question of ordinary length " * 3)
@@ -100,7 +132,7 @@ async def history(folder: Path) -> None:
         async with open_database(str(folder / "data" / "threadwise.db")) as db:
             for count, thread in threads.items():
                 place = map(int, (thread["id"], thread["guild_id"], thread["parent_id"]))
-                await db.write(fill, Conversation(*place, 1, "openai", "small"), count)
+                await db.write(add_thread, Conversation(*place, 1, "openai", "small"), count)
         await stage.start()
         for count, thread in threads.items():
             times = []
@@ -132,13 +164,16 @@ def render() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["search", "history", "render"])
-    parser.add_argument("--calls", type=int, default=1_000_000)
+    parser.add_argument("--turns", type=int, default=1_000_000)
     parser.add_argument("--postgres", action="store_true")
+    parser.add_argument("--database", help="a path or an address; it is filled if it is empty, and kept")
     arguments = parser.parse_args()
     with ExitStack() as stack:
         place = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        database = stack.enter_context(running_server()).new_database() if arguments.postgres else str(place / "big.db")
+        database = arguments.database or str(place / "big.db")
+        if arguments.postgres:
+            database = stack.enter_context(running_server()).new_database()
         if arguments.what == "render":
             render()
         else:
-            asyncio.run(search(database, arguments.calls) if arguments.what == "search" else history(place))
+            asyncio.run(search(database, arguments.turns) if arguments.what == "search" else history(place))
