@@ -6,20 +6,23 @@ import signal
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 
-from bot.backends.client import Backends, http_client
+from bot.backends.client import Backends, ProviderEmbedder, http_client
 from bot.backends.prices import ListPrices
 from bot.config.load import Config
 from bot.config.settings import Settings
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.tasks import Tasks, log_failure
-from bot.core.wiring import Core, build_core
+from bot.core.wiring import Core, KnowledgeParts, build_core
 from bot.discord_ui import login
 from bot.discord_ui.client import Threadwise
 from bot.domain.errors import StorageError
+from bot.domain.knowledge import Embedder, Embeddings
 from bot.engines import sqlite_files
 from bot.engines.urls import open_database, sqlite_path
+from bot.parsing.embedder import LocalEmbedder
 from bot.parsing.parser import Parser
+from bot.sources.reader import SourceReader
 from bot.store.database import Database
 from bot.tools.toolbox import open_tools
 
@@ -34,20 +37,32 @@ async def open_core(config: Config, db: Database, parser: Parser) -> AsyncIterat
     async with AsyncExitStack() as stack:
         http = await stack.enter_async_context(http_client())
         tools = await stack.enter_async_context(open_tools(config, http, parser))
+        stack.push_async_callback(parser.aclose)
+        backends = Backends(http, parser)
+        embeddings = (_embedder(config.embeddings, backends, stack), config.embeddings) if config.embeddings else None
         tasks = Tasks()
         stack.push_async_callback(tasks.close)
         core = build_core(
             db,
-            Backends(http, parser),
+            backends,
             ListPrices(),
             tools,
             config.agents,
             config.settings.limits,
             Masker(config.secrets),
             tasks,
+            KnowledgeParts(SourceReader(parser), config.knowledge, embeddings),
         )
         stack.push_async_callback(core.dispatcher.close)
         yield core
+
+
+def _embedder(settings: Embeddings, backends: Backends, stack: AsyncExitStack) -> Embedder:
+    if settings.provider:
+        return ProviderEmbedder(backends, settings.provider, settings.model)
+    local = LocalEmbedder(settings.model)
+    stack.push_async_callback(local.aclose)
+    return local
 
 
 @asynccontextmanager
@@ -98,6 +113,9 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
                 )
             )
         log.info("Agents: %s.", ", ".join(config.agents))
+        if 0 in settings.shards.ids:
+            await core.keeper.settle()
+        tasks.spawn(core.keeper.keep_up(settings.shards))
         tasks.spawn(_upkeep(core, settings))
         tasks.spawn(core.audit.index_the_past(settings.shards))
         ends = [asyncio.create_task(_connect(client)), asyncio.create_task(db.hold_shards())]

@@ -1,9 +1,11 @@
 """Speaks to every provider over one shared HTTP client."""
 
 import json
-from collections.abc import AsyncGenerator, Iterator
+import math
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import aiohttp
 import httpx
@@ -23,7 +25,7 @@ from bot.backends.pictures_in_text import PicturesInText
 from bot.domain.agents import Kind, Provider
 from bot.domain.errors import ProviderError
 from bot.domain.prompts import Event, FileLost, FileMade, FilesPending, Prompt, SourcesOffered, TextDelta, UsageReport
-from bot.domain.text import Json
+from bot.domain.text import Json, json_object
 from bot.parsing.files import is_picture, read_picture
 from bot.parsing.parser import Parser, Unreadable
 
@@ -37,6 +39,7 @@ DIALECTS: dict[Kind, type[Dialect]] = {
 MAX_BODY = 128_000_000  # bytes; a picture comes up to three times
 MAX_DOWNLOADS = 30  # for one response
 _CONNECT_TIMEOUT = 10
+_CALL_SECONDS = 120  # for a request that is no chat
 
 
 def http_client() -> httpx.AsyncClient:
@@ -178,6 +181,37 @@ class Backends:
             return [str(model["id"]) for model in listing]
         except (ValueError, LookupError, TypeError):
             raise ProviderError(f"{provider.name} did not answer with a list of models. Check its address.") from None
+
+    async def embed(self, provider: Provider, model: str, texts: Sequence[str]) -> list[list[float]]:
+        answer = await self._call(provider, "/embeddings", json={"model": model, "input": list(texts)})
+        try:
+            items = sorted(answer["data"], key=lambda item: item.get("index") or 0)
+            vectors = [list(map(float, item["embedding"])) for item in items]
+        except (ValueError, LookupError, TypeError, AttributeError):
+            vectors = []
+        if len(vectors) != len(texts) or not all(vector and all(map(math.isfinite, vector)) for vector in vectors):
+            raise ProviderError(f"{provider.name} did not answer with a vector for each text.")
+        return vectors
+
+    async def _call(self, provider: Provider, path: str, **body: Any) -> Json:
+        timeout = httpx.Timeout(_CALL_SECONDS, connect=_CONNECT_TIMEOUT)
+        with _translated(provider, _CALL_SECONDS):
+            address = _address(provider, path)
+            response = await self._client.post(address, headers=_headers(provider), timeout=timeout, **body)
+        await _check_status(provider, response)
+        return json_object(response.text) or {}
+
+
+@dataclass(frozen=True)
+class ProviderEmbedder:
+    """The Embedder for an OpenAI-compatible server."""
+
+    backends: Backends
+    provider: Provider
+    model: str
+
+    async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
+        return await self.backends.embed(self.provider, self.model, texts)
 
 
 def _address(provider: Provider, path: str) -> str:

@@ -13,6 +13,7 @@ from prompt_toolkit import PromptSession
 from rich.console import Console
 
 from bot.app import on_signals, open_for_the_terminal
+from bot.cli.knowledge import sync_one
 from bot.cli.terminal import TerminalPresenter, operator
 from bot.config.load import Config
 from bot.core.services.conversations import Choice
@@ -20,6 +21,7 @@ from bot.core.wiring import Core
 from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Message
 from bot.domain.ids import new_id
+from bot.domain.knowledge import OWNER, SourceKind
 from bot.domain.places import Addressee, Pick, Place, PlaceKind
 
 _HELP = "Commands: /agent [NAME], /model [NAME], /retry, /reset, /quit. Ctrl-C stops a reply."
@@ -68,6 +70,7 @@ class _Chat:
         self._console.print(text, style="dim", markup=False, soft_wrap=True)
 
     async def begin(self, *, afresh: bool) -> None:
+        await self._sync_knowledge()
         verb = "A new chat"
         if not afresh and (last := await self._core.conversations.last_in_terminal()):
             self._place = _place(last.id)
@@ -88,6 +91,13 @@ class _Chat:
             self.say(_HELP)
         elif line:
             await self._await_reply(self._ask(line))
+
+    async def _sync_knowledge(self) -> None:
+        """Folders, and sites for the first time."""
+        await self._core.keeper.settle()
+        for source in await self._core.knowledge.sources_of(OWNER):
+            if source.kind is SourceKind.FOLDER or not source.synced_at:
+                await sync_one(self._core, source, Console(highlight=False, markup=False, style="dim"))
 
     async def _ask(self, line: str) -> None:
         conversations = self._core.conversations

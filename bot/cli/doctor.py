@@ -3,20 +3,24 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from rich.console import Console
 from rich.text import Text
 
+from bot.app import open_for_the_terminal
 from bot.backends.client import http_client
 from bot.cli.probes import try_agent
 from bot.config.load import Config, load_config
 from bot.config.settings import Settings
 from bot.core.masking import Masker
 from bot.core.tasks import wait_at_most
+from bot.core.wiring import Core
 from bot.discord_ui import login
 from bot.discord_ui.permissions import invite_link
 from bot.domain.agents import Agent
 from bot.domain.errors import SetupError, StorageError, ThreadwiseError
+from bot.domain.knowledge import KnowledgeSource, SourceKind
 from bot.engines import sqlite_files
 from bot.engines.urls import open_database, sqlite_path
 from bot.parsing.parser import Parser
@@ -58,6 +62,7 @@ async def examine() -> bool:
         await _database(report, config.settings)
         await asyncio.gather(*(_agent(report, agent) for agent in config.agents.values()))
         await _tools(report, config)
+        await _knowledge(report, config)
     print(f"\nFaults to mend: {report.faults}." if report.faults else "\nAll is well.")
     return not report.faults
 
@@ -107,3 +112,35 @@ async def _tools(report: _Report, config: Config) -> None:
                 with report.check(f"MCP server {server.name}", f"Check [mcp.{server.name}] in threadwise.toml."):
                     if server.problem or not server.tried.is_set():
                         raise SetupError(f"{server.problem or 'it did not answer in time'}.")
+
+
+async def _knowledge(report: _Report, config: Config) -> None:
+    with report.check("Knowledge"):
+        async with open_for_the_terminal(replace(config, mcp={}, agents={})) as core:
+            await core.keeper.settle()
+            for source in await core.knowledge.all_sources():
+                await _source(report, core, source)
+
+
+async def _source(report: _Report, core: Core, source: KnowledgeSource) -> None:
+    if source.kind is SourceKind.FOLDER:
+        await core.keeper.sync(source)
+    stock = await core.knowledge.stock_of(source)
+    source = stock.source
+    name = f"Source {source.name}" + (f" of server {source.guild_id}" if source.guild_id else "")
+    if not source.synced_at:
+        return report.say("warn", "yellow", f"{name} has not been read yet. Run `threadwise knowledge sync`.")
+    if stock.problems:
+        key, why = next(iter(stock.problems.items()))
+        report.say("warn", "yellow", f"{name}: {len(stock.problems):,} not read in full, such as {key}: {why}.")
+    if source.guild_id and source.problem:  # which is that server's to mend
+        return report.say(
+            "warn", "yellow", f"{name} keeps its old pages, since its last sync failed: {source.problem}."
+        )
+    with report.check(f"{name}, with {source.pages:,} pages"):
+        if source.problem:
+            raise SetupError(f"its last sync failed, so it keeps its old pages: {source.problem}.")
+        if not (source.pages or source.guild_id):
+            raise SetupError("it has nothing that can be read.")
+        await core.keeper.embed(source)
+    return None

@@ -27,7 +27,20 @@ def parser() -> argparse.ArgumentParser:
     commands.add_parser("backup", help="copy the live SQLite database").add_argument("file", type=Path)
     copy = commands.add_parser("copy-to-postgres", help="copy the SQLite database into an empty PostgreSQL one")
     copy.add_argument("url", help="postgresql://USER@HOST/NAME")
+    knowledge = commands.add_parser("knowledge", help="sync or search the knowledge")
+    actions = knowledge.add_subparsers(dest="action", metavar="ACTION", required=True)
+    actions.add_parser("sync", help="read what has changed in each folder and site")
+    search = actions.add_parser("search", help="show what an agent would find")
+    search.add_argument("text", nargs="*", help="without it, each line of the input is a question")
+    search.add_argument("--top", type=_count, default=5, metavar="N", help="how many passages (5)")
+    search.add_argument("--json", action="store_true", help="print a line of JSON for each question")
     return top
+
+
+def _count(typed: str) -> int:
+    if not (typed.isdecimal() and 1 <= int(typed) <= 1000):
+        raise argparse.ArgumentTypeError("give a number from 1 to 1000")
+    return int(typed)
 
 
 def main() -> None:
@@ -63,6 +76,15 @@ def _dispatch(arguments: argparse.Namespace) -> None:
             config = load_config()
             configure_logs(Masker(config.secrets), "error")
             asyncio.run(chat(config, afresh=getattr(arguments, "new", False)))
+        case "knowledge":
+            from bot.cli import knowledge
+
+            config = load_config()
+            configure_logs(Masker(config.secrets), "error" if arguments.action == "sync" else "warning")
+            if arguments.action == "sync":
+                sys.exit(0 if asyncio.run(knowledge.sync(config)) else 1)
+            text = " ".join(arguments.text) if arguments.text else None
+            asyncio.run(knowledge.search(config, text, arguments.top, as_json=arguments.json))
         case "backup":
             from bot.cli.data import back_up
 

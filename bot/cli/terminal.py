@@ -57,7 +57,7 @@ class TerminalPresenter:
                 break
             asked.add(waiting.id)
             self._console.print(_render(waiting))
-            approved = await self._confirm(f"Run {_harmless(waiting.name)}?")
+            approved = await self._confirm(f"Run {harmless(waiting.name)}?")
             with suppress(Refusal):  # it was stopped or has expired meanwhile, as its panel will say
                 viewer = Viewer(self._actor, Visibility(TERMINAL, self._actor.member.id, None))
                 await self._core.moderation.decide(viewer, waiting.id, Action.APPROVE if approved else Action.DENY)
@@ -93,9 +93,9 @@ def _is_final(turn: Turn, position: int) -> bool:
 def _render(part: Part) -> RenderableType | None:
     match part:
         case Text():
-            return Markdown(_harmless(with_readable_maths(readable(part)))) if part.text.strip() else None
+            return Markdown(harmless(with_readable_maths(readable(part)))) if part.text.strip() else None
         case ToolCall():
-            return _panel(part)
+            return None if part.quiet else _panel(part)
         case Opaque() | Break():
             return None
 
@@ -106,10 +106,10 @@ def _panel(call: ToolCall) -> Panel:
     if call.state is CallState.WAITING:
         query = exact_arguments(call)
         status = "Waiting for your approval"
-    body = Styled(_harmless(query))
+    body = Styled(harmless(query))
     if call.result:
-        body.append("\n→ ", "dim").append(_harmless(clip(call.result, 1000)))
-    title = Styled(f"{_harmless(call.name)} · {status}")
+        body.append("\n→ ", "dim").append(harmless(clip(call.result, 1000)))
+    title = Styled(f"{harmless(call.name)} · {status}")
     return Panel(body, title=title, title_align="left", border_style=_COLOURS.get(call.state, "blue"), expand=False)
 
 
@@ -130,12 +130,12 @@ def _save(files: list[File]) -> list[str]:
 
 
 def _ending(turn: Turn, saved: list[str]) -> Styled:
-    notice = Styled(_harmless(f"{turn.notice}\n") if turn.notice else "", "yellow")
+    notice = Styled(harmless(f"{turn.notice}\n") if turn.notice else "", "yellow")
     signature = " · ".join(filter(None, (turn.agent, turn.model)))
     lines = [*map(source_in_words, sources_of(turn)), *saved, *map(str, turn.remarks), signature]
-    return notice + Styled(_harmless("\n".join(lines)), "dim")
+    return notice + Styled(harmless("\n".join(lines)), "dim")
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
     """Without the control characters by which a model or a web page could command the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)

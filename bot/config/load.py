@@ -11,18 +11,20 @@ from pydantic import ValidationError
 
 from bot.config.env_file import Line, read_lines, variables_of
 from bot.config.schema import AgentTable, ConfigFile, McpTable, ProviderTable
+from bot.config.services import collections_in, compatible, embeddings_in, unused_in
 from bot.config.settings import Settings
 from bot.config.slips import check_limits, check_names
 from bot.config.vendors import HOMES, tables_from
-from bot.domain.agents import Agent, Provider
+from bot.domain.agents import Agent, Provider, Transcription
 from bot.domain.errors import SetupError
+from bot.domain.knowledge import Embeddings, KnowledgeSource
 from bot.domain.money import Price
 from bot.domain.text import Json
 
 CONFIG_FILE = Path("threadwise.toml")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_NAME = re.compile(r"key|token|secret|password|authorization|cookie", re.IGNORECASE)
-_NOT_FOR_HOLOWORLD = ("instructions", "model", "models", "tools", "server_tools", "approve", "vision")
+_NOT_FOR_HOLOWORLD = ("instructions", "model", "models", "tools", "server_tools", "approve", "vision", "knowledge")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class Config:
     secrets: frozenset[str] = field(repr=False)
     used_variables: frozenset[str] = frozenset()  # those that providers and MCP servers name
     warnings: tuple[str, ...] = ()
+    knowledge: tuple[KnowledgeSource, ...] = ()
+    embeddings: Embeddings | None = None
+    transcription: Transcription | None = None
 
 
 def load_config() -> Config:
@@ -42,7 +47,7 @@ def load_config() -> Config:
     env = variables_of(lines)
     settings = _settings(lines, env)
     config = build_config(settings, _read(settings.config_file), env)
-    return replace(config, warnings=check_names(lines, env, config.used_variables))
+    return replace(config, warnings=(*config.warnings, *check_names(lines, env, config.used_variables)))
 
 
 def load_settings() -> Settings:
@@ -59,12 +64,11 @@ def _settings(lines: Sequence[Line], env: Mapping[str, str]) -> Settings:
 
 
 def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Config:
-    if not (tables.get("agents") or tables.get("providers")):
-        tables = tables | tables_from(env)
-    try:
-        file = ConfigFile.model_validate(tables)
-    except ValidationError as error:
-        raise SetupError(f"Mend the configuration ({CONFIG_FILE}, or else .env):\n{_faults(error)}") from None
+    file = _checked(tables)
+    has_own_agents = bool(file.agents)
+    helpers = {table.provider for table in (file.embeddings, file.transcription) if table}
+    if not file.agents and file.providers.keys() <= helpers:
+        file = _checked(tables_from(env, tables))
     if not file.agents:
         raise SetupError(f"{CONFIG_FILE} has providers but no agent. Add an [agents.NAME] table.")
     default = file.default_agent or next(iter(file.agents))
@@ -77,9 +81,28 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
     mcp = {name: _mcp(name, table, variables) for name, table in file.mcp.items()}
     secrets = {settings.discord_token, urlsplit(settings.database_url).password or ""}
     secrets |= {env.get(variable, "") for _, variable in HOMES.values()}
+    folder = (settings.config_file or CONFIG_FILE).parent
+    speech = file.transcription
     return Config(
-        settings, agents, mcp, frozenset(filter(None, secrets | variables.secrets)), frozenset(variables.used)
+        settings,
+        agents,
+        mcp,
+        secrets=frozenset(filter(None, secrets | variables.secrets)),
+        used_variables=frozenset(variables.used),
+        warnings=unused_in(file, env, has_own_agents=has_own_agents),
+        knowledge=collections_in(file, folder),
+        embeddings=embeddings_in(file.embeddings, providers, folder) if file.embeddings else None,
+        transcription=Transcription(compatible(speech.provider, providers, "transcription"), speech.model)
+        if speech
+        else None,
     )
+
+
+def _checked(tables: Json) -> ConfigFile:
+    try:
+        return ConfigFile.model_validate(tables)
+    except ValidationError as error:
+        raise SetupError(f"Mend the configuration ({CONFIG_FILE}, or else .env):\n{_faults(error)}") from None
 
 
 def _read(path: Path | None) -> Json:
@@ -151,7 +174,7 @@ def _agent(name: str, table: AgentTable, providers: Mapping[str, Provider]) -> A
         if wrong := [key for key in _NOT_FOR_HOLOWORLD if getattr(table, key)]:
             raise SetupError(
                 f"Remove {', '.join(wrong)} from agents.{name}: "
-                "a Holoworld agent's persona, model and tools are set at Holoworld."
+                "a Holoworld agent's persona, model, tools and knowledge are set at Holoworld."
             )
         if not table.agent_id:
             raise SetupError(f"agents.{name} needs agent_id: the last part of the agent's address at Holoworld.")

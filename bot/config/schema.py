@@ -66,6 +66,7 @@ class AgentTable(Table):
     context_tokens: int = Field(Agent.context_tokens, ge=500)
     idle_timeout: PositiveFloat = Agent.idle_timeout
     roles: tuple[str, ...] = ()
+    knowledge: tuple[str, ...] = ()
     extendable: bool = Agent.extendable
     price: RatesTable | None = None
     prices: dict[str, RatesTable] = {}
@@ -87,6 +88,40 @@ class McpTable(Table):
         return self
 
 
+class KnowledgeTable(Table):
+    """`[knowledge.NAME]`."""
+
+    path: str = ""
+    url: Url | None = None
+    link: Annotated[str, Field(pattern=r"^https?://\S+$")] = ""
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.path) == bool(self.url):
+            raise ValueError("give either `path` or `url`")
+        if self.link and self.url:
+            raise ValueError("`link` is for a `path`: a site's pages are cited under their own addresses")
+        return self
+
+
+class EmbeddingsTable(Table):
+    """`[embeddings]`."""
+
+    model_config = ConfigDict(str_strip_whitespace=False)  # a prefix ends in a space
+
+    model: str = Field(min_length=1)
+    provider: str = ""
+    query_prefix: str = ""
+    passage_prefix: str = ""
+
+
+class TranscriptionTable(Table):
+    """`[transcription]`."""
+
+    provider: str
+    model: str = Field(min_length=1)
+
+
 class ConfigFile(Table):
     """The file's top level."""
 
@@ -94,3 +129,6 @@ class ConfigFile(Table):
     providers: dict[str, ProviderTable] = {}
     agents: dict[str, AgentTable] = {}
     mcp: dict[str, McpTable] = {}
+    knowledge: dict[str, KnowledgeTable] = {}
+    embeddings: EmbeddingsTable | None = None
+    transcription: TranscriptionTable | None = None

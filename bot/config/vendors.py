@@ -1,6 +1,7 @@
 """What is known of each kind of provider, and the agents that the environment alone gives."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from pydantic import TypeAdapter, ValidationError
@@ -33,11 +34,13 @@ AGENT_VARIABLES = (
     "HOLOWORLD_AGENT_ID",
     "TOOLS",
     "VISION",
+    "KNOWLEDGE",
+    "TRANSCRIPTION_MODEL",
 )
 
 
-def tables_from(env: Mapping[str, str]) -> Json:
-    """The `providers` and `agents` tables that the environment stands for: one agent for each provider in it."""
+def tables_from(env: Mapping[str, str], file: Json) -> Json:
+    """A file that has no agents, with the tables that the environment stands for: an agent for each provider in it."""
     providers: Json = {}
     agents: Json = {}
 
@@ -69,7 +72,27 @@ def tables_from(env: Mapping[str, str]) -> Json:
         add("holoworld", "holoworld", agent_id=env["HOLOWORLD_AGENT_ID"])
     if not agents:
         add("demo", "demo", description="A scripted stand-in, not a model", tools=["calculator"])
-    return {"providers": providers, "agents": agents}
+    knowledge = _knowledge(env, is_demo="demo" in agents and not file.get("knowledge")) | file.get("knowledge", {})
+    for name in agents.keys() - {"holoworld"}:
+        agents[name]["knowledge"] = list(knowledge)
+    tables = {"providers": providers | file.get("providers", {}), "agents": agents, "knowledge": knowledge}
+    return _transcription(env, providers) | file | tables
+
+
+def _knowledge(env: Mapping[str, str], *, is_demo: bool) -> Json:
+    if "://" in (place := env.get("KNOWLEDGE", "")):
+        return {"knowledge": {"url": place}}
+    if place:
+        return {"knowledge": {"path": str(Path(place).expanduser().absolute())}}
+    return {"demo": {"path": str(Path(__file__).with_name("demo_pages"))}} if is_demo else {}
+
+
+def _transcription(env: Mapping[str, str], providers: Json) -> Json:
+    if "TRANSCRIPTION_MODEL" not in env:
+        return {}
+    if "openai" not in providers:
+        raise SetupError("TRANSCRIPTION_MODEL needs OPENAI_API_KEY or OPENAI_BASE_URL. Set one of them.")
+    return {"transcription": {"provider": "openai", "model": env["TRANSCRIPTION_MODEL"]}}
 
 
 def tool_names(text: str) -> list[str]:

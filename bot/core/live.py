@@ -9,7 +9,7 @@ from typing import Protocol
 from bot.domain.agents import Agent
 from bot.domain.calls import ToolCall
 from bot.domain.channels import ChannelRules
-from bot.domain.history import Activity, Conversation, Part, Text, Turn
+from bot.domain.history import Activity, Conversation, Part, Source, Text, Turn
 from bot.domain.phrases import Phrase, Remark
 from bot.domain.usage import ByModel, combined
 
@@ -39,6 +39,7 @@ class LiveTurn:
         self.placed = asyncio.Event()  # all its posts are there, so the next turn's can follow
         self.work: asyncio.Task[None] | None = None
         self.agent: Agent | None = None  # once it is being answered
+        self.offered: tuple[Source, ...] = ()  # the passages in its latest request
         self.stopped = False
         self.why_stopped = Phrase("Stopped.")
         self.abandoned = False  # there is nowhere left to show it

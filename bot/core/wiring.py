@@ -1,9 +1,13 @@
 """Puts the core together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bot.core.freshness import Freshness
+from bot.core.knowledge.filing import Filing
+from bot.core.knowledge.keeper import Keeper
+from bot.core.knowledge.library import Library
+from bot.core.knowledge.meaning import Meaning
 from bot.core.masking import Masker
 from bot.core.model.requests import Requests
 from bot.core.outbox import Outbox
@@ -19,8 +23,10 @@ from bot.core.services.channels import Channels
 from bot.core.services.controls import Controls
 from bot.core.services.conversations import Conversations
 from bot.core.services.eraser import Eraser
+from bot.core.services.findings import Findings
 from bot.core.services.helpdesk import Helpdesk
 from bot.core.services.history import History
+from bot.core.services.knowledge import Knowledge
 from bot.core.services.moderation import Moderation
 from bot.core.services.own_agents import OwnAgents
 from bot.core.services.review_queue import ReviewQueue
@@ -28,12 +34,14 @@ from bot.core.services.servers import Servers
 from bot.core.services.suspensions import Suspensions
 from bot.core.tasks import Tasks
 from bot.core.turn.dispatcher import Dispatcher
+from bot.core.turn.lookups import Lookups
 from bot.core.turn.responder import Responder
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import Saver
 from bot.core.turn.starts import Starts
 from bot.core.turn.tool_runs import ToolRuns
 from bot.domain.agents import Agent
+from bot.domain.knowledge import Embedder, Embeddings, KnowledgeSource, PageReader
 from bot.domain.money import PriceList
 from bot.domain.prompts import Backend
 from bot.domain.rules import Limits
@@ -55,6 +63,9 @@ class Core:
     channels: Channels
     own_agents: OwnAgents
     helpdesk: Helpdesk
+    knowledge: Knowledge
+    findings: Findings
+    keeper: Keeper
     suspensions: Suspensions
     eraser: Eraser
     access: Access
@@ -69,6 +80,15 @@ class Core:
     limits: Limits
 
 
+@dataclass(frozen=True)
+class KnowledgeParts:
+    """What the knowledge is made from."""
+
+    reader: PageReader
+    collections: Sequence[KnowledgeSource] = ()
+    embeddings: tuple[Embedder, Embeddings] | None = None
+
+
 def build_core(
     db: Database,
     backend: Backend,
@@ -78,6 +98,7 @@ def build_core(
     limits: Limits,
     masker: Masker,
     tasks: Tasks,
+    knowledge: KnowledgeParts,
 ) -> Core:
     access = Access(db, limits)
     agents = Agents(db, configured, backend, tasks)
@@ -88,16 +109,22 @@ def build_core(
     freshness = Freshness()
     outbox = Outbox(db)
     requests = Requests(backend)
-    prompts = PromptBuilder(db, Summariser(requests, masker))
+    filing = Filing(db, outbox, masker)
+    meaning = Meaning(db, *knowledge.embeddings, tasks) if knowledge.embeddings else None
+    keeper = Keeper(db, knowledge.reader, filing, meaning, knowledge.collections, tasks)
+    library = Library(db, keeper, meaning)
+    lookups = Lookups(db, library)
+    findings = Findings(db, library, masker)
+    prompts = PromptBuilder(db, Summariser(requests, masker), library)
     rounds = Rounds(saver, requests, prompts, masker)
-    tool_runs = ToolRuns(db, saver, toolbox, masker, limits, freshness, outbox)
-    responder = Responder(db, saver, agents, rounds, tool_runs, budgets, masker, freshness)
+    tool_runs = ToolRuns(db, saver, toolbox, masker, limits, freshness, outbox, lookups)
+    responder = Responder(db, saver, agents, rounds, tool_runs, budgets, masker, freshness, lookups)
     dispatcher = Dispatcher(db, Starts(agents), responder)
     servers = Servers(db, access, budgets, dispatcher, masker, limits)
 
     conversations = Conversations(db, access, agents, budgets, dispatcher, limits)
-    eraser = Eraser(db, access, dispatcher, tasks)
-    moderation = Moderation(db, access, agents, dispatcher, masker)
+    eraser = Eraser(db, access, dispatcher, keeper, tasks)
+    moderation = Moderation(db, access, agents, dispatcher, masker, findings)
     return Core(
         conversations=conversations,
         controls=Controls(db, access, conversations, dispatcher),
@@ -109,6 +136,9 @@ def build_core(
         channels=Channels(db, access, agents, servers),
         own_agents=OwnAgents(db, access, agents, masker),
         helpdesk=Helpdesk(db, access, outbox),
+        knowledge=Knowledge(db, access, library, keeper, filing, masker, tasks),
+        findings=findings,
+        keeper=keeper,
         suspensions=Suspensions(db, access, dispatcher, masker),
         eraser=eraser,
         access=access,

@@ -6,7 +6,7 @@ from functools import partial
 import discord
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import chat, controls, helpdesk, own_agents, privacy, queue, reviewing, searches
+from bot.discord_ui.commands import chat, controls, helpdesk, knowledge, own_agents, privacy, queue, reviewing, searches
 from bot.discord_ui.invocations import Frontend, Invocation, begin
 from bot.domain.records import Action
 from bot.domain.text import Json
@@ -19,6 +19,8 @@ _BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] =
     "handover": (Rank.MEMBER_OR_HELPER, helpdesk.hand_over),
     "resume": (Rank.MEMBER_OR_HELPER, helpdesk.bring_back),
     "draft": (Rank.MANAGER, own_agents.submit),
+    "learn": (Rank.MANAGER, knowledge.submit_message),
+    "unlearn": (Rank.MODERATOR, knowledge.press_unlearn),
     "erase": (Rank.ANYONE, privacy.press_erase),
     "purge": (Rank.MANAGER, privacy.press_erase_member),
     "details": (Rank.MEMBER_OR_MODERATOR, reviewing.press_details),

@@ -24,9 +24,13 @@ from bot.discord_ui.delivery.presenter import DiscordPresenter
 from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.wire import Wire
+from bot.discord_ui.hearing.fetching import patiently
 from bot.discord_ui.hearing.listener import Listener
 from bot.discord_ui.hearing.reactions import Reactions, is_a_thumbs_down
 from bot.discord_ui.invocations import Frontend
+from bot.discord_ui.knowledge.channels import Channels
+from bot.discord_ui.knowledge.news import News, is_in_a_forum
+from bot.discord_ui.knowledge.pages import Pages
 from bot.domain.errors import SetupError
 from bot.domain.rules import Shards
 from bot.parsing.parser import Parser
@@ -65,13 +69,16 @@ class Threadwise(discord.AutoShardedClient):
         self._barred = Barred(tasks)
         self._redraws = Redraws(core, db, self._rest, self._barred, tasks)
         self.listener = Listener(self, core, db, self._rest, self._notices, parser, tasks, settings.catch_up_minutes)
-        self._frontend = Frontend(core, self._rest, self._redraws, self._notices, self.listener.reader, tasks)
+        pages = Pages(self, core, self.listener.reader, parser)
+        self._frontend = Frontend(core, self._rest, self._redraws, self._notices, self.listener.reader, pages, tasks)
+        self._news = News(core)
         self._reactions = Reactions(self, core)
         self.tree = Commands(self, self._frontend)
         core.dispatcher.presenter = DiscordPresenter(
             self, core, db, self._rest, self._notices, self._redraws, self._barred, tasks
         )
         core.freshness.witness = self.listener.recheck
+        core.keeper.channels = Channels(self, core, pages, patiently(self._rest), self.listener.coverages)
 
     @property
     def connected(self) -> bool:
@@ -151,18 +158,24 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_message(self, message: discord.Message) -> None:
         self._tasks.spawn(self.listener.hear(message))
+        if is_in_a_forum(message):
+            self._tasks.spawn(self._news.of_message(message))
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if interaction.type in (discord.InteractionType.component, discord.InteractionType.modal_submit):
             self._tasks.spawn(on_press(self._frontend, interaction))
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
-        self._tasks.spawn(self.listener.intake.edit(event.message))
+        if event.message.author != self.user:
+            self._tasks.spawn(self._news.of_change(event.guild_id, event.message_id))
+            self._tasks.spawn(self.listener.intake.edit(event.message))
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
+        self._tasks.spawn(self._news.of_change(event.guild_id, event.message_id))
         self._tasks.spawn(self.listener.delete(event.channel_id, event.message_id))
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
+        self._tasks.spawn(self._news.of_change(event.guild_id, *event.message_ids))
         for message_id in event.message_ids:
             self._tasks.spawn(self.listener.delete(event.channel_id, message_id))
 
@@ -176,6 +189,7 @@ class Threadwise(discord.AutoShardedClient):
         if "applied_tags" in event.data:
             applied = list(map(int, event.data["applied_tags"]))
             self._tasks.spawn(self.listener.tags.note_ids(self.get_channel(event.parent_id), event.thread_id, applied))
+            self._tasks.spawn(self._news.of_post(event))
         state = event.data["thread_metadata"]
         if self._rest.is_own_change(event.thread_id, archived=state["archived"]):
             return
@@ -184,6 +198,9 @@ class Threadwise(discord.AutoShardedClient):
             if state["archived"] and self._core.dispatcher.running_in(event.thread_id):
                 self._rest.note_archived(event.thread_id)
             self._tasks.spawn(self._core.dispatcher.drop_queue(event.thread_id))
+
+    async def on_guild_channel_pins_update(self, channel: discord.abc.GuildChannel, last_pin: object) -> None:
+        self._tasks.spawn(self._core.knowledge.note_pins(channel.guild.id, channel.id))
 
     async def on_guild_channel_update(self, before: discord.abc.GuildChannel, after: discord.abc.GuildChannel) -> None:
         self._tasks.spawn(check_readers(self._core, after.guild))
@@ -211,10 +228,12 @@ class Threadwise(discord.AutoShardedClient):
             self._barred.release_all_in(after.guild)
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
+        self._tasks.spawn(self._core.knowledge.note_gone(event.guild_id, event.thread_id))
         self._tasks.spawn(self.listener.intake.delete_place(event.guild_id, event.thread_id))
 
     async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
         self._tasks.spawn(self.listener.intake.delete_place(channel.guild.id, channel.id))
+        self._tasks.spawn(self._core.knowledge.note_gone(channel.guild.id, channel.id))
         self._tasks.spawn(self._core.channels.forget(channel.guild.id, channel.id))
 
     async def on_guild_remove(self, guild: discord.Guild) -> None:

@@ -23,6 +23,14 @@ class Provider:
 
 
 @dataclass(frozen=True)
+class Transcription:
+    """The model that turns speech into text."""
+
+    provider: Provider
+    model: str
+
+
+@dataclass(frozen=True)
 class Agent:
     """A model with its instructions, its tools and its limits, under a name that members can pick."""
 
@@ -46,6 +54,7 @@ class Agent:
     price: Price | None = None  # of each of its models that has none of its own
     prices: Mapping[str, Price] = field(default_factory=dict)  # by model
     extendable: bool = True
+    knowledge: tuple[str, ...] = ()  # the names of the owner's collections
     role_id: int = 0  # which a server asks for on top of `roles`
 
     @property
@@ -54,7 +63,7 @@ class Agent:
 
     @property
     def takes_instructions(self) -> bool:
-        """And tools. A Holoworld agent has its own."""
+        """And tools and knowledge. A Holoworld agent has its own."""
         return self.provider.kind != "holoworld"
 
     def offers(self, model: str) -> bool:

@@ -10,6 +10,7 @@ from bot.domain.markdown import CODE, without_code
 
 Paginate = Callable[[Text], list[str]]  # how a front end spreads a text over its posts
 _MARK = re.compile(r"\[\^?(\d{1,3}(?: ?[,–-] ?\d{1,3})*)\]")
+_TILDE_BLOCK = re.compile(r"^ *~~~.*?(?:^ *~~~|\Z)", re.MULTILINE | re.DOTALL)
 _RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
 _LINK_IN_PARENTHESES = re.compile(r"\(\[[^\[\]\n]{0,200}\]\((\S{1,2000}?)\)\)(?!\))")
 # A link at the end of the text may still be arriving.
@@ -37,10 +38,15 @@ def sources_of(turn: Turn) -> list[Source]:
     return sorted(cited, key=lambda source: source.number)
 
 
+def cites_a_passage(turn: Turn) -> bool:
+    given = {number for lookup in turn.lookups for number in lookup.numbered}
+    return any(source.number in given for source in sources_of(turn))
+
+
 def cited_by_number(text: str, offered: Iterable[Source]) -> list[Source]:
     """The sources to which the text refers as [1], [1, 2] or [1-3], outside of code."""
     numbers: set[int] = set()
-    for mark in _MARK.findall(without_code(text)):
+    for mark in _MARK.findall(without_code(_TILDE_BLOCK.sub("", text))):
         for first, last in _RANGE.findall(mark):
             numbers.update(range(int(first), int(last or first) + 1))
     return [source for source in offered if source.number in numbers]

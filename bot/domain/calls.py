@@ -48,6 +48,7 @@ class ToolCall:
     decided_by: int = 0
     grantable: bool = False  # it waits under the server's own rule, so it can be allowed for the whole thread
     hidden: bool = False
+    quiet: bool = False  # it has no card and no record
     files: tuple[File, ...] = ()
     pictures: tuple[File, ...] = ()  # scaled copies of those that a provider made, for models to see
 

@@ -10,6 +10,7 @@ class Answers(StrEnum):
 
     MENTIONS = "mentions"
     EVERYTHING = "everything"
+    CITED = "cited"  # the same, but an answer that cites no passage is not shown
 
 
 @dataclass(frozen=True)

@@ -60,3 +60,11 @@ class RequestRefused(ProviderError):
     def __init__(self, text: str, *, about_pictures: bool = False, transient: bool = False) -> None:
         super().__init__(text, transient=transient)
         self.about_pictures = about_pictures
+
+
+class SourceFailure(ThreadwiseError):
+    """A source of knowledge cannot be read now. The text completes "It was not read: …"."""
+
+
+class SourceGone(SourceFailure):
+    """What a source stood for has been deleted."""

@@ -260,6 +260,19 @@ class Omission(StrEnum):
 
 
 @dataclass(frozen=True)
+class Lookup:
+    """The passages that one search gave a turn. They are numbered in this order."""
+
+    passage_ids: tuple[int, ...]
+    first_number: int = 1
+    query: str = ""  # empty for the search of the question itself
+
+    @property
+    def numbered(self) -> dict[int, int]:
+        return dict(enumerate(self.passage_ids, self.first_number))
+
+
+@dataclass(frozen=True)
 class Turn:
     """One answer of the agent, to all of one member's messages that were waiting for one."""
 
@@ -280,7 +293,9 @@ class Turn:
     attempts: int = 0
     hidden: bool = False  # by a moderator, in which case its text has been left out
     omitted: Mapping[Omission, int] = field(default_factory=dict)  # from every turn up to this id, for this model
-    activity: Activity = Activity.WORKING  # not stored
+    lookups: tuple[Lookup, ...] = ()
+    activity: Activity = Activity.WORKING  # this and the next are not stored
+    material: str = ""  # the passages that a prompt gives ahead of its question
 
     @property
     def running(self) -> bool:
@@ -297,6 +312,11 @@ class Turn:
     @property
     def calls(self) -> list[ToolCall]:
         return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    @property
+    def cards(self) -> list[ToolCall]:
+        """The calls that people are shown."""
+        return [call for call in self.calls if not call.quiet]
 
     @property
     def texts(self) -> list[Text]:

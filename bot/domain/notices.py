@@ -12,6 +12,7 @@ class NoticeKind(StrEnum):
     PLAIN = "plain"
     REPLY = "reply"  # to the message whose id it has
     HANDOVER = "handover"  # it pings the role among its values
+    LEARNED = "learned"  # its thread has entered the knowledge
 
 
 @dataclass(frozen=True)

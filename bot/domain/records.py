@@ -1,9 +1,11 @@
 """What moderators review: tool calls and exchanges, with all that has been done about them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 from bot.domain.calls import ToolCall
+from bot.domain.knowledge import Passage
 from bot.domain.phrases import Phrase
 
 MAX_NOTE = 200  # characters of a note or a reason
@@ -34,6 +36,14 @@ class Review:
     note: str = ""
 
 
+@dataclass(frozen=True)
+class LookedUp:
+    """One search of the knowledge. A passage that has since left it, or the viewer's reach, is None."""
+
+    query: str
+    passages: Mapping[int, Passage | None]  # by number
+
+
 @dataclass(frozen=True, kw_only=True)
 class Circumstances:
     """What every record has. Its question and its reply are empty once they have been deleted."""
@@ -58,6 +68,7 @@ class Circumstances:
     reported: bool = False
     reviewed: bool = False
     reviews: tuple[Review, ...] = ()
+    looked_up: tuple[LookedUp, ...] = ()  # only when a moderator opens it
 
     @property
     def has_open_report(self) -> bool:
@@ -95,3 +106,12 @@ class Change:
     guild_id: int
     member_id: int  # who did it, or 0 for a warning of the bot's own
     what: Phrase
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A question that the knowledge did not answer well."""
+
+    question: str
+    link: str
+    reasons: frozenset[str]

@@ -13,7 +13,8 @@ from bot.domain.text import Json
 
 # The core offers these itself, wherever they apply.
 HAND_OVER = "hand_over"
-CORE_TOOLS = (HAND_OVER,)
+SEARCH_KNOWLEDGE = "search_knowledge"
+CORE_TOOLS = (HAND_OVER, SEARCH_KNOWLEDGE)
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Tool:
     schema: Json
     run: Callable[[Json, TurnContext], Awaitable[Output]]
     optional: bool = False  # the owner has not listed it, so the model may not take tools at all
+    quiet: bool = False  # its calls get no card and no record
+    reads_only: bool = False  # so a call that a restart has cut short can run again
 
 
 class Toolbox(Protocol):

@@ -9,7 +9,7 @@ import logging
 import re
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import lru_cache
 from typing import Concatenate
@@ -19,6 +19,7 @@ import asyncpg
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.rules import Shards
 from bot.engines.common import PATIENCE, VERSION_TABLE, is_a_beginning, pending_migrations, storable
+from bot.engines.ranking import Mirror
 from bot.store.database import P, Row, Scan, SearchIndex, Sql, T
 
 log = logging.getLogger(__name__)
@@ -88,6 +89,7 @@ class Postgres:
         self._shards = shards
         self._writer = writer
         self._writing = asyncio.Lock()
+        self._mirror = Mirror(self)
         self._readers: asyncio.LifoQueue[_Connection | None] = asyncio.LifoQueue(_READERS)
         for _ in range(_READERS):
             self._readers.put_nowait(None)
@@ -131,8 +133,12 @@ class Postgres:
         async with self._writing:
             return await _patiently(attempt)
 
+    async def rank(self, terms: Sequence[str], source_ids: Collection[int], limit: int) -> dict[int, float]:
+        return await self._mirror.rank(terms, source_ids, limit)
+
     async def scrub(self, *, urgent: bool = True) -> None:
         """Autovacuum reuses the space of deleted rows. The server's files and its log are its administrator's."""
+        await self._mirror.scrub()
 
     async def hold_shards(self) -> None:
         async def ping() -> None:
@@ -162,6 +168,7 @@ class Postgres:
         readers = [self._readers.get_nowait() for _ in range(self._readers.qsize())]
         for connection in filter(None, [*readers, self._writer]):
             connection.raw.terminate()
+        await self._mirror.close()
 
     async def _connected_writer(self) -> _Connection:
         if self._writer.raw.is_closed():

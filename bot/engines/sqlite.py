@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Concatenate
@@ -15,11 +15,12 @@ from bot.domain.errors import StorageError
 from bot.domain.rules import Shards
 from bot.engines import sqlite_files
 from bot.engines.common import PATIENCE, is_a_beginning, storable
+from bot.engines.ranking import ranked
 from bot.store.database import P, Row, Scan, SearchIndex, Sql, T
 
 log = logging.getLogger(__name__)
 _READERS = 3
-_INDEXES = ("exchange_index", "call_index")
+_INDEXES = ("exchange_index", "call_index", "passage_index")
 _INDEXED_BEGINNING = 4  # the longest `prefix` of those indexes
 _TOO_MANY_WORDS = 50
 _MERGE_PAGES = 200
@@ -87,11 +88,8 @@ class Sqlite:
             self._readers.put_nowait(reader)
 
     async def read(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
-        reader = await self._readers.get()
-        try:
+        async with self._reader() as reader:
             return await self._patiently(lambda: query(reader, *args, **kw))
-        finally:
-            self._readers.put_nowait(reader)
 
     async def write(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
         async def transaction() -> T:
@@ -106,6 +104,10 @@ class Sqlite:
 
         async with self._writing:
             return await self._patiently(transaction)
+
+    async def rank(self, terms: Sequence[str], source_ids: Collection[int], limit: int) -> dict[int, float]:
+        async with self._reader() as reader:
+            return await self._patiently(lambda: ranked(reader.raw, terms, source_ids, limit))
 
     async def scrub(self, *, urgent: bool = True) -> None:
         asked_at = time.monotonic()
@@ -124,6 +126,14 @@ class Sqlite:
                 return
             await asyncio.sleep(1)
         log.warning("A long reader keeps erased data in the database's journal until the next checkpoint.")
+
+    @asynccontextmanager
+    async def _reader(self) -> AsyncIterator[_Connection]:
+        reader = await self._readers.get()
+        try:
+            yield reader
+        finally:
+            self._readers.put_nowait(reader)
 
     async def _merge(self, index: str) -> None:
         """Deleted words stay in an index until its segments are merged. Small steps let other writes in between."""

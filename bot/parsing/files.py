@@ -4,10 +4,12 @@ import re
 
 from bot.domain.calls import File
 from bot.domain.history import Attachment
+from bot.domain.knowledge import Page
 from bot.parsing.parser import Parser, Unreadable
 from bot.parsing.worker.reading import LONGEST_SIDE, Reading
 
 MAX_BYTES = 20_000_000
+TOO_LARGE = f"it is larger than {MAX_BYTES // 10**6} MB"
 MAX_TEXT = 2_000_000  # characters that are kept of one file: its start and its end
 _IMAGE = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*"
@@ -45,3 +47,17 @@ async def read_picture(parser: Parser, name: str, data: bytes) -> File:
 
 async def read_document(parser: Parser, data: bytes) -> Reading:
     return Reading.from_json(await parser.parse("document", data, MAX_TEXT))
+
+
+async def read_page(parser: Parser, path: str, data: bytes) -> Page:
+    """A file as a page of the knowledge, under its path."""
+    name = path.rpartition("/")[2]
+    if len(data) > MAX_BYTES:
+        return Page(path, "", problem=TOO_LARGE)
+    if is_picture(data):
+        return Page(path, "", problem="it is a picture")
+    try:
+        cut = await parser.cut(data, name, kind="html" if name.lower().endswith((".html", ".htm")) else "file")
+    except Unreadable as reason:
+        return Page(path, "", problem=str(reason))
+    return Page(path, "", cut.title, chunks=cut.chunks, problem=cut.problem)

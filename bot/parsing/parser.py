@@ -1,37 +1,52 @@
 """Runs the worker, a few at a time and within a time limit."""
 
 import asyncio
-import os
-import sys
-from pathlib import Path
-from subprocess import DEVNULL, PIPE
+from dataclasses import dataclass
 from typing import Literal
 
+from bot.domain.knowledge import Chunk
 from bot.parsing import worker
+from bot.parsing.resident import Resident, start_worker
 from bot.parsing.worker import Unreadable
 
-__all__ = ["Parser", "Unreadable"]
+__all__ = ["Cut", "Parser", "Unreadable"]
 SECONDS = 20
+
+PageKind = Literal["file", "html", "message"]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A page of the knowledge, in pieces."""
+
+    title: str
+    chunks: tuple[Chunk, ...]
+    links: tuple[str, ...]
+    problem: str  # why that is not all of it
+    is_listing: bool  # a sitemap
 
 
 class Parser:
-    """Starts a worker process for each file."""
+    """Starts a worker process for each file of a member's, and keeps one for the pages of the knowledge."""
 
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(2)
+        self._cutter = Resident("pages", idle_seconds=10)
+
+    async def aclose(self) -> None:
+        await self._cutter.close()
+
+    async def cut(self, data: bytes, name: str, *, url: str = "", kind: PageKind = "file") -> Cut:
+        """`name` serves as the title of a page that has none. Raises Unreadable."""
+        answer = await self._cutter.ask({"kind": kind, "name": name, "url": url}, data, seconds=3 * SECONDS)
+        chunks = tuple(Chunk(*chunk) for chunk in answer["chunks"])
+        return Cut(answer["title"], chunks, tuple(answer["links"]), answer["problem"], answer["is_listing"])
 
     async def parse(self, kind: Literal["document", "image", "html"], data: bytes, limit: int) -> bytes:
         """Raises Unreadable, with a reason that completes "It was not read: …"."""
         try:
             async with asyncio.timeout(3 * SECONDS), self._slots, asyncio.timeout(SECONDS):
-                process = await asyncio.create_subprocess_exec(
-                    *(sys.executable, "-m", "worker", kind, str(limit)),
-                    cwd=Path(__file__).parent,
-                    env=os.environ | {"PYTHONSAFEPATH": ""},  # so that it is found there
-                    stdin=PIPE,
-                    stdout=PIPE,
-                    stderr=DEVNULL,
-                )
+                process = await start_worker(kind, str(limit))
                 try:
                     output, _ = await process.communicate(data)
                 finally:

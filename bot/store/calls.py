@@ -27,6 +27,9 @@ _PROGRESS = replacing(
 
 
 async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall) -> None:
+    if call.quiet:  # it may have got a row while its name was still arriving
+        await sql.execute("DELETE FROM tool_calls WHERE id = ?", call.id)
+        return
     saved = await insert(
         sql,
         "tool_calls",

@@ -51,6 +51,12 @@ async def solve(sql: Sql, case_id: int) -> bool:
     return bool(await sql.execute("UPDATE cases SET solved_at = ? WHERE id = ? AND solved_at = 0", new_id(), case_id))
 
 
+async def solved_in(sql: Sql, guild_id: int, channel_id: int) -> set[int]:
+    """Those that were solved without the forum's tag."""
+    query = "SELECT id FROM cases WHERE guild_id = ? AND channel_id = ? AND solved_at <> 0 AND tagged = 0"
+    return {row["id"] for row in await sql.fetch(query, guild_id, channel_id)}
+
+
 async def differs_in_tag(sql: Sql, case_id: int, *, tagged: bool) -> bool:
     return bool(await sql.fetch("SELECT 1 FROM cases WHERE id = ? AND tagged <> ?", case_id, tagged))
 

@@ -61,6 +61,9 @@ class Database(Protocol):
     async def write(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
         """Run a query function as one transaction, after the writes before it. An outage makes it run again."""
 
+    async def rank(self, terms: Sequence[str], source_ids: Collection[int], limit: int) -> dict[int, float]:
+        """The passages of these sources that hold any of the terms, each with its BM25 score, from the best."""
+
     async def scrub(self, *, urgent: bool = True) -> None:
         """Remove the traces that deleted rows have left in the engine's own files.
 

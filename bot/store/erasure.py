@@ -62,9 +62,8 @@ async def delete_unanswered(sql: Sql, guild_id: int, member_id: int, turn_ids: C
 
 
 async def guilds(sql: Sql) -> list[int]:
-    return [
-        row["guild_id"] for row in await sql.fetch("SELECT DISTINCT guild_id FROM conversations WHERE guild_id > 0")
-    ]
+    rows = await sql.fetch("SELECT guild_id FROM conversations UNION SELECT guild_id FROM sources")
+    return [row["guild_id"] for row in rows if row["guild_id"] > 0]
 
 
 async def turn_shown_in(sql: Sql, post_id: int) -> int:
@@ -98,6 +97,7 @@ async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
 async def leave_guild(sql: Sql, guild_id: int) -> None:
     await calls.erase_provider_files(sql, "guild_id = ?", guild_id)
     await channels.forget_server(sql, guild_id)
+    await sql.execute("DELETE FROM sources WHERE guild_id = ?", guild_id)
     await records.remove(sql, "exchanges", "guild_id = ?", guild_id)
     for table in ("conversations", "channels", "preferences", "log_entries", "notices", "leftovers", "cases"):
         await sql.execute(f"DELETE FROM {table} WHERE guild_id = ?", guild_id)

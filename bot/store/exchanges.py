@@ -75,6 +75,10 @@ async def watch(sql: Sql, guild_id: int, turn_id: int, texts: Iterable[str]) -> 
         await log_entries.touch(sql, guild_id, turn_id)
 
 
+async def mark_uncited(sql: Sql, turn_id: int, *, uncited: bool) -> None:
+    await sql.execute("UPDATE exchanges SET uncited = ? WHERE id = ?", uncited, turn_id)
+
+
 async def lose_thread(sql: Sql, conversation_id: int) -> None:
     """The words go with their thread. That one of its exchanges was marked stays."""
     for row in await sql.fetch("SELECT id FROM exchanges WHERE conversation_id = ?", conversation_id):

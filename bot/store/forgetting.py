@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bot.domain.ids import DAY, new_id, time_of
-from bot.store import calls, conversations, exchanges, leftovers, log_entries, quotes, records
+from bot.store import calls, conversations, exchanges, leftovers, log_entries, pages, quotes, records
 from bot.store.database import Row, Sql, insert
 from bot.store.erasure import BLANK_MESSAGE
 
@@ -36,6 +36,7 @@ async def forget(sql: Sql, member_id: int, guild_id: int | None = None) -> None:
     await insert(sql, "erasures", member_id=member_id, id=new_id(), guild_id=guild_id)
     await _erase_calls(sql, f"member_id = ? AND {here}", member_id)
     await quotes.remove(sql, f"author_id = ? AND {_of_its_messages(guild_id)}", member_id)
+    await pages.outdate(sql, f"author_id = ? AND {here}", member_id)
     for statement in (
         f"DELETE FROM attachments WHERE message_id IN ({own_messages})",
         f"DELETE FROM quotes WHERE message_id IN ({own_messages})",
@@ -80,6 +81,7 @@ async def _erase_turn(sql: Sql, turn: Row) -> None:
     await leftovers.add_unfinished_posts(sql, turn_id)
     await sql.execute(
         """UPDATE turns SET erased = 1, delivered = 1, state = 'stopped', parts = '[]', notice = '', remarks = '[]',
+        lookups = '[]',
         asker_id = 0, asker_name = '', asker_roles = '', payer_id = 0, payer_roles = '' WHERE id = ?""",
         turn_id,
     )

@@ -6,11 +6,12 @@ from dataclasses import asdict
 from itertools import accumulate
 
 from bot.domain.answers import Paginate, cited_by_number
-from bot.domain.calls import ToolCall
+from bot.domain.calls import CallState, ToolCall
 from bot.domain.history import Block, Break, Citation, Opaque, Part, Source, Text
 from bot.domain.text import Json
 
 ERASED: Json = {"text": ""}  # empty text keeps the later parts in their positions
+_OF_A_QUIET_CALL = ("id", "name", "key", "arguments", "result", "state")  # which has no row of its own
 _GAP = "\n\n"
 HOLDS_SUMMARY = """parts LIKE '%"is_summary": true%'"""
 
@@ -25,6 +26,8 @@ def encode(part: Part) -> Json:
             citations = [asdict(citation) for citation in part.citations]
             blocks = [asdict(block) for block in part.blocks]
             return {"text": part.text} | _given(citations=citations, blocks=blocks)
+        case ToolCall() if part.quiet:
+            return {"quiet": {name: getattr(part, name) for name in _OF_A_QUIET_CALL}}
         case ToolCall():
             return {"call": part.id}
         case Opaque():
@@ -37,6 +40,8 @@ def encode(part: Part) -> Json:
 def decode(stored: Json, calls: Mapping[int, ToolCall]) -> Part:
     if "call" in stored:
         return calls.get(stored["call"], Text(""))
+    if "quiet" in stored:
+        return ToolCall(**stored["quiet"] | {"state": CallState(stored["quiet"]["state"])}, quiet=True)
     if "opaque" in stored:
         return Opaque(stored["opaque"], stored["key"], stored.get("bound_to", ""), stored.get("is_summary", False))
     if "break" in stored:

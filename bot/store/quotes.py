@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from bot.domain.history import Member, Outline, Quote, QuoteKind
-from bot.store import attachments, conversations
+from bot.store import attachments, conversations, pages
 from bot.store.database import Sql, insert, marks
 
 _WITH_THEIR_MESSAGES = """SELECT q.*, m.conversation_id, m.turn_id
@@ -81,4 +81,7 @@ async def remove(sql: Sql, condition: str, *arguments: object) -> None:
 
 
 async def remove_those_of_turn(sql: Sql, turn_id: int) -> None:
-    await remove(sql, "source_id IN (SELECT id FROM posts WHERE turn_id = ?)", turn_id)
+    """The knowledge may hold a copy too."""
+    its_posts = "(SELECT id FROM posts WHERE turn_id = ?)"
+    await remove(sql, f"source_id IN {its_posts}", turn_id)
+    await pages.outdate(sql, f"message_id IN {its_posts}", turn_id)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 from bot.domain.calls import ToolCall
-from bot.domain.history import Member, Omission, Turn, TurnState
+from bot.domain.history import Lookup, Member, Omission, Turn, TurnState
 from bot.domain.phrases import Phrase, Remark
 from bot.domain.text import Json
 from bot.domain.usage import ByModel, Usage, estimated
@@ -44,6 +44,7 @@ def progress(turn: Turn) -> Json:
         "tokens": turn.tokens,
         "usage": json.dumps({model: asdict(usage) for model, usage in turn.usage.items()}),
         "omitted": json.dumps(dict(turn.omitted)),
+        "lookups": json.dumps([asdict(lookup) for lookup in turn.lookups], ensure_ascii=False),
     }
 
 
@@ -68,7 +69,12 @@ def turn_in(row: Row, stored_parts: list[Json], calls: Mapping[int, ToolCall]) -
         attempts=row["attempts"],
         hidden=bool(row["hidden"]),
         omitted={Omission(kind): until for kind, until in json.loads(row["omitted"]).items()},
+        lookups=lookups_in(row),
     )
+
+
+def lookups_in(row: Row) -> tuple[Lookup, ...]:
+    return tuple(Lookup(**own | {"passage_ids": tuple(own["passage_ids"])}) for own in json.loads(row["lookups"]))
 
 
 def usage_in(row: Row) -> ByModel:

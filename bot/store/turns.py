@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bot.domain.answers import cites_a_passage
 from bot.domain.calls import ToolCall
-from bot.domain.history import Conversation, Member, Turn, TurnState
+from bot.domain.history import Conversation, Lookup, Member, Turn, TurnState
 from bot.domain.ids import LAST_ID
 from bot.domain.usage import ByModel
 from bot.store import calls, conversations, exchanges, log_entries, messages, parts, quotes, turn_rows
@@ -128,6 +129,11 @@ async def drop_unseen(sql: Sql, turn: Turn) -> None:
         await sql.execute(query, turn.conversation_id)
 
 
+async def lookups_of(sql: Sql, turn_id: int) -> tuple[Lookup, ...]:
+    row = await first(sql, "SELECT lookups FROM turns WHERE id = ?", turn_id)
+    return turn_rows.lookups_in(row) if row else ()
+
+
 async def usage_of(sql: Sql, turn_id: int) -> ByModel:
     row = await first(sql, "SELECT usage, tokens, model FROM turns WHERE id = ?", turn_id)
     return turn_rows.usage_in(row) if row else {}
@@ -149,6 +155,8 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: 
             await calls.save(sql, conversation, turn, replace(call, files=(), pictures=()))
     if saved and not turn.running:
         await exchanges.refresh(sql, turn.id)
+        if turn.lookups and turn.state is TurnState.DONE and not cites_a_passage(turn):
+            await exchanges.mark_uncited(sql, turn.id, uncited=True)
     return bool(saved)
 
 
@@ -162,6 +170,7 @@ async def supersede(sql: Sql, old: Turn, new: Turn) -> Turn:
     query = "UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = ?"
     await sql.execute(query, new.id, old.conversation_id, old.id)
     await exchanges.refresh(sql, old.id)
+    await exchanges.mark_uncited(sql, old.id, uncited=False)
     await exchanges.add(sql, new.id)
     return replace(old, state=TurnState.REPLACED, parts=())
 

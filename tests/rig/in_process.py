@@ -14,13 +14,14 @@ from bot.backends.client import Backends, http_client
 from bot.backends.prices import ListPrices
 from bot.core.masking import Masker
 from bot.core.tasks import Tasks
-from bot.core.wiring import Core, build_core
+from bot.core.wiring import Core, KnowledgeParts, build_core
 from bot.domain import prompts
 from bot.domain.agents import Agent, Provider
 from bot.domain.audit import Viewer, Visibility
 from bot.domain.channels import ChannelRules
 from bot.domain.history import Attachment, Conversation, Member, Message, Turn
 from bot.domain.ids import new_id
+from bot.domain.knowledge import Embedder, Embeddings, KnowledgeSource
 from bot.domain.places import Addressee, Intent, Place, PlaceKind
 from bot.domain.prompts import Event, Prompt, TextDelta, UsageReport
 from bot.domain.records import Action, Record
@@ -29,6 +30,7 @@ from bot.domain.tools import Tool
 from bot.domain.usage import Usage
 from bot.engines.urls import open_database
 from bot.parsing.parser import Parser
+from bot.sources.reader import SourceReader
 from bot.store import conversations, history, turns
 from bot.store.database import Database
 from bot.tools.calculator import calculator
@@ -111,6 +113,7 @@ class Chat:
     tasks: Tasks
     model: ScriptedModel = field(default_factory=ScriptedModel)
     place: Place = field(default_factory=new_thread)
+    parser: Parser = field(default_factory=Parser)
     core: Core = field(init=False)
     _build: Callable[[], Core] | None = None
 
@@ -121,6 +124,8 @@ class Chat:
         *,
         query: str = "",
         limits: Limits | None = None,
+        collections: Sequence[KnowledgeSource] = (),
+        embeddings: tuple[Embedder, Embeddings] | None = None,
         **settings: object,
     ) -> None:
         """It may be called again, as after a change of the configuration."""
@@ -131,8 +136,9 @@ class Chat:
         tools = Tools([function_tool(calculator), *offered], {}, [])
         backend: prompts.Backend = self.backends if dialect else self.model
         masker = Masker([API_KEY])
+        parts = KnowledgeParts(SourceReader(self.parser, lambda address: True), collections, embeddings)
         self._build = lambda: build_core(
-            self.db, backend, ListPrices(), tools, agents, limits or Limits(), masker, self.tasks
+            self.db, backend, ListPrices(), tools, agents, limits or Limits(), masker, self.tasks, parts
         )
         self.core = self._build()
 
@@ -217,7 +223,8 @@ async def chatting(database_url: str) -> AsyncIterator[Chat]:
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         db = await stack.enter_async_context(open_database(database_url))
         backends = Backends(await stack.enter_async_context(http_client()), Parser())
-        stack.push_async_callback(tasks.close)
         chat = Chat(db, backend, f"http://127.0.0.1:{runner.addresses[0][1]}", backends, tasks)
+        stack.push_async_callback(chat.parser.aclose)
+        stack.push_async_callback(tasks.close)
         stack.push_async_callback(chat.close)
         yield chat

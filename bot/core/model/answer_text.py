@@ -20,7 +20,7 @@ class AnswerText:
     """The part of a TurnBuilder that deals with text."""
 
     def __init__(self, live: LiveTurn, masker: Masker) -> None:
-        self.offered: tuple[Source, ...] = ()
+        self.offered = live.offered
         self._live = live
         self._masker = masker
         self._first_part = len(live.turn.parts)

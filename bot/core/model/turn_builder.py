@@ -1,7 +1,7 @@
 """Builds up a turn from the events of one request."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import assert_never
 
@@ -32,6 +32,7 @@ from bot.domain.prompts import (
     UsageReport,
 )
 from bot.domain.text import as_text, clean, clip, estimate_tokens, json_object, json_value
+from bot.domain.tools import Tool, wire_name
 
 MAX_REPLY = 200_000  # characters of text and arguments in one response
 MAX_CALLS = 100  # in one turn
@@ -41,12 +42,12 @@ MAX_PROVIDER_RESULT = 200_000
 class TurnBuilder:
     """Everything that a model writes passes through here, so that secrets are masked before anything keeps them."""
 
-    def __init__(self, live: LiveTurn, masker: Masker, tool_names: Mapping[str, str], prompt_tokens: int) -> None:
+    def __init__(self, live: LiveTurn, masker: Masker, tools: Sequence[Tool], prompt_tokens: int) -> None:
         self.ending: Ending | None = None
         self.meter = Meter(live.turn.model, prompt_tokens)
         self._live = live
         self._masker = masker
-        self._tool_names = tool_names
+        self._tools = {wire_name(tool.name): tool for tool in tools}
         self._first_part = len(live.turn.parts)
         self._text = AnswerText(live, masker)
         self._files = MadeFiles(live, masker)
@@ -170,9 +171,11 @@ class TurnBuilder:
             live.add(ToolCall(self._calls[delta.key][0], "", clean(delta.key), started_at=time.time()))
         call_id, arguments = self._calls[delta.key]
         call = live.call(call_id)
-        name = self._tool_names.get(delta.name) or self._masker.mask(clip(delta.name, 300)) or "unnamed"
+        tool = self._tools.get(delta.name)
+        name = tool.name if tool else self._masker.mask(clip(delta.name, 300)) or "unnamed"
+        quiet = bool(tool and tool.quiet and not delta.by_provider)
         text = call.arguments + arguments.feed(delta.arguments)
-        live.put(replace(call, name=name, arguments=text, by_provider=delta.by_provider))
+        live.put(replace(call, name=name, arguments=text, by_provider=delta.by_provider, quiet=quiet))
         return is_new
 
     def _take_result(self, result: CallResult) -> None:

@@ -71,7 +71,7 @@ class Agents:
         self._db = db
         self._backend = backend
         self._tasks = tasks
-        self._fetches: TTLCache[str, asyncio.Task[None]] = TTLCache(len(configured), LIST_SECONDS)
+        self._fetches: TTLCache[str, asyncio.Task[None]] = TTLCache(len(configured) + 1, LIST_SECONDS)
         self._listed: dict[str, list[str]] = {}
 
     async def roster(self, guild_id: int) -> Roster:

@@ -8,8 +8,9 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from bot.core.knowledge.library import Library
 from bot.core.live import LiveTurn
-from bot.core.prompt import excerpts, omissions, speakers
+from bot.core.prompt import excerpts, material, omissions, speakers
 from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent
 from bot.core.prompt.summaries import Summariser, summary_tokens
 from bot.domain.agents import Agent
@@ -55,7 +56,8 @@ def system_text(agent: Agent, conversation: Conversation) -> str:
 class PromptBuilder:
     """Fits a conversation's history into a prompt, by shortening results and then summarising."""
 
-    def __init__(self, db: Database, summariser: Summariser) -> None:
+    def __init__(self, db: Database, summariser: Summariser, library: Library) -> None:
+        self._library = library
         self._db = db
         self._summariser = summariser
 
@@ -79,12 +81,33 @@ class PromptBuilder:
         question = next((message for message in asked if message.id == live.turn.question_id), asked[-1])
         if fixed + size([question]) > base.agent.context_tokens:
             raise Refusal(TOO_LONG)
-        room = budget - fixed - size([*asked, shorten(live.turn, None)])
+        past, current = await self._with_passages(live, base.agent, conversation, past, budget - fixed - size(asked))
+        room = budget - fixed - size([*asked, shorten(current, None)])
         if past and (crowded or size(_view(conversation, past)) > room):
             conversation = await self._compact(live, base, conversation, past, budget, room, crowded)
         earlier = _view(conversation, past)
-        kept = _squeeze(live, earlier, asked, question, budget - fixed)
-        return replace(base, history=tuple(speakers.with_notes(conversation, kept, base.agent.name)))
+        kept = _squeeze(live, current, earlier, asked, question, budget - fixed)
+        noted = speakers.with_notes(conversation, kept, base.agent.name)
+        return replace(base, history=tuple(material.ahead_of_their_questions(noted)))
+
+    async def _with_passages(
+        self, live: LiveTurn, agent: Agent, conversation: Conversation, past: list[Entry], room: int
+    ) -> tuple[list[Entry], Turn]:
+        """The past and the running turn. Who may read a passage is asked anew for each request."""
+        ids = material.ids_in([*(entry for entry in past if turn_of(entry) > conversation.trimmed_until), live.turn])
+        if not ids:
+            live.offered = ()
+            return past, live.turn
+        among = await self._library.open_to(agent, conversation.guild_id, conversation.channel_id)
+        found = await self._library.fetch(among, ids)
+        lookups = tuple(own if own.query else material.within(own, found, room / 2) for own in live.turn.lookups)
+        if lookups != live.turn.lookups:
+            if not material.ids_in([replace(live.turn, lookups=lookups)]):
+                live.remark("This agent has no room for passages from the knowledge.")
+            live.turn = replace(live.turn, lookups=lookups)
+        live.offered = material.as_sources(live.turn, found)
+        past = [material.filled(entry, found) if isinstance(entry, Turn) else entry for entry in past]
+        return past, material.filled(live.turn, found)
 
     async def _compact(
         self,
@@ -196,19 +219,21 @@ def _view(conversation: Conversation, past: Sequence[Entry]) -> list[Entry]:
     for entry in past:
         if turn_of(entry) > conversation.summary_until:
             limit = OLD_RESULT if turn_of(entry) <= conversation.trimmed_until else None
-            view.append(shorten(entry, limit) if isinstance(entry, Turn) else entry)
+            if isinstance(entry, Turn):
+                entry = shorten(replace(entry, material="") if limit else entry, limit)
+            view.append(entry)
     return view
 
 
 def _squeeze(
-    live: LiveTurn, earlier: list[Entry], asked: list[Message], question: Message, room: int
+    live: LiveTurn, current: Turn, earlier: list[Entry], asked: list[Message], question: Message, room: int
 ) -> tuple[Entry, ...]:
     """The whole history. If the running turn is itself too big, its results give way, then all but the question."""
-    turn = shorten(live.turn, None)
+    turn = shorten(current, None)
     limit = max([OLD_RESULT, *(len(call.result) for call in turn.calls)])
     excess = size([*earlier, *asked]) - room
     while excess + size([turn]) > 0 and limit >= OLD_RESULT:
-        turn = shorten(live.turn, limit)
+        turn = shorten(current, limit)
         limit = limit * 3 // 4
     excess += size([turn])
     kept: list[Entry] = []

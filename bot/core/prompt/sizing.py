@@ -22,6 +22,7 @@ def size(entries: Iterable[Entry]) -> int:
         else:
             copied = {part.call_key for part in entry.parts if isinstance(part, Opaque)}
             total += sum(_part_size(part, copied) for part in entry.parts)
+            total += _FRAMING + estimate_tokens(entry.material) if entry.material else 0
     return total
 
 

@@ -12,6 +12,7 @@ from bot.domain.errors import ProviderError
 from bot.domain.history import Entry, Member, Message
 from bot.domain.prompts import Cause, Prompt
 from bot.domain.text import clip, estimate_tokens
+from bot.domain.tools import SEARCH_KNOWLEDGE
 
 _INSTRUCTIONS = (
     "Summarise this conversation for an assistant who will continue it. Keep who said what, facts, names, figures, "
@@ -45,7 +46,7 @@ class Summariser:
 
     async def _write(self, live: LiveTurn, prompt: Prompt) -> str:
         draft = LiveTurn(live.conversation, replace(live.turn, parts=(), usage={}))  # which nobody is shown
-        builder = TurnBuilder(draft, self._masker, {}, prompt_size(prompt))
+        builder = TurnBuilder(draft, self._masker, (), prompt_size(prompt))
         try:
             await self._requests.ask(live, prompt, builder)
         finally:
@@ -72,7 +73,8 @@ def _batches(entries: Sequence[Entry], tokens: int) -> list[str]:
 def _line(entry: Entry) -> str:
     if isinstance(entry, Message):
         return entry.spoken
-    calls = (f"[{call.name}: {clip(call.query, 200)} -> {call.result}]" for call in entry.calls)
+    its_own = (call for call in entry.calls if call.name != SEARCH_KNOWLEDGE)  # a passage may have to be erased
+    calls = (f"[{call.name}: {clip(call.query, 200)} -> {call.result}]" for call in its_own)
     return " ".join([f"The agent {entry.agent}:", *calls, entry.text])
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from cachetools import TTLCache
 
+from bot.core.knowledge.keeper import Keeper
 from bot.core.policy.access import Access, Rank
 from bot.core.tasks import Tasks
 from bot.core.turn.dispatcher import Dispatcher
@@ -21,7 +22,8 @@ from bot.store.database import Database, Sql
 class Eraser:
     """Erases what is stored, and stops the running turns that this upsets."""
 
-    def __init__(self, db: Database, access: Access, dispatcher: Dispatcher, tasks: Tasks) -> None:
+    def __init__(self, db: Database, access: Access, dispatcher: Dispatcher, keeper: Keeper, tasks: Tasks) -> None:
+        self._keeper = keeper
         self._tasks = tasks
         self._db = db
         self._access = access
@@ -62,7 +64,7 @@ class Eraser:
             await self._db.write(erasure.leave_guild, guild_id)
         elif ids or is_quoted:
             await self._db.write(erasure.delete_conversations, [*ids, channel_id])
-        if ids:
+        if ids or channel_id is None:
             self._tasks.spawn(self._db.scrub(urgent=False))
 
     async def leave_if(self, has_left: Callable[[int], bool]) -> None:
@@ -98,6 +100,7 @@ class Eraser:
                 await self._dispatcher.withdraw(live)
             elif live.id in turn_ids:
                 live.abandon()  # what an outage has held back must not come out now
+        self._keeper.look_now()  # for what others wrote on the same pages
         await self._db.scrub()
 
     async def prune(self, shards: Shards, days: int) -> None:

@@ -7,6 +7,7 @@ from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.policy.access import Access, Rank
 from bot.core.policy.agents import Agents
+from bot.core.services.findings import Findings
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.audit import Viewer, Visibility
 from bot.domain.calls import CallState, ToolCall
@@ -41,6 +42,7 @@ class Moderation:
     _agents: Agents
     _dispatcher: Dispatcher
     _masker: Masker
+    _findings: Findings
 
     async def open(self, viewer: Viewer, subject_id: int) -> Record:
         await self._access.check(viewer.actor, Rank.MODERATOR)
@@ -54,7 +56,7 @@ class Moderation:
             return record
         if not isinstance(record, CallRecord):
             raise Refusal("This is for moderators.")
-        return replace(record, call=record.call.public(), reply="", reviews=())
+        return replace(record, call=record.call.public(), reply="", reviews=(), looked_up=())
 
     async def for_the_log(self, subject_id: int) -> Record | Change | None:
         record = await self._db.read(records.get, subject_id)
@@ -166,7 +168,7 @@ class Moderation:
         place = (record.guild_id, record.channel_id, record.conversation_id)
         if not visibility.covers(*place, private=record.private, asker_id=record.member_id):
             raise Gone("This is from a place that you cannot view, or whose history you may not read.")
-        return self._masked(record)
+        return replace(self._masked(record), looked_up=await self._findings.looked_up(visibility, record.turn_id))
 
     async def _open_call(self, viewer: Viewer, call_id: int) -> CallRecord:
         record = await self.open(viewer, call_id)

@@ -41,6 +41,8 @@ def _part_markdown(part: Part) -> list[str]:
     match part:
         case Text():
             return [readable(part)]
+        case ToolCall() if part.quiet:
+            return []
         case ToolCall():
             call = part.public()
             return [f"**Tool: {call.name}** ({call.state})", _fenced(call.query), _fenced(call.result)]
@@ -82,6 +84,8 @@ def _part_json(part: Part) -> Json | None:
     match part:
         case Text():
             return {"text": readable(part)} if part.text else None
+        case ToolCall() if part.quiet:
+            return None
         case ToolCall():
             call = part.public()
             return {"tool": call.name, "arguments": call.arguments, "result": call.result, "state": call.state}

@@ -14,10 +14,12 @@ from bot.core.policy.budgets import Budgets
 from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
 from bot.core.turn import veil
+from bot.core.turn.lookups import Lookups
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import Saver
 from bot.core.turn.tool_runs import ToolRuns
 from bot.domain.calls import CallState, ToolCall
+from bot.domain.channels import Answers
 from bot.domain.errors import ProviderError, Refusal, StorageError, ThreadwiseError
 from bot.domain.history import Activity, Break, Omission, Part, Text, Turn, TurnState
 from bot.domain.ids import time_of
@@ -51,6 +53,7 @@ class Responder:
     budgets: Budgets
     masker: Masker
     freshness: Freshness
+    lookups: Lookups
 
     async def respond(self, live: LiveTurn) -> None:
         """Bring the turn to an ending and store it. If this is cancelled, the stored turn stays open for a restart."""
@@ -101,10 +104,16 @@ class Responder:
             check_not_paused(await self.db.read(servers.rules, live.conversation.guild_id), time_of(live.id))
         if not live.turn.calls:
             await self.budgets.reserve(live, agent)
-        if live.veiled:
+        if live.veiled and live.here.answers is not Answers.CITED:
             await veil.lift(self.db, live)
+        if not live.turn.calls:
+            await self.freshness.ensure(live.conversation)
+            await self.lookups.look_up_question(live, agent)
+        if live.veiled and not any(lookup.passage_ids for lookup in live.turn.lookups):
+            return
         bare = Prompt(agent, live.turn.model, system_text(agent, live.conversation), ())
         base = await self.tools.equip(bare, live)
+        was_veiled = live.veiled
 
         ending = None if live.turn.calls else await self._ask(live, base)
         while (due := _due(live.turn)) or (ending and ending.cause is Cause.PAUSE):
@@ -114,13 +123,16 @@ class Responder:
                 )
             await self.tools.run(live, base, due)
             live.add(Break())
+            if was_veiled:
+                base = await self.tools.equip(bare, live)
             ending = await self._ask(live, base)
         _check_ending(live, ending)
 
     async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
         await self.freshness.ensure(live.conversation)
         try:
-            ending = await self.rounds.ask(live, base)
+            async with veil.lifted_by_a_citation(self.db, live):
+                ending = await self.rounds.ask(live, base)
         except ProviderError:
             _cancel_open_calls(live, "an error")
             raise

@@ -18,7 +18,6 @@ from bot.core.turn.saving import Saver
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
 from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
 from bot.domain.prompts import Ending, Prompt
-from bot.domain.tools import wire_name
 from bot.domain.usage import estimated
 
 log = logging.getLogger(__name__)
@@ -112,8 +111,7 @@ class Rounds:
         return True
 
     async def _read(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
-        tool_names = {wire_name(tool.name): tool.name for tool in prompt.tools}
-        builder = TurnBuilder(live, self.masker, tool_names, prompt_size(prompt))
+        builder = TurnBuilder(live, self.masker, prompt.tools, prompt_size(prompt))
         await self.requests.ask(live, prompt, builder, save=lambda: self.saver.save(live))
         return builder.ending
 

@@ -12,6 +12,7 @@ from bot.core.masking import Masker
 from bot.core.outbox import Outbox
 from bot.core.policy.handovers import hand_over_tool
 from bot.core.tasks import wait_at_most
+from bot.core.turn.lookups import Lookups
 from bot.core.turn.saving import Saver
 from bot.domain.agents import Agent, server_tool_name
 from bot.domain.calls import CallState, ToolCall
@@ -51,6 +52,7 @@ class ToolRuns:
         limits: Limits,
         freshness: Freshness,
         outbox: Outbox,
+        lookups: Lookups,
     ) -> None:
         self._db = db
         self._saver = saver
@@ -58,12 +60,14 @@ class ToolRuns:
         self._masker = masker
         self._limits = limits
         self._freshness = freshness
+        self._lookups = lookups
         self._hand_over = hand_over_tool(outbox)
 
     async def equip(self, prompt: Prompt, live: LiveTurn) -> Prompt:
         """Offer the agent's tools and those of the place, except what the server denies."""
         agent = prompt.agent
         of_the_place = [self._hand_over] if live.here.helpers and agent.takes_instructions else []
+        of_the_place += [self._lookups.tool(live, agent)] if live.turn.lookups else []
         if not (agent.tools or agent.server_tools or of_the_place):
             return prompt
         rules = await self._db.read(servers.rules, live.conversation.guild_id)
@@ -71,6 +75,11 @@ class ToolRuns:
         ours = [tool for tool in await self._toolbox.select(agent.tools) if tool.name not in theirs]
         taken = {*theirs, *(tool.name for tool in ours)}
         ours += [tool for tool in of_the_place if tool.name not in taken]
+        # A call that waits for a moderator needs its card.
+        ours = [replace(tool, quiet=False) if rules.rule_for(tool.name, agent) is Rule.ASK else tool for tool in ours]
+        if live.veiled:
+            ours = [tool for tool in ours if tool.quiet]
+            theirs = {}
         return replace(
             prompt,
             tools=tuple(tool for tool in ours if rules.rule_for(tool.name, agent) is not Rule.DENY),
@@ -130,6 +139,7 @@ class ToolRuns:
         return rule
 
     async def _await_approval(self, live: LiveTurn, call_id: int, *, grantable: bool) -> None:
+        live.put(replace(live.call(call_id), quiet=False))
         if live.conversation.guild_id == DIRECT:
             raise _NotRun(
                 CallState.DENIED, "This tool needs a moderator's approval, which a direct message cannot get."

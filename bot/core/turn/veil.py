@@ -1,9 +1,17 @@
 """An answer that nobody has asked for shows no sign of life until it is sure to be wanted."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from bot.core.live import LiveTurn
+from bot.domain.answers import cited_by_number, cites_a_passage
 from bot.domain.history import Handover
+from bot.domain.markdown import without_code
 from bot.store import conversations
 from bot.store.database import Database, Sql
+
+_WATCH_SECONDS = 0.2
 
 
 async def lift(db: Database, live: LiveTurn) -> None:
@@ -12,6 +20,34 @@ async def lift(db: Database, live: LiveTurn) -> None:
         live.unveil()
     else:
         live.stop()
+
+
+@asynccontextmanager
+async def lifted_by_a_citation(db: Database, live: LiveTurn) -> AsyncIterator[None]:
+    """Spans one request of a turn that may still be veiled."""
+
+    async def watch() -> None:
+        while not cited_by_number(_settled(live.turn.text), live.offered):
+            await asyncio.sleep(_WATCH_SECONDS)
+        await lift(db, live)
+
+    if not live.veiled:
+        yield
+        return
+    watching = asyncio.create_task(watch())
+    try:
+        yield
+    finally:
+        watching.cancel()
+        await asyncio.gather(watching, return_exceptions=True)
+    if live.veiled and cites_a_passage(live.turn):
+        await lift(db, live)
+
+
+def _settled(text: str) -> str:
+    """Without the end of its last line, if that may yet turn out to be code."""
+    before, _, last_line = without_code(text).rpartition("\n")
+    return f"{before}\n{last_line.partition('`')[0]}"
 
 
 async def _come_forward(sql: Sql, conversation_id: int) -> bool:

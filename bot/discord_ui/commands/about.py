@@ -16,8 +16,8 @@ In my threads you need no mention, and in others you do. I read text, PDF and Of
 `/usage` your tokens for today
 
 When an agent uses a tool, a card shows what it asked and what it got. **Details** shows all of it, and **Report** \
-sends it to the moderators, who have `/audit` and `/server`. To report a reply, pick **Apps → Report** on it, or \
-react with 👎.
+sends it to the moderators, who have `/audit`, `/server` and `/knowledge`. To report a reply, pick **Apps → Report** \
+on it, or react with 👎.
 -# What you write to me is stored and sent to the agent's provider, as can be what you reply or link to and the \
 messages just above your mention. Moderators can search questions, replies and tool calls."""
 

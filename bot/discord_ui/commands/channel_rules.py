@@ -22,6 +22,7 @@ Settable = discord.TextChannel | discord.ForumChannel | discord.CategoryChannel 
 _WHAT_IS_ANSWERED = {
     Answers.MENTIONS: "Outside my own threads, I answer only when mentioned or replied to.",
     Answers.EVERYTHING: "I answer every new post, and every message that is not addressed to another member.",
+    Answers.CITED: "I answer new posts and messages unasked only if my answer cites the knowledge.",
 }
 
 
@@ -44,7 +45,7 @@ async def _offer_tags(interaction: discord.Interaction, typed: str) -> list[Choi
 @app_commands.describe(
     channel="A text channel, a forum, or a whole category",
     agent="Who answers new threads there",
-    answers="Only mentions, or everything",
+    answers="Only mentions, everything, or unasked only what the knowledge answers",
     locked="Members cannot pick another agent or model there",
     helpers="The role that is pinged when someone asks for a person",
     solved_tag="The forum's tag for solved posts, unless it is named Solved",
@@ -55,7 +56,7 @@ async def channel(
     interaction: discord.Interaction,
     channel: Settable,
     agent: str | None = None,
-    answers: Literal["mentions", "everything"] | None = None,
+    answers: Literal["mentions", "everything", "cited"] | None = None,
     locked: bool | None = None,
     helpers: discord.Role | None = None,
     solved_tag: Range[str, 1, 50] | None = None,
@@ -104,6 +105,10 @@ async def faults(invocation: Invocation, place: object, here: ChannelRules) -> l
     elif here.agent and (agents[here.agent].roles or agents[here.agent].role_id):
         others = "get no answer" if here.locked else "get another agent"
         found.append(f"Its agent is limited to roles. Members without them {others}.")
+    if here.answers is Answers.CITED and isinstance(place, discord.TextChannel | discord.ForumChannel):
+        agent = agents.get(here.agent or "") or next(iter(agents.values()))
+        if not await invocation.core.findings.open_to(agent, place.guild.id, place.id):
+            found.append("Its agent has no knowledge that it may use there, so it answers nothing unasked.")
     if here.helpers and (fault := permissions.why_no_ping(place, here.helpers)):
         found.append(f"The helpers are <@&{here.helpers}>. {fault}")
     forum = place.parent if isinstance(place, discord.Thread) else place

@@ -40,6 +40,8 @@ async def solve(invocation: Invocation, target: str = "") -> None:
         invocation.frontend.redraws.look_now()
     else:
         await invocation.reply("This thread is already solved.")
+    actor = invocation.actor
+    await invocation.core.knowledge.note_post(actor.guild_id, invocation.place, by=actor, solved=True)
     if why_not := await _tag(invocation):
         await invocation.reply(f"{_NOT_TAGGED}: {why_not}")
 

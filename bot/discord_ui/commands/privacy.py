@@ -27,7 +27,7 @@ token counts; and the record of reports, suspensions and moderators' actions.
 and what is posted in the threads themselves."""
 _WHAT_GOES = """\
 **Erased now:** messages and files, the answers and tool calls that they led to, summaries that drew on them, \
-and their quotes in the moderators' log."""
+their words in a server's knowledge, and their quotes in the moderators' log."""
 _WARNING = f"""\
 **Erase what I have stored of you?** This covers every server and direct message, and cannot be undone.
 {_WHAT_GOES}

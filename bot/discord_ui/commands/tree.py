@@ -6,15 +6,15 @@ import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import about, audit, chat, controls, helpdesk, privacy, reviewing, server
+from bot.discord_ui.commands import about, audit, chat, controls, helpdesk, knowledge, privacy, reviewing, server
 from bot.discord_ui.invocations import Frontend, begin, invocation_of
 
 COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] = (
     *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
     *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget),
-    *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group, server.group),
+    *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group, server.group, knowledge.group),
 )
-MESSAGE_COMMANDS = (reviewing.report,)
+MESSAGE_COMMANDS = (reviewing.report, knowledge.add_message)
 
 
 class Commands(app_commands.CommandTree[discord.Client]):

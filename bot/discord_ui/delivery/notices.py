@@ -96,6 +96,9 @@ class Notices:
         match notice.kind:
             case NoticeKind.PLAIN | NoticeKind.REPLY:
                 return Post(text)
+            case NoticeKind.LEARNED:
+                remove = Button("Remove from the knowledge", "unlearn", notice.channel_id)
+                return Post(f"-# 📚 {text} What you edit or delete here changes there too.", rows=((remove,),))
             case NoticeKind.HANDOVER:
                 (role_id,) = (
                     value.role_id for value in notice.phrase.values.values() if isinstance(value, RoleMention)

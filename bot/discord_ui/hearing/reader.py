@@ -87,7 +87,7 @@ class Reader:
         if source.author == self._client.user and not stored:
             wrote_it = await self._history.agent_of(source.id)
             author = Member(author.id, "you" if wrote_it in ("", agent) else f'another agent, "{wrote_it}"')
-            text = _answer_in(source)
+            text = answer_in(source)
         else:
             await self.wording.learn_names_in(source)
             text = self.words_in(source, is_copy=bool(stored) and is_from_a_webhook(source))
@@ -120,7 +120,7 @@ class Reader:
                     yield _Upload(0, name, 0, partial(self._client.http.get_from_cdn, url))
 
     async def _file(self, upload: _Upload, asker_id: int) -> list[Attachment]:
-        problem = f"it is larger than {files.MAX_BYTES // 10**6} MB"
+        problem = files.TOO_LARGE
         if upload.size <= files.MAX_BYTES:
             try:
                 # One at a time for each member, so that nobody's files hold up everyone's.
@@ -133,7 +133,7 @@ class Reader:
         return [Attachment(upload.id, upload.name, problem=problem)]
 
 
-def _answer_in(post: discord.Message) -> str:
+def answer_in(post: discord.Message) -> str:
     """Cards stay out of quotes, where a moderator could no longer hide them."""
     return "\n".join(line for line in post.content.split("\n") if not line.startswith("-# ")).strip() or "[a tool call]"
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.discord_ui.render.cards import attachable, card, decision_buttons, files_of, status_of, title_of
+from bot.discord_ui.render.knowledge import lookups_in_words
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Button, Post, code_block, fit, inert, weight
 from bot.domain.calls import CallState, File, ToolCall
@@ -59,6 +60,9 @@ def record_embed(record: Record, *, quotes: bool = True) -> Json:
         fields = [_question_field(record), *fields, *_reply_field(record)]
     else:
         lines.append("Not everyone here may read that thread, so **Details** has the question and the reply.")
+    if record.looked_up and quotes:
+        looked_up = code_block(lookups_in_words(record.looked_up, with_text=False), 600, lines=10, mark=_CUT)
+        fields.append({"name": "Looked up", "value": looked_up})
     if record.reviews:
         fields.append({"name": "Moderation", "value": _reviews_in_words(record.reviews)})
     if isinstance(record, CallRecord) and record.call.by_provider:
@@ -99,6 +103,8 @@ def details_post(record: Record) -> Post:
         for number, call in enumerate(record.calls, 1):
             sections[f"Tool call {number}"] = "\n\n".join([call.name, *_sections_of(call).values()])
         sections |= reply
+    if record.looked_up:
+        sections["Looked up"] = lookups_in_words(record.looked_up, with_text=True)
     if record.guild_id > 0:
         heading += f"\n{links(record)}"
     blocks = [f"**{title}**\n{code_block(text, 1600)}" for title, text in sections.items()]

@@ -79,7 +79,7 @@ class Renderer:
         for position, part in enumerate(turn.parts):
             pages = []
             match part:
-                case ToolCall():
+                case ToolCall() if not part.quiet:
                     if cards and not share_a_post([*cards.values(), part]):
                         posts.append(self._cards_post(cards))
                         cards = {}
@@ -88,7 +88,7 @@ class Renderer:
                     final = not turn.running or position < len(turn.parts) - 1
                     text = with_readable_maths(readable(part), final=final)
                     pages = self._passage(position, text).update(text, final=final, room=room)
-                case Text() | Opaque() | Break():
+                case Text() | ToolCall() | Opaque() | Break():
                     pass
             if cards and pages:
                 posts.append(self._cards_post(cards))

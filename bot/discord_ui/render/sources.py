@@ -20,12 +20,12 @@ def source_lines(sources: Sequence[Source]) -> list[str]:
 
 def _described(source: Source) -> str:
     """The link is named after its site, because a page chooses its own title."""
-    link = _link(source.url)
-    title = inert(source.title or ("" if link else source.url), 80)
+    link = link_to(source.url)
+    title = inert(source.title or ("" if link else source.url), 140)
     return " · ".join(filter(None, (title, link)))
 
 
-def _link(url: str) -> str:
+def link_to(url: str) -> str:
     try:
         address = urlsplit(url)
     except ValueError:

@@ -1,7 +1,11 @@
-"""`python -m worker KIND LIMIT` turns the bytes on its input into a smaller picture, a page's text, or a document."""
+"""`python -m worker KIND LIMIT` turns the bytes on its input into a smaller picture, a page's text, or a document.
+
+Without LIMIT, it stays and answers one request after another: for `pages` of the knowledge, or for `embeddings`.
+"""
 
 import sys
 from contextlib import suppress
+from importlib import import_module
 
 from . import REFUSED, Unreadable
 
@@ -24,13 +28,19 @@ def parse(kind: str, data: bytes, limit: int) -> bytes:
 
 
 def main() -> None:
-    if sys.platform != "win32":
+    kind = sys.argv[1]
+    if sys.platform != "win32" and kind != "embeddings":
         import resource
 
         with suppress(ValueError, OSError):  # macOS refuses this limit
             resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, _MEMORY))
+    if len(sys.argv) == 2:
+        from .serving import serve
+
+        serve(import_module(f"{__package__}.{kind}").answer)
+        return
     try:
-        sys.stdout.buffer.write(parse(sys.argv[1], sys.stdin.buffer.read(), int(sys.argv[2])))
+        sys.stdout.buffer.write(parse(kind, sys.stdin.buffer.read(), int(sys.argv[2])))
     except Unreadable as reason:
         print(reason)
         sys.exit(REFUSED)

@@ -27,6 +27,13 @@ def get_message(call: Call) -> Json:
     return _fetched(call, call.message())
 
 
+def pins(call: Call) -> Json:
+    stored = call.world.messages[call.channel()["id"]].values() if call.may(May.READ_HISTORY) else ()
+    items = [{"pinned_at": m["timestamp"], "message": _fetched(call, m)} for m in reversed(stored) if m["pinned"]]
+    items = [item for item in items if item["pinned_at"] < call.query.get("before", "9")]
+    return {"items": items[:50], "has_more": len(items) > 50}
+
+
 def create_message(call: Call) -> Json:
     world, channel = call.world, call.channel()
     call.require_sending()
@@ -101,6 +108,7 @@ ROUTES: Routes = [
     ("POST", "/channels/{channel}/typing", typing),
     ("GET", "/channels/{channel}/messages", history),
     ("POST", "/channels/{channel}/messages", create_message),
+    ("GET", "/channels/{channel}/messages/pins", pins),
     ("GET", _MESSAGE, get_message),
     ("PATCH", _MESSAGE, edit_message),
     ("DELETE", _MESSAGE, delete_message),

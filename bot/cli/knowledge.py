@@ -1,0 +1,116 @@
+"""`knowledge sync` and `knowledge search`. Neither needs Discord, and both work beside a running bot."""
+
+import asyncio
+import json
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from rich.console import Console
+
+from bot.app import open_for_the_terminal
+from bot.cli.terminal import harmless
+from bot.config.load import Config
+from bot.core.knowledge.keeper import Progress
+from bot.core.wiring import Core
+from bot.domain.errors import ProviderError, SetupError
+from bot.domain.knowledge import OWNER, KnowledgeSource, Passage
+from bot.domain.text import one_line
+
+_PROBLEMS_SHOWN = 20
+_MODEL_SECONDS = 600
+_NONE = "There is no knowledge. Set KNOWLEDGE, or add a [knowledge.NAME] table to threadwise.toml."
+
+
+async def sync(config: Config) -> bool:
+    """True if every source was read."""
+    console = Console(highlight=False, soft_wrap=True, markup=False)
+    async with _opened(config) as core:
+        for warning in config.warnings:
+            console.print(warning, style="yellow")
+        stored = await core.knowledge.all_sources()
+        if not stored:
+            console.print(_NONE)
+        return all([await sync_one(core, source, console) for source in stored])
+
+
+async def sync_one(core: Core, source: KnowledgeSource, console: Console) -> bool:
+    name = harmless(source.name) + (f" (server {source.guild_id})" if source.guild_id != OWNER else "")
+    progress = Progress()
+    problem = ""
+
+    shown = 0
+
+    def show(now: Progress) -> None:
+        nonlocal shown
+        status.update(f"{name}: {_in_words(now)}".replace("[", "\\["))
+        if not console.is_terminal and now.read + now.embedded >= shown + 1000:
+            shown = now.read + now.embedded
+            console.print(f"{name}: {_in_words(now)}…")
+
+    def count_vectors(count: int) -> None:
+        progress.embedded += count
+        show(progress)
+
+    with console.status("") as status:
+        if not source.kind.is_in_discord:  # the running bot keeps those
+            progress = await core.keeper.sync(source, show)
+        try:
+            await core.keeper.embed(source, count_vectors)
+        except ProviderError as error:
+            problem = f"{name} is searched by its words alone. {error}"
+    stock = await core.knowledge.stock_of(source)
+    console.print(f"{name}: {stock.source.pages:,} pages, {stock.source.passages:,} passages ({_in_words(progress)}).")
+    for key, why in list(stock.problems.items())[:_PROBLEMS_SHOWN]:
+        console.print(harmless(f"  {key}: {why}"), style="yellow")
+    if len(stock.problems) > _PROBLEMS_SHOWN:
+        console.print(
+            f"  and {len(stock.problems) - _PROBLEMS_SHOWN:,} more that were not read in full", style="yellow"
+        )
+    if stock.source.problem:
+        problem = f"{name} was not read in full, and keeps its old pages: {stock.source.problem}."
+    if problem:
+        console.print(harmless(core.masker.mask(problem)), style="red")
+    return not problem
+
+
+async def search(config: Config, text: str | None, top: int, *, as_json: bool) -> None:
+    """Among all of the owner's collections. Without a text, each line of the input is one."""
+
+    async def answer(question: str) -> None:
+        hits = await core.findings.search(among, question, top, _MODEL_SECONDS)
+        print(json.dumps({"hits": list(map(_as_json, hits))}) if as_json else _listed(hits), flush=True)
+
+    async with _opened(config) as core:
+        for source in await core.knowledge.sources_of(OWNER):
+            if not source.synced_at:
+                await sync_one(core, source, Console(stderr=True, highlight=False, markup=False))
+        among = await core.knowledge.sources_of(OWNER)
+        if not among:
+            raise SetupError(_NONE)
+        if text is not None:
+            return await answer(text)
+        while line := await asyncio.to_thread(sys.stdin.buffer.readline):
+            await answer(line.decode("utf-8-sig", "replace"))
+        return None
+
+
+@asynccontextmanager
+async def _opened(config: Config) -> AsyncIterator[Core]:
+    async with open_for_the_terminal(replace(config, mcp={}, agents={})) as core:  # which starts no tool
+        await core.keeper.settle()
+        yield core
+
+
+def _in_words(progress: Progress) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in vars(progress).items() if count) or "nothing to read"
+
+
+def _as_json(hit: Passage) -> dict[str, object]:
+    return {"source": hit.key, "title": hit.heading, "text": hit.text, "score": hit.score}
+
+
+def _listed(hits: Sequence[Passage]) -> str:
+    blocks = (f"[{n}] {hit.heading} ({hit.key})\n    {one_line(hit.text, 300)}" for n, hit in enumerate(hits, 1))
+    return harmless("\n".join(blocks) or "Nothing was found.") + "\n"

@@ -1,0 +1,1 @@
+"""Keeps the knowledge fresh, and searches it."""

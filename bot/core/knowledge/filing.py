@@ -1,0 +1,59 @@
+"""Stores a page that has been read, within the server's limits and without words that have gone meanwhile."""
+
+import asyncio
+from dataclasses import replace
+
+from cachetools import TTLCache
+
+from bot.core.masking import Masker
+from bot.core.outbox import Outbox
+from bot.domain.errors import SourceFailure, SourceGone
+from bot.domain.ids import new_id
+from bot.domain.knowledge import MAX_PAGES, MAX_PASSAGES, OWNER, Chunk, KnowledgeSource, Page
+from bot.domain.notices import Notice, NoticeKind
+from bot.domain.phrases import Phrase
+from bot.store import messages, notices, pages, sources
+from bot.store.database import Database, Sql
+from bot.store.passages import Indexed
+
+FULL = f"a server's knowledge can have {MAX_PAGES:,} pages and {MAX_PASSAGES:,} passages. Remove a source first"
+_LEARNED = Phrase("This post is solved, so agents in this server can now answer from it, without anyone's name.")
+
+
+class Filing:
+    """The only writer of passages."""
+
+    def __init__(self, db: Database, outbox: Outbox, masker: Masker) -> None:
+        self._db = db
+        self._outbox = outbox
+        self._masker = masker
+        self._changed_at: TTLCache[int, int] = TTLCache(20_000, 3600)  # by message
+
+    def note_change(self, message_id: int) -> None:
+        """A page that holds this message may be on its way in."""
+        self._changed_at[message_id] = new_id()
+
+    async def file(self, source: KnowledgeSource, page: Page) -> None:
+        """Raises SourceFailure."""
+        chunks = await asyncio.to_thread(self._indexed, page)
+        page = replace(page, title=self._masker.mask(page.title), url=self._masker.mask(page.url))
+        await (self._outbox if page.is_news else self._db).write(self._store, source, page, chunks)
+
+    def _indexed(self, page: Page) -> list[Indexed]:
+        return [Indexed.of(Chunk(*map(self._masker.mask, (own.heading, own.text)))) for own in page.chunks]
+
+    async def _store(self, sql: Sql, source: KnowledgeSource, page: Page, chunks: list[Indexed]) -> None:
+        if await sources.get(sql, source.id) is None:
+            raise SourceGone("it has been removed")
+        for message_id, author_id in page.authors:
+            has_changed = self._changed_at.get(message_id, 0) > page.read_at
+            if has_changed or not await messages.readable(sql, source.guild_id, author_id, message_id):
+                return await pages.mark_due(sql, source.id, page.key, vouched_until=page.vouched_until)
+        is_new = await pages.save(sql, source.id, page, chunks)
+        if source.guild_id != OWNER:
+            page_count, passage_count = await sources.holdings(sql, source.guild_id)
+            if page_count > MAX_PAGES or passage_count > MAX_PASSAGES:
+                raise SourceFailure(FULL)
+        if is_new and page.is_news:
+            await notices.add(sql, Notice(new_id(), source.guild_id, int(page.key), _LEARNED, NoticeKind.LEARNED))
+        return None

@@ -1,0 +1,212 @@
+"""Keeps the stored pages in step with their sources."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+
+from cachetools import TTLCache
+
+from bot.core.knowledge.filing import Filing
+from bot.core.knowledge.meaning import Meaning
+from bot.core.tasks import Locks, Tasks, log_failure, wait_at_most
+from bot.domain.errors import ProviderError, SourceFailure, SourceGone, StorageError
+from bot.domain.ids import DAY, new_id, time_of
+from bot.domain.knowledge import OWNER, ChannelReader, Finding, KnowledgeSource, Known, Page, PageReader, SourceKind
+from bot.domain.rules import Shards
+from bot.store import pages, sources
+from bot.store.database import Database
+
+log = logging.getLogger(__name__)
+
+FOLDER_SECONDS = 300
+RETRY_SECONDS = 3600  # after a failure
+_LOOK_SECONDS = 20
+_AT_ONCE = 3
+_REST_SECONDS = 15  # for a page that could not be read again
+
+
+@dataclass
+class Progress:
+    """How far one sync has come."""
+
+    read: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    embedded: int = 0
+
+
+class Keeper:
+    """Syncs whole sources on a schedule, and single pages when they have changed in Discord."""
+
+    def __init__(
+        self,
+        db: Database,
+        reader: PageReader,
+        filing: Filing,
+        meaning: Meaning | None,
+        configured: Sequence[KnowledgeSource],
+        tasks: Tasks,
+    ) -> None:
+        self.channels: ChannelReader | None = None
+        self._db = db
+        self._reader = reader
+        self._filing = filing
+        self._meaning = meaning
+        self._configured = configured
+        self._tasks = tasks
+        self._wanted = asyncio.Event()
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._syncing: dict[int, asyncio.Task[None]] = {}
+        self._refreshing: dict[tuple[int, str], asyncio.Task[None]] = {}
+        self._resting: TTLCache[tuple[int, str], bool] = TTLCache(10_000, _REST_SECONDS)
+        self._embedding: asyncio.Task[None] | None = None
+        self._first_reads = Locks()
+
+    async def settle(self) -> None:
+        """Make the owner's sources those of the configuration."""
+        await self._db.write(sources.settle_owners, self._configured)
+
+    @property
+    def is_without_vectors(self) -> bool:
+        return bool(self._meaning and self._meaning.problem)
+
+    def look_now(self) -> None:
+        self._wanted.set()
+
+    async def keep_up(self, shards: Shards) -> None:
+        """The owner's sources are synced by the process with shard 0."""
+        started_at = new_id()
+        while True:
+            self._wanted.clear()
+            ours = {}
+            try:
+                ours = {own.id: own for own in await self._db.read(sources.everyones) if shards.serves(own.guild_id)}
+                for source in ours.values():
+                    if _is_due(source, started_at):
+                        self.start(source)
+                if self._meaning and (self._embedding is None or self._embedding.done()):
+                    self._embedding = self._tasks.spawn(self._embed_all(list(ours.values())))
+                for source_id, key in await self._db.read(pages.due) if ours else ():
+                    if source_id in ours:
+                        await asyncio.wait([self.refresh(ours[source_id], key)], timeout=_LOOK_SECONDS)
+            except StorageError as error:
+                log_failure("Keeping the knowledge fresh", error)
+            await wait_at_most(self._wanted, _LOOK_SECONDS if ours else RETRY_SECONDS)
+
+    def start(self, source: KnowledgeSource) -> asyncio.Task[None]:
+        """Sync it in the background, unless that is under way."""
+
+        async def work() -> None:
+            try:
+                async with self._line_for(source):
+                    await self.sync(source)
+            finally:
+                del self._syncing[source.id]
+                self.look_now()
+
+        if source.id not in self._syncing:
+            self._syncing[source.id] = self._tasks.spawn(work())
+        return self._syncing[source.id]
+
+    def first_sync_of(self, source: KnowledgeSource) -> asyncio.Task[None] | None:
+        return None if source.synced_at or source.passages else self._syncing.get(source.id)
+
+    async def sync(self, source: KnowledgeSource, report: Callable[[Progress], None] | None = None) -> Progress:
+        """A source that fails keeps its pages, and its `problem` says why."""
+        progress = Progress()
+        problem = ""
+        try:
+            if source.kind is not SourceKind.FILE:
+                await self._take_in(source, (), progress, report)
+        except SourceFailure as failure:
+            problem = str(failure)
+            if not isinstance(failure, SourceGone) and problem != source.problem:
+                named = source.name if source.guild_id == OWNER else f"of server {source.guild_id}"
+                log.warning("The knowledge source %s was not read in full: %s.", named, problem)
+        was_whole = source.was_whole or not problem
+        await self._db.write(sources.change, source.id, synced_at=new_id(), was_whole=was_whole, problem=problem)
+        return progress
+
+    async def embed(self, source: KnowledgeSource, report: Callable[[int], None] = lambda count: None) -> None:
+        """Raises ProviderError."""
+        if self._meaning:
+            await self._meaning.complete(source.id, report)
+
+    def refresh(self, source: KnowledgeSource, key: str) -> asyncio.Task[None]:
+        """Read one page from Discord again."""
+
+        async def work() -> None:
+            try:
+                if (source.id, key) not in self._resting:
+                    await self._take_in(source, [key], Progress(), None)
+            except SourceFailure:
+                self._resting[source.id, key] = True
+            finally:
+                del self._refreshing[source.id, key]
+
+        if (source.id, key) not in self._refreshing:
+            self._refreshing[source.id, key] = self._tasks.spawn(work())
+        return self._refreshing[source.id, key]
+
+    def _line_for(self, source: KnowledgeSource) -> asyncio.Lock | asyncio.Semaphore:
+        """Someone is waiting for what is new, and for the owner's, so those stand behind no other server's."""
+        if source.synced_at and source.guild_id != OWNER:
+            return self._slots
+        return self._first_reads[(source.guild_id, source.kind) if source.guild_id else source.id]
+
+    async def _embed_all(self, among: Sequence[KnowledgeSource]) -> None:
+        with suppress(ProviderError):  # the next look tries again
+            for source in among:
+                if self._meaning and not self._meaning.covers(source):
+                    await self.embed(source)
+
+    async def _take_in(
+        self,
+        source: KnowledgeSource,
+        only: Collection[str],
+        progress: Progress,
+        report: Callable[[Progress], None] | None,
+    ) -> None:
+        known = await self._db.read(pages.known, source.id, only)
+        missing = set(known)
+        try:
+            async with aclosing(self._findings(source, known, only)) as findings:
+                async for finding in findings:
+                    missing.discard(finding.key)
+                    await self._take(source, finding, progress)
+                    if report:
+                        report(progress)
+        except SourceGone:
+            await self._db.write(sources.remove, source.id)
+            raise
+        for key in missing:
+            await self._db.write(pages.remove, source.id, [key])
+            progress.removed += 1
+
+    async def _take(self, source: KnowledgeSource, finding: Finding, progress: Progress) -> None:
+        if isinstance(finding, Page):
+            await self._filing.file(source, finding)
+            progress.read += 1
+        elif finding.problem:
+            await self._db.write(pages.note_problem, source.id, finding.key, finding.problem)
+        else:
+            progress.unchanged += 1
+            if progress.unchanged % 500 == 0:
+                await asyncio.sleep(0)
+
+    def _findings(self, source: KnowledgeSource, known: Known, only: Collection[str]) -> AsyncGenerator[Finding, None]:
+        if not source.kind.is_in_discord:
+            return self._reader.read(source, known)
+        if self.channels is None:
+            raise SourceFailure("only the running bot can read Discord")
+        return self.channels.read(source, known, only)
+
+
+def _is_due(source: KnowledgeSource, started_at: int) -> bool:
+    seconds = FOLDER_SECONDS if source.kind is SourceKind.FOLDER else DAY
+    if source.problem:
+        seconds = min(seconds, RETRY_SECONDS)
+    return source.synced_at < started_at or time.time() > time_of(source.synced_at) + seconds

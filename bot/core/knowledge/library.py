@@ -1,0 +1,123 @@
+"""Finds the passages that answer a question, among those that its readers may be given."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from bot.core.knowledge.keeper import Keeper
+from bot.core.knowledge.meaning import Meaning
+from bot.domain.agents import Agent
+from bot.domain.knowledge import OWNER, KnowledgeSource, Passage
+from bot.store import pages, passages, sources
+from bot.store.database import Database
+from bot.store.terms import search_terms
+
+PATIENCE = 3  # seconds for which a question waits for a page or a model
+
+_FUSED = 50  # from each of the two rankings
+_CONTEXT_TERMS = 24
+_LONGEST_QUERY = 4000  # characters
+_READ_AT_ONCE = 10  # pages
+
+
+class Library:
+    """It knows which servers have sources, so that the others cost no query."""
+
+    def __init__(self, db: Database, keeper: Keeper, meaning: Meaning | None) -> None:
+        self._db = db
+        self._keeper = keeper
+        self._meaning = meaning
+        self._stocked: set[int] | None = None
+
+    async def is_stocked(self, guild_id: int) -> bool:
+        if self._stocked is None:
+            self._stocked = await self._db.read(sources.guilds)
+        return guild_id > 0 and guild_id in self._stocked
+
+    async def note_stock(self, guild_id: int) -> None:
+        await self.is_stocked(guild_id)
+        self._stocked = {guild_id, *(self._stocked or ())}
+
+    async def open_to(self, agent: Agent, guild_id: int, channel_id: int) -> list[KnowledgeSource]:
+        """The sources on which the agent may draw in that channel's threads."""
+        keepers = [OWNER] * bool(agent.knowledge) + [guild_id] * await self.is_stocked(guild_id)
+        if not (keepers and agent.takes_instructions):
+            return []
+        found = await self._db.read(sources.of_guilds, keepers)
+        one_of_each = {source.channel_id: source for source in found if source.kind.is_in_discord}
+        reader = self._keeper.channels
+        shown = {0, *(n for n, source in one_of_each.items() if reader and reader.may_show(source, channel_id))}
+        return [own for own in found if own.channel_id in shown and (own.guild_id or own.name in agent.knowledge)]
+
+    async def search(
+        self, among: Sequence[KnowledgeSource], text: str, limit: int, *, context: str = "", patience: float = PATIENCE
+    ) -> list[Passage]:
+        """`context` is what the text may refer to, and counts half."""
+        text = text[:_LONGEST_QUERY]
+        context = context[:_LONGEST_QUERY]
+        await self._await_news(among)
+        for may_refresh in (True, False):
+            scores = await self._rank(among, text, context, limit, patience)
+            found = await self._db.read(passages.get, scores)
+            stale = self._stale(among, found.values())
+            if not (stale and may_refresh):
+                break
+            await self._refresh(among, {(passage.source_id, passage.key) for passage in stale})
+        return [replace(found[n], score=score) for n, score in scores.items() if n in found and found[n] not in stale]
+
+    async def fetch(self, among: Sequence[KnowledgeSource], ids: Collection[int]) -> dict[int, Passage]:
+        """Those of these passages that are still there, and in these sources."""
+        found = await self._db.read(passages.get, ids) if among and ids else {}
+        if stale := self._stale(among, found.values()):
+            await self._refresh(among, {(passage.source_id, passage.key) for passage in stale})
+            found = await self._db.read(passages.get, ids)
+            stale = self._stale(among, found.values())
+        open_ids = {source.id for source in among}
+        return {n: passage for n, passage in found.items() if passage.source_id in open_ids and passage not in stale}
+
+    async def _rank(
+        self, among: Sequence[KnowledgeSource], text: str, context: str, limit: int, patience: float
+    ) -> dict[int, float]:
+        terms = search_terms(text)
+        if earlier := [term for term in search_terms(context) if term not in terms][:_CONTEXT_TERMS]:
+            terms = [*terms, *terms, *earlier]
+        ids = [source.id for source in among]
+        if self._meaning is None or not text.strip():
+            return await self._db.rank(terms, ids, limit)
+        by_words, by_meaning = await asyncio.gather(
+            self._db.rank(terms, ids, max(limit, _FUSED)),
+            self._meaning.rank(f"{text}\n{context}".strip(), among, max(limit, _FUSED), patience),
+        )
+        scores = fused(by_words, by_meaning) if by_meaning else by_words
+        return dict(list(scores.items())[:limit])
+
+    async def _await_news(self, among: Sequence[KnowledgeSource]) -> None:
+        """A question may come right after a start, or after an edit."""
+        if first_syncs := list(filter(None, map(self._keeper.first_sync_of, among))):
+            await asyncio.wait(first_syncs, timeout=PATIENCE)
+        if in_discord := [source.id for source in among if source.kind.is_in_discord]:
+            await self._refresh(among, await self._db.read(pages.due, in_discord))
+
+    def _stale(self, among: Sequence[KnowledgeSource], found: Iterable[Passage]) -> list[Passage]:
+        """Those from Discord that may have been edited or deleted while the bot was away."""
+        reader = self._keeper.channels
+        guilds = {source.id: source.guild_id for source in among if source.kind.is_in_discord}
+        theirs = (passage for passage in found if passage.source_id in guilds)
+        return [own for own in theirs if reader is None or own.read_at < reader.heard_since(guilds[own.source_id])]
+
+    async def _refresh(self, among: Sequence[KnowledgeSource], which: Collection[tuple[int, str]]) -> None:
+        by_id = {source.id: source for source in among}
+        if readings := [self._keeper.refresh(by_id[source_id], key) for source_id, key in list(which)[:_READ_AT_ONCE]]:
+            await asyncio.wait(readings, timeout=PATIENCE)
+
+
+def fused(*rankings: Mapping[int, float]) -> dict[int, float]:
+    """Each ranking is scaled from 0 to 1, and their mean decides."""
+    scores: dict[int, float] = {}
+    for ranking in filter(None, rankings):
+        lowest = min(ranking.values())
+        spread = max(ranking.values()) - lowest
+        for passage_id, score in ranking.items():
+            scaled = (score - lowest) / spread if spread else 1
+            scores[passage_id] = scores.get(passage_id, 0) + scaled / len(rankings)
+    return dict(sorted(scores.items(), key=lambda item: item[1], reverse=True))

@@ -1,0 +1,73 @@
+"""What moderators can learn of the knowledge: what a search finds, and which questions it leaves open."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.knowledge.library import Library
+from bot.core.masking import Masker
+from bot.domain.agents import Agent
+from bot.domain.audit import Visibility
+from bot.domain.ids import DAY, id_at
+from bot.domain.knowledge import KnowledgeSource, Passage
+from bot.domain.records import Gap, LookedUp
+from bot.store import gaps, sources, turns
+from bot.store.database import Database
+from bot.store.terms import search_terms
+
+GAP_DAYS = 30
+_MOST_GAPS = 300
+_STEM = 5  # letters
+_ALIKE = 0.5
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The caller has checked the member's rank."""
+
+    _db: Database
+    _library: Library
+    _masker: Masker
+
+    async def open_to(self, agent: Agent, guild_id: int, channel_id: int) -> list[KnowledgeSource]:
+        return await self._library.open_to(agent, guild_id, channel_id)
+
+    async def search(
+        self, among: Sequence[KnowledgeSource], text: str, limit: int, patience: float = 3
+    ) -> list[Passage]:
+        return await self._library.search(among, text, limit, patience=patience)
+
+    async def looked_up(self, visibility: Visibility, turn_id: int) -> tuple[LookedUp, ...]:
+        lookups = await self._db.read(turns.lookups_of, turn_id)
+        if not lookups:
+            return ()
+        among = await self._db.read(sources.of_guilds, [0, visibility.guild_id])
+        seen = visibility.channels
+        among = [source for source in among if not source.channel_id or seen is None or source.channel_id in seen]
+        found = await self._library.fetch(among, {n for lookup in lookups for n in lookup.passage_ids})
+        return tuple(
+            LookedUp(lookup.query, {number: found.get(n) for number, n in lookup.numbered.items()})
+            for lookup in lookups
+        )
+
+    async def gaps(self, visibility: Visibility) -> list[list[Gap]]:
+        """Alike ones together, and the most asked first."""
+        found = await self._db.read(
+            gaps.recent, visibility, since=id_at(time.time() - GAP_DAYS * DAY), limit=_MOST_GAPS
+        )
+        masked = (Gap(self._masker.mask(gap.question[:2000]), gap.link, gap.reasons) for gap in found)
+        return await asyncio.to_thread(lambda: grouped(list(masked)))
+
+
+def grouped(found: Sequence[Gap]) -> list[list[Gap]]:
+    """A question joins the group with whose first it shares the most words, if that is half of theirs."""
+    groups: list[tuple[set[str], list[Gap]]] = []
+    for gap in found:
+        stems = {term[:_STEM] for term in search_terms(gap.question)} or {gap.question}
+        likeness = [2 * len(stems & theirs) / (len(stems) + len(theirs)) for theirs, _ in groups]
+        if max(likeness, default=0) >= _ALIKE:
+            groups[likeness.index(max(likeness))][1].append(gap)
+        else:
+            groups.append((stems, [gap]))
+    return sorted((members for _, members in groups), key=len, reverse=True)

@@ -1,0 +1,161 @@
+"""What managers put into a server's knowledge and take out, and the changes in Discord that reach it."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from bot.core.knowledge.filing import Filing
+from bot.core.knowledge.keeper import Keeper
+from bot.core.knowledge.library import Library
+from bot.core.masking import Masker
+from bot.core.policy.access import Access, Rank
+from bot.core.tasks import Tasks
+from bot.domain.errors import Refusal, SourceFailure
+from bot.domain.ids import new_id
+from bot.domain.knowledge import MAX_SOURCES, KnowledgeSource, Page, SourceKind
+from bot.domain.phrases import Phrase
+from bot.domain.places import Place
+from bot.domain.rules import Actor
+from bot.domain.text import one_line
+from bot.store import cases, changes, pages, servers, sources
+from bot.store.database import Database, Sql
+
+MAX_NAME = 200
+
+
+@dataclass(frozen=True)
+class Stock:
+    """A source, with those of its pages that were not read in full."""
+
+    source: KnowledgeSource
+    problems: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """A method that takes an actor checks their rank, and records what they change."""
+
+    _db: Database
+    _access: Access
+    _library: Library
+    _keeper: Keeper
+    _filing: Filing
+    _masker: Masker
+    _tasks: Tasks
+
+    async def add(self, actor: Actor, source: KnowledgeSource, upload: Page | None = None) -> asyncio.Task[Stock]:
+        """The task ends when it has been read. A new source of which nothing can be read is dropped, and has id 0."""
+
+        async def store(sql: Sql) -> tuple[KnowledgeSource, bool]:
+            await self._access.check_in(sql, actor, Rank.MANAGER)
+            others = await sources.of_guilds(sql, [actor.guild_id])
+            for other in others:
+                if (other.kind, other.location) == (source.kind, source.location):
+                    return other, False
+            if len(others) >= MAX_SOURCES:
+                raise Refusal(f"A server's knowledge can have {MAX_SOURCES} sources. Remove one first.")
+            name = one_line(self._masker.mask(source.name), MAX_NAME)
+            new = replace(source, name=name, title=self._masker.mask(source.title), guild_id=actor.guild_id)
+            return await sources.add(sql, new), True
+
+        stored, is_new = await self._db.write(store)
+        await self._library.note_stock(actor.guild_id)
+        return self._tasks.spawn(self._read(actor, stored, upload, is_new))
+
+    async def remove(self, actor: Actor, source: KnowledgeSource, key: str = "") -> None:
+        """With a key, only that page, which then stays out for good."""
+
+        async def store(sql: Sql) -> None:
+            await self._access.check_in(sql, actor, Rank.MODERATOR if key else Rank.MANAGER)
+            stored = await sources.get(sql, source.id)
+            if stored is None or stored.guild_id != actor.guild_id:
+                raise Refusal("That is no longer in the knowledge.")
+            await (pages.exclude(sql, source.id, key) if key else sources.remove(sql, source.id))
+            text = "removed a page of {it} from the knowledge" if key else "removed {it} from the knowledge"
+            await changes.add(sql, actor.guild_id, actor.member.id, Phrase(text, {"it": source.in_the_log}))
+
+        await self._db.write(store)
+        self._scrub()
+
+    async def sources_of(self, guild_id: int) -> list[KnowledgeSource]:
+        return await self._db.read(sources.of_guilds, [guild_id])
+
+    async def all_sources(self) -> list[KnowledgeSource]:
+        return await self._db.read(sources.everyones)
+
+    async def stock_of(self, source: KnowledgeSource) -> Stock:
+        now = await self._db.read(sources.get, source.id)
+        return Stock(now or source, await self._db.read(pages.problems, source.id))
+
+    async def page_titles(self, guild_id: int) -> list[tuple[int, str, str]]:
+        return await self._db.read(pages.titles, guild_id, 2000)
+
+    async def has_page(self, source: KnowledgeSource, key: str) -> bool:
+        return key in await self._db.read(pages.known, source.id, [key])
+
+    async def solved_without_a_tag(self, source: KnowledgeSource) -> set[int]:
+        return await self._db.read(cases.solved_in, source.guild_id, source.channel_id)
+
+    async def note_change(self, guild_id: int, message_id: int) -> None:
+        """A message has been edited or deleted."""
+        if await self._library.is_stocked(guild_id):
+            self._filing.note_change(message_id)
+            if await self._db.read(pages.holds, message_id):
+                await self._db.write(pages.outdate, "message_id = ?", message_id)
+                self._keeper.look_now()
+                self._scrub()
+
+    async def note_post(self, guild_id: int, place: Place, *, by: Actor | None = None, solved: bool = False) -> None:
+        """A post has changed. Or a member has written in it or solved it, which vouches for it if they are staff."""
+        for source in await self._in(guild_id, place.channel_id, SourceKind.FORUM):
+            rules = await self._db.read(servers.rules, guild_id)
+            is_staff = by is not None and (rules.helps(by) or rules.moderates(by))
+            if is_staff or solved or by is None:
+                vouched_until = new_id() if is_staff and solved else 0
+                await self._db.write(pages.mark_due, source.id, str(place.id), vouched_until=vouched_until)
+                self._keeper.look_now()
+
+    async def note_pins(self, guild_id: int, channel_id: int) -> None:
+        for source in await self._in(guild_id, channel_id, SourceKind.PINS):
+            await asyncio.wait([self._keeper.start(source)])  # one that was under way may have missed it
+            self._keeper.start(source)
+
+    async def note_gone(self, guild_id: int, place_id: int) -> None:
+        """A thread or a channel has been deleted."""
+
+        async def store(sql: Sql) -> None:
+            for source in await sources.of_guilds(sql, [guild_id]):
+                if source.channel_id == place_id or (source.channel_id and source.location.startswith(f"{place_id}/")):
+                    await sources.remove(sql, source.id)
+                elif source.kind is SourceKind.FORUM:
+                    await pages.remove(sql, source.id, [str(place_id)])
+
+        if await self._library.is_stocked(guild_id):
+            self._filing.note_change(place_id)
+            await self._db.write(store)
+            self._scrub()
+
+    async def _in(self, guild_id: int, channel_id: int, kind: SourceKind) -> list[KnowledgeSource]:
+        found = await self.sources_of(guild_id) if await self._library.is_stocked(guild_id) else []
+        return [source for source in found if (source.kind, source.channel_id) == (kind, channel_id)]
+
+    async def _read(self, actor: Actor, source: KnowledgeSource, upload: Page | None, is_new: bool) -> Stock:
+        problem = ""
+        try:
+            if upload:
+                await self._filing.file(source, upload)
+        except SourceFailure as failure:
+            problem = str(failure)
+        await asyncio.wait([self._keeper.start(source)])
+        stock = await self.stock_of(source)
+        stock = replace(stock, source=replace(stock.source, problem=problem or stock.source.problem))
+        may_fill_later = source.kind in (SourceKind.FORUM, SourceKind.PINS) and not stock.source.problem
+        if is_new and not (stock.source.passages or may_fill_later):
+            await self._db.write(sources.remove, source.id)
+            return replace(stock, source=replace(stock.source, id=0))
+        what = Phrase("added {it} to the knowledge", {"it": source.in_the_log})
+        await self._db.write(changes.add, actor.guild_id, actor.member.id, what)
+        return stock
+
+    def _scrub(self) -> None:
+        self._tasks.spawn(self._db.scrub(urgent=False))

@@ -1,0 +1,1 @@
+"""Reads forums, pins and single messages for the knowledge."""

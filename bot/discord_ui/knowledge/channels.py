@@ -1,0 +1,126 @@
+"""The core's way to the sources that are in Discord."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import discord
+
+from bot.core.wiring import Core
+from bot.discord_ui import audiences, permissions
+from bot.discord_ui.delivery.failures import UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, DiscordError
+from bot.discord_ui.delivery.pacer import Priority
+from bot.discord_ui.delivery.wire import urgency
+from bot.discord_ui.hearing.coverage import Coverages
+from bot.discord_ui.hearing.fetching import Fetch
+from bot.discord_ui.knowledge.forums import Forum
+from bot.discord_ui.knowledge.pages import Pages
+from bot.domain.errors import SourceFailure, SourceGone
+from bot.domain.ids import LAST_ID, new_id
+from bot.domain.knowledge import Finding, Kept, KnowledgeSource, Known, Page, SourceKind
+
+T = TypeVar("T")
+
+_START_SECONDS = 120  # within which Discord has sent a server
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The ChannelReader for Discord."""
+
+    client: discord.Client
+    core: Core
+    pages: Pages
+    fetch: Fetch
+    coverages: Coverages
+
+    def may_show(self, source: KnowledgeSource, channel_id: int) -> bool:
+        origin = self.client.get_channel(source.channel_id)
+        here = self.client.get_channel(channel_id)
+        if not (isinstance(origin, discord.abc.GuildChannel) and isinstance(here, discord.abc.GuildChannel)):
+            return False
+        return audiences.all_may_read(origin, readers_of=here)
+
+    def heard_since(self, guild_id: int) -> int:
+        guild = self.client.get_guild(guild_id)
+        return self.coverages.of(guild).since if guild else LAST_ID
+
+    async def read(self, source: KnowledgeSource, known: Known, only: Collection[str]) -> AsyncGenerator[Finding, None]:
+        urgency.set(Priority.ENDING if only else Priority.BACKGROUND)
+        try:
+            channel = await self._channel_of(source)
+            if isinstance(channel, discord.ForumChannel) and source.kind is SourceKind.FORUM:
+                rules = await self.core.servers.rules(source.guild_id)
+                findings = Forum(self.core, self.pages, self.fetch, source, channel, rules).read(known, only)
+            elif source.kind is SourceKind.PINS:
+                findings = self._pins(source, known, only)
+            else:
+                findings = self._message(source, known, only)
+            async for finding in findings:
+                yield finding
+        except DiscordError as failure:
+            raise SourceFailure(f"Discord would not show it ({failure})") from None
+
+    async def _channel_of(self, source: KnowledgeSource) -> discord.abc.GuildChannel:
+        for _ in range(10 * _START_SECONDS):
+            if (guild := self.client.get_guild(source.guild_id)) and not guild.unavailable:
+                break
+            await asyncio.sleep(0.1)
+        else:
+            raise SourceFailure("Discord has not sent this server")
+        self.coverages.of(guild)  # so that it begins before any page is read
+        if (channel := guild.get_channel(source.channel_id)) is None:
+            await self._unless_gone(partial(guild.fetch_channel, source.channel_id))
+            raise SourceFailure("I cannot see its channel")
+        if missing := permissions.lacking(self.client, channel.id, "read_message_history"):
+            raise SourceFailure(f"I lack the {' and '.join(missing)} permission there")
+        return channel
+
+    async def _pins(
+        self, source: KnowledgeSource, known: Known, only: Collection[str]
+    ) -> AsyncGenerator[Finding, None]:
+        async def pinned() -> list[discord.Message]:
+            return [message async for message in channel.pins(limit=None)]
+
+        channel = self.client.get_partial_messageable(source.channel_id, guild_id=source.guild_id)
+        read_at = new_id()
+        for message in await self.fetch(pinned):
+            if not only or str(message.id) in only:
+                yield await self._finding(source, message, read_at, known, is_wanted=bool(only))
+
+    async def _message(
+        self, source: KnowledgeSource, known: Known, only: Collection[str]
+    ) -> AsyncGenerator[Finding, None]:
+        if known and not only and all(page.version for page in known.values()):  # it is checked when it is used
+            for key in known:
+                yield Kept(key)
+            return
+        channel_id, message_id = map(int, source.location.split("/"))
+        channel = self.client.get_partial_messageable(channel_id, guild_id=source.guild_id)
+        read_at = new_id()
+        message = await self._unless_gone(partial(channel.fetch_message, message_id))
+        page = await self._finding(source, message, read_at, known, is_wanted=True)
+        if isinstance(page, Page) and not page.authors:
+            raise SourceGone(page.problem)
+        yield page
+
+    async def _finding(
+        self, source: KnowledgeSource, message: discord.Message, read_at: int, known: Known, *, is_wanted: bool
+    ) -> Finding:
+        key = str(message.id)
+        version = f"{message.edited_at} {len(message.attachments)}"
+        if key in known and (known[key].excluded or (known[key].version == version and not is_wanted)):
+            return Kept(key)
+        url = f"https://discord.com/channels/{source.guild_id}/{message.channel.id}/{message.id}"
+        page = Page(key, version, url=url, read_at=read_at)
+        return await self.pages.of_message(page, source.guild_id, message, title=source.title)
+
+    async def _unless_gone(self, request: Callable[[], Awaitable[T]]) -> T:
+        try:
+            return await self.fetch(request)
+        except DiscordError as failure:
+            if failure.code in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
+                raise SourceGone("it has been deleted") from None
+            raise

@@ -1,0 +1,75 @@
+"""Sources, passages and gaps, as moderators see them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bot.core.services.knowledge import Stock
+from bot.discord_ui.render.phrases import counted
+from bot.discord_ui.render.posts import Post, code_block, inert
+from bot.discord_ui.render.sources import link_to
+from bot.domain.ids import time_of
+from bot.domain.knowledge import OWNER, KnowledgeSource, Passage, SourceKind
+from bot.domain.records import Gap, LookedUp
+
+_PROBLEMS_SHOWN = 3
+_ALIKE_SHOWN = 3
+
+
+def named(source: KnowledgeSource) -> str:
+    if source.kind is SourceKind.FORUM:
+        return f"the solved posts of <#{source.channel_id}>"
+    if source.kind is SourceKind.PINS:
+        return f"the pins of <#{source.channel_id}>"
+    return f"**{inert(source.name, 220)}**" + (f" from <#{source.channel_id}>" if source.channel_id else "")
+
+
+def stock_lines(stock: Stock) -> list[str]:
+    source = stock.source
+    state = f"read <t:{int(time_of(source.synced_at))}:R>" if source.synced_at else "still being read"
+    lines = [f"{named(source)}: {counted(source.pages, 'page')}, {counted(source.passages, 'passage')}, {state}"]
+    if source.guild_id == OWNER:  # whose paths and addresses are not a server's business
+        lines[0] += " (the bot owner's)"
+        return lines + ["⚠️ Its last sync failed, so it keeps its old pages."] * bool(source.problem)
+    if source.problem:
+        lines.append(f"⚠️ Its last sync failed, so it keeps its old pages: {inert(source.problem, 300)}.")
+    for key, why in list(stock.problems.items())[:_PROBLEMS_SHOWN]:
+        lines.append(f"⚠️ {key if source.channel_id and '://' in key else inert(key, 150)}: {inert(why, 200)}.")
+    if len(stock.problems) > _PROBLEMS_SHOWN:
+        lines.append(f"⚠️ And {len(stock.problems) - _PROBLEMS_SHOWN:,} more were not read in full.")
+    return lines
+
+
+def passages_post(found: Sequence[Passage], agent: str) -> Post:
+    fields = [
+        {
+            "name": f"[{n}] {inert(hit.heading, 120)}",
+            "value": f"{code_block(hit.text, 640, mark='…')}\n{link_to(hit.url) if len(hit.url) < 200 else ''}",
+        }
+        for n, hit in enumerate(found, 1)
+    ]
+    return Post(embeds=({"title": f"What {inert(agent)} would find here", "fields": fields},))
+
+
+def gap_lines(groups: Sequence[Sequence[Gap]]) -> list[str]:
+    lines = []
+    for first, *others in groups:
+        reasons = Counter(reason for gap in (first, *others) for reason in sorted(gap.reasons))
+        why = ", ".join(f"{count} × {reason}" if others else reason for reason, count in reasons.items())
+        lines.append(f"- {_asked(first)} · {why}")
+        lines += [f"  - {_asked(gap)}" for gap in others[:_ALIKE_SHOWN]]
+    return lines
+
+
+def _asked(gap: Gap) -> str:
+    return f"{inert(gap.question, 150)} [↗]({gap.link})"
+
+
+def lookups_in_words(lookups: Sequence[LookedUp], *, with_text: bool) -> str:
+    lines = []
+    for lookup in lookups:
+        lines.append(f"For “{lookup.query}”:" if lookup.query else "For the question:")
+        for number, passage in lookup.passages.items():
+            lines.append(f"[{number}] {passage.heading if passage else '(changed, removed or out of your reach)'}")
+            lines += [passage.url, passage.text + "\n"] if passage and with_text else []
+        lines += [] if lookup.passages else ["(nothing was found)"]
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,82 @@
+"""A worker process that stays for the next request, where starting one takes longer than the work."""
+
+import asyncio
+import json
+import os
+import struct
+import sys
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from bot.domain.text import Json
+from bot.parsing.worker import Unreadable
+
+
+async def start_worker(*arguments: str) -> asyncio.subprocess.Process:
+    return await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "worker", *arguments),
+        cwd=Path(__file__).parent,
+        env=os.environ | {"PYTHONSAFEPATH": ""},  # so that it is found there
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=DEVNULL,
+    )
+
+
+class Resident:
+    """It is started on first use, takes one request at a time, and is ended when it has been idle."""
+
+    def __init__(self, job: str, *, idle_seconds: float) -> None:
+        self._job = job
+        self._idle_seconds = idle_seconds
+        self._process: asyncio.subprocess.Process | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._in_use = asyncio.Lock()
+        self._is_ending = False
+
+    async def ask(self, request: Json, data: bytes = b"", *, seconds: float) -> Json:
+        """Raises Unreadable."""
+        async with self._in_use:
+            if self._timer:
+                self._timer.cancel()
+            try:
+                async with asyncio.timeout(seconds):
+                    answer = await self._exchange(json.dumps(request).encode(), data)
+            except BaseException as error:
+                await self.close()  # or its late answer would be taken for the next one's
+                if isinstance(error, TimeoutError):
+                    raise Unreadable(f"reading it took more than {seconds:g} seconds") from None
+                if isinstance(error, EOFError | ConnectionError):
+                    raise Unreadable("it is damaged, or not what it seems to be") from None
+                raise
+            self._timer = asyncio.get_running_loop().call_later(self._idle_seconds, self._end)
+        if "refused" in answer:
+            raise Unreadable(answer["refused"])
+        return answer
+
+    async def close(self) -> None:
+        self._end()
+        if process := self._process:
+            self._process = None
+            await process.communicate()
+
+    def _end(self) -> None:
+        self._is_ending = True
+        if self._timer:
+            self._timer.cancel()
+        if self._process:
+            with suppress(ProcessLookupError):
+                self._process.kill()
+
+    async def _exchange(self, request: bytes, data: bytes) -> Json:
+        if self._process is None or self._is_ending or self._process.returncode is not None:
+            await self.close()
+            self._process = await start_worker(self._job)
+            self._is_ending = False
+        assert self._process.stdin and self._process.stdout
+        self._process.stdin.writelines([struct.pack("!II", len(request), len(data)), request, data])
+        await self._process.stdin.drain()
+        (length,) = struct.unpack("!I", await self._process.stdout.readexactly(4))
+        answer: Json = json.loads(await self._process.stdout.readexactly(length))
+        return answer

@@ -1,0 +1,76 @@
+"""A file, a web page, a sitemap or a message as passages and links."""
+
+import gzip
+import io
+import re
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urljoin
+
+from . import Unreadable, chunks, documents
+
+MAX_TEXT = 5_000_000  # characters of one page
+_MAX_SITEMAP = 50_000_000  # bytes, as its protocol says
+_MAX_LINKS = 20_000
+_SITEMAP = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex)[\s>]")
+_MARKDOWN_LINK = re.compile(r"\]\(<?([^()\s<>]+)")
+
+
+def answer(data: bytes, kind: str, name: str, url: str) -> dict[str, Any]:
+    if url and data.startswith(b"\x1f\x8b"):
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(_MAX_SITEMAP)
+    if url and _SITEMAP.search(data[:2000]):
+        return {"title": "", "chunks": [], "links": _absolute(url, _listed(data)), "problem": "", "is_listing": True}
+    title = ""
+    caveats: list[str] = []
+    if kind == "html":
+        title, text, links = _web_page(data, url)
+    else:
+        title = name if kind == "message" else ""
+        text, caveats = (data.decode(), []) if kind == "message" else _document(data)
+        links = _absolute(url, _MARKDOWN_LINK.findall(text)) if url else []
+    if len(text) > MAX_TEXT:
+        caveats.append(f"only its first {MAX_TEXT:,} characters were read")
+    title, pieces = chunks.cut(text[:MAX_TEXT], name, title)
+    problem = "; ".join(caveats) or ("" if pieces else "it holds no text")
+    return {"title": title, "chunks": pieces, "links": links, "problem": problem, "is_listing": False}
+
+
+def _document(data: bytes) -> tuple[str, list[str]]:
+    if not data.strip():
+        raise Unreadable("it is empty")
+    reading = documents.read(data)
+    text = re.sub(r"(?m)^\[page \d+ is a picture.*\]$", "", reading.text)
+    return text, [*reading.caveats, *(["its scanned pages were not read"] if reading.scans else [])]
+
+
+def _listed(sitemap: bytes) -> list[str]:
+    from lxml import etree
+
+    root = etree.fromstring(sitemap.strip(), etree.XMLParser(resolve_entities=False, recover=True))
+    return [location.text or "" for location in root.iterfind("./*/{*}loc")]
+
+
+def _web_page(data: bytes, url: str) -> tuple[str, str, list[str]]:
+    import trafilatura
+
+    tree = trafilatura.load_html(data)
+    if tree is None:
+        raise Unreadable("it is no web page")
+    wishes = " ".join(meta.get("content", "") for meta in tree.iter("meta") if meta.get("name") == "robots").lower()
+    base = next((urljoin(url, own.get("href", "")) for own in tree.iter("base")), url)
+    links = [] if "nofollow" in wishes else _absolute(base, [anchor.get("href", "") for anchor in tree.iter("a")])
+    headings = [element.text_content() for tag in ("h1", "title") for element in tree.iter(tag)]
+    title = next(filter(str.strip, headings), "")
+    if "noindex" in wishes:
+        return title, "", links
+    text = trafilatura.extract(data, output_format="markdown", include_comments=False, favor_recall=True)
+    return title, text or trafilatura.html2txt(data), links
+
+
+def _absolute(base: str, links: list[str]) -> list[str]:
+    found: dict[str, None] = {}
+    for link in links:
+        with suppress(ValueError):
+            found[urljoin(base, link.strip()).partition("#")[0]] = None
+    return list(found)[:_MAX_LINKS]

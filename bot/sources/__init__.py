@@ -1,0 +1,1 @@
+"""Reads the folders and sites that knowledge comes from."""

@@ -1,0 +1,24 @@
+"""Picks the way in which a source is read."""
+
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass
+
+from bot.domain.knowledge import OWNER, Finding, KnowledgeSource, Known, SourceKind
+from bot.parsing.parser import Parser
+from bot.sources.folders import read_folder
+from bot.sources.sites import read_site
+from bot.web import Guard, is_public
+
+
+@dataclass(frozen=True)
+class SourceReader:
+    """The PageReader. `may_reach` judges the addresses of servers' sites, while the owner's may be anywhere."""
+
+    parser: Parser
+    may_reach: Callable[[str], bool] = is_public
+
+    def read(self, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:
+        if source.kind is SourceKind.FOLDER:
+            return read_folder(self.parser, source, known)
+        guard = Guard((lambda address: True) if source.guild_id == OWNER else self.may_reach)
+        return read_site(self.parser, guard, source.location, known)

@@ -1,0 +1,125 @@
+"""The pages of the knowledge, and whose words they hold."""
+
+from collections.abc import Collection, Sequence
+
+from bot.domain.ids import new_id
+from bot.domain.knowledge import Page, StoredPage
+from bot.store import passages
+from bot.store.database import Row, Sql, first, insert, marks
+from bot.store.passages import Indexed
+
+
+async def known(sql: Sql, source_id: int, only: Collection[str] = ()) -> dict[str, StoredPage]:
+    among = f"AND key IN {marks(only)}" if only else ""
+    rows = await sql.fetch(f"SELECT * FROM pages WHERE source_id = ? {among}", source_id, *only)
+    return {row["key"]: _stored(row) for row in rows}
+
+
+async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed]) -> bool:
+    """True if it has passages for the first time. One that a manager has removed stays so."""
+    row = await _row(sql, source_id, page.key)
+    if row["excluded"]:
+        return False
+    await sql.execute(
+        """UPDATE pages SET version = ?, title = ?, url = ?, links = ?, problem = ?, read_at = ?, vouched_until = ?,
+        announced = announced | ?, due = 0 WHERE id = ?""",
+        page.version,
+        page.title,
+        page.url,
+        "\n".join(page.links),
+        page.problem,
+        page.read_at,
+        max(page.vouched_until, row["vouched_until"]),
+        bool(chunks),
+        row["id"],
+    )
+    if page.read_at:
+        await sql.execute("DELETE FROM page_messages WHERE page_id = ?", row["id"])
+        await sql.execute_many("INSERT INTO page_messages VALUES (?, ?, ?)", [(row["id"], *by) for by in page.authors])
+    await passages.replace(sql, source_id, row["id"], chunks)
+    return bool(chunks) and not row["announced"]
+
+
+async def note_problem(sql: Sql, source_id: int, key: str, problem: str) -> None:
+    """Its passages stay, and the next sync reads it again."""
+    row = await _row(sql, source_id, key)
+    await sql.execute("UPDATE pages SET problem = ?, version = '', due = 0 WHERE id = ?", problem, row["id"])
+
+
+async def mark_due(sql: Sql, source_id: int, key: str, *, vouched_until: int = 0) -> None:
+    row = await _row(sql, source_id, key)
+    query = "UPDATE pages SET due = 1, vouched_until = ? WHERE id = ? AND excluded = 0"
+    await sql.execute(query, max(vouched_until, row["vouched_until"]), row["id"])
+
+
+async def due(sql: Sql, source_ids: Collection[int] | None = None) -> list[tuple[int, str]]:
+    """Each with its source."""
+    among = "" if source_ids is None else f"AND source_id IN {marks(source_ids)}"
+    rows = await sql.fetch(f"SELECT source_id, key FROM pages WHERE due = 1 {among}", *(source_ids or ()))
+    return [(row["source_id"], row["key"]) for row in rows]
+
+
+async def remove(sql: Sql, source_id: int, keys: Collection[str]) -> None:
+    for key in keys:
+        query = "SELECT id FROM pages WHERE source_id = ? AND key = ? AND excluded = 0"
+        if row := await first(sql, query, source_id, key):
+            await passages.replace(sql, source_id, row["id"], ())
+            await sql.execute("DELETE FROM pages WHERE id = ?", row["id"])
+
+
+async def exclude(sql: Sql, source_id: int, key: str) -> None:
+    row = await _row(sql, source_id, key)
+    await _empty(sql, source_id, row["id"])
+    await sql.execute("UPDATE pages SET excluded = 1, due = 0, problem = '' WHERE id = ?", row["id"])
+
+
+async def holds(sql: Sql, message_id: int) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM page_messages WHERE message_id = ? LIMIT 1", message_id))
+
+
+async def outdate(sql: Sql, condition: str, *arguments: object) -> None:
+    """The pages with these messages lose all their words at once, and get back what Discord still has."""
+    query = f"""SELECT DISTINCT p.id, source_id FROM page_messages JOIN pages p ON p.id = page_id
+        JOIN sources s ON s.id = source_id WHERE {condition}"""
+    for row in await sql.fetch(query, *arguments):
+        await _empty(sql, row["source_id"], row["id"])
+
+
+async def titles(sql: Sql, guild_id: int, limit: int) -> list[tuple[int, str, str]]:
+    """The source, key and title of the server's newest pages from channels."""
+    rows = await sql.fetch(
+        """SELECT source_id, key, title FROM pages p JOIN sources s ON s.id = source_id
+        WHERE guild_id = ? AND kind IN ('forum', 'pins') AND title <> '' ORDER BY p.id DESC LIMIT ?""",
+        guild_id,
+        limit,
+    )
+    return [(row["source_id"], row["key"], row["title"]) for row in rows]
+
+
+async def problems(sql: Sql, source_id: int) -> dict[str, str]:
+    """By the page's address, or else by its key."""
+    query = "SELECT key, url, read_at, problem FROM pages WHERE source_id = ? AND problem <> '' ORDER BY key"
+    return {(row["read_at"] and row["url"]) or row["key"]: row["problem"] for row in await sql.fetch(query, source_id)}
+
+
+async def _empty(sql: Sql, source_id: int, page_id: int) -> None:
+    await passages.replace(sql, source_id, page_id, ())
+    await sql.execute("DELETE FROM page_messages WHERE page_id = ?", page_id)
+    await sql.execute("UPDATE pages SET version = '', title = '', due = 1 WHERE id = ?", page_id)
+
+
+async def _row(sql: Sql, source_id: int, key: str) -> Row:
+    """It is made if there is none."""
+    await insert(sql, "pages", id=new_id(), source_id=source_id, key=key)
+    return (await sql.fetch("SELECT * FROM pages WHERE source_id = ? AND key = ?", source_id, key))[0]
+
+
+def _stored(row: Row) -> StoredPage:
+    return StoredPage(
+        version=row["version"],
+        links=tuple(row["links"].splitlines()),
+        problem=row["problem"],
+        vouched_until=row["vouched_until"],
+        announced=bool(row["announced"]),
+        excluded=bool(row["excluded"]),
+    )
