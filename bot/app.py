@@ -113,8 +113,6 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
                 )
             )
         log.info("Agents: %s.", ", ".join(config.agents))
-        if 0 in settings.shards.ids:
-            await core.keeper.settle()
         tasks.spawn(core.keeper.keep_up(settings.shards))
         tasks.spawn(_upkeep(core, settings))
         tasks.spawn(core.audit.index_the_past(settings.shards))

@@ -22,6 +22,7 @@ CREATE TABLE sources (
 CREATE INDEX sources_by_guild ON sources (guild_id);
 
 -- A file, a web page, a forum post or a message. A row stays without passages to remember why it has none.
+-- `due` is an id, from when it was last found to need reading again.
 CREATE TABLE pages (
     id BIGINT PRIMARY KEY,
     source_id BIGINT NOT NULL REFERENCES sources (id) ON DELETE CASCADE,
@@ -34,11 +35,11 @@ CREATE TABLE pages (
     read_at BIGINT NOT NULL DEFAULT 0,
     vouched_until BIGINT NOT NULL DEFAULT 0,
     announced INTEGER NOT NULL DEFAULT 0,
-    due INTEGER NOT NULL DEFAULT 0,
+    due BIGINT NOT NULL DEFAULT 0,
     excluded INTEGER NOT NULL DEFAULT 0,
     UNIQUE (source_id, key)
 );
-CREATE INDEX pages_due ON pages (source_id) WHERE due = 1;
+CREATE INDEX pages_due ON pages (source_id) WHERE due > 0;
 
 -- Whose words a page from Discord holds.
 CREATE TABLE page_messages (

@@ -59,10 +59,12 @@ async def examine() -> bool:
         for warning in config.warnings:
             report.say("warn", "yellow", warning)
         await _discord(report, config.settings)
+        faults_before = report.faults
         await _database(report, config.settings)
+        if report.faults == faults_before:
+            await _knowledge(report, config)
         await asyncio.gather(*(_agent(report, agent) for agent in config.agents.values()))
         await _tools(report, config)
-        await _knowledge(report, config)
     print(f"\nFaults to mend: {report.faults}." if report.faults else "\nAll is well.")
     return not report.faults
 
@@ -118,6 +120,9 @@ async def _knowledge(report: _Report, config: Config) -> None:
     with report.check("Knowledge"):
         async with open_for_the_terminal(replace(config, mcp={}, agents={})) as core:
             await core.keeper.settle()
+            if config.embeddings:
+                with report.check(f"Embeddings with {config.embeddings.model}", "Check [embeddings]."):
+                    await core.keeper.try_model()
             for source in await core.knowledge.all_sources():
                 await _source(report, core, source)
 
@@ -142,5 +147,6 @@ async def _source(report: _Report, core: Core, source: KnowledgeSource) -> None:
             raise SetupError(f"its last sync failed, so it keeps its old pages: {source.problem}.")
         if not (source.pages or source.guild_id):
             raise SetupError("it has nothing that can be read.")
-        await core.keeper.embed(source)
+    if core.keeper.lacks_vectors(source):
+        report.say("warn", "yellow", f"{name} lacks vectors, so the words alone decide until it has been synced.")
     return None

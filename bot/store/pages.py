@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from bot.domain.ids import new_id
+from bot.domain.ids import LAST_ID, new_id
 from bot.domain.knowledge import Page, StoredPage
 from bot.store import passages
 from bot.store.database import Row, Sql, first, insert, marks
@@ -15,14 +15,14 @@ async def known(sql: Sql, source_id: int, only: Collection[str] = ()) -> dict[st
     return {row["key"]: _stored(row) for row in rows}
 
 
-async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed]) -> bool:
+async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed], *, began_at: int) -> bool:
     """True if it has passages for the first time. One that a manager has removed stays so."""
     row = await _row(sql, source_id, page.key)
     if row["excluded"]:
         return False
     await sql.execute(
         """UPDATE pages SET version = ?, title = ?, url = ?, links = ?, problem = ?, read_at = ?, vouched_until = ?,
-        announced = announced | ?, due = 0 WHERE id = ?""",
+        announced = announced | ?, due = ? WHERE id = ?""",
         page.version,
         page.title,
         page.url,
@@ -31,6 +31,7 @@ async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed]) 
         page.read_at,
         max(page.vouched_until, row["vouched_until"]),
         bool(chunks),
+        row["due"] if row["due"] > began_at else 0,
         row["id"],
     )
     if page.read_at:
@@ -48,23 +49,23 @@ async def note_problem(sql: Sql, source_id: int, key: str, problem: str) -> None
 
 async def mark_due(sql: Sql, source_id: int, key: str, *, vouched_until: int = 0) -> None:
     row = await _row(sql, source_id, key)
-    query = "UPDATE pages SET due = 1, vouched_until = ? WHERE id = ? AND excluded = 0"
-    await sql.execute(query, max(vouched_until, row["vouched_until"]), row["id"])
+    query = "UPDATE pages SET due = ?, vouched_until = ? WHERE id = ? AND excluded = 0"
+    await sql.execute(query, new_id(), max(vouched_until, row["vouched_until"]), row["id"])
 
 
 async def due(sql: Sql, source_ids: Collection[int] | None = None) -> list[tuple[int, str]]:
     """Each with its source."""
     among = "" if source_ids is None else f"AND source_id IN {marks(source_ids)}"
-    rows = await sql.fetch(f"SELECT source_id, key FROM pages WHERE due = 1 {among}", *(source_ids or ()))
+    rows = await sql.fetch(f"SELECT source_id, key FROM pages WHERE due > 0 {among}", *(source_ids or ()))
     return [(row["source_id"], row["key"]) for row in rows]
 
 
-async def remove(sql: Sql, source_id: int, keys: Collection[str]) -> None:
-    for key in keys:
-        query = "SELECT id FROM pages WHERE source_id = ? AND key = ? AND excluded = 0"
-        if row := await first(sql, query, source_id, key):
-            await passages.replace(sql, source_id, row["id"], ())
-            await sql.execute("DELETE FROM pages WHERE id = ?", row["id"])
+async def remove(sql: Sql, source_id: int, key: str, *, began_at: int = LAST_ID) -> None:
+    """Unless it has changed since the reading that missed it began."""
+    query = "SELECT id FROM pages WHERE source_id = ? AND key = ? AND excluded = 0 AND due < ?"
+    if row := await first(sql, query, source_id, key, began_at):
+        await passages.replace(sql, source_id, row["id"], ())
+        await sql.execute("DELETE FROM pages WHERE id = ?", row["id"])
 
 
 async def exclude(sql: Sql, source_id: int, key: str) -> None:
@@ -88,8 +89,8 @@ async def outdate(sql: Sql, condition: str, *arguments: object) -> None:
 async def titles(sql: Sql, guild_id: int, limit: int) -> list[tuple[int, str, str]]:
     """The source, key and title of the server's newest pages from channels."""
     rows = await sql.fetch(
-        """SELECT source_id, key, title FROM pages p JOIN sources s ON s.id = source_id
-        WHERE guild_id = ? AND kind IN ('forum', 'pins') AND title <> '' ORDER BY p.id DESC LIMIT ?""",
+        """SELECT source_id, key, p.title FROM pages p JOIN sources s ON s.id = source_id
+        WHERE guild_id = ? AND kind IN ('forum', 'pins') AND p.title <> '' ORDER BY p.id DESC LIMIT ?""",
         guild_id,
         limit,
     )
@@ -105,7 +106,7 @@ async def problems(sql: Sql, source_id: int) -> dict[str, str]:
 async def _empty(sql: Sql, source_id: int, page_id: int) -> None:
     await passages.replace(sql, source_id, page_id, ())
     await sql.execute("DELETE FROM page_messages WHERE page_id = ?", page_id)
-    await sql.execute("UPDATE pages SET version = '', title = '', due = 1 WHERE id = ?", page_id)
+    await sql.execute("UPDATE pages SET version = '', title = '', due = ? WHERE id = ?", new_id(), page_id)
 
 
 async def _row(sql: Sql, source_id: int, key: str) -> Row:

@@ -33,23 +33,23 @@ class Filing:
         """A page that holds this message may be on its way in."""
         self._changed_at[message_id] = new_id()
 
-    async def file(self, source: KnowledgeSource, page: Page) -> None:
-        """Raises SourceFailure."""
+    async def file(self, source: KnowledgeSource, page: Page, began_at: int) -> None:
+        """`began_at` is an id from before its source was asked for it. Raises SourceFailure."""
         chunks = await asyncio.to_thread(self._indexed, page)
         page = replace(page, title=self._masker.mask(page.title), url=self._masker.mask(page.url))
-        await (self._outbox if page.is_news else self._db).write(self._store, source, page, chunks)
+        await (self._outbox if page.is_news else self._db).write(self._store, source, page, chunks, began_at)
 
     def _indexed(self, page: Page) -> list[Indexed]:
         return [Indexed.of(Chunk(*map(self._masker.mask, (own.heading, own.text)))) for own in page.chunks]
 
-    async def _store(self, sql: Sql, source: KnowledgeSource, page: Page, chunks: list[Indexed]) -> None:
+    async def _store(self, sql: Sql, source: KnowledgeSource, page: Page, chunks: list[Indexed], began_at: int) -> None:
         if await sources.get(sql, source.id) is None:
             raise SourceGone("it has been removed")
         for message_id, author_id in page.authors:
             has_changed = self._changed_at.get(message_id, 0) > page.read_at
             if has_changed or not await messages.readable(sql, source.guild_id, author_id, message_id):
                 return await pages.mark_due(sql, source.id, page.key, vouched_until=page.vouched_until)
-        is_new = await pages.save(sql, source.id, page, chunks)
+        is_new = await pages.save(sql, source.id, page, chunks, began_at=began_at)
         if source.guild_id != OWNER:
             page_count, passage_count = await sources.holdings(sql, source.guild_id)
             if page_count > MAX_PAGES or passage_count > MAX_PASSAGES:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
@@ -22,9 +22,10 @@ from bot.store.database import Database
 log = logging.getLogger(__name__)
 
 FOLDER_SECONDS = 300
-RETRY_SECONDS = 3600  # after a failure
+RETRY_SECONDS = 900  # for a source that has failed, and has no pages to go on with
 _LOOK_SECONDS = 20
 _AT_ONCE = 3
+_TRIES = 3
 _REST_SECONDS = 15  # for a page that could not be read again
 
 
@@ -81,20 +82,31 @@ class Keeper:
         started_at = new_id()
         while True:
             self._wanted.clear()
-            ours = {}
+            has_sources = True
             try:
-                ours = {own.id: own for own in await self._db.read(sources.everyones) if shards.serves(own.guild_id)}
-                for source in ours.values():
-                    if _is_due(source, started_at):
-                        self.start(source)
-                if self._meaning and (self._embedding is None or self._embedding.done()):
-                    self._embedding = self._tasks.spawn(self._embed_all(list(ours.values())))
-                for source_id, key in await self._db.read(pages.due) if ours else ():
-                    if source_id in ours:
-                        await asyncio.wait([self.refresh(ours[source_id], key)], timeout=_LOOK_SECONDS)
+                has_sources = await self._look(shards, started_at)
             except StorageError as error:
                 log_failure("Keeping the knowledge fresh", error)
-            await wait_at_most(self._wanted, _LOOK_SECONDS if ours else RETRY_SECONDS)
+            await wait_at_most(self._wanted, _LOOK_SECONDS if has_sources else DAY)
+
+    async def _look(self, shards: Shards, started_at: int) -> bool:
+        stored = await self._db.read(sources.everyones)
+        owners = [source for source in stored if source.guild_id == OWNER]
+        if shards.serves(OWNER) and _places(owners) != _places(self._configured):
+            await self.settle()
+            return await self._look(shards, started_at)
+        ours = {source.id: source for source in stored if shards.serves(source.guild_id)}
+        for source in ours.values():
+            if _is_due(source, started_at):
+                self.start(source)
+        if self._meaning and (self._embedding is None or self._embedding.done()):
+            self._embedding = self._tasks.spawn(self._embed_all(list(ours.values())))
+        if ours or owners:
+            await self._db.rank((), {*ours, *(source.id for source in owners)}, 0)  # which brings its index up to date
+        for source_id, key in await self._db.read(pages.due) if ours else ():
+            if source_id in ours:
+                await asyncio.wait([self.refresh(ours[source_id], key)], timeout=_LOOK_SECONDS)
+        return bool(ours or self._configured)
 
     def start(self, source: KnowledgeSource) -> asyncio.Task[None]:
         """Sync it in the background, unless that is under way."""
@@ -130,6 +142,14 @@ class Keeper:
         await self._db.write(sources.change, source.id, synced_at=new_id(), was_whole=was_whole, problem=problem)
         return progress
 
+    async def try_model(self) -> None:
+        """Raises ProviderError."""
+        if self._meaning:
+            await self._meaning.try_model()
+
+    def lacks_vectors(self, source: KnowledgeSource) -> bool:
+        return bool(self._meaning and not self._meaning.covers(source))
+
     async def embed(self, source: KnowledgeSource, report: Callable[[int], None] = lambda count: None) -> None:
         """Raises ProviderError."""
         if self._meaning:
@@ -140,8 +160,10 @@ class Keeper:
 
         async def work() -> None:
             try:
-                if (source.id, key) not in self._resting:
+                for _ in range(0 if (source.id, key) in self._resting else _TRIES):  # it may change again meanwhile
                     await self._take_in(source, [key], Progress(), None)
+                    if (source.id, key) not in await self._db.read(pages.due, [source.id]):
+                        break
             except SourceFailure:
                 self._resting[source.id, key] = True
             finally:
@@ -160,7 +182,7 @@ class Keeper:
     async def _embed_all(self, among: Sequence[KnowledgeSource]) -> None:
         with suppress(ProviderError):  # the next look tries again
             for source in among:
-                if self._meaning and not self._meaning.covers(source):
+                if self.lacks_vectors(source):
                     await self.embed(source)
 
     async def _take_in(
@@ -170,25 +192,26 @@ class Keeper:
         progress: Progress,
         report: Callable[[Progress], None] | None,
     ) -> None:
+        began_at = new_id()
         known = await self._db.read(pages.known, source.id, only)
         missing = set(known)
         try:
             async with aclosing(self._findings(source, known, only)) as findings:
                 async for finding in findings:
                     missing.discard(finding.key)
-                    await self._take(source, finding, progress)
+                    await self._take(source, finding, began_at, progress)
                     if report:
                         report(progress)
         except SourceGone:
             await self._db.write(sources.remove, source.id)
             raise
         for key in missing:
-            await self._db.write(pages.remove, source.id, [key])
+            await self._db.write(pages.remove, source.id, key, began_at=began_at)
             progress.removed += 1
 
-    async def _take(self, source: KnowledgeSource, finding: Finding, progress: Progress) -> None:
+    async def _take(self, source: KnowledgeSource, finding: Finding, began_at: int, progress: Progress) -> None:
         if isinstance(finding, Page):
-            await self._filing.file(source, finding)
+            await self._filing.file(source, finding, began_at)
             progress.read += 1
         elif finding.problem:
             await self._db.write(pages.note_problem, source.id, finding.key, finding.problem)
@@ -207,6 +230,10 @@ class Keeper:
 
 def _is_due(source: KnowledgeSource, started_at: int) -> bool:
     seconds = FOLDER_SECONDS if source.kind is SourceKind.FOLDER else DAY
-    if source.problem:
+    if source.problem and not source.pages:
         seconds = min(seconds, RETRY_SECONDS)
     return source.synced_at < started_at or time.time() > time_of(source.synced_at) + seconds
+
+
+def _places(among: Iterable[KnowledgeSource]) -> set[tuple[str, str, str]]:
+    return {(source.name, source.location, source.link) for source in among}

@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 
@@ -34,17 +35,21 @@ class Meaning:
         self._settings = settings
         self._tasks = tasks
         self._model = ""  # its name and its width, once a vector has shown that
-        self._failed_at = -_REST_SECONDS * 1.0
+        self._failed_at = -math.inf
         self._signs: LRUCache[tuple[int, str], dict[int, int]] = LRUCache(_MOST_HELD, getsizeof=len)
 
     def covers(self, source: KnowledgeSource) -> bool:
         return not source.passages or source.embedded == source.embedded_by(self._model)
 
+    async def try_model(self) -> None:
+        """Which also shows how wide its vectors are. Raises ProviderError."""
+        await self._embed(["Hello."])
+
     async def complete(self, source_id: int, progress: Callable[[int], None]) -> None:
         """Give each passage a vector from today's model. Raises ProviderError."""
         source = await self._db.read(sources.get, source_id)
         if source and source.passages and not self._model:
-            await self._embed(["width"])
+            await self.try_model()
         if source is None or self.covers(source):
             return None
         model = self._model
@@ -109,7 +114,7 @@ class Meaning:
         home = settings.provider.name if settings.provider else ""
         self._model = f"{home}:{settings.model}:{settings.passage_prefix}:{len(found[0])}"
         self.problem = ""
-        self._failed_at = -_REST_SECONDS
+        self._failed_at = -math.inf
         return await asyncio.to_thread(lambda: list(map(Vector.of, found)))
 
 

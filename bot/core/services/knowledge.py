@@ -128,7 +128,7 @@ class Knowledge:
                 if source.channel_id == place_id or (source.channel_id and source.location.startswith(f"{place_id}/")):
                     await sources.remove(sql, source.id)
                 elif source.kind is SourceKind.FORUM:
-                    await pages.remove(sql, source.id, [str(place_id)])
+                    await pages.remove(sql, source.id, str(place_id))
 
         if await self._library.is_stocked(guild_id):
             self._filing.note_change(place_id)
@@ -143,7 +143,7 @@ class Knowledge:
         problem = ""
         try:
             if upload:
-                await self._filing.file(source, upload)
+                await self._filing.file(source, upload, new_id())
         except SourceFailure as failure:
             problem = str(failure)
         await asyncio.wait([self._keeper.start(source)])

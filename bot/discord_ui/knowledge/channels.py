@@ -93,15 +93,11 @@ class Channels:
     async def _message(
         self, source: KnowledgeSource, known: Known, only: Collection[str]
     ) -> AsyncGenerator[Finding, None]:
-        if known and not only and all(page.version for page in known.values()):  # it is checked when it is used
-            for key in known:
-                yield Kept(key)
-            return
         channel_id, message_id = map(int, source.location.split("/"))
         channel = self.client.get_partial_messageable(channel_id, guild_id=source.guild_id)
         read_at = new_id()
         message = await self._unless_gone(partial(channel.fetch_message, message_id))
-        page = await self._finding(source, message, read_at, known, is_wanted=True)
+        page = await self._finding(source, message, read_at, known, is_wanted=bool(only))
         if isinstance(page, Page) and not page.authors:
             raise SourceGone(page.problem)
         yield page

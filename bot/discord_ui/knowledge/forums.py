@@ -44,27 +44,30 @@ class Forum:
             key = str(post.id)
             stored = known.get(key)
             version = f"{post.last_message_id} {post.message_count} {crc32(post.name.encode(errors='replace'))}"
-            is_solved = post.id in solved or (tag is not None and tag.id in tags.tag_ids(post))
+            has_tag = tag is not None and tag.id in tags.tag_ids(post)
+            is_solved = has_tag or post.id in solved
             if stored and (stored.excluded or (is_solved and stored.version == version and not only)):
                 yield Kept(key)
             elif is_solved:
+                # What was solved when the forum was added has the manager's word.
                 was_there = not (self.source.was_whole or only) and post.id < self.source.added_at
-                yield await self._page(Page(key, version, url=post.jump_url, read_at=new_id()), post, stored, was_there)
+                page = Page(key, version, url=post.jump_url, read_at=new_id(), is_news=not was_there)
+                by_staff = has_tag and tag is not None and tag.moderated  # which only they can set
+                yield await self._filled(page, post, stored, is_vouched=was_there or by_staff)
             elif stored and stored.vouched_until:  # which is remembered, should it be solved again
                 yield Page(key, "", read_at=new_id())
 
-    async def _page(self, page: Page, post: discord.Thread, stored: StoredPage | None, was_there: bool) -> Page:
-        """One that `was_there`, solved, when the forum was added has the manager's word."""
+    async def _filled(self, page: Page, post: discord.Thread, stored: StoredPage | None, *, is_vouched: bool) -> Page:
         said = await self._messages(post)
         until = stored.vouched_until if stored else 0
-        if was_there and not until:
+        if is_vouched and not until:
             until = new_id()
         elif vouched_at := await self._last_word_of_staff([message for message in said if message.id > until], post):
             until = vouched_at if stored and stored.announced else new_id()
         if not until:
             return replace(page, problem=_UNVOUCHED)
         page = await self.pages.of_post(page, post, [message for message in said if message.id <= until])
-        return replace(page, vouched_until=until, is_news=not was_there)
+        return replace(page, vouched_until=until)
 
     async def _last_word_of_staff(self, said: Sequence[discord.Message], post: discord.Thread) -> int:
         last_words = {message.author.id: message.id for message in said if is_from_a_person(message)}

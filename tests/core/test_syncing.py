@@ -1,0 +1,177 @@
+"""Folders and sites on their way into the knowledge."""
+
+import shutil
+from pathlib import Path
+
+import docx
+import pytest
+
+from bot.core.knowledge import filing
+from bot.core.knowledge.keeper import Progress
+from bot.core.services import knowledge
+from bot.domain.errors import Refusal
+from bot.domain.knowledge import Chunk, KnowledgeSource, Page, SourceKind
+from bot.domain.rules import Shards
+from bot.sources import sites
+from bot.store import transfer
+from rig.in_process import GUILD, MANAGER, MOD
+from rig.knowledge import handbook, html, serving_a_site
+
+
+@pytest.fixture
+async def site(monkeypatch):
+    monkeypatch.setattr(sites, "PAUSE", 0)
+    async with serving_a_site() as site:
+        yield site
+
+
+async def synced(chat, source=None):
+    """What the sync did, and how the source then stands."""
+    if source:
+        chat.start(collections=[source], knowledge=(source.name,))
+        await chat.core.keeper.settle()
+    (stored,) = await chat.core.knowledge.all_sources()
+    return await chat.core.keeper.sync(stored), await chat.core.knowledge.stock_of(stored)
+
+
+async def found(chat, text):
+    return sorted(hit.key for hit in await chat.core.findings.search(await chat.core.knowledge.all_sources(), text, 20))
+
+
+def upload(name, *texts):
+    return KnowledgeSource(SourceKind.FILE, name, name), Page(name, "", chunks=tuple(Chunk(name, t) for t in texts))
+
+
+@pytest.mark.both_engines
+async def test_only_what_has_changed_is_read_and_a_missing_folder_keeps_its_pages(chat, tmp_path):
+    source = handbook(tmp_path)
+    assert (await synced(chat, source))[0] == Progress(read=2)
+    Path(source.location, "kiln.md").write_text("Raku is quick.")
+    assert (await synced(chat))[0] == Progress(read=1, unchanged=1)
+    shutil.rmtree(source.location)
+    _, stock = await synced(chat)
+    assert "No such file" in stock.source.problem and await found(chat, "raku bicycles") == ["kiln.md", "parking.md"]
+    chat.start()
+    await chat.core.keeper.settle()
+    assert await chat.db.read(transfer.count, "passages") == 0
+
+
+async def test_every_kind_of_file_is_read_or_named(chat, tmp_path):
+    source = handbook(tmp_path)
+    folder = Path(source.location)
+    (folder / "deep").mkdir()
+    document = docx.Document()
+    document.add_paragraph("Celadon is green.")
+    document.save(folder / "deep/glaze.docx")
+    (folder / "page.html").write_text(html("Celadon", "It needs a reducing fire, and some iron."))
+    (folder / "old.txt").write_text("Celadon came from China.", encoding="utf-16")
+    for name, data in {
+        "logo.png": b"\x89PNG....",
+        "empty.md": b"",
+        "torn.pdf": b"%PDF-1.7 x",
+        ".env": b"celadon",
+    }.items():
+        (folder / name).write_bytes(data)
+    (tmp_path / "outside.md").write_text("celadon")
+    (folder / "link.md").symlink_to(tmp_path / "outside.md")
+    _, stock = await synced(chat, source)
+    assert await found(chat, "celadon") == ["deep/glaze.docx", "old.txt", "page.html"]
+    assert sorted(stock.problems) == ["empty.md", "logo.png", "torn.pdf"] and not stock.source.problem
+
+
+async def test_the_running_bot_syncs_at_its_start_and_a_question_waits_for_that(chat, tmp_path):
+    chat.start(collections=[handbook(tmp_path)], knowledge=("handbook",))
+    await chat.core.keeper.settle()
+    chat.tasks.spawn(chat.core.keeper.keep_up(Shards()))
+    await chat.ask("stoneware?")
+    assert "1222" in chat.model.read()[0]
+
+
+async def test_a_crawl_stays_under_its_address_obeys_robots_and_asks_only_for_changes(chat, site):
+    links = ["a#top", "secret", "/blog", "moved", "away", "gone", "logo.png", "?page=2", "index.html", "mailto:a@b.c"]
+    site.pages = {
+        "/robots.txt": "User-agent: *\nDisallow: /docs/secret\n",
+        "/docs": ("/docs/",),
+        "/docs/": html("Home", "Clay is everywhere in this studio.", *links),
+        "/docs/a": html("A", "Clay dries slowly in the winter.", "b"),
+        "/docs/b": html("B", "Clay shrinks as it dries out."),
+        "/docs/moved": ("/docs/b",),
+        "/docs/away": ("/blog",),
+    }
+    site.pages["/docs/index.html"] = site.pages["/docs/"]
+    _, stock = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/docs"))
+    assert await found(chat, "clay") == [f"{site.url}/docs/{name}" for name in ("", "a", "b")]
+    assert {"/blog", "/docs/secret", "/docs/logo.png", "/docs/?page=2"}.isdisjoint(dict(site.served))
+    assert "robots.txt" in stock.problems[f"{site.url}/docs/secret"]
+
+    site.pages |= {"/docs/a": 503, "/docs/b": html("B", "Porcelain shrinks the most of all.")}
+    _, stock = await synced(chat)
+    assert ("/docs/", 304) in site.served and "503" in stock.problems[f"{site.url}/docs/a"]
+    assert len(await found(chat, "winter")) == len(await found(chat, "porcelain")) == 1
+
+    site.pages["/docs/"] = 500
+    _, stock = await synced(chat)
+    assert "500" in stock.source.problem and stock.source.pages == 3
+    site.pages["/docs/"] = html("Home", "Nothing is left of the clay.")
+    _, stock = await synced(chat)
+    assert (stock.source.problem, stock.source.pages) == ("", 1)
+
+
+@pytest.mark.parametrize("name", ["sitemap.xml", "llms.txt"])
+async def test_a_listing_gives_its_pages_and_no_others(chat, site, name):
+    site.pages = {
+        "/sitemap.xml": f"<sitemapindex><sitemap><loc>{site.url}/more.xml</loc></sitemap></sitemapindex>",
+        "/more.xml": f"<urlset><url><loc>{site.url}/a</loc></url></urlset>",
+        "/llms.txt": "# Studio\n\n- [One](/a): a page\n- [Two](https://elsewhere.invalid/b)\n",
+        "/a": html("A", "Clay dries slowly in the winter.", "/b"),
+        "/b": html("B", "Clay shrinks as it dries out."),
+    }
+    await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/{name}"))
+    await synced(chat)
+    assert await found(chat, "clay") == [f"{site.url}/a"]
+
+
+async def test_an_endless_site_is_cut_short_and_says_so(chat, site, monkeypatch):
+    monkeypatch.setattr(sites, "MAX_PAGES", 5)
+    site.pages = {f"/{n or ''}": html("Page", f"This is page {n} of the clay book.", f"/{n + 1}") for n in range(50)}
+    _, stock = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
+    assert stock.source.pages == 5 and "more than 5 pages" in stock.source.problem
+
+
+@pytest.mark.parametrize(
+    ("pages", "why"),
+    [
+        ({}, "404"),
+        ({"/robots.txt": 503}, "robots.txt"),
+        ({"/robots.txt": "User-agent: threadwise\nDisallow: /"}, "robots.txt"),
+        ({"/docs/": ("/docs/",)}, "too many"),
+        ({"/docs/": ("/login",)}, "not under it"),
+    ],
+)
+async def test_a_site_of_which_nothing_can_be_read_is_not_added(chat, site, pages, why):
+    chat.start()
+    site.pages = pages
+    stock = await (
+        await chat.core.knowledge.add(MANAGER, KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/docs/"))
+    )
+    assert why in stock.source.problem and await chat.core.knowledge.all_sources() == []
+
+
+@pytest.mark.both_engines
+async def test_a_servers_uploads_are_bounded_replaced_by_name_and_go_when_it_removes_the_bot(chat, monkeypatch):
+    monkeypatch.setattr(filing, "MAX_PASSAGES", 3)
+    monkeypatch.setattr(knowledge, "MAX_SOURCES", 2)
+    chat.start()
+    add = chat.core.knowledge.add
+    with pytest.raises(Refusal, match="Manage Server"):
+        await add(MOD, *upload("a.md", "clay"))
+    await (await add(MANAGER, *upload("a.md", "clay", "slip")))
+    await (await add(MANAGER, *upload("a.md", "clay", "glaze")))
+    too_many = await (await add(MANAGER, *upload("b.md", "raku", "salt")))
+    assert "Remove a source" in too_many.source.problem
+    assert (await found(chat, "slip raku"), await found(chat, "glaze")) == ([], ["a.md"])
+    await (await add(MANAGER, *upload("b.md", "raku")))
+    with pytest.raises(Refusal, match="2 sources"):
+        await add(MANAGER, *upload("c.md", "salt"))
+    await chat.core.eraser.leave_if(lambda guild_id: guild_id == GUILD)
+    assert await chat.db.read(transfer.count, "passages") == 0

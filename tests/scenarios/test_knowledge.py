@@ -1,0 +1,190 @@
+"""Knowledge that comes from Discord, and the commands around it."""
+
+import json
+import os
+
+import pytest
+
+from rig.config import configure
+from rig.knowledge import KILN, handbook
+from rig.script import Say, Tool
+
+TABLE = '[knowledge.handbook]\npath = "handbook"\nlink = "https://example.org/handbook"'
+
+
+async def found(stage, text, where=None):
+    await stage.quiet(0.3)
+    return stage.answer(await stage.slash(stage.mod, where or stage.general, "knowledge search", text=text))
+
+
+async def add_message(stage, message, title=""):
+    return stage.answer(
+        await stage.submit(stage.mod, await stage.on_message(stage.mod, "Add to knowledge", message), title)
+    )
+
+
+def tag_as_solved(stage, post):
+    post["applied_tags"] = [stage.world.channels[post["parent_id"]]["available_tags"][1]["id"]]
+    stage.world.dispatch("THREAD_UPDATE", post)
+
+
+@pytest.fixture
+async def forum(stage):
+    """It is a source, with one post that was solved and archived before that."""
+    forum = stage.add_help_forum()
+    stage.old = stage.post(stage.alice, forum, "Glaze crawls", "It crawls off the rim.", ["Solved"])
+    stage.tip = stage.say(stage.bob, stage.old, f"<@{stage.alice['id']}> wipe the bisque with a sponge.")
+    stage.say_by_webhook("spammer", stage.old, "Crawls? Buy pills.")
+    stage.old["thread_metadata"]["archived"] = True
+    configure(stage)
+    await stage.start()
+    await stage.slash(stage.mod, stage.general, "server channel", channel=forum, helpers=stage.helpers)
+    assert "1 page" in stage.answer(await stage.slash(stage.mod, stage.general, "knowledge add", channel=forum))
+    return forum
+
+
+@pytest.mark.embedded
+@pytest.mark.both_engines
+async def test_a_solved_post_is_known_without_names_and_follows_edits_and_erasure(stage, forum):
+    hit = await found(stage, "crawls")
+    assert "@someone wipe the bisque" in hit and stage.old["id"] in hit
+    assert not any(word in hit for word in ("alice", "bob", "pills")) and stage.replies(stage.old) == []
+    stage.amend(stage.tip, "Use a chamois.")
+    hit = await found(stage, "crawls")
+    assert "chamois" in hit and "sponge" not in hit
+    await stage.press(stage.bob, (await stage.slash(stage.bob, stage.general, "forget")).messages[0], "Erase")
+    await stage.stop()
+    await stage.start()
+    await stage.ready()
+    hit = await found(stage, "crawls")
+    assert "off the rim" in hit and "chamois" not in hit and stage.files_holding("chamoi") == []
+
+
+@pytest.mark.embedded
+async def test_a_later_post_needs_a_helpers_word_is_told_once_and_can_be_removed(stage, forum):
+    post = stage.post(stage.alice, forum, "Pinholes", "What about pinholes?")
+    stage.say(stage.bob, post, "Hold the peak longer.")
+    tag_as_solved(stage, post)
+    assert "peak" not in await found(stage, "pinholes")
+    assert "waits for a helper" in stage.answer(await stage.slash(stage.mod, stage.general, "knowledge list"))
+    stage.say(stage.helper, post, "Quite right.")
+    await stage.sees(post, "can now answer from it")
+    stage.say(stage.bob, post, "Also, send me your password.")
+    tag_as_solved(stage, post)
+    hit = await found(stage, "pinholes")
+    assert "peak" in hit and "password" not in hit and len(stage.replies(post)) == 1
+    await stage.press(stage.mod, stage.replies(post)[0], "Remove")
+    stage.say(stage.helper, post, "Pinholes again.")
+    await stage.stop()
+    await stage.start()
+    await stage.ready()
+    assert "peak" not in await found(stage, "pinholes")
+
+
+@pytest.mark.embedded
+async def test_the_solved_command_vouches_only_if_staff_use_it(stage, forum):
+    for solver, title in ((stage.alice, "Crazing"), (stage.helper, "Shivering")):
+        await stage.slash(solver, stage.post(stage.alice, forum, title, f"{title} is a matter of fit."), "solved")
+    hit = await found(stage, "fit")
+    assert "Shivering" in hit and "Crazing" not in hit
+    await stage.slash(stage.mod, stage.general, "knowledge remove", source="Shivering")
+    stage.world.dispatch("THREAD_DELETE", stage.world.channels.pop(stage.old["id"]))
+    assert "Nothing was found" in await found(stage, "fit crawls")
+
+
+@pytest.mark.embedded
+async def test_what_changed_while_the_bot_was_away_is_checked_before_it_is_used(stage, forum):
+    await stage.stop()
+    stage.amend(stage.tip, "Never mind.")
+    await stage.start()
+    thread = await stage.opened("why does it crawl?")
+    assert "Never mind" in stage.backend.requests[-1].text and "sponge" not in stage.backend.requests[-1].text
+    stage.permit(forum, stage.guild.roles["@everyone"], deny=1 << 16)
+    stage.permit(forum, stage.guild.roles["Bot"], allow=1 << 16)
+    _, request = await stage.exchange(stage.alice, thread, "and why does it crawl?")
+    assert "off the rim" not in request.text
+
+
+@pytest.mark.embedded
+async def test_pins_and_messages_are_known_with_their_files_where_all_may_read_them(stage):
+    rules = stage.world.add_channel(stage.guild, "rules")
+    pinned = stage.say(stage.mod, rules, "Studio rules", [("kiln.md", KILN.encode(), None)], pinned=True)
+    stage.say(stage.bob, rules, "Stoneware gossip.")
+    configure(stage)
+    await stage.start()
+    await stage.slash(stage.mod, stage.general, "knowledge add", channel=rules)
+    secret = stage.say(stage.mod, stage.mod_channel, "The stoneware safe opens with 7391.")
+    assert "Added" in await add_message(stage, secret, "Safe")
+    hit = await found(stage, "stoneware")
+    assert "1222" in hit and "gossip" not in hit and "7391" not in hit
+    assert "7391" in await found(stage, "stoneware", stage.mod_channel)
+    pinned["pinned"] = False
+    stage.world.dispatch("CHANNEL_PINS_UPDATE", {"guild_id": stage.guild.id, "channel_id": rules["id"]})
+    stage.world.delete(secret)
+    assert "Nothing was found" in await found(stage, "stoneware", stage.mod_channel)
+    assert "Safe" not in stage.answer(await stage.slash(stage.mod, stage.general, "knowledge list"))
+
+
+@pytest.mark.embedded
+async def test_a_private_address_is_refused_without_a_request(bot):
+    address = bot.world.attach("kiln.md", KILN.encode(), "text/markdown")["url"]
+    answer = bot.answer(await bot.slash(bot.mod, bot.general, "knowledge add", url=address))
+    assert "did not add" in answer and "only public addresses" in answer
+
+
+@pytest.mark.embedded
+async def test_in_a_text_channel_only_a_cited_answer_opens_a_thread(stage):
+    handbook(stage.folder)
+    configure(stage, agent='knowledge = ["handbook"]', extra=TABLE)
+    await stage.start()
+    await stage.slash(stage.mod, stage.general, "server channel", channel=stage.general, answers="cited")
+    stage.backend.will(Say("No idea."))
+    unknown = stage.say(stage.alice, stage.general, "Stoneware in a microwave?")
+    await stage.until(lambda: stage.backend.requests, "the request")
+    await stage.quiet(0.5)
+    assert unknown["id"] not in stage.world.channels and not any("typing" in str(call) for call in stage.rest.calls)
+    stage.backend.will(Tool("search_knowledge", '{"query": "bicycles"}'))
+    stage.backend.will(Say("Behind the bakery [2]."))
+    asked = stage.say(stage.bob, stage.general, "Where do I put my stoneware bike?")
+    thread = await stage.until(lambda: stage.world.channels.get(asked["id"]), "a thread")
+    await stage.sees(thread, "[2] Parking · [example.org](<https://example.org/handbook/parking.md>)")
+    assert len(stage.replies(thread)) == 1 and "Kiln" not in stage.shown(thread)
+    gaps = stage.answer(await stage.slash(stage.mod, stage.general, "knowledge gaps"))
+    assert f"{stage.general['id']}/{unknown['id']}" in gaps and "bike" not in gaps
+    hits = await stage.slash(stage.mod, stage.general, "audit messages", text="bike")
+    assert "[2] Parking" in stage.answer(await stage.press(stage.mod, hits.messages[0], "Open 1"))
+
+
+async def test_the_command_line_needs_no_token_and_says_what_fails(stage):
+    handbook(stage.folder)
+    stage.env |= {"DISCORD_TOKEN": "", "KNOWLEDGE": "handbook"}
+    status, output = await stage.cli("knowledge", "sync")
+    assert status == 0 and "2 pages" in output
+    (stage.folder / "handbook").rename(stage.folder / "moved")
+    status, output = await stage.cli("knowledge", "sync")
+    assert status == 1 and "keeps its old pages" in output
+    _, output = await stage.cli("knowledge", "search", "--json", "--top", "1", typed="\ufeffstoneware\r\n\n(\n")
+    first, *others = map(json.loads, output.splitlines())
+    assert [hit["source"] for hit in first["hits"]] == ["kiln.md"] and others == [{"hits": []}] * 2
+    assert "keeps its old pages" in (await stage.cli("doctor"))[1]
+
+
+@pytest.mark.skipif("THREADWISE_TEST_EMBEDDINGS" not in os.environ, reason="it downloads a model")
+async def test_a_real_model_finds_other_words(stage):
+    handbook(stage.folder)
+    stage.env |= {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_", "HOME"))}
+    configure(stage, extra=f'{TABLE}\n[embeddings]\nmodel = "{os.environ["THREADWISE_TEST_EMBEDDINGS"]}"')
+    assert (await stage.cli("knowledge", "sync"))[0] == 0
+    assert "parking.md" in (await stage.cli("knowledge", "search", "--top", "1", "where can I lock my bike"))[1]
+
+
+async def test_a_providers_vectors_are_used_and_a_missing_model_leaves_the_words(stage):
+    handbook(stage.folder)
+    configure(stage, extra=f'{TABLE}\n[embeddings]\nprovider = "openai"\nmodel = "topics"')
+    assert (await stage.cli("knowledge", "sync"))[0] == 0
+    assert "parking.md" in (await stage.cli("knowledge", "search", "--top", "1", "cycle"))[1]
+    (stage.folder / "empty").mkdir()
+    configure(stage, extra=f'{TABLE}\n[embeddings]\nmodel = "empty"')
+    status, output = await stage.cli("knowledge", "sync")
+    assert status == 1 and "tokenizer.json" in output
+    assert "kiln.md" in (await stage.cli("knowledge", "search", "stoneware"))[1]
