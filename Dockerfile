@@ -4,10 +4,12 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY migrations migrations
 COPY bot bot
 RUN python -m venv /opt/threadwise \
-    && /opt/threadwise/bin/pip install --no-cache-dir -c constraints.txt ".[postgres]"
+    && /opt/threadwise/bin/pip install --no-cache-dir -c constraints.txt ".[postgres,charts,encryption]"
 
 FROM python:3.13-slim
 COPY --from=build /opt/threadwise /opt/threadwise
+# For charts' labels in Chinese, Japanese and Korean.
+RUN apt-get update && apt-get install -y --no-install-recommends fonts-wqy-microhei && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home threadwise && install -d -o threadwise -g threadwise /app/data
 ENV PATH=/opt/threadwise/bin:$PATH HEALTH_PORT=8080
 USER threadwise

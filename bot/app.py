@@ -6,8 +6,9 @@ import signal
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 
-from bot.backends.client import Backends, ProviderEmbedder, http_client
+from bot.backends.client import Backends, http_client
 from bot.backends.prices import ListPrices
+from bot.backends.services import ProviderEmbedder, ProviderTranscriber
 from bot.config.load import Config
 from bot.config.settings import Settings
 from bot.core.live import LiveTurn
@@ -52,6 +53,7 @@ async def open_core(config: Config, db: Database, parser: Parser) -> AsyncIterat
             Masker(config.secrets),
             tasks,
             KnowledgeParts(SourceReader(parser), config.knowledge, embeddings),
+            ProviderTranscriber(backends, config.transcription) if config.transcription else None,
         )
         stack.push_async_callback(core.dispatcher.close)
         yield core
@@ -68,7 +70,11 @@ def _embedder(settings: Embeddings, backends: Backends, stack: AsyncExitStack) -
 @asynccontextmanager
 async def open_for_the_terminal(config: Config) -> AsyncIterator[Core]:
     """It claims no shard, so it can run beside the bot."""
-    async with open_database(config.settings.database_url) as db, open_core(config, db, Parser()) as core:
+    settings = config.settings
+    async with (
+        open_database(settings.database_url, None, settings.database_keys) as db,
+        open_core(config, db, Parser()) as core,
+    ):
         yield core
 
 
@@ -93,7 +99,9 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
     parser = Parser()
     tasks = Tasks()
     async with AsyncExitStack() as stack:
-        db = await stack.enter_async_context(open_database(settings.database_url, settings.shards))
+        db = await stack.enter_async_context(
+            open_database(settings.database_url, settings.shards, settings.database_keys)
+        )
         core = await stack.enter_async_context(open_core(config, db, parser))
         core.dispatcher.observers.append(_log_turn)
         client = await stack.enter_async_context(Threadwise(settings, core, db, parser, tasks))

@@ -19,3 +19,17 @@ ALTER TABLE exchanges ADD COLUMN words TSVECTOR GENERATED ALWAYS AS (
 ) STORED;
 ALTER TABLE exchanges ALTER COLUMN words SET STATISTICS 1000;
 CREATE INDEX exchanges_by_word ON exchanges USING gin (words);
+
+-- The index knows no positions, so a phrase of common Chinese characters would read every row that has them all.
+CREATE FUNCTION pairs_in(spaced TEXT) RETURNS TEXT[] LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN spaced <> '' THEN ARRAY(
+    SELECT DISTINCT one || next FROM (
+        SELECT one, lead(one) OVER () AS next FROM unnest(string_to_array(lower(search_text(spaced)), ' ')) AS one
+    ) neighbours WHERE length(one) = 1 AND length(next) = 1
+) END;
+ALTER TABLE tool_calls ADD COLUMN pairs TEXT[] GENERATED ALWAYS AS (pairs_in(left(spaced, 50000))) STORED;
+ALTER TABLE exchanges ADD COLUMN pairs TEXT[] GENERATED ALWAYS AS (pairs_in(left(spaced, 50000))) STORED;
+ALTER TABLE tool_calls ALTER COLUMN pairs SET STATISTICS 1000;
+ALTER TABLE exchanges ALTER COLUMN pairs SET STATISTICS 1000;
+CREATE INDEX tool_calls_by_pair ON tool_calls USING gin (pairs) WHERE pairs IS NOT NULL;
+CREATE INDEX exchanges_by_pair ON exchanges USING gin (pairs) WHERE pairs IS NOT NULL;

@@ -1,10 +1,9 @@
 """Speaks to every provider over one shared HTTP client."""
 
 import json
-import math
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import aiohttp
@@ -39,7 +38,7 @@ DIALECTS: dict[Kind, type[Dialect]] = {
 MAX_BODY = 128_000_000  # bytes; a picture comes up to three times
 MAX_DOWNLOADS = 30  # for one response
 _CONNECT_TIMEOUT = 10
-_CALL_SECONDS = 120  # for a request that is no chat
+_CALL_SECONDS = 120
 
 
 def http_client() -> httpx.AsyncClient:
@@ -182,36 +181,14 @@ class Backends:
         except (ValueError, LookupError, TypeError):
             raise ProviderError(f"{provider.name} did not answer with a list of models. Check its address.") from None
 
-    async def embed(self, provider: Provider, model: str, texts: Sequence[str]) -> list[list[float]]:
-        answer = await self._call(provider, "/embeddings", json={"model": model, "input": list(texts)})
-        try:
-            items = sorted(answer["data"], key=lambda item: item.get("index") or 0)
-            vectors = [list(map(float, item["embedding"])) for item in items]
-        except (ValueError, LookupError, TypeError, AttributeError):
-            vectors = []
-        if len(vectors) != len(texts) or not all(vector and all(map(math.isfinite, vector)) for vector in vectors):
-            raise ProviderError(f"{provider.name} did not answer with a vector for each text.")
-        return vectors
-
-    async def _call(self, provider: Provider, path: str, **body: Any) -> Json:
+    async def call(self, provider: Provider, path: str, **body: Any) -> Json:
+        """A request that is no chat."""
         timeout = httpx.Timeout(_CALL_SECONDS, connect=_CONNECT_TIMEOUT)
         with _translated(provider, _CALL_SECONDS):
             address = _address(provider, path)
             response = await self._client.post(address, headers=_headers(provider), timeout=timeout, **body)
         await _check_status(provider, response)
         return json_object(response.text) or {}
-
-
-@dataclass(frozen=True)
-class ProviderEmbedder:
-    """The Embedder for an OpenAI-compatible server."""
-
-    backends: Backends
-    provider: Provider
-    model: str
-
-    async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
-        return await self.backends.embed(self.provider, self.model, texts)
 
 
 def _address(provider: Provider, path: str) -> str:

@@ -6,36 +6,58 @@ import re
 from collections.abc import AsyncGenerator
 
 from bot.domain.calls import CallState
-from bot.domain.history import Message, Turn
+from bot.domain.history import Message, Turn, turn_of
 from bot.domain.prompts import CallDelta, Event, Prompt, TextDelta
+from bot.domain.text import Json, one_line
 
 _NUMBER = r"(?:[a-z]{2,9}\(|[(-]){0,6}\d[\d.,]{0,30}[)!]{0,6}"
 _SUM = re.compile(rf"{_NUMBER}(?: ?(?:\*\*|[-+*/^%×÷x]) ?{_NUMBER})+|[a-z]{{2,9}}\(\d[\d.]{{0,30}}\)")
-_INTRODUCTION = (
-    "I am the **demo** agent: a scripted stand-in, not a model, so I cannot really chat.\n\n"
-    "I can show how replies stream in and what a tool call looks like. Give me some arithmetic, such as "
-    "`12 * 34 + 56`, and I will hand it to the real calculator tool.\n\n"
-    "To talk to a model, the bot's owner runs `threadwise setup`."
-)
+_CHART = re.compile(r"\b(?:chart|plot|graph)", re.IGNORECASE)
+_FIRST_PASSAGE = re.compile(r"<passage>\n\[1\] [^\n]*\n(.*?)\n</passage>", re.DOTALL)
 _WORDS_A_SECOND = 30
 
 
 async def demo_reply(prompt: Prompt) -> AsyncGenerator[Event, None]:
-    turn = prompt.history[-1]
-    question = [entry for entry in prompt.history if isinstance(entry, Message)][-1]
-    has_calculator = any(tool.name == "calculator" for tool in prompt.tools)
-    arithmetic = _SUM.search(question.text) if has_calculator else None
-    calls = turn.calls if isinstance(turn, Turn) else []
-    if calls and calls[-1].state is CallState.DONE:
-        text = f"The calculator says **{calls[-1].result}**."
-    elif calls:
-        text = "That gave no result."
-    elif arithmetic:
-        text = "I am scripted and not a model, but this goes to the real calculator."
-    else:
-        text = _INTRODUCTION
+    text, tool, arguments = _script(prompt)
     for word in re.findall(r"\s*\S+", text):
         yield TextDelta(word)
         await asyncio.sleep(1 / _WORDS_A_SECOND)
-    if arithmetic and not calls:
-        yield CallDelta(f"demo_{turn.id}", "calculator", json.dumps({"expression": arithmetic[0].rstrip(".,")}))
+    if tool:
+        yield CallDelta(f"demo_{prompt.history[-1].id}", tool, json.dumps(arguments))
+
+
+def _script(prompt: Prompt) -> tuple[str, str, Json]:
+    """What it says, and which tool it then calls."""
+    turn = prompt.history[-1]
+    said = [entry.text for entry in prompt.history if isinstance(entry, Message) and turn_of(entry) == turn.id]
+    tools = {tool.name for tool in prompt.tools}
+    for call in turn.calls[-1:] if isinstance(turn, Turn) else ():
+        if call.state is not CallState.DONE:
+            return "That gave no result.", "", {}
+        return f"The calculator says **{call.result}**." if call.name == "calculator" else "There it is.", "", {}
+    if "chart" in tools and _CHART.search(said[-1]):
+        return "I am scripted and not a model, but the chart tool is real.", "chart", _chart_of(said[-1])
+    if "calculator" in tools and (arithmetic := _SUM.search(said[-1])):
+        text = "I am scripted and not a model, but this goes to the real calculator."
+        return text, "calculator", {"expression": arithmetic[0].rstrip(".,")}
+    if passage := _FIRST_PASSAGE.search("\n".join(said[:-1])):
+        quoted = one_line(passage[1], 500)
+        return f"I am scripted and not a model, but the search is real. [1] says:\n\n> {quoted}", "", {}
+    return _introduction(can_draw="chart" in tools), "", {}
+
+
+def _chart_of(question: str) -> Json:
+    values = [float(number) for number in re.findall(r"\d{1,9}(?:\.\d{1,9})?", question)[:20]] or [3, 9, 4, 7]
+    labels = [chr(ord("A") + number) for number in range(len(values))]
+    return {"kind": "bar", "title": "Some numbers", "labels": labels, "series": [{"name": "value", "values": values}]}
+
+
+def _introduction(*, can_draw: bool) -> str:
+    lines = [
+        "I am the **demo** agent: a scripted stand-in, not a model, so I cannot really chat. Try these:\n",
+        "- `12 * 34 + 56` goes to the real calculator tool.",
+        *["- `chart 3 9 4 7` draws a chart."] * can_draw,
+        "- `What can moderators do?` is looked up in the knowledge, and gets a cited answer.",
+        "\nTo talk to a model, the bot's owner runs `threadwise setup`.",
+    ]
+    return "\n".join(lines)

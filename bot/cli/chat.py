@@ -14,7 +14,7 @@ from rich.console import Console
 
 from bot.app import on_signals, open_for_the_terminal
 from bot.cli.knowledge import sync_one
-from bot.cli.terminal import TerminalPresenter, operator
+from bot.cli.terminal import TerminalPresenter, harmless, operator
 from bot.config.load import Config
 from bot.core.services.conversations import Choice
 from bot.core.wiring import Core
@@ -24,7 +24,7 @@ from bot.domain.ids import new_id
 from bot.domain.knowledge import OWNER, SourceKind
 from bot.domain.places import Addressee, Pick, Place, PlaceKind
 
-_HELP = "Commands: /agent [NAME], /model [NAME], /retry, /reset, /quit. Ctrl-C stops a reply."
+_HELP = "Commands: /agent [NAME], /model [NAME], /retry, /reset, /memory [clear], /quit. Ctrl-C stops a reply."
 ReadLine = Callable[[str], Awaitable[str]]
 
 
@@ -85,6 +85,8 @@ class _Chat:
             await self._pick_model(name.strip())
         elif command == "/reset":
             await self._start_afresh()
+        elif command == "/memory":
+            await self._show_notes(clear=name.strip() == "clear")
         elif command == "/retry":
             await self._await_reply(self._retry())
         elif command[1:].isalpha() and command.startswith("/"):
@@ -144,6 +146,15 @@ class _Chat:
         choice = await self._core.controls.choose(self._actor, self._place, pick)
         self._carried_over = Pick()
         self.say(f"Now using {_named(choice)}.")
+
+    async def _show_notes(self, *, clear: bool) -> None:
+        memory = self._core.memory
+        if clear:
+            await memory.remove(self._actor, await memory.notes_of(self._actor))
+        self.say(
+            "\n".join(f"- {harmless(note.text)}" for note in await memory.notes_of(self._actor))
+            or "There are no notes."
+        )
 
     async def _start_afresh(self) -> None:
         kept = await self._choice()

@@ -7,7 +7,8 @@ from rich.progress import MofNCompleteColumn, Progress, TaskID
 from bot.config.settings import Settings
 from bot.domain.errors import SetupError
 from bot.domain.rules import Shards
-from bot.engines import sqlite_files
+from bot.engines import encryption, sqlite_files
+from bot.engines.encryption import SqliteFile
 from bot.engines.urls import open_database, sqlite_path
 from bot.store import transfer
 from bot.store.database import Sql
@@ -29,8 +30,9 @@ def back_up(settings: Settings, target: Path) -> None:
     live = {path.resolve().with_name(path.name + suffix) for suffix in ("", "-wal", "-shm")}
     if target.is_dir() or target.resolve() in live:
         raise SetupError(f"{target} is a folder, or the database itself. Name a file for the copy.")
-    sqlite_files.copy(path, target)
-    print(f"Copied the database to {target} ({target.stat().st_size / 1e6:.1f} MB).")
+    sqlite_files.copy(encryption.as_it_is(path, settings.database_keys), SqliteFile(target, settings.database_key))
+    how = ", encrypted with DATABASE_KEY" if settings.database_key else ""
+    print(f"Copied the database to {target} ({target.stat().st_size / 1e6:.1f} MB){how}.")
 
 
 async def copy_to_postgres(settings: Settings, url: str) -> None:
@@ -48,7 +50,12 @@ async def copy_to_postgres(settings: Settings, url: str) -> None:
         await target.write(transfer.copy_from_sqlite, source, report)
 
     # Claiming every shard keeps a bot from writing to the source meanwhile.
-    async with open_database(settings.database_url, Shards()) as origin, open_database(url) as target:
+    async with (
+        open_database(settings.database_url, Shards(), settings.database_keys) as origin,
+        open_database(url) as target,
+    ):
         with Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn()) as progress:
             await origin.read(copy)
     print("Copied, and every table's count matches. Now set DATABASE_URL to the new database, and start the bot.")
+    if settings.database_key:
+        print("Unset DATABASE_KEY too, but keep it for the old file: PostgreSQL holds the data unencrypted.")

@@ -21,7 +21,8 @@ from bot.discord_ui.permissions import invite_link
 from bot.domain.agents import Agent
 from bot.domain.errors import SetupError, StorageError, ThreadwiseError
 from bot.domain.knowledge import KnowledgeSource, SourceKind
-from bot.engines import sqlite_files
+from bot.engines import encryption, sqlite_files
+from bot.engines.encryption import SqliteFile
 from bot.engines.urls import open_database, sqlite_path
 from bot.parsing.parser import Parser
 from bot.tools.toolbox import open_tools
@@ -91,10 +92,20 @@ async def _discord(report: _Report, settings: Settings) -> None:
 
 async def _database(report: _Report, settings: Settings) -> None:
     with report.check("Database"):
-        async with open_database(settings.database_url):
-            path = sqlite_path(settings.database_url)
-            if path and (damage := await asyncio.to_thread(sqlite_files.damage, path)):
-                raise StorageError(damage)
+        async with open_database(settings.database_url, None, settings.database_keys):
+            if path := sqlite_path(settings.database_url):
+                await _file(report, SqliteFile(path, settings.database_key))
+    if settings.database_old_key and not report.faults:
+        report.say("warn", "yellow", "The database no longer needs DATABASE_OLD_KEY, though older copies do. Unset it.")
+
+
+async def _file(report: _Report, file: SqliteFile) -> None:
+    if damage := await asyncio.to_thread(sqlite_files.damage, file):
+        raise StorageError(damage)
+    if not file.key:
+        report.say("", "blue", "The database is not encrypted, which Discord's terms ask for. DATABASE_KEY does that.")
+    for other in encryption.plain_copies(file.path) if file.key else ():
+        report.say("warn", "yellow", f"{other} is not encrypted. If it is a copy of the database, delete it.")
 
 
 async def _agent(report: _Report, agent: Agent) -> None:

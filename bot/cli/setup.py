@@ -1,9 +1,11 @@
 """`setup`: from nothing to a running bot, one question at a time."""
 
 import asyncio
+import secrets
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 
 from dotenv import set_key
 from rich.console import Console
@@ -18,6 +20,7 @@ from bot.discord_ui import login
 from bot.discord_ui.permissions import invite_link
 from bot.domain.agents import Agent
 from bot.domain.errors import ProviderError, SetupError, ThreadwiseError
+from bot.engines.urls import sqlite_path
 
 console = Console(highlight=False, soft_wrap=True)
 _LISTED = 12
@@ -71,8 +74,10 @@ def set_up() -> bool:
     if CONFIG_FILE.exists():
         console.print(f"   Agents in {CONFIG_FILE}, if it has any, are used instead of this choice.")
     save(_provider())
+    console.print("\n[bold]3. Knowledge and encryption[/]")
+    save(_extras(environment()))
     console.print(
-        f"\n[bold]3. Invite the bot[/]\n   The settings are saved in {ENV_FILE}. Open this link:\n   {link}\n"
+        f"\n[bold]4. Invite the bot[/]\n   The settings are saved in {ENV_FILE}. Open this link:\n   {link}\n"
     )
     return Confirm.ask("Start the bot now?", default=True)
 
@@ -93,6 +98,27 @@ def save(values: Mapping[str, str]) -> None:
         ENV_FILE.chmod(0o600)
     except OSError as error:
         raise SetupError(f"Cannot write {ENV_FILE}: {error.strerror}.") from None
+
+
+def _extras(env: Mapping[str, str]) -> dict[str, str]:
+    """Only a person is asked, so that a script's answers keep their order."""
+    console.print("   Agents can answer from a folder or a site of yours (KNOWLEDGE).")
+    console.print("   Discord's terms ask you to encrypt the database (DATABASE_KEY).")
+    values: dict[str, str] = {}
+    if not sys.stdin.isatty():
+        return values
+    if not CONFIG_FILE.exists() and (
+        place := _ask("   A folder or an address (Enter skips)", env.get("KNOWLEDGE", ""))
+    ):
+        values["KNOWLEDGE"] = place
+    if "DATABASE_KEY" in env or sqlite_path(Settings.of(env).database_url) is None:
+        return values
+    if find_spec("sqlcipher3") is None:
+        console.print('   For that, run pip install ".[encryption]" in the project\'s folder.', markup=False)
+    elif Confirm.ask("   Encrypt it, with a new key?", default=False):
+        values["DATABASE_KEY"] = secrets.token_urlsafe(32)
+        console.print(f"   The key is in {ENV_FILE}. Keep a copy of it elsewhere: without it, the data is lost.")
+    return values
 
 
 def _token(current: str) -> tuple[str, str]:

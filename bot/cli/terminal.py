@@ -21,12 +21,13 @@ from bot.discord_ui.render.cards import exact_arguments, status_of
 from bot.domain.answers import readable, sources_of
 from bot.domain.audit import Viewer, Visibility
 from bot.domain.calls import CallState, File, ToolCall
-from bot.domain.errors import Refusal
+from bot.domain.errors import Refusal, ToolError
 from bot.domain.history import TERMINAL, Break, Member, Opaque, Part, Text, Turn, TurnState
 from bot.domain.records import Action
 from bot.domain.rules import Actor
-from bot.domain.text import clip
+from bot.domain.text import clip, json_object
 from bot.parsing.latex import with_readable_maths
+from bot.tools.chart import checked
 
 _COLOURS = {CallState.DONE: "green", CallState.WAITING: "yellow", CallState.FAILED: "red", CallState.DENIED: "red"}
 _FRAME_SECONDS = 0.08
@@ -109,8 +110,26 @@ def _panel(call: ToolCall) -> Panel:
     body = Styled(harmless(query))
     if call.result:
         body.append("\n→ ", "dim").append(harmless(clip(call.result, 1000)))
+    if call.name == "chart" and call.files:
+        body = Styled(harmless(_bars(call.arguments)))
     title = Styled(f"{harmless(call.name)} · {status}")
     return Panel(body, title=title, title_align="left", border_style=_COLOURS.get(call.state, "blue"), expand=False)
+
+
+def _bars(arguments: str) -> str:
+    """A chart's first series, in text."""
+    try:
+        chart = checked(json_object(arguments) or {})
+    except ToolError:  # it was the owner's own tool of that name
+        return clip(arguments, 1000)
+    points = [(label, value or 0) for label, value in zip(chart["labels"], chart["series"][0]["values"], strict=True)]
+    largest = max(abs(value) for _, value in points) or 1
+    width = min(20, max(len(label) for label, _ in points))
+    bars = (
+        f"{clip(label, width):<{width}} {'█' * round(30 * abs(value) / largest)} {value:g}"
+        for label, value in points[:20]
+    )
+    return "\n".join([chart["title"], *bars])
 
 
 def _save(files: list[File]) -> list[str]:

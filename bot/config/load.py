@@ -80,6 +80,7 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
     agents = {name: _agent(name, file.agents[name], providers) for name in (default, *file.agents)}
     mcp = {name: _mcp(name, table, variables) for name, table in file.mcp.items()}
     secrets = {settings.discord_token, urlsplit(settings.database_url).password or ""}
+    secrets |= {settings.database_key, settings.database_old_key}
     secrets |= {env.get(variable, "") for _, variable in HOMES.values()}
     folder = (settings.config_file or CONFIG_FILE).parent
     speech = file.transcription

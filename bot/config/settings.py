@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_va
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from bot.config.env_file import bare, environment
+from bot.domain.keys import Keys
 from bot.domain.money import DOLLAR
 from bot.domain.rules import Limits, Shards
 
@@ -21,6 +22,8 @@ class Settings(BaseSettings):
 
     discord_token: str = Field(default="", repr=False)
     database_url: str = Field(default="sqlite:///data/threadwise.db", repr=False)
+    database_key: str = Field(default="", repr=False)
+    database_old_key: str = Field(default="", repr=False)
     config_file: Path | None = None
 
     allowed_guilds: Numbers = ()
@@ -91,6 +94,10 @@ class Settings(BaseSettings):
         if any(shard >= (self.shard_count or 0) for shard in self.shard_ids):
             raise ValueError("SHARD_IDS needs SHARD_COUNT, and each id must be below that count")
         return self
+
+    @property
+    def database_keys(self) -> Keys:
+        return Keys(self.database_key, self.database_old_key)
 
     @property
     def shards(self) -> Shards:

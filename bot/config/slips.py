@@ -20,7 +20,7 @@ def check_limits(lines: Sequence[Line], env: Mapping[str, str]) -> None:
         _check_for_swallowed_limit(line)
         _check_for_joined_limit(line, env)
         # Unlike an id, a tool on a line of its own passes for a variable's name.
-        if line.written is None and line.name.lower() in (*BUILT_IN_TOOLS, "none"):
+        if line.written is None and line.name.lower() in (*BUILT_IN_TOOLS, "chart", "remember", "none"):
             raise slip(line.number, "This is a value with no name. Write it on the same line as its NAME=.")
     for limit in LIMITS:
         own_lines = [line for line in lines if line.name == limit]

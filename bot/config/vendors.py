@@ -1,6 +1,7 @@
 """What is known of each kind of provider, and the agents that the environment alone gives."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -51,7 +52,8 @@ def tables_from(env: Mapping[str, str], file: Json) -> Json:
         if name in DEFAULT_MODELS:
             agents[name] = {"model": env.get(f"{name.upper()}_MODEL", DEFAULT_MODELS[name])} | agents[name]
 
-    tools = tool_names(env.get("TOOLS", ",".join(BUILT_IN_TOOLS)))
+    chart = ["chart"] * can_draw()
+    tools = tool_names(env["TOOLS"]) if "TOOLS" in env else [*BUILT_IN_TOOLS, *chart]
     vision = _vision(env)
     sees_if_asked = vision is True
     sees_unless_told = vision is not False
@@ -71,7 +73,7 @@ def tables_from(env: Mapping[str, str], file: Json) -> Json:
     if "HOLOWORLD_API_KEY" in env:
         add("holoworld", "holoworld", agent_id=env["HOLOWORLD_AGENT_ID"])
     if not agents:
-        add("demo", "demo", description="A scripted stand-in, not a model", tools=["calculator"])
+        add("demo", "demo", description="A scripted stand-in, not a model", tools=["calculator", *chart])
     knowledge = _knowledge(env, is_demo="demo" in agents and not file.get("knowledge")) | file.get("knowledge", {})
     for name in agents.keys() - {"holoworld"}:
         agents[name]["knowledge"] = list(knowledge)
@@ -93,6 +95,10 @@ def _transcription(env: Mapping[str, str], providers: Json) -> Json:
     if "openai" not in providers:
         raise SetupError("TRANSCRIPTION_MODEL needs OPENAI_API_KEY or OPENAI_BASE_URL. Set one of them.")
     return {"transcription": {"provider": "openai", "model": env["TRANSCRIPTION_MODEL"]}}
+
+
+def can_draw() -> bool:
+    return find_spec("matplotlib") is not None
 
 
 def tool_names(text: str) -> list[str]:

@@ -10,6 +10,7 @@ from bot.domain.agents import Agent
 from bot.domain.calls import ToolCall
 from bot.domain.channels import ChannelRules
 from bot.domain.history import Activity, Conversation, Part, Source, Text, Turn
+from bot.domain.notes import Note
 from bot.domain.phrases import Phrase, Remark
 from bot.domain.usage import ByModel, combined
 
@@ -40,6 +41,7 @@ class LiveTurn:
         self.work: asyncio.Task[None] | None = None
         self.agent: Agent | None = None  # once it is being answered
         self.offered: tuple[Source, ...] = ()  # the passages in its latest request
+        self.notes: tuple[Note, ...] = ()  # about its asker, as far as they may be used here
         self.stopped = False
         self.why_stopped = Phrase("Stopped.")
         self.abandoned = False  # there is nowhere left to show it

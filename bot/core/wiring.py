@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from bot.core.audiences import Audiences
 from bot.core.freshness import Freshness
 from bot.core.knowledge.filing import Filing
 from bot.core.knowledge.keeper import Keeper
@@ -15,6 +16,7 @@ from bot.core.policy.access import Access
 from bot.core.policy.agents import Agents
 from bot.core.policy.billing import Billing
 from bot.core.policy.budgets import Budgets
+from bot.core.policy.notes import Notes
 from bot.core.policy.prices import Prices
 from bot.core.prompt.builder import PromptBuilder
 from bot.core.prompt.summaries import Summariser
@@ -27,10 +29,12 @@ from bot.core.services.findings import Findings
 from bot.core.services.helpdesk import Helpdesk
 from bot.core.services.history import History
 from bot.core.services.knowledge import Knowledge
+from bot.core.services.memory import Memory
 from bot.core.services.moderation import Moderation
 from bot.core.services.own_agents import OwnAgents
 from bot.core.services.review_queue import ReviewQueue
 from bot.core.services.servers import Servers
+from bot.core.services.speech import Speech
 from bot.core.services.suspensions import Suspensions
 from bot.core.tasks import Tasks
 from bot.core.turn.dispatcher import Dispatcher
@@ -45,6 +49,7 @@ from bot.domain.knowledge import Embedder, Embeddings, KnowledgeSource, PageRead
 from bot.domain.money import PriceList
 from bot.domain.prompts import Backend
 from bot.domain.rules import Limits
+from bot.domain.speech import Transcriber
 from bot.domain.tools import Toolbox
 from bot.store.database import Database
 
@@ -66,6 +71,9 @@ class Core:
     knowledge: Knowledge
     findings: Findings
     keeper: Keeper
+    memory: Memory
+    speech: Speech
+    audiences: Audiences
     suspensions: Suspensions
     eraser: Eraser
     access: Access
@@ -99,6 +107,7 @@ def build_core(
     masker: Masker,
     tasks: Tasks,
     knowledge: KnowledgeParts,
+    transcriber: Transcriber | None = None,
 ) -> Core:
     access = Access(db, limits)
     agents = Agents(db, configured, backend, tasks)
@@ -112,13 +121,17 @@ def build_core(
     filing = Filing(db, outbox, masker)
     meaning = Meaning(db, *knowledge.embeddings, tasks) if knowledge.embeddings else None
     keeper = Keeper(db, knowledge.reader, filing, meaning, knowledge.collections, tasks)
-    library = Library(db, keeper, meaning)
+    audiences = Audiences()
+    notes = Notes(db, audiences)
+    library = Library(db, keeper, meaning, audiences)
     lookups = Lookups(db, library)
     findings = Findings(db, library, masker)
     prompts = PromptBuilder(db, Summariser(requests, masker), library)
     rounds = Rounds(saver, requests, prompts, masker)
-    tool_runs = ToolRuns(db, saver, toolbox, masker, limits, freshness, outbox, lookups)
-    responder = Responder(db, saver, agents, rounds, tool_runs, budgets, masker, freshness, lookups)
+    tool_runs = ToolRuns(db, saver, toolbox, masker, limits, freshness, outbox, lookups, notes)
+    responder = Responder(
+        db, saver, agents, rounds, tool_runs, budgets, masker, freshness, lookups, notes, hears=bool(transcriber)
+    )
     dispatcher = Dispatcher(db, Starts(agents), responder)
     servers = Servers(db, access, budgets, dispatcher, masker, limits)
 
@@ -139,6 +152,9 @@ def build_core(
         knowledge=Knowledge(db, access, library, keeper, filing, masker, tasks),
         findings=findings,
         keeper=keeper,
+        memory=Memory(db, access, agents, masker),
+        speech=Speech(db, budgets, masker, transcriber),
+        audiences=audiences,
         suspensions=Suspensions(db, access, dispatcher, masker),
         eraser=eraser,
         access=access,

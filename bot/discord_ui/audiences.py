@@ -41,6 +41,14 @@ def all_may_read(source: Readable, *, readers_of: Readable) -> bool:
     return all(there.leave(person) & _READ == _READ for person in people if here.leave(person) & _VIEW)
 
 
+def may_show(client: discord.Client, origin_id: int, channel_id: int) -> bool:
+    origin = client.get_channel(origin_id)
+    here = client.get_channel(channel_id)
+    if not (isinstance(origin, discord.abc.GuildChannel) and isinstance(here, discord.abc.GuildChannel)):
+        return False
+    return all_may_read(origin, readers_of=here)
+
+
 def ordinary_readers(channel: discord.abc.GuildChannel, moderator_roles: Collection[int]) -> list[int]:
     """The roles that let a member view the channel without making them a moderator."""
     overwrites = _Overwrites.of(channel)

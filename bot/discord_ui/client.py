@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sys
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import discord
@@ -11,7 +12,7 @@ import discord
 from bot.config.settings import Settings
 from bot.core.tasks import Tasks, log_failure
 from bot.core.wiring import Core
-from bot.discord_ui import login, permissions
+from bot.discord_ui import audiences, login, permissions
 from bot.discord_ui.buttons import on_press
 from bot.discord_ui.command_sync import sync_if_changed
 from bot.discord_ui.commands.tree import Commands
@@ -78,6 +79,7 @@ class Threadwise(discord.AutoShardedClient):
             self, core, db, self._rest, self._notices, self._redraws, self._barred, tasks
         )
         core.freshness.witness = self.listener.recheck
+        core.audiences.judge = partial(audiences.may_show, self)
         core.keeper.channels = Channels(self, core, pages, patiently(self._rest), self.listener.coverages)
 
     @property

@@ -25,7 +25,7 @@ from bot.discord_ui.knowledge.pages import Pages
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of
 from bot.discord_ui.render.phrases import marked_up
-from bot.discord_ui.render.posts import MAX_CONTENT, Post
+from bot.discord_ui.render.posts import MAX_CONTENT, Post, fit
 from bot.domain.audit import Viewer, Visibility
 from bot.domain.errors import Refusal, ThreadwiseError
 from bot.domain.history import DIRECT
@@ -257,4 +257,7 @@ def _as_new(post: Post) -> Json:
 
 
 def _files(post: Post) -> list[discord.File]:
-    return [discord.File(io.BytesIO(file.data), file.name) for file in post.files]
+    return [
+        discord.File(io.BytesIO(file.data), file.name, description=fit(file.description, 1024) or None)
+        for file in post.files
+    ]

@@ -30,6 +30,7 @@ class File:
     name: str
     media_type: str
     data: bytes = field(repr=False)
+    description: str = ""  # a picture's alt text
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class ToolCall:
     grantable: bool = False  # it waits under the server's own rule, so it can be allowed for the whole thread
     hidden: bool = False
     quiet: bool = False  # it has no card and no record
+    personal: bool = False  # its arguments are for its own member's turns
+    begun: bool = False  # its tool has been started, and not only asked for
     files: tuple[File, ...] = ()
     pictures: tuple[File, ...] = ()  # scaled copies of those that a provider made, for models to see
 

@@ -82,6 +82,8 @@ class Attachment:
     left_out: int = 0  # characters, from the very middle of the text
     page: int = 0  # if it is a picture of a document's page
     quote_id: int = 0  # if it came with a quote
+    spoken: bool = False  # its text is a recording's words
+    whole: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)  # for tools, unless its text is
 
     def unread(self, problem: str) -> "Attachment":
         return Attachment(self.id, self.name, problem=problem, page=self.page, quote_id=self.quote_id)
@@ -91,6 +93,8 @@ class Attachment:
         name = f"page {self.page} of {self.name}" if self.page else self.name
         if self.problem:
             return f"[{name} was not read: {self.problem}]"
+        if self.spoken:
+            return f"[said aloud] {self.text}"
         if not self.text:
             return f"[image {name}]" if self.image else f"[file {name}]"
         middle = len(self.text) // 2
@@ -294,7 +298,8 @@ class Turn:
     hidden: bool = False  # by a moderator, in which case its text has been left out
     omitted: Mapping[Omission, int] = field(default_factory=dict)  # from every turn up to this id, for this model
     lookups: tuple[Lookup, ...] = ()
-    activity: Activity = Activity.WORKING  # this and the next are not stored
+    activity: Activity = Activity.WORKING  # from here on, nothing is stored with it
+    heard: tuple[str, ...] = ()  # the words of the recordings that it answers
     material: str = ""  # the passages that a prompt gives ahead of its question
 
     @property

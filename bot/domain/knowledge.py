@@ -152,9 +152,6 @@ class ChannelReader(Protocol):
     def read(self, source: KnowledgeSource, known: Known, only: Collection[str]) -> AsyncGenerator[Finding, None]:
         """As a PageReader does. Pages in `only`, if it has any, are read whatever their version, and no others."""
 
-    def may_show(self, source: KnowledgeSource, channel_id: int) -> bool:
-        """Whether everyone who can read that channel's threads may read the source."""
-
     def heard_since(self, guild_id: int) -> int:
         """An id from which on no edit or deletion has been missed."""
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Protocol
 
@@ -14,7 +14,8 @@ from bot.domain.text import Json
 # The core offers these itself, wherever they apply.
 HAND_OVER = "hand_over"
 SEARCH_KNOWLEDGE = "search_knowledge"
-CORE_TOOLS = (HAND_OVER, SEARCH_KNOWLEDGE)
+REMEMBER = "remember"
+CORE_TOOLS = (HAND_OVER, SEARCH_KNOWLEDGE, REMEMBER)
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class TurnContext:
     guild_id: int  # 0 in direct messages, and -1 in the terminal
     channel_id: int  # the thread's parent
     thread_id: int
+    files: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)  # whole texts, by name
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Tool:
     run: Callable[[Json, TurnContext], Awaitable[Output]]
     optional: bool = False  # the owner has not listed it, so the model may not take tools at all
     quiet: bool = False  # its calls get no card and no record
+    checks_itself: bool = False  # it takes more than its schema says
+    personal: bool = False  # as its calls are
+    takes_files: bool = False  # otherwise its context has none
     reads_only: bool = False  # so a call that a restart has cut short can run again
 
 

@@ -27,6 +27,8 @@ _NAME = f"threadwise {secrets.token_hex(4)}"
 _READERS = 3
 _LOCK_SPACE = 0x7477_0000  # a shard's lock is (this + the shard count, its id); the count 0 is for migrations
 _STANDBY_DELAY = 3  # after an outage, the shards' holder gets this long to come back first
+_QUERY = "CAST(CAST(? AS TEXT) AS tsquery)"
+_PAIRS = "SELECT pairs_in(?) AS pairs"
 _OUTAGE = (
     OSError,
     asyncpg.InterfaceError,
@@ -62,10 +64,25 @@ class _Connection:
         await self.raw.executemany(_numbered(query), map(storable, rows))
 
     async def scan(self, index: SearchIndex, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
-        query = " & ".join(filter(None, [await self._as_query(word) for word in words]))
+        """The index gets what narrows the search most, and the rows that it gives are checked for the rest."""
+        source = f"{index.table} c"
         if not words:
-            return Scan(f"{index.table} c", "c.id", "TRUE", ())
-        return Scan(f"{index.table} c", "c.id", "c.words @@ CAST(CAST(? AS TEXT) AS tsquery)", (query,))
+            return Scan(source, "c.id", "TRUE", ())
+        queries = list(filter(None, [await self._as_query(word) for word in words]))
+        whole = " & ".join(queries)
+        pairs = [pair for word in words for row in await self.fetch(_PAIRS, word) for pair in row["pairs"]]
+        if pairs:
+            return Scan(source, "c.id", f"c.pairs @> ? AND ts_match_vq(c.words, {_QUERY})", (pairs, whole))
+        rare = [query for query in queries if len(queries) > 1 and not await self._is_common(index, query)]
+        if len(rare) in (0, len(queries)):
+            return Scan(source, "c.id", f"c.words @@ {_QUERY}", (whole,))
+        return Scan(
+            source, "c.id", f"c.words @@ {_QUERY} AND ts_match_vq(c.words, {_QUERY})", (" & ".join(rare), whole)
+        )
+
+    async def _is_common(self, index: SearchIndex, query: str) -> bool:
+        newest = f"SELECT words FROM {index.table} ORDER BY id DESC LIMIT 100"
+        return bool(await self.value(f"SELECT count(*) > 20 FROM ({newest}) c WHERE words @@ {_QUERY}", query))
 
     async def _as_query(self, word: str) -> str:
         """PostgreSQL itself splits and quotes it, so nothing that a person types is syntax."""

@@ -6,15 +6,18 @@ import sqlite3
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Concatenate
 
 import aiosqlite
 
 from bot.domain.errors import StorageError
+from bot.domain.keys import Keys
 from bot.domain.rules import Shards
 from bot.engines import sqlite_files
 from bot.engines.common import PATIENCE, is_a_beginning, storable
+from bot.engines.encryption import SqliteFile
 from bot.engines.ranking import ranked
 from bot.store.database import P, Row, Scan, SearchIndex, Sql, T
 
@@ -76,8 +79,8 @@ def _quoted(word: str) -> str:
 class Sqlite:
     """The Database in a SQLite file."""
 
-    def __init__(self, path: Path, writer: _Connection, readers: Sequence[_Connection]) -> None:
-        self._path = path
+    def __init__(self, file: SqliteFile, writer: _Connection, readers: Sequence[_Connection]) -> None:
+        self._file = file
         self._writer = writer
         self._writing = asyncio.Lock()
         self._merging = asyncio.Lock()
@@ -152,40 +155,43 @@ class Sqlite:
 
     async def _patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
         deadline = time.monotonic() + PATIENCE
-        with _explained(self._path):
+        with _explained(self._file):
             while True:
                 try:
                     return await attempt()
-                except sqlite3.OperationalError as error:
-                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                except self._file.driver.OperationalError as error:
+                    if (
+                        getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY
+                        or time.monotonic() > deadline
+                    ):
                         raise
                     log.warning("Another program has locked the database. Waiting for it.")
                     await asyncio.sleep(0.1)
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explained(file: SqliteFile) -> Iterator[None]:
     try:
         yield
-    except sqlite3.Error as error:
-        explanation = sqlite_files.explain(error, path)
+    except file.driver.Error as error:
+        explanation = sqlite_files.explain(error, file.path)
         if explanation is None:
             raise
         raise StorageError(explanation) from error
 
 
 @asynccontextmanager
-async def open_sqlite(path: Path, shards: Shards | None) -> AsyncIterator[Sqlite]:
+async def open_sqlite(path: Path, shards: Shards | None, keys: Keys) -> AsyncIterator[Sqlite]:
     async with AsyncExitStack() as stack:
-        with _explained(path):
+        with _explained(SqliteFile(path, keys.current)):
             await asyncio.to_thread(sqlite_files.create, path)
             if shards:
                 stack.enter_context(await asyncio.to_thread(sqlite_files.claim, path, shards))
-            await asyncio.to_thread(sqlite_files.migrate, path)
+            file = await asyncio.to_thread(sqlite_files.prepare, path, keys)
             connections = []
             for _ in range(1 + _READERS):
-                raw = await stack.enter_async_context(aiosqlite.connect(path, isolation_level=None, timeout=1))
-                raw.row_factory = sqlite3.Row
+                raw = await stack.enter_async_context(aiosqlite.Connection(partial(file.connect, timeout=1), 64))
+                raw.row_factory = file.driver.Row
                 await raw.executescript(_PRAGMAS)
                 connections.append(_Connection(raw))
-        yield Sqlite(path, connections[0], connections[1:])
+        yield Sqlite(file, connections[0], connections[1:])

@@ -4,13 +4,17 @@ import logging
 import sqlite3
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from bot.domain.errors import SetupError, StorageError
+from bot.domain.keys import Keys
 from bot.domain.rules import Shards
+from bot.engines import encryption
 from bot.engines.common import PATIENCE, VERSION_TABLE, pending_migrations
+from bot.engines.encryption import SqliteFile
 
 log = logging.getLogger(__name__)
 COPY_DAYS = 14
@@ -26,7 +30,7 @@ _CAUSES = {
 }
 
 
-def explain(error: sqlite3.Error, path: Path) -> str | None:
+def explain(error: Exception, path: Path) -> str | None:
     """What an owner can do about this error, or None if it is a bug of ours."""
     cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
     return cause and f"The database {path.name} {cause}."
@@ -69,26 +73,32 @@ def claim(path: Path, shards: Shards) -> ExitStack:
         return held.pop_all()
 
 
-def migrate(path: Path) -> None:
-    """One process at a time, so that the copy is made once, and before any of the upgrade."""
+def prepare(path: Path, keys: Keys) -> SqliteFile:
+    """Give it its key and today's schema. One process at a time, so that each is done once, and a copy comes first."""
+    file = SqliteFile(path, keys.current)
     try:
         with FileLock(f"{path.resolve()}.upgrade.lock", timeout=PATIENCE, mode=0o600):
-            _upgrade(path)
+            if (found := encryption.as_it_is(path, keys)) != file:
+                encryption.convert(found, file.key)
+            _upgrade(file)
     except Timeout:
         raise StorageError(f"Another process has been upgrading {path} for {PATIENCE // 60} minutes.") from None
     except OSError as error:
         raise _unusable(path, error) from None
     expire_copies(path)
+    for other in encryption.plain_copies(path) if file.key else ():
+        log.warning("%s is not encrypted. If it is a copy of the database, delete it.", other)
+    return file
 
 
-def _upgrade(path: Path) -> None:
-    with closing(sqlite3.connect(path, isolation_level=None, timeout=60)) as connection:
+def _upgrade(file: SqliteFile) -> None:
+    with closing(file.connect()) as connection:
         current = _version(connection)
         pending = pending_migrations("sqlite", current)
         connection.execute("PRAGMA journal_mode = WAL")
         if pending and current:
-            target = path.with_name(f"{path.name}.before-{pending[0].version}.bak")
-            copy(path, target)
+            target = file.path.with_name(f"{file.path.name}.before-{pending[0].version}.bak")
+            copy(file, replace(file, path=target))
             log.info("Copied the database to %s before upgrading it. The copy is kept for %d days.", target, COPY_DAYS)
         for migration in pending:
             record = f"{VERSION_TABLE}; INSERT INTO schema_versions VALUES ({migration.version});"
@@ -108,26 +118,29 @@ def expire_copies(path: Path) -> None:
             other.unlink(missing_ok=True)
 
 
-def copy(source: Path, target: Path) -> None:
+def copy(source: SqliteFile, target: SqliteFile) -> None:
     """A consistent copy, even while another process writes. The target appears whole or not at all."""
-    partial = target.with_name(f"{target.name}.partial")
+    partial = target.path.with_name(f"{target.path.name}.partial")
     try:
-        partial.unlink(missing_ok=True)
-        partial.touch(mode=0o600)
-        with closing(sqlite3.connect(source, timeout=60)) as original, closing(sqlite3.connect(partial)) as duplicate:
-            original.backup(duplicate)
-            duplicate.execute("PRAGMA journal_mode = DELETE")  # one file, with nothing beside it
-        partial.replace(target)
+        if source.key or target.key:
+            encryption.copy(source, replace(target, path=partial))
+        else:
+            partial.unlink(missing_ok=True)
+            partial.touch(mode=0o600)
+            with closing(source.connect()) as original, closing(sqlite3.connect(partial)) as duplicate:
+                original.backup(duplicate)
+                duplicate.execute("PRAGMA journal_mode = DELETE")  # one file, with nothing beside it
+        partial.replace(target.path)
     except (OSError, sqlite3.Error) as error:
         partial.unlink(missing_ok=True)
-        raise StorageError(f"Could not copy {source} to {target}: {error}") from None
+        raise StorageError(f"Could not copy {source.path} to {target.path}: {error}") from None
 
 
-def damage(path: Path) -> str | None:
+def damage(file: SqliteFile) -> str | None:
     """The first fault that a check of the whole file finds."""
-    with closing(sqlite3.connect(path, timeout=60)) as connection:
+    with closing(file.connect()) as connection:
         try:
             verdict = connection.execute("PRAGMA quick_check(1)").fetchall()[0][0]
-        except sqlite3.DatabaseError as error:
-            return explain(error, path) or str(error)
-    return None if verdict == "ok" else f"The database {path.name} {_DAMAGED}."
+        except file.driver.DatabaseError as error:
+            return explain(error, file.path) or str(error)
+    return None if verdict == "ok" else f"The database {file.path.name} {_DAMAGED}."

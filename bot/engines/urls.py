@@ -4,6 +4,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from bot.domain.errors import SetupError
+from bot.domain.keys import NO_KEYS, Keys
 from bot.domain.rules import Shards
 from bot.engines.sqlite import open_sqlite
 from bot.store.database import Database
@@ -21,10 +22,14 @@ def sqlite_path(url: str) -> Path | None:
     raise SetupError("DATABASE_URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME.")
 
 
-def open_database(url: str, shards: Shards | None = None) -> AbstractAsyncContextManager[Database]:
+def open_database(
+    url: str, shards: Shards | None = None, keys: Keys = NO_KEYS
+) -> AbstractAsyncContextManager[Database]:
     """Connect and migrate. With `shards`, no other process serves them for as long as the database is open."""
     if path := sqlite_path(url):
-        return open_sqlite(path, shards)
+        return open_sqlite(path, shards, keys)
+    if keys.current:
+        raise SetupError("DATABASE_KEY encrypts only SQLite. Unset it, and encrypt the disk of the PostgreSQL server.")
     try:
         from bot.engines.postgres import open_postgres
     except ImportError:

@@ -1,5 +1,6 @@
 """Turns a member's file into something that a model can read. Its kind comes from its bytes, not its name."""
 
+import asyncio
 import re
 
 from bot.domain.calls import File
@@ -18,12 +19,14 @@ _IMAGE = re.compile(
 )
 
 
-async def read_file(parser: Parser, file_id: int, name: str, data: bytes) -> list[Attachment]:
+async def read_file(
+    parser: Parser, file_id: int, name: str, data: bytes, *, for_tools: bool = False
+) -> list[Attachment]:
     """The file, and after it any of its pages that are pictures."""
     try:
         if is_picture(data):
             return [Attachment(file_id, name, image=await read_picture(parser, name, data))]
-        reading = await read_document(parser, data)
+        reading = await read_document(parser, data, for_tools=for_tools)
     except Unreadable as reason:
         return [Attachment(file_id, name, problem=str(reason))]
     caveat = "; ".join(reading.caveats)
@@ -32,7 +35,10 @@ async def read_file(parser: Parser, file_id: int, name: str, data: bytes) -> lis
     pages = (
         Attachment(file_id, name, image=File(name, "image/jpeg", scan), page=n) for n, scan in reading.scans.items()
     )
-    return [Attachment(file_id, name, reading.text, caveat=caveat, left_out=reading.left_out), *pages]
+    return [
+        Attachment(file_id, name, reading.text, caveat=caveat, left_out=reading.left_out, whole=reading.whole),
+        *pages,
+    ]
 
 
 def is_picture(data: bytes) -> bool:
@@ -45,8 +51,18 @@ async def read_picture(parser: Parser, name: str, data: bytes) -> File:
     return File(name, "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg", picture)
 
 
-async def read_document(parser: Parser, data: bytes) -> Reading:
-    return Reading.from_json(await parser.parse("document", data, MAX_TEXT))
+async def read_document(parser: Parser, data: bytes, *, for_tools: bool = False) -> Reading:
+    return await asyncio.to_thread(
+        Reading.from_json, await parser.parse("data" if for_tools else "document", data, MAX_TEXT)
+    )
+
+
+async def seconds_of(parser: Parser, recording: bytes) -> float:
+    """0 if it does not say."""
+    try:
+        return float(await parser.parse("seconds", recording, 0))
+    except Unreadable:
+        return 0
 
 
 async def read_page(parser: Parser, path: str, data: bytes) -> Page:

@@ -12,6 +12,7 @@ from bot.parsing.worker import Unreadable
 __all__ = ["Cut", "Parser", "Unreadable"]
 SECONDS = 20
 
+Job = Literal["document", "data", "image", "html", "seconds", "chart"]  # data is a document that tools get too
 PageKind = Literal["file", "html", "message"]
 
 
@@ -42,7 +43,7 @@ class Parser:
         chunks = tuple(Chunk(*chunk) for chunk in answer["chunks"])
         return Cut(answer["title"], chunks, tuple(answer["links"]), answer["problem"], answer["is_listing"])
 
-    async def parse(self, kind: Literal["document", "image", "html"], data: bytes, limit: int) -> bytes:
+    async def parse(self, kind: Job, data: bytes, limit: int) -> bytes:
         """Raises Unreadable, with a reason that completes "It was not read: …"."""
         try:
             async with asyncio.timeout(3 * SECONDS), self._slots, asyncio.timeout(SECONDS):

@@ -12,12 +12,15 @@ from subprocess import DEVNULL, PIPE
 from bot.domain.text import Json
 from bot.parsing.worker import Unreadable
 
+# So that the worker is found in its folder, and numpy keeps within the limit on memory.
+_ENVIRONMENT = {"PYTHONSAFEPATH": "", "OPENBLAS_NUM_THREADS": "1"}
+
 
 async def start_worker(*arguments: str) -> asyncio.subprocess.Process:
     return await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "worker", *arguments),
         cwd=Path(__file__).parent,
-        env=os.environ | {"PYTHONSAFEPATH": ""},  # so that it is found there
+        env=os.environ | _ENVIRONMENT,
         stdin=PIPE,
         stdout=PIPE,
         stderr=DEVNULL,

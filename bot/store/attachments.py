@@ -1,5 +1,7 @@
 """The files of messages, and of their quotes, as they were read."""
 
+import asyncio
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
@@ -25,6 +27,8 @@ async def add(sql: Sql, message_id: int, attachments: Iterable[Attachment]) -> N
             caveat=item.caveat,
             left_out=item.left_out,
             text=item.text,
+            spoken=item.spoken,
+            whole=await asyncio.to_thread(json.dumps, item.whole, ensure_ascii=False) if item.whole else "",
             media_type=item.image.media_type if item.image else "",
             data=item.image.data if item.image else b"",
         )
@@ -41,8 +45,8 @@ async def of_messages(sql: Sql, ids: Collection[int], *, images: int, characters
     """Only the newest `images` pictures get their data, and of each text only so many characters, from both ends."""
     half = characters // 2
     rows = await sql.fetch(
-        f"""SELECT message_id, position, id, quote_id, name, page, problem, caveat, media_type,
-        left_out + length(text) AS whole,
+        f"""SELECT message_id, position, id, quote_id, name, page, problem, caveat, media_type, spoken,
+        left_out + length(text) AS length,
         CASE WHEN length(text) <= {2 * half} THEN text
             ELSE substr(text, 1, {half}) || substr(text, length(text) - {half} + 1) END AS text
         FROM attachments WHERE message_id IN {marks(ids)} ORDER BY message_id DESC, position DESC""",
@@ -61,12 +65,29 @@ async def of_messages(sql: Sql, ids: Collection[int], *, images: int, characters
             image=image,
             problem=row["problem"],
             caveat=row["caveat"],
-            left_out=row["whole"] - len(row["text"]),
+            left_out=row["length"] - len(row["text"]),
             page=row["page"],
             quote_id=row["quote_id"],
+            spoken=bool(row["spoken"]),
         )
         found[row["message_id"]].insert(0, attachment)
     return found
+
+
+async def words_of(sql: Sql, file_id: int) -> str:
+    """Of a recording that has been transcribed before."""
+    row = await first(sql, "SELECT text FROM attachments WHERE id = ? AND spoken = 1 LIMIT 1", file_id)
+    return str(row["text"]) if row else ""
+
+
+async def heard_in(sql: Sql, conversation_id: int, turn_id: int) -> tuple[str, ...]:
+    rows = await sql.fetch(
+        """SELECT a.text FROM messages m JOIN attachments a ON a.message_id = m.id
+        WHERE conversation_id = ? AND turn_id = ? AND spoken = 1 ORDER BY m.id, position""",
+        conversation_id,
+        turn_id,
+    )
+    return tuple(row["text"] for row in rows)
 
 
 async def _image(sql: Sql, item: Row) -> bytes:

@@ -23,12 +23,14 @@ _PROGRESS = replacing(
     "result",
     "spaced",
     "grantable",
+    "personal",
+    "begun",
 )
 
 
 async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall) -> None:
     if call.quiet:  # it may have got a row while its name was still arriving
-        await sql.execute("DELETE FROM tool_calls WHERE id = ?", call.id)
+        await remove(sql, [call.id])
         return
     saved = await insert(
         sql,
@@ -52,6 +54,8 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
         started_at=call.started_at,
         ended_at=call.ended_at,
         grantable=call.grantable,
+        personal=call.personal,
+        begun=call.begun,
         arguments=call.arguments,
         query=call.query,
         result=call.result,
@@ -71,10 +75,15 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
             name=file.name,
             media_type=file.media_type,
             data=file.data,
+            description=file.description,
         )
     if call.state is not CallState.RUNNING:
         await log_entries.touch(sql, conversation.guild_id, call.id, alert=call.state is CallState.WAITING)
     await exchanges.watch(sql, conversation.guild_id, turn.id, [call.query])
+
+
+async def remove(sql: Sql, call_ids: Collection[int]) -> None:
+    await sql.execute(f"DELETE FROM tool_calls WHERE id IN {marks(call_ids)}", *call_ids)
 
 
 async def exists(sql: Sql, call_id: int) -> bool:
@@ -153,7 +162,7 @@ async def from_rows(sql: Sql, rows: Sequence[Row], *, files: bool) -> list[ToolC
 
 
 def _file(row: Row) -> File:
-    return File(row["name"], row["media_type"], bytes(row["data"]))
+    return File(row["name"], row["media_type"], bytes(row["data"]), row["description"])
 
 
 def _call(row: Row, files: tuple[File, ...]) -> ToolCall:
@@ -170,5 +179,7 @@ def _call(row: Row, files: tuple[File, ...]) -> ToolCall:
         decided_by=row["decided_by"],
         grantable=bool(row["grantable"]),
         hidden=bool(row["hidden"]),
+        personal=bool(row["personal"]),
+        begun=bool(row["begun"]),
         files=files,
     )

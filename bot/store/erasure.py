@@ -7,6 +7,10 @@ from bot.domain.answers import Paginate, on_one_page
 from bot.store import calls, channels, conversations, exchanges, messages, parts, posts, quotes, records
 from bot.store.database import Sql, first, marks
 
+_OF_A_SERVER = (
+    *("conversations", "channels", "preferences", "log_entries", "notices", "leftovers", "cases"),
+    *("sources", "notes"),
+)
 BLANK_MESSAGE = "gone = 1, asks = 0, text = '', author_id = 0, author_name = '', author_roles = ''"
 
 
@@ -97,7 +101,6 @@ async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
 async def leave_guild(sql: Sql, guild_id: int) -> None:
     await calls.erase_provider_files(sql, "guild_id = ?", guild_id)
     await channels.forget_server(sql, guild_id)
-    await sql.execute("DELETE FROM sources WHERE guild_id = ?", guild_id)
     await records.remove(sql, "exchanges", "guild_id = ?", guild_id)
-    for table in ("conversations", "channels", "preferences", "log_entries", "notices", "leftovers", "cases"):
+    for table in _OF_A_SERVER:
         await sql.execute(f"DELETE FROM {table} WHERE guild_id = ?", guild_id)

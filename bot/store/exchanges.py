@@ -109,7 +109,7 @@ async def fill_in(sql: Sql, shards: Shards) -> int:
 
 async def _question_of(sql: Sql, exchange: Row) -> str:
     rows = await sql.fetch(
-        """SELECT m.id, m.text, a.name FROM (
+        """SELECT m.id, m.text, a.name, CASE WHEN a.spoken = 1 THEN a.text END AS said FROM (
             SELECT id, text FROM messages WHERE conversation_id = ? AND turn_id = ? AND asks = 1
             UNION SELECT id, text FROM messages WHERE id = ?) m
         LEFT JOIN attachments a ON a.message_id = m.id AND a.quote_id = 0 AND a.page = 0 ORDER BY m.id, a.position""",
@@ -118,7 +118,7 @@ async def _question_of(sql: Sql, exchange: Row) -> str:
         exchange["question_id"],
     )
     texts = {row["id"]: row["text"] for row in rows}
-    files = (f"[file {row['name']}]" for row in rows if row["name"])
+    files = (row["said"] or f"[file {row['name']}]" for row in rows if row["name"])
     return "\n".join(filter(None, [*texts.values(), *files]))
 
 

@@ -45,6 +45,7 @@ async def forget(sql: Sql, member_id: int, guild_id: int | None = None) -> None:
         WHERE starter_id = ? AND pending_title <> '' AND {here}""",
         f"UPDATE turns SET payer_id = 0, payer_roles = '' WHERE payer_id = ? AND payer_id <> 0 AND {in_threads}",
         f"UPDATE exchanges SET erased = 1 WHERE member_id = ? AND {here}",
+        f"DELETE FROM notes WHERE member_id = ? AND {here}",
         f"DELETE FROM preferences WHERE member_id = ? AND {here}",
         f"DELETE FROM grants WHERE member_id = ? AND {in_threads}",
     ):

@@ -53,7 +53,8 @@ async def words_to_look_up(sql: Sql, conversation: Conversation, turn: Turn) -> 
     asked = {row["id"]: row["text"] for row in await sql.fetch(query, conversation.id, turn.id)}
     before = await sql.fetch(
         f"""SELECT text FROM (
-            SELECT text FROM messages WHERE conversation_id = ? AND turn_id > ? AND author_id = ? AND id < ?
+            SELECT coalesce((SELECT max(text) FROM attachments WHERE message_id = m.id AND spoken = 1), text) AS text
+            FROM messages m WHERE conversation_id = ? AND turn_id > ? AND author_id = ? AND id < ?
             ORDER BY turn_id DESC, id DESC LIMIT 1) previous
         UNION ALL SELECT text FROM quotes WHERE message_id IN {marks(asked)} AND kind <> 'above'""",
         conversation.id,
@@ -62,4 +63,4 @@ async def words_to_look_up(sql: Sql, conversation: Conversation, turn: Turn) -> 
         min(asked, default=0),
         *asked,
     )
-    return "\n".join(asked.values()), "\n".join(row["text"] for row in before)
+    return "\n".join([*asked.values(), *turn.heard]), "\n".join(row["text"] for row in before)

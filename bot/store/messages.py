@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bot.domain.history import Conversation, Member, Message, Outline
-from bot.store import attachments, channels, conversations, exchanges, quotes, servers
+from bot.store import attachments, channels, conversations, exchanges, quotes, servers, whole_files
 from bot.store.database import Row, Sql, first, insert, pack_ids, unpack_ids
 
 _BY_EITHER_ID = (
@@ -55,6 +55,8 @@ async def _insert(sql: Sql, conversation_id: int, message: Message) -> bool:
     )
     if added:
         await attachments.add(sql, message.id, message.attachments)
+        if any(item.whole for item in message.attachments):
+            await whole_files.make_room(sql, conversation_id)
         for quote in message.quotes:
             await quotes.add(sql, message.id, quote)
     return added

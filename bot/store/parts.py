@@ -11,7 +11,7 @@ from bot.domain.history import Block, Break, Citation, Opaque, Part, Source, Tex
 from bot.domain.text import Json
 
 ERASED: Json = {"text": ""}  # empty text keeps the later parts in their positions
-_OF_A_QUIET_CALL = ("id", "name", "key", "arguments", "result", "state")  # which has no row of its own
+_OF_A_QUIET_CALL = ("id", "name", "key", "arguments", "result", "state", "begun")  # which has no row of its own
 _GAP = "\n\n"
 HOLDS_SUMMARY = """parts LIKE '%"is_summary": true%'"""
 

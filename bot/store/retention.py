@@ -31,6 +31,7 @@ async def prune(sql: Sql, shards: Shards, before: int) -> int:
         ("messages", f"id < ? AND {in_ours}"),
         ("turns", f"id < ? AND {in_ours}"),
         ("notices", f"id < ? AND {ours}"),
+        ("notes", f"id < ? AND {ours}"),
         ("cases", f"id < ? AND {ours} AND id NOT IN (SELECT id FROM conversations)"),
         ("channels", f"heard_until < ? AND {ours}"),
         ("conversations", f"active_at < ? AND {ours} AND {no_turns}"),

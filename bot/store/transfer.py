@@ -10,7 +10,7 @@ TABLES = (
     *("conversations", "messages", "attachments", "turns", "posts", "tool_calls", "call_files", "reviews"),
     *("log_entries", "preferences", "channels", "erasures", "facts", "servers", "suspensions", "usage"),
     *("notices", "leftovers", "quotes", "exchanges", "grants", "changes", "occasions", "spending"),
-    *("layers", "drafts", "cases", "sources", "pages", "page_messages", "passages", "vectors"),
+    *("layers", "drafts", "cases", "sources", "pages", "page_messages", "passages", "vectors", "notes"),
 )
 _WITH_FILES = ("attachments", "call_files")
 

@@ -9,7 +9,7 @@ from bot.domain.calls import ToolCall
 from bot.domain.history import Conversation, Lookup, Member, Turn, TurnState
 from bot.domain.ids import LAST_ID
 from bot.domain.usage import ByModel
-from bot.store import calls, conversations, exchanges, log_entries, messages, parts, quotes, turn_rows
+from bot.store import attachments, calls, conversations, exchanges, log_entries, messages, parts, quotes, turn_rows
 from bot.store.database import Row, Sql, first, insert
 
 _WAITING = "conversation_id = ? AND turn_id = 0 AND asks = 1"
@@ -129,6 +129,10 @@ async def drop_unseen(sql: Sql, turn: Turn) -> None:
         await sql.execute(query, turn.conversation_id)
 
 
+async def is_in_force(sql: Sql, turn_id: int) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM turns WHERE id = ? AND erased = 0", turn_id))
+
+
 async def lookups_of(sql: Sql, turn_id: int) -> tuple[Lookup, ...]:
     row = await first(sql, "SELECT lookups FROM turns WHERE id = ?", turn_id)
     return turn_rows.lookups_in(row) if row else ()
@@ -182,7 +186,9 @@ async def latest(sql: Sql, conversation_id: int) -> Turn | None:
 
 async def get(sql: Sql, turn_id: int) -> Turn | None:
     rows = await sql.fetch("SELECT * FROM turns WHERE id = ?", turn_id)
-    return (await from_rows(sql, rows, files=True))[0] if rows else None
+    for turn in await from_rows(sql, rows, files=True):
+        return replace(turn, heard=await attachments.heard_in(sql, turn.conversation_id, turn.id))
+    return None
 
 
 async def mark_delivered(sql: Sql, turn: Turn) -> None:

@@ -1,9 +1,9 @@
 """What has been spent, by day: for a month by member, and for a year without members."""
 
 import time
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields
 
-from bot.domain.history import Conversation, Turn
+from bot.domain.history import Conversation
 from bot.domain.ids import DAY
 from bot.domain.money import Spent
 from bot.domain.usage import Usage
@@ -15,19 +15,29 @@ DAYS_IN_TOTAL = 366
 _SUMS = "sum(tokens) AS tokens, sum(cost) AS cost, sum(priced) AS priced"
 
 
+@dataclass(frozen=True)
+class Bill:
+    """Who pays, and for what."""
+
+    member_id: int
+    agent: str
+    provider: str
+    model: str
+
+
 def today() -> int:
     return int(time.time() // DAY)
 
 
-async def add(sql: Sql, conversation: Conversation, turn: Turn, model: str, usage: Usage) -> None:
-    key = {"guild_id": conversation.guild_id, "day": today(), "model": model}
+async def add(sql: Sql, conversation: Conversation, bill: Bill, usage: Usage) -> None:
+    key = {"guild_id": conversation.guild_id, "day": today(), "model": bill.model}
     await insert(
         sql,
         "usage",
         _adding_up("usage", "member_id, provider", *(field.name for field in fields(Usage))),
         **key,
-        member_id=turn.payer.id,
-        provider=turn.provider,
+        member_id=bill.member_id,
+        provider=bill.provider,
         tokens=usage.total,
         **asdict(usage),
     )
@@ -36,7 +46,7 @@ async def add(sql: Sql, conversation: Conversation, turn: Turn, model: str, usag
         "spending",
         _adding_up("spending", "agent, channel_id", "cost", "priced"),
         **key,
-        agent=turn.agent,
+        agent=bill.agent,
         channel_id=conversation.channel_id if conversation.guild_id > 0 else 0,  # a direct one stands for its member
         tokens=usage.total,
         cost=usage.cost,

@@ -37,7 +37,7 @@ def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
         return await _output_of(partial(function, **values))
 
     schema = {key: value for key, value in model.model_json_schema().items() if key != "title"}
-    return Tool(name or function.__name__, inspect.getdoc(function) or "", schema, run)
+    return Tool(name or function.__name__, inspect.getdoc(function) or "", schema, run, takes_files=bool(wants_context))
 
 
 async def _output_of(call: Callable[[], object]) -> Output:

@@ -5,12 +5,16 @@ import asyncio
 
 from bot.domain.errors import ToolCrash, ToolError
 from bot.domain.text import clip
+from bot.domain.tools import TurnContext
 from bot.tools.blocking import preload
 
 SECONDS = 5
 MEMORY = 64_000_000
 MAX_OUTPUT = 100_000
 MAX_CODE = 50_000
+# What code gets on top for the files that it uses.
+_CHARACTERS_A_SECOND = 1_500_000
+_BYTES_A_CHARACTER = 20
 
 
 class Sandbox:
@@ -19,8 +23,9 @@ class Sandbox:
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(4)
 
-    async def python(self, code: str) -> str:
-        """Run Python code and return what it prints and its last expression. No files, network or packages; only
+    async def python(self, code: str, context: TurnContext | None = None) -> str:
+        """Run Python code and return what it prints and its last expression. The dict `files` has the whole text of
+        each attached file by name, and a spreadsheet's sheets as CSV (`name/sheet`). No disk, network or packages; only
         math, statistics, decimal, random, json, re, datetime, itertools, functools, collections, hashlib and csv."""
         if len(code) > MAX_CODE:
             raise ToolError(f"the code is longer than {MAX_CODE:,} characters.")
@@ -28,17 +33,21 @@ class Sandbox:
         from pydantic_monty import AsyncMonty, CollectString, MontyError
 
         program = await asyncio.to_thread(_showing_result, code)
+        files = dict(context.files) if context and "files" in code else {}
+        size = sum(map(len, files.values()))
+        seconds = SECONDS + size / _CHARACTERS_A_SECOND
+        memory = MEMORY + _BYTES_A_CHARACTER * size
         printed = CollectString(max_bytes=MAX_OUTPUT)
         try:
             # A worker starts in milliseconds, so every call gets a fresh one and nothing passes between members.
             async with (
                 self._slots,
-                AsyncMonty(max_processes=1, request_timeout=2 * SECONDS + 1) as pool,
+                AsyncMonty(max_processes=1, request_timeout=seconds + SECONDS + 1) as pool,
                 pool.checkout(
-                    limits={"max_feed_duration_secs": SECONDS, "max_memory": MEMORY, "max_total_sleep_secs": SECONDS}
+                    limits={"max_feed_duration_secs": seconds, "max_memory": memory, "max_total_sleep_secs": SECONDS}
                 ) as session,
             ):
-                await session.feed_run(program, print_callback=printed)
+                await session.feed_run(program, inputs={"files": files}, print_callback=printed)
         except MontyError as error:
             before = f"\nPrinted before that:\n{printed.output}" if printed.output else ""
             raise ToolCrash(clip(str(error), 2000) + before) from None

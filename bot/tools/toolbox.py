@@ -3,18 +3,21 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 import httpx
 
 from bot.config.load import Config
+from bot.config.vendors import can_draw
 from bot.core.tasks import Tasks, wait_at_most
 from bot.domain.errors import SetupError, ToolError
 from bot.domain.text import Json, one_line
 from bot.domain.tools import CORE_TOOLS, Tool, matches
 from bot.parsing.parser import Parser
 from bot.tools.calculator import calculator
+from bot.tools.chart import chart_tool
 from bot.tools.functions import function_tool, imported_tool
 from bot.tools.mcp_server import McpServer
 from bot.tools.sandbox import Sandbox
@@ -46,7 +49,7 @@ class Tools:
         return [*(tool.name for tool in (*self._built_in, *self._imported.values(), *remote)), *CORE_TOOLS]
 
     async def check(self, tool: Tool, arguments: Json) -> None:
-        if fault := await asyncio.to_thread(_fault, tool.schema, arguments):
+        if not tool.checks_itself and (fault := await asyncio.to_thread(_fault, tool.schema, arguments)):
             raise ToolError(f"the arguments miss the tool's schema: {one_line(fault, 500)}")
 
     def check_names(self, place: str, patterns: Sequence[str]) -> None:
@@ -92,11 +95,14 @@ async def open_tools(config: Config, client: httpx.AsyncClient, parser: Parser) 
     built_in = (calculator, Sandbox().python, search.web_search, WebFetch(parser).web_fetch)
     paths = {path for agent in config.agents.values() for path in agent.tools if ":" in path}
     tools = Tools(
-        [function_tool(function) for function in built_in],
+        [replace(function_tool(function), reads_only=True) for function in built_in]
+        + [chart_tool(parser)] * can_draw(),
         {path: imported_tool(path) for path in sorted(paths)},
         [McpServer(name, table) for name, table in config.mcp.items()],
     )
     for agent in config.agents.values():
+        if "chart" in agent.tools and not can_draw():
+            raise SetupError('The chart tool needs an extra. In the project\'s folder: pip install ".[charts]"')
         tools.check_names(f"agents.{agent.name}.tools", agent.tools)
         tools.check_names(f"agents.{agent.name}.approve", agent.approve)
     tasks = Tasks()

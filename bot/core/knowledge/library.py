@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from bot.core.audiences import Audiences
 from bot.core.knowledge.keeper import Keeper
 from bot.core.knowledge.meaning import Meaning
 from bot.domain.agents import Agent
@@ -23,7 +24,8 @@ _READ_AT_ONCE = 10  # pages
 class Library:
     """It knows which servers have sources, so that the others cost no query."""
 
-    def __init__(self, db: Database, keeper: Keeper, meaning: Meaning | None) -> None:
+    def __init__(self, db: Database, keeper: Keeper, meaning: Meaning | None, audiences: Audiences) -> None:
+        self._audiences = audiences
         self._db = db
         self._keeper = keeper
         self._meaning = meaning
@@ -44,9 +46,7 @@ class Library:
         if not (keepers and agent.takes_instructions):
             return []
         found = await self._db.read(sources.of_guilds, keepers)
-        one_of_each = {source.channel_id: source for source in found if source.kind.is_in_discord}
-        reader = self._keeper.channels
-        shown = {0, *(n for n, source in one_of_each.items() if reader and reader.may_show(source, channel_id))}
+        shown = {0, *(n for n in {own.channel_id for own in found} - {0} if self._audiences.may_show(n, channel_id))}
         return [own for own in found if own.channel_id in shown and (own.guild_id or own.name in agent.knowledge)]
 
     async def search(

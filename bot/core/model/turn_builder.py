@@ -173,9 +173,10 @@ class TurnBuilder:
         call = live.call(call_id)
         tool = self._tools.get(delta.name)
         name = tool.name if tool else self._masker.mask(clip(delta.name, 300)) or "unnamed"
-        quiet = bool(tool and tool.quiet and not delta.by_provider)
+        if tool and not delta.by_provider:
+            call = replace(call, quiet=tool.quiet, personal=tool.personal)
         text = call.arguments + arguments.feed(delta.arguments)
-        live.put(replace(call, name=name, arguments=text, by_provider=delta.by_provider, quiet=quiet))
+        live.put(replace(call, name=name, arguments=text, by_provider=delta.by_provider))
         return is_new
 
     def _take_result(self, result: CallResult) -> None:

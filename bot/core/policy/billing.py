@@ -14,6 +14,7 @@ from bot.domain.rules import Limits
 from bot.domain.usage import Usage
 from bot.store import changes, servers, turns, usage
 from bot.store.database import Sql
+from bot.store.usage import Bill
 
 WARN_AT = 0.8
 
@@ -42,7 +43,7 @@ class Billing:
             unbilled = used.beyond(billed)
             if unbilled.total:
                 unbilled = priced(unbilled, live.agent, model, prices.get(model))
-                await usage.add(sql, live.conversation, turn, model, unbilled)
+                await usage.add(sql, live.conversation, Bill(turn.payer.id, turn.agent, turn.provider, model), unbilled)
                 cost += unbilled.cost
         if cost and live.conversation.guild_id > 0:
             await warn_of_spending(sql, live.conversation.guild_id, self._limits)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from bot.core.knowledge.library import Library
 from bot.core.live import LiveTurn
-from bot.core.prompt import excerpts, material, omissions, speakers
+from bot.core.prompt import excerpts, material, omissions, personal, speakers
 from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent
 from bot.core.prompt.summaries import Summariser, summary_tokens
 from bot.domain.agents import Agent
@@ -68,10 +68,12 @@ class PromptBuilder:
         omitted = omissions.learned(entries, live.turn)
         base = omissions.lessened(base, omitted)
         entries = omissions.without([_as_seen(entry, base.agent) for entry in entries], omitted)
+        entries = [personal.without_other_notes(entry, live.notes) for entry in entries]
+        about_the_asker = personal.newest_within(live.notes, budget / 5)
         entries = speakers.with_distinct_names(excerpts.without_repeats(entries), conversation.summary)
         entries = excerpts.within(entries, budget - prompt_size(base))
         notes = [entry for entry in speakers.with_notes(conversation, entries, base.agent.name) if not entry.id]
-        fixed = prompt_size(base) + size(notes)
+        fixed = prompt_size(base) + size(notes) + personal.size_of(about_the_asker, live.turn.asker)
         past = [_if_it_fits(entry, base.agent.context_tokens - fixed) for entry in entries if turn_of(entry) != live.id]
         asked = [entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id]
         if not asked:
@@ -88,7 +90,8 @@ class PromptBuilder:
         earlier = _view(conversation, past)
         kept = _squeeze(live, current, earlier, asked, question, budget - fixed)
         noted = speakers.with_notes(conversation, kept, base.agent.name)
-        return replace(base, history=tuple(material.ahead_of_their_questions(noted)))
+        placed = personal.with_notes(material.ahead_of_their_questions(noted), about_the_asker, live.turn.asker)
+        return replace(base, history=tuple(placed))
 
     async def _with_passages(
         self, live: LiveTurn, agent: Agent, conversation: Conversation, past: list[Entry], room: int

@@ -73,7 +73,8 @@ def _batches(entries: Sequence[Entry], tokens: int) -> list[str]:
 def _line(entry: Entry) -> str:
     if isinstance(entry, Message):
         return entry.spoken
-    its_own = (call for call in entry.calls if call.name != SEARCH_KNOWLEDGE)  # a passage may have to be erased
+    # A passage or a note is not for everyone who will be given the summary.
+    its_own = (call for call in entry.calls if not (call.personal or call.name == SEARCH_KNOWLEDGE))
     calls = (f"[{call.name}: {clip(call.query, 200)} -> {call.result}]" for call in its_own)
     return " ".join([f"The agent {entry.agent}:", *calls, entry.text])
 

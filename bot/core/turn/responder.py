@@ -11,13 +11,16 @@ from bot.core.masking import Masker
 from bot.core.policy.access import check_not_paused
 from bot.core.policy.agents import Agents
 from bot.core.policy.budgets import Budgets
+from bot.core.policy.notes import Notes
 from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
 from bot.core.turn import veil
 from bot.core.turn.lookups import Lookups
+from bot.core.turn.resuming import Interrupted, is_amid_a_round, taken_up
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import Saver
 from bot.core.turn.tool_runs import ToolRuns
+from bot.domain.agents import Agent
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.channels import Answers
 from bot.domain.errors import ProviderError, Refusal, StorageError, ThreadwiseError
@@ -25,20 +28,15 @@ from bot.domain.history import Activity, Break, Omission, Part, Text, Turn, Turn
 from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Cause, Ending, Prompt
-from bot.store import servers
+from bot.store import attachments, servers
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
-MAX_ATTEMPTS = 3
 _CUT_OFF_BY = {
     Cause.LENGTH: "the model's length limit",
     Cause.REFUSAL: "the provider's refusal",
     Cause.BROKEN_OFF: "the provider",
 }
-
-
-class _Interrupted(Exception):
-    """A restart left the turn in a state from which it must not go on."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,8 @@ class Responder:
     masker: Masker
     freshness: Freshness
     lookups: Lookups
+    notes: Notes
+    hears: bool  # whether recordings are transcribed
 
     async def respond(self, live: LiveTurn) -> None:
         """Bring the turn to an ending and store it. If this is cancelled, the stored turn stays open for a restart."""
@@ -79,7 +79,7 @@ class Responder:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             return TurnState.STOPPED, live.why_stopped
-        except _Interrupted as reason:
+        except Interrupted as reason:
             return TurnState.INTERRUPTED, Phrase(str(reason))
         except ProviderError as error:
             log.warning("The turn failed at the provider %s.", live.turn.provider)  # its words may quote a member
@@ -94,42 +94,52 @@ class Responder:
         return TurnState.DONE, None
 
     async def _answer(self, live: LiveTurn) -> None:
-        _check_resumable(live.turn)
-        roster = await self.agents.roster(live.conversation.guild_id)
-        agent = roster.agents.get(live.turn.agent)
-        if agent is None:
-            raise Refusal("This agent is no longer set up. Retry to use another.")
-        live.agent = agent
-        if live.resumed:  # a kill may have come between a pause and the end of its replies
-            check_not_paused(await self.db.read(servers.rules, live.conversation.guild_id), time_of(live.id))
-        if not live.turn.calls:
-            await self.budgets.reserve(live, agent)
-        if live.veiled and live.here.answers is not Answers.CITED:
-            await veil.lift(self.db, live)
-        if not live.turn.calls:
-            await self.freshness.ensure(live.conversation)
-            await self.lookups.look_up_question(live, agent)
+        agent = await self._prepare(live)
         if live.veiled and not any(lookup.passage_ids for lookup in live.turn.lookups):
             return
         bare = Prompt(agent, live.turn.model, system_text(agent, live.conversation), ())
         base = await self.tools.equip(bare, live)
         was_veiled = live.veiled
-
-        ending = None if live.turn.calls else await self._ask(live, base)
-        while (due := _due(live.turn)) or (ending and ending.cause is Cause.PAUSE):
+        if live.resumed:
+            live.turn = taken_up(live.turn, [tool.name for tool in base.tools if tool.reads_only])
+        has_results = is_amid_a_round(live.turn)
+        ending = None if has_results else await self._ask(live, base)
+        while (due := _due(live.turn)) or has_results or (ending and ending.cause is Cause.PAUSE):
             if live.turn.parts.count(Break()) >= agent.max_tool_rounds:
                 raise Refusal(
                     f"The agent reached its limit of {agent.max_tool_rounds} rounds of tool calls without an answer."
                 )
             await self.tools.run(live, base, due)
             live.add(Break())
+            has_results = False
             if was_veiled:
                 base = await self.tools.equip(bare, live)
             ending = await self._ask(live, base)
         _check_ending(live, ending)
 
+    async def _prepare(self, live: LiveTurn) -> Agent:
+        """All that comes before the first request."""
+        place = live.conversation
+        agent = (await self.agents.roster(place.guild_id)).agents.get(live.turn.agent)
+        if agent is None:
+            raise Refusal("This agent is no longer set up. Retry to use another.")
+        live.agent = agent
+        if live.resumed:  # a kill may have come between a pause and the end of its replies
+            check_not_paused(await self.db.read(servers.rules, place.guild_id), time_of(live.id))
+        if not live.turn.calls:
+            await self.budgets.reserve(live, agent)
+        if live.veiled and live.here.answers is not Answers.CITED:
+            await veil.lift(self.db, live)
+        await self.freshness.ensure(place)
+        if self.hears and (heard := await self.db.read(attachments.heard_in, place.id, live.id)):
+            live.turn = replace(live.turn, heard=heard)
+        if not live.turn.calls:
+            await self.lookups.look_up_question(live, agent)
+        return agent
+
     async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
         await self.freshness.ensure(live.conversation)
+        live.notes = await self.notes.usable_in(live, base.agent)
         try:
             async with veil.lifted_by_a_citation(self.db, live):
                 ending = await self.rounds.ask(live, base)
@@ -155,15 +165,6 @@ def _cancel_open_calls(live: LiveTurn, cut_off_by: str) -> bool:
 
 def _due(turn: Turn) -> list[ToolCall]:
     return [call for call in turn.calls if not call.settled and not call.by_provider]
-
-
-def _check_resumable(turn: Turn) -> None:
-    """After a restart, a turn goes on only if that cannot run a tool for the second time."""
-    open_states = {call.state for call in turn.calls if not call.settled}
-    if turn.calls and (not open_states or CallState.RUNNING in open_states):
-        raise _Interrupted("Interrupted by a restart. A tool had already started, so nothing was run again.")
-    if not turn.calls and turn.attempts > MAX_ATTEMPTS:
-        raise _Interrupted(f"Interrupted by a restart {MAX_ATTEMPTS} times, so this reply was given up.")
 
 
 def _last_round_gave_anything(turn: Turn) -> bool:

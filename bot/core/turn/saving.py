@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bot.core.live import LiveTurn
 from bot.core.policy.billing import Billing
 from bot.domain.history import Turn
-from bot.store import turns
+from bot.store import calls, turns
 from bot.store.database import Database, Sql
 
 
@@ -21,6 +21,8 @@ class Saver:
 
         async def store(sql: Sql) -> bool:
             await self._billing.charge(sql, live, snapshot, prices)
+            if dropped := saved_calls.keys() - {call.id for call in snapshot.calls}:  # with an incomplete response
+                await calls.remove(sql, dropped)
             return await turns.save(sql, live.conversation, snapshot, changed_calls)
 
         prices = await self._billing.prices_for(live, turn or live.turn)

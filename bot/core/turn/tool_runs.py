@@ -11,6 +11,7 @@ from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.outbox import Outbox
 from bot.core.policy.handovers import hand_over_tool
+from bot.core.policy.notes import Notes, remembers
 from bot.core.tasks import wait_at_most
 from bot.core.turn.lookups import Lookups
 from bot.core.turn.saving import Saver
@@ -23,7 +24,7 @@ from bot.domain.records import Action, CallRecord
 from bot.domain.rules import Limits, Rule
 from bot.domain.text import Json, clip, json_object
 from bot.domain.tools import Output, Tool, Toolbox, TurnContext, matches
-from bot.store import calls, grants, records, reviews, servers
+from bot.store import calls, grants, records, reviews, servers, whole_files
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ class ToolRuns:
         freshness: Freshness,
         outbox: Outbox,
         lookups: Lookups,
+        notes: Notes,
     ) -> None:
         self._db = db
         self._saver = saver
@@ -61,12 +63,14 @@ class ToolRuns:
         self._limits = limits
         self._freshness = freshness
         self._lookups = lookups
+        self._notes = notes
         self._hand_over = hand_over_tool(outbox)
 
     async def equip(self, prompt: Prompt, live: LiveTurn) -> Prompt:
         """Offer the agent's tools and those of the place, except what the server denies."""
         agent = prompt.agent
         of_the_place = [self._hand_over] if live.here.helpers and agent.takes_instructions else []
+        of_the_place += [self._notes.tool(live)] if remembers(agent) else []
         of_the_place += [self._lookups.tool(live, agent)] if live.turn.lookups else []
         if not (agent.tools or agent.server_tools or of_the_place):
             return prompt
@@ -98,10 +102,11 @@ class ToolRuns:
     async def _settle(self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int) -> None:
         try:
             tool, arguments = await self._authorise(live, agent, offered, call_id)
-            live.put(replace(live.call(call_id), state=CallState.RUNNING, started_at=time.time()))
+            context = await self._context_of(live, tool)
+            live.put(replace(live.call(call_id), state=CallState.RUNNING, begun=True, started_at=time.time()))
             await self._saver.save(live)  # first, so that no restart can run it a second time
             state = CallState.DONE
-            output = await self._invoke(tool, arguments, _context_of(live))
+            output = await self._invoke(tool, arguments, context)
         except _NotRun as refusal:
             state = refusal.state
             output = Output(str(refusal))
@@ -111,7 +116,8 @@ class ToolRuns:
         cut = f"\n[cut: the result had {len(output.text):,} characters]"
         result = self._masker.mask(clip(output.text, MAX_RESULT + 1000))
         result = clip(result, MAX_RESULT, cut)
-        live.put(replace(live.call(call_id), state=state, result=result, files=output.files, ended_at=time.time()))
+        files = tuple(replace(file, description=self._masker.mask(file.description)) for file in output.files)
+        live.put(replace(live.call(call_id), state=state, result=result, files=files, ended_at=time.time()))
         await self._saver.save(live)
 
     async def _authorise(
@@ -126,7 +132,7 @@ class ToolRuns:
         if arguments is None:
             raise ToolError("the arguments are not a valid JSON object.")
         await self._toolbox.check(offered[call.name], arguments)
-        if call.state is CallState.WAITING or (rule is Rule.ASK and call.state is CallState.RUNNING):
+        if call.state is CallState.WAITING or (rule is Rule.ASK and call.state is CallState.RUNNING and not call.begun):
             await self._await_approval(live, call_id, grantable=not matches(call.name, agent.approve))
         await self._freshness.ensure(live.conversation)  # the question may have been deleted meanwhile
         await self._rule(live, agent, call.name)  # and the rule tightened
@@ -191,9 +197,9 @@ class ToolRuns:
             log.warning("The tool %s raised %s", tool.name, type(error).__name__)  # its text may quote a member
             raise ToolCrash(f"{type(error).__name__}: {error}") from error
 
-
-def _context_of(live: LiveTurn) -> TurnContext:
-    """From stored values alone, because an approved call may run after a restart."""
-    turn = live.turn
-    thread = live.conversation
-    return TurnContext(turn.asker, turn.agent, turn.model, thread.guild_id, thread.channel_id, thread.id)
+    async def _context_of(self, live: LiveTurn, tool: Tool) -> TurnContext:
+        """From stored values alone, because an approved call may run after a restart."""
+        turn = live.turn
+        thread = live.conversation
+        files = await self._db.read(whole_files.read, thread, turn.id) if tool.takes_files else {}
+        return TurnContext(turn.asker, turn.agent, turn.model, thread.guild_id, thread.channel_id, thread.id, files)

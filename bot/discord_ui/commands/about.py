@@ -7,13 +7,14 @@ from bot.discord_ui.invocations import invocation_of
 
 _HELP = """\
 **I put AI agents in threads.** Mention me in a channel, or use `/chat`, and I open a thread and answer there. \
-In my threads you need no mention, and in others you do. I read text, PDF and Office files, and some agents see images.
+In my threads you need no mention, and in others you do. \
+I read text, PDF and Office files, and may see images and hear voice messages.
 
 `/agent` `/model` pick who answers: in a thread for that thread, in a channel for your new ones
 `/stop` `/retry` `/reset` stop a reply, have the last one written again, or start afresh
 `/export` `/forget` download a thread, or erase what I have stored of you
 `/solved` `/handover` `/resume` in a help channel: close a question, ask for a person, or bring the agent back
-`/usage` your tokens for today
+`/memory` `/usage` what agents remember of you, and your tokens for today
 
 When an agent uses a tool, a card shows what it asked and what it got. **Details** shows all of it, and **Report** \
 sends it to the moderators, who have `/audit`, `/server` and `/knowledge`. To report a reply, pick **Apps → Report** \

@@ -26,7 +26,7 @@ token counts; and the record of reports, suspensions and moderators' actions.
 **What remains for longer:** a suspension while it lasts, the user id with the time of this erasure, \
 and what is posted in the threads themselves."""
 _WHAT_GOES = """\
-**Erased now:** messages and files, the answers and tool calls that they led to, summaries that drew on them, \
+**Erased now:** messages, files and notes, the answers and tool calls that they led to, summaries that drew on them, \
 their words in a server's knowledge, and their quotes in the moderators' log."""
 _WARNING = f"""\
 **Erase what I have stored of you?** This covers every server and direct message, and cannot be undone.

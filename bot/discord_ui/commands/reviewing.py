@@ -1,11 +1,14 @@
 """The buttons of cards and log entries, and the message command Report."""
 
+from dataclasses import replace
+
 import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
 from bot.discord_ui.forms import form
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
+from bot.discord_ui.render.cards import report_button
 from bot.discord_ui.render.records import details_post, entry_post
 from bot.domain.errors import Refusal
 from bot.domain.records import MAX_NOTE, Action, Record
@@ -44,7 +47,9 @@ async def _thank(invocation: Invocation, what: str) -> None:
 
 
 async def press_details(invocation: Invocation, target: str) -> None:
-    await invocation.reply(details_post(await invocation.core.moderation.details(invocation.viewer, int(target))))
+    record = await invocation.core.moderation.details(invocation.viewer, int(target))
+    is_from_a_menu = "values" in (invocation.interaction.data or {})  # whose message has no Report of its own
+    await invocation.reply(replace(details_post(record), rows=((report_button(record.id),),) * is_from_a_menu))
 
 
 async def press_open(invocation: Invocation, target: str) -> None:

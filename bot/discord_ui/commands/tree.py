@@ -6,12 +6,23 @@ import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import about, audit, chat, controls, helpdesk, knowledge, privacy, reviewing, server
+from bot.discord_ui.commands import (
+    about,
+    audit,
+    chat,
+    controls,
+    helpdesk,
+    knowledge,
+    memory,
+    privacy,
+    reviewing,
+    server,
+)
 from bot.discord_ui.invocations import Frontend, begin, invocation_of
 
 COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] = (
     *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
-    *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget),
+    *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget, memory.memory),
     *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group, server.group, knowledge.group),
 )
 MESSAGE_COMMANDS = (reviewing.report, knowledge.add_message)

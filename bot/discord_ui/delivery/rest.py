@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,7 +15,8 @@ from discord.http import Route
 from bot.discord_ui.delivery.failures import ARCHIVED, THREAD_EXISTS, UNKNOWN_MESSAGE, DiscordError, persistently
 from bot.discord_ui.delivery.pacer import Ticket
 from bot.discord_ui.delivery.wire import LONGEST_WAIT, RouteWindow, Wire
-from bot.discord_ui.render.posts import Post
+from bot.discord_ui.render.posts import Post, fit
+from bot.domain.calls import File
 from bot.domain.text import Json
 
 THREAD_PATIENCE = 3  # seconds; Discord's limit on new threads can ask for minutes
@@ -202,13 +202,19 @@ def _body(payload: Json, post: Post) -> Json:
     if not post.files:
         return {"json": payload}
     files = [discord.File(io.BytesIO(file.data), file.name) for file in post.files]
-    attachments = [{"id": number, "filename": file.name} for number, file in enumerate(post.files)]
+    attachments = [{"id": number, "filename": file.name, **_alt_text(file)} for number, file in enumerate(post.files)]
     uploads = [{"name": f"files[{n}]", "value": file.fp, "filename": file.filename} for n, file in enumerate(files)]
     described = {"name": "payload_json", "value": json.dumps(payload | {"attachments": attachments})}
     return {"files": files, "form": [described, *uploads]}
 
 
+def _alt_text(file: File) -> Json:
+    return {"description": fit(file.description, 1024)} if file.description else {}
+
+
 def targets_of(message: Json) -> set[int]:
     """The ids of the turns and calls that a message's buttons are about."""
-    ids = (button.get("custom_id", "") for row in message.get("components", ()) for button in row.get("components", ()))
-    return {int(found[1]) for custom_id in ids if (found := re.fullmatch(r"\w+:(\d+)", custom_id))}
+    parts = [part for row in message.get("components", ()) for part in row.get("components", ())]
+    ids = [part.get("custom_id", "").partition(":")[2] for part in parts]
+    ids += [option["value"] for part in parts for option in part.get("options", ())]
+    return set(map(int, filter(str.isdecimal, ids)))

@@ -75,7 +75,9 @@ class Writer:
 
     @property
     def last_post_id(self) -> int:
-        return self._shown[-1].id if self._shown else 0
+        """Of those that are no cards, if it has any."""
+        texts = [shown for shown in self._shown if not (shown.post and shown.post.call_ids)]
+        return (texts or self._shown)[-1].id if self._shown else 0
 
     async def write(self) -> None:
         """Return when the ended turn is on show, or is abandoned. Raises DiscordError if Discord will not have it."""
@@ -148,8 +150,8 @@ class Writer:
         is_cut_off = self._live.muted or any(last.id in deleted for last in shown[-1:])
         to_send = len(wanted) > len(shown) and not is_cut_off
         for index, (old, new) in enumerate(zip(shown, wanted, strict=False)):
-            # Text is settled before the next post goes out, or some of it would show twice. Cards can wait.
-            can_wait = to_send and new.embeds and old.post and old.post.embeds
+            # Text is settled before the next post goes out, or some of it would show twice.
+            can_wait = to_send and new.embeds and old.post and old.post.embeds and self._would_hold_up(new, wanted)
             if old.post != new and not (can_wait or old.uploading or old.id in deleted):
                 first_words = bool(new.parts) and not (old.post and old.post.parts)
                 return _Step(index, new, urgent=to_send or first_words or not running)
@@ -161,6 +163,11 @@ class Writer:
             if shown[index].post != _BLANK and shown[index].id not in deleted:  # the reply may grow into it again
                 return _Step(index, _BLANK, urgent=True)
         return None
+
+    def _would_hold_up(self, cards: Post, wanted: list[Post]) -> bool:
+        """A result is shown before the words that follow from it, where that takes no more than a moment."""
+        is_limited = self._rest.window(self._channel_id, to_edit=True).earliest > time.monotonic()
+        return is_limited or self._uploads.has_new_files(cards) or bool(wanted[len(self._shown)].embeds)
 
     def _due(self, step: _Step) -> float:
         if step.post is None:

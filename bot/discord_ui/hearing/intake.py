@@ -22,6 +22,7 @@ from bot.discord_ui.hearing.proxies import is_from_a_webhook
 from bot.discord_ui.hearing.reader import Reader, is_from_a_person
 from bot.discord_ui.hearing.surroundings import Surroundings
 from bot.discord_ui.hearing.titles import title_for
+from bot.discord_ui.hearing.uploads import is_audio
 from bot.discord_ui.people import actor_of, guild_id_of, member_of
 from bot.discord_ui.places import opens_a_post, place_asked_in, place_of
 from bot.discord_ui.render.phrases import marked_up
@@ -57,7 +58,7 @@ class Intake:
         self._surroundings = surroundings
         self._arrivals = arrivals
         self._storing = Locks()  # by channel, so that a change is either seen before a store or applied after it
-        self._told: TTLCache[tuple[int, int, str], bool] = TTLCache(10_000, _QUIET_SECONDS)
+        self._told: TTLCache[tuple[object, ...], bool] = TTLCache(10_000, _QUIET_SECONDS)
 
     def may_concern_us(self, message: discord.Message) -> bool:
         if not is_from_a_person(message):
@@ -219,9 +220,9 @@ class Intake:
             past = await self._surroundings.past(fetch, message, admission)
             admission = admission.with_past(was_read=past is not None)
             earlier = [*await self._surroundings.title(message.channel), *(past or ())]
-        agent = admission.conversation.agent
-        read = await self._reader.read(message, asks=arrival.intent.asks, with_files=with_files, agent=agent)
+        read = await self._reader.read(message, asks=arrival.intent.asks, with_files=with_files, admission=admission)
         if arrival.intent.asks:
+            _check_heard(message, read)
             links = Links(self._client, self._reader, fetch, message.author, message.channel, admission)
             read = await links.added_to(read, message.content)
             read = await self._surroundings.with_above(fetch, read, message, admission)
@@ -245,7 +246,7 @@ class Intake:
 
     async def _refuse(self, arrival: Arrival, refusal: Phrase) -> None:
         message = arrival.message
-        key = (message.author.id, message.channel.id, refusal.text)
+        key = (message.author.id, message.channel.id, refusal.text, refusal.values.get("why"))
         if arrival.intent.expects_a_reply and key not in self._told:
             self._told[key] = True
             await self._tell(message, refusal)
@@ -258,6 +259,14 @@ class Intake:
 
     async def _tell(self, message: discord.Message, refusal: Phrase) -> None:
         await self._notices.tell(guild_id_of(message), message.channel.id, marked_up(refusal), about=message.id)
+
+
+def _check_heard(message: discord.Message, read: Message) -> None:
+    """A model has nothing to answer in a message that is only recordings without words."""
+    is_only_audio = message.attachments and all(map(is_audio, message.attachments)) and not (read.text or read.quotes)
+    if is_only_audio and all(item.problem for item in read.attachments):
+        text = "That recording was not read: {why}. Please write your message."
+        raise Refusal(Phrase(text, {"why": read.attachments[0].problem}))
 
 
 def _actor_of(message: discord.Message) -> Actor:

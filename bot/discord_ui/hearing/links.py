@@ -49,8 +49,7 @@ class Links:
         return read
 
     async def _with_source(self, read: Message, source: discord.Message) -> Message:
-        agent = self.admission.conversation.agent
-        read = await self.reader.with_quote(read, source, QuoteKind.LINK, with_files=True, agent=agent)
+        read = await self.reader.with_quote(read, source, QuoteKind.LINK, with_files=True, admission=self.admission)
         if all(quote.message_id != source.id for quote in read.quotes):
             raise _NotRead("I may not use what its author wrote")
         return read

@@ -21,6 +21,7 @@ from bot.discord_ui.hearing.reader import Reader
 from bot.discord_ui.hearing.recheck import Recheck
 from bot.discord_ui.hearing.surroundings import Surroundings
 from bot.discord_ui.hearing.tags import Tags
+from bot.discord_ui.hearing.uploads import Uploads
 from bot.discord_ui.hearing.vanished import Vanished
 from bot.discord_ui.hearing.wording import Wording
 from bot.discord_ui.people import guild_id_of
@@ -46,7 +47,7 @@ class Listener:
         tasks: Tasks,
         catch_up_minutes: int,
     ) -> None:
-        self.reader = reader = Reader(client, core.history, Wording(rest), parser)
+        self.reader = reader = Reader(client, core.history, Wording(rest), Uploads(client, core, parser))
         self._client = client
         self._rest = rest
         self._tasks = tasks

@@ -55,7 +55,7 @@ class Surroundings:
             return None
         ids = [n for n in sorted(found) if await self._may_use(found[n]) and not await self._history.is_known(n)]
         recent = {thread.id, *ids[-OLD_WITH_FILES:]}
-        read = partial(self._reader.read, asks=False, agent=admission.conversation.agent)
+        read = partial(self._reader.read, asks=False, admission=admission)
         return await asyncio.gather(*(read(found[n], with_files=n in recent) for n in ids))
 
     async def title(self, thread: discord.Thread) -> list[Message]:
@@ -84,9 +84,8 @@ class Surroundings:
                     break
                 if self._is_talk(message) and await self._may_use(message):
                     above.append(message)
-        agent = admission.conversation.agent
         for message in reversed(above):
-            read = await self._reader.with_quote(read, message, QuoteKind.ABOVE, with_files=False, agent=agent)
+            read = await self._reader.with_quote(read, message, QuoteKind.ABOVE, with_files=False, admission=admission)
         return read
 
     def _is_talk(self, message: discord.Message) -> bool:

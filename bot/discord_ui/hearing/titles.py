@@ -29,7 +29,8 @@ def title_for(question: Message, mask: Callable[[str], str]) -> str:
     """From its own words, or else from what it replies to, its files, or who asks."""
     replied_to = [quote.text for quote in question.quotes if quote.kind is QuoteKind.REPLY]
     files = [item.name for item in question.attachments if item.id and not item.name.startswith("SPOILER_")]
-    for text in (question.text, *replied_to):
+    spoken = [item.text for item in question.attachments if item.spoken]
+    for text in (question.text, *spoken, *replied_to):
         words = _plain(mask(text))
         if text != NO_TEXT and regex.search(r"[\p{L}\p{N}\p{So}]", words):
             return _cut(words)

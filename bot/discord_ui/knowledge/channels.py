@@ -9,7 +9,7 @@ from typing import TypeVar
 import discord
 
 from bot.core.wiring import Core
-from bot.discord_ui import audiences, permissions
+from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, DiscordError
 from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.wire import urgency
@@ -35,13 +35,6 @@ class Channels:
     pages: Pages
     fetch: Fetch
     coverages: Coverages
-
-    def may_show(self, source: KnowledgeSource, channel_id: int) -> bool:
-        origin = self.client.get_channel(source.channel_id)
-        here = self.client.get_channel(channel_id)
-        if not (isinstance(origin, discord.abc.GuildChannel) and isinstance(here, discord.abc.GuildChannel)):
-            return False
-        return audiences.all_may_read(origin, readers_of=here)
 
     def heard_since(self, guild_id: int) -> int:
         guild = self.client.get_guild(guild_id)

@@ -1,18 +1,21 @@
 """Tool calls as the cards that members see."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import regex
 
-from bot.discord_ui.render.posts import Button, Post, Style, code_block, inert, weight
+from bot.discord_ui.render.gists import query_gist, result_gist
+from bot.discord_ui.render.posts import MAX_ROWS, Button, Menu, Option, Post, Style, code_block, fit, inert, weight
 from bot.domain.calls import MAX_FILE_BYTES, MAX_FILES, CallState, File, ToolCall
-from bot.domain.text import Json, json_object
+from bot.domain.text import Json, json_object, one_line
 
-CARDS_A_POST = 5  # each has a row of buttons
-_ROOM = 5400  # bytes for the texts of one post's cards, which keeps the whole of it under 9,000
-_DECISION_ROOM = 300  # bytes that a waiting card's buttons take beyond the usual two
+CARDS_A_POST = 8  # so that if all wait, their buttons fit four rows
+_ROOM = 7000  # bytes for one post's cards and their controls, which keeps the whole of it under 9,000
+_FRAME = 420  # bytes that a card and its line in the menu take besides their texts
+_DECISION_ROOM = 400  # bytes for a waiting card's buttons
+_GIST = 760  # bytes at most
 _NARROW = 26  # characters, fences included, that fit half a card
 _CUT = "… [cut: see Details]"
 _STATES = {
@@ -26,7 +29,7 @@ _STATES = {
     CallState.INTERRUPTED: ("Interrupted", 0x80848E),
 }
 _ICONS = {"search": "🔎", "brows": "🌐", "fetch": "🌐", "calc": "🧮", "python": "🐍", "code": "🐍", "time": "🕒"}
-_ICONS |= {"image": "🎨", "shell": "💻"}
+_ICONS |= {"image": "🎨", "shell": "💻", "chart": "📊", "remember": "📝"}
 
 
 def share_a_post(calls: Sequence[ToolCall]) -> bool:
@@ -35,23 +38,56 @@ def share_a_post(calls: Sequence[ToolCall]) -> bool:
 
 
 def cards_post(calls: Sequence[ToolCall], parts: Sequence[int] = ()) -> Post:
-    deciding = _DECISION_ROOM * sum(call.state is CallState.WAITING for call in calls[1:])
-    room = (_ROOM - deciding) // len(calls) - 200
-    embeds = []
-    rows: list[tuple[Button, ...]] = []
-    for number, call in enumerate(calls, 1):
-        tag = f" {number}" if len(calls) > 1 else ""
-        embed = card(call.public(), room)
-        embeds.append(embed | {"title": f"{number}. {embed['title']}"} if tag else embed)
-        reading = (Button(f"Details{tag}", "details", call.id), Button(f"Report{tag}", "report", call.id))
-        decision = decision_buttons(call, tag)
-        # A waiting card shows all that there is to it, so among several it can do with one row.
-        rows += [decision or reading] if tag else filter(None, [decision, reading])
-    files = _numbered([files_of(call.public(), room) for call in calls])
-    waiting = ", ".join(inert(call.name, 50) for call in calls if call.state is CallState.WAITING)
-    content = waiting and f"✋ A moderator has to approve **{waiting}** before it runs."
-    ids = tuple(call.id for call in calls)
-    return Post(content, tuple(embeds), tuple(rows), attachable(files), parts=tuple(parts), call_ids=ids)
+    calls = [call.public() for call in calls]
+    waiting = {number: call for number, call in enumerate(calls, 1) if call.state is CallState.WAITING}
+    room = (_ROOM - _DECISION_ROOM * min(len(waiting), 4)) // len(calls) - _FRAME
+    embeds = [card(call, room) if call.state is CallState.WAITING else _short_card(call, room) for call in calls]
+    names = ", ".join(inert(call.name, 50) for call in waiting.values())
+    post = Post(
+        names and f"✋ A moderator has to approve **{names}** before it runs.",
+        tuple(embeds),
+        files=attachable(_numbered([files_of(call, room) for call in calls])),
+        parts=tuple(parts),
+        call_ids=tuple(call.id for call in calls),
+    )
+    if len(calls) == 1:
+        reading = (Button("Details", "details", calls[0].id), report_button(calls[0].id))
+        return replace(post, rows=tuple(filter(None, [decision_buttons(calls[0]), reading])))
+    numbered = tuple(embed | {"title": f"{number}. {embed['title']}"} for number, embed in enumerate(embeds, 1))
+    options = tuple(_option(number, call) for number, call in enumerate(calls, 1))
+    return replace(post, embeds=numbered, rows=_decisions(waiting), menus=(Menu("Open a call", "details", options),))
+
+
+def report_button(call_id: int) -> Button:
+    return Button("Report", "report", call_id)
+
+
+def _option(number: int, call: ToolCall) -> Option:
+    return Option(
+        fit(f"{number}. {one_line(call.name, 40)}", 50), str(call.id), fit(one_line(call.query[:200], 50), 60)
+    )
+
+
+def _decisions(waiting: Mapping[int, ToolCall]) -> tuple[tuple[Button, ...], ...]:
+    """A row for each, or if they are too many, only Approve and Deny, for two calls in a row."""
+    rows = [decision_buttons(call, f" {number}") for number, call in waiting.items()]
+    if len(rows) < MAX_ROWS:
+        return tuple(rows)
+    buttons = [button for row in rows for button in row[:2]]
+    return tuple(tuple(buttons[start : start + 4]) for start in range(0, len(buttons), 4))
+
+
+def _short_card(call: ToolCall, room: int) -> Json:
+    """The rest is behind Details."""
+    room = min(room, _GIST)
+    query = query_gist(call, min(room // 3, 200))
+    result = result_gist(call, room - weight(query)) if call.settled or call.result else ""
+    description = query + ("" if query.endswith("```") else "\n") + result
+    return _frame(call) | ({"description": description.strip()} if description.strip() else {})
+
+
+def _frame(call: ToolCall) -> Json:
+    return {"title": title_of(call), "color": _STATES[call.state][1], "footer": {"text": status_of(call)}}
 
 
 def _numbered(of_each_card: Sequence[Sequence[File]]) -> list[File]:
@@ -63,8 +99,8 @@ def _numbered(of_each_card: Sequence[Sequence[File]]) -> list[File]:
 
 
 def card(call: ToolCall, room: int) -> Json:
-    """`room` is the weight that the query and the result may have together."""
-    embed: Json = {"title": title_of(call), "color": _STATES[call.state][1], "footer": {"text": status_of(call)}}
+    """Exactly as it is, for whoever decides on it or reviews it. `room` is the weight of its query and its result."""
+    embed = _frame(call)
     if call.state is CallState.WAITING and call.arguments:
         mark = "… [cut: read the attached file before you approve]"
         return embed | {"description": code_block(exact_arguments(call), min(room, 3500), mark=mark, language="json")}

@@ -1,7 +1,7 @@
 """A turn as the posts that show it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bot.discord_ui.render.cards import cards_post, share_a_post
@@ -10,7 +10,7 @@ from bot.discord_ui.render.phrases import inert_phrase
 from bot.discord_ui.render.posts import MAX_CONTENT, Button, Post, Style, inert, width
 from bot.discord_ui.render.sources import source_lines
 from bot.domain.answers import readable, readable_answer, sources_of
-from bot.domain.calls import File, ToolCall
+from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Activity, Break, Opaque, Text, Turn, TurnState
 from bot.parsing.latex import with_readable_maths
 
@@ -23,6 +23,9 @@ _STATUSES = {
 }
 _CHUNK = 2000
 _WHOLE_REMARKS = 4
+_CARD_POSTS_IN_A_ROW = 2
+
+Cards = dict[int, ToolCall]  # those of one post, by their positions in the turn
 
 
 class _Passage:
@@ -62,51 +65,51 @@ class Renderer:
         """With `show_idle`, a turn that has nothing to show yet says that it is working."""
         if turn.state is TurnState.REPLACED:
             return []
-        posts, overflowed = self._body(turn)
+        body, overflowed = self._body(turn)
+        now, later = _with_few_cards_in_a_row(body)
+        posts = [*_heard(turn), *map(self._as_a_post, now)]
         if not turn.running:
             posts = _with_ending(posts, turn, overflowed)
-            return _with_help(posts, turn) if self._offers_help else posts
+            return [*(_with_help(posts, turn) if self._offers_help else posts), *map(self._as_a_post, later)]
+        posts += [
+            self._as_a_post(cards) for cards in later if any(c.state is CallState.WAITING for c in cards.values())
+        ]
         if overflowed:
             posts.append(Post("-# This reply is very long. The whole of it will follow as a file."))
         if turn.activity is not Activity.WORKING or (show_idle and not posts):
             posts = _with_line(posts, _STATUSES[turn.activity], beside_cards=True)
         return _with_button(posts, Button("Stop", "stop", turn.id)) if posts else []
 
-    def _body(self, turn: Turn) -> tuple[list[Post], bool]:
-        posts: list[Post] = []
-        cards: dict[int, ToolCall] = {}
+    def _body(self, turn: Turn) -> tuple[list[Post | Cards], bool]:
+        body: list[Post | Cards] = []
         room = MAX_PAGES
         for position, part in enumerate(turn.parts):
-            pages = []
             match part:
                 case ToolCall() if not part.quiet:
-                    if cards and not share_a_post([*cards.values(), part]):
-                        posts.append(self._cards_post(cards))
-                        cards = {}
-                    cards[position] = part
+                    if body and isinstance(cards := body[-1], dict) and share_a_post([*cards.values(), part]):
+                        cards[position] = part
+                    else:
+                        body.append({position: part})
                 case Text() if room >= 0:
                     final = not turn.running or position < len(turn.parts) - 1
                     text = with_readable_maths(readable(part), final=final)
                     pages = self._passage(position, text).update(text, final=final, room=room)
+                    # The few words between two cards are no flood, however many cards there are.
+                    body += [Post(page, parts=(position,)) for page in pages[: max(room, 1)]]
+                    if len(pages) > 1 or (pages and len(pages[0]) > 500):
+                        room -= len(pages)
                 case Text() | ToolCall() | Opaque() | Break():
                     pass
-            if cards and pages:
-                posts.append(self._cards_post(cards))
-                cards = {}
-            # The few words between two cards are no flood, however many cards there are.
-            posts += [Post(page, parts=(position,)) for page in pages[: max(room, 1)]]
-            if len(pages) > 1 or (pages and len(pages[0]) > 500):
-                room -= len(pages)
-        if cards:
-            posts.append(self._cards_post(cards))
-        return posts, room < 0
+        return body, room < 0
 
     def _passage(self, position: int, text: str) -> _Passage:
         if position not in self._passages or not self._passages[position].leads_to(text):
             self._passages[position] = _Passage()
         return self._passages[position]
 
-    def _cards_post(self, cards: dict[int, ToolCall]) -> Post:
+    def _as_a_post(self, cards: Post | Cards) -> Post:
+        if isinstance(cards, Post):
+            return cards
         positions = tuple(cards)
         calls = list(cards.values())
         if positions not in self._cards or self._cards[positions][0] != calls:
@@ -117,6 +120,26 @@ class Renderer:
 def pages_of(part: Text) -> list[str]:
     """As they were on show when the turn had ended, and as the rest would have been."""
     return _Passage().update(with_readable_maths(readable(part)), final=True, room=sys.maxsize)
+
+
+def _with_few_cards_in_a_row(body: Sequence[Post | Cards]) -> tuple[list[Post | Cards], list[Cards]]:
+    """Discord takes about a message a second, so the others are put off until after the answer."""
+    now: list[Post | Cards] = []
+    later: list[Cards] = []
+    in_a_row = 0
+    for item in body:
+        in_a_row = 0 if isinstance(item, Post) else in_a_row + 1
+        if isinstance(item, Post) or in_a_row <= _CARD_POSTS_IN_A_ROW:
+            now.append(item)
+        else:
+            later.append(item)
+    return now, later
+
+
+def _heard(turn: Turn) -> list[Post]:
+    if not turn.heard:
+        return []
+    return [Post("\n".join(f"-# 🎙️ {inert(words, 1800 // len(turn.heard) - 10)}" for words in turn.heard))]
 
 
 def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:

@@ -26,12 +26,18 @@ def _described(source: Source) -> str:
 
 
 def link_to(url: str) -> str:
+    if not (target := link_target(url)):
+        return ""
+    site = (urlsplit(url).hostname or "").removeprefix("www.")
+    return f"[{site}](<{target}>)" if len(target) <= _LONGEST_LINK else site
+
+
+def link_target(url: str) -> str:
+    """Empty unless it is a web address."""
     try:
         address = urlsplit(url)
     except ValueError:
         return ""
-    site = (address.hostname or "").removeprefix("www.")
-    target = re.sub(r"[\s<>`\\]", lambda found: quote(found[0]), url)
-    if address.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:-]{1,100}", site):
+    if address.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:-]{1,100}", address.hostname or ""):
         return ""
-    return f"[{site}](<{target}>)" if len(target) <= _LONGEST_LINK else site
+    return re.sub(r"[\s<>`\\]", lambda found: quote(found[0]), url)

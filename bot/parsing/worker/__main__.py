@@ -1,14 +1,18 @@
-"""`python -m worker KIND LIMIT` turns the bytes on its input into a smaller picture, a page's text, or a document.
+"""`python -m worker KIND LIMIT` turns the bytes on its input into what the bot needs of them.
 
 Without LIMIT, it stays and answers one request after another: for `pages` of the knowledge, or for `embeddings`.
 """
 
+import io
+import json
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 
 from . import REFUSED, Unreadable
 
+MAX_WHOLE = 22_000_000  # characters of one file for tools
 _MEMORY = 1_500_000_000
 
 
@@ -17,6 +21,14 @@ def parse(kind: str, data: bytes, limit: int) -> bytes:
         from .pictures import image
 
         return image(data, limit)
+    if kind == "chart":
+        from .charts import draw
+
+        return draw(json.loads(data))
+    if kind == "seconds":
+        from tinytag import TinyTag
+
+        return str(TinyTag.get(file_obj=io.BytesIO(data), tags=False).duration or 0).encode()
     if kind == "html":
         import trafilatura
 
@@ -24,7 +36,14 @@ def parse(kind: str, data: bytes, limit: int) -> bytes:
         return text[:limit].encode(errors="replace")
     from .documents import read
 
-    return read(data).within(limit).to_json()
+    reading = read(data)
+    if kind == "data" and reading.is_sheet:
+        from .sheets import as_csv
+
+        reading = replace(reading, whole=as_csv(data))
+    reading = reading.within(limit)
+    is_kept = kind == "data" and sum(map(len, reading.whole.values())) <= MAX_WHOLE
+    return (reading if is_kept else replace(reading, whole={})).to_json()
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ _NEVER_COMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 def read_office(data: bytes) -> Reading:
     try:
         text = anydoc.to_markdown_bytes(data, ocr="reject")  # "hosted" would upload the file
-        is_sheet = anydoc.format_from_bytes(data) in ("xlsx", "ods")
+        is_sheet = anydoc.format_from_bytes(data) in ("xlsx", "xls", "ods")
         pictures = 0 if is_sheet else len(anydoc.to_document(data).assets)
     except anydoc.EncryptedError:
         raise Unreadable("it is protected by a password") from None
@@ -43,7 +43,7 @@ def read_office(data: bytes) -> Reading:
             text = "\n\n".join([text.strip(), *dict.fromkeys(_margins(package)), *_cell_notes(package)])
             if any(_has_uncomputed_formulas(package, path) for _, path in _visible_sheets(package)):
                 caveats.append("some formulas have no stored result, and show as empty cells")
-    return Reading(text.strip(), caveats=tuple(caveats))
+    return Reading(text.strip(), caveats=tuple(caveats), is_sheet=is_sheet)
 
 
 def _with_links_last(line: str) -> str:

@@ -16,12 +16,15 @@ class Reading:
     scans: dict[int, bytes] = field(default_factory=dict)  # JPEGs, by page number
     caveats: tuple[str, ...] = ()  # each completes "It was read in part: …"
     left_out: int = 0  # characters, from the middle of the text
+    whole: dict[str, str] = field(default_factory=dict)  # each sheet as CSV, or under no name, a text that was cut
+    is_sheet: bool = False
 
     def within(self, characters: int) -> "Reading":
         if len(self.text) <= characters:
             return self
         half = characters // 2
-        return replace(self, text=self.text[:half] + self.text[-half:], left_out=len(self.text) - 2 * half)
+        ends = self.text[:half] + self.text[-half:]
+        return replace(self, text=ends, left_out=len(self.text) - len(ends), whole=self.whole or {"": self.text})
 
     def to_json(self) -> bytes:
         scans = {page: base64.b64encode(data).decode() for page, data in self.scans.items()}
@@ -31,4 +34,4 @@ class Reading:
     def from_json(data: bytes) -> "Reading":
         fields = json.loads(data)
         scans = {int(page): base64.b64decode(scan) for page, scan in fields["scans"].items()}
-        return Reading(fields["text"], scans, tuple(fields["caveats"]), fields["left_out"])
+        return Reading(fields["text"], scans, tuple(fields["caveats"]), fields["left_out"], fields["whole"])

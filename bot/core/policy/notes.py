@@ -1,0 +1,81 @@
+"""Keeps notes about a member, and says where each may be used."""
+
+from dataclasses import dataclass
+
+from bot.core.audiences import Audiences
+from bot.core.live import LiveTurn
+from bot.domain.agents import Agent
+from bot.domain.errors import Refusal, ToolError
+from bot.domain.ids import new_id
+from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES, Note
+from bot.domain.text import Json, clean, folded
+from bot.domain.tools import REMEMBER, Output, Tool, TurnContext
+from bot.store import notes, turns
+from bot.store.database import Database, Sql
+
+_DESCRIPTION = (
+    "Keep a short note about the member who is asking, for their later conversations: a lasting fact or a wish of "
+    "theirs, such as their set-up or how they like answers. Never a secret, and nothing about other people."
+)
+_SCHEMA = {
+    "type": "object",
+    "properties": {"note": {"type": "string", "description": f"One fact, in at most {MAX_NOTE_LENGTH} characters"}},
+    "required": ["note"],
+    "additionalProperties": False,
+}
+
+
+def remembers(agent: Agent) -> bool:
+    """Only by its very name, so that no pattern switches it on."""
+    return REMEMBER in agent.tools
+
+
+async def keep(sql: Sql, note: Note) -> None:
+    """Raises a Refusal."""
+    if not 0 < len(note.text) <= MAX_NOTE_LENGTH:
+        raise Refusal(f"A note has 1 to {MAX_NOTE_LENGTH} characters.")
+    others = await notes.of_member(sql, note.guild_id, note.member_id)
+    place = (note.channel_id, note.thread_id)
+    if any(folded(own.text) == folded(note.text) and (own.channel_id, own.thread_id) == place for own in others):
+        return
+    if len(others) >= MAX_NOTES:
+        raise Refusal(f"A member can have {MAX_NOTES} notes. One has to be removed first, with `/memory`.")
+    await notes.add(sql, note)
+
+
+@dataclass(frozen=True)
+class Notes:
+    """A turn's side of them."""
+
+    _db: Database
+    _audiences: Audiences
+
+    async def usable_in(self, live: LiveTurn, agent: Agent) -> tuple[Note, ...]:
+        if not remembers(agent):
+            return ()
+        place = live.conversation
+        found = await self._db.read(notes.of_member, place.guild_id, live.turn.asker.id, with_hidden=False)
+        if place.guild_id <= 0:  # where there is no audience but the member
+            return tuple(found)
+        in_reach = (note for note in found if note.thread_id in (0, place.id))
+        return tuple(note for note in in_reach if self._audiences.may_show(note.channel_id, place.channel_id))
+
+    def tool(self, live: LiveTurn) -> Tool:
+        async def store(sql: Sql, note: Note) -> None:
+            if not await turns.is_in_force(sql, live.id):  # its member may just have been forgotten
+                raise Refusal("This reply has been erased.")
+            await keep(sql, note)
+
+        async def run(arguments: Json, context: TurnContext) -> Output:
+            typed = clean(arguments["note"])
+            call_id = next(call.id for call in reversed(live.turn.calls) if call.personal and call.query == typed)
+            thread_id = context.thread_id if live.conversation.private else 0
+            text = " ".join(typed.split())
+            note = Note(new_id(), context.guild_id, context.asker.id, context.channel_id, thread_id, call_id, text)
+            try:
+                await self._db.write(store, note)
+            except Refusal as refusal:
+                raise ToolError(str(refusal)) from None
+            return Output("Kept. The member can see and remove it with /memory.")
+
+        return Tool(REMEMBER, _DESCRIPTION, _SCHEMA, run, personal=True)

@@ -1,0 +1,36 @@
+"""How a turn goes on that a restart has cut short. No tool that may change anything runs twice."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from bot.domain.calls import CallState, ToolCall
+from bot.domain.history import Break, Turn
+
+MAX_ATTEMPTS = 3  # and one more for each call, since a turn with calls has been getting on
+
+
+class Interrupted(Exception):
+    """A restart has left the turn in a state from which it must not go on."""
+
+
+def taken_up(turn: Turn, repeatable: Collection[str]) -> Turn:
+    """Without a last response that was not complete. `repeatable` names the tools that only read."""
+    start = max((position + 1 for position, part in enumerate(turn.parts) if isinstance(part, Break)), default=0)
+    last_calls = [part for part in turn.parts[start:] if isinstance(part, ToolCall)]
+    was_complete = any(
+        not call.by_provider and (call.begun or call.state is not CallState.RUNNING) for call in last_calls
+    )
+    for call in turn.calls:
+        if call.by_provider and (not call.settled or (call in last_calls and not was_complete)):
+            raise Interrupted("Interrupted by a restart. The provider had run a tool, so it was not asked again.")
+        if call.state is CallState.RUNNING and call.begun and call.name not in repeatable:
+            raise Interrupted("Interrupted by a restart. A tool had already started, so it was not run again.")
+    is_held_up = any(call.state in (CallState.WAITING, CallState.APPROVED) for call in last_calls)
+    if turn.attempts > MAX_ATTEMPTS + len(turn.calls) and not is_held_up:
+        raise Interrupted(f"Interrupted by a restart {turn.attempts - 1} times, so this reply was given up.")
+    return turn if was_complete else replace(turn, parts=turn.parts[:start])
+
+
+def is_amid_a_round(turn: Turn) -> bool:
+    """Whether its last response has come, and its calls or their results are next."""
+    return bool(turn.parts) and not isinstance(turn.parts[-1], Break)

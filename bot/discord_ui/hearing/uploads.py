@@ -1,0 +1,124 @@
+"""The files of a Discord message: downloaded, and read or heard."""
+
+import asyncio
+import posixpath
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from urllib.parse import unquote, urlsplit
+
+import discord
+
+from bot.core.services.conversations import Admission
+from bot.core.services.speech import TOO_LONG
+from bot.core.tasks import Locks
+from bot.core.wiring import Core
+from bot.discord_ui.delivery.failures import DiscordError, persistently
+from bot.discord_ui.hearing.wording import Shown, components_in
+from bot.domain.history import Attachment
+from bot.domain.speech import MAX_SECONDS, Recording
+from bot.parsing import files
+from bot.parsing.parser import Parser, Unreadable
+
+_FILES_AT_ONCE = 4
+_FILE_SECONDS = 90  # for waiting, downloading and parsing
+_DOWNLOAD_SECONDS = 10  # in which one that has failed is tried again
+_SHOWN_MEDIA = 4  # pictures and files of one message's embeds and components
+_AUDIO = (".ogg", ".oga", ".opus", ".mp3", ".m4a", ".wav", ".flac", ".aac", ".weba")
+
+
+def is_audio(file: discord.Attachment) -> bool:
+    return (file.content_type or "").startswith("audio/") or file.filename.lower().endswith(_AUDIO)
+
+
+@dataclass(frozen=True)
+class _Upload:
+    id: int  # 0 for one that cannot be taken off its message
+    name: str
+    size: int  # 0 if Discord does not say
+    download: Callable[[], Awaitable[bytes]]
+    is_audio: bool = False
+    seconds: float = 0
+
+
+class Uploads:
+    """One at a time for each member, so that nobody's files hold up everyone's."""
+
+    def __init__(self, client: discord.Client, core: Core, parser: Parser) -> None:
+        self._client = client
+        self._core = core
+        self._parser = parser
+        self._slots = asyncio.Semaphore(_FILES_AT_ONCE)
+        self._members = Locks()
+        self._for_tools = any(agent.tools for agent in core.agents.configured.agents.values())
+
+    async def of(
+        self, message: discord.Message, admission: Admission, *, wanted: bool, is_asked: bool
+    ) -> tuple[Attachment, ...]:
+        """Those that are not wanted are only named. So is a recording, unless a question is about it."""
+        read = []
+        for upload in self._in(message):
+            named = Attachment(upload.id, upload.name)
+            try:
+                if not wanted or (upload.is_audio and not is_asked):
+                    read.append(named)
+                elif upload.is_audio:
+                    read.append(
+                        await self._core.speech.hear(admission, named, partial(self._recording, upload, admission))
+                    )
+                else:
+                    read += await self._document(upload, admission)
+            except Unreadable as reason:
+                read.append(named.unread(str(reason)))
+        return tuple(read)
+
+    async def _document(self, upload: _Upload, admission: Admission) -> list[Attachment]:
+        async with self._downloaded(upload, admission) as data:
+            return await files.read_file(self._parser, upload.id, upload.name, data, for_tools=self._for_tools)
+
+    async def _recording(self, upload: _Upload, admission: Admission) -> Recording:
+        if upload.seconds > MAX_SECONDS:
+            raise Unreadable(TOO_LONG)
+        async with self._downloaded(upload, admission) as data:
+            if await files.seconds_of(self._parser, data) > MAX_SECONDS:
+                raise Unreadable(TOO_LONG)
+            return Recording(upload.name if upload.name.lower().endswith((*_AUDIO, ".mp4", ".webm")) else "", data)
+
+    @asynccontextmanager
+    async def _downloaded(self, upload: _Upload, admission: Admission) -> AsyncIterator[bytes]:
+        if upload.size > files.MAX_BYTES:
+            raise Unreadable(files.TOO_LARGE)
+        try:
+            async with asyncio.timeout(_FILE_SECONDS), self._members[admission.actor.member.id], self._slots:
+                data = await persistently(upload.download, within=_DOWNLOAD_SECONDS)
+                if len(data) > files.MAX_BYTES:
+                    raise Unreadable(files.TOO_LARGE)
+                yield data
+        except (DiscordError, TimeoutError):
+            raise Unreadable("it could not be downloaded") from None
+
+    def _in(self, message: discord.Message) -> Iterator[_Upload]:
+        with_forwards: list[Shown] = [message, *message.message_snapshots]
+        for shown in with_forwards:
+            for file in shown.attachments:
+                file_id = file.id if shown is message else 0
+                yield _Upload(file_id, file.filename, file.size, file.read, is_audio(file), file.duration or 0)
+            names = {file.filename for file in shown.attachments}
+            for url in list(dict.fromkeys(_media_in(shown)))[:_SHOWN_MEDIA]:
+                name = unquote(posixpath.basename(urlsplit(url).path)) or "picture"
+                if name not in names:
+                    yield _Upload(0, name, 0, partial(self._client.http.get_from_cdn, url))
+
+
+def _media_in(shown: Shown) -> Iterator[str]:
+    """Only through Discord's own proxy: the address that a message names is never fetched."""
+    urls = []
+    for embed in () if shown.flags.suppress_embeds else shown.embeds:
+        urls.append(embed.thumbnail.proxy_url if embed.type in ("image", "gifv") else embed.image.proxy_url)
+    for component in components_in(shown.components):
+        if isinstance(component, discord.MediaGalleryComponent):
+            urls += [item.media.proxy_url for item in component.items]
+        elif isinstance(component, discord.FileComponent):
+            urls.append(component.media.proxy_url)
+    return filter(None, urls)

@@ -1,0 +1,105 @@
+"""A call's query and its result in a few lines, as a person would write them."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from bot.discord_ui.render.posts import code_block, fit, inert, weight
+from bot.discord_ui.render.sources import link_target
+from bot.domain.calls import CallState, ToolCall
+from bot.domain.text import as_text, clean, json_object, json_value
+
+_LINES = 3
+_READ = 20_000  # characters
+_ADDRESS = re.compile(r"https?://[^\s`]+")
+_RUNS_CODE = re.compile(r"python|code|shell|bash|sql", re.IGNORECASE)
+_CODE_ARGUMENTS = ("code", "command", "script", "sql")
+_TITLES = ("title", "name")
+_ADDRESSES = ("url", "link", "href")
+
+
+def query_gist(call: ToolCall, room: int) -> str:
+    arguments = json_object(call.arguments) or {}
+    code = next((clean(arguments[name]) for name in _CODE_ARGUMENTS if isinstance(arguments.get(name), str)), "")
+    if code or (call.query.strip() and _RUNS_CODE.search(call.name)):
+        language = "py" if "python" in call.name or "interpreter" in call.name else ""
+        return code_block(code or call.query, room, lines=_LINES, mark=" …", language=language)
+    words = " ".join(clean(_flat(arguments) if len(arguments) > 1 else call.query)[:room].split()).replace("`", "ˋ")
+    return words and f"`{fit(words, room - 2)}`"
+
+
+def result_gist(call: ToolCall, room: int) -> str:
+    result = call.result[:_READ].strip()
+    value = json_value(result) if result[:1] in ("[", "{") else None
+    if hits := list(_hits_in_data(value) if value is not None else _hits_in_text(result)):
+        return _within([_link(title, url, room // _LINES) for title, url in hits[: _LINES + 1]], len(hits), room)
+    if value is not None:
+        items = [clean(item) for item in _items(value)] or ["(nothing)"]
+        return _within([f"• {_line(item, room // _LINES - 5)}" for item in items[: _LINES + 1]], len(items), room)
+    lines = [line for line in result.splitlines() if line.strip()] or ["(nothing)"]
+    if len(lines) > 1 and call.state is CallState.DONE and (_RUNS_CODE.search(call.name) or "```" in result):
+        return code_block(result, room, lines=_LINES, mark=" …")
+    return "→ " + _line(" · ".join(lines[:_LINES]) + " …" * (len(lines) > _LINES), min(room - 5, 240))
+
+
+def _hits_in_text(result: str) -> Iterator[tuple[str, str]]:
+    """An address on a line of its own, under its title."""
+    lines = [line.strip() for line in result.splitlines()]
+    for above, line in zip(["", *lines], lines, strict=False):
+        if _ADDRESS.fullmatch(line) and link_target(line):
+            yield "" if _ADDRESS.fullmatch(above) else above, line
+
+
+def _hits_in_data(value: object) -> Iterator[tuple[str, str]]:
+    lists = [value] if isinstance(value, list) else value.values() if isinstance(value, dict) else ()
+    for item in (item for own in lists if isinstance(own, list) for item in own if isinstance(item, dict)):
+        url = next((clean(item[key]) for key in _ADDRESSES if isinstance(item.get(key), str)), "")
+        if link_target(url):
+            yield clean(next((as_text(item[key]) for key in _TITLES if item.get(key)), "")), url
+
+
+def _link(title: str, url: str, room: int) -> str:
+    """Its site stands beside it, because a page chooses its own title."""
+    site = inert((urlsplit(url).hostname or "").removeprefix("www."), 40)
+    target = link_target(url)
+    if weight(target) > room + 100:
+        return f"• {inert(title, 60)} · {site}"
+    return (
+        f"• [{inert(title, 60)}](<{target}>) · {site}"
+        if title
+        else f"• [{inert(url.partition('://')[2], 70)}](<{target}>)"
+    )
+
+
+def _items(value: object) -> list[str]:
+    while isinstance(value, dict) and len(value) == 1 and isinstance(inner := next(iter(value.values())), list | dict):
+        value = inner  # a wrapper says nothing
+    if isinstance(value, dict):
+        return [f"{key}: {_flat(item)}" for key, item in value.items()]
+    return [_flat(item) for item in value] if isinstance(value, list) else []
+
+
+def _flat(value: object, depth: int = 0) -> str:
+    if depth > 4 and isinstance(value, list | dict):
+        return "…"
+    if isinstance(value, dict):
+        return " · ".join(f"{key}: {_flat(item, depth + 1)}" for key, item in list(value.items())[:20])
+    if isinstance(value, list):
+        return ", ".join(_flat(item, depth + 1) for item in value[:20])
+    return "none" if value is None else as_text(value)
+
+
+def _line(text: str, room: int) -> str:
+    """An address is shown as it is, but leads nowhere."""
+    if _ADDRESS.search(text):
+        return f"`{fit(' '.join(text[:room].split()).replace('`', 'ˋ'), room - 2)}`"
+    return inert(text, room)
+
+
+def _within(lines: list[str], count: int, room: int) -> str:
+    kept = lines[:_LINES]
+    while kept and weight("\n".join(kept)) > room - 20:
+        kept.pop()
+    return "\n".join(
+        [*kept, f"and {count - len(kept):,} more" if kept else f"{count:,} items"] if count > len(kept) else kept
+    )

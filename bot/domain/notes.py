@@ -1,0 +1,19 @@
+"""What agents remember of a member."""
+
+from dataclasses import dataclass
+
+MAX_NOTES = 50  # of one member in one server
+MAX_NOTE_LENGTH = 300
+
+
+@dataclass(frozen=True)
+class Note:
+    """It is used only before those who could read where it was made."""
+
+    id: int
+    guild_id: int
+    member_id: int
+    channel_id: int
+    thread_id: int  # if that was private
+    call_id: int  # 0 if the member wrote it
+    text: str

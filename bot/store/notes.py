@@ -1,0 +1,46 @@
+"""Members' notes."""
+
+import json
+from collections.abc import Collection
+from dataclasses import fields
+
+from bot.domain.notes import Note
+from bot.domain.text import folded
+from bot.store import conversations, log_entries, parts
+from bot.store.database import Sql, insert, marks
+
+_COLUMNS = [field.name for field in fields(Note)]
+
+
+async def add(sql: Sql, note: Note) -> None:
+    await insert(sql, "notes", **vars(note))
+
+
+async def of_member(sql: Sql, guild_id: int, member_id: int, *, with_hidden: bool = True) -> list[Note]:
+    """Oldest first."""
+    shown = "TRUE" if with_hidden else "NOT EXISTS (SELECT 1 FROM tool_calls c WHERE c.id = call_id AND hidden = 1)"
+    query = f"SELECT * FROM notes WHERE member_id = ? AND guild_id = ? AND {shown} ORDER BY id"
+    return [Note(*(row[name] for name in _COLUMNS)) for row in await sql.fetch(query, member_id, guild_id)]
+
+
+async def remove(sql: Sql, guild_id: int, member_id: int, gone: Collection[Note]) -> None:
+    """From the record of every call that made one of them, too."""
+    await sql.execute(f"DELETE FROM notes WHERE id IN {marks(gone)}", *(note.id for note in gone))
+    texts = {folded(note.text) for note in gone}
+    query = "SELECT * FROM tool_calls WHERE guild_id = ? AND member_id = ? AND personal = 1 AND query <> ''"
+    for call in await sql.fetch(query, guild_id, member_id):
+        if folded(call["query"]) in texts or any(note.call_id == call["id"] for note in gone):
+            await sql.execute(
+                """UPDATE tool_calls SET arguments = '', query = '', spaced = '', card_due = 1,
+                result = 'The member has removed this note.' WHERE id = ?""",
+                call["id"],
+            )
+            await _erase_reasoning(sql, call["turn_id"])
+            await log_entries.outdate(sql, call["turn_id"])
+            await conversations.revise(sql, call["conversation_id"], call["turn_id"])
+
+
+async def _erase_reasoning(sql: Sql, turn_id: int) -> None:
+    for turn in await sql.fetch("SELECT parts FROM turns WHERE id = ?", turn_id):
+        kept = map(parts.without_provider_data, json.loads(turn["parts"]))
+        await sql.execute("UPDATE turns SET parts = ? WHERE id = ?", parts.dump(kept), turn_id)
