@@ -16,16 +16,16 @@ from rig.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, MODS, new_t
 IN_CHANNEL = Place(CHANNEL, PlaceKind.CHANNEL, CHANNEL)
 BOBS_THREAD = Place(30, PlaceKind.THREAD, CHANNEL, owner_id=BOB.member.id)
 DIRECT_CHAT = Place(31, PlaceKind.ONE_TO_ONE, 31)
-QUESTION, CONTEXT, IGNORE = Intent
+CALL, QUESTION, _, CONTEXT, IGNORE = Intent
 
 
 @pytest.mark.parametrize(
     ("place", "intents"),
     [
-        (IN_CHANNEL, [QUESTION, IGNORE, IGNORE, IGNORE]),
-        (new_thread(), [QUESTION, QUESTION, CONTEXT, QUESTION]),
-        (DIRECT_CHAT, [QUESTION, QUESTION, CONTEXT, QUESTION]),
-        (BOBS_THREAD, [QUESTION, QUESTION, IGNORE, IGNORE]),
+        (IN_CHANNEL, [CALL, IGNORE, IGNORE, IGNORE]),
+        (new_thread(), [CALL, QUESTION, CONTEXT, QUESTION]),
+        (DIRECT_CHAT, [CALL, QUESTION, CONTEXT, QUESTION]),
+        (BOBS_THREAD, [CALL, QUESTION, IGNORE, IGNORE]),
     ],
     ids=["channel", "own thread", "direct", "another's thread"],
 )

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from bot.core.turn.responder import MAX_ATTEMPTS
+from bot.core.turn.resuming import MAX_ATTEMPTS
 from bot.domain.history import TurnState
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.tools.functions import function_tool

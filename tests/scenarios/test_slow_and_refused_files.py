@@ -22,10 +22,10 @@ def reading(monkeypatch):
     """A file's reading goes on until `done` is set."""
     state, read_file = SimpleNamespace(begun=asyncio.Event(), done=asyncio.Event()), files.read_file
 
-    async def slowly(*arguments):
+    async def slowly(*arguments, **options):
         state.begun.set()
         await state.done.wait()
-        return await read_file(*arguments)
+        return await read_file(*arguments, **options)
 
     monkeypatch.setattr(files, "read_file", slowly)
     return state

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from bot.domain.errors import ToolError
 from bot.parsing.parser import Parser
-from bot.tools import web_fetch
 from bot.tools.functions import function_tool
 from bot.tools.sandbox import Sandbox
 from bot.tools.web_fetch import WebFetch, is_public
 from bot.tools.web_search import WebSearch
+from bot.web import MAX_BYTES
 
 
 async def test_python_returns_what_it_prints_and_its_last_expression():
@@ -52,7 +52,7 @@ async def site():
             case "/away":
                 raise web.HTTPFound("/page")
             case "/huge":
-                return web.Response(body=b"a" * (web_fetch.MAX_BYTES + 1))
+                return web.Response(body=b"a" * (MAX_BYTES + 1))
             case "/slow":
                 await asyncio.sleep(5)
             case "/search":
@@ -74,7 +74,7 @@ async def test_web_fetch_gives_readable_text_within_limits(site, monkeypatch):
         await fetch(f"{site.url}/huge")
     with pytest.raises(ToolError, match="only valid http"):
         await fetch("file:///notes.txt")
-    monkeypatch.setattr(web_fetch, "SECONDS", 0.2)
+    monkeypatch.setattr("bot.web.SECONDS", 0.2)
     with pytest.raises(ToolError, match="took more than"):
         await fetch(f"{site.url}/slow")
 

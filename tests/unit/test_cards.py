@@ -67,11 +67,11 @@ def test_moderators_views_fit_every_limit(call, text):
         assert fits(entry_post(record)) and fits(hits_post(hits, 1, text[:9].split())) and fits(details_post(record))
 
 
-def test_fifteen_calls_share_three_messages_and_a_cut_is_marked():
+def test_fifteen_calls_share_two_messages_and_a_cut_is_marked():
     call = ToolCall(1, "search", "key", "q", "long " * 999, CallState.DONE)
     posts = Renderer().render(turn_of(*(replace(call, id=n) for n in range(15))))
-    assert [len(post.embeds) for post in posts] == [5, 5, 5]
-    assert "[cut: see Details]" in posts[0].embeds[0]["fields"][1]["value"]
+    assert [len(post.embeds) for post in posts] == [8, 7]
+    assert "…" in posts[0].embeds[0]["description"] and len(posts[0].embeds[0]["description"]) < 400
 
 
 def test_an_approval_hides_nothing():

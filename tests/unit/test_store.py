@@ -55,6 +55,7 @@ from bot.store import (
 ALICE, BOB = Member(1, "alice", frozenset({7})), Member(2, "bob")
 GUILD = 2 << 22
 HERE = Conversation(10, GUILD, 20, ALICE.id, "agent", "model")
+BILL = usage.Bill(ALICE.id, "agent", "provider", "model")
 EVERYTHING = Visibility(GUILD, 9, None)
 
 
@@ -164,7 +165,7 @@ async def test_forgetting_keeps_only_flagged_calls_and_counters(db):
     bobs = await answered(db, BOB, query="bobs")
     await flag(db, flagged.calls[0].id)
     await db.write(conversations.save_compaction, replace(HERE, summary="alice said", summary_until=bobs[1].id))
-    await db.write(usage.add, HERE, flagged, "model", Usage(120))
+    await db.write(usage.add, HERE, BILL, Usage(120))
     await db.write(forgetting.forget, ALICE.id)
     assert await loaded(db) == list(bobs) and await found(db, Selection()) == ["bobs", "flagged"]
     assert (await db.read(conversations.get, HERE.id)).summary == ""
@@ -230,7 +231,7 @@ async def test_what_the_first_release_stored_opens_whole(database_url, path, mon
     await store_as_released(database_url or str(path), monkeypatch)
     async with open_database(database_url or str(path)) as db:
         turn, refused = await db.read(turns.get, 12), await db.read(turns.get, 14)
-        await db.write(usage.add, HERE, turn, "model", Usage(5))
+        await db.write(usage.add, HERE, BILL, Usage(5))
         assert await db.read(usage.spent, GUILD, ALICE.id) == (125, 125)
         assert await found(db, Selection("tide")) == ["tide times"]
         question, *_ = await db.read(history.whole, 10, limit=9)
@@ -248,7 +249,7 @@ async def test_what_the_first_release_stored_opens_whole(database_url, path, mon
     assert question.spoken == "alice: [replying to bob: at high tide]\nwhen\n[n.txt]\nnotes\n[end]"
     assert "high tide" not in unquoted.spoken
     files = (File("a.txt", "text/plain", b"a"),)
-    call = ToolCall(13, "search", "key", "tide times", "noon", CallState.DONE, started_at=1.5, files=files)
+    call = ToolCall(13, "search", "key", "tide times", "noon", CallState.DONE, started_at=1.5, files=files, begun=True)
     assert (turn.parts, turn.asker, turn.tokens) == ((Text("So."), Opaque({"a": 1}), call, Break()), ALICE, 120)
     when = {"when": Moment(1798329600, relative=True)}
     assert refused.notice == Phrase("This server's daily token budget is used up. It resets {when}.", when)
