@@ -6,9 +6,10 @@ import signal
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 
-from bot.backends.client import Backends, http_client
+from bot.backends.client import Backends
 from bot.backends.prices import ListPrices
 from bot.backends.services import ProviderEmbedder, ProviderTranscriber
+from bot.backends.transport import http_client
 from bot.config.load import Config
 from bot.config.settings import Settings
 from bot.core.live import LiveTurn

@@ -8,7 +8,6 @@ from typing import Any
 
 import aiohttp
 import httpx
-from httpx_aiohttp import HttpxAiohttpClient
 
 from bot.backends import downloads
 from bot.backends.anthropic import Anthropic
@@ -21,9 +20,20 @@ from bot.backends.holoworld import Holoworld
 from bot.backends.openai_chat import OpenAIChat
 from bot.backends.openai_responses import OpenAIResponses
 from bot.backends.pictures_in_text import PicturesInText
+from bot.backends.transport import valve_of
 from bot.domain.agents import Kind, Provider
 from bot.domain.errors import ProviderError
-from bot.domain.prompts import Event, FileLost, FileMade, FilesPending, Prompt, SourcesOffered, TextDelta, UsageReport
+from bot.domain.prompts import (
+    Event,
+    FileLost,
+    FileMade,
+    FilesPending,
+    OnRead,
+    Prompt,
+    SourcesOffered,
+    TextDelta,
+    UsageReport,
+)
 from bot.domain.text import Json, json_object
 from bot.parsing.files import is_picture, read_picture
 from bot.parsing.parser import Parser, Unreadable
@@ -41,11 +51,6 @@ _CONNECT_TIMEOUT = 10
 _CALL_SECONDS = 120
 
 
-def http_client() -> httpx.AsyncClient:
-    """aiohttp under the httpx API costs half the CPU per token. Streams are long, so the pool has no cap."""
-    return HttpxAiohttpClient(limits=httpx.Limits(max_connections=None), headers={"User-Agent": "Threadwise"})
-
-
 class Decoder:
     """From the bytes of a response to events."""
 
@@ -58,7 +63,7 @@ class Decoder:
         self._downloads = 0  # that have been announced
 
     def feed(self, data: bytes, *, final: bool = False) -> Iterator[Event]:
-        for event in self._read(data, final=final):
+        for event in _with_text_joined(self._read(data, final=final)):
             if isinstance(event, TextDelta):
                 yield from self._pictures.feed(event)
                 continue
@@ -93,6 +98,27 @@ class Decoder:
             yield from dialect.finish()
 
 
+def _with_text_joined(events: Iterator[Event]) -> Iterator[Event]:
+    """All later steps cost about as much for a token as for a sentence."""
+    pieces: list[str] = []
+    failure = None
+    try:
+        for event in events:
+            if isinstance(event, TextDelta):
+                pieces.append(event.text)
+                continue
+            if pieces:
+                yield TextDelta("".join(pieces))
+                pieces.clear()
+            yield event
+    except ProviderError as error:
+        failure = error  # what came before it is still shown
+    if pieces:
+        yield TextDelta("".join(pieces))
+    if failure:
+        raise failure
+
+
 class Backends:
     """The Backend that picks a provider's dialect, and does the I/O for it."""
 
@@ -100,14 +126,14 @@ class Backends:
         self._client = client
         self._parser = parser
 
-    def stream(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
-        return demo_reply(prompt) if prompt.agent.provider.kind == "demo" else self._answer(prompt)
+    def stream(self, prompt: Prompt, on_read: OnRead | None = None) -> AsyncGenerator[Event, None]:
+        return demo_reply(prompt) if prompt.agent.provider.kind == "demo" else self._answer(prompt, on_read)
 
-    async def _answer(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+    async def _answer(self, prompt: Prompt, on_read: OnRead | None) -> AsyncGenerator[Event, None]:
         dialect = DIALECTS[prompt.agent.provider.kind](prompt)
         failure = None
         try:
-            async with aclosing(self._post(dialect)) as events:
+            async with aclosing(self._post(dialect, on_read)) as events:
                 async for event in events:
                     yield await self._with_picture(event) if isinstance(event, FileMade) else event
         except ProviderError as error:
@@ -118,7 +144,7 @@ class Backends:
         if failure:
             raise failure
 
-    async def _post(self, dialect: Dialect) -> AsyncGenerator[Event, None]:
+    async def _post(self, dialect: Dialect, on_read: OnRead | None) -> AsyncGenerator[Event, None]:
         agent = dialect.prompt.agent
         provider = agent.provider
         body = _with_params(dialect.request(), agent.params)
@@ -136,11 +162,15 @@ class Backends:
                 is_json = "application/json" in response.headers.get("Content-Type", "")
                 whole = "stream" in body and (is_json or not body["stream"])
                 decoder = Decoder(dialect, whole=whole)
-                async for data in response.aiter_bytes():
-                    for event in decoder.feed(data):
-                        yield event
-                    if dialect.over:
-                        break
+                with valve_of(response) as valve:
+                    async for data in response.aiter_bytes():
+                        last = None
+                        for last in decoder.feed(data):
+                            yield last
+                        if dialect.over:
+                            break
+                        if on_read:
+                            on_read(valve if isinstance(last, TextDelta) else None)
         for event in decoder.feed(b"", final=True):
             yield event
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from bot.app import open_for_the_terminal
-from bot.backends.client import http_client
+from bot.backends.transport import http_client
 from bot.cli.probes import try_agent
 from bot.config.load import Config, load_config
 from bot.config.settings import Settings

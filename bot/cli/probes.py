@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import aclosing
 
-from bot.backends.client import Backends, http_client
+from bot.backends.client import Backends
+from bot.backends.transport import http_client
 from bot.domain.agents import Agent, Provider
 from bot.domain.errors import ProviderError
 from bot.domain.history import Member, Message, Turn

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Protocol
 
+from bot.core.pace import Pace
 from bot.domain.agents import Agent
 from bot.domain.calls import ToolCall
 from bot.domain.channels import ChannelRules
@@ -38,6 +39,7 @@ class LiveTurn:
         self.decided = asyncio.Event()  # a moderator has answered one of its calls
         self.ended = asyncio.Event()  # and its ending is stored
         self.placed = asyncio.Event()  # all its posts are there, so the next turn's can follow
+        self.pace = Pace()
         self.work: asyncio.Task[None] | None = None
         self.agent: Agent | None = None  # once it is being answered
         self.offered: tuple[Source, ...] = ()  # the passages in its latest request

@@ -1,6 +1,6 @@
 """What a backend is asked, and the events that it answers with."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
@@ -150,10 +150,24 @@ Event = (
 )
 
 
+class Valve(Protocol):
+    """A way to let a response pile up unread."""
+
+    def shut(self) -> None: ...
+
+    def open(self) -> None: ...
+
+
+OnRead = Callable[[Valve | None], None]
+
+
 class Backend(Protocol):
     """How the core reaches models."""
 
-    def stream(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
-        """Make one request. Raises ProviderError; closing the generator closes the request."""
+    def stream(self, prompt: Prompt, on_read: OnRead | None = None) -> AsyncGenerator[Event, None]:
+        """Make one request. Raises ProviderError; closing the generator closes the request.
+
+        `on_read` is called whenever all that had arrived has been taken, with a valve if it ended in text.
+        """
 
     async def models(self, provider: Provider) -> list[str]: ...

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
-from bot.backends.client import Backends, http_client
+from bot.backends.client import Backends
 from bot.backends.prices import ListPrices
+from bot.backends.transport import http_client
 from bot.core.masking import Masker
 from bot.core.tasks import Tasks
 from bot.core.wiring import Core, KnowledgeParts, build_core
@@ -89,7 +90,7 @@ class ScriptedModel:
         """The members' messages in one of the prompts."""
         return [entry.text for entry in self.prompts[number].history if isinstance(entry, Message)]
 
-    async def stream(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+    async def stream(self, prompt: Prompt, on_read: object = None) -> AsyncGenerator[Event, None]:
         self.prompts.append(prompt)
         for step in self._queued.popleft() if self._queued else [TextDelta("Fine.")]:
             if isinstance(step, asyncio.Event):

@@ -35,7 +35,7 @@ class Requests:
         complete = False
         try:
             async with self._in_time(live, prompt.agent.provider):
-                await self._ask_until_answered(prompt, builder, save)
+                await self._ask_until_answered(live, prompt, builder, save)
             complete = True
         finally:
             builder.close(complete=complete)
@@ -48,13 +48,15 @@ class Requests:
         except ProviderError:
             return False
 
-    async def _ask_until_answered(self, prompt: Prompt, builder: TurnBuilder, save: Save | None) -> None:
+    async def _ask_until_answered(
+        self, live: LiveTurn, prompt: Prompt, builder: TurnBuilder, save: Save | None
+    ) -> None:
         """A request is repeated only if it has produced nothing."""
         for backoff in (*BACKOFF, None):
             produced = False
             builder.meter.sent()
             try:
-                async with aclosing(self._backend.stream(prompt)) as events:
+                async with aclosing(self._backend.stream(prompt, live.pace.note_read)) as events:
                     async for event in events:
                         produced = produced or not isinstance(event, UsageReport)
                         if builder.take(event) and save:

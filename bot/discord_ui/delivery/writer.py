@@ -26,6 +26,8 @@ SLOW_UPLOAD = 3  # seconds, after which the other posts go ahead of it
 _TYPING_SECONDS = 8
 _MAX_SERIES = 30
 _FIRST_EDIT = 0.2
+_UNREAD = 0.3  # seconds for which text may lie unread between edits, and so how late a stream's end may be noticed
+_UNREAD_IN_A_BACKLOG = 0.7
 _PLAIN = 0  # the type of a message that is neither a reply nor an answer to a command
 _BLANK = Post("-# …")
 _REFUSED = "-# Discord refused to show this part of the reply. `/export` has it."
@@ -100,9 +102,10 @@ class Writer:
                 elif step is None:
                     await self._idle()
                 elif (wait := self._due(step) - time.monotonic()) > 0:
+                    self._live.pace.hold(_UNREAD)
                     await wait_at_most(self._live.reshaped, wait)
                 else:
-                    await self._advance(await self._rest.pacer.take(self._priority))
+                    await self._advance(await self._take_ticket())
                     backoff = Backoff()
             except DiscordError as failure:
                 if not failure.transient:
@@ -111,6 +114,7 @@ class Writer:
 
     async def _idle(self) -> None:
         self._type()
+        self._live.pace.release()
         await wait_at_most(self._live.changed, _TYPING_SECONDS if self._shown else IDLE_SECONDS)
         if not self._live.changed.is_set() and not any(shown.uploading for shown in self._shown):
             await self._rest.put_back(self._channel_id)  # a wait for approval can be long
@@ -179,6 +183,14 @@ class Writer:
         if not self._has_text and (not self._shown or self._live.first_text_after is not None):
             return Priority.FIRST_TEXT
         return Priority.UPDATE if self._live.running else Priority.ENDING
+
+    async def _take_ticket(self) -> Ticket:
+        pace = self._live.pace
+        if self._has_text:
+            pace.hold(_UNREAD_IN_A_BACKLOG if self._rest.pacer.waiting else _UNREAD)
+        ticket = await self._rest.pacer.take(self._priority)
+        await pace.catch_up()
+        return ticket
 
     async def _advance(self, ticket: Ticket) -> None:
         step = self._next_step()  # the text has grown during the wait

@@ -1,0 +1,57 @@
+"""Times the reading of a model's stream to the edits that show it.
+
+Tokens come dozens of times a second and are shown once a second at best. Waking for each is most of a reply's CPU.
+"""
+
+import asyncio
+
+from bot.core.tasks import wait_at_most
+from bot.domain.prompts import Valve
+
+_CATCHING_UP = 0.005  # seconds; what has arrived is read at once, so this only ends the wait for nothing
+
+
+class Pace:
+    """Lets text pile up while the display could not show it anyway. A display that never holds it gets each token."""
+
+    def __init__(self) -> None:
+        self._valve: Valve | None = None
+        self._longest = 0.0  # seconds for which the valve stays shut at a time
+        self._opening: asyncio.TimerHandle | None = None
+        self._has_read = asyncio.Event()
+
+    def note_read(self, valve: Valve | None) -> None:
+        """The stream has been read as far as it had come. It offers its valve while only text is flowing."""
+        self._has_read.set()
+        if valve is not self._valve:
+            self._open()
+            self._valve = valve
+        self._shut()
+
+    def hold(self, longest: float) -> None:
+        """The display is busy. The stream is still read now and then, since its end or a call may be in there."""
+        self._longest = longest
+        self._shut()
+
+    def release(self) -> None:
+        """The display is waiting for more."""
+        self._longest = 0
+        self._open()
+
+    async def catch_up(self) -> None:
+        """The display is about to show the turn."""
+        if self._opening:
+            self._has_read.clear()
+            self._open()
+            await wait_at_most(self._has_read, _CATCHING_UP)
+
+    def _shut(self) -> None:
+        if self._valve and self._longest and not self._opening:
+            self._valve.shut()
+            self._opening = asyncio.get_running_loop().call_later(self._longest, self._open)
+
+    def _open(self) -> None:
+        if self._valve and self._opening:
+            self._opening.cancel()
+            self._opening = None
+            self._valve.open()
