@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar
 
+from pydantic_core import from_json
+
 from bot.backends.files import Download
 from bot.backends.framing import EventFraming, Framing
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
 from bot.domain.history import Part, Turn
 from bot.domain.prompts import Event, Prompt
-from bot.domain.text import Json, json_object
+from bot.domain.text import Json, json_value
 
 
 class Dialect(ABC):
@@ -56,7 +58,10 @@ class Dialect(ABC):
 
 
 def parse(frame: str) -> Json:
-    value = json_object(frame)
-    if value is None:
+    try:
+        value = from_json(frame)  # three times as fast, and there is one for every token
+    except (ValueError, TypeError):  # it refuses half an emoji, which providers do send
+        value = json_value(frame)
+    if not isinstance(value, dict):
         raise ProviderError("The provider's reply was cut off or garbled: a part of it is not JSON.", transient=True)
     return value

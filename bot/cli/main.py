@@ -2,6 +2,8 @@
 
 import argparse
 import asyncio
+import gc
+import importlib
 import logging
 import sys
 from importlib.metadata import version
@@ -97,16 +99,30 @@ def _dispatch(arguments: argparse.Namespace) -> None:
             _run()
 
 
+def _import_httpx_alone() -> None:
+    """Where it finds `click`, httpx loads its own command line, which takes 4 MB."""
+    if "click" not in sys.modules:
+        sys.modules["click"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("httpx")
+        finally:
+            del sys.modules["click"]
+
+
 def _run() -> None:
     config = load_config()
     configure_logs(Masker(config.secrets), config.settings.log_level, as_json=config.settings.log_format == "json")
     for warning in config.warnings:
         log.warning("%s", warning)
+    _import_httpx_alone()
     from bot.app import run_bot
 
+    gc.collect()
+    gc.freeze()  # modules live for good, so the collector need not go through them again
+    gc.collect()  # and it learns how little is left, by which it times its work
     if sys.platform == "win32":
         asyncio.run(run_bot(config))
     else:
-        import uvloop  # every token wakes the event loop, and this one does that for less
+        import uvloop
 
         uvloop.run(run_bot(config))

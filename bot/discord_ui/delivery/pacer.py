@@ -1,12 +1,14 @@
 """One budget of requests for all threads, which keeps the bot under Discord's global limit."""
 
 import asyncio
+import bisect
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
 _BACKGROUND_DELAY = 10  # seconds by which background work yields, so that it is late under load but never starved
+_REORDERING = 0.1  # seconds between looks at whose priority has changed
 
 
 class Priority(IntEnum):
@@ -33,17 +35,17 @@ class Ticket:
             asyncio.get_running_loop().call_later(1, self._give_back)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Waiter:
-    priority: Callable[[], Priority]  # asked anew each time, because a turn may end while it waits
+    ask_priority: Callable[[], Priority]  # a turn may end while it waits
     since: float
     granted: asyncio.Future[Ticket]
+    priority: Priority
 
     def place(self) -> tuple[Priority, float]:
-        priority = self.priority()
-        if priority is Priority.BACKGROUND:
+        if self.priority is Priority.BACKGROUND:
             return Priority.UPDATE, self.since + _BACKGROUND_DELAY
-        return priority, self.since
+        return self.priority, self.since
 
 
 class Pacer:
@@ -54,7 +56,8 @@ class Pacer:
         self._spacing = 1.05 / per_second  # evenly spaced, so that a first text never finds the second used up
         self._reserve = per_second // 25
         self._next_at = 0.0
-        self._waiters: list[_Waiter] = []
+        self._waiters: list[_Waiter] = []  # in order
+        self._ordered_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -66,8 +69,8 @@ class Pacer:
         return not self._waiters and self._free > self._size * 0.6
 
     async def take(self, priority: Callable[[], Priority]) -> Ticket:
-        waiter = _Waiter(priority, time.monotonic(), asyncio.get_running_loop().create_future())
-        self._waiters.append(waiter)
+        waiter = _Waiter(priority, time.monotonic(), asyncio.get_running_loop().create_future(), priority())
+        bisect.insort(self._waiters, waiter, key=_Waiter.place)
         self._grant()
         return await waiter.granted
 
@@ -79,12 +82,20 @@ class Pacer:
         self._timer = None
         self._grant()
 
+    def _reorder(self, now: float) -> None:
+        if now > self._ordered_at + _REORDERING:
+            self._ordered_at = now
+            for waiter in self._waiters:
+                waiter.priority = waiter.ask_priority()
+            self._waiters.sort(key=_Waiter.place)
+
     def _grant(self) -> None:
         while self._waiters and self._free:
-            waiter = min(self._waiters, key=_Waiter.place)
             now = time.monotonic()
+            self._reorder(now)
+            waiter = self._waiters[0]
             if not waiter.granted.cancelled():
-                if waiter.priority() is not Priority.FIRST_TEXT:
+                if waiter.priority is not Priority.FIRST_TEXT:
                     if self._free <= self._reserve:
                         return
                     # While most of the budget is unused, a small burst harms nobody.
@@ -96,4 +107,4 @@ class Pacer:
                 self._free -= 1
                 self._next_at = min(max(self._next_at, now - self._spacing) + self._spacing, now + 3 * self._spacing)
                 waiter.granted.set_result(Ticket(self._give_back))
-            self._waiters.remove(waiter)
+            del self._waiters[0]

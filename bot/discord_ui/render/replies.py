@@ -59,10 +59,16 @@ class Renderer:
     def __init__(self, *, offers_help: bool = False) -> None:
         self._offers_help = offers_help
         self._passages: dict[int, _Passage] = {}
+        self._last: tuple[Turn, bool, list[Post]] | None = None
         self._cards: dict[tuple[int, ...], tuple[list[ToolCall], Post]] = {}
 
     def render(self, turn: Turn, *, show_idle: bool = False) -> list[Post]:
         """With `show_idle`, a turn that has nothing to show yet says that it is working."""
+        if not (self._last and self._last[0] is turn and self._last[1] == show_idle):
+            self._last = turn, show_idle, self._posts(turn, show_idle)
+        return self._last[2]
+
+    def _posts(self, turn: Turn, show_idle: bool) -> list[Post]:
         if turn.state is TurnState.REPLACED:
             return []
         body, overflowed = self._body(turn)
