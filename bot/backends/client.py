@@ -148,6 +148,7 @@ class Backends:
         agent = dialect.prompt.agent
         provider = agent.provider
         body = _with_params(dialect.request(), agent.params)
+        asks_for_a_stream = body.get("stream")
         request = self._client.stream(
             "POST",
             _address(provider, dialect.path),
@@ -155,12 +156,13 @@ class Backends:
             headers=_headers(provider, {"Content-Type": "application/json"}),
             timeout=httpx.Timeout(agent.idle_timeout, connect=_CONNECT_TIMEOUT),
         )
+        del body  # or it would be kept for as long as the answer takes
         with _translated(provider, agent.idle_timeout):
             async with request as response:
                 await _check_status(provider, response)
                 # Some servers ignore `stream`, or answer an error with status 200.
                 is_json = "application/json" in response.headers.get("Content-Type", "")
-                whole = "stream" in body and (is_json or not body["stream"])
+                whole = asks_for_a_stream is not None and (is_json or not asks_for_a_stream)
                 decoder = Decoder(dialect, whole=whole)
                 with valve_of(response) as valve:
                     async for data in response.aiter_bytes():
