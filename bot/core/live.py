@@ -53,6 +53,7 @@ class LiveTurn:
         self.began = time.monotonic()
         self.first_text_after: float | None = None
         self.saved = turn  # as the database last got it
+        self.saving = asyncio.Lock()
         self._turn = turn
         self._fresh_text: list[str] = []  # joined only when someone looks, which is far rarer than tokens are
 

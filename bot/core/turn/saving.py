@@ -18,7 +18,11 @@ class Saver:
 
     async def save(self, live: LiveTurn, turn: Turn | None = None) -> None:
         """Store the turn as it is now, or as it is about to be."""
+        async with live.saving:  # so that of many calls that end together, one stores them all
+            if (turn or live.turn) is not live.saved:
+                await self._save(live, turn)
 
+    async def _save(self, live: LiveTurn, turn: Turn | None) -> None:
         async def store(sql: Sql) -> bool:
             await self._billing.charge(sql, live, snapshot, prices)
             if dropped := saved_calls.keys() - {call.id for call in snapshot.calls}:  # with an incomplete response
@@ -28,7 +32,7 @@ class Saver:
         prices = await self._billing.prices_for(live, turn or live.turn)
         snapshot = turn or live.turn
         saved_calls = {call.id: call for call in live.saved.calls}
-        changed_calls = [call for call in snapshot.calls if saved_calls.get(call.id) != call]
+        changed_calls = [call for call in snapshot.calls if saved_calls.get(call.id) is not call]
         exists = await self._db.write(store)
         live.saved = snapshot
         if not exists:  # erased, perhaps by another process
