@@ -20,6 +20,7 @@ from discord.http import Route
 from playwright.async_api import BrowserType
 
 from rig.config import configure
+from rig.knowledge import handbook
 from rig.script import Pause, Say, Think, Tool
 from rig.stage import staged
 
@@ -28,8 +29,26 @@ AGENT = """
 [agents.helper]
 provider = "responses"
 model = "scripted"
-tools = ["calculator", "python", "web_fetch"]
+tools = ["calculator", "python", "web_fetch", "chart"]
+
+[agents.guide]
+provider = "responses"
+model = "scripted"
+tools = ["chart"]
+knowledge = ["handbook"]
+
+[knowledge.handbook]
+path = "handbook"
+link = "https://example.org/handbook"
 """
+FIRING = {
+    "kind": "line",
+    "title": "A glaze firing for stoneware",
+    "labels": ["0", "2", "4", "6", "8"],
+    "series": [{"name": "Kiln", "values": [20, 200, 600, 1000, 1222]}],
+    "x_title": "Hours",
+    "y_title": "°C",
+}
 PLAN = """For 12 people you need **1,500 g** of flour. The rest scales the same way:
 
 | Ingredient | For 4 | For 12 |
@@ -50,6 +69,8 @@ async def scenes(stage):
     def fetch(url):
         return Tool("web_fetch", json.dumps({"url": url}))
 
+    handbook(stage.folder)
+    forum = stage.add_help_forum()
     configure(stage, "helper", extra=AGENT)
     await stage.start()
     await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
@@ -91,7 +112,29 @@ async def scenes(stage):
     await stage.submit(stage.bob, report, "Dangerous advice")
     queue = await stage.slash(stage.mod, stage.mod_channel, "audit review")
     pictures["queue"] = ("mod-log", 620, queue.messages)
-    return pictures
+    return pictures | await forum_scenes(stage, forum)
+
+
+async def forum_scenes(stage, forum):
+    helpers = stage.helpers
+    await stage.slash(
+        stage.mod, stage.general, "server channel", channel=forum, agent="guide", answers="everything", helpers=helpers
+    )
+    stage.backend.will(Tool("chart", json.dumps(FIRING)))
+    stage.backend.will(Say("Fire it to cone 6, which is about **1222 °C** [1]."))
+    post = stage.post(stage.alice, forum, "Stoneware", "How hot do I fire stoneware? A chart would help.")
+    await stage.sees(post, "cone 6", 40)
+    await stage.quiet()
+    pictures = {"cited": ("stoneware", 860, copy.deepcopy([stage.world.message(post["id"], post["id"]), *stage.replies(post)]))}
+
+    stage.backend.will(Say("The handbook does not say what error E4 means. Is the thermocouple plugged in?"))
+    post = stage.post(stage.bob, forum, "Kiln shows E4", "My kiln stopped halfway and shows E4.")
+    answer = await stage.button(post, "Ask a person")
+    await stage.quiet()
+    before = copy.deepcopy([stage.world.message(post["id"], post["id"]), answer])
+    await stage.press(stage.bob, answer, "Ask a person")
+    await stage.quiet()
+    return pictures | {"forum": ("kiln-shows-e4", 480, [*before, stage.replies(post)[-1]])}
 
 
 def wrap_code(message):

@@ -1,12 +1,13 @@
 """What a new process does with what an earlier one left."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from bot.core.turn.resuming import MAX_ATTEMPTS
 from bot.domain.history import TurnState
-from bot.domain.prompts import CallDelta, TextDelta
+from bot.domain.prompts import CallDelta, CallResult, TextDelta
 from bot.tools.functions import function_tool
 from rig.in_process import ALICE, BOB, MOD, until
 
@@ -70,3 +71,50 @@ async def test_a_finished_turn_that_was_not_on_show_is_delivered_without_asking_
     await chat.answer()
     await chat.restart()
     assert chat.core.dispatcher.live == [] and len(chat.model.prompts) == 1
+
+
+def counting(runs, *, hangs=False, **traits):
+    async def stamp() -> str:
+        runs.append(1)
+        if hangs and len(runs) == 1:
+            await asyncio.Event().wait()
+        return "stamped"
+
+    return [replace(function_tool(stamp), **traits)]
+
+
+@pytest.mark.both_engines
+async def test_a_turn_goes_on_from_its_stored_results_without_the_half_written_response(chat):
+    runs = []
+    chat.start("", counting(runs), tools=("stamp",))
+    chat.model.will(TextDelta("One moment."), CallDelta("first", "stamp"))
+    chat.model.will(TextDelta("Half"), CallDelta("second", "stamp", "{"), asyncio.Event())
+    await chat.send("stamp it")
+    await until(lambda: [live for live in chat.core.dispatcher.live if len(live.saved.calls) == 2])
+    await chat.restart()
+    turn = await chat.answer()
+    assert (turn.state, runs, [call.result for call in turn.calls]) == ("done", [1], ["stamped"])
+    assert "One moment." in turn.text and "Half" not in turn.text and turn.text.endswith("Fine.")
+    assert chat.model.prompts[-1].history[-1].calls == turn.calls
+
+
+async def test_a_call_in_flight_runs_again_if_it_only_reads(chat):
+    runs = []
+    chat.start("", counting(runs, hangs=True, reads_only=True), tools=("stamp",))
+    chat.model.will(CallDelta("key", "stamp"))
+    await chat.send("look")
+    await until(lambda: runs)
+    await chat.restart()
+    turn = await chat.answer()
+    assert (turn.state, runs, turn.calls[0].result, len(chat.model.prompts)) == ("done", [1, 1], "stamped", 2)
+
+
+@pytest.mark.parametrize("result", [(), (CallResult("key", "sent"),)])
+async def test_a_response_in_which_the_provider_ran_a_tool_is_not_asked_for_again(chat, result):
+    chat.start()
+    chat.model.will(CallDelta("key", "mail", by_provider=True), *result, asyncio.Event())
+    await chat.send("mail it")
+    await until(lambda: [live for live in chat.core.dispatcher.live if live.saved.calls])
+    await chat.restart()
+    turn = await chat.answer()
+    assert turn.state == "interrupted" and "provider" in str(turn.notice) and len(chat.model.prompts) == 1

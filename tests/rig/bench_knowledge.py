@@ -62,7 +62,7 @@ async def search(folder: Path, passages: int) -> Json:
         chat.tasks.spawn(_watch_the_loop(stalls))
         for _ in range(QUESTIONS):
             began = time.monotonic()
-            assert await chat.core.library.search(sources, _words(QUESTION_WORDS), 6)
+            assert await chat.core.findings.search(sources, _words(QUESTION_WORDS), 6)
             times.append(time.monotonic() - began)
         seconds = {"search_ms": statistics.median(times), "slowest_ms": max(times), "longest_stall_ms": max(stalls)}
         return {"passages": sources[0].passages} | figures | {name: 1000 * own for name, own in seconds.items()}

@@ -119,3 +119,36 @@ def test_a_notice_shows_its_time_and_remarks_past_the_fourth_lose_only_their_rea
     (post,) = Renderer().render(turn_of(state=TurnState.FAILED, notice=notice, remarks=remarks))
     lines = post.content.splitlines()
     assert lines[0] == r"⚠️ It \*resets\* <t:5:R>." and lines[5] == "-# ℹ️ a: 4 was not read. a: 5 was not read."
+
+
+def short_card(name, arguments, result):
+    return cards_post([ToolCall(1, name, "key", json.dumps(arguments), result, CallState.DONE)]).embeds[0]["description"]
+
+
+def test_results_read_as_people_would_write_them():
+    link = "• [Tides](<https://www.example.org/a>) · example.org"
+    assert link in short_card("web_search", {"query": "q"}, "Tides\nhttps://www.example.org/a\nA long snippet")
+    assert link in short_card("find", {}, json.dumps({"hits": [{"title": "Tides", "url": "https://www.example.org/a"}]}))
+    assert short_card("list", {}, json.dumps({"items": list("abcde")})) == "• a\n• b\n• c\nand 2 more"
+    assert short_card("python", {"code": "print(6 * 7)"}, "42") == "```py\nprint(6 * 7)\n```→ 42"
+
+
+@given(calls)
+def test_a_finished_card_is_a_few_lines(call):
+    assert cards_post([replace(call, state=CallState.DONE)]).embeds[0].get("description", "").count("\n") < 10
+
+
+def test_several_calls_share_one_menu_and_only_one_that_waits_has_buttons():
+    def labels(post):
+        return [button.label for row in post.rows for button in row]
+
+    done = [ToolCall(n, "search", "key", "q", "found", CallState.DONE) for n in (1, 2, 3)]
+    assert labels(cards_post(done[:1])) == ["Details", "Report"] and labels(cards_post(done)) == []
+    assert [[option.value for option in menu.options] for menu in cards_post(done).menus] == [["1", "2", "3"]]
+    assert labels(cards_post([done[0], replace(done[1], state=CallState.WAITING)]))[:2] == ["Approve 2", "Deny 2"]
+
+
+def test_the_answer_goes_ahead_of_a_long_line_of_cards():
+    done = [ToolCall(n, "search", "key", "q", "found", CallState.DONE) for n in range(100)]
+    posts = Renderer().render(turn_of(*done, Text("So."), state=TurnState.DONE))
+    assert posts[2].content.startswith("So.") and sum(len(post.embeds) for post in posts) == 100

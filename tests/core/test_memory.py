@@ -1,0 +1,88 @@
+"""Notes about a member."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from bot.domain.errors import Refusal
+from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES
+from bot.domain.records import Action
+from rig.in_process import ALICE, BOB, CHANNEL, GUILD, new_thread
+from rig.script import Say, Tool
+
+NOTE = "Uses Fedora"
+
+
+@pytest.fixture
+def chat(chat):
+    chat.start("openai", tools=("remember",))
+    return chat
+
+
+async def remember(chat, note=NOTE):
+    chat.backend.will(Tool("remember", json.dumps({"note": note})))
+    chat.backend.will(Say("Noted."))
+    return (await chat.ask("keep that in mind")).calls[0]
+
+
+async def knows(chat, by=ALICE, place=None):
+    chat.place = place or new_thread()
+    await chat.ask(by=by)
+    return NOTE in chat.last_request
+
+
+@pytest.mark.both_engines
+async def test_a_note_reaches_only_its_members_turns_in_that_server(chat):
+    await remember(chat)
+    assert not await knows(chat, BOB, chat.place) and "tool_calls" in chat.last_request
+    await chat.restart()
+    assert await knows(chat)
+    assert not await knows(chat, BOB)
+    assert not await knows(chat, replace(ALICE, guild_id=2 * GUILD))
+
+
+@pytest.mark.parametrize("tools", [(), ("*",)])
+async def test_an_agent_that_does_not_list_the_tool_gets_no_notes(chat, tools):
+    await remember(chat)
+    chat.start("openai", tools=tools)
+    assert not await knows(chat) and '"remember"' not in chat.last_request
+    with pytest.raises(Refusal, match="never be used"):
+        await chat.core.memory.add(ALICE, chat.place, "more")
+
+
+async def test_a_note_from_a_private_thread_stays_there(chat):
+    chat.place = private = replace(new_thread(), private=True)
+    await chat.core.memory.add(ALICE, private, NOTE)
+    assert not await knows(chat)
+    assert await knows(chat, place=private)
+
+
+async def test_a_note_is_not_used_before_a_wider_audience(chat):
+    await remember(chat)
+    for is_no_wider in (False, True):
+        chat.core.audiences.judge = lambda origin, channel, verdict=is_no_wider: verdict
+        assert await knows(chat, place=replace(new_thread(), channel_id=CHANNEL + 1)) is is_no_wider
+
+
+@pytest.mark.both_engines
+async def test_removing_a_note_erases_it_from_its_call(chat):
+    await remember(chat)
+    await chat.core.memory.remove(BOB, await chat.core.memory.notes_of(ALICE))
+    assert await knows(chat, place=chat.place)
+    await chat.core.memory.remove(ALICE, await chat.core.memory.notes_of(ALICE))
+    assert not await knows(chat, place=chat.place) and NOTE not in repr(await chat.turns())
+
+
+async def test_a_note_whose_call_is_hidden_is_not_used(chat):
+    await chat.review((await remember(chat)).id, Action.HIDE)
+    assert not await knows(chat)
+
+
+async def test_the_limits_are_named_to_the_model_and_to_the_member(chat):
+    assert f"1 to {MAX_NOTE_LENGTH}" in (await remember(chat, "x" * (MAX_NOTE_LENGTH + 1))).result
+    for number in (0, *range(MAX_NOTES)):  # the same one counts once
+        await chat.core.memory.add(ALICE, chat.place, f"note {number}")
+    with pytest.raises(Refusal, match=f"{MAX_NOTES} notes"):
+        await chat.core.memory.add(ALICE, chat.place, "one more")
+    assert (await remember(chat)).state == "failed"

@@ -1,0 +1,132 @@
+"""The menu of cards, charts, data files, voice messages and /memory, as members meet them."""
+
+import io
+import json
+
+import pytest
+from openpyxl import Workbook
+
+from bot.store import whole_files
+from rig.config import configure
+from rig.script import Say, Tool
+
+pytestmark = pytest.mark.embedded
+EARS = '[transcription]\nprovider = "openai"\nmodel = "tiny"'
+ROWS = "".join(f"{n},{n % 7}\n" for n in range(300_000))  # more than is kept for a model
+OWN_TOOL = """
+from bot import TurnContext
+
+def sizes(context: TurnContext) -> str:
+    return "sizes " + " ".join(f"{name}={len(text)}" for name, text in sorted(context.files.items())) + "."
+"""
+
+
+async def result_of(stage, thread, tool, **arguments):
+    stage.backend.will(Tool(tool, json.dumps(arguments)))
+    count = len(stage.backend.requests)
+    stage.say(stage.alice, thread, "go on")
+    (request,) = await stage.until(lambda: stage.backend.requests[count + 1 :], "the result", 40)
+    await stage.quiet(0.3)
+    return request.body["messages"][-1]["content"]
+
+
+def voice(stage, words, seconds=2.5):
+    file = stage.world.attach("voice-message.ogg", b"OggS" + words.encode(), "audio/ogg")
+    return {"attachments": [file | {"duration_secs": seconds, "waveform": "AAAA"}], "flags": 1 << 13}
+
+
+async def forget(stage, thread):
+    await stage.press(stage.alice, (await stage.slash(stage.alice, thread, "forget")).messages[0], "Erase")
+    await stage.quiet(0.5)
+
+
+async def test_the_menu_opens_a_call_and_a_chart_has_its_alt_text(stage):
+    configure(stage, agent='tools = ["calculator", "chart"]')
+    await stage.start()
+    chart = {"kind": "bar", "title": "Rain", "labels": ["May"], "series": [{"name": "mm", "values": [3]}]}
+    stage.backend.will(Tool("calculator", '{"expression": "6 * 7"}'), Tool("chart", json.dumps(chart)))
+    thread = await stage.open_thread(stage.alice, "plot it")
+    await stage.sees(thread, "Fine.", 40)
+    await stage.quiet(0.5)
+    cards, _ = stage.replies(thread)
+    assert [file["description"] for file in cards["attachments"]] == ["Bar chart: Rain. mm: May 3"]
+    first = cards["components"][0]["components"][0]["options"][0]["value"]
+    assert "42" in stage.answer(await stage.choose(stage.bob, cards, first))
+
+
+@pytest.mark.both_engines
+async def test_tools_get_whole_files_after_a_restart_until_their_message_goes(stage):
+    book = Workbook()
+    book.active.title = "May"
+    book.active.append(["pots, glazed", 1234.5])
+    book.active["B1"].number_format = "#,##0"
+    book.save(sheet := io.BytesIO())
+    configure(stage, agent='tools = ["python"]')
+    await stage.start()
+    thread = await stage.opened()
+    files = [("rows.csv", ROWS.encode(), "text/csv"), ("sales.xlsx", sheet.getvalue(), None)]
+    sent, _ = await stage.exchange(stage.alice, thread, "here", files=files)
+    await stage.stop()
+    await stage.start()
+    code = "print(len(files['rows.csv'].splitlines()), files['sales.xlsx/May'])"
+    assert (await result_of(stage, thread, "python", code=code)).strip() == '300000 "pots, glazed",1234.5'
+    stage.world.delete(sent)
+    assert await result_of(stage, thread, "python", code="len(files)") == "0"
+
+
+async def test_an_own_tool_gets_the_files_and_the_oldest_give_way(stage, monkeypatch):
+    monkeypatch.setattr(whole_files, "MAX_CHARACTERS", 25)
+    (stage.folder / "measuring.py").write_text(OWN_TOOL)
+    monkeypatch.syspath_prepend(stage.folder)
+    configure(stage, agent='tools = ["measuring:sizes"]')
+    await stage.start()
+    thread = await stage.opened()
+    for name, size in (("old.txt", 10), ("a.txt", 11), ("a.txt", 12)):
+        await stage.exchange(stage.alice, thread, "here", files=[(name, b"x" * size, None)])
+    assert await result_of(stage, thread, "sizes") == "sizes a.txt=12 a.txt (2)=11."
+
+
+@pytest.mark.both_engines
+async def test_a_voice_message_is_heard_once_shown_stored_and_erased(stage):
+    configure(stage, extra=EARS)
+    await stage.start()
+    thread = await stage.opened()
+    spoken, request = await stage.exchange(stage.alice, thread, "", **voice(stage, "when is the ferry"))
+    assert "when is the ferry" in request.text and "-# 🎙️ when is the ferry" in stage.shown(thread)
+    await stage.stop()
+    await stage.start()
+    reference = {"message_id": spoken["id"], "channel_id": thread["id"]}
+    reply = {"type": 19, "message_reference": reference, "referenced_message": dict(spoken)}
+    _, request = await stage.exchange(stage.alice, thread, "well?", **reply)
+    assert "when is the ferry" in request.text and stage.backend.heard == ["when is the ferry"]
+    await forget(stage, thread)
+    assert not stage.files_holding("the ferry")
+
+
+@pytest.mark.parametrize("why", ["switched transcription on", "10 minutes", "could not be transcribed", "budget"])
+async def test_a_voice_message_that_is_not_heard_says_why(stage, why):
+    configure(stage, extra="" if "switched" in why else EARS)
+    await stage.start()
+    thread = await stage.opened()
+    if why == "budget":
+        await stage.slash(stage.mod, stage.general, "server budget", tokens=1)
+    stage.say(stage.alice, thread, "", **voice(stage, "noise", 601 if "minutes" in why else 2))
+    await stage.sees(thread, why)
+    assert len(stage.backend.requests) == 1 and bool(stage.backend.heard) == ("could not" in why)
+
+
+async def test_memory_is_private_and_a_removed_note_leaves_its_card_and_the_database(stage):
+    configure(stage, agent='tools = ["remember"]')
+    await stage.start()
+    stage.backend.will(Tool("remember", '{"note": "Uses Fedora"}'))
+    stage.backend.will(Say("Noted."))
+    thread = await stage.open_thread(stage.alice, "keep that in mind")
+    await stage.sees(thread, "Noted.")
+    await stage.until(lambda: stage.card(thread, "Uses Fedora"), "the card")
+    listed = await stage.slash(stage.alice, stage.general, "memory", add="Likes @everyone oolong")
+    assert "Fedora" in stage.answer(listed) and "oolong" in stage.answer(listed) and listed.messages[0]["flags"] & 64
+    assert "no notes" in stage.answer(await stage.slash(stage.bob, stage.general, "memory"))
+    assert "Fedora" not in stage.answer(await stage.slash(stage.alice, stage.general, "memory", remove="1"))
+    await stage.until(lambda: not stage.card(thread, "Fedora"), "the card to change")
+    await forget(stage, thread)
+    assert not stage.files_holding("Fedora") and not stage.files_holding("oolong")

@@ -1,0 +1,79 @@
+"""The first release, taken from git, runs on the rig. Then today's bot takes over what it stored and posted."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rig.clock import start_with_clock, strikes
+from rig.script import Refuse, Say
+
+RELEASE = "160c8fc"
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    archive = ["git", "archive", "--output", folder / "release.tar", RELEASE]
+    if not shutil.which("git") or subprocess.run(archive, cwd=Path(__file__).parents[2]).returncode:
+        pytest.skip("this checkout has no history")
+    subprocess.run(["tar", "-xf", "release.tar"], cwd=folder, check=True)
+    return folder
+
+
+def usages(options, path=()):
+    """Each command's and option's path, with its type and whether it is required."""
+    for option in options:
+        yield (*path, option["name"]), (option.get("type", 1), bool(option.get("required")))
+        yield from usages(option.get("options", ()), (*path, option["name"]))
+
+
+@pytest.mark.both_engines
+async def test_its_history_buttons_and_commands_go_on_working(stage, release):
+    today = stage.command
+    stage.command = [sys.executable, "-c", f"import sys; sys.path[0] = {str(release)!r}; import bot.__main__", "run"]
+    await start_with_clock(stage, agent='approve = ["clock.*"]')
+    await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
+    done = await stage.open_thread(stage.alice, "my word is vermilion")
+    await stage.press(stage.mod, await stage.button(done, "Approve"), "Approve")
+    await stage.sees(done, "That is all.")
+    entry = await stage.button(stage.mod_channel, "Hide")
+    waiting = await stage.open_thread(stage.bob, "and mine")
+    approval = await stage.button(waiting, "Approve")
+    stage.backend.will(Refuse(401))
+    failed = await stage.open_thread(stage.bob, "this one fails")
+    retry = await stage.button(failed, "Retry")
+    await stage.quiet()
+    await stage.stop()
+    released = dict(usages(stage.world.commands.values()))
+    assert ("knowledge",) not in released
+
+    stage.command = today
+    await stage.start()
+    await stage.until(lambda: "knowledge" in stage.world.commands, "the new commands")
+    await stage.ready()
+    await stage.press(stage.mod, approval, "Approve")
+    await stage.sees(waiting, "That is all.")
+    stage.backend.will(Say("Second try."))
+    await stage.press(stage.bob, retry, "Retry")
+    await stage.sees(failed, "Second try.")
+    assert "hour" in stage.answer(await stage.press(stage.alice, stage.with_button(done, "Details"), "Details"))
+    _, request = await stage.exchange(stage.alice, done, "and my word?")
+    assert "vermilion" in request.text and "tool_calls" in request.text and strikes(stage) == 2
+    await stage.press(stage.mod, entry, "Hide")
+    await stage.until(lambda: not stage.card(done, "hour"), "the card to be hidden")
+
+    current = dict(usages(stage.world.commands.values()))
+    assert all(current[path][0] == kind and current[path][1] <= needed for path, (kind, needed) in released.items())
+    assert [path for path, (_, needed) in current.items() if needed and path not in released and path[:-1] in released] == []
+
+
+async def test_its_example_files_are_still_valid(stage, release):
+    shutil.copy(release / ".env.example", stage.folder / ".env")
+    shutil.copy(release / "threadwise.example.toml", stage.folder / "threadwise.toml")
+    stage.env = {"ANTHROPIC_API_KEY": "unused"}
+    await stage.start()
+    await stage.ready()
+    assert "Agents: helper, local." in stage.log() and "WARNING" not in stage.log()

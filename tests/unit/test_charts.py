@@ -1,0 +1,52 @@
+import io
+
+import pytest
+from PIL import Image
+
+from bot.domain.errors import ToolError
+from bot.parsing.parser import Parser
+from bot.tools.chart import chart_tool, checked, in_words
+
+RAIN = {"kind": "bar", "title": "Rain", "labels": ["May", "June"], "series": [{"name": "mm", "values": [3, 9]}]}
+
+
+def with_values(*values, **changes):
+    return RAIN | {"series": [{"name": "mm", "values": list(values)}]} | changes
+
+
+@pytest.mark.parametrize("kind", ["bar", "line", "scatter", "pie"])
+async def test_any_label_is_drawn_as_text_on_an_opaque_ground(kind):
+    labels = [r"$\frac{1}{$", "雨 🌧️ שלום\x00\ud83d", "_hidden " * 40]
+    chart = with_values(3, None, 9, kind=kind, labels=labels, title=labels[0], y_title="$x^$")
+    (file,) = (await chart_tool(parser := Parser()).run(chart, None)).files
+    await parser.aclose()
+    picture = Image.open(io.BytesIO(file.data))
+    assert picture.format == "PNG" and picture.convert("RGBA").getextrema()[3] == (255, 255)
+    assert len(picture.getcolors(1 << 24)) > 20 and file.description.startswith(f"{kind.capitalize()} chart")
+
+
+@pytest.mark.parametrize(
+    ("chart", "words"),
+    [
+        (RAIN | {"kind": "donut"}, "one of bar, line"),
+        (RAIN | {"labels": []}, "labels must be a list"),
+        (RAIN | {"series": [[3, 9]]}, "each series must be like"),
+        (RAIN | {"series": RAIN["series"] * 13}, "1 to 12"),
+        (with_values(3), "1 values, but there are 2 labels"),
+        (with_values(3, "9 mm"), "`9 mm` is none"),
+        (with_values(3, float("nan")), "finite"),
+        (with_values(3, True), "finite"),
+        (with_values(None, None), "no number"),
+        (with_values(3, -9, kind="pie"), "no negative"),
+        (with_values(0, 0, kind="pie"), "not all zero"),
+    ],
+)
+def test_bad_data_says_how_to_mend_it(chart, words):
+    with pytest.raises(ToolError, match=words):
+        checked(chart)
+
+
+def test_the_alt_text_has_the_figures_or_their_range():
+    assert in_words(checked(with_values("3", 9.5))) == "Bar chart: Rain. mm: May 3, June 9.5"
+    long = checked(with_values(*range(30), labels=list(range(1990, 2020))))
+    assert in_words(long).endswith("30 values, lowest 0 (1990), highest 29 (2019)")

@@ -1,0 +1,106 @@
+"""Reading a stream in step with its edits, and the HTTP client that makes that possible."""
+
+import asyncio
+import sys
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from bot.backends.transport import http_client, valve_of
+from bot.core.pace import Pace
+
+
+class Valve:
+    is_shut = False
+
+    def shut(self):
+        self.is_shut = True
+
+    def open(self):
+        self.is_shut = False
+
+
+async def test_a_display_that_never_holds_gets_every_token():
+    pace, valve = Pace(), Valve()
+    pace.note_read(valve)
+    assert not valve.is_shut
+
+
+@pytest.mark.parametrize("cause", ["waiting for more", "about to edit", "no longer text", "time"])
+async def test_what_opens_the_valve(cause):
+    pace, valve = Pace(), Valve()
+    pace.hold(0.01 if cause == "time" else 60)
+    pace.note_read(valve)
+    assert valve.is_shut
+    if cause == "waiting for more":
+        pace.release()
+    elif cause == "about to edit":
+        await pace.catch_up()
+    elif cause == "no longer text":
+        pace.note_read(None)
+    else:
+        await asyncio.sleep(0.05)
+    assert not valve.is_shut
+
+
+@pytest.fixture
+async def dripping():
+    """A server that sends what is put in its queue, and hangs up at None."""
+
+    async def drip(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        while piece := await server.pieces.get():
+            await response.write(piece)
+        request.transport.close()
+        return response
+
+    app = web.Application()
+    app.router.add_get("/", drip)
+    async with TestServer(app) as server:
+        server.pieces = asyncio.Queue()
+        yield server
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the valve is always open")
+@pytest.mark.parametrize("cause", ["opening", "hang-up", "burst"])
+async def test_a_shut_socket_collects_tokens_and_loses_none(dripping, cause):
+    async with http_client() as client, client.stream("GET", str(dripping.make_url("/"))) as response:
+        with valve_of(response) as valve:
+            valve.shut()
+            reading = asyncio.ensure_future(anext(pieces := response.aiter_bytes()))
+            for word in (b"one ", b"two"):
+                dripping.pieces.put_nowait(word)
+                assert not (await asyncio.wait([reading], timeout=0.05))[0]
+            if cause == "opening":
+                valve.open()
+            else:
+                dripping.pieces.put_nowait(b"x" * 100_000 if cause == "burst" else None)
+            assert (await reading).startswith(b"one two")
+            await pieces.aclose()
+    dripping.pieces.put_nowait(None)
+
+
+@pytest.mark.parametrize(
+    ("variables", "by_proxy"),
+    [({}, False), ({"http_proxy": ""}, True), ({"ALL_PROXY": ""}, True), ({"https_proxy": ""}, False)]
+    + [({"HTTP_PROXY": "", "NO_PROXY": "example.org,127.0.0.1"}, False)],
+)
+async def test_the_environments_proxy_is_used(monkeypatch, variables, by_proxy):
+    def serving(name):
+        async def answer(request):
+            return web.Response(text=name)
+
+        app = web.Application()
+        app.router.add_get("/", answer)
+        return TestServer(app)
+
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    async with serving("proxy") as proxy, serving("origin") as origin:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value or f"127.0.0.1:{proxy.port}")
+        async with http_client() as client:
+            assert (await client.get(str(origin.make_url("/")))).text == ("proxy" if by_proxy else "origin")
