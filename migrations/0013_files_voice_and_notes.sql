@@ -20,3 +20,6 @@ CREATE TABLE notes (
     text TEXT NOT NULL
 );
 CREATE INDEX notes_by_member ON notes (member_id, guild_id);
+
+-- The notes that a turn's requests held, which its provider's data may repeat.
+ALTER TABLE turns ADD COLUMN note_ids TEXT NOT NULL DEFAULT '';

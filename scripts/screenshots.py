@@ -125,7 +125,9 @@ async def forum_scenes(stage, forum):
     post = stage.post(stage.alice, forum, "Stoneware", "How hot do I fire stoneware? A chart would help.")
     await stage.sees(post, "cone 6", 40)
     await stage.quiet()
-    pictures = {"cited": ("stoneware", 860, copy.deepcopy([stage.world.message(post["id"], post["id"]), *stage.replies(post)]))}
+    pictures = {
+        "cited": ("stoneware", 860, copy.deepcopy([stage.world.message(post["id"], post["id"]), *stage.replies(post)]))
+    }
 
     stage.backend.will(Say("The handbook does not say what error E4 means. Is the thermocouple plugged in?"))
     post = stage.post(stage.bob, forum, "Kiln shows E4", "My kiln stopped halfway and shows E4.")

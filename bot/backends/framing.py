@@ -6,12 +6,15 @@ after a BOM and the last one before a missing blank line.
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 
 from bot.domain.errors import ProviderError
 from bot.domain.text import json_object
 
 MAX_FRAME = 50_000_000  # characters; one frame can repeat all the pictures of a response
+_PLAIN_EVENTS = re.compile(r"(?:(?:event:.*+\n)?+data:.{0,10000}+\n\n)++")
+_DATA = re.compile(r"^data:(.*)", re.MULTILINE)
 
 
 class Framing:
@@ -25,7 +28,10 @@ class Framing:
         self._size = 0
 
     def feed(self, data: bytes, *, final: bool = False) -> Iterator[str]:
-        *ends, start = self._decoder.decode(data, final).split("\n")
+        return self._frames_in(self._decoder.decode(data, final), final=final)
+
+    def _frames_in(self, text: str, *, final: bool) -> Iterator[str]:
+        *ends, start = text.split("\n")
         for end in [*ends, start] if final else ends:
             line = "".join(self._line) + end if self._line else end
             self._line.clear()
@@ -57,6 +63,11 @@ class Framing:
 
 class EventFraming(Framing):
     """Server-sent events. A frame is an event's data; every dialect repeats the event's name in there."""
+
+    def _frames_in(self, text: str, *, final: bool) -> Iterator[str]:
+        if not (self._line or self._lines or final) and _PLAIN_EVENTS.fullmatch(text):  # as nearly all reads are
+            return filter(None, map(str.strip, _DATA.findall(text)))
+        return super()._frames_in(text, final=final)
 
     def _ends_frame(self, line: str) -> bool:
         if line.startswith("data:"):

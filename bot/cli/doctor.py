@@ -134,7 +134,7 @@ async def _knowledge(report: _Report, config: Config) -> None:
             if config.embeddings:
                 with report.check(f"Embeddings with {config.embeddings.model}", "Check [embeddings]."):
                     await core.keeper.try_model()
-            for source in await core.knowledge.all_sources():
+            for source in filter(core.keeper.is_in_use, await core.knowledge.all_sources()):
                 await _source(report, core, source)
 
 

@@ -3,8 +3,8 @@
 import asyncio
 import json
 import sys
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 
 from rich.console import Console
@@ -27,6 +27,7 @@ async def sync(config: Config) -> bool:
     """True if every source was read."""
     console = Console(highlight=False, soft_wrap=True, markup=False)
     async with _opened(config) as core:
+        await core.keeper.settle(prune=True)
         for warning in config.warnings:
             console.print(warning, style="yellow")
         stored = await core.knowledge.all_sources()
@@ -83,10 +84,11 @@ async def search(config: Config, text: str | None, top: int, *, as_json: bool) -
         print(json.dumps({"hits": list(map(_as_json, hits))}) if as_json else _listed(hits), flush=True)
 
     async with _opened(config) as core:
-        for source in await core.knowledge.sources_of(OWNER):
+        await core.keeper.settle()
+        for source in filter(core.keeper.is_in_use, await core.knowledge.sources_of(OWNER)):
             if not source.synced_at:
                 await sync_one(core, source, Console(stderr=True, highlight=False, markup=False))
-        among = await core.knowledge.sources_of(OWNER)
+        among = list(filter(core.keeper.is_in_use, await core.knowledge.sources_of(OWNER)))
         if not among:
             raise SetupError(_NONE)
         if text is not None:
@@ -96,11 +98,8 @@ async def search(config: Config, text: str | None, top: int, *, as_json: bool) -
         return None
 
 
-@asynccontextmanager
-async def _opened(config: Config) -> AsyncIterator[Core]:
-    async with open_for_the_terminal(replace(config, mcp={}, agents={})) as core:  # which starts no tool
-        await core.keeper.settle()
-        yield core
+def _opened(config: Config) -> AbstractAsyncContextManager[Core]:
+    return open_for_the_terminal(replace(config, mcp={}, agents={}))  # which starts no tool
 
 
 def _in_words(progress: Progress) -> str:

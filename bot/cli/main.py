@@ -120,6 +120,7 @@ def _run() -> None:
     gc.collect()
     gc.freeze()  # modules live for good, so the collector need not go through them again
     gc.collect()  # and it learns how little is left, by which it times its work
+    gc.set_threshold(5000, 3, 3)  # most of what a request makes is gone before a collection this rare
     if sys.platform == "win32":
         asyncio.run(run_bot(config))
     else:

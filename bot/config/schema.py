@@ -2,6 +2,7 @@
 
 from difflib import get_close_matches
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, PositiveFloat, PositiveInt, model_validator
 
@@ -99,6 +100,8 @@ class KnowledgeTable(Table):
     def _one_place(self) -> Self:
         if bool(self.path) == bool(self.url):
             raise ValueError("give either `path` or `url`")
+        if self.url and "@" in urlsplit(str(self.url)).netloc:
+            raise ValueError("`url` cannot hold a login, since every citation would show it")
         if self.link and self.url:
             raise ValueError("`link` is for a `path`: a site's pages are cited under their own addresses")
         return self

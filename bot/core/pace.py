@@ -4,11 +4,13 @@ Tokens come dozens of times a second and are shown once a second at best. Waking
 """
 
 import asyncio
+import time
 
 from bot.core.tasks import wait_at_most
 from bot.domain.prompts import Valve
 
 _CATCHING_UP = 0.005  # seconds; what has arrived is read at once, so this only ends the wait for nothing
+_FRESH = 0.01  # seconds
 
 
 class Pace:
@@ -19,10 +21,16 @@ class Pace:
         self._longest = 0.0  # seconds for which the valve stays shut at a time
         self._opening: asyncio.TimerHandle | None = None
         self._has_read = asyncio.Event()
+        self._read_at = 0.0
+
+    @property
+    def is_holding_text(self) -> bool:
+        return self._opening is not None
 
     def note_read(self, valve: Valve | None) -> None:
         """The stream has been read as far as it had come. It offers its valve while only text is flowing."""
         self._has_read.set()
+        self._read_at = time.monotonic()
         if valve is not self._valve:
             self._open()
             self._valve = valve
@@ -40,7 +48,7 @@ class Pace:
 
     async def catch_up(self) -> None:
         """The display is about to show the turn."""
-        if self._opening:
+        if self._opening and time.monotonic() > self._read_at + _FRESH:
             self._has_read.clear()
             self._open()
             await wait_at_most(self._has_read, _CATCHING_UP)

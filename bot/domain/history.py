@@ -298,6 +298,7 @@ class Turn:
     hidden: bool = False  # by a moderator, in which case its text has been left out
     omitted: Mapping[Omission, int] = field(default_factory=dict)  # from every turn up to this id, for this model
     lookups: tuple[Lookup, ...] = ()
+    note_ids: frozenset[int] = frozenset()  # of the notes that its requests held
     activity: Activity = Activity.WORKING  # from here on, nothing is stored with it
     heard: tuple[str, ...] = ()  # the words of the recordings that it answers
     material: str = ""  # the passages that a prompt gives ahead of its question

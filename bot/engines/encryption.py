@@ -55,7 +55,7 @@ def convert(file: SqliteFile, key: str) -> None:
     """The new file takes the old one's place in one step, so a kill leaves the one or the other."""
     log.warning("%s the database. This can take a while.", "Encrypting" if key else "Decrypting")
     cipher = _sqlcipher()
-    partial = file.path.resolve().with_name(f"{file.path.name}.converting")
+    partial = partial_of(file.path)
     try:
         with closing(_connect(cipher, file, timeout=2, read_only=False)) as connection:
             # That empties the journal into the file, and fails while anything else has it open.
@@ -67,6 +67,11 @@ def convert(file: SqliteFile, key: str) -> None:
         partial.unlink(missing_ok=True)
         why = "another process has it open. Stop that first" if "locked" in str(error) else str(error)
         raise StorageError(f"Could not change the key of {file.path.name}: {why}. {_UNTOUCHED}") from None
+
+
+def partial_of(path: Path) -> Path:
+    """Where a conversion is written."""
+    return path.resolve().with_name(f"{path.name}.converting")
 
 
 def copy(source: SqliteFile, target: SqliteFile) -> None:
@@ -96,7 +101,7 @@ def plain_copies(path: Path) -> list[Path]:
     """The unencrypted databases beside this one, and in the working folder."""
     folders = {path.resolve().parent, Path.cwd()}
     found = []
-    for other in (other for folder in folders for other in folder.iterdir()):
+    for other in (other for folder in folders for other in folder.glob("*")):
         with suppress(OSError):
             if not other.name.startswith(f"{path.name}-") and other != path.resolve() and is_plain(other):
                 found.append(other)

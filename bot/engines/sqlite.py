@@ -28,7 +28,9 @@ _INDEXED_BEGINNING = 4  # the longest `prefix` of those indexes
 _TOO_MANY_WORDS = 50
 _MERGE_PAGES = 200
 _REST = 20  # so merges that are not urgent take up a twentieth of the time at most
-_PRAGMAS = "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -1000;"
+_PRAGMAS = (
+    "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -1000;"
+)
 
 
 class _Connection:

@@ -78,6 +78,7 @@ def prepare(path: Path, keys: Keys) -> SqliteFile:
     file = SqliteFile(path, keys.current)
     try:
         with FileLock(f"{path.resolve()}.upgrade.lock", timeout=PATIENCE, mode=0o600):
+            encryption.partial_of(path).unlink(missing_ok=True)  # which a kill may have left, and in plain
             if (found := encryption.as_it_is(path, keys)) != file:
                 encryption.convert(found, file.key)
             _upgrade(file)

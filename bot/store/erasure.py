@@ -66,7 +66,8 @@ async def delete_unanswered(sql: Sql, guild_id: int, member_id: int, turn_ids: C
 
 
 async def guilds(sql: Sql) -> list[int]:
-    rows = await sql.fetch("SELECT guild_id FROM conversations UNION SELECT guild_id FROM sources")
+    tables = ("conversations", "sources", "notes")
+    rows = await sql.fetch(" UNION ".join(f"SELECT guild_id FROM {table}" for table in tables))
     return [row["guild_id"] for row in rows if row["guild_id"] > 0]
 
 

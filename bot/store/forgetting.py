@@ -82,7 +82,7 @@ async def _erase_turn(sql: Sql, turn: Row) -> None:
     await leftovers.add_unfinished_posts(sql, turn_id)
     await sql.execute(
         """UPDATE turns SET erased = 1, delivered = 1, state = 'stopped', parts = '[]', notice = '', remarks = '[]',
-        lookups = '[]',
+        lookups = '[]', note_ids = '',
         asker_id = 0, asker_name = '', asker_roles = '', payer_id = 0, payer_roles = '' WHERE id = ?""",
         turn_id,
     )

@@ -53,7 +53,9 @@ async def words_to_look_up(sql: Sql, conversation: Conversation, turn: Turn) -> 
     asked = {row["id"]: row["text"] for row in await sql.fetch(query, conversation.id, turn.id)}
     before = await sql.fetch(
         f"""SELECT text FROM (
-            SELECT coalesce((SELECT max(text) FROM attachments WHERE message_id = m.id AND spoken = 1), text) AS text
+            SELECT coalesce(
+                (SELECT max(text) FROM attachments WHERE message_id = m.id AND spoken = 1 AND quote_id = 0), text
+            ) AS text
             FROM messages m WHERE conversation_id = ? AND turn_id > ? AND author_id = ? AND id < ?
             ORDER BY turn_id DESC, id DESC LIMIT 1) previous
         UNION ALL SELECT text FROM quotes WHERE message_id IN {marks(asked)} AND kind <> 'above'""",

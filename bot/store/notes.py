@@ -7,7 +7,7 @@ from dataclasses import fields
 from bot.domain.notes import Note
 from bot.domain.text import folded
 from bot.store import conversations, log_entries, parts
-from bot.store.database import Sql, insert, marks
+from bot.store.database import Sql, insert, marks, unpack_ids
 
 _COLUMNS = [field.name for field in fields(Note)]
 
@@ -24,7 +24,7 @@ async def of_member(sql: Sql, guild_id: int, member_id: int, *, with_hidden: boo
 
 
 async def remove(sql: Sql, guild_id: int, member_id: int, gone: Collection[Note]) -> None:
-    """From the record of every call that made one of them, too."""
+    """From the record of every call that made one of them too, and from the reasoning of every turn that had one."""
     await sql.execute(f"DELETE FROM notes WHERE id IN {marks(gone)}", *(note.id for note in gone))
     texts = {folded(note.text) for note in gone}
     query = "SELECT * FROM tool_calls WHERE guild_id = ? AND member_id = ? AND personal = 1 AND query <> ''"
@@ -37,10 +37,13 @@ async def remove(sql: Sql, guild_id: int, member_id: int, gone: Collection[Note]
             )
             await _erase_reasoning(sql, call["turn_id"])
             await log_entries.outdate(sql, call["turn_id"])
-            await conversations.revise(sql, call["conversation_id"], call["turn_id"])
+    for turn in await sql.fetch("SELECT id, note_ids FROM turns WHERE asker_id = ? AND note_ids <> ''", member_id):
+        if not unpack_ids(turn["note_ids"]).isdisjoint(note.id for note in gone):
+            await _erase_reasoning(sql, turn["id"])
 
 
 async def _erase_reasoning(sql: Sql, turn_id: int) -> None:
-    for turn in await sql.fetch("SELECT parts FROM turns WHERE id = ?", turn_id):
+    for turn in await sql.fetch("SELECT conversation_id, parts FROM turns WHERE id = ?", turn_id):
         kept = map(parts.without_provider_data, json.loads(turn["parts"]))
         await sql.execute("UPDATE turns SET parts = ? WHERE id = ?", parts.dump(kept), turn_id)
+        await conversations.revise(sql, turn["conversation_id"], turn_id)

@@ -59,14 +59,14 @@ async def remove(sql: Sql, source_id: int) -> None:
     await sql.execute("DELETE FROM sources WHERE id = ?", source_id)
 
 
-async def settle_owners(sql: Sql, configured: Sequence[KnowledgeSource]) -> None:
-    """Bring the owner's sources in line with the configuration."""
+async def settle_owners(sql: Sql, configured: Sequence[KnowledgeSource], *, prune: bool) -> None:
+    """Bring the owner's sources in line with the configuration. Only `prune` removes those that it does not name."""
     wanted = {source.name: source for source in configured}
     for stored in await of_guilds(sql, [OWNER]):
         source = wanted.get(stored.name)
         if source and (source.kind, source.location) == (stored.kind, stored.location):
             await change(sql, stored.id, link=wanted.pop(stored.name).link)
-        else:
+        elif source or prune:
             await remove(sql, stored.id)
     for source in wanted.values():
         await add(sql, source)

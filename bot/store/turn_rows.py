@@ -45,6 +45,7 @@ def progress(turn: Turn) -> Json:
         "usage": json.dumps({model: asdict(usage) for model, usage in turn.usage.items()}),
         "omitted": json.dumps(dict(turn.omitted)),
         "lookups": json.dumps([asdict(lookup) for lookup in turn.lookups], ensure_ascii=False),
+        "note_ids": pack_ids(turn.note_ids),
     }
 
 
@@ -70,6 +71,7 @@ def turn_in(row: Row, stored_parts: list[Json], calls: Mapping[int, ToolCall]) -
         hidden=bool(row["hidden"]),
         omitted={Omission(kind): until for kind, until in json.loads(row["omitted"]).items()},
         lookups=lookups_in(row),
+        note_ids=unpack_ids(row["note_ids"]),
     )
 
 

@@ -58,10 +58,10 @@ async def is_waiting(sql: Sql, conversation_id: int, member_id: int) -> bool:
 async def resume(sql: Sql, conversation_id: int) -> Turn | None:
     """The conversation's unfinished turn, counted as attempted once more."""
     rows = await sql.fetch(
-        "UPDATE turns SET attempts = attempts + 1 WHERE conversation_id = ? AND state = 'running' RETURNING *",
+        "UPDATE turns SET attempts = attempts + 1 WHERE conversation_id = ? AND state = 'running' RETURNING id",
         conversation_id,
     )
-    return (await from_rows(sql, rows, files=True))[0] if rows else None
+    return await get(sql, rows[0]["id"]) if rows else None
 
 
 async def last_question(sql: Sql, conversation_id: int, turn_id: int) -> tuple[int, Member] | None:

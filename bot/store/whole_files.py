@@ -8,6 +8,7 @@ from bot.domain.history import Conversation
 from bot.store.database import Row, Sql
 
 MAX_CHARACTERS = 25_000_000  # of one conversation; the oldest files give way
+_DROPPED = "'{}'"  # so that the text for models is not taken for the whole
 
 
 async def read(sql: Sql, conversation: Conversation, turn_id: int) -> dict[str, str]:
@@ -29,16 +30,17 @@ async def read(sql: Sql, conversation: Conversation, turn_id: int) -> dict[str, 
 
 async def make_room(sql: Sql, conversation_id: int) -> None:
     _, over = _within_the_limit(await _listed(sql, conversation_id))
-    query = "UPDATE attachments SET whole = '' WHERE message_id = ? AND position = ? AND whole <> ''"
+    query = f"UPDATE attachments SET whole = {_DROPPED} WHERE message_id = ? AND position = ? AND whole <> ''"
     await sql.execute_many(query, [(row["message_id"], row["position"]) for row in over])
 
 
 async def _listed(sql: Sql, conversation_id: int) -> Sequence[Row]:
     return await sql.fetch(
-        """SELECT message_id, position, name, turn_id,
+        f"""SELECT message_id, position, name, turn_id,
         CASE WHEN whole = '' THEN length(a.text) ELSE length(whole) END AS size
         FROM messages m JOIN attachments a ON a.message_id = m.id
-        WHERE conversation_id = ? AND spoken = 0 AND (whole <> '' OR (a.text <> '' AND left_out = 0))
+        WHERE conversation_id = ? AND spoken = 0 AND whole <> {_DROPPED}
+        AND (whole <> '' OR (a.text <> '' AND left_out = 0))
         ORDER BY message_id DESC, position LIMIT 1000""",
         conversation_id,
     )

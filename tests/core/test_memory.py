@@ -6,7 +6,9 @@ from dataclasses import replace
 import pytest
 
 from bot.domain.errors import Refusal
+from bot.domain.history import Opaque
 from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES
+from bot.domain.prompts import TextDelta
 from bot.domain.records import Action
 from rig.in_process import ALICE, BOB, CHANNEL, GUILD, new_thread
 from rig.script import Say, Tool
@@ -86,3 +88,26 @@ async def test_the_limits_are_named_to_the_model_and_to_the_member(chat):
     with pytest.raises(Refusal, match=f"{MAX_NOTES} notes"):
         await chat.core.memory.add(ALICE, chat.place, "one more")
     assert (await remember(chat)).state == "failed"
+
+
+@pytest.mark.both_engines
+async def test_reasoning_that_may_repeat_a_note_stays_with_its_member_and_goes_with_the_note(chat):
+    chat.start(tools=("remember",))
+    await chat.core.memory.add(ALICE, chat.place, NOTE)
+    chat.model.will(Opaque({"thought": f"She {NOTE}"}), TextDelta("Fine."))
+    await chat.ask()
+    await chat.ask(by=BOB)
+    await chat.ask()
+    assert ["thought" in repr(prompt.history).replace("thought_", "") for prompt in chat.model.prompts] == [
+        False,
+        False,
+        True,
+    ]
+    await chat.core.memory.remove(ALICE, await chat.core.memory.notes_of(ALICE))
+    assert NOTE not in repr(await chat.turns())
+
+
+async def test_notes_go_with_a_server_that_has_nothing_else(chat):
+    await chat.core.memory.add(ALICE, chat.place, NOTE)
+    await chat.core.eraser.leave_if(lambda guild_id: True)
+    assert await chat.core.memory.notes_of(ALICE) == []

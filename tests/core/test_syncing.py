@@ -9,13 +9,13 @@ import pytest
 from bot.core.knowledge import filing
 from bot.core.knowledge.keeper import Progress
 from bot.core.services import knowledge
-from bot.domain.errors import Refusal
-from bot.domain.knowledge import Chunk, KnowledgeSource, Page, SourceKind
+from bot.domain.errors import Refusal, RequestRefused
+from bot.domain.knowledge import Chunk, Embeddings, KnowledgeSource, Page, SourceKind
 from bot.domain.rules import Shards
 from bot.sources import sites
 from bot.store import transfer
 from rig.in_process import GUILD, MANAGER, MOD
-from rig.knowledge import handbook, html, serving_a_site
+from rig.knowledge import Topics, handbook, html, serving_a_site
 
 
 @pytest.fixture
@@ -52,7 +52,9 @@ async def test_only_what_has_changed_is_read_and_a_missing_folder_keeps_its_page
     _, stock = await synced(chat)
     assert "No such file" in stock.source.problem and await found(chat, "raku bicycles") == ["kiln.md", "parking.md"]
     chat.start()
-    await chat.core.keeper.settle()
+    await chat.core.keeper.settle()  # as a command does that is run without the bot's settings
+    assert await chat.db.read(transfer.count, "passages") == 2
+    await chat.core.keeper.settle(prune=True)
     assert await chat.db.read(transfer.count, "passages") == 0
 
 
@@ -175,3 +177,18 @@ async def test_a_servers_uploads_are_bounded_replaced_by_name_and_go_when_it_rem
         await add(MANAGER, *upload("c.md", "salt"))
     await chat.core.eraser.leave_if(lambda guild_id: guild_id == GUILD)
     assert await chat.db.read(transfer.count, "passages") == 0
+
+
+async def test_a_passage_that_is_too_long_for_the_model_is_embedded_by_its_beginning(chat, tmp_path):
+    class Strict(Topics):
+        async def embed(self, texts):
+            if max(map(len, texts)) > 300:
+                raise RequestRefused("The input is too large.")
+            return await super().embed(texts)
+
+    source = handbook(tmp_path)
+    Path(source.location, "kiln.md").write_text("Stoneware is dense. " * 40)
+    chat.start(collections=[source], embeddings=(Strict(), Embeddings("topics")))
+    await chat.core.keeper.settle()
+    await chat.core.keeper.embed((await synced(chat))[1].source)
+    assert "kiln.md" in await found(chat, "pottery")

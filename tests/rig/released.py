@@ -45,5 +45,3 @@ async def store_as_released(url, monkeypatch):
             older.setattr(engine, "pending_migrations", released)
         async with open_database(url) as db:
             await db.write(fill)
-
-

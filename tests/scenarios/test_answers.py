@@ -3,6 +3,7 @@
 import io
 import json
 
+import discord
 import pytest
 from openpyxl import Workbook
 
@@ -33,6 +34,11 @@ async def result_of(stage, thread, tool, **arguments):
 def voice(stage, words, seconds=2.5):
     file = stage.world.attach("voice-message.ogg", b"OggS" + words.encode(), "audio/ogg")
     return {"attachments": [file | {"duration_secs": seconds, "waveform": "AAAA"}], "flags": 1 << 13}
+
+
+def reply_to(message):
+    reference = {"message_id": message["id"], "channel_id": message["channel_id"]}
+    return {"type": 19, "message_reference": reference, "referenced_message": dict(message)}
 
 
 async def forget(stage, thread):
@@ -95,9 +101,7 @@ async def test_a_voice_message_is_heard_once_shown_stored_and_erased(stage):
     assert "when is the ferry" in request.text and "-# 🎙️ when is the ferry" in stage.shown(thread)
     await stage.stop()
     await stage.start()
-    reference = {"message_id": spoken["id"], "channel_id": thread["id"]}
-    reply = {"type": 19, "message_reference": reference, "referenced_message": dict(spoken)}
-    _, request = await stage.exchange(stage.alice, thread, "well?", **reply)
+    _, request = await stage.exchange(stage.alice, thread, "well?", **reply_to(spoken))
     assert "when is the ferry" in request.text and stage.backend.heard == ["when is the ferry"]
     await forget(stage, thread)
     assert not stage.files_holding("the ferry")
@@ -130,3 +134,14 @@ async def test_memory_is_private_and_a_removed_note_leaves_its_card_and_the_data
     await stage.until(lambda: not stage.card(thread, "Fedora"), "the card to change")
     await forget(stage, thread)
     assert not stage.files_holding("Fedora") and not stage.files_holding("oolong")
+
+
+async def test_a_card_that_is_written_as_text_is_not_quoted(stage):
+    stage.permit(stage.general, stage.world.bot, deny=discord.Permissions(embed_links=True).value)
+    configure(stage, agent='tools = ["remember"]')
+    await stage.start()
+    stage.backend.will(Tool("remember", '{"note": "Uses Fedora"}'))
+    thread = await stage.opened()
+    card = stage.replies(thread)[0]
+    _, request = await stage.exchange(stage.bob, thread, "what is this?", **reply_to(card))
+    assert "Fedora" in card["content"] and "[a tool call]" in request.text and "Fedora" not in request.text

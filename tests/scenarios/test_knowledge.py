@@ -188,3 +188,21 @@ async def test_a_providers_vectors_are_used_and_a_missing_model_leaves_the_words
     status, output = await stage.cli("knowledge", "sync")
     assert status == 1 and "tokenizer.json" in output
     assert "kiln.md" in (await stage.cli("knowledge", "search", "stoneware"))[1]
+
+
+@pytest.mark.embedded
+async def test_neither_a_renamed_tag_nor_a_suspension_costs_knowledge(stage, forum):
+    await add_message(stage, stage.say(stage.bob, stage.general, "Raku is quick."), "Raku")
+    await stage.slash(stage.mod, stage.general, "server suspend", member=stage.bob)
+    await stage.stop()
+    forum["available_tags"][1]["name"] = "Finito"
+    await stage.start()
+    await stage.ready()
+    hit = await found(stage, "raku crawls")
+    assert "off the rim" in hit and "quick" not in hit
+    assert "tag for solved posts is gone" in stage.answer(await stage.slash(stage.mod, stage.general, "knowledge list"))
+    await stage.slash(stage.mod, stage.general, "server unsuspend", member=stage.bob)
+    await stage.stop()
+    await stage.start()
+    await stage.ready()
+    assert "quick" in await found(stage, "raku")

@@ -67,7 +67,9 @@ async def test_its_history_buttons_and_commands_go_on_working(stage, release):
 
     current = dict(usages(stage.world.commands.values()))
     assert all(current[path][0] == kind and current[path][1] <= needed for path, (kind, needed) in released.items())
-    assert [path for path, (_, needed) in current.items() if needed and path not in released and path[:-1] in released] == []
+    assert [
+        path for path, (_, needed) in current.items() if needed and path not in released and path[:-1] in released
+    ] == []
 
 
 async def test_its_example_files_are_still_valid(stage, release):

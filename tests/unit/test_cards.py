@@ -122,13 +122,17 @@ def test_a_notice_shows_its_time_and_remarks_past_the_fourth_lose_only_their_rea
 
 
 def short_card(name, arguments, result):
-    return cards_post([ToolCall(1, name, "key", json.dumps(arguments), result, CallState.DONE)]).embeds[0]["description"]
+    return cards_post([ToolCall(1, name, "key", json.dumps(arguments), result, CallState.DONE)]).embeds[0][
+        "description"
+    ]
 
 
 def test_results_read_as_people_would_write_them():
     link = "• [Tides](<https://www.example.org/a>) · example.org"
     assert link in short_card("web_search", {"query": "q"}, "Tides\nhttps://www.example.org/a\nA long snippet")
-    assert link in short_card("find", {}, json.dumps({"hits": [{"title": "Tides", "url": "https://www.example.org/a"}]}))
+    assert link in short_card(
+        "find", {}, json.dumps({"hits": [{"title": "Tides", "url": "https://www.example.org/a"}]})
+    )
     assert short_card("list", {}, json.dumps({"items": list("abcde")})) == "• a\n• b\n• c\nand 2 more"
     assert short_card("python", {"code": "print(6 * 7)"}, "42") == "```py\nprint(6 * 7)\n```→ 42"
 

@@ -93,6 +93,7 @@ def test_files_as_people_save_them():
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
+        ("threadwise.toml", '[knowledge.wiki]\nurl = "https://me:pass@example.org"', "cannot hold a login"),
         ("threadwise.toml", AGENT + "modle = 1", "Did you mean `model`"),
         ("threadwise.toml", AGENT + "tools = 'calculator'", "a list in"),
         ("threadwise.toml", AGENT + "oops", "must be TOML"),

@@ -16,7 +16,7 @@ from bot.engines.urls import open_database
 from bot.store import facts
 from rig.released import store_as_released
 
-KEY, OTHER = Keys("it's a \"key\"; ключ"), Keys("another")
+KEY, OTHER = Keys('it\'s a "key"; ключ'), Keys("another")
 WORD = "vermilion"
 DYING = """
 import os, signal, sys
@@ -27,12 +27,12 @@ from bot.engines import sqlite_files
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)
 
-path, key, step = Path(sys.argv[1]), *sys.argv[2:]
+path, step, *keys = Path(sys.argv[1]), *sys.argv[2:]
 if step == "swapping":
     Path.replace = die
 elif step == "copying":
     os.fsync = die
-connection = sqlite_files.prepare(path, Keys(key)).connect()
+connection = sqlite_files.prepare(path, Keys(*keys)).connect()
 connection.execute("UPDATE facts SET value = value || ' red'")
 die()
 """
@@ -65,7 +65,8 @@ def readable_files(path, word=WORD):
 
 
 def die_while(step, path, keys):
-    assert subprocess.run([sys.executable, "-c", DYING, path, keys.current, step]).returncode == -signal.SIGKILL
+    command = [sys.executable, "-c", DYING, path, step, keys.current, keys.old]
+    assert subprocess.run(command).returncode == -signal.SIGKILL
 
 
 async def test_neither_the_file_nor_its_journal_nor_a_backup_can_be_read(path):
@@ -102,10 +103,19 @@ async def test_a_conversion_that_is_killed_is_done_again_with_what_was_in_the_jo
     assert await stored(path, KEY) == [f"{WORD} red"] and readable_files(path) == []
 
 
+async def test_a_decryption_that_is_killed_leaves_nothing_plain_after_the_next_start(path):
+    await store(path, KEY)
+    die_while("swapping", path, Keys(old=KEY.current))
+    assert readable_files(path)
+    assert await stored(path, KEY) == [WORD] and readable_files(path) == []
+
+
 async def test_it_is_not_converted_under_another_process(path):
     await store(path, Keys())
     script = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); print(*c.execute('SELECT 1 FROM facts')); input()"
-    with subprocess.Popen([sys.executable, "-uc", script, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+    with subprocess.Popen(
+        [sys.executable, "-uc", script, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as other:
         other.stdout.readline()
         with pytest.raises(StorageError, match="another process has it open"):
             await stored(path, KEY)

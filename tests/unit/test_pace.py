@@ -36,6 +36,7 @@ async def test_what_opens_the_valve(cause):
     if cause == "waiting for more":
         pace.release()
     elif cause == "about to edit":
+        await asyncio.sleep(0.02)
         await pace.catch_up()
     elif cause == "no longer text":
         pace.note_read(None)

@@ -1,4 +1,3 @@
-from rig.released import store_as_released
 import asyncio
 import json
 import os
@@ -34,7 +33,7 @@ from bot.domain.places import Pick
 from bot.domain.records import Action
 from bot.domain.rules import Shards
 from bot.domain.usage import Usage
-from bot.engines import common, postgres, sqlite_files
+from bot.engines import common, sqlite_files
 from bot.engines.urls import open_database
 from bot.store import (
     audit,
@@ -52,6 +51,7 @@ from bot.store import (
     turns,
     usage,
 )
+from rig.released import store_as_released
 
 ALICE, BOB = Member(1, "alice", frozenset({7})), Member(2, "bob")
 GUILD = 2 << 22

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass
 
 from cachetools import TTLCache
@@ -65,10 +65,14 @@ class Keeper:
         self._resting: TTLCache[tuple[int, str], bool] = TTLCache(10_000, _REST_SECONDS)
         self._embedding: asyncio.Task[None] | None = None
         self._first_reads = Locks()
+        self._has_looked = False
 
-    async def settle(self) -> None:
-        """Make the owner's sources those of the configuration."""
-        await self._db.write(sources.settle_owners, self._configured)
+    async def settle(self, *, prune: bool = False) -> None:
+        """Store the configured sources. Others may be those of a bot that runs with other settings."""
+        await self._db.write(sources.settle_owners, self._configured, prune=prune)
+
+    def is_in_use(self, source: KnowledgeSource) -> bool:
+        return source.guild_id != OWNER or any(own.name == source.name for own in self._configured)
 
     @property
     def is_without_vectors(self) -> bool:
@@ -92,8 +96,10 @@ class Keeper:
     async def _look(self, shards: Shards, started_at: int) -> bool:
         stored = await self._db.read(sources.everyones)
         owners = [source for source in stored if source.guild_id == OWNER]
-        if shards.serves(OWNER) and _places(owners) != _places(self._configured):
-            await self.settle()
+        is_first_look, self._has_looked = not self._has_looked, True
+        has_others = is_first_look and not all(map(self.is_in_use, owners))
+        if shards.serves(OWNER) and (has_others or not _places(owners) >= _places(self._configured)):
+            await self.settle(prune=is_first_look)
             return await self._look(shards, started_at)
         ours = {source.id: source for source in stored if shards.serves(source.guild_id)}
         for source in ours.values():
@@ -180,10 +186,12 @@ class Keeper:
         return self._first_reads[(source.guild_id, source.kind) if source.guild_id else source.id]
 
     async def _embed_all(self, among: Sequence[KnowledgeSource]) -> None:
-        with suppress(ProviderError):  # the next look tries again
-            for source in among:
-                if self.lacks_vectors(source):
-                    await self.embed(source)
+        for source in filter(self.lacks_vectors, among):
+            try:
+                await self.embed(source)
+            except ProviderError as error:  # the next look tries again
+                if error.transient:
+                    return
 
     async def _take_in(
         self,

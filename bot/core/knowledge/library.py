@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from bot.core.audiences import Audiences
 from bot.core.knowledge.keeper import Keeper
@@ -57,13 +58,15 @@ class Library:
         context = context[:_LONGEST_QUERY]
         await self._await_news(among)
         for may_refresh in (True, False):
-            scores = await self._rank(among, text, context, limit, patience)
+            # Those that are still stale after that must not take the places of others.
+            scores = await self._rank(among, text, context, limit if may_refresh else limit + _FUSED, patience)
             found = await self._db.read(passages.get, scores)
             stale = self._stale(among, found.values())
             if not (stale and may_refresh):
                 break
             await self._refresh(among, {(passage.source_id, passage.key) for passage in stale})
-        return [replace(found[n], score=score) for n, score in scores.items() if n in found and found[n] not in stale]
+        usable = (n for n in scores if n in found and found[n] not in stale)
+        return [replace(found[n], score=scores[n]) for n in islice(usable, limit)]
 
     async def fetch(self, among: Sequence[KnowledgeSource], ids: Collection[int]) -> dict[int, Passage]:
         """Those of these passages that are still there, and in these sources."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from cachetools import LRUCache
 
 from bot.core.tasks import Tasks
-from bot.domain.errors import ProviderError
+from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
 from bot.domain.knowledge import Embedder, Embeddings, KnowledgeSource
 from bot.store import sources, vectors
 from bot.store.database import Database
@@ -19,6 +19,7 @@ from bot.store.vectors import Vector
 log = logging.getLogger(__name__)
 
 _BATCH = 16
+_SHORTEST = 120  # characters to which a passage is cut
 _COMPARED = 300  # of the nearest by their signs
 _MOST_HELD = 400_000  # passages whose signs are in memory, at 150 bytes each
 _REST_SECONDS = 30  # after a failure
@@ -55,7 +56,7 @@ class Meaning:
         model = self._model
         last_id = 0
         while texts := await self._db.read(vectors.missing, source.id, model, after=last_id, limit=_BATCH):
-            found = await self._embed([self._settings.passage_prefix + text for text in texts.values()])
+            found = await self._embed_passages([self._settings.passage_prefix + text for text in texts.values()])
             if self._model != model:
                 return await self.complete(source_id, progress)
             await self._db.write(vectors.save, model, dict(zip(texts, found, strict=True)))
@@ -100,6 +101,15 @@ class Meaning:
             if 0 < len(signs) <= _MOST_HELD:
                 self._signs[key] = signs
         return signs
+
+    async def _embed_passages(self, texts: Sequence[str]) -> list[Vector]:
+        """Some servers refuse a text that is too long for their model, instead of cutting it."""
+        try:
+            return await self._embed(texts)
+        except (ContextOverflow, RequestRefused):
+            if (shorter := max(map(len, texts)) // 2) < _SHORTEST:
+                raise
+            return await self._embed_passages([text[:shorter] for text in texts])
 
     async def _embed(self, texts: Sequence[str]) -> list[Vector]:
         try:

@@ -97,7 +97,7 @@ class Budgets:
         payer = live.turn.payer
         may_use = Usage(input=agent.context_tokens)
         self._prices.prepare(agent, live.turn.model)
-        while True:
+        while not live.turn.calls:  # a turn that goes on after a restart has been let in before
             released = self._released
             status = await self.status(guild_id, payer)
             status.check()

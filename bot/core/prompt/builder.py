@@ -72,8 +72,8 @@ class PromptBuilder:
         about_the_asker = personal.newest_within(live.notes, budget / 5)
         entries = speakers.with_distinct_names(excerpts.without_repeats(entries), conversation.summary)
         entries = excerpts.within(entries, budget - prompt_size(base))
-        notes = [entry for entry in speakers.with_notes(conversation, entries, base.agent.name) if not entry.id]
-        fixed = prompt_size(base) + size(notes) + personal.size_of(about_the_asker, live.turn.asker)
+        asides = [entry for entry in speakers.with_asides(conversation, entries, base.agent.name) if not entry.id]
+        fixed = prompt_size(base) + size(asides) + personal.size_of(about_the_asker, live.turn.asker)
         past = [_if_it_fits(entry, base.agent.context_tokens - fixed) for entry in entries if turn_of(entry) != live.id]
         asked = [entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id]
         if not asked:
@@ -89,8 +89,8 @@ class PromptBuilder:
             conversation = await self._compact(live, base, conversation, past, budget, room, crowded)
         earlier = _view(conversation, past)
         kept = _squeeze(live, current, earlier, asked, question, budget - fixed)
-        noted = speakers.with_notes(conversation, kept, base.agent.name)
-        placed = personal.with_notes(material.ahead_of_their_questions(noted), about_the_asker, live.turn.asker)
+        explained = speakers.with_asides(conversation, kept, base.agent.name)
+        placed = personal.with_notes(material.ahead_of_their_questions(explained), about_the_asker, live.turn.asker)
         return replace(base, history=tuple(placed))
 
     async def _with_passages(
@@ -103,7 +103,7 @@ class PromptBuilder:
             return past, live.turn
         among = await self._library.open_to(agent, conversation.guild_id, conversation.channel_id)
         found = await self._library.fetch(among, ids)
-        lookups = tuple(own if own.query else material.within(own, found, room / 2) for own in live.turn.lookups)
+        lookups = material.within(live.turn.lookups, found, room)
         if lookups != live.turn.lookups:
             if not material.ids_in([replace(live.turn, lookups=lookups)]):
                 live.remark("This agent has no room for passages from the knowledge.")

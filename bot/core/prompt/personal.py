@@ -20,11 +20,11 @@ def size_of(notes: Sequence[Note], asker: Member) -> int:
 
 
 def without_other_notes(entry: Entry, usable: Sequence[Note]) -> Entry:
-    """A call whose note this turn may not have loses it, and its turn loses the reasoning that may repeat it."""
+    """A call whose note this turn may not have loses it, and a turn that knew such a note loses its reasoning."""
     if not isinstance(entry, Turn):
         return entry
     withheld = {call.id for call in entry.calls if call.personal} - {note.call_id for note in usable}
-    if not withheld:
+    if not withheld and entry.note_ids <= {note.id for note in usable}:
         return entry
 
     def blanked(part: Part) -> Part:

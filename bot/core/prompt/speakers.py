@@ -13,7 +13,7 @@ def day_of(snowflake: int) -> date:
     return datetime.fromtimestamp(time_of(snowflake), UTC).date()
 
 
-def with_notes(conversation: Conversation, entries: Sequence[Entry], own_agent: str) -> list[Entry]:
+def with_asides(conversation: Conversation, entries: Sequence[Entry], own_agent: str) -> list[Entry]:
     """With a note wherever a new day has begun, or another agent has taken over."""
     agents = {entry.id: entry.agent for entry in entries if isinstance(entry, Turn)}
     noted: list[Entry] = []

@@ -47,9 +47,15 @@ class History:
         """Whether a message that was found, as in a thread's past, may be shown to a model."""
         return await self._db.read(messages.readable, guild_id, author_id, message_id)
 
+    async def is_suspended(self, guild_id: int, author_id: int) -> bool:
+        return bool(await self._db.read(servers.suspension, guild_id, author_id))
+
     async def agent_of(self, post_id: int) -> str:
         """Who wrote this post of the bot's, if it shows a turn."""
         return await self._db.read(posts.agent_of, post_id)
+
+    async def shows_calls(self, post_id: int) -> bool:
+        return await self._db.read(posts.shows_calls, post_id)
 
     async def edit(self, edit: Edit) -> None:
         """Applies to the message and to every quote of it."""

@@ -54,7 +54,7 @@ class Lookups:
                 taken = [*given.values(), *(source.number for source in sources_of(live.turn))]
                 live.turn = replace(live.turn, lookups=(*lookups, Lookup(new, 1 + max(taken, default=0), query)))
                 if new:
-                    return Output("Passages were found.")  # each request puts them in the place of this
+                    return Output("Passages were found, but cannot be given.")  # unless a request puts them here
             return Output("Nothing was found beyond the passages that you have." if found else "Nothing was found.")
 
         return Tool(SEARCH_KNOWLEDGE, _DESCRIPTION, _SCHEMA, run, optional=True, quiet=True, reads_only=True)

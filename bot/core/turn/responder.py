@@ -126,8 +126,7 @@ class Responder:
         live.agent = agent
         if live.resumed:  # a kill may have come between a pause and the end of its replies
             check_not_paused(await self.db.read(servers.rules, place.guild_id), time_of(live.id))
-        if not live.turn.calls:
-            await self.budgets.reserve(live, agent)
+        await self.budgets.reserve(live, agent)
         if live.veiled and live.here.answers is not Answers.CITED:
             await veil.lift(self.db, live)
         await self.freshness.ensure(place)
@@ -140,6 +139,8 @@ class Responder:
     async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
         await self.freshness.ensure(live.conversation)
         live.notes = await self.notes.usable_in(live, base.agent)
+        if live.notes:
+            live.turn = replace(live.turn, note_ids=live.turn.note_ids | {note.id for note in live.notes})
         try:
             async with veil.lifted_by_a_citation(self.db, live):
                 ending = await self.rounds.ask(live, base)

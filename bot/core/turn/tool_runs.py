@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from weakref import WeakValueDictionary
 
 from bot.core.freshness import Freshness
 from bot.core.live import LiveTurn
@@ -12,7 +13,7 @@ from bot.core.masking import Masker
 from bot.core.outbox import Outbox
 from bot.core.policy.handovers import hand_over_tool
 from bot.core.policy.notes import Notes, remembers
-from bot.core.tasks import wait_at_most
+from bot.core.tasks import Locks, wait_at_most
 from bot.core.turn.lookups import Lookups
 from bot.core.turn.saving import Saver
 from bot.domain.agents import Agent, server_tool_name
@@ -41,6 +42,10 @@ class _NotRun(Exception):
         self.state = state
 
 
+class _Files(dict[str, str]):
+    """Unlike a plain dict, it can be held weakly."""
+
+
 class ToolRuns:
     """Offers a turn its tools, and checks, holds and runs the calls that the model makes."""
 
@@ -65,6 +70,8 @@ class ToolRuns:
         self._lookups = lookups
         self._notes = notes
         self._hand_over = hand_over_tool(outbox)
+        self._files_in_use: WeakValueDictionary[int, _Files] = WeakValueDictionary()
+        self._reading_files = Locks()
 
     async def equip(self, prompt: Prompt, live: LiveTurn) -> Prompt:
         """Offer the agent's tools and those of the place, except what the server denies."""
@@ -132,7 +139,7 @@ class ToolRuns:
         if arguments is None:
             raise ToolError("the arguments are not a valid JSON object.")
         await self._toolbox.check(offered[call.name], arguments)
-        if call.state is CallState.WAITING or (rule is Rule.ASK and call.state is CallState.RUNNING and not call.begun):
+        if call.state is CallState.WAITING or (rule is Rule.ASK and call.state is CallState.RUNNING):
             await self._await_approval(live, call_id, grantable=not matches(call.name, agent.approve))
         await self._freshness.ensure(live.conversation)  # the question may have been deleted meanwhile
         await self._rule(live, agent, call.name)  # and the rule tightened
@@ -201,5 +208,13 @@ class ToolRuns:
         """From stored values alone, because an approved call may run after a restart."""
         turn = live.turn
         thread = live.conversation
-        files = await self._db.read(whole_files.read, thread, turn.id) if tool.takes_files else {}
+        files = await self._files_of(live) if tool.takes_files else {}
         return TurnContext(turn.asker, turn.agent, turn.model, thread.guild_id, thread.channel_id, thread.id, files)
+
+    async def _files_of(self, live: LiveTurn) -> _Files:
+        """Calls that run at once share them, since they can be large."""
+        async with self._reading_files[live.id]:
+            if (files := self._files_in_use.get(live.id)) is None:
+                files = _Files(await self._db.read(whole_files.read, live.conversation, live.id))
+                self._files_in_use[live.id] = files
+            return files

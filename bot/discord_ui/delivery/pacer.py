@@ -54,7 +54,7 @@ class Pacer:
     def __init__(self, per_second: int) -> None:
         self._size = self._free = per_second
         self._spacing = 1.05 / per_second  # evenly spaced, so that a first text never finds the second used up
-        self._reserve = per_second // 25
+        self._reserve = per_second // 50  # for a first text
         self._next_at = 0.0
         self._waiters: list[_Waiter] = []  # in order
         self._ordered_at = 0.0

@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
 
@@ -120,6 +121,8 @@ class Redraws:
         turn = await self._db.read(turns.get, turn_id)
         hidden = turn is None or turn.hidden
         post_ids = (await self._db.read(posts.of_replies, [turn_id]))[turn_id]
+        if turn and turn.heard and post_ids and (await self._db.read(posts.parts_shown, turn_id))[post_ids[0]]:
+            turn = replace(turn, heard=())  # its post has been deleted
         renderer = Renderer(offers_help=await self._db.read(cases.buttons_on, channel_id) in post_ids)
         pages = [post for post in renderer.render(turn) if not post.call_ids] if turn and not hidden else []
         for post_id, page in zip(post_ids, chain(pages, repeat(_HIDDEN if hidden else Post("-# …"))), strict=False):

@@ -26,8 +26,8 @@ SLOW_UPLOAD = 3  # seconds, after which the other posts go ahead of it
 _TYPING_SECONDS = 8
 _MAX_SERIES = 30
 _FIRST_EDIT = 0.2
-_UNREAD = 0.3  # seconds for which text may lie unread between edits, and so how late a stream's end may be noticed
-_UNREAD_IN_A_BACKLOG = 0.95
+_UNREAD = 0.5  # seconds for which text may lie unread between edits, and so how late a stream's end may be noticed
+_UNREAD_IN_A_BACKLOG = 1.2
 _PLAIN = 0  # the type of a message that is neither a reply nor an answer to a command
 _BLANK = Post("-# …")
 _REFUSED = "-# Discord refused to show this part of the reply. `/export` has it."
@@ -71,7 +71,7 @@ class Writer:
         self._nonce_series = 0  # rises when posts have moved up, which outdates the nonces of their places
         self._in_doubt = live.resumed  # an earlier send may have arrived, with other content
         self._must_look = live.resumed and live.turn.state is not TurnState.REPLACED  # for that send's message
-        self._is_rewritten = live.resumed and live.running and not live.turn.calls
+        self._is_rewritten = live.resumed and live.running and not live.turn.calls  # so it owes its old posts nothing
         self._began = self._sent_at = time.monotonic()
         self._typing_at = 0.0
 
@@ -102,8 +102,7 @@ class Writer:
                 elif step is None:
                     await self._idle()
                 elif (wait := self._due(step) - time.monotonic()) > 0:
-                    self._live.pace.hold(_UNREAD)
-                    await wait_at_most(self._live.reshaped, wait)
+                    await self._let_text_collect(wait)
                 else:
                     await self._advance(await self._take_ticket())
                     backoff = Backoff()
@@ -112,7 +111,16 @@ class Writer:
                     raise
                 await asyncio.sleep(backoff.after(failure))
 
+    async def _let_text_collect(self, seconds: float) -> None:
+        self._live.pace.hold(_UNREAD_IN_A_BACKLOG if self._rest.pacer.waiting else _UNREAD)
+        await wait_at_most(self._live.reshaped, seconds)
+        await self._live.pace.catch_up()
+
     async def _idle(self) -> None:
+        until_the_next_edit = self._rest.window(self._channel_id, to_edit=True).even - time.monotonic()
+        if self._live.pace.is_holding_text and until_the_next_edit > 0:
+            await self._let_text_collect(until_the_next_edit)
+            return
         self._type()
         self._live.pace.release()
         await wait_at_most(self._live.changed, _TYPING_SECONDS if self._shown else IDLE_SECONDS)

@@ -13,6 +13,7 @@ from bot.discord_ui.hearing.wording import Wording
 from bot.discord_ui.people import guild_id_of, member_of
 from bot.domain.history import Attachment, Member, Message, Quote, QuoteKind
 
+_A_CALL = "[a tool call]"
 _SPOKEN = (
     discord.MessageType.default,
     discord.MessageType.reply,
@@ -69,7 +70,8 @@ class Reader:
             author = Member(
                 author.id, "you" if wrote_it in ("", admission.conversation.agent) else f'another agent, "{wrote_it}"'
             )
-            text = answer_in(source)
+            # Without Embed Links, cards are written as text.
+            text = _A_CALL if await self._history.shows_calls(source.id) else answer_in(source)
         else:
             await self.wording.learn_names_in(source)
             text = self.words_in(source, is_copy=bool(stored) and is_from_a_webhook(source))
@@ -87,4 +89,4 @@ class Reader:
 
 def answer_in(post: discord.Message) -> str:
     """Cards stay out of quotes, where a moderator could no longer hide them."""
-    return "\n".join(line for line in post.content.split("\n") if not line.startswith("-# ")).strip() or "[a tool call]"
+    return "\n".join(line for line in post.content.split("\n") if not line.startswith("-# ")).strip() or _A_CALL

@@ -25,6 +25,7 @@ _FILES_AT_ONCE = 4
 _FILE_SECONDS = 90  # for waiting, downloading and parsing
 _DOWNLOAD_SECONDS = 10  # in which one that has failed is tried again
 _SHOWN_MEDIA = 4  # pictures and files of one message's embeds and components
+_OF_UNKNOWN_LENGTH = 3_000_000  # bytes, which is about ten minutes of speech
 _AUDIO = (".ogg", ".oga", ".opus", ".mp3", ".m4a", ".wav", ".flac", ".aac", ".weba")
 
 
@@ -81,8 +82,11 @@ class Uploads:
         if upload.seconds > MAX_SECONDS:
             raise Unreadable(TOO_LONG)
         async with self._downloaded(upload, admission) as data:
-            if await files.seconds_of(self._parser, data) > MAX_SECONDS:
+            seconds = await files.seconds_of(self._parser, data)
+            if seconds > MAX_SECONDS:
                 raise Unreadable(TOO_LONG)
+            if not seconds and len(data) > _OF_UNKNOWN_LENGTH:
+                raise Unreadable(f"it is over {_OF_UNKNOWN_LENGTH // 10**6} MB, and does not say how long it is")
             return Recording(upload.name if upload.name.lower().endswith((*_AUDIO, ".mp4", ".webm")) else "", data)
 
     @asynccontextmanager

@@ -91,7 +91,7 @@ class Channels:
         read_at = new_id()
         message = await self._unless_gone(partial(channel.fetch_message, message_id))
         page = await self._finding(source, message, read_at, known, is_wanted=bool(only))
-        if isinstance(page, Page) and not page.authors:
+        if isinstance(page, Page) and page.version and not page.authors:
             raise SourceGone(page.problem)
         yield page
 

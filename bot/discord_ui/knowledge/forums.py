@@ -16,6 +16,7 @@ from bot.discord_ui.hearing.reader import is_from_a_person
 from bot.discord_ui.knowledge.pages import Pages
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.places import place_of
+from bot.domain.errors import SourceFailure
 from bot.domain.ids import new_id
 from bot.domain.knowledge import Finding, Kept, KnowledgeSource, Known, Page, StoredPage
 from bot.domain.rules import ServerRules
@@ -40,12 +41,15 @@ class Forum:
     async def read(self, known: Known, only: Collection[str]) -> AsyncGenerator[Finding, None]:
         tag = tags.solved_tag(self.channel, self.rules.at(place_of(self.channel).channel_ids))
         solved = await self.core.knowledge.solved_without_a_tag(self.source)
+        tag_is_gone = False
         async for post in self._named(only) if only else self._all():
             key = str(post.id)
             stored = known.get(key)
             version = f"{post.last_message_id} {post.message_count} {crc32(post.name.encode(errors='replace'))}"
             has_tag = tag is not None and tag.id in tags.tag_ids(post)
             is_solved = has_tag or post.id in solved
+            if tag is None and stored and stored.vouched_until and stored.version and not is_solved:
+                is_solved = tag_is_gone = True
             if stored and (stored.excluded or (is_solved and stored.version == version and not only)):
                 yield Kept(key)
             elif is_solved:
@@ -56,6 +60,8 @@ class Forum:
                 yield await self._filled(page, post, stored, is_vouched=was_there or by_staff)
             elif stored and stored.vouched_until:  # which is remembered, should it be solved again
                 yield Page(key, "", read_at=new_id())
+        if tag_is_gone and not only:
+            raise SourceFailure("its tag for solved posts is gone. Name the new one with /server channel")
 
     async def _filled(self, page: Page, post: discord.Thread, stored: StoredPage | None, *, is_vouched: bool) -> Page:
         said = await self._messages(post)

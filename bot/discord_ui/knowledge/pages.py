@@ -36,14 +36,16 @@ class Pages:
         words = (self.reader.wording.plain(_PERSON.sub("@someone", m.content), post.guild) for m in kept)
         authors = {m.id: m.author.id for m in kept} | ({post.id: post.owner_id} if has_title else {})
         page = await self._cut(page, post.name if has_title else "A solved post", "\n\n".join(filter(None, words)))
-        return replace(page, authors=tuple(authors.items()))
+        left_out = {m.author.id for m in said if is_from_a_person(m) and m.id not in authors}
+        return await self._noting_suspensions(replace(page, authors=tuple(authors.items())), post.guild.id, left_out)
 
     async def of_message(self, page: Page, guild_id: int, message: discord.Message, title: str = "") -> Page:
         """With its files."""
         author = await self.core.history.author_of(message.id)  # of a proxy's copy, the real member
         author_id = author.id if author else message.author.id
         if not await self._may_use(guild_id, author_id, message.id):
-            return replace(page, problem="I may not use what its author wrote")
+            page = replace(page, problem="I may not use what its author wrote")
+            return await self._noting_suspensions(page, guild_id, {author_id})
         await self.reader.wording.learn_names_in(message)
         text = answer_in(message) if message.author == self.client.user else self.reader.words_in(message)
         text = "" if text == NO_TEXT else text
@@ -69,6 +71,13 @@ class Pages:
         except Unreadable as reason:
             raise SourceFailure(str(reason)) from None
         return replace(page, title=cut.title, chunks=cut.chunks)
+
+    async def _noting_suspensions(self, page: Page, guild_id: int, left_out: set[int]) -> Page:
+        """A suspension passes, so such a page gets no version, and is read again at each sync."""
+        for author_id in left_out:
+            if await self.core.history.is_suspended(guild_id, author_id):
+                return replace(page, version="", problem="what a suspended member wrote is left out for now")
+        return page
 
     async def _may_use(self, guild_id: int, author_id: int, message_id: int) -> bool:
         return await self.core.history.may_read(guild_id, author_id, message_id)

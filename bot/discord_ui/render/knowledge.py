@@ -29,6 +29,8 @@ def stock_lines(stock: Stock) -> list[str]:
     lines = [f"{named(source)}: {counted(source.pages, 'page')}, {counted(source.passages, 'passage')}, {state}"]
     if source.guild_id == OWNER:  # whose paths and addresses are not a server's business
         lines[0] += " (the bot owner's)"
+        if stock.problems:
+            lines.append(f"⚠️ {counted(len(stock.problems), 'page')} could not be read in full.")
         return lines + ["⚠️ Its last sync failed, so it keeps its old pages."] * bool(source.problem)
     if source.problem:
         lines.append(f"⚠️ Its last sync failed, so it keeps its old pages: {inert(source.problem, 300)}.")
