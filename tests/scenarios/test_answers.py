@@ -66,6 +66,7 @@ async def test_tools_get_whole_files_after_a_restart_until_their_message_goes(st
     book.active.title = "May"
     book.active.append(["pots, glazed", 1234.5])
     book.active["B1"].number_format = "#,##0"
+    book.create_sheet("June").append(["jugs", 7])
     book.save(sheet := io.BytesIO())
     configure(stage, agent='tools = ["python"]')
     await stage.start()

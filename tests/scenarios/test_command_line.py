@@ -42,7 +42,7 @@ async def test_with_nothing_configured_the_demo_agent_runs_a_real_tool(stage):
 async def test_the_demo_agent_draws_a_chart_and_cites_a_page(stage):
     stage.env = {"DISCORD_TOKEN": ""}
     status, printed = await stage.cli("chat", typed="chart tea 3, coffee 9\nhow do I add knowledge?\n")
-    assert status == 0 and "chart.png" in printed and "coffee" in printed
+    assert status == 0 and "chart.png" in printed and "█ 9" in printed
     assert "the search is real" in printed and printed.count("[1]") >= 2
 
 

@@ -39,7 +39,7 @@ def test_the_example_env_needs_only_a_token_and_a_key():
     config = load_config()
     assert config.settings == Settings.of({}), "the commented lines show the defaults"
     assert config.agents["openai"].provider.kind == "openai-responses"
-    assert config.agents["openai"].tools == ("calculator", "python", "web_search", "web_fetch")
+    assert config.agents["openai"].tools == ("calculator", "python", "web_search", "web_fetch", "chart")
 
 
 @pytest.mark.parametrize(
