@@ -6,6 +6,7 @@ PYTHONPATH=tests python scripts/screenshots.py
 
 import asyncio
 import copy
+import io
 import json
 import shutil
 import tempfile
@@ -90,7 +91,7 @@ async def scenes(stage):
     thread = await stage.open_thread(stage.bob, "When is high tide at Whitby tomorrow?")
     await stage.button(thread, "Approve")
     await stage.quiet(3)
-    pictures["approval"] = ("high-tide", 1050, seen(thread))
+    pictures["approval"] = ("high-tide", 880, seen(thread))
 
     entry = stage.card(stage.mod_channel, "python")
     await stage.submit(stage.mod, await stage.press(stage.mod, entry, "Flag"), "Third failure today")
@@ -100,7 +101,7 @@ async def scenes(stage):
     stage.backend.will(Tool("web_search", "Whitby harbour tide table", "https://example.org", seconds=600))
     await stage.press(stage.mod, stage.with_button(thread, "Deny"), "Deny")
     await stage.quiet(3)
-    pictures["states"] = ("high-tide", 1130, seen(thread)[2:])
+    pictures["states"] = ("high-tide", 820, seen(thread)[2:])
 
     hits = await stage.slash(stage.mod, stage.mod_channel, "audit search", text="whitby")
     pictures["search"] = ("mod-log", 620, hits.messages)
@@ -126,7 +127,7 @@ async def forum_scenes(stage, forum):
     await stage.sees(post, "cone 6", 40)
     await stage.quiet()
     pictures = {
-        "cited": ("stoneware", 860, copy.deepcopy([stage.world.message(post["id"], post["id"]), *stage.replies(post)]))
+        "cited": ("stoneware", 900, copy.deepcopy([stage.world.message(post["id"], post["id"]), *stage.replies(post)]))
     }
 
     stage.backend.will(Say("The handbook does not say what error E4 means. Is the thermocouple plugged in?"))
@@ -136,7 +137,7 @@ async def forum_scenes(stage, forum):
     before = copy.deepcopy([stage.world.message(post["id"], post["id"]), answer])
     await stage.press(stage.bob, answer, "Ask a person")
     await stage.quiet()
-    return pictures | {"forum": ("kiln-shows-e4", 480, [*before, stage.replies(post)[-1]])}
+    return pictures | {"forum": ("kiln-shows-e4", 380, [*before, stage.replies(post)[-1]])}
 
 
 def wrap_code(message):
@@ -147,6 +148,15 @@ def wrap_code(message):
             for index in range(1, len(pieces), 2):
                 pieces[index] = "\n".join(textwrap.fill(line, 45) for line in pieces[index].split("\n"))
             field["value"] = "```".join(pieces)
+
+
+def with_files(stage, message, body):
+    if not message["attachments"]:
+        return {"json": body}
+    files = [discord.File(io.BytesIO(stage.world.files[own["id"]]), own["filename"]) for own in message["attachments"]]
+    body["attachments"] = [{"id": n, "filename": file.filename} for n, file in enumerate(files)]
+    uploads = [{"name": f"files[{n}]", "value": file.fp, "filename": file.filename} for n, file in enumerate(files)]
+    return {"files": files, "form": [{"name": "payload_json", "value": json.dumps(body)}, *uploads]}
 
 
 async def draw(stage, pictures):
@@ -165,14 +175,16 @@ async def draw(stage, pictures):
             for message in messages:
                 wrap_code(message)
                 body = json.dumps({key: message[key] for key in ("content", "embeds", "components")})
-                body = body.replace(stage.mention, client.user.mention)
+                body = body.replace(stage.mention, client.user.mention).replace(
+                    f"<@&{stage.helpers['id']}>", "@helpers"
+                )
                 for old, person in people.items():  # unlike Discord, the preview shows ids inside embeds
                     body = body.replace(f"<@{old}>", f"@{person.name}")
                 if person := people.get(message["author"]["id"]):
                     await person.send(channel, json.loads(body)["content"])
                 else:
                     route = Route("POST", "/channels/{channel_id}/messages", channel_id=channel.id)
-                    await client.http.request(route, json=json.loads(body))
+                    await client.http.request(route, **with_files(stage, message, json.loads(body)))
             viewer = people[stage.mod["id"]]
             view = {"layout": "channel", "width": 760, "height": height, "presentation_time": datetime.now(UTC)}
             async with env.preview(channel, viewers=[viewer], **view) as preview:

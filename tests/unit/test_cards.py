@@ -134,7 +134,7 @@ def test_results_read_as_people_would_write_them():
         "find", {}, json.dumps({"hits": [{"title": "Tides", "url": "https://www.example.org/a"}]})
     )
     assert short_card("list", {}, json.dumps({"items": list("abcde")})) == "• a\n• b\n• c\nand 2 more"
-    assert short_card("python", {"code": "print(6 * 7)"}, "42") == "```py\nprint(6 * 7)\n```→ 42"
+    assert short_card("python", {"code": "print(6 * 7)"}, "42") == "```py\nprint(6 * 7)\n```\n→ 42"
 
 
 @given(calls)

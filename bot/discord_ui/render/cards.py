@@ -82,7 +82,7 @@ def _short_card(call: ToolCall, room: int) -> Json:
     room = min(room, _GIST)
     query = query_gist(call, min(room // 3, 200))
     result = result_gist(call, room - weight(query)) if call.settled or call.result else ""
-    description = query + ("" if query.endswith("```") else "\n") + result
+    description = f"{query}\n{result}"
     return _frame(call) | ({"description": description.strip()} if description.strip() else {})
 
 

@@ -10,6 +10,7 @@ from bot.domain.calls import CallState, ToolCall
 from bot.domain.text import as_text, clean, json_object, json_value
 
 _LINES = 3
+_SEVERAL_ARGUMENTS = 90  # bytes
 _READ = 20_000  # characters
 _ADDRESS = re.compile(r"https?://[^\s`]+")
 _RUNS_CODE = re.compile(r"python|code|shell|bash|sql", re.IGNORECASE)
@@ -24,6 +25,8 @@ def query_gist(call: ToolCall, room: int) -> str:
     if code or (call.query.strip() and _RUNS_CODE.search(call.name)):
         language = "py" if "python" in call.name or "interpreter" in call.name else ""
         return code_block(code or call.query, room, lines=_LINES, mark=" …", language=language)
+    if len(arguments) > 1:
+        room = min(room, _SEVERAL_ARGUMENTS)
     words = " ".join(clean(_flat(arguments) if len(arguments) > 1 else call.query)[:room].split()).replace("`", "ˋ")
     return words and f"`{fit(words, room - 2)}`"
 
