@@ -55,13 +55,13 @@ async def is_waiting(sql: Sql, conversation_id: int, member_id: int) -> bool:
     return bool(await sql.fetch(query, conversation_id, member_id))
 
 
-async def resume(sql: Sql, conversation_id: int) -> Turn | None:
-    """The conversation's unfinished turn, counted as attempted once more."""
-    rows = await sql.fetch(
-        "UPDATE turns SET attempts = attempts + 1 WHERE conversation_id = ? AND state = 'running' RETURNING id",
-        conversation_id,
-    )
-    return await get(sql, rows[0]["id"]) if rows else None
+async def unfinished(sql: Sql, conversation_id: int) -> Turn | None:
+    row = await first(sql, "SELECT id FROM turns WHERE conversation_id = ? AND state = 'running'", conversation_id)
+    return await get(sql, row["id"]) if row else None
+
+
+async def count_attempt(sql: Sql, turn_id: int) -> None:
+    await sql.execute("UPDATE turns SET attempts = attempts + 1 WHERE id = ?", turn_id)
 
 
 async def last_question(sql: Sql, conversation_id: int, turn_id: int) -> tuple[int, Member] | None:

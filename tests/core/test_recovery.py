@@ -2,12 +2,14 @@
 
 import asyncio
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from bot.core.turn.resuming import MAX_ATTEMPTS
 from bot.domain.history import TurnState
 from bot.domain.prompts import CallDelta, CallResult, TextDelta
+from bot.domain.rules import Shards
 from bot.tools.functions import function_tool
 from rig.in_process import ALICE, BOB, MOD, until
 
@@ -118,3 +120,23 @@ async def test_a_response_in_which_the_provider_ran_a_tool_is_not_asked_for_agai
     await chat.restart()
     turn = await chat.answer()
     assert turn.state == "interrupted" and "provider" in str(turn.notice) and len(chat.model.prompts) == 1
+
+
+async def test_restarts_before_a_turn_could_ask_use_up_none_of_its_attempts(chat):
+    async def never(conversation):
+        waited.append(1)
+        await asyncio.Event().wait()
+
+    waited = []
+    chat.start()
+    chat.model.hold()
+    await chat.send("hi")
+    await until(lambda: chat.model.prompts)
+    for count in range(1, 2 * MAX_ATTEMPTS):
+        await chat.close()
+        chat.start()
+        chat.core.freshness.witness = SimpleNamespace(vouch_for=never)
+        await chat.core.dispatcher.recover(Shards())
+        await until(lambda count=count: len(waited) == count)
+    await chat.restart()
+    assert (await chat.answer()).text == "Fine."

@@ -191,7 +191,9 @@ class Chaos:
             posts = self._posts_after(thread, message, next(later, 1 << 63))
             text = "\n".join(post["content"] for post in posts)
             marks = re.findall(r"(?:begin|end)-\d+", text)
-            noticed = len(_endings(posts)) == 1 and button_of(posts[-1], "Retry") and len(set(marks)) == len(marks)
+            # In a forum, only the newest answer keeps its buttons.
+            may_retry = posts and (button_of(posts[-1], "Retry") or thread["parent_id"] == self.forum["id"])
+            noticed = len(_endings(posts)) == 1 and may_retry and "⚠️" in text and len(set(marks)) == len(marks)
             answered = len(_endings(posts)) == 1 and marks == [f"begin-{number}", f"end-{number}"]
             stale = any(button_of(post, label) for post in posts for label in ("Stop", "Approve"))
             self.tally["notices" if noticed else "answers"] += bool(noticed or answered)

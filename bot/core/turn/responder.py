@@ -28,7 +28,7 @@ from bot.domain.history import Activity, Break, Omission, Part, Text, Turn, Turn
 from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Cause, Ending, Prompt
-from bot.store import attachments, servers
+from bot.store import attachments, servers, turns
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -101,7 +101,10 @@ class Responder:
         base = await self.tools.equip(bare, live)
         was_veiled = live.veiled
         if live.resumed:
-            live.turn = taken_up(live.turn, [tool.name for tool in base.tools if tool.reads_only])
+            # Only now, or a run of quick restarts would use up the attempts of turns that never got to ask.
+            await self.db.write(turns.count_attempt, live.id)
+            attempt = replace(live.turn, attempts=live.turn.attempts + 1)
+            live.turn = taken_up(attempt, [tool.name for tool in base.tools if tool.reads_only])
         has_results = is_amid_a_round(live.turn)
         ending = None if has_results else await self._ask(live, base)
         while (due := _due(live.turn)) or has_results or (ending and ending.cause is Cause.PAUSE):

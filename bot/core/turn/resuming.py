@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.history import Break, Turn
 
-MAX_ATTEMPTS = 3  # and one more for each call, since a turn with calls has been getting on
+MAX_ATTEMPTS = 5  # and one more for each call, since a turn with calls has been getting on
 
 
 class Interrupted(Exception):

@@ -30,14 +30,17 @@ class Starts:
         if conversation.handover is not Handover.NONE:
             await turns.waive_all_but_calls(sql, conversation_id)
         here = await _rules_at(sql, conversation)
-        turn = await turns.resume(sql, conversation_id)
+        turn = await turns.unfinished(sql, conversation_id)
+        resumed = bool(turn and turn.attempts)
         if turn is None:
             question = await turns.next_question(sql, conversation_id)
             if question is None:
                 return None
             turn = await self._new_turn(sql, conversation, here, *question)
             await turns.add(sql, turn)
-        return LiveTurn(conversation, turn, here, resumed=turn.attempts > 1)
+        elif not resumed:  # a retry has stored it
+            await turns.count_attempt(sql, turn.id)
+        return LiveTurn(conversation, turn, here, resumed=resumed)
 
     async def supersede(self, sql: Sql, conversation_id: int, payer: Member, model: str, turn_id: int) -> LiveTurn:
         """Replace the last turn with a new one, and return what is left of the old."""
