@@ -88,7 +88,7 @@ async def _first_text(folder: Path, passages: int) -> tuple[float, float]:
             asked, seen = time.monotonic(), len(stage.world.revisions)
             _, request = await stage.exchange(person, thread, f"{stage.mention} {_words(QUESTION_WORDS)}")
             assert ("<passage>" in request.text) == bool(passages)
-            times.append(next(at for at, post in stage.world.revisions[seen:] if "Fine" in post["content"]) - asked)
+            times.append(next(at for at, post in stage.world.revisions[seen:] if "Answer" in post["content"]) - asked)
         return statistics.median(times), peak_megabytes(stage.processes[-1].pid)
 
 
