@@ -1,5 +1,6 @@
 """Knowledge that comes from Discord, and the commands around it."""
 
+import asyncio
 import json
 import os
 
@@ -15,6 +16,14 @@ TABLE = '[knowledge.handbook]\npath = "handbook"\nlink = "https://example.org/ha
 async def found(stage, text, where=None):
     await stage.quiet(0.3)
     return stage.answer(await stage.slash(stage.mod, where or stage.general, "knowledge search", text=text))
+
+
+async def found_in_time(stage, text, word):
+    """A new page is cut in the worker, which Discord does not see, so silence does not mean that it is stored."""
+    async with asyncio.timeout(15):
+        while word not in (hit := await found(stage, text)):
+            pass
+    return hit
 
 
 async def add_message(stage, message, title=""):
@@ -85,8 +94,7 @@ async def test_a_later_post_needs_a_helpers_word_is_told_once_and_can_be_removed
 async def test_the_solved_command_vouches_only_if_staff_use_it(stage, forum):
     for solver, title in ((stage.alice, "Crazing"), (stage.helper, "Shivering")):
         await stage.slash(solver, stage.post(stage.alice, forum, title, f"{title} is a matter of fit."), "solved")
-    hit = await found(stage, "fit")
-    assert "Shivering" in hit and "Crazing" not in hit
+    assert "Crazing" not in await found_in_time(stage, "fit", "Shivering")
     await stage.slash(stage.mod, stage.general, "knowledge remove", source="Shivering")
     stage.world.dispatch("THREAD_DELETE", stage.world.channels.pop(stage.old["id"]))
     assert "Nothing was found" in await found(stage, "fit crawls")
@@ -205,4 +213,4 @@ async def test_neither_a_renamed_tag_nor_a_suspension_costs_knowledge(stage, for
     await stage.stop()
     await stage.start()
     await stage.ready()
-    assert "quick" in await found(stage, "raku")
+    assert "Raku is quick" in await found_in_time(stage, "raku", "quick")
