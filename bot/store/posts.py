@@ -54,8 +54,3 @@ async def of_replies(sql: Sql, turn_ids: Collection[int]) -> defaultdict[int, li
     for row in rows:
         found[row["turn_id"]].append(row["id"])
     return found
-
-
-async def shows_calls(sql: Sql, post_id: int) -> bool:
-    query = "SELECT 1 FROM posts p JOIN tool_calls c ON c.turn_id = p.turn_id AND card_id = p.id WHERE p.id = ?"
-    return bool(await sql.fetch(query, post_id))

@@ -143,6 +143,12 @@ async def test_a_card_that_is_written_as_text_is_not_quoted(stage):
     await stage.start()
     stage.backend.will(Tool("remember", '{"note": "Uses Fedora"}'))
     thread = await stage.opened()
+    await stage.sees(thread, "Fine.")
     card = stage.replies(thread)[0]
-    _, request = await stage.exchange(stage.bob, thread, "what is this?", **reply_to(card))
-    assert "Fedora" in card["content"] and "[a tool call]" in request.text and "Fedora" not in request.text
+    assert "Fedora" in card["content"]
+    not_yet_stored = card | {"id": str(int(card["id"]) + 1)}
+    for post in (card, not_yet_stored):
+        _, request = await stage.exchange(stage.bob, thread, "what is this?", **reply_to(post))
+        assert "[a tool call]" in request.text and "Fedora" not in request.text
+    await stage.submit(stage.mod, await stage.on_message(stage.mod, "Add to knowledge", card), "A card")
+    assert "Uses Fedora" not in stage.answer(await stage.slash(stage.mod, thread, "knowledge search", text="fedora"))

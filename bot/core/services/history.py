@@ -54,9 +54,6 @@ class History:
         """Who wrote this post of the bot's, if it shows a turn."""
         return await self._db.read(posts.agent_of, post_id)
 
-    async def shows_calls(self, post_id: int) -> bool:
-        return await self._db.read(posts.shows_calls, post_id)
-
     async def edit(self, edit: Edit) -> None:
         """Applies to the message and to every quote of it."""
 

@@ -11,6 +11,7 @@ from bot.discord_ui.hearing.proxies import is_from_a_known_proxy, is_from_a_webh
 from bot.discord_ui.hearing.uploads import Uploads
 from bot.discord_ui.hearing.wording import Wording
 from bot.discord_ui.people import guild_id_of, member_of
+from bot.discord_ui.render.posts import CARDS_AS_TEXT
 from bot.domain.history import Attachment, Member, Message, Quote, QuoteKind
 
 _A_CALL = "[a tool call]"
@@ -70,8 +71,7 @@ class Reader:
             author = Member(
                 author.id, "you" if wrote_it in ("", admission.conversation.agent) else f'another agent, "{wrote_it}"'
             )
-            # Without Embed Links, cards are written as text.
-            text = _A_CALL if await self._history.shows_calls(source.id) else answer_in(source)
+            text = answer_in(source)
         else:
             await self.wording.learn_names_in(source)
             text = self.words_in(source, is_copy=bool(stored) and is_from_a_webhook(source))
@@ -89,4 +89,7 @@ class Reader:
 
 def answer_in(post: discord.Message) -> str:
     """Cards stay out of quotes, where a moderator could no longer hide them."""
-    return "\n".join(line for line in post.content.split("\n") if not line.startswith("-# ")).strip() or _A_CALL
+    lines = post.content.split("\n")
+    if CARDS_AS_TEXT in lines:
+        return _A_CALL
+    return "\n".join(line for line in lines if not line.startswith("-# ")).strip() or _A_CALL

@@ -13,6 +13,8 @@ MAX_CONTENT = 2000
 MAX_ROWS = 5
 MAX_OPTIONS = 25
 NO_ATTACH_FILES = "I lack the **Attach Files** permission"
+# Posts that are already out are known by this line, so its wording has to stay.
+CARDS_AS_TEXT = "-# Tool cards need the **Embed Links** permission, which I lack here."
 _SUPPRESS_EMBEDS = 1 << 2
 
 
@@ -153,5 +155,5 @@ def without_extras(post: Post, *, embeds: bool, files: bool) -> Post:
         texts = [embed.get("description", ""), *(field["value"] for field in embed.get("fields", ()))]
         body = "\n".join(re.sub(r"```\w*\n?", "", text).strip() for text in texts if text)
         lines.append(f"{fit(embed['title'], 60)}\n{code_block(body, room - 60)}")
-    lines.append("-# Tool cards need the **Embed Links** permission, which I lack here.")
+    lines.append(CARDS_AS_TEXT)
     return replace(post, content="\n".join(lines).strip(), embeds=())
