@@ -79,3 +79,26 @@ async def test_a_denied_call_never_runs(stage):
     await stage.press(stage.mod, await stage.button(thread, "Deny"), "Deny")
     await stage.sees(thread, "That is all.")
     assert strikes(stage) == 0
+
+
+async def test_a_reason_reaches_the_agent_and_leave_for_a_thread_is_one_members(stage):
+    await start_with_clock(stage)
+    await stage.slash(stage.mod, stage.general, "server tool", name="clock.strike", rule="ask")
+    thread = await stage.open_thread(stage.alice, "what time is it?")
+
+    async def answered(times):
+        await stage.until(lambda: stage.shown(thread).count("That is all.") == times, f"answer {times}")
+
+    form = await stage.press(stage.mod, await stage.button(thread, "Refuse with a reason"), "Refuse with a reason")
+    await stage.submit(stage.mod, form, "not at night {x}")
+    await answered(1)
+    assert strikes(stage) == 0 and "not at night {x}" in stage.backend.requests[-1].text
+    stage.say(stage.alice, thread, "and now?")
+    await stage.press(stage.mod, await stage.button(thread, "Allow in this thread"), "Allow in this thread")
+    await answered(2)
+    stage.say(stage.alice, thread, "once more")
+    await answered(3)
+    stage.say(stage.bob, thread, "me too")
+    await stage.button(thread, "Approve")
+    await stage.button(await stage.open_thread(stage.alice, "and here?"), "Approve")
+    assert strikes(stage) == 2

@@ -145,3 +145,17 @@ async def test_a_deleted_channels_rule_is_cleared_and_a_long_list_is_a_readable_
     assert (
         "as a file" in changes and "<t:" not in changes and re.search(r"\dZ member \d+ set the log.*#mod-log", changes)
     )
+
+
+async def test_a_member_is_erased_only_after_the_button_and_the_servers_costs_stay(stage):
+    configure(stage, agent="price = { input = 1000, output = 5000 }")  # 20 cents a reply
+    await stage.start()
+    await stage.opened("I keep axolotls")
+    await stage.opened("I keep bees", stage.bob)
+    asked = await stage.slash(stage.mod, stage.general, "server erase", member=stage.alice)
+    assert stage.files_holding("axolotl")
+    await stage.press(stage.mod, asked.messages[0], "Erase")
+    await stage.until(lambda: not stage.files_holding("axolotl"), "the erasure")
+    assert stage.files_holding("I keep bees")
+    assert "$0.40" in stage.answer(await stage.slash(stage.mod, stage.general, "audit costs"))
+    assert stage.alice["id"] in stage.answer(await stage.slash(stage.mod, stage.general, "audit changes"))

@@ -12,6 +12,7 @@ from bot.config.load import build_config, load_config
 from bot.config.settings import Settings
 from bot.discord_ui.commands.tree import COMMANDS
 from bot.domain.errors import SetupError
+from bot.domain.keys import Keys
 
 ROOT = Path(__file__).parents[2]
 AGENT = '[providers.p]\nkind = "openai"\nbase_url = "http://localhost/v1"\n[agents.a]\nprovider = "p"\nmodel = "m"\n'
@@ -40,6 +41,22 @@ def test_the_example_env_needs_only_a_token_and_a_key():
     assert config.settings == Settings.of({}), "the commented lines show the defaults"
     assert config.agents["openai"].provider.kind == "openai-responses"
     assert config.agents["openai"].tools == ("calculator", "python", "web_search", "web_fetch", "chart")
+
+
+def test_the_environment_alone_switches_voice_on_and_names_what_it_lacks():
+    write(".env", "TRANSCRIPTION_MODEL=whisper-1\nOPENAI_BASE_URL=http://localhost/v1\nOPENAI_MODEL=m")
+    transcription = load_config().transcription
+    assert (transcription.provider.name, transcription.model) == ("openai", "whisper-1")
+    write(".env", "TRANSCRIPTION_MODEL=whisper-1\nANTHROPIC_API_KEY=k")
+    with pytest.raises(SetupError, match="TRANSCRIPTION_MODEL needs OPENAI_API_KEY"):
+        load_config()
+
+
+def test_both_database_keys_are_read_and_masked():
+    new, old = "n" * 32, "o" * 32
+    write(".env", f"DATABASE_KEY={new}\nDATABASE_OLD_KEY={old}")
+    config = load_config()
+    assert config.settings.database_keys == Keys(new, old=old) and {new, old} <= set(config.secrets)
 
 
 @pytest.mark.parametrize(
