@@ -150,5 +150,6 @@ async def test_a_card_that_is_written_as_text_is_not_quoted(stage):
     for post in (card, not_yet_stored):
         _, request = await stage.exchange(stage.bob, thread, "what is this?", **reply_to(post))
         assert "[a tool call]" in request.text and "Fedora" not in request.text
-    await stage.submit(stage.mod, await stage.on_message(stage.mod, "Add to knowledge", card), "A card")
+    added = await stage.submit(stage.mod, await stage.on_message(stage.mod, "Add to knowledge", card), "A card")
+    assert "holds no text" in stage.answer(added)
     assert "Uses Fedora" not in stage.answer(await stage.slash(stage.mod, thread, "knowledge search", text="fedora"))

@@ -71,7 +71,7 @@ class Reader:
             author = Member(
                 author.id, "you" if wrote_it in ("", admission.conversation.agent) else f'another agent, "{wrote_it}"'
             )
-            text = answer_in(source)
+            text = answer_in(source) or _A_CALL
         else:
             await self.wording.learn_names_in(source)
             text = self.words_in(source, is_copy=bool(stored) and is_from_a_webhook(source))
@@ -91,5 +91,5 @@ def answer_in(post: discord.Message) -> str:
     """Cards stay out of quotes, where a moderator could no longer hide them."""
     lines = post.content.split("\n")
     if CARDS_AS_TEXT in lines:
-        return _A_CALL
-    return "\n".join(line for line in lines if not line.startswith("-# ")).strip() or _A_CALL
+        return ""
+    return "\n".join(line for line in lines if not line.startswith("-# ")).strip()
