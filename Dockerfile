@@ -4,7 +4,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY migrations migrations
 COPY bot bot
 RUN python -m venv /opt/threadwise \
-    && /opt/threadwise/bin/pip install --no-cache-dir -c constraints.txt ".[postgres,charts,encryption]"
+    && /opt/threadwise/bin/pip install --no-cache-dir -c constraints.txt ".[postgres,charts,encryption,webp]"
 
 FROM python:3.13-slim
 COPY --from=build /opt/threadwise /opt/threadwise

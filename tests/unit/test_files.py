@@ -1,4 +1,5 @@
 import io
+import os
 import subprocess
 import sys
 from datetime import date
@@ -149,14 +150,23 @@ def saved(picture, kind, **options):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
-@pytest.mark.parametrize(("mode", "kind"), [("RGB", "JPEG"), ("RGBA", "PNG")])
-def test_48_megapixels_are_read_within_512_mb(mode, kind):
+@pytest.mark.parametrize(
+    ("mode", "kind", "options"),
+    [
+        ("RGB", "JPEG", {}),
+        ("RGBA", "PNG", {"compress_level": 1}),
+        ("RGB", "WEBP", {"method": 0}),
+        ("RGBA", "WEBP", {"method": 0, "lossless": True, "quality": 0}),
+    ],
+)
+def test_48_megapixels_are_read_within_512_mb(mode, kind, options):
     import resource
 
     done = subprocess.run(
         [sys.executable, "-m", "worker", "image", str(LONGEST_SIDE)],
         cwd=Path(parser.__file__).parent,
-        input=saved(Image.new(mode, (8000, 6000), "teal"), kind, compress_level=1),
+        input=saved(Image.new(mode, (8000, 6000), "teal"), kind, **options),
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # as the bot starts it
         capture_output=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20)),
         check=True,
@@ -172,6 +182,20 @@ def test_a_photo_is_turned_upright_and_loses_its_metadata(kind):
     result = pictures.image(saved(photo, kind, exif=exif, comment="Camera"), 100)
     upright = Image.open(io.BytesIO(result)).convert("L")
     assert upright.size == (50, 100) and upright.getpixel((25, 10)) < 20 and b"Camera" not in result
+
+
+@pytest.mark.parametrize("frames", [1, 2])
+def test_a_large_webp_looks_the_same_as_a_small_one(frames, monkeypatch):
+    photo = Image.new("RGBA", (400, 200), (0, 0, 0, 0))
+    photo.paste("teal", (0, 0, 200, 200))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    later = [Image.new("RGBA", photo.size, "red")] * (frames - 1)
+    data = saved(photo, "WEBP", exif=exif, lossless=True, save_all=True, append_images=later)
+    as_small = pictures.image(data, 100)
+    monkeypatch.setattr(pictures, "_LARGE_WEBP", 1000)
+    assert pictures.image(data, 100) == as_small
+    assert Image.open(io.BytesIO(as_small)).size == (50, 100)
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])

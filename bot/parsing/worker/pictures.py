@@ -2,6 +2,7 @@
 
 import io
 import math
+from importlib.util import find_spec
 from typing import cast
 
 from PIL import ExifTags, Image, ImageOps
@@ -12,6 +13,7 @@ MAX_PIXELS = 60_000_000
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
 _PNG_BYTES = 500_000  # past this, a picture goes as a JPEG
 _STRIP = 16  # rows that are scaled at a time
+_LARGE_WEBP = 20_000_000  # pixels, of which Pillow's decoder takes 16 bytes each
 
 
 def image(data: bytes, longest_side: int) -> bytes:
@@ -20,6 +22,11 @@ def image(data: bytes, longest_side: int) -> bytes:
     original = _open(data)
     if original.width * original.height > MAX_PIXELS:
         raise Unreadable(f"it has more than {MAX_PIXELS // 10**6} megapixels")
+    if _is_large_still_webp(original) and find_spec("webp"):
+        metadata = original.info
+        del original  # its decoder has already reserved two copies
+        original = _webp_in_one_copy(data)
+        original.info = metadata
     picture = _scaled(original, longest_side)
     picture.getexif()[ExifTags.Base.Orientation] = original.getexif().get(ExifTags.Base.Orientation, 1)
     ImageOps.exif_transpose(picture, in_place=True)
@@ -40,6 +47,17 @@ def _open(data: bytes) -> Image.Image:
 
     register_heif_opener(thumbnails=False)
     return Image.open(io.BytesIO(data), formats=("AVIF", "HEIF"))
+
+
+def _is_large_still_webp(picture: Image.Image) -> bool:
+    is_still = not getattr(picture, "is_animated", False)
+    return picture.format == "WEBP" and is_still and picture.width * picture.height > _LARGE_WEBP
+
+
+def _webp_in_one_copy(data: bytes) -> Image.Image:
+    from webp import WebPData
+
+    return Image.fromarray(WebPData.from_buffer(data).decode())
 
 
 def _scaled(original: Image.Image, longest_side: int) -> Image.Image:
