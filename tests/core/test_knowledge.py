@@ -84,7 +84,7 @@ async def test_a_follow_up_is_looked_up_with_the_members_own_previous_question(c
     await chat.ask("I have stoneware")
     await chat.ask("I came with bicycles", by=BOB)
     await chat.ask("so how hot?")
-    assert "1222" in chat.model.read()[-2] and "bakery" not in chat.model.read()[-2]
+    assert "1222 degrees" in chat.model.read()[-2] and "bakery" not in chat.model.read()[-2]
 
 
 @pytest.mark.parametrize("dialect", ["openai", "responses", "anthropic", "assistive"])
@@ -111,7 +111,7 @@ async def test_what_leaves_the_knowledge_leaves_every_history(chat, book):
     await sync(chat)
     await chat.ask("and now?")
     read = repr(chat.model.prompts[-1].history)
-    assert "1240" in read and "1222" not in read and "bakery" not in read
+    assert "1240 degrees" in read and "1222 degrees" not in read and "bakery" not in read
     record = await chat.core.moderation.open(viewing(MOD), turn.id)
     assert [(own.query, own.passages) for own in record.looked_up] == [("", {1: None}), ("bicycles", {2: None})]
 
@@ -119,7 +119,7 @@ async def test_what_leaves_the_knowledge_leaves_every_history(chat, book):
 async def test_moderators_see_what_was_looked_up_but_the_log_does_not(chat, book):
     turn = await chat.ask("how hot for stoneware?")
     (looked_up,) = (await chat.core.moderation.open(viewing(MOD), turn.id)).looked_up
-    assert "1222" in looked_up.passages[1].text
+    assert "1222 degrees" in looked_up.passages[1].text
     assert (await chat.core.moderation.for_the_log(turn.id)).looked_up == ()
 
 
@@ -145,13 +145,13 @@ async def test_a_passage_cannot_end_its_frame_or_carry_a_secret(chat, book):
 async def test_an_agent_that_lists_none_or_is_holoworlds_gets_none(chat, book, settings):
     await chat.start_with_book(**{"dialect": "openai"} | settings)
     await chat.ask("how hot for stoneware?")
-    assert "1222" not in chat.last_request and "search_knowledge" not in chat.last_request
+    assert "1222 degrees" not in chat.last_request and "search_knowledge" not in chat.last_request
 
 
 async def test_a_server_can_deny_the_tool_and_keep_the_lookup(chat, book):
     await chat.core.servers.set_tool_rule(MOD, "search_knowledge", Rule.DENY)
     await chat.ask("how hot for stoneware?")
-    assert chat.model.prompts[0].tools == () and "1222" in chat.model.read()[0]
+    assert chat.model.prompts[0].tools == () and "1222 degrees" in chat.model.read()[0]
 
 
 async def test_a_search_that_has_to_be_approved_has_a_card(chat, book):

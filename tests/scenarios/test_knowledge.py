@@ -121,11 +121,11 @@ async def test_pins_and_messages_are_known_with_their_files_where_all_may_read_t
     configure(stage)
     await stage.start()
     await stage.slash(stage.mod, stage.general, "knowledge add", channel=rules)
-    secret = stage.say(stage.mod, stage.mod_channel, "The stoneware safe opens with 7391.")
+    secret = stage.say(stage.mod, stage.mod_channel, "The stoneware safe opens with marzipan.")
     assert "Added" in await add_message(stage, secret, "Safe")
     hit = await found(stage, "stoneware")
-    assert "1222" in hit and "gossip" not in hit and "7391" not in hit
-    assert "7391" in await found(stage, "stoneware", stage.mod_channel)
+    assert "1222 degrees" in hit and "gossip" not in hit and "marzipan" not in hit
+    assert "marzipan" in await found(stage, "stoneware", stage.mod_channel)
     pinned["pinned"] = False
     stage.world.dispatch("CHANNEL_PINS_UPDATE", {"guild_id": stage.guild.id, "channel_id": rules["id"]})
     stage.world.delete(secret)

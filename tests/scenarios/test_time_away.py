@@ -1,5 +1,6 @@
 """Edits and deletions that the bot did not hear."""
 
+import re
 import signal
 
 import pytest
@@ -134,7 +135,7 @@ async def test_an_approved_call_does_not_run_for_a_question_that_is_gone(stage):
     await stage.start()
     await stage.press(stage.mod, card, "Approve")
     await stage.sees(thread, "Stopped.")
-    assert "12321" not in stage.shown(thread) and len(stage.backend.requests) == 1
+    assert not re.search(r"\b12321\b", stage.shown(thread)) and len(stage.backend.requests) == 1
 
 
 @pytest.mark.parametrize("archived", [False, True])
