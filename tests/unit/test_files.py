@@ -14,7 +14,7 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase import cidfonts, pdfmetrics
 from reportlab.pdfgen.canvas import Canvas
 
-from bot.parsing import parser
+from bot.parsing import parser, resident
 from bot.parsing.files import MAX_TEXT, read_file
 from bot.parsing.worker import documents, pictures
 from bot.parsing.worker.reading import LONGEST_SIDE, MAX_SCANS
@@ -166,7 +166,7 @@ def test_48_megapixels_are_read_within_512_mb(mode, kind, options):
         [sys.executable, "-m", "worker", "image", str(LONGEST_SIDE)],
         cwd=Path(parser.__file__).parent,
         input=saved(Image.new(mode, (8000, 6000), "teal"), kind, **options),
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # as the bot starts it
+        env=os.environ | resident._ENVIRONMENT,
         capture_output=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20)),
         check=True,
@@ -182,6 +182,13 @@ def test_a_photo_is_turned_upright_and_loses_its_metadata(kind):
     result = pictures.image(saved(photo, kind, exif=exif, comment="Camera"), 100)
     upright = Image.open(io.BytesIO(result)).convert("L")
     assert upright.size == (50, 100) and upright.getpixel((25, 10)) < 20 and b"Camera" not in result
+
+
+def test_only_the_first_frame_of_a_gif_has_to_be_whole():
+    first = Image.new("RGB", (60, 60), "teal")
+    data = saved(first, "GIF", save_all=True, append_images=[Image.new("RGB", first.size, "red")])
+    second_frame = data.rindex(b",\0\0\0\0")
+    assert pictures.image(data[: second_frame + 3], 100) == pictures.image(data, 100)
 
 
 @pytest.mark.parametrize("frames", [1, 2])

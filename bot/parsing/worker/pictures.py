@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import cast
 
 from PIL import ExifTags, Image, ImageOps
+from PIL.WebPImagePlugin import WebPImageFile
 
 from . import Unreadable
 
@@ -13,7 +14,7 @@ MAX_PIXELS = 60_000_000
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
 _PNG_BYTES = 500_000  # past this, a picture goes as a JPEG
 _STRIP = 16  # rows that are scaled at a time
-_LARGE_WEBP = 20_000_000  # pixels, of which Pillow's decoder takes 16 bytes each
+_LARGE_WEBP = 20_000_000  # pixels. Pillow takes 16 bytes for each, so past this the `webp` extra is worth its import
 
 
 def image(data: bytes, longest_side: int) -> bytes:
@@ -50,8 +51,8 @@ def _open(data: bytes) -> Image.Image:
 
 
 def _is_large_still_webp(picture: Image.Image) -> bool:
-    is_still = not getattr(picture, "is_animated", False)
-    return picture.format == "WEBP" and is_still and picture.width * picture.height > _LARGE_WEBP
+    is_large = picture.width * picture.height > _LARGE_WEBP
+    return is_large and isinstance(picture, WebPImageFile) and not picture.is_animated
 
 
 def _webp_in_one_copy(data: bytes) -> Image.Image:
