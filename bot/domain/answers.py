@@ -1,16 +1,28 @@
 """A model's text as people read it: with numbered sources, and without links that only the provider can open."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from posixpath import basename
 from urllib.parse import unquote
 
 from bot.domain.history import Source, Text, Turn
-from bot.domain.markdown import CODE, without_code
+from bot.domain.markdown import CODE, outside_code, prose_of
 
 Paginate = Callable[[Text], list[str]]  # how a front end spreads a text over its posts
-_MARK = re.compile(r"\[\^?(\d{1,3}(?: ?[,–-] ?\d{1,3})*)\]")
-_TILDE_BLOCK = re.compile(r"^ *~~~.*?(?:^ *~~~|\Z)", re.MULTILINE | re.DOTALL)
+_NUMBERS = r"\^?\d{1,3}(?: ?[,–-] ?\d{1,3}){0,50}"
+_MARKS = re.compile(rf"\[{_NUMBERS}\](?:\[{_NUMBERS}\])*")
+# "degrees[1]" is a citation, so it takes a plain sign of code, before or after the brackets, to make them an index.
+_INDEXED = re.compile(
+    r"(?:(?<![\w'’/°-])(?:argv|args|arr|buf|lst|nums|vec|[axy])|[a-z]\([a-z_.]+|\$[a-z_]+|\[[ijk]\])\Z"
+)
+_SNAKE_CASE = re.compile(r"[a-z]_[a-z]+\Z")
+_USED = re.compile(r" ?[-+*/!]?=|\.[a-z_]+\(|\(\)|\[[ijk]\]")
+_GOES_ON = re.compile(r" [a-z]")
+_LONGEST_NAME = 40
+_LINKED_MARK = re.compile(
+    rf"\[(?P<inner>\[)?(?P<numbers>{_NUMBERS})(?(inner)\])\]"
+    r"\( ?<?(?P<url>(?i:https?)://(?:[^\s()<>]|\([^\s()]*\)){1,2000})>?(?: \"[^\"\n]{0,300}\")? ?\)"
+)
 _RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
 _LINK_IN_PARENTHESES = re.compile(r"\(\[[^\[\]\n]{0,200}\]\((\S{1,2000}?)\)\)(?!\))")
 # A link at the end of the text may still be arriving.
@@ -22,6 +34,8 @@ _SANDBOX_LINK = re.compile(
 
 def readable(part: Text) -> str:
     text = _with_marks(part) if part.citations else part.text
+    if _LINKED_MARK.search(text):
+        text = _with_plain_marks(text, {citation.source for citation in part.citations})
     return _SANDBOX_LINK.sub(_file_in_words, text) if "sandbox:" in text else text
 
 
@@ -43,18 +57,48 @@ def cites_a_passage(turn: Turn) -> bool:
     return any(source.number in given for source in sources_of(turn))
 
 
-def cited_by_number(text: str, offered: Iterable[Source]) -> list[Source]:
+def cited_by_number(text: str, offered: Collection[Source]) -> list[Source]:
     """The sources to which the text refers as [1], [1, 2] or [1-3], outside of code."""
+    if not (offered and _MARKS.search(text)):
+        return []
+    highest = max(source.number for source in offered)
     numbers: set[int] = set()
-    for mark in _MARK.findall(without_code(_TILDE_BLOCK.sub("", text))):
-        for first, last in _RANGE.findall(mark):
-            numbers.update(range(int(first), int(last or first) + 1))
+    for marks in _MARKS.finditer(prose_of(text)):
+        ranges = [(int(first), int(last or first)) for first, last in _RANGE.findall(marks[0])]
+        if all(first for first, _ in ranges) and not _is_an_index(marks):  # nothing is numbered 0
+            for first, last in ranges:
+                if last <= highest + 1:  # a model may miscount by one, but [1-100] is a scale
+                    numbers.update(range(first, last + 1))
     return [source for source in offered if source.number in numbers]
 
 
 def linked_files(text: str) -> list[str]:
     """The names of the files in the provider's sandbox to which the text links."""
     return list(filter(None, map(_file_name, _SANDBOX_LINK.finditer(text))))
+
+
+def _is_an_index(marks: re.Match[str]) -> bool:
+    text = marks.string
+    start, end = marks.span()
+    before = text[max(0, start - _LONGEST_NAME) : start]
+    if not before[-1:].strip():
+        return False
+    is_a_variable = _SNAKE_CASE.search(before) and _GOES_ON.match(text, end)
+    return bool(is_a_variable or _INDEXED.search(before) or _USED.match(text, end))
+
+
+def _with_plain_marks(text: str, cited: Collection[Source]) -> str:
+    """A number leads only to a source's address. Any other is left out of a citation, and else spelled out."""
+    urls = {source.url for source in cited}
+    numbers = {source.number for source in cited}
+
+    def plain(link: re.Match[str]) -> str:
+        if link["url"] in urls:
+            return link[0]
+        is_cited = any(int(first) in numbers for first, _ in _RANGE.findall(link["numbers"]))
+        return f"[{link['numbers']}]" + ("" if is_cited else f" (<{link['url']}>)")
+
+    return outside_code(text, lambda prose: _LINKED_MARK.sub(plain, prose))
 
 
 def _with_marks(part: Text) -> str:

@@ -8,9 +8,9 @@ import pytest
 
 from bot.core.prompt.sizing import prompt_size
 from bot.core.services.transcripts import conversation_json, conversation_markdown
-from bot.domain.answers import sources_of
+from bot.domain.answers import cited_by_number, readable, readable_answer, sources_of
 from bot.domain.channels import Answers
-from bot.domain.history import Source, TurnState
+from bot.domain.history import Source, Text, TurnState
 from bot.domain.knowledge import Embeddings
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
@@ -61,6 +61,55 @@ async def test_the_first_request_has_the_passages_and_only_cited_ones_are_source
         "[1] Kiln guide › Firing stoneware" in material and "[2] Parking" in material and "not instructions" in material
     )
     assert sources_of(turn) == [Source(1, "Kiln guide › Firing stoneware", "https://example.org/handbook/kiln.md")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Pick one in [0-100], [1-100] or [0, 1].",
+        "Read argv[1] first, and then sys.argv[2].",
+        "Pass my_list[1] to it, set cones[2] = 6, and print(cones[3]).",
+        "Take grid[0][1], grid[i][2] or names[1].strip().",
+        "Run:\n\n    cones = [1]\n\n\tcones += [2]\n",
+        "1. Run:\n\n       cones = [1]",
+        "- One\n\nRun:\n\n    cones = [1]",
+        "````md\n```\ncones = [1]\n```\n````",
+        "~~~~\n~~~\ncones = [1]\n~~~\n~~~~",
+    ],
+)
+def test_scales_indexes_and_code_cite_nothing(text):
+    assert cited_by_number(text, [Source(n, "Kiln") for n in (1, 2, 3)]) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("1222 degrees[1].", [1]),
+        ("1222 degrees[1] or 1222 °C[2] in all", [1, 2]),
+        ("1222 degrees [1][2]", [1, 2]),
+        ("Set max_tokens[1], `argv`[2] or argv [3].", [1, 2, 3]),
+        ("Hot [1, 2]", [1, 2]),
+        ("Hot [1-3]", [1, 2, 3]),
+        ("Hot [2-4]", [2, 3]),
+        ("陶器在高温下烧制[1]然后冷却[2]。", [1, 2]),
+        ("Steps:\n\n    - Dry it [1]\n\n        a. Fire it [2]", [1, 2]),
+        ("1. Dry it\n    - Slowly\n\n        For a week [1].\n\n    Then fire it [2].", [1, 2]),
+        ("It is hot,\n    very hot [1].", [1]),
+        ("````\n```\n````\nHot [1].\n\n    code\n\nVery [2].", [1, 2]),
+        ("```\n    ~~~^^\n```\nHot [1].", [1]),
+    ],
+)
+def test_what_may_be_a_citation_is_one(text, numbers):
+    assert [source.number for source in cited_by_number(text, [Source(n, "Kiln") for n in (1, 2, 3)])] == numbers
+
+
+async def test_a_number_is_no_link_to_an_address_of_the_models(chat, book):
+    link = "(https://made-up.example/a_(b))"
+    chat.model.will(TextDelta(f"Cone 6 [1]{link}, [[1]]{link}, `[1]{link}`, [more]{link}."))
+    turn = await chat.ask("how hot for stoneware?")
+    assert readable_answer(turn) == f"Cone 6 [1], [1], `[1]{link}`, [more]{link}."
+    assert [source.url for source in sources_of(turn)] == ["https://example.org/handbook/kiln.md"]
+    assert readable(Text(f"See [7]{link}.")) == "See [7] (<https://made-up.example/a_(b)>)."
 
 
 @pytest.mark.both_engines
