@@ -95,6 +95,7 @@ class Kept:
 
     key: str
     problem: str = ""
+    version: str = ""  # which it gets with a problem, and which must match none that can be read
 
 
 Finding = Page | Kept

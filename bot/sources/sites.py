@@ -114,12 +114,23 @@ class _Crawl:
             self._failures += isinstance(reason, NotFetched)
             if not self._has_begun or self._failures >= _FAILURES_IN_A_ROW:
                 raise SourceFailure(str(reason)) from None
-            finding = Kept(str(url), str(reason))
+            finding = self._unread(url, str(reason))
         page = finding if isinstance(finding, Page) else stored
         if finding and page:
             self._has_begun = True
             self._follow(page.links, follows=not page.version.startswith(_LISTING))
         return finding
+
+    def _unread(self, url: URL, reason: str) -> Kept:
+        """What is no sure sign that a page is gone leaves it as it is."""
+        if not self._was_a_page(url):
+            return Kept(str(url), reason)
+        is_listing = self._known[str(url)].version.startswith(_LISTING)
+        return Kept(str(url), f"{reason}, so it stays as it was last read", f"{_LISTING}\n\n" if is_listing else "")
+
+    def _was_a_page(self, url: URL) -> bool:
+        stored = self._known.get(str(url))
+        return bool(stored and (stored.announced or stored.links))
 
     async def _visit(self, url: URL, follows: bool) -> Finding | None:
         """None if there is no page at this address."""
@@ -129,14 +140,17 @@ class _Crawl:
         conditions = {"If-None-Match": etag, "If-Modified-Since": modified}
         response = await self._visitor.get(url, {name: value for name, value in conditions.items() if value})
         if response.headers.get("Location") and 300 <= response.status < 400:
-            return self._redirect(url, response.headers["Location"], follows)
+            return self._redirect(url, response, follows)
         if response.status == 429:
             raise SourceFailure("the site asks for fewer requests")
         if response.status not in (200, 304):
             reason = response.headers.get("why") or f"the site answered with status {response.status}"
             if response.status >= 500 or response.status == 408 or not self._has_begun:
                 raise NotFetched(reason)
-            return None if response.status in (404, 410) else Page(key, "", problem=reason)
+            if "why" in response.headers:
+                return Page(key, "", problem=reason)
+            # A closed part of a site is no failure, which would end the crawl before its open parts.
+            return None if response.status in (404, 410) else self._unread(url, reason)
         new_digest = hashlib.sha256(response.body).hexdigest() if response.status == 200 else digest
         if new_digest in self._digests:  # the same page under another address
             return None
@@ -159,20 +173,21 @@ class _Crawl:
         problem = f"{outside:,} of the pages that it lists are not under its address" if outside else ""
         return replace(page, links=tuple(map(str, inside)), problem=problem)
 
-    def _redirect(self, url: URL, location: str, follows: bool) -> Page | None:
+    def _redirect(self, url: URL, response: _Response, follows: bool) -> Finding | None:
         try:
-            target = normal(str(url.join(URL(location))))
+            target = normal(str(url.join(URL(response.headers["Location"]))))
         except ValueError:
             target = None
         if target and self._scope.holds(target) and (self._has_begun or len(self._seen) < _FAILURES_IN_A_ROW):
             if not self._has_begun and target in self._seen:
                 raise NotFetched("the page redirects too many times")
             self._follow([str(target)], follows=follows)
-            return None
+            has_moved = response.status in (301, 308) or not self._was_a_page(url)
+            return None if has_moved else self._unread(url, f"it leads to {target} for now")  # such as a login
         reason = f"it leads to {target or 'no address'}, which is not under it"
         if not self._has_begun:
             raise NotFetched(reason)
-        return Page(str(url), "", problem=reason)
+        return self._unread(url, reason)
 
     def _follow(self, links: Iterable[str], *, follows: bool) -> None:
         for url in map(URL, links):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from bot.domain.ids import LAST_ID, new_id
-from bot.domain.knowledge import Page, StoredPage
+from bot.domain.knowledge import Kept, Page, StoredPage
 from bot.store import passages
 from bot.store.database import Row, Sql, first, insert, marks
 from bot.store.passages import Indexed
@@ -41,10 +41,11 @@ async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed], 
     return bool(chunks) and not row["announced"]
 
 
-async def note_problem(sql: Sql, source_id: int, key: str, problem: str) -> None:
+async def note_problem(sql: Sql, source_id: int, page: Kept) -> None:
     """Its passages stay, and the next sync reads it again."""
-    row = await _row(sql, source_id, key)
-    await sql.execute("UPDATE pages SET problem = ?, version = '', due = 0 WHERE id = ?", problem, row["id"])
+    row = await _row(sql, source_id, page.key)
+    query = "UPDATE pages SET problem = ?, version = ?, due = 0 WHERE id = ?"
+    await sql.execute(query, page.problem, page.version, row["id"])
 
 
 async def mark_due(sql: Sql, source_id: int, key: str, *, vouched_until: int = 0) -> None:

@@ -5,20 +5,22 @@ import json
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 from bot.core.prompt.sizing import prompt_size
 from bot.core.services.transcripts import conversation_json, conversation_markdown
 from bot.domain.answers import cited_by_number, readable, readable_answer, sources_of
 from bot.domain.channels import Answers
 from bot.domain.history import Source, Text, TurnState
-from bot.domain.knowledge import Embeddings
+from bot.domain.knowledge import Embeddings, KnowledgeSource, SourceKind
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
+from bot.sources import sites
 from bot.store import transfer
 from rig.backend import API_KEY
 from rig.in_process import ALICE, BOB, MOD, until, viewing
-from rig.knowledge import KILN, Topics, handbook
+from rig.knowledge import KILN, Topics, handbook, html, serving_a_site
 from rig.script import Say, Tool
 
 
@@ -45,6 +47,11 @@ async def sync(chat):
 async def search(chat, text):
     hits = await chat.core.findings.search(await chat.core.knowledge.all_sources(), text, 5)
     return [hit.key for hit in hits]
+
+
+async def stock(chat):
+    (source,) = await chat.core.knowledge.all_sources()
+    return await chat.core.knowledge.stock_of(source)
 
 
 def searching(query):
@@ -282,3 +289,46 @@ async def test_the_words_answer_while_the_model_is_away_or_has_changed(chat, boo
     assert (await search(chat, "pottery"))[0] == "kiln.md"
     model.is_away = True
     assert await search(chat, "pottery bicycles") == ["parking.md"] and chat.core.keeper.is_without_vectors
+
+
+@pytest.mark.parametrize("answer", [401, 403, ("/login",), "a login for now"])
+async def test_a_site_loses_only_the_pages_that_are_surely_gone(chat, monkeypatch, answer):
+    monkeypatch.setattr(sites, "PAUSE", 0)
+    closed = [f"/docs/{number}" for number in range(12)]
+    async with serving_a_site() as site:
+        site.pages = {path: html(path, "Celadon") for path in (*closed, "/docs/gone", "/docs/secret", "/docs/last")}
+        site.pages["/docs/"] = html("Home", "Welcome", *site.pages)
+        chat.start(collections=[KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/docs/")])
+        await sync(chat)
+        site.pages |= dict.fromkeys(closed, answer) | {"/docs/gone": 410, "/docs/last": html("Last", "Raku")}
+        site.pages["/robots.txt"] = "User-agent: *\nDisallow: /docs/secret\n"
+        usual = site._response
+        site._response = lambda request, page: (
+            web.Response(status=302, headers={"Location": "/docs/login"})
+            if page == "a login for now"
+            else usual(request, page)
+        )
+        for _ in range(2):
+            await sync(chat)
+            now = await stock(chat)
+            assert now.source.pages == len(closed) + 2 and await search(chat, "raku") == [f"{site.url}/docs/last"]
+            assert all("stays as it was last read" in now.problems[site.url + path] for path in closed)
+        site.pages |= {path: html(path, "Celadon") for path in closed}
+        await sync(chat)
+        assert list((await stock(chat)).problems) == [f"{site.url}/docs/secret"]
+
+
+async def test_a_sitemap_that_is_closed_still_gives_its_pages_and_no_others(chat, monkeypatch):
+    monkeypatch.setattr(sites, "PAUSE", 0)
+    async with serving_a_site() as site:
+        site.pages = {
+            "/sitemap.xml": f"<sitemapindex><sitemap><loc>{site.url}/more.xml</loc></sitemap></sitemapindex>",
+            "/more.xml": f"<urlset><url><loc>{site.url}/a</loc></url></urlset>",
+            "/b": html("B", "Clay shrinks."),
+        }
+        chat.start(collections=[KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/sitemap.xml")])
+        for days in range(3):
+            site.pages["/a"] = html("A", f"Clay dries in {days} days.", "/b")
+            await sync(chat)
+            site.pages["/more.xml"] = 403
+            assert await search(chat, "clay") == [f"{site.url}/a"]

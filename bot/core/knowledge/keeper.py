@@ -222,7 +222,7 @@ class Keeper:
             await self._filing.file(source, finding, began_at)
             progress.read += 1
         elif finding.problem:
-            await self._db.write(pages.note_problem, source.id, finding.key, finding.problem)
+            await self._db.write(pages.note_problem, source.id, finding)
         else:
             progress.unchanged += 1
             if progress.unchanged % 500 == 0:
