@@ -100,10 +100,12 @@ def export(connection: sqlite3.Connection, target: SqliteFile) -> None:
 def plain_copies(path: Path) -> list[Path]:
     """The unencrypted databases beside this one, and in the working folder."""
     folders = {path.resolve().parent, Path.cwd()}
+    # Closing a file that SQLite has open would cancel its locks.
+    own = {Path(f"{path.resolve()}{ending}") for ending in ("", "-wal", "-shm", "-journal")}
     found = []
     for other in (other for folder in folders for other in folder.glob("*")):
         with suppress(OSError):
-            if not other.name.startswith(f"{path.name}-") and other != path.resolve() and is_plain(other):
+            if other not in own and is_plain(other):
                 found.append(other)
     return sorted(found)
 

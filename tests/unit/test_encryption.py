@@ -132,6 +132,15 @@ async def test_plain_copies_are_named_and_the_copy_before_an_upgrade_is_none(pat
     assert [record.args[0].name for record in caplog.records if "not encrypted" in record.msg] == ["backup.db"]
 
 
+async def test_a_plain_copy_is_named_although_its_name_begins_like_a_journals(path, caplog):
+    await store(path, KEY)
+    dated = path.with_name(f"{path.name}-2026-12-01")
+    with closing(sqlite3.connect(dated)) as backup:
+        backup.execute("CREATE TABLE old (words)")
+    await store(path, KEY)
+    assert [record.args[0].name for record in caplog.records if "not encrypted" in record.msg] == [dated.name]
+
+
 def test_postgres_refuses_a_key_that_it_would_not_use():
     with pytest.raises(SetupError, match="only SQLite"):
         open_database("postgresql://nobody@nowhere/none", None, KEY)
