@@ -137,6 +137,34 @@ async def test_memory_is_private_and_a_removed_note_leaves_its_card_and_the_data
     assert not stage.files_holding("Fedora") and not stage.files_holding("oolong")
 
 
+async def test_no_note_is_used_or_taken_while_the_server_denies_the_tool(stage):
+    configure(stage, agent='tools = ["remember"]')
+    await stage.start()
+    thread = await stage.opened()
+    await result_of(stage, thread, "remember", note="Uses Fedora")
+    await stage.slash(stage.alice, stage.general, "memory", add="Likes oolong")
+    await stage.slash(stage.mod, stage.general, "server tool", name="remember", rule="deny")
+    _, request = await stage.exchange(stage.alice, thread, "well?")
+    assert "Fedora" not in json.dumps(request.body) and "oolong" not in request.text
+    assert "never be used" in stage.answer(await stage.slash(stage.alice, stage.general, "memory", add="More"))
+    assert "none of them is used" in stage.answer(await stage.slash(stage.alice, stage.general, "memory"))
+    await stage.slash(stage.mod, stage.general, "server tool", name="remember", rule="allow")
+    assert "oolong" in (await stage.exchange(stage.alice, thread, "well?"))[1].text
+
+
+async def test_memory_says_that_a_note_from_a_deleted_channel_is_not_used(stage):
+    event = stage.world.add_channel(stage.guild, "event")
+    configure(stage, agent='tools = ["remember"]')
+    await stage.start()
+    await stage.slash(stage.alice, event, "memory", add="Uses Fedora")
+    assert "not used" not in stage.answer(await stage.slash(stage.alice, stage.general, "memory", add="Likes oolong"))
+    stage.world.dispatch("CHANNEL_DELETE", stage.world.channels.pop(event["id"]))
+    listed = stage.answer(await stage.slash(stage.alice, stage.general, "memory"))
+    assert ["Fedora" in line for line in listed.splitlines() if "not used" in line] == [True]
+    await stage.opened()
+    assert "oolong" in stage.backend.requests[-1].text and "Fedora" not in stage.backend.requests[-1].text
+
+
 async def test_a_card_that_is_written_as_text_is_not_quoted(stage):
     stage.permit(stage.general, stage.world.bot, deny=discord.Permissions(embed_links=True).value)
     configure(stage, agent='tools = ["remember"]')

@@ -8,9 +8,10 @@ from bot.domain.agents import Agent
 from bot.domain.errors import Refusal, ToolError
 from bot.domain.ids import new_id
 from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES, Note
+from bot.domain.rules import Rule, ServerRules
 from bot.domain.text import Json, clean, folded
 from bot.domain.tools import REMEMBER, Output, Tool, TurnContext
-from bot.store import notes, turns
+from bot.store import notes, servers, turns
 from bot.store.database import Database, Sql
 
 _DESCRIPTION = (
@@ -28,6 +29,11 @@ _SCHEMA = {
 def remembers(agent: Agent) -> bool:
     """Only by its very name, so that no pattern switches it on."""
     return REMEMBER in agent.tools
+
+
+def uses_notes(agent: Agent, rules: ServerRules) -> bool:
+    """A server that denies the tool has switched off the notes that it made, too."""
+    return remembers(agent) and rules.rule_for(REMEMBER, agent) is not Rule.DENY
 
 
 async def keep(sql: Sql, note: Note) -> None:
@@ -51,9 +57,9 @@ class Notes:
     _audiences: Audiences
 
     async def usable_in(self, live: LiveTurn, agent: Agent) -> tuple[Note, ...]:
-        if not remembers(agent):
-            return ()
         place = live.conversation
+        if not (remembers(agent) and uses_notes(agent, await self._db.read(servers.rules, place.guild_id))):
+            return ()
         found = await self._db.read(notes.of_member, place.guild_id, live.turn.asker.id, with_hidden=False)
         if place.guild_id <= 0:  # where there is no audience but the member
             return tuple(found)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from bot.core.masking import Masker
 from bot.core.policy.access import Access
 from bot.core.policy.agents import Agents
-from bot.core.policy.notes import keep, remembers
+from bot.core.policy.notes import keep, uses_notes
 from bot.domain.errors import Refusal
 from bot.domain.ids import new_id
 from bot.domain.notes import Note
 from bot.domain.places import Place
 from bot.domain.rules import Actor
 from bot.domain.text import folded
-from bot.store import notes
+from bot.store import notes, servers
 from bot.store.database import Database, Sql
 
 
@@ -27,10 +27,11 @@ class Memory:
     _masker: Masker
 
     async def is_on(self, guild_id: int) -> bool:
-        return any(map(remembers, (await self._agents.roster(guild_id)).agents.values()))
+        rules = await self._db.read(servers.rules, guild_id)
+        return any(uses_notes(agent, rules) for agent in (await self._agents.roster(guild_id)).agents.values())
 
-    async def notes_of(self, actor: Actor) -> list[Note]:
-        return await self._db.read(notes.of_member, actor.guild_id, actor.member.id)
+    async def notes_of(self, actor: Actor, *, with_hidden: bool = True) -> list[Note]:
+        return await self._db.read(notes.of_member, actor.guild_id, actor.member.id, with_hidden=with_hidden)
 
     async def add(self, actor: Actor, place: Place, text: str) -> None:
         await self._access.check(actor)

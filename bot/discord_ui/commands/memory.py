@@ -6,6 +6,7 @@ import discord
 from discord import app_commands
 from discord.app_commands import Choice, Range
 
+from bot.discord_ui import permissions
 from bot.discord_ui.commands.choices import meant, offer
 from bot.discord_ui.invocations import Invocation, invocation_of
 from bot.discord_ui.render.posts import MAX_CONTENT, Post, inert, width
@@ -13,6 +14,10 @@ from bot.domain.calls import File
 from bot.domain.errors import Refusal
 from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES, Note
 from bot.domain.text import clean, folded
+
+_WHERE_USED = (
+    "-# Only your own questions bring them, and one from a private place is used only there or in places like it."
+)
 
 
 async def _offer_notes(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
@@ -37,7 +42,7 @@ async def memory(
         invocation.frontend.redraws.look_now()
     if add:
         await service.add(invocation.actor, invocation.place, clean(add))
-    await invocation.reply(await _listed(invocation))
+    await invocation.reply(await _listed(invocation, interaction.guild))
 
 
 def _meant(notes: Sequence[Note], typed: str) -> Note:
@@ -52,17 +57,30 @@ def _meant(notes: Sequence[Note], typed: str) -> Note:
     return holding[0]
 
 
-async def _listed(invocation: Invocation) -> Post:
-    notes = await invocation.core.memory.notes_of(invocation.actor)
+async def _listed(invocation: Invocation, guild: discord.Guild | None) -> Post:
+    service = invocation.core.memory
+    notes = await service.notes_of(invocation.actor)
+    is_on = await service.is_on(invocation.actor.guild_id)
     if not notes:
-        is_on = await invocation.core.memory.is_on(invocation.actor.guild_id)
         return Post("You have no notes here." + ("" if is_on else " No agent here takes any."))
+    not_hidden = await service.notes_of(invocation.actor, with_hidden=False)
+    rows = [(n, note.text, _caveat(note, guild, is_hidden=note not in not_hidden)) for n, note in enumerate(notes, 1)]
     heading = f"**Your notes here ({len(notes)} of {MAX_NOTES}):**"
-    lines = [f"{number}. {inert(note.text, 2000)}" for number, note in enumerate(notes, 1)]
-    footer = (
-        "-# Only your own questions bring them, and one from a private place is used only there or in places like it."
-    )
+    lines = [f"{number}. {inert(words, 2000)}{caveat}" for number, words, caveat in rows]
+    footer = _WHERE_USED if is_on else "-# No agent here takes notes now, so none of them is used."
     if width(text := "\n".join([heading, *lines, footer])) <= MAX_CONTENT:
         return Post(text)
-    whole = "".join(f"{number}. {note.text}\n" for number, note in enumerate(notes, 1))
+    whole = "".join(f"{number}. {words}{caveat}\n" for number, words, caveat in rows)
     return Post(f"{heading}\n{footer}", files=(File("notes.txt", "text/plain", whole.encode()),))
+
+
+def _caveat(note: Note, guild: discord.Guild | None, *, is_hidden: bool) -> str:
+    """Nothing tells who could read a channel that is gone, so its notes are used nowhere."""
+    if is_hidden:
+        return " (not used: a moderator has hidden it)"
+    if guild is None:
+        return ""
+    channel = guild.get_channel(note.channel_id)
+    if channel is None or permissions.is_hidden(channel):
+        return " (not used: its channel is deleted, or hidden from me. Add it again to use it)"
+    return f" (used only in <#{note.thread_id}>)" if note.thread_id else ""
