@@ -1,10 +1,14 @@
 import io
+from itertools import pairwise
+from string import ascii_uppercase
 
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
 from bot.domain.errors import ToolError
 from bot.parsing.parser import Parser
+from bot.parsing.worker.charts import draw
 from bot.tools.chart import chart_tool, checked, in_words
 
 RAIN = {"kind": "bar", "title": "Rain", "labels": ["May", "June"], "series": [{"name": "mm", "values": [3, 9]}]}
@@ -50,3 +54,40 @@ def test_the_alt_text_has_the_figures_or_their_range():
     assert in_words(checked(with_values("3", 9.5))) == "Bar chart: Rain. mm: May 3, June 9.5"
     long = checked(with_values(*range(30), labels=list(range(1990, 2020))))
     assert in_words(long).endswith("30 values, lowest 0 (1990), highest 29 (2019)")
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Gives the figure of a chart with these labels."""
+    figures, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda *given, **how: (figures.append(given[0]), save(*given, **how)))
+
+    def figure_of(kind, labels):
+        draw(checked(with_values(*range(1, len(labels) + 1), kind=kind, labels=labels)))
+        return figures[-1]
+
+    return figure_of
+
+
+@pytest.mark.parametrize("kind", ["bar", "line"])
+@pytest.mark.parametrize("labels", [list(ascii_uppercase[:20]), [f"W{letter}" for letter in ascii_uppercase[:15]]])
+def test_every_label_is_shown_where_there_is_room(drawn, kind, labels):
+    (axes,) = drawn(kind, labels).axes
+    (names,) = [ticks for ticks in (axes.get_xticklabels(), axes.get_yticklabels()) if ticks[0].get_text() in labels]
+    assert [name.get_text() for name in names] == labels
+    boxes = [name.get_window_extent() for name in names if not name.get_rotation()]
+    assert not any(one.overlaps(other) for one, other in pairwise(boxes))
+
+
+def test_labels_that_are_shortened_still_differ(drawn):
+    labels = [f"Customer satisfaction survey, Q{n}" for n in (1, 2)]
+    labels += [f"Sales of glazed pots in the {side} of the country, in Q{n}" for side in "NS" for n in (1, 2)]
+    names = [text.get_text().rpartition(" (")[0] for text in drawn("pie", labels).legends[0].texts]
+    assert len(set(names)) == len(labels) and names[0].endswith("Q1") and max(map(len, names)) <= 30
+
+
+@pytest.mark.parametrize("years", [[2020, 2021, 2022], [2020]])
+def test_whole_numbers_get_whole_ticks(drawn, years):
+    (axes,) = drawn("scatter", years).axes
+    ticks = [tick.get_text() for tick in (*axes.get_xticklabels(), *axes.get_yticklabels())]
+    assert "2020" in ticks and not any("." in tick for tick in ticks)
