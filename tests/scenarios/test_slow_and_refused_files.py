@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+import math
+import time
 from types import SimpleNamespace
 
+import discord
 import pytest
 
-from bot.discord_ui.delivery import writer
+from bot.discord_ui.delivery import failures, writer
 from bot.parsing import files
 from rig.bodies import drawing, noise, output_text, response
 from rig.config import configure
@@ -29,6 +32,40 @@ def reading(monkeypatch):
 
     monkeypatch.setattr(files, "read_file", slowly)
     return state
+
+
+@pytest.fixture
+def cdn(monkeypatch):
+    """It fails for `down` seconds, on a clock that only the waits between tries move on."""
+    state, read = SimpleNamespace(down=0, waited=0), discord.Attachment.read
+
+    async def unless_down(file):
+        if state.waited < state.down:
+            raise discord.DiscordServerError(SimpleNamespace(status=503, reason="Unavailable"), "")
+        return await read(file)
+
+    async def skip(seconds):
+        state.waited += seconds
+        await asyncio.sleep(0)
+
+    monkeypatch.setattr(discord.Attachment, "read", unless_down)
+    monkeypatch.setattr(failures, "asyncio", SimpleNamespace(sleep=skip))
+    monkeypatch.setattr(failures, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + state.waited))
+    return state
+
+
+async def test_a_file_is_read_after_an_outage_of_two_minutes(bot, cdn):
+    thread = await bot.opened()
+    cdn.down = 120
+    assert "Alpha" in (await bot.exchange(bot.alice, thread, "read it", files=SECRET))[1].text
+
+
+async def test_files_that_never_come_are_named_and_share_one_long_wait(bot, cdn):
+    thread = await bot.opened()
+    cdn.down = math.inf
+    await bot.exchange(bot.alice, thread, "read them", files=SECRET * 4)
+    await bot.sees(thread, "could not be downloaded")
+    assert cdn.waited < 200
 
 
 async def test_the_bot_types_while_it_reads_and_an_edit_meanwhile_counts(bot, reading):

@@ -2,13 +2,14 @@
 
 import asyncio
 import posixpath
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 import discord
+from cachetools import TTLCache
 
 from bot.core.services.conversations import Admission
 from bot.core.services.speech import TOO_LONG
@@ -21,9 +22,11 @@ from bot.domain.speech import MAX_SECONDS, Recording
 from bot.parsing import files
 from bot.parsing.parser import Parser, Unreadable
 
+T = TypeVar("T")
 _FILES_AT_ONCE = 4
-_FILE_SECONDS = 90  # for waiting, downloading and parsing
-_DOWNLOAD_SECONDS = 10  # in which one that has failed is tried again
+_FILE_SECONDS = 90  # for one try: waiting, downloading and parsing
+_OUTAGE_SECONDS = 150  # in which a download that has failed in passing is tried again
+_BRIEF_SECONDS = 10  # instead, where an outage is not the likely cause
 _SHOWN_MEDIA = 4  # pictures and files of one message's embeds and components
 _OF_UNKNOWN_LENGTH = 3_000_000  # bytes, which is about ten minutes of speech
 _AUDIO = (".ogg", ".oga", ".opus", ".mp3", ".m4a", ".wav", ".flac", ".aac", ".weba")
@@ -41,6 +44,7 @@ class _Upload:
     download: Callable[[], Awaitable[bytes]]
     is_audio: bool = False
     seconds: float = 0
+    patience: float = _OUTAGE_SECONDS
 
 
 class Uploads:
@@ -52,6 +56,7 @@ class Uploads:
         self._parser = parser
         self._slots = asyncio.Semaphore(_FILES_AT_ONCE)
         self._members = Locks()
+        self._waited_in_vain: TTLCache[int, bool] = TTLCache(1000, _OUTAGE_SECONDS)  # members, for an earlier file
         self._for_tools = any(agent.tools for agent in core.agents.configured.agents.values())
 
     async def of(
@@ -75,13 +80,11 @@ class Uploads:
         return tuple(read)
 
     async def _document(self, upload: _Upload, admission: Admission) -> list[Attachment]:
-        async with self._downloaded(upload, admission) as data:
-            return await files.read_file(self._parser, upload.id, upload.name, data, for_tools=self._for_tools)
+        read = partial(files.read_file, self._parser, upload.id, upload.name, for_tools=self._for_tools)
+        return await self._download(upload, admission, read)
 
     async def _recording(self, upload: _Upload, admission: Admission) -> Recording:
-        if upload.seconds > MAX_SECONDS:
-            raise Unreadable(TOO_LONG)
-        async with self._downloaded(upload, admission) as data:
+        async def measure(data: bytes) -> Recording:
             seconds = await files.seconds_of(self._parser, data)
             if seconds > MAX_SECONDS:
                 raise Unreadable(TOO_LONG)
@@ -89,17 +92,29 @@ class Uploads:
                 raise Unreadable(f"it is over {_OF_UNKNOWN_LENGTH // 10**6} MB, and does not say how long it is")
             return Recording(upload.name if upload.name.lower().endswith((*_AUDIO, ".mp4", ".webm")) else "", data)
 
-    @asynccontextmanager
-    async def _downloaded(self, upload: _Upload, admission: Admission) -> AsyncIterator[bytes]:
-        if upload.size > files.MAX_BYTES:
-            raise Unreadable(files.TOO_LARGE)
-        try:
-            async with asyncio.timeout(_FILE_SECONDS), self._members[admission.actor.member.id], self._slots:
-                data = await persistently(upload.download, within=_DOWNLOAD_SECONDS)
+        if upload.seconds > MAX_SECONDS:
+            raise Unreadable(TOO_LONG)
+        return await self._download(upload, admission, measure)
+
+    async def _download(self, upload: _Upload, admission: Admission, read: Callable[[bytes], Awaitable[T]]) -> T:
+        """Between its tries, a file holds up no other."""
+
+        async def attempt() -> T:
+            async with asyncio.timeout(_FILE_SECONDS), self._members[member_id], self._slots:
+                data = await upload.download()
                 if len(data) > files.MAX_BYTES:
                     raise Unreadable(files.TOO_LARGE)
-                yield data
-        except (DiscordError, TimeoutError):
+                return await read(data)
+
+        if upload.size > files.MAX_BYTES:
+            raise Unreadable(files.TOO_LARGE)
+        member_id = admission.actor.member.id
+        patience = _BRIEF_SECONDS if member_id in self._waited_in_vain else upload.patience
+        try:
+            return await persistently(attempt, within=patience)
+        except DiscordError as failure:
+            if failure.transient and patience == _OUTAGE_SECONDS:
+                self._waited_in_vain[member_id] = True
             raise Unreadable("it could not be downloaded") from None
 
     def _in(self, message: discord.Message) -> Iterator[_Upload]:
@@ -111,8 +126,8 @@ class Uploads:
             names = {file.filename for file in shown.attachments}
             for url in list(dict.fromkeys(_media_in(shown)))[:_SHOWN_MEDIA]:
                 name = unquote(posixpath.basename(urlsplit(url).path)) or "picture"
-                if name not in names:
-                    yield _Upload(0, name, 0, partial(self._client.http.get_from_cdn, url))
+                if name not in names:  # it may be from another site, which can be down for good
+                    yield _Upload(0, name, 0, partial(self._client.http.get_from_cdn, url), patience=_BRIEF_SECONDS)
 
 
 def _media_in(shown: Shown) -> Iterator[str]:
