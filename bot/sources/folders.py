@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from bot.domain.errors import SourceFailure
-from bot.domain.knowledge import Finding, Kept, KnowledgeSource, Known
+from bot.domain.knowledge import Finding, Kept, KnowledgeSource, Known, Page
 from bot.domain.text import clean
 from bot.parsing.files import MAX_BYTES, read_page
 from bot.parsing.parser import Parser
@@ -16,9 +16,11 @@ from bot.parsing.parser import Parser
 
 async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:
     try:
-        files = await asyncio.to_thread(_files_in, Path(source.location))
+        files, skipped = await asyncio.to_thread(_files_in, Path(source.location))
     except OSError as error:
         raise SourceFailure(f"{error.filename}: {error.strerror}") from None
+    for key, why in skipped.items():
+        yield Kept(key) if key in known and known[key].version == why else Page(key, why, problem=why)
     for key, (path, stamp) in files.items():
         version = f"{stamp} {source.link}"
         if key in known and known[key].version == version:
@@ -40,25 +42,40 @@ def link_to(link: str, key: str) -> str:
     return link and f"{link.rstrip('/')}/{quote(key)}"
 
 
-def _files_in(root: Path) -> dict[str, tuple[str, str]]:
-    """By their paths within it. Hidden ones are left out, and so are links that lead out of it."""
+def _files_in(root: Path) -> tuple[dict[str, tuple[str, str]], dict[str, str]]:
+    """Its files, and why others are skipped, by their paths within it. Hidden ones are in neither."""
 
     def fail(error: OSError) -> None:
         raise error
 
     if root.is_file():
-        return {root.name: (str(root), _stamp(root))}
+        return {root.name: (str(root), _stamp(root))}, {}
     files = {}
+    skipped = {}
     inside = root.resolve()
     for folder, folders, names in os.walk(root, onerror=fail):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         within = Path(folder).relative_to(root)
-        for name in sorted(names):
+        for name in (*folders, *sorted(name for name in names if not name.startswith("."))):
             path = Path(folder, name)
-            is_ours = not name.startswith(".") and (not path.is_symlink() or path.resolve().is_relative_to(inside))
-            if is_ours and path.is_file():
-                files[clean((within / name).as_posix())] = (str(path), _stamp(path))
-    return files
+            key = clean((within / name).as_posix())
+            if path.is_symlink() and (why := _why_not_followed(path, inside)):
+                skipped[key] = why
+            elif path.is_file():
+                files[key] = (str(path), _stamp(path))
+    return files, skipped
+
+
+def _why_not_followed(link: Path, inside: Path) -> str:
+    """Empty too for a link to a folder that is read under its own name."""
+    target = Path(os.path.realpath(link))  # `resolve` raises for a loop
+    if not target.is_relative_to(inside):
+        return "it is a link that leads out of the folder"
+    if not link.exists():
+        return "it is a link that leads nowhere"
+    if target.is_dir() and any(name.startswith(".") for name in target.relative_to(inside).parts):
+        return "it is a link to a hidden folder"
+    return ""
 
 
 def _stamp(path: Path) -> str:

@@ -332,3 +332,21 @@ async def test_a_sitemap_that_is_closed_still_gives_its_pages_and_no_others(chat
             await sync(chat)
             site.pages["/more.xml"] = 403
             assert await search(chat, "clay") == [f"{site.url}/a"]
+
+
+async def test_a_link_that_is_not_followed_is_named(chat, book, tmp_path):
+    for folder in (tmp_path / "other", book / ".hidden", book / "deep"):
+        folder.mkdir()
+    (tmp_path / "other/raku.md").write_text("Raku is quick.")
+    (book / "kiln.md").unlink()
+    links = {"kiln.md": "../other/raku.md", "out": "../other", "loop": "loop", "torn.md": "no.md", "shy": ".hidden"}
+    for name, target in (links | {"same.md": "parking.md", "again": "deep", ".quiet": "../other"}).items():
+        (book / name).symlink_to(target)
+    for _ in range(2):
+        await sync(chat)
+        problems = (await stock(chat)).problems
+        assert set(problems) == set(links) and "out of the folder" in problems["out"]
+        assert sorted(await search(chat, "raku stoneware bicycles")) == ["parking.md", "same.md"]
+    (book / "out").unlink()
+    await sync(chat)
+    assert "out" not in (await stock(chat)).problems
