@@ -72,7 +72,7 @@ async def remove(sql: Sql, source_id: int, key: str, *, began_at: int = LAST_ID)
 async def exclude(sql: Sql, source_id: int, key: str) -> None:
     row = await _row(sql, source_id, key)
     await _empty(sql, source_id, row["id"])
-    await sql.execute("UPDATE pages SET excluded = 1, due = 0, problem = '' WHERE id = ?", row["id"])
+    await sql.execute("UPDATE pages SET excluded = 1, due = 0 WHERE id = ?", row["id"])
 
 
 async def holds(sql: Sql, message_id: int) -> bool:
@@ -107,7 +107,8 @@ async def problems(sql: Sql, source_id: int) -> dict[str, str]:
 async def _empty(sql: Sql, source_id: int, page_id: int) -> None:
     await passages.replace(sql, source_id, page_id, ())
     await sql.execute("DELETE FROM page_messages WHERE page_id = ?", page_id)
-    await sql.execute("UPDATE pages SET version = '', title = '', due = ? WHERE id = ?", new_id(), page_id)
+    query = "UPDATE pages SET version = '', title = '', problem = '', due = ? WHERE id = ?"  # a problem may name a file
+    await sql.execute(query, new_id(), page_id)
 
 
 async def _row(sql: Sql, source_id: int, key: str) -> Row:

@@ -6,6 +6,7 @@ import os
 
 import pytest
 
+from bot.discord_ui.knowledge import pages
 from rig.config import configure
 from rig.knowledge import KILN, handbook
 from rig.script import Say, Tool
@@ -88,6 +89,57 @@ async def test_a_later_post_needs_a_helpers_word_is_told_once_and_can_be_removed
     await stage.start()
     await stage.ready()
     assert "peak" not in await found(stage, "pinholes")
+
+
+@pytest.mark.embedded
+async def test_a_posts_files_are_known_until_they_are_taken_off_deleted_or_forgotten(stage, forum):
+    post = stage.post(stage.alice, forum, "Pinholes", "What about pinholes?")
+    stage.say(stage.bob, post, "", [("mine.txt", b"Sieve it twice.", None), ("walrus.png", b"\x89PNG", "image/png")])
+    edited = stage.say(stage.helper, post, "Here.", [("message.txt", b"Hold the peak longer.", "text/plain")])
+    deleted = stage.say(stage.helper, post, "", [("more.md", b"Apply it thinly.", None)])
+    tag_as_solved(stage, post)
+    await stage.sees(post, "can now answer from it")
+    hit = await found(stage, "pinholes")
+    assert all(word in hit for word in ("Sieve", "peak", "thinly"))
+    listed = stage.answer(await stage.slash(stage.mod, stage.general, "knowledge list"))
+    assert "walrus.png: it is a picture" in listed
+    edited["attachments"] = []
+    stage.amend(edited, "There.")
+    stage.world.delete(deleted)
+    await stage.press(stage.bob, (await stage.slash(stage.bob, stage.general, "forget")).messages[0], "Erase")
+    hit = await found_in_time(stage, "pinholes", "There.")
+    assert not any(word in hit for word in ("Sieve", "peak", "thinly"))
+    await stage.stop()
+    assert stage.files_holding("Sieve") == stage.files_holding("walrus") == []
+
+
+@pytest.mark.embedded
+async def test_what_is_not_read_of_a_posts_files_is_named(stage, forum, monkeypatch):
+    monkeypatch.setattr(pages, "MAX_POST_FILES", 3)
+    post = stage.post(stage.alice, forum, "Pinholes", "What about pinholes?")
+    log = "".join(f"Reading {number} of the kiln is fine.\n" for number in range(5000)) + "Walrus."
+    uploads = [("early.txt", b"Otter.", None), ("long.log", log.encode(), None), ("v.ogg", b"OggS", "audio/ogg")]
+    said = stage.say(stage.helper, post, "", [*uploads, ("lost.txt", b"Beaver.", None)])
+    del stage.world.files[said["attachments"][-1]["id"]]
+    tag_as_solved(stage, post)
+    await stage.sees(post, "can now answer from it")
+    assert "Reading 7" in await found(stage, "reading 7") and "Nothing" in await found(stage, "otter walrus beaver")
+    listed = stage.answer(await stage.slash(stage.mod, stage.general, "knowledge list"))
+    assert all(f"{name}: " in listed for name in ("early.txt", "long.log", "v.ogg", "lost.txt"))
+
+
+@pytest.mark.embedded
+async def test_a_voice_message_enters_with_the_words_that_were_heard_in_it(stage):
+    forum = stage.add_help_forum()
+    configure(stage, extra='[transcription]\nprovider = "openai"\nmodel = "tiny"')
+    await stage.start()
+    await stage.slash(stage.mod, stage.general, "server channel", channel=forum, helpers=stage.helpers)
+    await stage.slash(stage.mod, stage.general, "knowledge add", channel=forum)
+    post = stage.post(stage.alice, forum, "Pinholes", "What about pinholes?")
+    stage.say(stage.alice, post, stage.mention, [("v.ogg", b"OggSThey come with celadon", "audio/ogg")])
+    await stage.sees(post, "celadon")
+    await stage.slash(stage.mod, post, "solved")
+    await found_in_time(stage, "pinholes", "They come with celadon")
 
 
 @pytest.mark.embedded

@@ -17,7 +17,7 @@ from bot.domain.phrases import Phrase
 from bot.domain.places import Place
 from bot.domain.rules import Actor
 from bot.domain.text import one_line
-from bot.store import cases, changes, pages, servers, sources
+from bot.store import attachments, cases, changes, pages, servers, sources
 from bot.store.database import Database, Sql
 
 MAX_NAME = 200
@@ -95,6 +95,10 @@ class Knowledge:
 
     async def solved_without_a_tag(self, source: KnowledgeSource) -> set[int]:
         return await self._db.read(cases.solved_in, source.guild_id, source.channel_id)
+
+    async def words_of_recording(self, file_id: int) -> str:
+        """Empty unless it has been transcribed for a question."""
+        return await self._db.read(attachments.words_of, file_id)
 
     async def note_change(self, guild_id: int, message_id: int) -> None:
         """A message has been edited or deleted."""

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import discord
 
 from bot.core.wiring import Core
-from bot.discord_ui.delivery.failures import persistently
+from bot.discord_ui.delivery.failures import DiscordError, persistently
 from bot.discord_ui.hearing.reader import Reader, answer_in, is_from_a_person
 from bot.discord_ui.hearing.titles import title_for
+from bot.discord_ui.hearing.uploads import is_audio
 from bot.discord_ui.hearing.wording import NO_TEXT
 from bot.domain.errors import SourceFailure
 from bot.domain.history import Member, Message
@@ -17,7 +18,12 @@ from bot.domain.knowledge import SEPARATOR, Chunk, Page
 from bot.parsing import files
 from bot.parsing.parser import Parser, Unreadable
 
+# Any member can attach files to a post, and a few logs must not fill the server's knowledge.
+MAX_POST_FILES = 10
+MAX_FILE_PASSAGES = 50
+
 _PERSON = re.compile(r"<@!?\d+>")
+_TOO_MANY = f"it and any earlier files are left out, since only a post's last {MAX_POST_FILES} are read"
 
 
 @dataclass(frozen=True)
@@ -30,12 +36,14 @@ class Pages:
     parser: Parser
 
     async def of_post(self, page: Page, post: discord.Thread, said: Sequence[discord.Message]) -> Page:
-        """People's words only, and no names."""
+        """People's words and files only, and no names."""
         kept = [m for m in said if is_from_a_person(m) and await self._may_use(post.guild.id, m.author.id, m.id)]
         has_title = await self._may_use(post.guild.id, post.owner_id, post.id)
         words = (self.reader.wording.plain(_PERSON.sub("@someone", m.content), post.guild) for m in kept)
         authors = {m.id: m.author.id for m in kept} | ({post.id: post.owner_id} if has_title else {})
-        page = await self._cut(page, post.name if has_title else "A solved post", "\n\n".join(filter(None, words)))
+        title = post.name if has_title else "A solved post"
+        page = await self._cut(page, title, "\n\n".join(filter(None, words)))
+        page = await self._with_files_of_post(page, title, [file for m in kept for file in m.attachments])
         left_out = {m.author.id for m in said if is_from_a_person(m) and m.id not in authors}
         return await self._noting_suspensions(replace(page, authors=tuple(authors.items())), post.guild.id, left_out)
 
@@ -53,10 +61,7 @@ class Pages:
             title = title_for(Message(0, Member(0, ""), text), str) if text else "A message"
         page = await self._cut(page, title, text)
         for file in message.attachments:
-            read = await self.of_file(file)
-            chunks = (Chunk(f"{title}{SEPARATOR}{chunk.heading}", chunk.text) for chunk in read.chunks)
-            problems = filter(None, [page.problem, read.problem and f"{file.filename}: {read.problem}"])
-            page = replace(page, chunks=(*page.chunks, *chunks), problem="; ".join(problems))
+            page = _with_file(page, title, await self._attached(file))
         problem = page.problem or ("" if page.chunks else "it holds no text")
         return replace(page, authors=((message.id, author_id),), problem=problem)
 
@@ -64,6 +69,34 @@ class Pages:
         if file.size > files.MAX_BYTES:
             return Page(file.filename, "", problem=files.TOO_LARGE)
         return await files.read_page(self.parser, file.filename, await persistently(file.read, within=10))
+
+    async def _with_files_of_post(self, page: Page, title: str, attached: Sequence[discord.Attachment]) -> Page:
+        """The last come first, since the answer is likelier there."""
+        room = MAX_POST_FILES
+        for file in reversed(attached):
+            if not room:
+                return _with_file(page, title, Page(file.filename, "", problem=_TOO_MANY))
+            read = await self._attached(file)
+            room -= not _is_a_picture(file)
+            if len(read.chunks) > MAX_FILE_PASSAGES:
+                read = replace(read, chunks=read.chunks[:MAX_FILE_PASSAGES], problem="only its beginning was read")
+            page = _with_file(page, title, read)
+        return page
+
+    async def _attached(self, file: discord.Attachment) -> Page:
+        """A recording is not transcribed for this, since nobody would pay for it."""
+        if _is_a_picture(file):
+            return Page(file.filename, "", problem="it is a picture")
+        if is_audio(file):
+            if words := await self.core.knowledge.words_of_recording(file.id):
+                return await self._cut(Page(file.filename, ""), "A recording", words)
+            return Page(file.filename, "", problem="it is a recording that I have not listened to")
+        try:
+            return await self.of_file(file)
+        except DiscordError as failure:
+            if failure.transient:
+                raise
+            return Page(file.filename, "", problem="it could not be downloaded")
 
     async def _cut(self, page: Page, title: str, text: str) -> Page:
         try:
@@ -81,3 +114,14 @@ class Pages:
 
     async def _may_use(self, guild_id: int, author_id: int, message_id: int) -> bool:
         return await self.core.history.may_read(guild_id, author_id, message_id)
+
+
+def _is_a_picture(file: discord.Attachment) -> bool:
+    """As Discord has found, which saves the download."""
+    return bool(file.width) and (file.content_type or "").startswith("image/")
+
+
+def _with_file(page: Page, title: str, file: Page) -> Page:
+    chunks = (Chunk(f"{title}{SEPARATOR}{chunk.heading}", chunk.text) for chunk in file.chunks)
+    problems = filter(None, [page.problem, file.problem and f"{file.key}: {file.problem}"])
+    return replace(page, chunks=(*page.chunks, *chunks), problem="; ".join(problems))
