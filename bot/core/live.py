@@ -44,6 +44,7 @@ class LiveTurn:
         self.agent: Agent | None = None  # once it is being answered
         self.offered: tuple[Source, ...] = ()  # the passages in its latest request
         self.notes: tuple[Note, ...] = ()  # about its asker, as far as they may be used here
+        self.revision = conversation.revision  # of the history that its latest prompt was built from
         self.stopped = False
         self.why_stopped = Phrase("Stopped.")
         self.abandoned = False  # there is nowhere left to show it

@@ -117,7 +117,7 @@ def build_core(
 
     freshness = Freshness()
     outbox = Outbox(db)
-    requests = Requests(backend)
+    requests = Requests(backend, db)
     filing = Filing(db, outbox, masker)
     meaning = Meaning(db, *knowledge.embeddings, tasks) if knowledge.embeddings else None
     keeper = Keeper(db, knowledge.reader, filing, meaning, knowledge.collections, tasks)

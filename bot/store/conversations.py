@@ -101,9 +101,9 @@ async def revise(sql: Sql, conversation_id: int, turn_id: int) -> None:
         await erase_provider_summaries(sql, "conversation_id = ? AND id >= ?", conversation_id, turn_id)
 
 
-async def revised_since(sql: Sql, conversation: Conversation) -> bool:
+async def revised_since(sql: Sql, conversation_id: int, revision: int) -> bool:
     query = "SELECT 1 FROM conversations WHERE id = ? AND revision <> ?"
-    return bool(await sql.fetch(query, conversation.id, conversation.revision))
+    return bool(await sql.fetch(query, conversation_id, revision))
 
 
 async def erase_provider_summaries(sql: Sql, condition: str, *arguments: object) -> None:

@@ -146,7 +146,8 @@ async def usage_of(sql: Sql, turn_id: int) -> ByModel:
 async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: Sequence[ToolCall]) -> bool:
     """False if the turn was erased meanwhile, in which case nothing of it comes back."""
     stored = [parts.encode(part) for part in turn.parts]
-    if any(part.get("is_summary") for part in stored) and await conversations.revised_since(sql, conversation):
+    has_summary = any(part.get("is_summary") for part in stored)
+    if has_summary and await conversations.revised_since(sql, conversation.id, conversation.revision):
         stored = parts.without_summaries(stored)
     columns = turn_rows.progress(turn) | {"parts": parts.dump(stored)}
     changes = ", ".join(f"{column} = ?" for column in columns)

@@ -12,8 +12,10 @@ from bot.domain.history import Citation, Message, Quote, Source, Text, TurnState
 from bot.domain.ids import new_id
 from bot.domain.places import Intent
 from bot.domain.prompts import TextDelta
+from bot.domain.rules import Shards
 from bot.store import posts, transfer, turns
-from rig.in_process import ALICE, BOB
+from rig.in_process import ALICE, BOB, until
+from rig.script import Refuse
 
 
 async def on_show(chat, turn):
@@ -90,3 +92,25 @@ async def test_no_request_and_no_export_goes_ahead_of_the_witness(chat):
     assert (turn.state, str(turn.notice), chat.model.prompts) == (TurnState.FAILED, "Cannot tell.", [])
     with pytest.raises(Refusal):
         await chat.core.history.entries(chat.place.id, limit=10)
+
+
+async def test_a_request_that_waits_for_a_busy_provider_goes_without_what_is_deleted_meanwhile(chat):
+    chat.start("openai")
+    regretted = await chat.send("Alpha")
+    await chat.answer()
+    chat.backend.will(Refuse(429, retry_after=1))
+    await chat.send("go on", by=BOB)
+    await until(lambda: len(chat.backend.requests) == 2)
+    await chat.core.eraser.delete_message(regretted.id)
+    assert (await chat.answer()).state is TurnState.DONE
+    assert ["Alpha" in request.text for request in chat.backend.requests] == [True, True, False]
+
+
+async def test_a_deleted_messages_words_leave_the_indexes_at_the_next_pruning(chat, tmp_path):
+    chat.start()
+    regretted = await chat.send("marzipan")
+    await chat.answer()
+    await chat.core.eraser.delete_message(regretted.id)
+    await chat.core.eraser.prune(Shards(), 0)
+    files = list(tmp_path.rglob("*.db*"))
+    assert files and not any(b"marzipan" in file.read_bytes() for file in files)

@@ -10,9 +10,11 @@ from bot.core.live import LiveTurn
 from bot.core.model.turn_builder import TurnBuilder
 from bot.core.tasks import Locks
 from bot.domain.agents import Provider
-from bot.domain.errors import ProviderError
+from bot.domain.errors import ProviderError, Refusal
 from bot.domain.history import Activity
 from bot.domain.prompts import Backend, Prompt, UsageReport
+from bot.store import conversations
+from bot.store.database import Database
 
 log = logging.getLogger(__name__)
 BACKOFF = (0.5, 1.0, 2.0)
@@ -21,11 +23,16 @@ LONGEST_REQUEST = 3600  # queueing included; it also ends a stream that sends no
 Save = Callable[[], Awaitable[None]]
 
 
+class Outdated(Refusal):
+    """Something was edited or erased after the prompt was built, so it has not been sent."""
+
+
 class Requests:
     """The only caller of the Backend during a turn."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, db: Database) -> None:
         self.queued = 0
+        self._db = db
         self._backend = backend
         self._slots: dict[str, asyncio.Semaphore] = {}
         self._in_line = Locks()
@@ -43,8 +50,10 @@ class Requests:
     async def is_accepted(self, live: LiveTurn, prompt: Prompt) -> bool:
         """Send the request, and hang up at the first sign of an answer."""
         try:
-            async with self._in_time(live, prompt.agent.provider), aclosing(self._backend.stream(prompt)) as events:
-                return await anext(events, None) is not None
+            async with self._in_time(live, prompt.agent.provider):
+                await self._check_current(live)
+                async with aclosing(self._backend.stream(prompt)) as events:
+                    return await anext(events, None) is not None
         except ProviderError:
             return False
 
@@ -54,6 +63,7 @@ class Requests:
         """A request is repeated only if it has produced nothing."""
         for backoff in (*BACKOFF, None):
             produced = False
+            await self._check_current(live)
             builder.meter.sent()
             try:
                 async with aclosing(self._backend.stream(prompt, live.pace.note_read)) as events:
@@ -71,6 +81,11 @@ class Requests:
                 delay = max(error.retry_after or 0, backoff * random.uniform(0.6, 0.9))
                 log.info("%s is busy or unreachable. Trying again in %.1f s.", prompt.agent.provider.name, delay)
                 await asyncio.sleep(delay)
+
+    async def _check_current(self, live: LiveTurn) -> None:
+        """A prompt may have waited for a slot, a summary or a provider that was busy."""
+        if await self._db.read(conversations.revised_since, live.conversation.id, live.revision):
+            raise Outdated("This thread's messages kept changing while I waited to ask the model.")
 
     @asynccontextmanager
     async def _in_time(self, live: LiveTurn, provider: Provider) -> AsyncIterator[None]:

@@ -64,6 +64,7 @@ class PromptBuilder:
     async def fit(self, live: LiveTurn, base: Prompt, budget: int) -> Prompt:
         """Add the history to a prompt, within `budget` tokens if the question itself allows."""
         conversation, entries = await self._db.read(_load, live, base.agent)
+        live.revision = conversation.revision
         crowded = sum(isinstance(entry, Message) for entry in entries) >= MAX_MESSAGES
         omitted = omissions.learned(entries, live.turn)
         base = omissions.lessened(base, omitted)

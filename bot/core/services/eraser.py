@@ -29,6 +29,7 @@ class Eraser:
         self._access = access
         self._dispatcher = dispatcher
         self._discarded: TTLCache[int, bool] = TTLCache(10_000, 3600)
+        self._has_deleted = False  # since the last pruning. Scrubbing after each message would cost too much
 
     @contextmanager
     def discarding(self, post_id: int) -> Iterator[None]:
@@ -51,6 +52,7 @@ class Eraser:
                 live.deleted_posts.add(message_id)
                 await self._dispatcher.stop(live)  # or its last save would bring the text back
         upset_turn = await self._db.write(erasure.delete_message, message_id, pages_of)
+        self._has_deleted = True
         for live in self._dispatcher.live:
             if live.id == upset_turn:
                 await self._dispatcher.withdraw(live)
@@ -109,5 +111,6 @@ class Eraser:
         while days and await self._db.write(retention.prune, shards, id_at(time.time() - days * DAY)):
             pruned = True
             await asyncio.sleep(0.1)  # live turns go first
-        if pruned:
+        if pruned or self._has_deleted:
+            self._has_deleted = False
             await self._db.scrub(urgent=False)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.model.requests import Requests
+from bot.core.model.requests import Outdated, Requests
 from bot.core.model.turn_builder import TurnBuilder
 from bot.core.prompt import omissions
 from bot.core.prompt.builder import TOO_LONG, PromptBuilder, remark_unread
@@ -21,6 +21,7 @@ from bot.domain.prompts import Ending, Prompt
 from bot.domain.usage import estimated
 
 log = logging.getLogger(__name__)
+_REBUILDS = 10
 _SHRINKS = 12  # each to three fifths, which gets from a million tokens to a few thousand
 _FITS_ANY_MODEL = 500  # tokens
 _FROM_THE_LIKELIEST = (Omission.PROVIDER_DATA, Omission.PICTURES, Omission.FAILED_TURNS)
@@ -37,6 +38,12 @@ class Rounds:
     masker: Masker
 
     async def ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
+        for _ in range(_REBUILDS):
+            with suppress(Outdated):
+                return await self._ask_what_fits(live, base)
+        return await self._ask_what_fits(live, base)
+
+    async def _ask_what_fits(self, live: LiveTurn, base: Prompt) -> Ending | None:
         budget = base.agent.context_tokens
         refused: Prompt | None = None
         failure = ProviderError(TOO_LONG)
