@@ -18,7 +18,7 @@ from bot.discord_ui.command_sync import sync_if_changed
 from bot.discord_ui.commands.tree import Commands
 from bot.discord_ui.delivery.barred import Barred
 from bot.discord_ui.delivery.failures import DiscordError
-from bot.discord_ui.delivery.log_channel import LogChannels, check_readers
+from bot.discord_ui.delivery.log_channel import LogChannels, check_quotes, check_readers
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.pacer import Pacer
 from bot.discord_ui.delivery.presenter import DiscordPresenter
@@ -148,9 +148,13 @@ class Threadwise(discord.AutoShardedClient):
     async def on_guild_available(self, guild: discord.Guild) -> None:
         self._barred.release_all_in(guild)
         self._tasks.spawn(self.listener.make_up_for(guild))
-        self._tasks.spawn(check_readers(self._core, guild))
+        self._check_the_log(guild)
 
     on_guild_join = on_guild_available  # also what discord.py calls a server that arrives very late
+
+    def _check_the_log(self, guild: discord.Guild) -> None:
+        self._tasks.spawn(check_readers(self._core, guild))
+        self._tasks.spawn(check_quotes(self, self._db, guild))
 
     async def on_guild_unavailable(self, guild: discord.Guild) -> None:
         self.listener.coverages.lose(guild)
@@ -192,6 +196,8 @@ class Threadwise(discord.AutoShardedClient):
             applied = list(map(int, event.data["applied_tags"]))
             self._tasks.spawn(self.listener.tags.note_ids(self.get_channel(event.parent_id), event.thread_id, applied))
             self._tasks.spawn(self._news.of_post(event))
+        if isinstance(thread := event.thread or self.get_channel(event.thread_id), discord.Thread):
+            self._tasks.spawn(self.listener.intake.retitle(thread))
         state = event.data["thread_metadata"]
         if self._rest.is_own_change(event.thread_id, archived=state["archived"]):
             return
@@ -205,7 +211,8 @@ class Threadwise(discord.AutoShardedClient):
         self._tasks.spawn(self._core.knowledge.note_pins(channel.guild.id, channel.id))
 
     async def on_guild_channel_update(self, before: discord.abc.GuildChannel, after: discord.abc.GuildChannel) -> None:
-        self._tasks.spawn(check_readers(self._core, after.guild))
+        if _audience_of(after) != _audience_of(before):
+            self._check_the_log(after.guild)
         held_before = permissions.held_in(before)
         held = permissions.held_in(after)
         if not held <= held_before:
@@ -215,10 +222,11 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_guild_role_update(self, before: discord.Role, after: discord.Role) -> None:
         if after.permissions != before.permissions:
-            self._tasks.spawn(check_readers(self._core, after.guild))
+            self._check_the_log(after.guild)
         if not after.permissions <= before.permissions and after in after.guild.me.roles:
             self._barred.release_all_in(after.guild)
-            if after.permissions.read_message_history and not before.permissions.read_message_history:
+            gained = after.permissions & ~before.permissions
+            if gained.view_channel or gained.read_message_history or gained.administrator:
                 self._tasks.spawn(self.listener.regain_channel_in(after.guild))
 
     async def on_thread_remove(self, thread: discord.Thread) -> None:
@@ -228,6 +236,8 @@ class Threadwise(discord.AutoShardedClient):
     async def on_member_update(self, before: discord.Member, after: discord.Member) -> None:
         if after == after.guild.me:
             self._barred.release_all_in(after.guild)
+            if after.roles != before.roles:  # losing one can open a channel too
+                self._tasks.spawn(self.listener.regain_channel_in(after.guild))
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
         self._tasks.spawn(self._core.knowledge.note_gone(event.guild_id, event.thread_id))
@@ -250,3 +260,8 @@ class Threadwise(discord.AutoShardedClient):
 
 def _may_read(held: discord.Permissions) -> bool:
     return held.view_channel and held.read_message_history
+
+
+def _audience_of(channel: discord.abc.GuildChannel) -> object:
+    overwrites = {target.id: overwrite for target, overwrite in channel.overwrites.items()}
+    return overwrites, getattr(channel, "nsfw", False)

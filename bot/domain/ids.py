@@ -23,3 +23,8 @@ def id_at(moment: float) -> int:
 
 def time_of(snowflake: int) -> float:
     return ((snowflake >> 22) + _EPOCH_MS) / 1000
+
+
+def title_id(thread_id: int) -> int:
+    """For a thread's title as a message. A millisecond earlier sorts first, and no real message has it."""
+    return thread_id - (1 << 22)

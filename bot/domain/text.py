@@ -37,7 +37,9 @@ def from_match(text: str, wanted: Iterable[str], within: int) -> str:
 
 def folded(text: str) -> str:
     """For comparing texts whatever their letter case, their spacing and the width of their letters."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    lower = unicodedata.normalize("NFKC", text).casefold()
+    with_one_i = lower.replace("i\u0307", "i").replace("ı", "i")  # Turkish pairs İ with i, and I with ı
+    return " ".join(with_one_i.split())
 
 
 def iso_time(moment: float) -> str:

@@ -1,10 +1,11 @@
 """Keeps each turn's question and reply where moderators can search them, and in step with every change."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from bot.domain.answers import readable
-from bot.domain.history import Text
+from bot.domain.history import Text, TurnState
+from bot.domain.ids import title_id
 from bot.domain.rules import Shards
 from bot.store import log_entries, parts, servers
 from bot.store.database import Row, Sql, first, served_by
@@ -32,13 +33,15 @@ async def refresh(sql: Sql, turn_id: int) -> None:
     """Copy the turn's words as they are now."""
     row = await first(
         sql,
-        """SELECT e.id, guild_id, e.conversation_id, pending, watched, question, reply, question_id, parts
-        FROM exchanges e JOIN turns t ON t.id = e.id WHERE e.id = ?""",
+        f"""SELECT t.id, guild_id, t.conversation_id, pending, question, reply, question_id, parts, state,
+        {MARKED} AS marked FROM exchanges JOIN turns t ON t.id = exchanges.id WHERE t.id = ?""",
         turn_id,
     )
     if row is None:
         return
-    words = {"question": await _question_of(sql, row), "reply": _reply_in(row["parts"])}
+    is_evidence = row["marked"] and row["state"] == TurnState.REPLACED  # a retry is no way out of a review
+    reply = row["reply"] if is_evidence else _reply_in(row["parts"])
+    words = {"question": await _question_of(sql, row), "reply": reply}
     changed = [text for column, text in words.items() if text != row[column]]
     if not (changed or row["pending"]):
         return
@@ -57,7 +60,9 @@ async def refresh(sql: Sql, turn_id: int) -> None:
 
 async def refresh_for(sql: Sql, message: Row) -> None:
     """Of the turn that read this message, and of those that it was the question of before a retry."""
-    earlier = await sql.fetch("SELECT id FROM turns WHERE question_id = ?", message["id"])
+    is_title = message["id"] == title_id(message["conversation_id"])
+    question_id = message["conversation_id"] if is_title else message["id"]
+    earlier = await sql.fetch("SELECT id FROM turns WHERE question_id = ?", question_id)
     for turn_id in {message["turn_id"], *(row["id"] for row in earlier)}:
         await refresh(sql, turn_id)
 
@@ -118,8 +123,11 @@ async def _question_of(sql: Sql, exchange: Row) -> str:
         exchange["question_id"],
     )
     texts = {row["id"]: row["text"] for row in rows}
+    title: Sequence[Row] = ()
+    if exchange["conversation_id"] in texts:  # it opens a thread, and a forum post often asks in its title
+        title = await sql.fetch("SELECT text FROM messages WHERE id = ?", title_id(exchange["conversation_id"]))
     files = (row["said"] or f"[file {row['name']}]" for row in rows if row["name"])
-    return "\n".join(filter(None, [*texts.values(), *files]))
+    return "\n".join(filter(None, [*(row["text"] for row in title), *texts.values(), *files]))
 
 
 def _reply_in(stored: str) -> str:

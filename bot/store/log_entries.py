@@ -9,6 +9,8 @@ from bot.store.leftovers import Chore
 
 _OF_A_TURN = "subject_id IN (SELECT id FROM tool_calls WHERE turn_id = ? UNION ALL SELECT CAST(? AS BIGINT))"
 _LOG_IS_OFF = "guild_id IN (SELECT guild_id FROM servers WHERE log_channel_id = 0)"
+_SOURCE = """coalesce((SELECT channel_id FROM tool_calls WHERE id = subject_id),
+    (SELECT channel_id FROM exchanges WHERE id = subject_id))"""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,19 @@ async def outdate(sql: Sql, turn_id: int) -> None:
     if await sql.fetch(query, turn_id, turn_id):
         # Where nothing keeps an entry up to date any more, its quote must not outlast the words.
         await remove(sql, f"{_OF_A_TURN} AND quotes = 1 AND {_LOG_IS_OFF}", turn_id, turn_id)
+
+
+async def quoted_channels(sql: Sql, guild_id: int) -> list[tuple[int, int]]:
+    """Each channel that is quoted, with the log channel that quotes it."""
+    query = f"SELECT DISTINCT {_SOURCE} AS source_id, channel_id FROM log_entries WHERE guild_id = ? AND quotes = 1"
+    return [(row["source_id"] or 0, row["channel_id"]) for row in await sql.fetch(query, guild_id)]
+
+
+async def outdate_quotes(sql: Sql, guild_id: int, source_id: int, log_channel_id: int) -> None:
+    quoting = f"guild_id = ? AND quotes = 1 AND {_SOURCE} = ? AND channel_id = ?"
+    arguments = (guild_id, source_id, log_channel_id)
+    await remove(sql, f"{quoting} AND {_LOG_IS_OFF}", *arguments)
+    await sql.execute(f"UPDATE log_entries SET version = version + 1 WHERE {quoting}", *arguments)
 
 
 async def remove(sql: Sql, condition: str, *arguments: object, with_every_post: bool = False) -> None:

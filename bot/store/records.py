@@ -58,6 +58,24 @@ async def of_exchanges(sql: Sql, rows: Sequence[Row]) -> list[ExchangeRecord]:
     ]
 
 
+def own_to(table: str, member_id: int) -> str:
+    """A condition on `c`: the member asked or retried, or may have, since they erased their data afterwards."""
+    turn_id = "c.turn_id" if table == "tool_calls" else "c.id"
+    return f"""(c.member_id = {member_id:d}
+        OR {turn_id} IN (SELECT id FROM turns WHERE payer_id = {member_id:d} AND payer_id <> 0)
+        OR (c.member_id = 0 AND EXISTS (SELECT 1 FROM erasures e WHERE e.member_id = {member_id:d} AND e.id > c.id
+            AND (e.guild_id IS NULL OR e.guild_id = c.guild_id))))"""
+
+
+async def is_own(sql: Sql, record: Record, member_id: int) -> bool:
+    table = table_of(record)
+    return bool(await sql.fetch(f"SELECT 1 FROM {table} c WHERE id = ? AND {own_to(table, member_id)}", record.id))
+
+
+def table_of(record: Record) -> str:
+    return "tool_calls" if isinstance(record, CallRecord) else "exchanges"
+
+
 async def remove(sql: Sql, table: str, condition: str, *arguments: object, with_every_post: bool = False) -> int:
     """Delete calls, exchanges or changes. Their log entries' posts go too if those hold quotes."""
     of_them = f"subject_id IN (SELECT id FROM {table} WHERE {condition})"

@@ -5,7 +5,7 @@ import time
 from bot.domain.calls import CallState
 from bot.domain.ids import new_id
 from bot.domain.records import Action, CallRecord, ExchangeRecord, Record
-from bot.store import conversations, log_entries, quotes
+from bot.store import conversations, log_entries, quotes, records
 from bot.store.database import Sql, insert
 
 _EFFECTS = {
@@ -22,8 +22,7 @@ _LAST_HIDING = """SELECT action FROM reviews WHERE subject_id = tool_calls.id AN
 
 
 async def add(sql: Sql, record: Record, member_id: int, action: Action, note: str = "", *, alert: bool = False) -> None:
-    table = "tool_calls" if isinstance(record, CallRecord) else "exchanges"
-    if not await sql.execute(f"UPDATE {table} SET {_EFFECTS[action]} WHERE id = ?", record.id):
+    if not await sql.execute(f"UPDATE {records.table_of(record)} SET {_EFFECTS[action]} WHERE id = ?", record.id):
         return
     if action in (Action.HIDE, Action.UNHIDE):
         await _change_what_is_shown(sql, record, hidden=action is Action.HIDE)
@@ -37,6 +36,8 @@ async def withdraw_dislike(sql: Sql, record: Record, member_id: int) -> None:
     left = [r.action for r in record.reviews if (r.action, r.member_id) != (Action.DISLIKE, member_id)]
     complaints = [number for number, action in enumerate(left) if action in (Action.REPORT, Action.DISLIKE)]
     is_reviewed = Action.REVIEW in left[max(complaints, default=0) :]
+    if isinstance(record, ExchangeRecord) and record.watched:  # an edit may have brought it back since that review
+        is_reviewed = is_reviewed and record.reviewed
     query = "UPDATE exchanges SET reported = ?, reviewed = ? WHERE id = ?"
     await sql.execute(query, bool(complaints), is_reviewed, record.id)
     await log_entries.touch(sql, record.guild_id, record.id)

@@ -189,3 +189,48 @@ async def test_a_hidden_reply_is_kept_from_the_agent_and_comes_back_without_a_ca
     await desk.review(turn.id, Action.UNHIDE)
     assert (await desk.turns())[0].text == "Fine."
     assert [(await desk.db.read(records.get, n)).hidden for n in (first, second)] == [True, False]
+
+
+@pytest.mark.both_engines
+async def test_a_retry_leaves_a_marked_reply_for_review_but_an_erasure_does_not(desk):
+    await desk.core.servers.set_watched(MOD, "nitro", watched=True)
+    for reply in ("rude words", "free nitro"):
+        turn = await answer(desk, "well?", reply)
+        if reply == "rude words":
+            await desk.core.moderation.report_reply(BOB, turn.id, Action.REPORT)
+        await desk.core.controls.retry(ALICE, desk.place)
+        await desk.answer()
+        assert (await desk.core.moderation.open(viewing(MOD), turn.id)).reply == reply
+    await desk.core.eraser.forget(ALICE.member.id)
+    assert await said(desk, "rude") == await said(desk, "nitro") == []
+
+
+async def test_a_thumbs_down_that_is_taken_back_does_not_review_a_watched_edit(desk):
+    for text in ("alpha", "istanbul"):
+        await desk.core.servers.set_watched(MOD, text, watched=True)
+    question = await desk.send("alpha")
+    turn = await desk.answer()
+    await desk.review(turn.id, Action.REVIEW)
+    await desk.core.history.edit(edited(question, "İSTANBUL"))
+    await desk.core.moderation.report_reply(ALICE, turn.id, Action.DISLIKE)
+    await desk.core.moderation.withdraw_dislike(ALICE.member.id, turn.id)
+    assert await the_queue(desk) == [turn.id]
+
+
+@pytest.mark.both_engines
+async def test_the_queue_does_not_offer_a_call_that_ones_own_retry_made(desk):
+    await answer(desk, "sums")
+    desk.model.will(CallDelta("key", "calculator", '{"expression": "1+1"}'))
+    await desk.core.controls.retry(MOD, desk.place)
+    (call,) = (await desk.answer()).calls
+    assert await the_queue(desk) == [] and await the_queue(desk, PEER) == [call.id]
+
+
+@pytest.mark.both_engines
+async def test_a_moderator_who_was_forgotten_still_cannot_close_a_report_on_their_own_reply(desk):
+    turn = await answer(desk, "be rude", by=MOD)
+    await desk.core.eraser.forget(MOD.member.id)
+    await desk.core.moderation.report_reply(BOB, turn.id, Action.REPORT)
+    with pytest.raises(Refusal, match="your own"):
+        await desk.review(turn.id, Action.HIDE)
+    assert await the_queue(desk) == [] and await the_queue(desk, PEER) == [turn.id]

@@ -159,3 +159,31 @@ async def test_a_member_is_erased_only_after_the_button_and_the_servers_costs_st
     assert stage.files_holding("I keep bees")
     assert "$0.40" in stage.answer(await stage.slash(stage.mod, stage.general, "audit costs"))
     assert stage.alice["id"] in stage.answer(await stage.slash(stage.mod, stage.general, "audit changes"))
+
+
+@pytest.mark.both_engines
+async def test_a_quote_goes_when_its_channel_is_closed_to_a_reader_of_the_log(desk):
+    await browse(desk, "open question", "first")
+    await browse(desk, "staff question", "second", by=desk.mod, channel=desk.mod_channel)
+    of_general = await logged(desk, "first", "open question")
+    of_staff = await logged(desk, "second", "staff question")
+    desk.permit(desk.general, desk.guild.roles["mods"], deny=May.VIEW)
+    await desk.until(lambda: "open question" not in visible_text(of_general), "the quote to go")
+    assert "staff question" in visible_text(of_staff)
+
+
+async def test_a_quote_goes_when_the_log_is_opened_while_the_bot_is_away(desk):
+    desk.permit(desk.staff, desk.guild.roles["mods"], allow=May.VIEW)
+    await browse(desk, "staff question", "first", by=desk.mod, channel=desk.staff)
+    entry = await logged(desk, "first", "staff question")
+    await desk.stop()
+    desk.permit(desk.mod_channel, desk.guild.roles["@everyone"], allow=May.VIEW)
+    await desk.start()
+    await desk.until(lambda: "staff question" not in visible_text(entry), "the quote to go")
+
+
+async def test_a_mention_or_a_custom_emoji_can_be_watched(desk):
+    for number, text in enumerate((f"<@{desk.bob['id']}>", "<:pepe:123456789012345678>")):
+        await server(desk, "watch", text=text)
+        await browse(desk, f"what of {text} in case {number}?")
+        await logged(desk, f"in case {number}?")

@@ -151,3 +151,35 @@ async def test_an_agent_is_made_in_a_form_and_picked_from_a_menu(bot):
     assert "-# pirate · large" in bot.shown(await bot.opened()) and "Say ahoy." in bot.backend.requests[0].text
     assert "Say ahoy." in await server(bot, "agent", name="pirate", remove=True)
     assert "Say more." in bot.answer(await bot.submit(bot.mod, again, "Say more."))
+
+
+async def test_a_posts_title_is_part_of_its_question_for_moderators(desk):
+    await server(desk, "watch", text="printer")
+    await answered_post(desk)
+    assert "Printer jams" in desk.answer(await desk.slash(desk.mod, desk.general, "audit review"))
+    assert "page two" in desk.answer(await desk.slash(desk.mod, desk.general, "audit messages", text="jams"))
+
+
+@pytest.mark.parametrize("is_away", [False, True])
+async def test_a_post_that_is_renamed_loses_its_old_title(desk, is_away):
+    thread, _ = await answered_post(desk, ["Bug"])
+    if is_away:
+        await desk.stop()
+    thread["name"] = "Scanner"
+    desk.world.dispatch("THREAD_UPDATE", thread)
+    await (desk.start() if is_away else desk.quiet(0.3))
+    _, request = await desk.exchange(desk.alice, thread, "well?")
+    assert "Scanner [tags: Bug]" in request.text and "Printer" not in request.text
+    assert "page two" not in desk.answer(await desk.slash(desk.mod, desk.general, "audit messages", text="jams"))
+
+
+async def test_a_post_from_a_pause_counts_as_a_question_and_is_not_answered_later(desk):
+    await server(desk, "pause")
+    thread = desk.post(desk.alice, desk.forum, "Printer jams", "After page two.")
+    await desk.quiet(0.5)
+    await server(desk, "resume")
+    await desk.stop()
+    await desk.start()
+    assert "1 question" in await stats(desk) and not desk.backend.requests
+    _, request = await desk.exchange(desk.alice, thread, f"{desk.mention} and now?")
+    assert "After page two." in request.text

@@ -96,6 +96,40 @@ async def test_a_channel_that_was_hidden_for_a_while_counts_as_time_away(bot):
     assert "unheard" in bot.backend.requests[-1].text and "Alpha" not in bot.backend.requests[-1].text
 
 
+@pytest.mark.embedded
+@pytest.mark.parametrize("by", ["having the role", "the role's permissions"])
+async def test_so_does_one_that_a_role_has_hidden(stage, by):
+    role = stage.guild.add_role("readers", May.VIEW)
+    everyone = stage.guild.roles["@everyone"]
+    me = stage.guild.members[stage.world.bot["id"]]
+    for other in (everyone, *(own for own in stage.guild.roles.values() if own["id"] in me["roles"])):
+        other["permissions"] = str(int(other["permissions"]) & ~May.VIEW)
+    for member in (me, stage.guild.members[stage.alice["id"]]):
+        member["roles"].append(role["id"])
+
+    def set_access(has_it):
+        if by == "having the role":
+            (me["roles"].append if has_it else me["roles"].remove)(role["id"])
+            stage.world.dispatch("GUILD_MEMBER_UPDATE", me | {"guild_id": stage.guild.id})
+        else:
+            role["permissions"] = str(int(May.VIEW) if has_it else 0)
+            stage.world.dispatch("GUILD_ROLE_UPDATE", {"guild_id": stage.guild.id, "role": role})
+
+    configure(stage)
+    await stage.start()
+    thread = await stage.opened()
+    regretted, _ = await stage.exchange(stage.alice, thread, "Alpha")
+    await stage.quiet(1.2)
+    set_access(False)
+    stage.world.delete(regretted)
+    stage.say(stage.alice, thread, "unheard")
+    await stage.quiet(0.2)
+    set_access(True)
+    stage.world.dispatch("THREAD_LIST_SYNC", {"guild_id": stage.guild.id, "members": [], "threads": [thread]})
+    await stage.until(lambda: len(stage.backend.requests) == 3, "the missed question")
+    assert "unheard" in stage.backend.requests[-1].text and "Alpha" not in stage.backend.requests[-1].text
+
+
 @pytest.mark.parametrize("is_told", [True, False])
 async def test_absence_proves_nothing_where_the_bot_cannot_read(bot, is_told):
     thread = await bot.opened("Alpha")

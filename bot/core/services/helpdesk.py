@@ -71,6 +71,18 @@ class Helpdesk:
             if rules.at(place.channel_ids).is_for_help and (rules.helps(actor) or rules.moderates(actor)):
                 await self._db.write(store)
 
+    async def note_turned_away(self, actor: Actor, place: Place) -> None:
+        """A new post that the agent may not answer is still a question for the helpers."""
+
+        async def store(sql: Sql) -> None:
+            if (await servers.rules(sql, actor.guild_id)).at(place.channel_ids).is_for_help:
+                conversation = new_conversation(actor, place)
+                await conversations.add(sql, conversation)
+                await cases.add(sql, conversation)
+
+        if place.just_opened:
+            await self._db.write(store)
+
     async def note_tag(self, thread_id: int, *, tagged: bool) -> None:
         """Whether a forum post has the solved tag, whoever has set it."""
         if await self._db.read(cases.differs_in_tag, thread_id, tagged=tagged):

@@ -43,6 +43,10 @@ class History:
     async def author_of(self, message_id: int) -> Member | None:
         return await self._db.read(messages.author, message_id)
 
+    async def text_of(self, message_id: int) -> str:
+        row = await self._db.read(messages.row_of, message_id)
+        return str(row["text"]) if row else ""
+
     async def may_read(self, guild_id: int, author_id: int, message_id: int) -> bool:
         """Whether a message that was found, as in a thread's past, may be shown to a model."""
         return await self._db.read(messages.readable, guild_id, author_id, message_id)

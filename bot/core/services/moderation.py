@@ -177,7 +177,8 @@ class Moderation:
         return record
 
     async def _is_own(self, actor: Actor, record: Record) -> bool:
-        return actor.member.id in {record.member_id, *await self._db.read(turns.requesters, record.turn_id)}
+        has_joined_in = actor.member.id in await self._db.read(turns.requesters, record.turn_id)
+        return has_joined_in or await self._db.read(records.is_own, record, actor.member.id)
 
     async def _check_grantable(self, record: CallRecord) -> None:
         agent = (await self._agents.roster(record.guild_id)).agents.get(record.agent)

@@ -57,6 +57,13 @@ async def check_readers(core: Core, guild: discord.Guild) -> None:
         await core.servers.note_log_readers(guild.id, rules.log_channel_id, ordinary_readers_of(guild, rules))
 
 
+async def check_quotes(client: discord.Client, db: Database, guild: discord.Guild) -> None:
+    """Take back those that not all of the log's readers may read any more."""
+    for source_id, log_channel_id in await db.read(log_entries.quoted_channels, guild.id):
+        if guild.get_channel(log_channel_id) and not audiences.may_show(client, source_id, log_channel_id):
+            await db.write(log_entries.outdate_quotes, guild.id, source_id, log_channel_id)
+
+
 class LogChannels:
     """Works off each server's queue in a task of its own."""
 
@@ -193,11 +200,7 @@ class LogChannels:
             self._redraws.look_now()  # at the message that it replaces
 
     def _may_quote(self, record: Record, log_channel_id: int) -> bool:
-        source = self._client.get_channel(record.channel_id)
-        log_channel = self._client.get_channel(log_channel_id)
-        if not (isinstance(source, discord.abc.GuildChannel) and isinstance(log_channel, discord.abc.GuildChannel)):
-            return False
-        return not record.private and audiences.all_may_read(source, readers_of=log_channel)
+        return not record.private and audiences.may_show(self._client, record.channel_id, log_channel_id)
 
     async def _is_logging(self, guild_id: int) -> bool:
         return bool((await self._db.read(servers.rules, guild_id)).log_channel_id)

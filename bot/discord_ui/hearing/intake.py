@@ -21,7 +21,7 @@ from bot.discord_ui.hearing.links import Links
 from bot.discord_ui.hearing.proxies import is_from_a_webhook
 from bot.discord_ui.hearing.reader import Reader, is_from_a_person
 from bot.discord_ui.hearing.surroundings import Surroundings
-from bot.discord_ui.hearing.titles import title_for
+from bot.discord_ui.hearing.titles import is_renamed, title_for, title_of
 from bot.discord_ui.hearing.uploads import is_audio
 from bot.discord_ui.people import actor_of, guild_id_of, member_of
 from bot.discord_ui.places import opens_a_post, place_asked_in, place_of
@@ -111,6 +111,14 @@ class Intake:
             await self._core.history.edit(
                 Edit(message.id, guild_id_of(message), author, text, file_ids, by_author, title)
             )
+
+    async def retitle(self, thread: discord.Thread) -> None:
+        async with self._storing[thread.id]:
+            title = title_of(thread)
+            stored = await self._core.history.text_of(title.id)
+            if stored and is_renamed(thread, stored):
+                edit = Edit(title.id, thread.guild.id, title.author, title.text, (), by_author=True)
+                await self._core.history.edit(edit)
 
     async def delete(self, channel_id: int, message_id: int) -> None:
         self._arrivals.drop(message_id)
@@ -205,7 +213,11 @@ class Intake:
         actor = _actor_of(message)
         place = place_asked_in(message)
         at = time_of(message.id)
-        admission = await self._core.conversations.admit(actor, place, intent, at=at, counted=arrival.counted)
+        try:
+            admission = await self._core.conversations.admit(actor, place, intent, at=at, counted=arrival.counted)
+        except Refusal:
+            await self._core.helpdesk.note_turned_away(actor, place)
+            raise
         arrival.counted = True
         return admission
 

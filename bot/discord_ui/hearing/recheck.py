@@ -106,6 +106,8 @@ class Recheck:
         """False if the bot may not read all of it."""
         if permissions.lacking(self._client, conversation.channel_id, "read_message_history"):
             return False
+        if guild and (thread := guild.get_thread(conversation.id)):
+            await self._intake.retitle(thread)
         outline = await self._core.history.outline(conversation.id, limit=MAX_MESSAGES)
         in_forum = isinstance(self._client.get_channel(conversation.channel_id), discord.ForumChannel)
         stored: dict[int, Outline] = {}

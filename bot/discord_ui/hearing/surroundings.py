@@ -14,9 +14,10 @@ from bot.discord_ui.hearing.addressing import addressee_of
 from bot.discord_ui.hearing.coverage import Coverages
 from bot.discord_ui.hearing.fetching import PAGE, Fetch, page_before
 from bot.discord_ui.hearing.reader import Reader
+from bot.discord_ui.hearing.titles import title_of
 from bot.discord_ui.people import guild_id_of
 from bot.discord_ui.places import opens_a_post
-from bot.domain.history import Member, Message, QuoteKind
+from bot.domain.history import Message, QuoteKind
 from bot.domain.ids import id_at, time_of
 from bot.domain.places import Addressee
 
@@ -59,10 +60,7 @@ class Surroundings:
         return await asyncio.gather(*(read(found[n], with_files=n in recent) for n in ids))
 
     async def title(self, thread: discord.Thread) -> list[Message]:
-        tags = ", ".join(tag.name for tag in thread.applied_tags)
-        text = f"{thread.name} [tags: {tags}]" if tags else thread.name
-        # Its id is the thread's, a millisecond earlier: that sorts first, and no real message has it.
-        title = Message(thread.id - (1 << 22), Member(thread.owner_id, "Thread title"), text, asks=False)
+        title = title_of(thread)
         return [title] if await self._history.may_read(thread.guild.id, thread.owner_id, title.id) else []
 
     async def with_above(self, fetch: Fetch, read: Message, mention: discord.Message, admission: Admission) -> Message:

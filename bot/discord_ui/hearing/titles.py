@@ -1,14 +1,16 @@
-"""Names a new thread. Discord shows no Markdown in a name, and shows it to the whole channel."""
+"""Threads' names: of a new one, which the whole channel sees without Markdown, and of a member's own."""
 
 import re
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
+import discord
 import regex
 
 from bot.discord_ui.hearing.wording import NO_TEXT
 from bot.discord_ui.render.posts import width
-from bot.domain.history import Message, QuoteKind
+from bot.domain.history import Member, Message, QuoteKind
+from bot.domain.ids import title_id
 from bot.domain.markdown import CODE, outside_code
 
 _LENGTH = 60  # characters as people count them
@@ -76,3 +78,15 @@ def _cut(title: str) -> str:
         return title
     spaces = [at for at in range(max(1, len(kept) - _WORD), len(kept) + 1) if characters[at] == " "]
     return "".join(kept[: spaces[-1]] if spaces else kept) + "…"
+
+
+def title_of(thread: discord.Thread) -> Message:
+    """Of a member's thread, as the model reads it."""
+    tags = ", ".join(tag.name for tag in thread.applied_tags)
+    text = f"{thread.name} [tags: {tags}]" if tags else thread.name
+    return Message(title_id(thread.id), Member(thread.owner_id, "Thread title"), text, asks=False)
+
+
+def is_renamed(thread: discord.Thread, stored_title: str) -> bool:
+    """A new tag, such as Solved, is no edit of the question."""
+    return stored_title != thread.name and not stored_title.startswith(f"{thread.name} [tags: ")
