@@ -7,7 +7,9 @@ from collections.abc import Collection, Iterable
 
 from bot.domain.calls import File
 from bot.domain.history import Attachment
+from bot.store import leftovers
 from bot.store.database import Row, Sql, first, insert, marks
+from bot.store.leftovers import Chore
 
 WHOLE = 2**30  # characters
 
@@ -37,8 +39,19 @@ async def add(sql: Sql, message_id: int, attachments: Iterable[Attachment]) -> N
 async def keep_only(sql: Sql, message_id: int, quote_id: int, file_ids: Collection[int]) -> int:
     """Returns how many went."""
     kept = (0, *file_ids)  # what has no id, as a forward's files, cannot be taken off its message
-    query = f"DELETE FROM attachments WHERE message_id = ? AND quote_id = ? AND id NOT IN {marks(kept)}"
-    return await sql.execute(query, message_id, quote_id, *kept)
+    return await remove(sql, message_id, f"quote_id = ? AND id NOT IN {marks(kept)}", quote_id, *kept)
+
+
+async def remove(sql: Sql, message_id: int, condition: str = "TRUE", *arguments: object) -> int:
+    """Returns how many went. A recording's words leave the reply that shows them."""
+    query = f"DELETE FROM attachments WHERE message_id = ? AND {condition} RETURNING spoken"
+    gone = await sql.fetch(query, message_id, *arguments)
+    if any(row["spoken"] for row in gone):
+        query = """SELECT turn_id, guild_id, c.id FROM messages m JOIN conversations c ON c.id = conversation_id
+            WHERE m.id = ? AND turn_id <> 0"""
+        for row in await sql.fetch(query, message_id):
+            await leftovers.add(sql, row["turn_id"], row["guild_id"], row["id"], Chore.TRIM)
+    return len(gone)
 
 
 async def of_messages(sql: Sql, ids: Collection[int], *, images: int, characters: int) -> dict[int, list[Attachment]]:

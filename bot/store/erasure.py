@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable
 
 from bot.domain.answers import Paginate, on_one_page
-from bot.store import calls, channels, conversations, exchanges, messages, parts, posts, quotes, records
+from bot.store import attachments, calls, channels, conversations, exchanges, messages, parts, posts, quotes, records
 from bot.store.database import Sql, first, marks
 
 _OF_A_SERVER = (
@@ -23,8 +23,8 @@ async def delete_message(sql: Sql, message_id: int, pages_of: Paginate = on_one_
         await _delete_post(sql, message_id, pages_of)
         return 0
     await sql.execute(f"UPDATE messages SET {BLANK_MESSAGE} WHERE id = ?", row["id"])
-    for table in ("attachments", "quotes"):
-        await sql.execute(f"DELETE FROM {table} WHERE message_id = ?", row["id"])
+    await attachments.remove(sql, row["id"])
+    await sql.execute("DELETE FROM quotes WHERE message_id = ?", row["id"])
     await conversations.revise(sql, row["conversation_id"], row["turn_id"])
     await exchanges.refresh_for(sql, row)
     return int(row["turn_id"]) if row["asks"] else 0

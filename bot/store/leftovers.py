@@ -18,6 +18,7 @@ class Chore(StrEnum):
     DISARM = "disarm"  # its buttons go
     RETIRE = "retire"  # a log entry stops asking for anything
     DELETE = "delete"
+    TRIM = "trim"  # a transcript loses the words whose recording is gone. The id is its turn's, which may yet post it
 
 
 async def add(sql: Sql, post_id: int, guild_id: int, channel_id: int, chore: Chore) -> None:

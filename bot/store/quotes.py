@@ -75,7 +75,7 @@ async def remove_unlinked(sql: Sql, message_id: int, text: str) -> None:
 async def remove(sql: Sql, condition: str, *arguments: object) -> None:
     for row in await sql.fetch(_WITH_THEIR_MESSAGES.format(condition), *arguments):
         key = (row["message_id"], row["source_id"])
-        await sql.execute("DELETE FROM attachments WHERE message_id = ? AND quote_id = ?", *key)
+        await attachments.remove(sql, row["message_id"], "quote_id = ?", row["source_id"])
         await sql.execute("DELETE FROM quotes WHERE message_id = ? AND source_id = ?", *key)
         await conversations.revise(sql, row["conversation_id"], row["turn_id"])
 

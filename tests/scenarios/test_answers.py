@@ -9,7 +9,7 @@ from openpyxl import Workbook
 
 from bot.store import whole_files
 from rig.config import configure
-from rig.script import Say, Tool
+from rig.script import Pause, Say, Tool
 
 pytestmark = pytest.mark.embedded
 EARS = '[transcription]\nprovider = "openai"\nmodel = "tiny"'
@@ -106,6 +106,36 @@ async def test_a_voice_message_is_heard_once_shown_stored_and_erased(stage):
     assert "when is the ferry" in request.text and stage.backend.heard == ["when is the ferry"]
     await forget(stage, thread)
     assert not stage.files_holding("the ferry")
+
+
+@pytest.mark.both_engines
+async def test_a_transcript_goes_with_its_recording_and_the_answers_stay(stage):
+    configure(stage, extra=EARS)
+    await stage.start()
+    thread = await stage.opened()
+    spoken, _ = await stage.exchange(stage.alice, thread, "", **voice(stage, "the ferry"))
+    await stage.exchange(
+        stage.bob, thread, "", **voice(stage, "the bus"), **reply_to(spoken) | {"mentions": [stage.world.bot]}
+    )
+    await stage.quiet(0.3)
+    assert stage.shown(thread).count("the ferry") == 2
+    stage.world.delete(spoken)
+    await stage.until(lambda: "the ferry" not in stage.shown(thread), "the words to go")
+    assert "🎙️ the bus" in stage.shown(thread) and len(stage.replies(thread)) == 4
+    assert "Answer 1." in (await stage.exchange(stage.bob, thread, "well?"))[1].text
+
+
+async def test_a_transcript_leaves_a_reply_that_its_deletion_stops_in_direct_messages_too(stage):
+    configure(stage, extra=EARS)
+    stage.env = {"ALLOW_DMS": "true"}
+    await stage.start()
+    direct = stage.world.add_dm(stage.alice)
+    stage.backend.will(Pause(60))
+    spoken = stage.say(stage.alice, direct, "", **voice(stage, "the ferry"))
+    await stage.sees(direct, "the ferry")
+    stage.world.delete(spoken)
+    await stage.until(lambda: "the ferry" not in stage.shown(direct), "the words to go")
+    assert "Stopped" in stage.shown(direct)
 
 
 @pytest.mark.parametrize("why", ["switched transcription on", "10 minutes", "could not be transcribed", "budget"])

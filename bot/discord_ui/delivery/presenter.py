@@ -21,8 +21,9 @@ from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.threads import why_no_thread
 from bot.discord_ui.delivery.writer import Writer
 from bot.domain.history import Conversation
-from bot.store import cases, conversations
+from bot.store import attachments, cases, conversations, leftovers
 from bot.store.database import Database
+from bot.store.leftovers import Chore
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,7 @@ class DiscordPresenter:
                 self.barred.wait(place.guild_id, place.id, self.core.dispatcher.redeliver, [failure], began)
         else:
             await self._note_answer(live, writer.last_post_id)
+            await self._check_transcript(live)
         await self.rest.put_back(place.id)
         return None
 
@@ -65,6 +67,12 @@ class DiscordPresenter:
             buttons_on = last_post_id if live.here.helpers else 0
             await self.db.write(cases.note_answer, live.conversation.id, buttons_on=buttons_on)
             self.redraws.look_now()
+
+    async def _check_transcript(self, live: LiveTurn) -> None:
+        """A stopped turn may have left its recordings to the next, and their deletion would then miss this post."""
+        place = live.conversation
+        if live.turn.heard and live.turn.heard != await self.db.read(attachments.heard_in, place.id, live.id):
+            await self.db.write(leftovers.add, live.id, place.guild_id, place.id, Chore.TRIM)
 
     async def _tell(self, live: LiveTurn, text: str, *, about: int, reply: bool) -> None:
         """In the channel, unless nobody has asked for an answer."""

@@ -23,10 +23,11 @@ from bot.discord_ui.render.cards import cards_post
 from bot.discord_ui.render.posts import Post, without_extras
 from bot.discord_ui.render.replies import Renderer
 from bot.domain.errors import StorageError
+from bot.domain.history import Turn
 from bot.domain.records import CallRecord, Record
 from bot.domain.rules import Shards
-from bot.store import calls, cases, exchanges, leftovers, posts, turns
-from bot.store.database import Database
+from bot.store import attachments, calls, cases, exchanges, leftovers, posts, turns
+from bot.store.database import Database, Sql
 from bot.store.leftovers import Chore
 
 log = logging.getLogger(__name__)
@@ -99,9 +100,10 @@ class Redraws:
 
     async def _due_in(self, channel_id: int) -> dict[int, Callable[[], Awaitable[None]]]:
         due: dict[int, Callable[[], Awaitable[None]]] = {}
-        for post_id, chore in (await self._db.read(leftovers.in_channel, channel_id)).items():
-            due[post_id] = partial(self._clear_away, channel_id, post_id, chore)
         is_live = self._core.moderation.live_turn  # then its writer shows the change, and a later round makes sure
+        for target_id, chore in (await self._db.read(leftovers.in_channel, channel_id)).items():
+            if not is_live(target_id):
+                due[target_id] = partial(self._clear_away, channel_id, target_id, chore)
         for card_id, turn_id in (await self._db.read(calls.cards_due, channel_id)).items():
             if not is_live(turn_id):
                 due.setdefault(card_id, partial(self._redraw_card, channel_id, turn_id, card_id))
@@ -123,13 +125,34 @@ class Redraws:
         post_ids = (await self._db.read(posts.of_replies, [turn_id]))[turn_id]
         if turn and turn.heard and post_ids and (await self._db.read(posts.parts_shown, turn_id))[post_ids[0]]:
             turn = replace(turn, heard=())  # its post has been deleted
-        renderer = Renderer(offers_help=await self._db.read(cases.buttons_on, channel_id) in post_ids)
-        pages = [post for post in renderer.render(turn) if not post.call_ids] if turn and not hidden else []
+        pages = await self._pages(turn, post_ids) if turn and not hidden else []
         for post_id, page in zip(post_ids, chain(pages, repeat(_HIDDEN if hidden else Post("-# …"))), strict=False):
             await self._put(channel_id, post_id, page, must_go=hidden)
             if not hidden:
                 await self._db.write(posts.save, post_id, turn_id, page.parts, ())
         await self._db.write(exchanges.mark_redrawn, turn_id, hidden=hidden)
+
+    async def _trim_transcript(self, channel_id: int, turn_id: int) -> None:
+        async def finish(sql: Sql) -> None:  # unless another recording has gone meanwhile
+            if not turn or turn.heard == await attachments.heard_in(sql, channel_id, turn_id):
+                await leftovers.remove(sql, turn_id, Chore.TRIM)
+
+        turn = await self._db.read(turns.get, turn_id)
+        shown = await self._db.read(posts.parts_shown, turn_id)
+        post_ids = (await self._db.read(posts.of_replies, [turn_id]))[turn_id]
+        # It is the first post, and shows no part. If there is no text, the reply's ending shares it.
+        if turn and post_ids and post_ids[0] == min(shown, default=0) and not shown[post_ids[0]]:
+            pages = await self._pages(turn, post_ids)
+            stands_alone = len(await self._pages(replace(turn, heard=("…",)), post_ids)) > len(pages)
+            if stands_alone or not pages:
+                await self._clear_away(channel_id, post_ids[0], Chore.DELETE)
+            elif not turn.hidden:
+                await self._put(channel_id, post_ids[0], pages[0], must_go=True)
+        await self._db.write(finish)
+
+    async def _pages(self, turn: Turn, post_ids: list[int]) -> list[Post]:
+        renderer = Renderer(offers_help=await self._db.read(cases.buttons_on, turn.conversation_id) in post_ids)
+        return [post for post in renderer.render(turn) if not post.call_ids]
 
     async def _put(self, channel_id: int, post_id: int, wanted: Post, *, must_go: bool) -> None:
         async def edit(post: Post) -> None:
@@ -148,19 +171,22 @@ class Redraws:
                     raise
                 await self._delete(channel_id, post_id)
 
-    async def _clear_away(self, channel_id: int, post_id: int, chore: Chore) -> None:
+    async def _clear_away(self, channel_id: int, target_id: int, chore: Chore) -> None:
         try:
             match chore:
                 case Chore.DISARM:
-                    await self._rest.disarm(channel_id, post_id)
+                    await self._rest.disarm(channel_id, target_id)
                 case Chore.RETIRE:
-                    await self._rest.disarm(channel_id, post_id, _RETIRED)
+                    await self._rest.disarm(channel_id, target_id, _RETIRED)
                 case Chore.DELETE:
-                    await self._delete(channel_id, post_id)
+                    await self._delete(channel_id, target_id)
+                case Chore.TRIM:
+                    await self._trim_transcript(channel_id, target_id)
+                    return
         except DiscordError as failure:
             if failure.status != 404:
                 raise
-        await self._db.write(leftovers.remove, post_id, chore)
+        await self._db.write(leftovers.remove, target_id, chore)
 
     async def _delete(self, channel_id: int, post_id: int) -> None:
         with self._core.eraser.discarding(post_id):
