@@ -108,6 +108,7 @@ class StoredPage:
     version: str
     links: tuple[str, ...]
     problem: str
+    read_at: int
     vouched_until: int
     announced: bool
     excluded: bool  # by a manager
@@ -150,7 +151,9 @@ class PageReader(Protocol):
 class ChannelReader(Protocol):
     """What a front end provides if its channels can be sources."""
 
-    def read(self, source: KnowledgeSource, known: Known, only: Collection[str]) -> AsyncGenerator[Finding, None]:
+    def read(
+        self, source: KnowledgeSource, known: Known, only: Collection[str], *, is_urgent: bool
+    ) -> AsyncGenerator[Finding, None]:
         """As a PageReader does. Pages in `only`, if it has any, are read whatever their version, and no others."""
 
     def heard_since(self, guild_id: int) -> int:

@@ -61,6 +61,13 @@ async def due(sql: Sql, source_ids: Collection[int] | None = None) -> list[tuple
     return [(row["source_id"], row["key"]) for row in rows]
 
 
+async def posts_read_before(sql: Sql, source_id: int, moment: int, limit: int) -> list[str]:
+    """The keys of those that have entered, the longest unread first."""
+    query = """SELECT key FROM pages WHERE source_id = ? AND read_at < ? AND vouched_until > 0 AND version <> ''
+        ORDER BY read_at LIMIT ?"""
+    return [row["key"] for row in await sql.fetch(query, source_id, moment, limit)]
+
+
 async def remove(sql: Sql, source_id: int, key: str, *, began_at: int = LAST_ID) -> None:
     """Unless it has changed since the reading that missed it began."""
     query = "SELECT id FROM pages WHERE source_id = ? AND key = ? AND excluded = 0 AND due < ?"
@@ -122,6 +129,7 @@ def _stored(row: Row) -> StoredPage:
         version=row["version"],
         links=tuple(row["links"].splitlines()),
         problem=row["problem"],
+        read_at=row["read_at"],
         vouched_until=row["vouched_until"],
         announced=bool(row["announced"]),
         excluded=bool(row["excluded"]),

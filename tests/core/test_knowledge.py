@@ -2,24 +2,28 @@
 
 import asyncio
 import json
+import time
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 from aiohttp import web
 
+from bot.core.knowledge import keeper
 from bot.core.prompt.sizing import prompt_size
 from bot.core.services.transcripts import conversation_json, conversation_markdown
 from bot.domain.answers import cited_by_number, readable, readable_answer, sources_of
 from bot.domain.channels import Answers
 from bot.domain.history import Source, Text, TurnState
-from bot.domain.knowledge import Embeddings, KnowledgeSource, SourceKind
+from bot.domain.ids import new_id
+from bot.domain.knowledge import Chunk, Embeddings, Kept, KnowledgeSource, Page, SourceKind
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
 from bot.sources import sites
 from bot.store import transfer
 from rig.backend import API_KEY
-from rig.in_process import ALICE, BOB, MOD, until, viewing
+from rig.in_process import ALICE, BOB, MANAGER, MOD, until, viewing
 from rig.knowledge import KILN, Topics, handbook, html, serving_a_site
 from rig.script import Say, Tool
 
@@ -350,3 +354,34 @@ async def test_a_link_that_is_not_followed_is_named(chat, book, tmp_path):
     (book / "out").unlink()
     await sync(chat)
     assert "out" not in (await stock(chat)).problems
+
+
+async def test_posts_in_doubt_are_read_in_turn_with_pauses_and_without_urgency(chat, monkeypatch):
+    monkeypatch.setattr(keeper, "RECHECK_PAUSE", 0.05)
+    readings = []
+
+    class Forums:
+        since = 0
+
+        def heard_since(self, guild_id):
+            return self.since
+
+        async def read(self, source, known, only, *, is_urgent):
+            if only:
+                readings.append((time.monotonic(), is_urgent))
+            for key in only or "123":
+                page = Page(key, "v", chunks=(Chunk("Post", "Clay"),), read_at=new_id(), vouched_until=1)
+                yield Kept(key) if key in known and not only else page
+
+    chat.start()
+    chat.core.keeper.channels = forums = Forums()
+    for name in "ab":
+        await (await chat.core.knowledge.add(MANAGER, KnowledgeSource(SourceKind.FORUM, name, name)))
+    await asyncio.sleep(0.1)
+    forums.since = new_id()
+    await sync(chat)
+    await until(lambda: len(readings) == 6)
+    await sync(chat)
+    await asyncio.sleep(0.3)
+    assert [is_urgent for _, is_urgent in readings] == [False] * 6
+    assert all(later - earlier > 0.04 for (earlier, _), (later, _) in pairwise(readings))

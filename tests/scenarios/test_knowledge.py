@@ -6,6 +6,7 @@ import os
 
 import pytest
 
+from bot.core.knowledge import keeper
 from bot.discord_ui.knowledge import pages
 from rig.config import configure
 from rig.knowledge import KILN, handbook
@@ -163,6 +164,31 @@ async def test_what_changed_while_the_bot_was_away_is_checked_before_it_is_used(
     stage.permit(forum, stage.guild.roles["Bot"], allow=1 << 16)
     _, request = await stage.exchange(stage.alice, thread, "and why does it crawl?")
     assert "off the rim" not in request.text
+
+
+@pytest.mark.embedded
+@pytest.mark.both_engines
+async def test_words_that_were_edited_in_while_the_bot_was_away_are_found_a_few_posts_at_a_time(stage, monkeypatch):
+    monkeypatch.setattr(keeper, "MAX_RECHECKED", 1)
+    monkeypatch.setattr(keeper, "RECHECK_PAUSE", 0)
+    forum = stage.add_help_forum()
+    posts = [stage.post(stage.alice, forum, title, "What now?", ["Solved"]) for title in ("Pinholes", "Crawling")]
+    older, newer = (stage.say(stage.bob, post, "No idea.") for post in posts)
+    configure(stage)
+    await stage.start()
+    assert "2 pages" in stage.answer(await stage.slash(stage.mod, stage.general, "knowledge add", channel=forum))
+    await stage.stop()
+    stage.amend(newer, "Use a chamois.")
+    stage.amend(older, "Sieve it twice.")
+    await stage.start()
+    await stage.ready()
+    await found_in_time(stage, "chamois", "Use a chamois")
+    assert "Nothing was found" in await found(stage, "sieve")
+    await stage.stop()
+    await stage.start()
+    await stage.ready()
+    await found_in_time(stage, "sieve", "Sieve it twice")
+    assert not any(map(stage.replies, posts))
 
 
 @pytest.mark.embedded

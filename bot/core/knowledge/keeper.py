@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 
 FOLDER_SECONDS = 300
 RETRY_SECONDS = 900  # for a source that has failed, and has no pages to go on with
+RECHECK_PAUSE = 1  # seconds between two posts that are only in doubt, of all forums together
+MAX_RECHECKED = 2000  # posts of a forum after one sync
+_RECHECK_FAILURES = 10  # after which the rest wait for the next sync
 _LOOK_SECONDS = 20
 _AT_ONCE = 3
 _TRIES = 3
@@ -63,6 +66,8 @@ class Keeper:
         self._syncing: dict[int, asyncio.Task[None]] = {}
         self._refreshing: dict[tuple[int, str], asyncio.Task[None]] = {}
         self._resting: TTLCache[tuple[int, str], bool] = TTLCache(10_000, _REST_SECONDS)
+        self._rechecking: set[int] = set()
+        self._recheck_line = asyncio.Lock()
         self._embedding: asyncio.Task[None] | None = None
         self._first_reads = Locks()
         self._has_looked = False
@@ -146,6 +151,9 @@ class Keeper:
                 log.warning("The knowledge source %s was not read in full: %s.", named, problem)
         was_whole = source.was_whole or not problem
         await self._db.write(sources.change, source.id, synced_at=new_id(), was_whole=was_whole, problem=problem)
+        if self.channels and source.kind is SourceKind.FORUM and not problem and source.id not in self._rechecking:
+            self._rechecking.add(source.id)
+            self._tasks.spawn(self._recheck(source, self.channels.heard_since(source.guild_id)))
         return progress
 
     async def try_model(self) -> None:
@@ -161,13 +169,13 @@ class Keeper:
         if self._meaning:
             await self._meaning.complete(source.id, report)
 
-    def refresh(self, source: KnowledgeSource, key: str) -> asyncio.Task[None]:
+    def refresh(self, source: KnowledgeSource, key: str, *, is_urgent: bool = True) -> asyncio.Task[None]:
         """Read one page from Discord again."""
 
         async def work() -> None:
             try:
-                for _ in range(0 if (source.id, key) in self._resting else _TRIES):  # it may change again meanwhile
-                    await self._take_in(source, [key], Progress(), None)
+                for tried in range(0 if (source.id, key) in self._resting else _TRIES):  # it may change meanwhile
+                    await self._take_in(source, [key], Progress(), None, is_urgent=is_urgent or tried > 0)
                     if (source.id, key) not in await self._db.read(pages.due, [source.id]):
                         break
             except SourceFailure:
@@ -178,6 +186,22 @@ class Keeper:
         if (source.id, key) not in self._refreshing:
             self._refreshing[source.id, key] = self._tasks.spawn(work())
         return self._refreshing[source.id, key]
+
+    async def _recheck(self, source: KnowledgeSource, heard_since: int) -> None:
+        """A forum's list of posts shows no edits, so those from before a time away are read again, slowly."""
+        failures = 0
+        try:
+            for key in await self._db.read(pages.posts_read_before, source.id, heard_since, MAX_RECHECKED):
+                async with self._recheck_line:
+                    await asyncio.sleep(RECHECK_PAUSE)
+                    stored = (await self._db.read(pages.known, source.id, [key])).get(key)
+                    if stored and stored.read_at < heard_since:  # unless a search has had it read meanwhile
+                        await asyncio.wait([self.refresh(source, key, is_urgent=False)])
+                failures += (source.id, key) in self._resting
+                if failures >= _RECHECK_FAILURES:
+                    return
+        finally:
+            self._rechecking.remove(source.id)
 
     def _line_for(self, source: KnowledgeSource) -> asyncio.Lock | asyncio.Semaphore:
         """Someone is waiting for what is new, and for the owner's, so those stand behind no other server's."""
@@ -199,12 +223,14 @@ class Keeper:
         only: Collection[str],
         progress: Progress,
         report: Callable[[Progress], None] | None,
+        *,
+        is_urgent: bool = False,
     ) -> None:
         began_at = new_id()
         known = await self._db.read(pages.known, source.id, only)
         missing = set(known)
         try:
-            async with aclosing(self._findings(source, known, only)) as findings:
+            async with aclosing(self._findings(source, known, only, is_urgent)) as findings:
                 async for finding in findings:
                     missing.discard(finding.key)
                     await self._take(source, finding, began_at, progress)
@@ -228,12 +254,14 @@ class Keeper:
             if progress.unchanged % 500 == 0:
                 await asyncio.sleep(0)
 
-    def _findings(self, source: KnowledgeSource, known: Known, only: Collection[str]) -> AsyncGenerator[Finding, None]:
+    def _findings(
+        self, source: KnowledgeSource, known: Known, only: Collection[str], is_urgent: bool
+    ) -> AsyncGenerator[Finding, None]:
         if not source.kind.is_in_discord:
             return self._reader.read(source, known)
         if self.channels is None:
             raise SourceFailure("only the running bot can read Discord")
-        return self.channels.read(source, known, only)
+        return self.channels.read(source, known, only, is_urgent=is_urgent)
 
 
 def _is_due(source: KnowledgeSource, started_at: int) -> bool:

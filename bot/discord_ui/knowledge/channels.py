@@ -40,8 +40,10 @@ class Channels:
         guild = self.client.get_guild(guild_id)
         return self.coverages.of(guild).since if guild else LAST_ID
 
-    async def read(self, source: KnowledgeSource, known: Known, only: Collection[str]) -> AsyncGenerator[Finding, None]:
-        urgency.set(Priority.ENDING if only else Priority.BACKGROUND)
+    async def read(
+        self, source: KnowledgeSource, known: Known, only: Collection[str], *, is_urgent: bool
+    ) -> AsyncGenerator[Finding, None]:
+        urgency.set(Priority.ENDING if is_urgent else Priority.BACKGROUND)
         try:
             channel = await self._channel_of(source)
             if isinstance(channel, discord.ForumChannel) and source.kind is SourceKind.FORUM:
