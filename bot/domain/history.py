@@ -177,7 +177,17 @@ class Outline:
     shown_as: int  # its own id, or its copy's
     text: str = ""
     files: int = 0
-    channel_id: int = 0  # of a quoted message
+    channel_id: int = 0  # of a quoted message, or of a copy that is outside its thread
+
+
+@dataclass(frozen=True)
+class Copy:
+    """What a proxy has posted in place of a member's message, or of some of its lines."""
+
+    id: int
+    text: str
+    file_ids: tuple[int, ...]
+    in_channel: bool  # and not in the conversation's thread
 
 
 @dataclass(frozen=True)

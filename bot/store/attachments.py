@@ -36,6 +36,12 @@ async def add(sql: Sql, message_id: int, attachments: Iterable[Attachment]) -> N
         )
 
 
+async def own_ids(sql: Sql, message_id: int) -> list[int]:
+    """In the order in which they were sent."""
+    query = "SELECT id FROM attachments WHERE message_id = ? AND quote_id = 0 AND id <> 0 ORDER BY position"
+    return list(dict.fromkeys(row["id"] for row in await sql.fetch(query, message_id)))
+
+
 async def keep_only(sql: Sql, message_id: int, quote_id: int, file_ids: Collection[int]) -> int:
     """Returns how many went."""
     kept = (0, *file_ids)  # what has no id, as a forward's files, cannot be taken off its message

@@ -78,35 +78,21 @@ async def author(sql: Sql, message_id: int) -> Member | None:
     return author_of(row) if row else None
 
 
-async def hand_over(sql: Sql, message_id: int, copy_id: int, text: str) -> bool:
-    """Only the copy's words stay, so that a mistaken pair keeps nothing that is no longer on show."""
-    rows = await sql.fetch(
-        """UPDATE messages SET copy_id = ?, text = ? WHERE id = ? AND gone = 0 AND copy_id = 0
-        RETURNING id, conversation_id, turn_id""",
-        copy_id,
-        text,
-        message_id,
-    )
-    for row in rows:
-        await conversations.revise(sql, row["conversation_id"], row["turn_id"])
-        await exchanges.refresh_for(sql, row)
-    return bool(rows)
-
-
 async def has_copy(sql: Sql, message_id: int) -> bool:
-    return bool(await sql.fetch("SELECT 1 FROM messages WHERE id = ? AND copy_id <> 0", message_id))
+    return bool(await sql.fetch("SELECT 1 FROM messages WHERE id = ? AND copy_id NOT IN (0, id)", message_id))
 
 
 async def outline(sql: Sql, conversation_id: int, limit: int) -> list[Outline]:
     """Of the newest messages."""
     rows = await sql.fetch(
         """SELECT id, copy_id, text,
+        (SELECT channel_id FROM conversations c WHERE c.id = m.conversation_id AND m.copy_id = m.id) AS outside,
         (SELECT count(DISTINCT a.id) FROM attachments a WHERE message_id = m.id AND a.id <> 0 AND quote_id = 0) AS files
         FROM messages m WHERE conversation_id = ? AND gone = 0 ORDER BY id DESC LIMIT ?""",
         conversation_id,
         limit,
     )
-    return [Outline(row["id"], row["copy_id"] or row["id"], row["text"], row["files"]) for row in rows]
+    return [Outline(r["id"], r["copy_id"] or r["id"], r["text"], r["files"], r["outside"] or 0) for r in rows]
 
 
 async def is_stored_or_quoted(sql: Sql, message_id: int) -> bool:

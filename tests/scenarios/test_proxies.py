@@ -10,6 +10,8 @@ from rig.rest import Fault
 from rig.script import Pause, Say
 
 pytestmark = pytest.mark.embedded
+PLURALKIT = {"application_id": "466378653216014359"}
+TUPPERBOX = {"application_id": "431544605209788416"}
 
 
 async def proxied(stage, channel, text, files=(), *, after=0.3, header=""):
@@ -109,4 +111,87 @@ async def test_a_reply_to_ones_own_copy_is_a_question_and_a_chance_likeness_keep
     bot.say_by_webhook("Bridge", thread, "no")
     bot.world.delete(said)
     await bot.quiet(0.3)
+    assert "Alpha" not in (await bot.exchange(bot.bob, thread, "well?"))[1].text
+
+
+async def test_a_short_question_with_a_long_tag_gets_its_answer(bot):
+    thread = await bot.opened()
+    bot.backend.will(Pause(0.5), Say("Whole."))
+    original = bot.say(bot.alice, thread, "Wren Silverleaf: why?")
+    await bot.until(lambda: bot.backend.requests[1:], "the request")
+    bot.say_by_webhook("Wren", thread, "why?", **PLURALKIT)
+    bot.world.delete(original)
+    await bot.sees(thread, "Whole.")
+    assert "Stopped" not in bot.shown(thread)
+
+
+@pytest.mark.parametrize("deleted", ["a longer message", "an older copy"])
+async def test_a_real_deletion_does_not_take_the_copy_of_someone_elses_message(bot, deleted):
+    thread = await bot.opened()
+    regretted, _ = await bot.exchange(bot.bob, thread, "Alpha is my door code" if "longer" in deleted else "f: Alpha")
+    if "copy" in deleted:
+        original, regretted = regretted, bot.say_by_webhook("Finch", thread, "Alpha", **PLURALKIT)
+        bot.world.delete(original)
+    original, _ = await bot.exchange(bot.alice, thread, "w: Alpha")
+    bot.say_by_webhook("Wren", thread, "Alpha", **PLURALKIT)
+    bot.world.delete(regretted)
+    await bot.quiet(0.2)
+    bot.world.delete(original)
+    await bot.quiet(0.2)
+    _, request = await bot.exchange(bot.bob, thread, "well?")
+    assert "alice: Alpha" in request.text and request.text.count("Alpha") == 1
+
+
+@pytest.mark.both_engines
+@pytest.mark.parametrize("where", ["thread", "channel"])
+@pytest.mark.parametrize("is_stored", [True, False])
+async def test_a_split_message_gets_one_answer_and_each_copy_counts_by_itself(bot, where, is_stored):
+    place = await bot.opened() if where == "thread" else bot.general
+    await bot.ready()
+    before = len(bot.backend.requests)
+    bot.backend.otherwise = lambda request: [Pause(0.6), Say("Whole.")]
+    files = [] if is_stored else [("a.txt", b"a file", None)]
+    original = bot.say(bot.alice, place, f"w: I see Alpha\nand more\n\nf: {bot.mention} Bravo?\nw: Charlie", files)
+    if is_stored:
+        await bot.until(
+            lambda: bot.backend.requests[before:] and (before or original["id"] in bot.world.channels), "it"
+        )
+        await asyncio.sleep(0.1)
+    first = bot.say_by_webhook("Wren", place, "I see Alpha\nand more", files, **TUPPERBOX)
+    second = bot.say_by_webhook("Finch", place, f"{bot.mention} Bravo?", **TUPPERBOX)
+    third = bot.say_by_webhook("Wren", place, "Charlie", **TUPPERBOX)
+    bot.world.delete(original)
+    thread_id = place["id"] if where == "thread" else (original if is_stored else first)["id"]
+    thread = await bot.until(lambda: bot.world.channels.get(thread_id), "the thread")
+    await bot.sees(thread, "Whole.")
+    await bot.quiet(0.3)
+    assert all(word in bot.backend.requests[-1].text for word in ("Alpha", "Bravo", "Charlie"))
+    assert len(bot.backend.requests) == before + 1 and "Stopped" not in bot.shown(thread)
+    await bot.stop()
+    bot.amend(second, "Lima")
+    await bot.start()
+    _, request = await bot.exchange(bot.bob, thread, "well?")
+    assert [request.text.count(word) for word in ("Alpha", "Bravo", "Lima", "Charlie")] == [1, 0, 1, 1]
+    bot.world.delete(third)
+    await bot.quiet(0.2)
+    _, request = await bot.exchange(bot.bob, thread, "well?")
+    assert "Alpha" in request.text and "Charlie" not in request.text
+
+
+@pytest.mark.both_engines
+async def test_after_a_reproxy_the_new_copy_stands_for_the_message(bot):
+    thread = await bot.opened()
+    _, copy = await proxied(bot, thread, "my cat is Alpha")
+    await bot.quiet(0.3)
+    await bot.stop()
+    await bot.start()
+    await bot.ready()
+    for name in ("Finch", "Robin"):
+        old, copy = copy, bot.say_by_webhook(name, thread, "my cat is Alpha", **PLURALKIT)
+        bot.world.delete(old)
+        await bot.quiet(0.2)
+    assert (await bot.exchange(bot.bob, thread, "well?"))[1].text.count("alice: my cat is Alpha") == 1
+    bot.say_by_webhook("Other", thread, "Alpha", **PLURALKIT)
+    bot.world.delete(copy)
+    await bot.quiet(0.2)
     assert "Alpha" not in (await bot.exchange(bot.bob, thread, "well?"))[1].text

@@ -59,5 +59,21 @@ def test_one_outage_costs_no_file():
     ],
 )
 def test_a_copy_is_the_same_words_without_the_tags_moments_later(original, copy, seconds, files, is_pair):
-    posted = SimpleNamespace(id=id_at(NOW + seconds), attachments=[object()] * files[1])
+    posted = SimpleNamespace(id=id_at(NOW + seconds), attachments=[object()] * files[1], application_id=None)
     assert could_be_copy(posted, copy, id_at(NOW), original, files[0]) is is_pair
+
+
+@pytest.mark.parametrize(
+    ("original", "is_pair"),
+    [
+        ("Wren Silverleaf: no", True),
+        ("no -Wren Silverleaf", True),
+        ("I know the door code", False),
+        ("<@1> is there no other way?", False),
+        ("the code is 1234\nno", False),
+        ("no " + "long story " * 10, False),
+    ],
+)
+def test_a_known_proxys_tags_may_outweigh_the_words(original, is_pair):
+    posted = SimpleNamespace(id=id_at(NOW + 1), attachments=[], application_id=466378653216014359)
+    assert could_be_copy(posted, "no", id_at(NOW), original, 0) is is_pair

@@ -1,14 +1,14 @@
 """What front ends need to know of stored messages, and the edits that they report."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bot.core.freshness import Freshness
 from bot.core.services.eraser import Eraser
 from bot.domain.audit import Viewer
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Entry, Member, Outline
-from bot.store import conversations, history, messages, posts, quotes, servers
+from bot.domain.history import Conversation, Copy, Entry, Member, Outline
+from bot.store import conversations, copies, history, messages, posts, quotes, servers
 from bot.store.database import Database, Sql
 
 
@@ -73,9 +73,15 @@ class History:
         elif edit.by_author:  # neither the new words nor those that were taken back may stay
             await self._eraser.delete_message(edit.message_id)
 
-    async def hand_over(self, message_id: int, copy_id: int, text: str) -> bool:
+    async def hand_over(self, message_id: int, copy: Copy, sequels: Sequence[Copy]) -> bool:
         """From now on this copy stands for the message, whose deletion erases nothing. False if it is not stored."""
-        return await self._db.write(messages.hand_over, message_id, copy_id, text)
+        return await self._db.write(copies.hand_over, message_id, copy, sequels)
+
+    async def add_sequels(self, message_id: int, sequels: Sequence[Copy]) -> None:
+        await self._db.write(copies.add_sequels, message_id, sequels)
+
+    async def replace_copy(self, old_id: int, new: Copy) -> bool:
+        return await self._db.write(copies.replace, old_id, new)
 
     async def outline(self, conversation_id: int, *, limit: int) -> list[Outline]:
         """Of its newest quotes, posts and messages, up to `limit` of each."""

@@ -23,6 +23,7 @@ class Arrival:
     intent: Intent = Intent.CONTEXT  # as far as is known yet
     counted: bool = False  # against its member's rate
     dropped: bool = False
+    sequels: Sequence[discord.Message] = ()  # the further copies, if a proxy has split it
     _reading: asyncio.Task[Any] | None = None
 
     async def unless_dropped(self, reading: Coroutine[Any, Any, T]) -> T | None:

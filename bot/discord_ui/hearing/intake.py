@@ -1,5 +1,6 @@
 """Takes Discord's messages, edits and deletions to the core."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -28,7 +29,7 @@ from bot.discord_ui.places import opens_a_post, place_asked_in, place_of
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.replies import pages_of
 from bot.domain.errors import Paused, Refusal, StorageError
-from bot.domain.history import Attachment, Member, Message
+from bot.domain.history import Attachment, Copy, Member, Message
 from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase
 from bot.domain.places import Addressee, Intent, PlaceKind
@@ -125,16 +126,31 @@ class Intake:
         async with self._storing[channel_id]:
             await self._core.eraser.delete_message(message_id, pages_of)
 
-    async def hand_over(self, message_id: int, copy: discord.Message) -> bool:
-        """The message has been deleted in favour of this copy. False if it had not been stored."""
+    async def hand_over(self, message_id: int, copy: discord.Message, *sequels: discord.Message) -> bool:
+        """The message has been deleted in favour of these copies. False if it had not been stored."""
         self._arrivals.drop(message_id)
         async with self._storing[copy.channel.id]:
-            return await self._core.history.hand_over(message_id, copy.id, self._reader.words_in(copy, is_copy=True))
+            return await self._core.history.hand_over(message_id, self._copy(copy), self._copies(sequels))
+
+    async def replace_copy(self, old_id: int, new: discord.Message) -> bool:
+        """A proxy has posted its copy again, under another name. False unless the old one has the same words."""
+        self._arrivals.drop(old_id)
+        async with self._storing[new.channel.id]:
+            return await self._core.history.replace_copy(old_id, self._copy(new))
 
     async def delete_place(self, guild_id: int, channel_id: int | None) -> None:
         self._arrivals.drop_all_in(channel_id or guild_id)
         async with self._storing[channel_id]:
             await self._core.eraser.delete_place(guild_id, channel_id)
+
+    def _copy(self, message: discord.Message) -> Copy:
+        words = self._reader.words_in(message, is_copy=True)
+        file_ids = tuple(upload.id for upload in message.attachments)
+        return Copy(message.id, words, file_ids, isinstance(message.channel, discord.abc.GuildChannel))
+
+    def _copies(self, messages: Sequence[discord.Message]) -> list[Copy]:
+        """As they are now, without those that have been deleted since."""
+        return [self._copy(self._arrivals.latest(m.id) or m) for m in messages if self._arrivals.is_new(m.id)]
 
     def _is_outdated(self, message: discord.Message) -> bool:
         """An event can be late, and a fetched message older than an event."""
@@ -188,6 +204,8 @@ class Intake:
                 invite = message.webhook_id is not None
                 admission = admission.in_thread(message.id, pending_title=self._title_for(said[-1]), invite=invite)
             await self._core.conversations.submit(admission, said, wake=False)
+            if arrival.sequels:
+                await self._core.history.add_sequels(message.id, self._copies(arrival.sequels))
         return admission.conversation.id if intent.asks else None
 
     async def _classify(self, arrival: Arrival, answer: bool) -> Intent:

@@ -91,7 +91,7 @@ class Listener:
         with self.marks.dealing_with(message):
             if is_from_a_webhook(message):
                 if pair := self._proxies.on_webhook_message(message):
-                    await self._take_copy(*pair)
+                    await self._take_copies(*pair)
             elif self.intake.may_concern_us(message) and self._arrivals.is_new(message.id):
                 self._rest.note_in_use(message.channel.id)
                 arrival = Arrival(message)
@@ -101,30 +101,36 @@ class Listener:
     async def delete(self, channel_id: int, message_id: int) -> None:
         if pair := self._proxies.on_deletion(message_id):
             await self._swap(*pair)
-        else:
-            await self.intake.delete(channel_id, message_id)
+            return
+        for copy in self._proxies.without_an_original(channel_id, after=message_id):
+            if await self.intake.replace_copy(message_id, copy):
+                self._proxies.settle(copy)
+                return
+        await self.intake.delete(channel_id, message_id)
 
-    async def _swap(self, original: Arrival, copy: discord.Message) -> None:
-        """Go on with the copy in place of the deleted original, or start again from it."""
+    async def _swap(self, original: Arrival, copies: list[discord.Message]) -> None:
+        """Go on with the copies in place of the deleted original, or start again from them."""
         message_id = original.message.id
-        starts_thread = isinstance(copy.channel, discord.abc.GuildChannel)
+        channel = copies[0].channel
+        starts_thread = isinstance(channel, discord.abc.GuildChannel)
         if starts_thread and self._client.get_channel(message_id) is None:  # and none can be opened on it any more
-            await self.intake.delete(copy.channel.id, message_id)
-            await self.intake.delete_place(guild_id_of(copy), message_id)
-            await self._take_copy(original, copy)
-        elif not await self.intake.hand_over(message_id, copy):
-            await self._take_copy(original, copy)
+            await self.intake.delete(channel.id, message_id)
+            await self.intake.delete_place(guild_id_of(copies[0]), message_id)
+            await self._take_copies(original, copies)
+        elif not await self.intake.hand_over(message_id, *copies):
+            await self._take_copies(original, copies)
         elif starts_thread:  # the channel no longer shows the way to it
             with suppress(DiscordError):
                 await persistently(partial(self._rest.add_to_thread, message_id, original.message.author.id))
 
-    async def _take_copy(self, original: Arrival, copy: discord.Message) -> None:
-        """As the real member's message. If that was turned away, so is this."""
+    async def _take_copies(self, original: Arrival, copies: list[discord.Message]) -> None:
+        """As the real member's message. If that was turned away, so are these."""
+        copy, *sequels = copies
         if (original.counted or original.dropped) and self._arrivals.is_new(copy.id):
             copy.author = original.message.author
             copy.reference = original.message.reference
             copy.mentions = original.message.mentions
-            await self._take(Arrival(copy, counted=original.counted))
+            await self._take(Arrival(copy, counted=original.counted, sequels=sequels))
 
     async def _take(self, arrival: Arrival) -> None:
         if self.intake.looks_like_a_question(arrival.message):
