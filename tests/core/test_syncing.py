@@ -78,7 +78,7 @@ async def test_every_kind_of_file_is_read_or_named(chat, tmp_path):
     (folder / "link.md").symlink_to(tmp_path / "outside.md")
     _, stock = await synced(chat, source)
     assert await found(chat, "celadon") == ["deep/glaze.docx", "old.txt", "page.html"]
-    assert sorted(stock.problems) == ["empty.md", "logo.png", "torn.pdf"] and not stock.source.problem
+    assert sorted(stock.problems) == ["empty.md", "link.md", "logo.png", "torn.pdf"] and not stock.source.problem
 
 
 async def test_the_running_bot_syncs_at_its_start_and_a_question_waits_for_that(chat, tmp_path):
