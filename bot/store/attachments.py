@@ -42,9 +42,15 @@ async def own_ids(sql: Sql, message_id: int) -> list[int]:
     return list(dict.fromkeys(row["id"] for row in await sql.fetch(query, message_id)))
 
 
+async def renumber(sql: Sql, message_id: int, file_ids: Iterable[int]) -> None:
+    """A proxy has uploaded the files again. A recording is known by its id."""
+    rows = [(new, message_id, old) for old, new in zip(await own_ids(sql, message_id), file_ids, strict=False)]
+    await sql.execute_many("UPDATE attachments SET id = ? WHERE message_id = ? AND quote_id = 0 AND id = ?", rows)
+
+
 async def keep_only(sql: Sql, message_id: int, quote_id: int, file_ids: Collection[int]) -> int:
     """Returns how many went."""
-    kept = (0, *file_ids)  # what has no id, as a forward's files, cannot be taken off its message
+    kept = (0, *file_ids)  # what has no id, as an embed's picture, cannot be taken off its message
     return await remove(sql, message_id, f"quote_id = ? AND id NOT IN {marks(kept)}", quote_id, *kept)
 
 

@@ -17,6 +17,7 @@ async def hand_over(sql: Sql, message_id: int, copy: Copy, sequels: Sequence[Cop
     query = "UPDATE messages SET copy_id = ?, text = ? WHERE id = ? AND gone = 0 AND copy_id = 0 RETURNING *"
     rows = await sql.fetch(query, copy.id, copy.text, message_id)
     for row in rows:
+        await attachments.renumber(sql, message_id, copy.file_ids)
         await _complete(sql, row, sequels)
     return bool(rows)
 
@@ -34,6 +35,7 @@ async def replace(sql: Sql, old_id: int, new: Copy) -> bool:
     if len(await attachments.own_ids(sql, row["id"])) != len(new.file_ids):
         return False
     await sql.execute("UPDATE messages SET copy_id = ? WHERE id = ?", new.id, row["id"])
+    await attachments.renumber(sql, row["id"], new.file_ids)
     if old_id != row["id"]:  # nothing would lead from the message to these any more
         await quotes.remove(sql, "source_id = ?", old_id)
     return True

@@ -121,7 +121,7 @@ async def edit(sql: Sql, message_id: int, text: str | None, attachment_ids: Coll
     if row is None or row["gone"] or row["copy_id"] not in (0, message_id):
         return
     removed = 0
-    if not (row["copy_id"] and attachment_ids):  # a copy's files have ids of their own
+    if not (row["copy_id"] and attachment_ids):  # older rows have the original's ids for a copy's files
         removed = await attachments.keep_only(sql, row["id"], 0, attachment_ids)
     text = row["text"] if text is None else text
     if removed or text != row["text"]:

@@ -108,6 +108,32 @@ async def test_a_voice_message_is_heard_once_shown_stored_and_erased(stage):
     assert not stage.files_holding("the ferry")
 
 
+async def test_a_forwarded_voice_message_is_heard_once_and_outlasts_an_update(stage):
+    configure(stage, extra=EARS)
+    await stage.start()
+    thread = await stage.opened()
+    source = stage.say(stage.bob, stage.general, "", **voice(stage, "the ferry"))
+    reference = {"type": 1, "message_id": source["id"], "channel_id": source["channel_id"]}
+    forward = {"message_snapshots": [{"message": dict(source)}], "message_reference": reference, "flags": 1 << 14}
+    forwarded, _ = await stage.exchange(stage.alice, thread, "", **forward)
+    stage.world.dispatch("MESSAGE_UPDATE", forwarded)
+    await stage.quiet(0.2)
+    _, request = await stage.exchange(stage.alice, thread, "well?", **reply_to(forwarded))
+    assert "the ferry" in request.text and stage.backend.heard == ["the ferry"]
+
+
+async def test_a_proxys_copy_of_a_voice_message_is_not_heard_again(stage):
+    configure(stage, extra=EARS)
+    await stage.start()
+    thread = await stage.opened()
+    spoken, _ = await stage.exchange(stage.alice, thread, "", **voice(stage, "the ferry"))
+    copy = stage.say_by_webhook("Wren", thread, "", **voice(stage, "the ferry"))
+    stage.world.delete(spoken)
+    await stage.quiet(0.2)
+    _, request = await stage.exchange(stage.alice, thread, "well?", **reply_to(copy))
+    assert "the ferry" in request.text and stage.backend.heard == ["the ferry"]
+
+
 @pytest.mark.both_engines
 async def test_a_transcript_goes_with_its_recording_and_the_answers_stay(stage):
     configure(stage, extra=EARS)

@@ -23,7 +23,7 @@ from bot.discord_ui.hearing.proxies import is_from_a_webhook
 from bot.discord_ui.hearing.reader import Reader, is_from_a_person
 from bot.discord_ui.hearing.surroundings import Surroundings
 from bot.discord_ui.hearing.titles import is_renamed, title_for, title_of
-from bot.discord_ui.hearing.uploads import is_audio
+from bot.discord_ui.hearing.uploads import file_ids_in, is_audio
 from bot.discord_ui.people import actor_of, guild_id_of, member_of
 from bot.discord_ui.places import opens_a_post, place_asked_in, place_of
 from bot.discord_ui.render.phrases import marked_up
@@ -106,7 +106,7 @@ class Intake:
                 return
             author = await self._core.history.author_of(message.id) or member_of(message.author)
             text = self._reader.words_in(message, is_copy=author.id != message.author.id)
-            file_ids = [upload.id for upload in message.attachments]
+            file_ids = file_ids_in(message)
             title = self._title_for(Message(message.id, author, text))
             by_author = message.edited_at is not None
             await self._core.history.edit(
@@ -145,7 +145,7 @@ class Intake:
 
     def _copy(self, message: discord.Message) -> Copy:
         words = self._reader.words_in(message, is_copy=True)
-        file_ids = tuple(upload.id for upload in message.attachments)
+        file_ids = tuple(file_ids_in(message))
         return Copy(message.id, words, file_ids, isinstance(message.channel, discord.abc.GuildChannel))
 
     def _copies(self, messages: Sequence[discord.Message]) -> list[Copy]:
@@ -171,7 +171,7 @@ class Intake:
 
         def is_still_there(item: Attachment) -> bool:
             edited = edits[item.quote_id or read.id]
-            return edited is None or item.id in (0, *(upload.id for upload in edited.attachments))
+            return edited is None or item.id in (0, *file_ids_in(edited))
 
         return replace(
             read,

@@ -36,9 +36,15 @@ def is_audio(file: discord.Attachment) -> bool:
     return (file.content_type or "").startswith("audio/") or file.filename.lower().endswith(_AUDIO)
 
 
+def file_ids_in(message: discord.Message) -> list[int]:
+    """With those of what it forwards."""
+    with_forwards: list[Shown] = [message, *message.message_snapshots]
+    return [file.id for shown in with_forwards for file in shown.attachments]
+
+
 @dataclass(frozen=True)
 class _Upload:
-    id: int  # 0 for one that cannot be taken off its message
+    id: int  # 0 for one in an embed or a component
     name: str
     size: int  # 0 if Discord does not say
     download: Callable[[], Awaitable[bytes]]
@@ -121,8 +127,7 @@ class Uploads:
         with_forwards: list[Shown] = [message, *message.message_snapshots]
         for shown in with_forwards:
             for file in shown.attachments:
-                file_id = file.id if shown is message else 0
-                yield _Upload(file_id, file.filename, file.size, file.read, is_audio(file), file.duration or 0)
+                yield _Upload(file.id, file.filename, file.size, file.read, is_audio(file), file.duration or 0)
             names = {file.filename for file in shown.attachments}
             for url in list(dict.fromkeys(_media_in(shown)))[:_SHOWN_MEDIA]:
                 name = unquote(posixpath.basename(urlsplit(url).path)) or "picture"
