@@ -57,22 +57,22 @@ async def test_a_tool_that_had_started_is_not_run_again_and_its_round_is_billed_
 
 
 async def test_a_finished_turn_that_was_not_on_show_is_delivered_without_asking_again(chat):
-    class Stuck:
-        async def present(self, live):
-            await live.ended.wait()
-            ended.append(live.id)
+    async def present(live):
+        await live.ended.wait()
+        shown.append((live.id, live.resumed))
+        if len(shown) == 1:
             await asyncio.Event().wait()
 
-    ended = []
+    shown = []
     chat.start()
-    chat.core.dispatcher.presenter = Stuck()
+    chat.core.dispatcher.presenter = SimpleNamespace(present=present)
     await chat.send("hi")
-    await until(lambda: ended)
-    await chat.restart()
-    assert [(live.id, live.resumed) for live in chat.core.dispatcher.live] == [(ended[0], True)]
-    await chat.answer()
-    await chat.restart()
-    assert chat.core.dispatcher.live == [] and len(chat.model.prompts) == 1
+    await until(lambda: shown)
+    for _ in range(2):  # the second start finds nothing left to show
+        await chat.restart()
+        turn = await chat.answer()
+        assert shown == [(turn.id, False), (turn.id, True)]
+    assert len(chat.model.prompts) == 1
 
 
 def counting(runs, *, hangs=False, **traits):

@@ -144,9 +144,11 @@ class Chat:
         self.core = self._build()
 
     async def restart(self) -> None:
-        """Running turns are cut off as by a kill, and taken up by a new core."""
+        """Running turns are cut off as by a kill, and taken up by a new core with the same presenter."""
+        presenter = self.core.dispatcher.presenter
         await self.close()
         self.core = self._build()
+        self.core.dispatcher.presenter = presenter
         await self.core.dispatcher.recover(Shards())
 
     async def close(self) -> None:
