@@ -163,7 +163,7 @@ class Chaos:
         latest = [asked for asked in self._ended[-100:] if asked[0] not in self.taken_back]
         for number, message in self.random.sample(latest, min(4, len(latest))):
             self.taken_back[number] = time.monotonic()
-            if self.random.random() < 0.5:
+            if len(self.taken_back) % 2:  # by turns, so that even a short run has both
                 self.stage.amend(message, f"question-{number}")
                 self.tally["offline_edits"] += 1
             else:

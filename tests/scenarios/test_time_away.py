@@ -166,8 +166,10 @@ async def test_an_approved_call_does_not_run_for_a_question_that_is_gone(stage):
     card = await stage.button(thread, "Approve")
     await go_offline(stage)
     stage.world.delete(stage.world.message(stage.general["id"], thread["id"]))
+    reading = stage.rest.hold("history", "get_message")  # so the click comes before the bot finds out
     await stage.start()
     await stage.press(stage.mod, card, "Approve")
+    reading.set()
     await stage.sees(thread, "Stopped.")
     assert not re.search(r"\b12321\b", stage.shown(thread)) and len(stage.backend.requests) == 1
 
