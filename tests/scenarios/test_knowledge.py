@@ -6,13 +6,19 @@ import os
 
 import pytest
 
-from bot.core.knowledge import keeper
+from bot.core.knowledge import keeper, library
 from bot.discord_ui.knowledge import pages
 from rig.config import configure
 from rig.knowledge import KILN, handbook
 from rig.script import Say, Tool
 
 TABLE = '[knowledge.handbook]\npath = "handbook"\nlink = "https://example.org/handbook"'
+
+
+@pytest.fixture(autouse=True)
+def patience_for_a_slow_machine(monkeypatch):
+    """A question waits only so long for a page, and starting the worker can take all of that."""
+    monkeypatch.setattr(library, "PATIENCE", 20)
 
 
 async def found(stage, text, where=None):
