@@ -6,7 +6,6 @@ import signal
 import pytest
 
 from rig.config import configure
-from rig.rest import Fault
 from rig.script import Pause, Say
 
 pytestmark = pytest.mark.embedded
@@ -14,14 +13,19 @@ PLURALKIT = {"application_id": "466378653216014359"}
 TUPPERBOX = {"application_id": "431544605209788416"}
 
 
-async def proxied(stage, channel, text, files=(), *, after=0.3, header=""):
-    """Alice writes with her tag. A webhook repeats it, and her own message is deleted."""
-    original = stage.say(stage.alice, channel, f"w: {text}", files)
-    await asyncio.sleep(after)
-    copy = stage.say_by_webhook("Wren", channel, header + text, files)
+def repost(stage, channel, original, text, files=()):
+    """A webhook repeats the message, and the member's own is deleted."""
+    copy = stage.say_by_webhook("Wren", channel, text, files)
     stage.world.delete(original)
     stage.world.dispatch("MESSAGE_DELETE", {key: original[key] for key in ("id", "channel_id", "guild_id")})
-    return original, copy
+    return copy
+
+
+async def proxied(stage, channel, text, files=(), *, after=0.3, header=""):
+    """Alice writes with her tag, and a proxy reposts it."""
+    original = stage.say(stage.alice, channel, f"w: {text}", files)
+    await asyncio.sleep(after)
+    return original, repost(stage, channel, original, header + text, files)
 
 
 @pytest.mark.both_engines
@@ -49,9 +53,16 @@ async def test_a_proxied_mention_in_a_channel_gets_one_answer_and_counts_once(st
     stage.env = {"TURNS_PER_MINUTE": "1"}
     await stage.start()
     stage.backend.otherwise = lambda request: [Pause(0.6), Say("Fine.")]
-    stage.rest.faults.append(Fault("create_thread", 503, times=2 * (thread_is == "not open yet")))
+    opening = stage.rest.hold("create_thread")
     files = [("a.txt", b"file Alpha", None)] * (thread_is == "waiting for a file")
-    original, copy = await proxied(stage, stage.general, f"{stage.mention} hi", files, after=0.02 if files else 0.3)
+    original = stage.say(stage.alice, stage.general, f"w: {stage.mention} hi", files)
+    if thread_is == "open":
+        opening.set()
+        await stage.until(lambda: original["id"] in stage.world.channels, "the thread")
+    else:
+        await asyncio.sleep(0.02 if files else 0.3)
+    copy = repost(stage, stage.general, original, f"{stage.mention} hi", files)
+    opening.set()
     anchor = original if thread_is == "open" else copy
     thread = await stage.until(lambda: stage.world.channels.get(anchor["id"]), "the thread")
     await stage.sees(thread, "Fine.")
@@ -61,6 +72,32 @@ async def test_a_proxied_mention_in_a_channel_gets_one_answer_and_counts_once(st
     assert stage.alice["id"] in stage.world.joined[thread["id"]]
     assert ("Alpha" in stage.backend.requests[-1].text) == bool(files)
     assert "used **0**" not in stage.answer(await stage.slash(stage.alice, thread, "usage"))
+
+
+@pytest.mark.parametrize("where", ["channel", "thread"])
+@pytest.mark.parametrize("has_a_turn_left", [True, False])
+async def test_a_message_that_is_proxied_before_it_is_admitted_is_judged_once(stage, where, has_a_turn_left):
+    configure(stage)
+    stage.env = {"TURNS_PER_MINUTE": "2" if has_a_turn_left else "1"}
+    await stage.start()
+    thread = await stage.opened()
+    place = thread if where == "thread" else stage.general
+    stage.backend.will(Say("Whole."))
+    earlier = stage.say_by_webhook("news", place, "The ferry is late.")
+    fetching = stage.rest.hold("get_message")
+    reference = {"message_id": earlier["id"], "channel_id": place["id"]}
+    original = stage.say(stage.alice, place, f"w: {stage.mention} why?", type=19, message_reference=reference)
+    await stage.quiet(0.2)
+    copy = repost(stage, place, original, f"{stage.mention} why?")
+    await stage.quiet(0.2)
+    fetching.set()
+    if has_a_turn_left:
+        await stage.until(lambda: "Whole." in stage.shown(stage.world.channels.get(copy["id"], thread)), "the answer")
+    else:
+        await stage.sees(place, "minute")
+    await stage.quiet(0.3)
+    refused = [post["message_reference"]["message_id"] for post in stage.replies(place) if "minute" in post["content"]]
+    assert refused == ([] if has_a_turn_left else [copy["id"]])
 
 
 async def test_a_deletion_that_overtakes_the_copy_still_leads_to_an_answer(bot):

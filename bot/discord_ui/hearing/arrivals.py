@@ -23,8 +23,18 @@ class Arrival:
     intent: Intent = Intent.CONTEXT  # as far as is known yet
     counted: bool = False  # against its member's rate
     dropped: bool = False
+    original: "Arrival | None" = None  # if this is a proxy's copy
     sequels: Sequence[discord.Message] = ()  # the further copies, if a proxy has split it
     _reading: asyncio.Task[Any] | None = None
+
+    @property
+    def as_written(self) -> "Arrival":
+        """The member's own message. A copy waits in its line and shares its count."""
+        return self.original or self
+
+    @property
+    def expects_a_reply(self) -> bool:
+        return self.intent.expects_a_reply and not self.dropped
 
     async def unless_dropped(self, reading: Coroutine[Any, Any, T]) -> T | None:
         self._reading = task = asyncio.create_task(reading)

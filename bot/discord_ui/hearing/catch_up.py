@@ -69,7 +69,7 @@ class CatchUp:
         """Take a live message, after any that were missed before it."""
         message = arrival.message
         starts_thread = isinstance(message.channel, discord.abc.GuildChannel)
-        async with self._in_order[message.id if starts_thread else message.channel.id]:
+        async with self._in_order[arrival.as_written.message.id if starts_thread else message.channel.id]:
             due: set[int] = set()
             if not starts_thread:
                 coverage = self._coverages.of(message.guild)

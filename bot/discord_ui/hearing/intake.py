@@ -231,12 +231,13 @@ class Intake:
         actor = _actor_of(message)
         place = place_asked_in(message)
         at = time_of(message.id)
+        written = arrival.as_written
         try:
-            admission = await self._core.conversations.admit(actor, place, intent, at=at, counted=arrival.counted)
+            admission = await self._core.conversations.admit(actor, place, intent, at=at, counted=written.counted)
         except Refusal:
             await self._core.helpdesk.note_turned_away(actor, place)
             raise
-        arrival.counted = True
+        written.counted = True
         return admission
 
     def _title_for(self, question: Message) -> str:
@@ -277,14 +278,14 @@ class Intake:
     async def _refuse(self, arrival: Arrival, refusal: Phrase) -> None:
         message = arrival.message
         key = (message.author.id, message.channel.id, refusal.text, refusal.values.get("why"))
-        if arrival.intent.expects_a_reply and key not in self._told:
+        if arrival.expects_a_reply and key not in self._told:
             self._told[key] = True
             await self._tell(message, refusal)
 
     async def _tell_of_the_pause(self, arrival: Arrival, pause: Phrase) -> None:
         message = arrival.message
         is_new = partial(self._core.servers.is_new_to_the_pause, guild_id_of(message), message.author.id)
-        if arrival.intent.expects_a_reply and await is_new():
+        if arrival.expects_a_reply and await is_new():
             await self._tell(message, pause)
 
     async def _tell(self, message: discord.Message, refusal: Phrase) -> None:

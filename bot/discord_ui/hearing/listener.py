@@ -130,7 +130,7 @@ class Listener:
             copy.author = original.message.author
             copy.reference = original.message.reference
             copy.mentions = original.message.mentions
-            await self._take(Arrival(copy, counted=original.counted, sequels=sequels))
+            await self._take(Arrival(copy, original=original, sequels=sequels))
 
     async def _take(self, arrival: Arrival) -> None:
         if self.intake.looks_like_a_question(arrival.message):
@@ -145,7 +145,7 @@ class Listener:
     async def _linger(self, arrival: Arrival) -> None:
         """While a question is slow to come in, show a sign of life."""
         await asyncio.sleep(_SLOW)
-        while arrival.intent.expects_a_reply and not arrival.dropped:
+        while arrival.expects_a_reply:
             with suppress(DiscordError):
                 await self._rest.typing(arrival.message.channel.id)
             await asyncio.sleep(_TYPING_SECONDS)
