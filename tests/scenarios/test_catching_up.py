@@ -18,6 +18,7 @@ def routes_called(stage, since):
 
 @pytest.mark.both_engines
 async def test_catching_up_reads_only_where_something_was_said(bot):
+    await bot.ready()  # what is said during the first sweep is read again at the next start
     _, busy = await bot.opened(), await bot.opened()
     await bot.quiet()
     await bot.stop()

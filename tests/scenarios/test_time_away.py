@@ -252,9 +252,12 @@ async def test_old_messages_do_not_undo_a_reset(stage):
 
 async def test_a_page_deleted_from_a_half_delivered_reply_is_not_posted_again(bot):
     bot.backend.will(Say("\n\n".join(f"{word} " * 300 for word in ("Alpha", "Bravo", "Delta"))))
-    bot.rest.chance = lambda route: (
-        Fault(route, 503) if route == "create_message" and len(bot.world.revisions) > 1 else None
-    )
+
+    def fail_the_third_page(route):
+        pages = {message["id"] for _, message in bot.world.revisions}
+        return Fault(route, 503) if route == "create_message" and len(pages) == 2 else None
+
+    bot.rest.chance = fail_the_third_page
     thread = await bot.open_thread(bot.alice, "hi")
     await bot.sees(thread, "Bravo")
     await bot.until(lambda: "Turn done" in bot.log() and bot.rest.calls[-1][2] == 503, "the outage")
