@@ -24,7 +24,7 @@ from .backend import Request
 from .clock import clock_table
 from .config import configure
 from .limits import Json, RateLimits
-from .postgres import free_port
+from .ports import free_port
 from .rest import LOST, Fault
 from .script import Fail, HangUp, Pause, Refuse, Say, Step, Tool
 from .stage import Stage, button_of, staged

@@ -2,13 +2,13 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .ports import free_port
 from .world import snowflake
 
 
@@ -16,11 +16,6 @@ def programs() -> Path | None:
     """The folder that holds initdb and pg_ctl."""
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), *filter(None, [shutil.which("initdb")])]
     return Path(found[-1]).resolve().parent if found else None
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Server:
@@ -34,7 +29,11 @@ class Server:
 
     def start(self) -> None:
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
-        self.run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
+        try:
+            self.run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
+        except subprocess.CalledProcessError as error:
+            error.add_note((self.folder / "log").read_text())
+            raise
 
     def stop(self) -> None:
         self.run("pg_ctl", "-D", "data", "-m", "fast", "-w", "stop")

@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 
 from rig.config import configure
-from rig.postgres import free_port
+from rig.ports import free_port
 from rig.script import Tool
 from rig.world import new_user
 

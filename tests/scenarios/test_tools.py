@@ -8,7 +8,7 @@ import pytest
 
 from rig.clock import clock_table, start_with_clock, strikes
 from rig.config import configure
-from rig.postgres import free_port
+from rig.ports import free_port
 from rig.script import Refuse, Say, Think, Tool
 
 RED = 0xDA373C
