@@ -97,6 +97,35 @@ async def test_a_lock_closes_every_route_and_takes_in_older_threads(chat):
     assert told.agent == "agent" and "open is no longer" in str(told.remarks[0]) and not next_one.remarks
 
 
+async def queue_a_question_and_lock(chat, agent):
+    await chat.core.controls.choose(ALICE, chat.place, Pick("open", "large"))
+    release = chat.model.hold()
+    await chat.send("first")
+    await until(lambda: chat.model.prompts)
+    await chat.send("second")
+    await chat.set_channel(agent=agent, locked=True)
+    release.set()
+    return await chat.answer()
+
+
+@pytest.mark.parametrize("agent", ["open", "agent"])
+async def test_a_lock_holds_for_a_question_that_was_already_waiting(chat, agent):
+    chat.start()
+    turn = await queue_a_question_and_lock(chat, agent)
+    assert (turn.state, turn.agent, turn.model) == ("done", agent, "small")
+
+
+async def test_a_lock_takes_no_waiting_question_past_its_agents_roles(chat):
+    chat.start(roles=("staff",))
+    turn = await queue_a_question_and_lock(chat, "agent")
+    assert "Retry" in str(turn.notice) and len(chat.model.prompts) == 1
+    with pytest.raises(Refusal, match="limited to roles"):
+        await chat.core.controls.retry(ALICE, chat.place)
+    await chat.core.controls.retry(replace(ALICE, role_names=frozenset({"staff"})), chat.place)
+    retried = await chat.answer()
+    assert (retried.state, retried.agent) == ("done", "agent")
+
+
 async def test_only_what_is_for_anyone_and_newer_than_the_setting_is_an_open_question(chat):
     chat.start()
     before = time.time() - 1

@@ -73,14 +73,17 @@ class Starts:
     async def _new_turn(
         self, sql: Sql, conversation: Conversation, here: ChannelRules, question_id: int, asker: Member
     ) -> Turn:
-        """The choice was checked when the question was admitted, but the agent may have gone since."""
+        """The choice was checked when the question was admitted, but the agent may have gone or a lock come since."""
         roster = await self._agents.read_roster(sql, conversation.guild_id)
         stored = Pick(conversation.agent, conversation.model)
         turn = Turn(new_id(), conversation.id, question_id, asker, stored.agent, stored.model, "", attempts=1)
+        actor = Actor(asker, conversation.guild_id)
         try:
-            agent, model = roster.going_on(Actor(asker, conversation.guild_id), replace(here, locked=False), stored)
+            agent, model = roster.going_on(actor, here, stored)
         except Refusal:
             return turn  # which ends by saying that its agent is gone
+        if agent.name != stored.agent and not actor.may_use(agent):
+            return replace(turn, agent="")  # likewise. Retry then judges by role names too, which are not stored
         turn = replace(turn, agent=agent.name, model=model, provider=agent.provider.name)
         former = conversation.former_agent if agent.name == stored.agent else stored.agent
         if not former:
