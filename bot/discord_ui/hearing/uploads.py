@@ -37,9 +37,11 @@ def is_audio(file: discord.Attachment) -> bool:
 
 
 def file_ids_in(message: discord.Message) -> list[int]:
-    """With those of what it forwards."""
-    with_forwards: list[Shown] = [message, *message.message_snapshots]
-    return [file.id for shown in with_forwards for file in shown.attachments]
+    return [file.id for shown in _with_forwards(message) for file in shown.attachments]
+
+
+def _with_forwards(message: discord.Message) -> list[Shown]:
+    return [message, *message.message_snapshots]
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,7 @@ class Uploads:
             raise Unreadable("it could not be downloaded") from None
 
     def _in(self, message: discord.Message) -> Iterator[_Upload]:
-        with_forwards: list[Shown] = [message, *message.message_snapshots]
-        for shown in with_forwards:
+        for shown in _with_forwards(message):
             for file in shown.attachments:
                 yield _Upload(file.id, file.filename, file.size, file.read, is_audio(file), file.duration or 0)
             names = {file.filename for file in shown.attachments}
