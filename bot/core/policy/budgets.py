@@ -81,6 +81,10 @@ class Budgets:
         limits = Limits() if guild_id == TERMINAL else self._limits  # whoever has the terminal owns the bot
         return await self._db.read(read)
 
+    async def check(self, guild_id: int, member: Member, agent: Agent, model: str) -> None:
+        """Raise a Refusal if a budget that holds for this member on this model is used up."""
+        (await self.status(guild_id, member)).check()
+
     @asynccontextmanager
     async def hold(self, live: LiveTurn) -> AsyncIterator[None]:
         """Spans a turn up to its billing, so that what `reserve` sets aside is released only after that."""
