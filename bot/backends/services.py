@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+import httpx
+
 from bot.backends.client import Backends
+from bot.backends.prices import transcription_price
 from bot.domain.agents import Provider, Transcription
 from bot.domain.errors import ProviderError
-from bot.domain.speech import Recording
+from bot.domain.speech import Recording, Transcript, TranscriptLost
+from bot.domain.text import Json
 
 # Providers go by the name, and each refuses some of these.
 _AS_THEY_KNOW_IT = {".opus": ".ogg", ".oga": ".ogg", ".weba": ".webm", "": ".ogg"}
@@ -46,14 +50,33 @@ class ProviderTranscriber:
     def model(self) -> str:
         return self.settings.model
 
-    async def transcribe(self, recording: Recording) -> str:
+    @property
+    def price(self) -> float | None:
+        """Return the owner's price in dollars a minute, or else the list price, if the model is a well-known one."""
+        if self.settings.price is not None:
+            return self.settings.price
+        return transcription_price(self.settings.provider.base_url, self.model)
+
+    async def transcribe(self, recording: Recording) -> Transcript:
         ending = PurePosixPath(recording.name).suffix.lower()
         name = "recording" + _AS_THEY_KNOW_IT.get(ending, ending)
         file = (name, recording.data, mimetypes.guess_type(name)[0] or "application/octet-stream")
         provider = self.settings.provider
-        answer = await self.backends.call(
-            provider, "/audio/transcriptions", data={"model": self.model}, files={"file": file}
-        )
+        try:
+            answer = await self.backends.call(
+                provider, "/audio/transcriptions", data={"model": self.model}, files={"file": file}
+            )
+        except ProviderError as error:
+            if isinstance(error.__cause__, httpx.ReadTimeout):
+                raise TranscriptLost(str(error)) from error
+            raise
         if not isinstance(words := answer.get("text"), str):
-            raise ProviderError(f"{provider.name} did not answer with a transcript.")
-        return words
+            raise TranscriptLost(f"{provider.name} did not answer with a transcript.")
+        return Transcript(words, _seconds_in(answer))
+
+
+def _seconds_in(answer: Json) -> float:
+    """Return the length that the provider reports for a recording, or 0 if it reports none that can be true."""
+    usage = answer.get("usage")
+    seconds = usage.get("seconds") if isinstance(usage, dict) else answer.get("duration")
+    return seconds if isinstance(seconds, int | float) and 0 < seconds < 1e6 else 0

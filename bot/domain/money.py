@@ -1,13 +1,17 @@
 """Prices and sums. A cost is a whole number of millionths of a dollar."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from bot.domain.usage import Usage
 
 DOLLAR = 1_000_000
 _CENT = DOLLAR // 100
+# A name without a domain, a bare address, or a domain that only a local network knows.
+_PRIVATE_HOST = re.compile(r"[^.]*|[\d.]+|.*\.(local|localhost|internal|lan|home\.arpa)")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,30 @@ class Price:
         return replace(usage, cost=round(cost), priced=usage.total)
 
 
+FREE = Price(0, 0)
+
+# What counts against a money limit where the real price is unknown. Few models cost more.
+ASSUMED_PRICE = Price(10, 50)
+ASSUMED_A_MINUTE = 2 * _CENT  # of a recording
+ASSUMED_A_CALL = 3 * _CENT  # of a tool that the provider runs
+ASSUMED_A_PICTURE = 25 * _CENT  # that the provider's tool draws
+
+
+def is_free(price: Price | None) -> bool:
+    """Say whether every kind of token costs nothing. An unknown price is not free."""
+    return price is not None and not (price.input or price.output or price.cache_read or price.cache_write)
+
+
+def paid_ceiling(budget: int | None, ceiling: int | None) -> int | None:
+    """Return the ceiling on a member's paid tokens, or None if their budget for all tokens would run out first."""
+    return ceiling if ceiling is not None and (budget is None or budget > ceiling) else None
+
+
+def is_private(base_url: str) -> bool:
+    """Say whether an address looks like one of the owner's own machines. It may still be a gateway to a paid model."""
+    return bool(_PRIVATE_HOST.fullmatch(urlsplit(base_url).hostname or ""))
+
+
 class PriceList(Protocol):
     """How the core learns what providers ask for their models."""
 
@@ -34,14 +62,17 @@ class PriceList(Protocol):
 
 @dataclass(frozen=True)
 class Spent:
-    """Tokens, and what those of them cost whose price is known."""
+    """This is a sum of tokens and money. `cost` is for the `priced` tokens, and `assumed` for all of unknown price."""
 
     tokens: int = 0
     cost: int = 0
     priced: int = 0
+    assumed: int = 0
 
     def __add__(self, other: "Spent") -> "Spent":
-        return Spent(self.tokens + other.tokens, self.cost + other.cost, self.priced + other.priced)
+        return Spent(
+            self.tokens + other.tokens, self.cost + other.cost, self.priced + other.priced, self.assumed + other.assumed
+        )
 
 
 def in_dollars(cost: int) -> str:

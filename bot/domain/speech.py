@@ -1,24 +1,59 @@
-"""Recordings, and how they become words."""
+"""This module describes recordings, how long they are taken to be, and how they become words."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from bot.domain.errors import ProviderError
+
 MAX_SECONDS = 600
+
+# Bytes a second.
+_SPARSEST = 750  # Opus at 6 kbit/s
+_DENSEST = 40_000  # MP3 at 320 kbit/s
+_DENSEST_LOSSLESS = 192_000  # 16 bits in stereo at 48 kHz
+_LOSSLESS = (b"RIFF", b"fLaC")
 
 
 @dataclass(frozen=True)
 class Recording:
-    """A voice message or an audio file."""
+    """A recording is a voice message or an audio file. Its sender can forge both of its lengths."""
 
     name: str
     data: bytes = field(repr=False)
+    stated_seconds: float = 0  # by the file itself; 0 if it does not say
+    claimed_seconds: float = 0  # by the message; 0 if it does not say
+
+    @property
+    def seconds(self) -> float:
+        """Estimate the length cautiously, as the longest of what the file, the message and the size suggest."""
+        if not (self.stated_seconds or self.claimed_seconds):
+            return MAX_SECONDS
+        densest = _DENSEST_LOSSLESS if self.data.startswith(_LOSSLESS) else _DENSEST
+        by_size = len(self.data) / (densest if self.stated_seconds else _SPARSEST)
+        return max(self.stated_seconds, self.claimed_seconds, min(by_size, MAX_SECONDS))
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """A transcript is a recording's words, with the length that the provider has billed if it says so."""
+
+    words: str
+    seconds: float = 0
+
+
+class TranscriptLost(ProviderError):
+    """The provider took a recording but gave no transcript in time, so it may well charge for it."""
 
 
 class Transcriber(Protocol):
-    """How the core reaches the owner's model for speech."""
+    """The core reaches the owner's model for speech through this protocol."""
 
     @property
     def model(self) -> str: ...
 
-    async def transcribe(self, recording: Recording) -> str:
-        """Raises ProviderError."""
+    @property
+    def price(self) -> float | None:
+        """Return the price in dollars a minute, or None if it is unknown."""
+
+    async def transcribe(self, recording: Recording) -> Transcript:
+        """Return the recording's words. Raises ProviderError."""

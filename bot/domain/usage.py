@@ -15,10 +15,19 @@ class Usage:
     estimated: int = 0  # how many of all those no provider has reported
     cost: int = 0  # in millionths of a dollar
     priced: int = 0  # how many of the tokens that cost is for
+    assumed: int = 0  # what counts against a money limit where the price is unknown, in millionths of a dollar
 
     @property
     def total(self) -> int:
         return self.input + self.cache_read + self.cache_write + self.output
+
+    @property
+    def paid(self) -> int:
+        """Count the tokens that were not free. The usage has to be priced, and of one model."""
+        return self.total if self.cost or self.assumed else 0
+
+    def __neg__(self) -> "Usage":
+        return Usage(*(-own for own in astuple(self)))
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))

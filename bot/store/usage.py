@@ -12,7 +12,7 @@ from bot.store.database import Row, Sql, insert
 DAYS_BY_MEMBER = 31
 DAYS_IN_TOTAL = 366
 
-_SUMS = "sum(tokens) AS tokens, sum(cost) AS cost, sum(priced) AS priced"
+_SUMS = "sum(tokens) AS tokens, sum(cost) AS cost, sum(priced) AS priced, sum(assumed) AS assumed"
 
 
 @dataclass(frozen=True)
@@ -29,28 +29,31 @@ def today() -> int:
     return int(time.time() // DAY)
 
 
-async def add(sql: Sql, conversation: Conversation, bill: Bill, usage: Usage) -> None:
-    key = {"guild_id": conversation.guild_id, "day": today(), "model": bill.model}
+async def add(sql: Sql, conversation: Conversation, bill: Bill, usage: Usage, day: int | None = None) -> None:
+    """Add priced usage to a day's sums, which are today's unless a day is given. Negative usage takes a charge back."""
+    key = {"guild_id": conversation.guild_id, "day": today() if day is None else day, "model": bill.model}
     await insert(
         sql,
         "usage",
-        _adding_up("usage", "member_id, provider", *(field.name for field in fields(Usage))),
+        _adding_up("usage", "member_id, provider", "paid", *(field.name for field in fields(Usage))),
         **key,
         member_id=bill.member_id,
         provider=bill.provider,
         tokens=usage.total,
+        paid=usage.paid,
         **asdict(usage),
     )
     await insert(
         sql,
         "spending",
-        _adding_up("spending", "agent, channel_id", "cost", "priced"),
+        _adding_up("spending", "agent, channel_id", "cost", "priced", "assumed"),
         **key,
         agent=bill.agent,
         channel_id=conversation.channel_id if conversation.guild_id > 0 else 0,  # a direct one stands for its member
         tokens=usage.total,
         cost=usage.cost,
         priced=usage.priced,
+        assumed=usage.assumed,
     )
 
 
@@ -66,6 +69,13 @@ async def spent(sql: Sql, guild_id: int, member_id: int) -> tuple[int, int]:
     return int(row["own"] or 0), int(row["total"] or 0)
 
 
+async def paid_for(sql: Sql, guild_id: int, member_id: int) -> int:
+    """Count the tokens that a member has used today on models that are not free."""
+    query = "SELECT sum(paid) AS paid FROM usage WHERE guild_id = ? AND day = ? AND member_id = ?"
+    (row,) = await sql.fetch(query, guild_id, today(), member_id)
+    return int(row["paid"] or 0)
+
+
 async def total_since(sql: Sql, guild_id: int, day: int) -> Spent:
     (row,) = await sql.fetch(f"SELECT {_SUMS} FROM spending WHERE guild_id = ? AND day >= ?", guild_id, day)
     return _spent_in(row)
@@ -75,11 +85,11 @@ async def sums_by(sql: Sql, column: str, guild_id: int, day: int) -> dict[str, S
     """Since that day, by agent, model, channel_id or member_id."""
     table = "usage" if column == "member_id" else "spending"
     query = f"SELECT {column} AS name, {_SUMS} FROM {table} WHERE guild_id = ? AND day >= ? GROUP BY {column}"
-    return {str(row["name"]): _spent_in(row) for row in await sql.fetch(query, guild_id, day)}
+    return {str(row["name"]): _spent_in(row) for row in await sql.fetch(query, guild_id, day) if row["tokens"]}
 
 
 def _spent_in(row: Row) -> Spent:
-    return Spent(int(row["tokens"] or 0), int(row["cost"] or 0), int(row["priced"] or 0))
+    return Spent(*(int(row[field.name] or 0) for field in fields(Spent)))
 
 
 def _adding_up(table: str, rest_of_key: str, *counts: str) -> str:

@@ -1,17 +1,22 @@
 """What is spent, who pays, and when a budget refuses."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
+from bot.backends.prices import ListPrices
+from bot.core.policy.budgets import Budgets
+from bot.domain.agents import Agent, Provider
 from bot.domain.errors import Refusal
-from bot.domain.history import Activity
+from bot.domain.history import TERMINAL, Activity
+from bot.domain.money import FREE, Price
 from bot.domain.phrases import Moment
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.rules import Limits
 from bot.domain.usage import Usage
 from rig.bodies import completion, message, output_text, response, text_block
-from rig.in_process import ALICE, BOB, MANAGER, MOD, MODS, new_thread, until
+from rig.in_process import ALICE, BOB, GUILD, MANAGER, MOD, MODS, new_thread, until
 
 
 async def usage_rows(chat):
@@ -44,6 +49,76 @@ async def test_a_role_a_total_and_the_owners_ceiling_all_bound_a_budget(chat):
     assert "Your daily" in str((await chat.ask()).notice)
     assert (await chat.ask(by=MOD)).text == "Fine." and (await servers.budget_of(MOD)).member.left == 5000 - 120
     assert "This server's daily" in str((await chat.ask(by=MOD)).notice)
+
+
+@pytest.mark.parametrize(
+    ("limits", "setting"),
+    [
+        (Limits(member_tokens=100), "MAX_MEMBER_TOKENS"),
+        (Limits(paid_member_tokens=100), "MAX_MEMBER_TOKENS"),
+        (Limits(server_tokens=100), "MAX_SERVER_TOKENS"),
+    ],
+)
+async def test_a_refusal_names_the_setting_only_if_the_owners_ceiling_binds(chat, limits, setting):
+    chat.start(limits=limits)
+    await chat.ask()
+    assert setting in str((await chat.ask()).notice)
+    await chat.core.servers.set_member_tokens(MANAGER, 50)
+    await chat.core.servers.set_server_tokens(MANAGER, 50)
+    assert "MAX_" not in str((await chat.ask()).notice)
+
+
+@pytest.mark.both_engines
+async def test_free_models_neither_count_towards_the_default_ceiling_nor_are_refused_by_it(chat):
+    limits = Limits(paid_member_tokens=200)
+    for price in (FREE, FREE, Price(3, 15), None, FREE):
+        chat.start(limits=limits, price=price)
+        assert (await chat.ask()).text == "Fine."
+    status = await chat.core.servers.budget_of(ALICE)
+    assert (status.member.used, status.paid.used) == (600, 240)
+    chat.start(limits=limits)
+    await chat.core.servers.set_member_tokens(MANAGER, 10**9)
+    assert "Your daily" in str((await chat.ask()).notice) and (await chat.ask(by=BOB)).text == "Fine."
+
+
+async def test_the_check_excuses_free_models_and_the_terminal_but_only_from_the_default_ceiling(chat):
+    chat.start()
+    paid = Agent("a", Provider("p", "openai", chat.url), model="m", models="*", prices={"gratis": FREE})
+    demo = Agent("demo", Provider("demo", "demo"))
+    budgets = Budgets(chat.db, chat.core.prices, Limits(paid_member_tokens=0))
+    await budgets.check(GUILD, ALICE.member, paid, "gratis")
+    await budgets.check(GUILD, ALICE.member, demo, "")
+    await budgets.check(TERMINAL, ALICE.member, paid, "m")
+    with pytest.raises(Refusal, match="MAX_MEMBER_TOKENS"):
+        await budgets.check(GUILD, ALICE.member, replace(paid, price=Price(0, 0, cache_write=1)), "m")
+    with pytest.raises(Refusal, match="MAX_MEMBER_TOKENS"):
+        await Budgets(chat.db, chat.core.prices, Limits(member_tokens=0)).check(GUILD, ALICE.member, demo, "")
+
+
+async def test_under_the_default_ceiling_turns_wait_neither_for_a_price_nor_for_each_other(chat, monkeypatch):
+    looked_up = asyncio.Event()
+
+    async def look_up(*question):
+        await looked_up.wait()
+
+    monkeypatch.setattr(ListPrices, "look_up", look_up)
+    chat.start(limits=Limits(paid_member_tokens=5_000_000))
+    releases = [chat.model.hold() for _ in range(4)]
+    for _ in releases:
+        await chat.send("hi", place=new_thread())
+    await until(lambda: len(chat.model.prompts) == 4)
+    for event in (looked_up, *releases):
+        event.set()
+
+
+async def test_parallel_threads_do_not_pass_the_default_ceiling_together(chat):
+    chat.start(limits=Limits(paid_member_tokens=100))
+    release = chat.model.hold()
+    await asyncio.gather(*(chat.send("hi", place=new_thread()) for _ in range(3)))
+    await until(lambda: sum(live.turn.activity is Activity.QUEUED for live in chat.core.dispatcher.live) == 2)
+    release.set()
+    await chat.core.dispatcher.idle()
+    assert len(chat.model.prompts) == 1
 
 
 async def test_without_budget_a_question_joins_no_queue_and_a_retry_loses_no_answer(chat):

@@ -28,7 +28,8 @@ def look_up(url: str, model: str, name: str) -> dict[str, float] | None:
     for wanted, address in ((model, url), (name, None)):
         with suppress(LookupError):
             # The table has no price for some models that it lists, which is not to say that they are free.
-            if wanted and (any((rates := rates_of(wanted, address)).values()) or wanted.endswith(":free")):
+            is_free = address is not None and wanted.endswith(":free")
+            if wanted and (any((rates := rates_of(wanted, address)).values()) or is_free):
                 return {kind: round(rate, 6) for kind, rate in rates.items()}
     return None
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bot.core.live import LiveTurn
 from bot.core.policy.budgets import spending_in
-from bot.core.policy.prices import Prices, priced
+from bot.core.policy.prices import Prices, assumed_fees, priced
 from bot.domain.history import Turn
 from bot.domain.money import Price, in_dollars, month_around
 from bot.domain.phrases import Phrase
@@ -32,30 +32,46 @@ class Billing:
         return {model: await self._prices.of(live.agent, model) for model in turn.usage}
 
     async def charge(self, sql: Sql, live: LiveTurn, turn: Turn, prices: Mapping[str, Price | None]) -> None:
-        """For what the turn has used since it was last saved."""
-        if live.agent is None or turn.usage == live.saved.usage:
+        """Charge what the turn has used since it was last saved. A provider's own tools are charged at its end."""
+        if live.agent is None:
             return
-        # An earlier save may have been cancelled on either side of its commit, and an erased turn has no row to tell.
-        stored = await turns.usage_of(sql, turn.id)
-        cost = 0
-        for model, used in turn.usage.items():
-            billed = max(stored.get(model, Usage()), live.saved.usage.get(model, Usage()), key=lambda one: one.total)
-            unbilled = used.beyond(billed)
-            if unbilled.total:
-                unbilled = priced(unbilled, live.agent, model, prices.get(model))
-                await usage.add(sql, live.conversation, Bill(turn.payer.id, turn.agent, turn.provider, model), unbilled)
-                cost += unbilled.cost
-        if cost and live.conversation.guild_id > 0:
+        charges = await _unbilled(sql, live, turn)
+        charges = {model: priced(used, live.agent, model, prices.get(model)) for model, used in charges.items()}
+        if live.saved.running and not turn.running and (fees := assumed_fees(turn, live.agent)):
+            charges[turn.model] = charges.get(turn.model, Usage()) + Usage(assumed=fees)
+        for model, charge in charges.items():
+            await usage.add(sql, live.conversation, Bill(turn.payer.id, turn.agent, turn.provider, model), charge)
+        if any(charge.cost or charge.assumed for charge in charges.values()):
             await warn_of_spending(sql, live.conversation.guild_id, self._limits)
 
 
+async def _unbilled(sql: Sql, live: LiveTurn, turn: Turn) -> dict[str, Usage]:
+    if turn.usage == live.saved.usage:
+        return {}
+    # An earlier save may have been cancelled on either side of its commit, and an erased turn has no row to tell.
+    stored = await turns.usage_of(sql, turn.id)
+    unbilled = {}
+    for model, used in turn.usage.items():
+        billed = max(stored.get(model, Usage()), live.saved.usage.get(model, Usage()), key=lambda one: one.total)
+        if (more := used.beyond(billed)).total:
+            unbilled[model] = more
+    return unbilled
+
+
 async def warn_of_spending(sql: Sql, guild_id: int, limits: Limits) -> None:
+    """Tell a server's log that its money is nearly or wholly used up. Each is said once a month for each limit."""
+    if guild_id <= 0:  # direct messages and the terminal have no log
+        return
     money = await spending_in(sql, guild_id, await servers.rules(sql, guild_id), limits)
     if money.limit is None or money.used < WARN_AT * money.limit:
         return
     text = "This server has spent 80% of its monthly limit or more: {used} of {limit}."
     if not money.covers():
         text = "This server has spent {used}, and its monthly limit is {limit}. Nothing more is answered this month."
-    warning = Phrase(text, {"used": in_dollars(money.used), "limit": in_dollars(money.limit)})
+    values = {"used": in_dollars(money.used), "limit": in_dollars(money.limit)}
+    if money.assumed:
+        text += " Of the sum spent, {assumed} is assumed, because its real price is unknown."
+        values["assumed"] = in_dollars(money.assumed)
+    warning = Phrase(text, values)
     month, _ = month_around(time.time())
     await changes.warn(sql, guild_id, "spending", f"{month} {money.limit} {money.covers()}", warning)

@@ -1,10 +1,10 @@
-"""Daily budgets of tokens and monthly ones of money: what is left of them, and whether a turn may start."""
+"""This module keeps the daily budgets of tokens and the monthly ones of money, and says whether a turn may start."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.core.live import LiveTurn
 from bot.core.policy.prices import Prices
@@ -14,20 +14,40 @@ from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Activity, Member
 from bot.domain.ids import DAY
-from bot.domain.money import month_around
+from bot.domain.money import ASSUMED_PRICE, Price, is_free, month_around, paid_ceiling
 from bot.domain.phrases import Moment, Phrase
 from bot.domain.rules import Limits, ServerRules
 from bot.domain.usage import Usage
 from bot.store import servers, usage
 from bot.store.database import Database, Sql
 
+_LONG_ANSWER = 4000  # tokens
+
+# Each refusal has two forms: for a server's own limit, and for the owner's ceiling.
+_MEMBER = (
+    "Your daily token budget is used up. It resets {when}.",
+    "Your daily token budget is used up. It resets {when}. The bot's owner can raise it with MAX_MEMBER_TOKENS.",
+)
+_SERVER = (
+    "This server's daily token budget is used up. It resets {when}.",
+    "This server's daily token budget is used up. It resets {when}. "
+    "The bot's owner can raise it with MAX_SERVER_TOKENS.",
+)
+_MONEY = (
+    "This server's monthly spending limit is used up. It resets {when}.",
+    "This server's monthly spending limit is used up. It resets {when}. "
+    "The bot's owner can raise it with MAX_MONTHLY_DOLLARS.",
+)
+
 
 @dataclass(frozen=True)
 class Allowance:
-    """One budget, and how much of it is gone."""
+    """An allowance is one budget, and how much of it is gone. Without a limit, it covers everything."""
 
     used: int
     limit: int | None
+    is_ceiling: bool = False  # the limit is the owner's, so the server cannot raise it
+    assumed: int = 0  # how much of the money that is used stands for spending of unknown price
 
     @property
     def left(self) -> int:
@@ -39,104 +59,141 @@ class Allowance:
 
 @dataclass(frozen=True)
 class BudgetStatus:
-    """The budgets that bound a member: their own tokens, and their server's tokens and money."""
+    """These budgets bound a member: their own tokens, and their server's tokens and money."""
 
     member: Allowance
+    paid: Allowance  # the member's tokens on models that are not free; it has no limit where `member` is tighter
     server: Allowance
     money: Allowance
     resets_at: int  # the tokens
 
-    def check(self) -> None:
-        when = {"when": Moment(self.resets_at, relative=True)}
+    def check(self, *, free: bool = False) -> None:
+        """Raise a Refusal if a budget is used up. A free model is excused only from the ceiling on paid tokens."""
         if not self.member.covers():
-            raise Refusal(Phrase("Your daily token budget is used up. It resets {when}.", when))
+            raise _refusal(_MEMBER, self.member, self.resets_at)
+        if not (free or self.paid.covers()):
+            raise _refusal(_MEMBER, self.paid, self.resets_at)
         if not self.server.covers():
-            raise Refusal(Phrase("This server's daily token budget is used up. It resets {when}.", when))
+            raise _refusal(_SERVER, self.server, self.resets_at)
         if not self.money.covers():
-            when = {"when": Moment(month_around(time.time())[1], relative=True)}
-            raise Refusal(Phrase("This server's monthly spending limit is used up. It resets {when}.", when))
+            raise _refusal(_MONEY, self.money, month_around(time.time())[1])
+
+
+@dataclass(frozen=True, slots=True)
+class _Claim:
+    """A claim is what a running turn is expected to use at most. A turn of many rounds can use more."""
+
+    tokens: int
+    paid: int
+    cost: int
 
 
 class Budgets:
-    """Holds turns back while those that are running may use the budget up."""
+    """This class refuses what a budget does not cover, and holds turns back while running ones may use it up."""
 
     def __init__(self, db: Database, prices: Prices, limits: Limits) -> None:
         self._db = db
         self._prices = prices
-        self._limits = limits
-        self._reserved: dict[LiveTurn, Usage] = {}
+        self.limits = limits
+        self._claims: dict[LiveTurn, _Claim] = {}
         self._released = asyncio.Event()
 
     async def status(self, guild_id: int, member: Member) -> BudgetStatus:
-        async def read(sql: Sql) -> BudgetStatus:
-            rules = await servers.rules(sql, guild_id)
-            own, total = await usage.spent(sql, guild_id, member.id)
-            return BudgetStatus(
-                Allowance(own, _lower(rules.tokens_for(member), limits.member_tokens)),
-                Allowance(total, _lower(rules.server_tokens, limits.server_tokens)),
-                await spending_in(sql, guild_id, rules, limits),
-                (usage.today() + 1) * DAY,
-            )
-
-        limits = Limits() if guild_id == TERMINAL else self._limits  # whoever has the terminal owns the bot
-        return await self._db.read(read)
+        return await self._db.read(status_in, guild_id, member, self.limits)
 
     async def check(self, guild_id: int, member: Member, agent: Agent, model: str) -> None:
-        """Raise a Refusal if a budget that holds for this member on this model is used up."""
-        (await self.status(guild_id, member)).check()
+        """Raise a Refusal if this member has no budget left for this model. It awaits a price only if that decides."""
+        status = await self.status(guild_id, member)
+        status.check(free=not status.paid.covers() and is_free(await self._prices.of(agent, model)))
 
     @asynccontextmanager
     async def hold(self, live: LiveTurn) -> AsyncIterator[None]:
-        """Spans a turn up to its billing, so that what `reserve` sets aside is released only after that."""
+        """Span a turn up to its billing, so that what `reserve` sets aside is released only after that."""
         try:
             yield
         finally:
-            if self._reserved.pop(live, None) is not None:
+            if self._claims.pop(live, None) is not None:
                 self._released.set()
                 self._released = asyncio.Event()
 
     async def reserve(self, live: LiveTurn, agent: Agent) -> None:
         """Let a turn start while budget is left. If running turns may use it up, wait to see whether they do."""
-        guild_id = live.conversation.guild_id
-        payer = live.turn.payer
-        may_use = Usage(input=agent.context_tokens)
-        self._prices.prepare(agent, live.turn.model)
+        price = self._prices.so_far(agent, live.turn.model)
         while not live.turn.calls:  # a turn that goes on after a restart has been let in before
             released = self._released
-            status = await self.status(guild_id, payer)
-            status.check()
-            if status.member.limit is None and status.server.limit is None and status.money.limit is None:
-                break
-            if status.money.limit is not None and (price := await self._prices.of(agent, live.turn.model)):
-                may_use = price.applied_to(may_use)
-            # A turn that ended during the read may be in neither the figures nor the reservations.
-            if not released.is_set() and self._has_room(status, guild_id, payer):
+            earlier = dict(self._claims)  # a turn that ends during the read may be missing from the figures
+            status = await self.status(live.conversation.guild_id, live.turn.payer)
+            if price is None and (status.money.limit is not None or not self._has_room(status, live, earlier, None)):
+                price = await self._prices.of(agent, live.turn.model)
+            status.check(free=is_free(price))
+            if self._has_room(status, live, earlier, price):
                 break
             live.set_activity(Activity.QUEUED)
             await wait_at_most(released, 5)
         live.set_activity(Activity.WORKING)
-        self._reserved[live] = may_use
+        self._claims[live] = _claim(agent, price)
 
-    def _has_room(self, status: BudgetStatus, guild_id: int, payer: Member) -> bool:
-        rivals = [
-            (other.turn.payer.id, held)
-            for other, held in self._reserved.items()
-            if other.conversation.guild_id == guild_id
+    def _has_room(
+        self, status: BudgetStatus, live: LiveTurn, earlier: Mapping[LiveTurn, _Claim], price: Price | None
+    ) -> bool:
+        """Say whether budget would be left if the running turns used all that they claim."""
+        payer_id = live.turn.payer.id
+        is_shared = status.server.limit is not None or status.money.limit is not None
+        rivals = {
+            other: claim
+            for other, claim in {**earlier, **self._claims}.items()
+            if other.conversation.guild_id == live.conversation.guild_id
+            and (is_shared or other.turn.payer.id == payer_id)
             and not any(call.state is CallState.WAITING for call in other.turn.calls)
-        ]
-        own = sum(held.total for member_id, held in rivals if member_id == payer.id)
-        total = sum((held for _, held in rivals), Usage())
-        return status.member.covers(own) and status.server.covers(total.total) and status.money.covers(total.cost)
+        }
+        own = [claim for other, claim in rivals.items() if other.turn.payer.id == payer_id]
+        if not status.member.covers(sum(claim.tokens for claim in own)):
+            return False
+        if not status.server.covers(sum(claim.tokens for claim in rivals.values())):
+            return False
+        return is_free(price) or (
+            status.paid.covers(sum(claim.paid for claim in own))
+            and status.money.covers(sum(claim.cost for claim in rivals.values()))
+        )
+
+
+async def status_in(sql: Sql, guild_id: int, member: Member, limits: Limits) -> BudgetStatus:
+    """Read a member's budgets in one server. The owner's limits do not hold in the terminal, which is the owner's."""
+    if guild_id == TERMINAL:
+        limits = Limits()
+    rules = await servers.rules(sql, guild_id)
+    own, total = await usage.spent(sql, guild_id, member.id)
+    tokens = _allowance(own, rules.tokens_for(member), limits.member_tokens)
+    paid = Allowance(0, None)
+    if (ceiling := paid_ceiling(tokens.limit, limits.paid_member_tokens)) is not None:
+        paid = Allowance(await usage.paid_for(sql, guild_id, member.id) if own else 0, ceiling, is_ceiling=True)
+    server = _allowance(total, rules.server_tokens, limits.server_tokens)
+    money = await spending_in(sql, guild_id, rules, limits)
+    return BudgetStatus(tokens, paid, server, money, (usage.today() + 1) * DAY)
 
 
 async def spending_in(sql: Sql, guild_id: int, rules: ServerRules, limits: Limits) -> Allowance:
-    """Of this month's money. Without a limit it is not added up."""
-    limit = _lower(rules.monthly_cost, limits.monthly_cost)
-    if limit is None:
-        return Allowance(0, None)
+    """Read how much of this month's money is gone, assumed costs included. Without a limit it is not added up."""
+    money = _allowance(0, rules.monthly_cost, limits.monthly_cost)
+    if money.limit is None:
+        return money
     start, _ = month_around(time.time())
-    return Allowance((await usage.total_since(sql, guild_id, start // DAY)).cost, limit)
+    spent = await usage.total_since(sql, guild_id, start // DAY)
+    return replace(money, used=spent.cost + spent.assumed, assumed=spent.assumed)
 
 
-def _lower(*limits: int | None) -> int | None:
-    return min((limit for limit in limits if limit is not None), default=None)
+def _allowance(used: int, own: int | None, ceiling: int | None) -> Allowance:
+    if ceiling is not None and (own is None or ceiling <= own):
+        return Allowance(used, ceiling, is_ceiling=True)
+    return Allowance(used, own)
+
+
+def _claim(agent: Agent, price: Price | None) -> _Claim:
+    tokens = agent.context_tokens
+    cost = (price or ASSUMED_PRICE).applied_to(Usage(input=tokens, output=_LONG_ANSWER)).cost
+    return _Claim(tokens, 0 if is_free(price) else tokens, cost)
+
+
+def _refusal(forms: tuple[str, str], allowance: Allowance, resets_at: int) -> Refusal:
+    own, ceiling = forms
+    return Refusal(Phrase(ceiling if allowance.is_ceiling else own, {"when": Moment(resets_at, relative=True)}))

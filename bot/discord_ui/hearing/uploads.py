@@ -98,7 +98,8 @@ class Uploads:
                 raise Unreadable(TOO_LONG)
             if not seconds and len(data) > _OF_UNKNOWN_LENGTH:
                 raise Unreadable(f"it is over {_OF_UNKNOWN_LENGTH // 10**6} MB, and does not say how long it is")
-            return Recording(upload.name if upload.name.lower().endswith((*_AUDIO, ".mp4", ".webm")) else "", data)
+            name = upload.name if upload.name.lower().endswith((*_AUDIO, ".mp4", ".webm")) else ""
+            return Recording(name, data, max(0, seconds), max(0, upload.seconds))
 
         if upload.seconds > MAX_SECONDS:
             raise Unreadable(TOO_LONG)
