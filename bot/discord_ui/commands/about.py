@@ -4,6 +4,8 @@ import discord
 from discord import app_commands
 
 from bot.discord_ui.invocations import invocation_of
+from bot.discord_ui.render.phrases import marked_up
+from bot.domain.phrases import Phrase
 
 _HELP = """\
 **I put AI agents in threads.** Mention me in a channel, or use `/chat`, and I open a thread and answer there. \
@@ -36,13 +38,19 @@ async def usage(interaction: discord.Interaction) -> None:
     status = await invocation.core.servers.budget_of(invocation.actor)
     own = status.member
     server = status.server
-    left = "You have no limit of your own."
+    paid = status.paid
+    left = "You have no limit of your own." if paid.limit is None else ""
     if own.limit is not None:
         left = f"**{own.left:,}** of {own.limit:,} are left."
-    lines = [f"You have used **{own.used:,}** tokens today. {left}"]
+    lines = [f"You have used **{own.used:,}** tokens today. {left}".rstrip()]
+    if paid.limit is not None:
+        text = "On models that are not free, {left} of {limit} are left."
+        lines.append(marked_up(Phrase(text, {"left": f"{paid.left:,}", "limit": f"{paid.limit:,}"})))
     if server.limit is not None:
         lines.append(f"The whole server has used {server.used:,}, and has {server.left:,} of {server.limit:,} left.")
     lines.append(f"The count resets <t:{status.resets_at}:R>.")
     if not status.money.covers():
         lines.append("This server's spending limit for the month is used up.")
+        if status.money.assumed:
+            lines.append(marked_up(Phrase("Spending of unknown price has counted against it at an assumed price.")))
     await invocation.reply("\n".join(lines))

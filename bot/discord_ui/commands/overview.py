@@ -14,12 +14,14 @@ from bot.discord_ui.delivery import log_channel
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.places import NO_THREADS_HERE, Channel, place_of
+from bot.discord_ui.render.figures import ASSUMED_PRICES
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
 from bot.domain.history import Handover
-from bot.domain.money import in_dollars
+from bot.domain.money import in_dollars, paid_ceiling
+from bot.domain.phrases import Phrase
 from bot.domain.rules import Limits, ServerRules, Suspension
 
 
@@ -29,19 +31,34 @@ def budgets(rules: ServerRules, limits: Limits) -> list[str]:
             return f"{ceiling:,} (the bot owner's ceiling)"
         return "no limit" if tokens is None else f"{tokens:,}"
 
+    def of_a_member(tokens: int | None) -> str:
+        if (ceiling := paid_ceiling(tokens, limits.paid_member_tokens)) is None:
+            return amount(tokens, limits.member_tokens)
+        text = "The bot owner's ceiling is {ceiling} on models that are not free. Free models have no limit."
+        if tokens is not None:
+            text = "The budget is {tokens}, but the bot owner's ceiling is {ceiling} on models that are not free."
+        return marked_up(Phrase(text, {"ceiling": f"{ceiling:,}", "tokens": f"{tokens or 0:,}"}))
+
     return [
-        f"**Daily tokens for each member:** {amount(rules.member_tokens, limits.member_tokens)}",
-        *(f"- with <@&{role}>: {amount(tokens, limits.member_tokens)}" for role, tokens in rules.role_tokens.items()),
+        f"**Daily tokens for each member:** {of_a_member(rules.member_tokens)}",
+        *(f"- with <@&{role}>: {of_a_member(tokens)}" for role, tokens in rules.role_tokens.items()),
         f"**Daily tokens for the whole server:** {amount(rules.server_tokens, limits.server_tokens)}",
     ]
 
 
-async def spending(invocation: Invocation) -> str:
+async def spending(invocation: Invocation, *, with_prices: bool = False) -> str:
+    """Describe how much of the server's monthly limit is gone, and how much of that is assumed, at what prices."""
     money = (await invocation.core.servers.budget_of(invocation.actor)).money
     if money.limit is None:
         return "**Monthly spending:** no limit"
-    ceiling = " (the bot owner's ceiling)" if money.limit == invocation.core.limits.monthly_cost else ""
-    return f"**Monthly spending:** {in_dollars(money.used)} of {in_dollars(money.limit)}{ceiling}"
+    ceiling = " (the bot owner's ceiling)" if money.is_ceiling else ""
+    lines = [f"**Monthly spending:** {in_dollars(money.used)} of {in_dollars(money.limit)}{ceiling}"]
+    if money.assumed:
+        text = "Of the sum spent, {assumed} is assumed, because its real price is unknown."
+        lines.append(marked_up(Phrase(text, {"assumed": in_dollars(money.assumed)})))
+    if money.assumed or with_prices:
+        lines.append(f"-# {marked_up(ASSUMED_PRICES)}")
+    return "\n".join(lines)
 
 
 def access(rules: ServerRules, guild: discord.Guild) -> list[str]:

@@ -17,9 +17,11 @@ from bot.discord_ui.commands.searches import offer_tools, tool_names
 from bot.discord_ui.delivery import log_channel
 from bot.discord_ui.invocations import IN_SERVERS, invocation_of, needs
 from bot.discord_ui.render.listings import listing
-from bot.discord_ui.render.posts import fit, inert
+from bot.discord_ui.render.phrases import marked_up
+from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
 from bot.domain.money import DOLLAR
+from bot.domain.phrases import Phrase
 from bot.domain.rules import Rule
 from bot.domain.text import clean
 
@@ -142,14 +144,15 @@ async def spending(interaction: discord.Interaction, monthly: Range[float, -1.0,
     invocation = invocation_of(interaction)
     core = invocation.core
     await core.servers.set_monthly_cost(invocation.actor, round(monthly * DOLLAR) if monthly >= 0 else None)
-    lines = [await overview.spending(invocation)]
     agents = (await core.agents.roster(invocation.actor.guild_id)).agents.values()
-    unknown = [inert(agent.name) for agent in agents if not await core.prices.of(agent, agent.model)]
-    if unknown and monthly >= 0:
-        lines.append(
-            f"⚠️ I know no price for {fit(', '.join(unknown), 800)}. Unless their provider reports its costs, "
-            "they do not count against the limit. The bot's owner can give a `price`."
+    unknown = [agent.name for agent in agents if not await core.prices.of(agent, agent.model)]
+    lines = [await overview.spending(invocation, with_prices=bool(unknown))]
+    if unknown and (monthly >= 0 or core.limits.monthly_cost is not None):
+        text = (
+            "I know no price for {agents}. Unless their provider reports its costs, they count against the limit at "
+            "the assumed prices. The bot's owner can give the real one."
         )
+        lines.append(f"⚠️ {marked_up(Phrase(text, {'agents': ', '.join(unknown)}))}")
     await invocation.reply("\n".join(lines))
 
 

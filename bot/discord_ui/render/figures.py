@@ -10,13 +10,26 @@ from bot.discord_ui.render.posts import Post, inert
 from bot.discord_ui.render.records import COLOUR
 from bot.domain.audit import Tally
 from bot.domain.channels import Outcomes
-from bot.domain.money import Spent, in_dollars
+from bot.domain.money import ASSUMED_A_CALL, ASSUMED_A_MINUTE, ASSUMED_A_PICTURE, ASSUMED_PRICE, Spent, in_dollars
+from bot.domain.phrases import Phrase
 from bot.domain.text import Json
 
 K = TypeVar("K")
 
 _TOP = 8
 _TOP_CHANNELS = 12
+
+ASSUMED_PRICES = Phrase(
+    "Where a price is unknown, a limit counts {input} a million tokens read, {output} a million written, "
+    "{minute} a minute of a recording, and {call} a call of a provider's own tool, or {picture} if it draws.",
+    {
+        "input": f"${ASSUMED_PRICE.input:g}",
+        "output": f"${ASSUMED_PRICE.output:g}",
+        "minute": in_dollars(ASSUMED_A_MINUTE),
+        "call": in_dollars(ASSUMED_A_CALL),
+        "picture": in_dollars(ASSUMED_A_PICTURE),
+    },
+)
 
 
 def stats_post(tallies: Sequence[Tally], outcomes: Sequence[Outcomes], period: str) -> Post:
@@ -72,7 +85,7 @@ def _tools_embed(tallies: Sequence[Tally], period: str) -> Json:
 
 def costs_post(costs: Costs, days: int, limit: str) -> Post:
     def ranking(name: str, sums: Mapping[K, Spent], label: Callable[[K], str]) -> Json:
-        dearest = sorted(sums.items(), key=lambda item: (item[1].cost, item[1].tokens), reverse=True)
+        dearest = sorted(sums.items(), key=lambda item: (item[1].cost + item[1].assumed, item[1].tokens), reverse=True)
         return _field(name, [f"{label(key)}: {spent_in_words(spent)}" for key, spent in dearest], top=_TOP)
 
     def named(name: str) -> str:
@@ -86,7 +99,7 @@ def costs_post(costs: Costs, days: int, limit: str) -> Post:
         ranking(by_member, costs.by_member, lambda member: f"<@{member}>"),
     ]
     lines = [f"**{spent_in_words(costs.total)}**", limit]
-    if costs.total.priced < costs.total.tokens:
+    if costs.total.assumed or costs.total.priced < costs.total.tokens:
         lines.append("Where a price is unknown, the bot's owner can give one with `price`.")
     title = f"Costs in the last {counted(days, 'day')}"
     return Post(embeds=({"title": title, "description": "\n".join(lines), "color": COLOUR, "fields": fields},))
