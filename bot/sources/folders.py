@@ -12,17 +12,22 @@ from bot.domain.knowledge import Finding, Kept, KnowledgeSource, Known, Page
 from bot.domain.text import clean
 from bot.parsing.files import MAX_BYTES, read_page
 from bot.parsing.parser import Parser
+from bot.sources.screening import why_withheld_by_content, why_withheld_by_name
+
+_SCREENING = 1  # part of each version: raise it, and files that are already stored are judged again
 
 
 async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:
+    root = Path(source.location)
     try:
-        files, skipped = await asyncio.to_thread(_files_in, Path(source.location))
+        is_named = await asyncio.to_thread(root.is_file)  # a file that the owner names is read, whatever it holds
+        files, skipped = await asyncio.to_thread(_files_in, root)
     except OSError as error:
         raise SourceFailure(f"{error.filename}: {error.strerror}") from None
     for key, why in skipped.items():
         yield Kept(key) if key in known and known[key].version == why else Page(key, why, problem=why)
     for key, (path, stamp) in files.items():
-        version = f"{stamp} {source.link}"
+        version = f"{stamp} {source.link} {_SCREENING}"
         if key in known and known[key].version == version:
             yield Kept(key)
             continue
@@ -30,6 +35,9 @@ async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> 
             data = await asyncio.to_thread(_beginning_of, path)
         except OSError as error:
             yield Kept(key, str(error.strerror))
+            continue
+        if not is_named and (why := await asyncio.to_thread(why_withheld_by_content, key, data)):
+            yield Page(key, version, problem=why)
         else:
             yield replace(await read_page(parser, key, data), version=version, url=link_to(source.link, key))
 
@@ -62,7 +70,10 @@ def _files_in(root: Path) -> tuple[dict[str, tuple[str, str]], dict[str, str]]:
             if path.is_symlink() and (why := _why_not_followed(path, inside)):
                 skipped[key] = why
             elif path.is_file():
-                files[key] = (str(path), _stamp(path))
+                if why := why_withheld_by_name(name):
+                    skipped[key] = why
+                else:
+                    files[key] = (str(path), _stamp(path))
     return files, skipped
 
 
@@ -73,9 +84,12 @@ def _why_not_followed(link: Path, inside: Path) -> str:
         return "it is a link that leads out of the folder"
     if not link.exists():
         return "it is a link that leads nowhere"
-    if target.is_dir() and any(name.startswith(".") for name in target.relative_to(inside).parts):
-        return "it is a link to a hidden folder"
-    return ""
+    hidden = [name for name in target.relative_to(inside).parts if name.startswith(".")]
+    if target.is_dir():
+        return "it is a link to a hidden folder" if hidden else ""
+    if any(not name.startswith("..") for name in hidden):  # Kubernetes mounts every file as a link into `..data`
+        return "it is a link to a hidden file"
+    return why_withheld_by_name(target.name)
 
 
 def _stamp(path: Path) -> str:
