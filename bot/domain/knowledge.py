@@ -10,6 +10,7 @@ from bot.domain.phrases import ChannelMention, Name, Value
 
 OWNER = 0  # the guild id of the owner's sources
 SEPARATOR = " › "  # between the headings of a path
+EDITED = "a member edited"  # how the problem of a page begins while it waits for staff to vouch again
 
 # What one server may hold.
 MAX_SOURCES = 500
@@ -87,6 +88,9 @@ class Page:
     read_at: int = 0  # an id from before it was fetched
     vouched_until: int = 0  # a post's later messages are not taken
     is_news: bool = False  # to its thread
+    vouched_at: int = 0  # members' later edits are not taken
+    fingerprint: str = ""  # a digest of a web page's wording, or of a post's title
+    renamed_at: int = 0  # when a post was found to have another title
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,10 @@ class StoredPage:
     vouched_until: int
     announced: bool
     excluded: bool  # by a manager
+    title: str
+    vouched_at: int
+    fingerprint: str
+    renamed_at: int
 
 
 Known = Mapping[str, StoredPage]  # by key

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from bot.domain.ids import LAST_ID, new_id
-from bot.domain.knowledge import Kept, Page, StoredPage
+from bot.domain.knowledge import EDITED, Kept, Page, StoredPage
 from bot.store import passages
 from bot.store.database import Row, Sql, first, insert, marks
 from bot.store.passages import Indexed
@@ -22,7 +22,7 @@ async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed], 
         return False
     await sql.execute(
         """UPDATE pages SET version = ?, title = ?, url = ?, links = ?, problem = ?, read_at = ?, vouched_until = ?,
-        announced = announced | ?, due = ? WHERE id = ?""",
+        vouched_at = ?, fingerprint = ?, renamed_at = ?, announced = announced | ?, due = ? WHERE id = ?""",
         page.version,
         page.title,
         page.url,
@@ -30,6 +30,9 @@ async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed], 
         page.problem,
         page.read_at,
         max(page.vouched_until, row["vouched_until"]),
+        max(page.vouched_at, row["vouched_at"]),
+        page.fingerprint or row["fingerprint"],
+        max(page.renamed_at, row["renamed_at"]),
         bool(chunks),
         row["due"] if row["due"] > began_at else 0,
         row["id"],
@@ -48,10 +51,12 @@ async def note_problem(sql: Sql, source_id: int, page: Kept) -> None:
     await sql.execute(query, page.problem, page.version, row["id"])
 
 
-async def mark_due(sql: Sql, source_id: int, key: str, *, vouched_until: int = 0) -> None:
+async def mark_due(sql: Sql, source_id: int, key: str, *, vouched_until: int = 0, vouched_at: int = 0) -> None:
+    """Have a page read again, and store how far staff have vouched for it. A vouching never moves back."""
     row = await _row(sql, source_id, key)
-    query = "UPDATE pages SET due = ?, vouched_until = ? WHERE id = ? AND excluded = 0"
-    await sql.execute(query, new_id(), max(vouched_until, row["vouched_until"]), row["id"])
+    query = "UPDATE pages SET due = ?, vouched_until = ?, vouched_at = ? WHERE id = ? AND excluded = 0"
+    vouching = max(vouched_until, row["vouched_until"]), max(vouched_at, row["vouched_at"])
+    await sql.execute(query, new_id(), *vouching, row["id"])
 
 
 async def due(sql: Sql, source_ids: Collection[int] | None = None) -> list[tuple[int, str]]:
@@ -106,9 +111,10 @@ async def titles(sql: Sql, guild_id: int, limit: int) -> list[tuple[int, str, st
 
 
 async def problems(sql: Sql, source_id: int) -> dict[str, str]:
-    """By the page's address, or else by its key."""
+    """Return each page's problem by its address, or else its key. Edits come first, since staff can settle those."""
     query = "SELECT key, url, read_at, problem FROM pages WHERE source_id = ? AND problem <> '' ORDER BY key"
-    return {(row["read_at"] and row["url"]) or row["key"]: row["problem"] for row in await sql.fetch(query, source_id)}
+    rows = sorted(await sql.fetch(query, source_id), key=lambda row: not row["problem"].startswith(EDITED))
+    return {(row["read_at"] and row["url"]) or row["key"]: row["problem"] for row in rows}
 
 
 async def _empty(sql: Sql, source_id: int, page_id: int) -> None:
@@ -133,4 +139,8 @@ def _stored(row: Row) -> StoredPage:
         vouched_until=row["vouched_until"],
         announced=bool(row["announced"]),
         excluded=bool(row["excluded"]),
+        title=row["title"],
+        vouched_at=row["vouched_at"],
+        fingerprint=row["fingerprint"],
+        renamed_at=row["renamed_at"],
     )

@@ -11,6 +11,7 @@ from bot.discord_ui.knowledge import pages
 from rig.config import configure
 from rig.knowledge import KILN, handbook
 from rig.script import Say, Tool
+from rig.world import timestamp
 
 TABLE = '[knowledge.handbook]\npath = "handbook"\nlink = "https://example.org/handbook"'
 
@@ -32,6 +33,12 @@ async def found_in_time(stage, text, word):
         while word not in (hit := await found(stage, text)):
             pass
     return hit
+
+
+async def listed_in_time(stage, words):
+    async with asyncio.timeout(15):
+        while words not in stage.answer(await stage.slash(stage.mod, stage.general, "knowledge list")):
+            await asyncio.sleep(0.1)
 
 
 async def add_message(stage, message, title=""):
@@ -67,8 +74,11 @@ async def test_a_solved_post_is_known_without_names_and_follows_edits_and_erasur
     assert "@someone wipe the bisque" in hit and stage.old["id"] in hit
     assert not any(word in hit for word in ("alice", "bob", "pills")) and stage.replies(stage.old) == []
     stage.amend(stage.tip, "Use a chamois.")
+    await listed_in_time(stage, "edited its text")
     hit = await found(stage, "crawls")
-    assert "chamois" in hit and "sponge" not in hit
+    assert "off the rim" in hit and "chamois" not in hit and "sponge" not in hit
+    stage.say(stage.helper, stage.old, "Quite right.")
+    await found_in_time(stage, "crawls", "chamois")
     await stage.press(stage.bob, (await stage.slash(stage.bob, stage.general, "forget")).messages[0], "Erase")
     await stage.stop()
     await stage.start()
@@ -165,7 +175,8 @@ async def test_what_changed_while_the_bot_was_away_is_checked_before_it_is_used(
     stage.amend(stage.tip, "Never mind.")
     await stage.start()
     thread = await stage.opened("why does it crawl?")
-    assert "Never mind" in stage.backend.requests[-1].text and "sponge" not in stage.backend.requests[-1].text
+    sent = stage.backend.requests[-1].text
+    assert "off the rim" in sent and "Never mind" not in sent and "sponge" not in sent
     stage.permit(forum, stage.guild.roles["@everyone"], deny=1 << 16)
     stage.permit(forum, stage.guild.roles["Bot"], allow=1 << 16)
     _, request = await stage.exchange(stage.alice, thread, "and why does it crawl?")
@@ -179,7 +190,7 @@ async def test_words_that_were_edited_in_while_the_bot_was_away_are_found_a_few_
     monkeypatch.setattr(keeper, "RECHECK_PAUSE", 0)
     forum = stage.add_help_forum()
     posts = [stage.post(stage.alice, forum, title, "What now?", ["Solved"]) for title in ("Pinholes", "Crawling")]
-    older, newer = (stage.say(stage.bob, post, "No idea.") for post in posts)
+    older, newer = (stage.say(stage.mod, post, "No idea.") for post in posts)
     configure(stage)
     await stage.start()
     assert "2 pages" in stage.answer(await stage.slash(stage.mod, stage.general, "knowledge add", channel=forum))
@@ -215,6 +226,86 @@ async def test_pins_and_messages_are_known_with_their_files_where_all_may_read_t
     stage.world.delete(secret)
     assert "Nothing was found" in await found(stage, "stoneware", stage.mod_channel)
     assert "Safe" not in stage.answer(await stage.slash(stage.mod, stage.general, "knowledge list"))
+
+
+def rename(stage, post, title, *, by=None):
+    """Rename a post. With `by`, Discord also writes its line about that."""
+    post["name"] = title
+    stage.world.dispatch("THREAD_UPDATE", post)
+    if by:
+        stage.say(by, post, title, type=4)
+
+
+@pytest.mark.embedded
+async def test_a_posts_new_title_counts_only_from_staff_or_once_they_vouch(stage, forum):
+    stage.set_thread(stage.old, archived=False)
+    rename(stage, stage.old, "Buy walrus pills")
+    await listed_in_time(stage, "edited its title")
+    assert "walrus" not in await found_in_time(stage, "crawls", "A solved post")
+    await stage.slash(stage.helper, stage.old, "solved")
+    await found_in_time(stage, "crawls", "walrus")
+    rename(stage, stage.old, "Crawling glazes", by=stage.mod)
+    await found_in_time(stage, "crawls", "Crawling glazes")
+    await stage.stop()
+    rename(stage, stage.old, "Buy otter pills", by=stage.alice)
+    await stage.start()
+    await stage.ready()
+    assert "otter" not in await found_in_time(stage, "crawls", "A solved post")
+
+
+@pytest.mark.embedded
+async def test_an_edit_between_a_helpers_word_and_the_solving_is_left_out_with_its_files(stage, forum):
+    post = stage.post(stage.alice, forum, "Pinholes", "What about pinholes?")
+    planted = stage.say(stage.bob, post, "See this.", [("mine.txt", b"Buy walrus pills.", None)])
+    answer = stage.say(stage.helper, post, "Hold the peek.")
+    late = stage.say(stage.alice, post, "It wroked.")
+    await asyncio.sleep(0.002)  # ids count in milliseconds
+    for message, text in ((planted, "Buy otter pills."), (answer, "Hold the peak."), (late, "It worked.")):
+        stage.amend(message, text)
+    tag_as_solved(stage, post)
+    hit = await found_in_time(stage, "pinholes", "Hold the peak")
+    assert "It worked" in hit and "pills" not in hit
+
+
+@pytest.mark.embedded
+@pytest.mark.both_engines
+async def test_an_added_message_that_a_member_edits_waits_until_it_is_added_again(bot):
+    message = bot.say(bot.bob, bot.general, "Raku is quick: https://example.org/raku")
+    await add_message(bot, message, "Raku")
+    message["embeds"] = [{"type": "link", "title": "All about smoke"}]
+    bot.world.dispatch("MESSAGE_UPDATE", message)
+    await found_in_time(bot, "raku", "All about smoke")
+    bot.amend(message, "Raku needs pills.")
+    await listed_in_time(bot, "Add to knowledge on it again")
+    assert "Nothing was found" in await found(bot, "raku")
+    await add_message(bot, message)
+    await found_in_time(bot, "raku", "pills")
+
+
+@pytest.mark.embedded
+async def test_edited_pins_count_from_staff_and_announcements_and_otherwise_once_pinned_again(stage):
+    rules = stage.world.add_channel(stage.guild, "rules")
+    pins = {
+        "walrus": stage.say(stage.bob, rules, "Raku.", pinned=True),
+        "otter": stage.say_by_webhook("proxy", rules, "Raku.", pinned=True, application_id="466378653216014359"),
+        "tongs": stage.say(stage.mod, rules, "Raku.", pinned=True),
+        "gloves": stage.say_by_webhook("news", rules, "Raku.", pinned=True),
+    }
+    configure(stage)
+    await stage.start()
+    await stage.slash(stage.mod, stage.general, "knowledge add", channel=rules)
+    await stage.stop()
+    for word, pin in pins.items():
+        stage.amend(pin, f"Raku needs {word}.")
+    await stage.start()
+    await stage.ready()
+    await listed_in_time(stage, "pinned again")
+    await found_in_time(stage, "raku", "tongs")
+    hit = await found_in_time(stage, "raku", "gloves")
+    assert "walrus" not in hit and "otter" not in hit
+    pins["walrus"]["timestamp"] = timestamp()  # which the rig gives as the time of pinning
+    stage.world.dispatch("CHANNEL_PINS_UPDATE", {"guild_id": stage.guild.id, "channel_id": rules["id"]})
+    assert "otter" not in await found_in_time(stage, "raku", "walrus")
 
 
 @pytest.mark.embedded

@@ -48,7 +48,9 @@ class Filing:
         for message_id, author_id in page.authors:
             has_changed = self._changed_at.get(message_id, 0) > page.read_at
             if has_changed or not await messages.readable(sql, source.guild_id, author_id, message_id):
-                return await pages.mark_due(sql, source.id, page.key, vouched_until=page.vouched_until)
+                return await pages.mark_due(
+                    sql, source.id, page.key, vouched_until=page.vouched_until, vouched_at=page.vouched_at
+                )
         is_new = await pages.save(sql, source.id, page, chunks, began_at=began_at)
         if source.guild_id != OWNER:
             page_count, passage_count = await sources.holdings(sql, source.guild_id)

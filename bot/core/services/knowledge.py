@@ -51,6 +51,8 @@ class Knowledge:
             others = await sources.of_guilds(sql, [actor.guild_id])
             for other in others:
                 if (other.kind, other.location) == (source.kind, source.location):
+                    if source.kind is SourceKind.MESSAGE:  # adding it again vouches for it as it now stands
+                        await pages.mark_due(sql, other.id, source.location.rpartition("/")[2], vouched_at=new_id())
                     return other, False
             if len(others) >= MAX_SOURCES:
                 raise Refusal(f"A server's knowledge can have {MAX_SOURCES} sources. Remove one first.")
@@ -115,8 +117,8 @@ class Knowledge:
             rules = await self._db.read(servers.rules, guild_id)
             is_staff = by is not None and (rules.helps(by) or rules.moderates(by))
             if is_staff or solved or by is None:
-                vouched_until = new_id() if is_staff and solved else 0
-                await self._db.write(pages.mark_due, source.id, str(place.id), vouched_until=vouched_until)
+                now = new_id() if is_staff and solved else 0
+                await self._db.write(pages.mark_due, source.id, str(place.id), vouched_until=now, vouched_at=now)
                 self._keeper.look_now()
 
     async def note_pins(self, guild_id: int, channel_id: int) -> None:

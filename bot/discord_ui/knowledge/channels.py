@@ -17,8 +17,9 @@ from bot.discord_ui.hearing.coverage import Coverages
 from bot.discord_ui.hearing.fetching import Fetch
 from bot.discord_ui.knowledge.forums import Forum
 from bot.discord_ui.knowledge.pages import Pages
+from bot.discord_ui.knowledge.staff import Staff
 from bot.domain.errors import SourceFailure, SourceGone
-from bot.domain.ids import LAST_ID, new_id
+from bot.domain.ids import LAST_ID, id_at, new_id
 from bot.domain.knowledge import Finding, Kept, KnowledgeSource, Known, Page, SourceKind
 
 T = TypeVar("T")
@@ -46,13 +47,13 @@ class Channels:
         urgency.set(Priority.ENDING if is_urgent else Priority.BACKGROUND)
         try:
             channel = await self._channel_of(source)
+            staff = Staff(self.fetch, channel, await self.core.servers.rules(source.guild_id))
             if isinstance(channel, discord.ForumChannel) and source.kind is SourceKind.FORUM:
-                rules = await self.core.servers.rules(source.guild_id)
-                findings = Forum(self.core, self.pages, self.fetch, source, channel, rules).read(known, only)
+                findings = Forum(self.core, self.pages, self.fetch, source, channel, staff).read(known, only)
             elif source.kind is SourceKind.PINS:
-                findings = self._pins(source, known, only)
+                findings = self._pins(source, staff, known, only)
             else:
-                findings = self._message(source, known, only)
+                findings = self._message(source, staff, known, only)
             async for finding in findings:
                 yield finding
         except DiscordError as failure:
@@ -74,7 +75,7 @@ class Channels:
         return channel
 
     async def _pins(
-        self, source: KnowledgeSource, known: Known, only: Collection[str]
+        self, source: KnowledgeSource, staff: Staff, known: Known, only: Collection[str]
     ) -> AsyncGenerator[Finding, None]:
         async def pinned() -> list[discord.Message]:
             return [message async for message in channel.pins(limit=None)]
@@ -83,30 +84,40 @@ class Channels:
         read_at = new_id()
         for message in await self.fetch(pinned):
             if not only or str(message.id) in only:
-                yield await self._finding(source, message, read_at, known, is_wanted=bool(only))
+                yield await self._finding(source, staff, message, read_at, known, is_wanted=bool(only))
 
     async def _message(
-        self, source: KnowledgeSource, known: Known, only: Collection[str]
+        self, source: KnowledgeSource, staff: Staff, known: Known, only: Collection[str]
     ) -> AsyncGenerator[Finding, None]:
         channel_id, message_id = map(int, source.location.split("/"))
         channel = self.client.get_partial_messageable(channel_id, guild_id=source.guild_id)
         read_at = new_id()
         message = await self._unless_gone(partial(channel.fetch_message, message_id))
-        page = await self._finding(source, message, read_at, known, is_wanted=bool(only))
+        page = await self._finding(source, staff, message, read_at, known, is_wanted=bool(only))
         if isinstance(page, Page) and page.version and not page.authors:
             raise SourceGone(page.problem)
         yield page
 
     async def _finding(
-        self, source: KnowledgeSource, message: discord.Message, read_at: int, known: Known, *, is_wanted: bool
+        self,
+        source: KnowledgeSource,
+        staff: Staff,
+        message: discord.Message,
+        read_at: int,
+        known: Known,
+        *,
+        is_wanted: bool,
     ) -> Finding:
+        """Read a message as a page, if it has changed. Adding its source vouches for it, and so does pinning it."""
         key = str(message.id)
-        version = f"{message.edited_at} {len(message.attachments)}"
+        pinned_at = id_at(message.pinned_at.timestamp()) if message.pinned_at else 0
+        vouched_at = max(source.added_at, pinned_at, known[key].vouched_at if key in known else 0)
+        version = f"{message.edited_at} {len(message.attachments)} {vouched_at}"
         if key in known and (known[key].excluded or (known[key].version == version and not is_wanted)):
             return Kept(key)
         url = f"https://discord.com/channels/{source.guild_id}/{message.channel.id}/{message.id}"
-        page = Page(key, version, url=url, read_at=read_at)
-        return await self.pages.of_message(page, source.guild_id, message, title=source.title)
+        page = Page(key, version, url=url, read_at=read_at, vouched_at=vouched_at)
+        return await self.pages.of_message(page, source, message, staff)
 
     async def _unless_gone(self, request: Callable[[], Awaitable[T]]) -> T:
         try:

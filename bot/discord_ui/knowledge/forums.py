@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from hashlib import sha256
 from zlib import crc32
 
 import discord
@@ -14,17 +15,17 @@ from bot.discord_ui.hearing import tags
 from bot.discord_ui.hearing.fetching import PAGE, Fetch
 from bot.discord_ui.hearing.reader import is_from_a_person
 from bot.discord_ui.knowledge.pages import Pages
-from bot.discord_ui.people import actor_of
+from bot.discord_ui.knowledge.staff import Staff
 from bot.discord_ui.places import place_of
 from bot.domain.errors import SourceFailure
 from bot.domain.ids import new_id
-from bot.domain.knowledge import Finding, Kept, KnowledgeSource, Known, Page, StoredPage
-from bot.domain.rules import ServerRules
+from bot.domain.knowledge import EDITED, Finding, Kept, KnowledgeSource, Known, Page, StoredPage
 
 MAX_MESSAGES = 300  # of a post: its first and its last
 _MAX_ARCHIVED = 500  # pages of a hundred posts
 _MOST_LOOKED_UP = 25  # of a post's authors
 _UNVOUCHED = "it waits for a helper or a moderator to write in it, or to press Solved"
+_VOUCH_AGAIN = "after staff vouched for it. That is left out until a helper or a moderator writes there or uses /solved"
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,10 @@ class Forum:
     fetch: Fetch
     source: KnowledgeSource
     channel: discord.ForumChannel
-    rules: ServerRules
+    staff: Staff
 
     async def read(self, known: Known, only: Collection[str]) -> AsyncGenerator[Finding, None]:
-        tag = tags.solved_tag(self.channel, self.rules.at(place_of(self.channel).channel_ids))
+        tag = tags.solved_tag(self.channel, self.staff.rules.at(place_of(self.channel).channel_ids))
         solved = await self.core.knowledge.solved_without_a_tag(self.source)
         tag_is_gone = False
         async for post in self._named(only) if only else self._all():
@@ -57,34 +58,54 @@ class Forum:
                 was_there = not (self.source.was_whole or only) and post.id < self.source.added_at
                 page = Page(key, version, url=post.jump_url, read_at=new_id(), is_news=not was_there)
                 by_staff = has_tag and tag is not None and tag.moderated  # which only they can set
-                yield await self._filled(page, post, stored, is_vouched=was_there or by_staff)
+                if (was_there or by_staff) and not (stored and stored.vouched_until):
+                    # A tag has no date. One that only a sync finds may have been set right after the last sync.
+                    at = new_id() if only else self.source.synced_at or self.source.added_at
+                    page = replace(page, vouched_until=new_id(), vouched_at=at)
+                elif stored:
+                    page = replace(page, vouched_until=stored.vouched_until, vouched_at=stored.vouched_at)
+                yield await self._filled(page, post, stored)
             elif stored and stored.vouched_until:  # which is remembered, should it be solved again
                 yield Page(key, "", read_at=new_id())
         if tag_is_gone and not only:
             raise SourceFailure("its tag for solved posts is gone. Name the new one with /server channel")
 
-    async def _filled(self, page: Page, post: discord.Thread, stored: StoredPage | None, *, is_vouched: bool) -> Page:
+    async def _filled(self, page: Page, post: discord.Thread, stored: StoredPage | None) -> Page:
+        """Fill a page with what staff stand for in a post. A newer word of theirs there vouches for it anew."""
         said = await self._messages(post)
-        until = stored.vouched_until if stored else 0
-        if is_vouched and not until:
-            until = new_id()
-        elif vouched_at := await self._last_word_of_staff([message for message in said if message.id > until], post):
-            until = vouched_at if stored and stored.announced else new_id()
-        if not until:
+        if word := await self._last_word_of_staff([message for message in said if message.id > page.vouched_at]):
+            until = max(word, page.vouched_until) if stored and stored.announced else new_id()
+            page = replace(page, vouched_until=until, vouched_at=word)
+        if not page.vouched_until:
             return replace(page, problem=_UNVOUCHED)
-        page = await self.pages.of_post(page, post, [message for message in said if message.id <= until])
-        return replace(page, vouched_until=until)
+        page = _noting_the_title(page, post, stored)
+        entered = [message for message in said if message.id <= page.vouched_until and is_from_a_person(message)]
+        edited = {message.id for message in entered if not await self._is_vouched(message, page)}
+        is_renamed = not await self._title_is_vouched(post, said, page)
+        if edited or is_renamed:
+            what = "its title and text" if edited and is_renamed else "its text" if edited else "its title"
+            page = replace(page, problem=f"{EDITED} {what} {_VOUCH_AGAIN}")
+        return await self.pages.of_post(page, post, entered, edited=edited, is_renamed=is_renamed)
 
-    async def _last_word_of_staff(self, said: Sequence[discord.Message], post: discord.Thread) -> int:
+    async def _is_vouched(self, message: discord.Message, page: Page) -> bool:
+        """Tell whether staff stand for a message. One written after their last word counts as it was on entering."""
+        moment = page.vouched_at if message.id <= page.vouched_at else page.vouched_until
+        return await self.staff.stand_for(message, message.author.id, moment)
+
+    async def _title_is_vouched(self, post: discord.Thread, said: Sequence[discord.Message], page: Page) -> bool:
+        """Tell whether staff stand for a post's title.
+
+        Discord's own line in the post says who renamed it, and when. Without that line, the post's owner is taken to.
+        """
+        lines = [message for message in said if message.type is discord.MessageType.channel_name_change]
+        if lines and lines[-1].content == post.name:
+            return lines[-1].id <= page.vouched_at or await self.staff.include(lines[-1].author.id)
+        return page.renamed_at <= page.vouched_at or await self.staff.include(post.owner_id)
+
+    async def _last_word_of_staff(self, said: Sequence[discord.Message]) -> int:
         last_words = {message.author.id: message.id for message in said if is_from_a_person(message)}
         for author_id in sorted(last_words, key=last_words.__getitem__, reverse=True)[:_MOST_LOOKED_UP]:
-            try:
-                actor = actor_of(await self.fetch(partial(post.guild.fetch_member, author_id)), post.guild.id, post)
-            except DiscordError as failure:
-                if failure.transient:
-                    raise
-                continue
-            if self.rules.helps(actor) or self.rules.moderates(actor):
+            if await self.staff.include(author_id):
                 return last_words[author_id]
         return 0
 
@@ -124,3 +145,12 @@ class Forum:
             before = batch[-1].archive_timestamp
         for post in sorted(posts.values(), key=lambda post: post.id, reverse=True):
             yield post
+
+
+def _noting_the_title(page: Page, post: discord.Thread, stored: StoredPage | None) -> Page:
+    """Give a page the digest of its post's title, and the time of its last change. The first one seen is no change."""
+    fingerprint = sha256(post.name.encode(errors="replace")).hexdigest()
+    if stored is None or not stored.fingerprint:
+        return replace(page, fingerprint=fingerprint)
+    renamed_at = stored.renamed_at if fingerprint == stored.fingerprint else page.read_at
+    return replace(page, fingerprint=fingerprint, renamed_at=renamed_at)

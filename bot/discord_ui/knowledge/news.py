@@ -25,6 +25,8 @@ class News:
         if message.guild and is_from_a_person(message):
             author = actor_of(message.author, message.guild.id, message.channel)
             await self.core.knowledge.note_post(message.guild.id, place_of(message.channel), by=author)
+        elif message.guild and message.type is discord.MessageType.channel_name_change:  # it says who renamed the post
+            await self.core.knowledge.note_post(message.guild.id, place_of(message.channel))
 
     async def of_post(self, event: discord.RawThreadUpdateEvent) -> None:
         await self.core.knowledge.note_post(event.guild_id, Place(event.thread_id, PlaceKind.THREAD, event.parent_id))

@@ -1,20 +1,21 @@
 """Discord's messages as pages."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import discord
 
 from bot.core.wiring import Core
 from bot.discord_ui.delivery.failures import DiscordError, persistently
-from bot.discord_ui.hearing.reader import Reader, answer_in, is_from_a_person
+from bot.discord_ui.hearing.reader import Reader, answer_in
 from bot.discord_ui.hearing.titles import title_for
 from bot.discord_ui.hearing.uploads import is_audio
 from bot.discord_ui.hearing.wording import NO_TEXT
+from bot.discord_ui.knowledge.staff import Staff
 from bot.domain.errors import SourceFailure
 from bot.domain.history import Member, Message
-from bot.domain.knowledge import SEPARATOR, Chunk, Page
+from bot.domain.knowledge import EDITED, SEPARATOR, Chunk, KnowledgeSource, Page, SourceKind
 from bot.parsing import files
 from bot.parsing.parser import Parser, Unreadable
 
@@ -24,6 +25,8 @@ MAX_FILE_PASSAGES = 50
 
 _PERSON = re.compile(r"<@!?\d+>")
 _TOO_MANY = f"it and any earlier files are left out, since only a post's last {MAX_POST_FILES} are read"
+_ADD_AGAIN = f"{EDITED} it after it was added. It is left out until a manager uses Add to knowledge on it again"
+_PIN_AGAIN = f"{EDITED} it after staff vouched for it. It is left out until it is unpinned and pinned again"
 
 
 @dataclass(frozen=True)
@@ -35,25 +38,41 @@ class Pages:
     reader: Reader
     parser: Parser
 
-    async def of_post(self, page: Page, post: discord.Thread, said: Sequence[discord.Message]) -> Page:
-        """People's words and files only, and no names."""
-        kept = [m for m in said if is_from_a_person(m) and await self._may_use(post.guild.id, m.author.id, m.id)]
+    async def of_post(
+        self,
+        page: Page,
+        post: discord.Thread,
+        said: Sequence[discord.Message],
+        *,
+        edited: Collection[int],
+        is_renamed: bool,
+    ) -> Page:
+        """Fill a page with people's words and files, without their names.
+
+        The `edited` messages and a changed title are left out, but the page goes on following them.
+        """
+        usable = [m for m in said if await self._may_use(post.guild.id, m.author.id, m.id)]
+        kept = [m for m in usable if m.id not in edited]
         has_title = await self._may_use(post.guild.id, post.owner_id, post.id)
         words = (self.reader.wording.plain(_PERSON.sub("@someone", m.content), post.guild) for m in kept)
-        authors = {m.id: m.author.id for m in kept} | ({post.id: post.owner_id} if has_title else {})
-        title = post.name if has_title else "A solved post"
+        authors = {m.id: m.author.id for m in usable} | ({post.id: post.owner_id} if has_title else {})
+        title = post.name if has_title and not is_renamed else "A solved post"
         page = await self._cut(page, title, "\n\n".join(filter(None, words)))
         page = await self._with_files_of_post(page, title, [file for m in kept for file in m.attachments])
-        left_out = {m.author.id for m in said if is_from_a_person(m) and m.id not in authors}
+        left_out = {m.author.id for m in said if m.id not in authors}
         return await self._noting_suspensions(replace(page, authors=tuple(authors.items())), post.guild.id, left_out)
 
-    async def of_message(self, page: Page, guild_id: int, message: discord.Message, title: str = "") -> Page:
-        """With its files."""
+    async def of_message(self, page: Page, source: KnowledgeSource, message: discord.Message, staff: Staff) -> Page:
+        """Fill a page with a message and its files, unless a member has edited it since the page's vouching."""
+        guild_id, title = source.guild_id, source.title
         author = await self.core.history.author_of(message.id)  # of a proxy's copy, the real member
         author_id = author.id if author else message.author.id
         if not await self._may_use(guild_id, author_id, message.id):
             page = replace(page, problem="I may not use what its author wrote")
             return await self._noting_suspensions(page, guild_id, {author_id})
+        if not await staff.stand_for(message, author_id, page.vouched_at):
+            problem = _PIN_AGAIN if source.kind is SourceKind.PINS else _ADD_AGAIN
+            return replace(page, authors=((message.id, author_id),), problem=problem)
         await self.reader.wording.learn_names_in(message)
         text = answer_in(message) if message.author == self.client.user else self.reader.words_in(message)
         text = "" if text == NO_TEXT else text
