@@ -25,6 +25,8 @@ class Cut:
     links: tuple[str, ...]
     problem: str  # why that is not all of it
     is_listing: bool  # a sitemap
+    is_login: bool
+    fingerprint: str  # of the wording of a page from the web
 
 
 class Parser:
@@ -41,7 +43,15 @@ class Parser:
         """`name` serves as the title of a page that has none. Raises Unreadable."""
         answer = await self._cutter.ask({"kind": kind, "name": name, "url": url}, data, seconds=3 * SECONDS)
         chunks = tuple(Chunk(*chunk) for chunk in answer["chunks"])
-        return Cut(answer["title"], chunks, tuple(answer["links"]), answer["problem"], answer["is_listing"])
+        return Cut(
+            answer["title"],
+            chunks,
+            tuple(answer["links"]),
+            answer["problem"],
+            answer["is_listing"],
+            answer["is_login"],
+            answer["fingerprint"],
+        )
 
     async def parse(self, kind: Job, data: bytes, limit: int) -> bytes:
         """Raises Unreadable, with a reason that completes "It was not read: …"."""

@@ -5,6 +5,7 @@ import hashlib
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,8 @@ from yarl import URL
 from bot.domain.errors import SourceFailure
 from bot.domain.knowledge import MAX_PAGES, Finding, Kept, Known, Page
 from bot.parsing.files import MAX_BYTES
-from bot.parsing.parser import Parser, Unreadable
+from bot.parsing.parser import Cut, Parser, Unreadable
+from bot.sources import walls
 from bot.sources.addresses import Scope, may_hold_text, normal
 from bot.web import AGENT, Guard, NotFetched, body_of
 
@@ -25,6 +27,8 @@ PAUSE = 0.2  # seconds between two requests, unless the site asks for more
 _LONGEST_PAUSE = 60
 _FAILURES_IN_A_ROW = 10
 _LISTING = "listing"  # in place of a digest, since what a listing leads to is not followed further
+_LOGIN = "it asks for a login"
+_WALL = "it shows the same page as other addresses, as a login does"
 
 
 async def read_site(parser: Parser, guard: Guard, address: str, known: Known) -> AsyncGenerator[Finding, None]:
@@ -36,6 +40,11 @@ async def read_site(parser: Parser, guard: Guard, address: str, known: Known) ->
         while crawl.waiting:
             if finding := await crawl.advance():
                 yield finding
+        for finding in await crawl.settle():
+            yield finding
+    if closed := sorted(crawl.closed):
+        others = f" and {len(closed) - 1:,} more" if closed[1:] else ""
+        raise SourceFailure(f"a login or another stand-in has taken the place of {closed[0]}{others}")
     if crawl.is_cut_short:
         raise SourceFailure(f"it has more than {MAX_PAGES:,} pages, and only that many were read")
 
@@ -95,6 +104,7 @@ class _Crawl:
     def __init__(self, parser: Parser, visitor: _Visitor, scope: Scope, known: Known) -> None:
         self.waiting = deque([(scope.start, True)])  # each with whether its links are followed
         self.is_cut_short = False
+        self.closed: set[str] = set()  # the known pages in whose place the site shows a login or the like
         self._parser = parser
         self._visitor = visitor
         self._scope = scope
@@ -103,6 +113,10 @@ class _Crawl:
         self._digests: set[str] = set()
         self._failures = 0
         self._has_begun = False
+        self._first_key = ""  # where the start's redirects end
+        self._held: dict[str, walls.Change] = {}
+        self._logins: set[str] = set()
+        self._moves: dict[str, str] = {}  # the start's redirects, and those that are for good
 
     async def advance(self) -> Finding | None:
         url, follows = self.waiting.popleft()
@@ -118,8 +132,48 @@ class _Crawl:
         page = finding if isinstance(finding, Page) else stored
         if finding and page:
             self._has_begun = True
+            self._first_key = self._first_key or str(url)
             self._follow(page.links, follows=not page.version.startswith(_LISTING))
-        return finding
+        return None if str(url) in self._held else finding
+
+    async def settle(self) -> list[Finding]:
+        """Return the changes that were held back, once the crawl is over. Those that prove to be a wall are undone."""
+        changed = [change.page for change in self._held.values()]
+        visited = set(map(str, self._seen))
+        unlinked = {key for page in changed for key in walls.worth_a_look(page, self._known, visited)}
+        glimpses = [page for key in sorted(unlinked) if (page := await self._glimpse(key))]
+        fingerprints = {page.fingerprint for page in changed}
+        alike = [page for page in glimpses if page.fingerprint in fingerprints]
+        walled = walls.walled([*changed, *alike], self._known, self._first_key)
+        sent_to_a_login = {key for key in self._moves if self._was_a_page(URL(key)) and self._ends_at_a_login(key)}
+        self.closed |= walled | sent_to_a_login
+        return [
+            *(change.page for key, change in self._held.items() if key not in walled and not change.is_duplicate),
+            *(self._unread(URL(key), _WALL) for key in walled),
+            *(self._unread(URL(key), _LOGIN) for key in sent_to_a_login),
+        ]
+
+    async def _glimpse(self, key: str) -> Page | None:
+        """Fetch a page that is no longer linked to, only to compare its wording. Any failure gives None."""
+        with suppress(NotFetched, Unreadable):
+            response = await self._visitor.get(URL(key), {})
+            if response.status == 200:
+                return Page(key, "", fingerprint=(await self._cut(URL(key), response)).fingerprint)
+        return None
+
+    def _ends_at_a_login(self, key: str) -> bool:
+        for _ in range(_FAILURES_IN_A_ROW):  # redirects may go round in a circle
+            key = self._moves.get(key, key)
+        return key in self._logins
+
+    def _login(self, url: URL, cut: Cut) -> Kept:
+        """Leave a login page unread. It fails the sync only at the start, or where a page of another title was."""
+        if not self._has_begun:
+            raise NotFetched(_LOGIN)
+        self._logins.add(str(url))
+        if self._was_a_page(url) and self._known[str(url)].title != cut.title:
+            self.closed.add(str(url))
+        return self._unread(url, _LOGIN)
 
     def _unread(self, url: URL, reason: str) -> Kept:
         """What is no sure sign that a page is gone leaves it as it is."""
@@ -152,21 +206,34 @@ class _Crawl:
             # A closed part of a site is no failure, which would end the crawl before its open parts.
             return None if response.status in (404, 410) else self._unread(url, reason)
         new_digest = hashlib.sha256(response.body).hexdigest() if response.status == 200 else digest
-        if new_digest in self._digests:  # the same page under another address
-            return None
+        is_duplicate = new_digest in self._digests  # the same page under another address
         self._digests.add(new_digest)
         if stored and digest.endswith(new_digest):
-            return Kept(key)
-        return await self._read(url, response, new_digest, follows)
+            return None if is_duplicate else Kept(key)
+        cut = await self._cut(url, response)
+        if cut.is_login:
+            return self._login(url, cut)
+        page = self._page(url, response, cut, new_digest, follows)
+        if self._was_a_page(url) and walls.may_be_a_wall(page, self._known):
+            self._held[key] = walls.Change(page, is_duplicate)
+        return None if is_duplicate else page
 
-    async def _read(self, url: URL, response: _Response, digest: str, follows: bool) -> Page:
+    async def _cut(self, url: URL, response: _Response) -> Cut:
         name = url.name or url.host or ""
-        cut = await self._parser.cut(response.body, name, url=str(url), kind="html" if response.is_html else "file")
+        return await self._parser.cut(response.body, name, url=str(url), kind="html" if response.is_html else "file")
+
+    def _page(self, url: URL, response: _Response, cut: Cut, digest: str, follows: bool) -> Page:
         is_listing = cut.is_listing or url.name == "llms.txt"
         links = [link for link in map(normal, cut.links if follows or cut.is_listing else ()) if link]
         inside = [link for link in links if self._scope.holds(link) and may_hold_text(link)]
-        version = [f"{_LISTING * is_listing}{digest}", response.headers["ETag"], response.headers["Last-Modified"]]
-        page = Page(str(url), "\n".join(version), cut.title, str(url), cut.chunks, cut.problem)
+        version = [
+            _LISTING + digest if is_listing else digest,
+            response.headers["ETag"],
+            response.headers["Last-Modified"],
+        ]
+        page = Page(
+            str(url), "\n".join(version), cut.title, str(url), cut.chunks, cut.problem, fingerprint=cut.fingerprint
+        )
         if not is_listing:  # a query leads to calendars and search results, of which there is no end
             return replace(page, links=tuple(str(link) for link in inside if not link.query_string))
         outside = len(links) - len(inside)
@@ -183,6 +250,8 @@ class _Crawl:
                 raise NotFetched("the page redirects too many times")
             self._follow([str(target)], follows=follows)
             has_moved = response.status in (301, 308) or not self._was_a_page(url)
+            if has_moved or not self._has_begun:
+                self._moves[str(url)] = str(target)
             return None if has_moved else self._unread(url, f"it leads to {target} for now")  # such as a login
         reason = f"it leads to {target or 'no address'}, which is not under it"
         if not self._has_begun:

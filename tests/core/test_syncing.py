@@ -12,7 +12,7 @@ from bot.core.services import knowledge
 from bot.domain.errors import Refusal, RequestRefused
 from bot.domain.knowledge import Chunk, Embeddings, KnowledgeSource, Page, SourceKind
 from bot.domain.rules import Shards
-from bot.sources import sites
+from bot.sources import folders, sites
 from bot.store import transfer
 from rig.in_process import GUILD, MANAGER, MOD
 from rig.knowledge import Topics, handbook, html, serving_a_site
@@ -79,6 +79,93 @@ async def test_every_kind_of_file_is_read_or_named(chat, tmp_path):
     _, stock = await synced(chat, source)
     assert await found(chat, "celadon") == ["deep/glaze.docx", "old.txt", "page.html"]
     assert sorted(stock.problems) == ["empty.md", "link.md", "logo.png", "torn.pdf"] and not stock.source.problem
+
+
+@pytest.mark.both_engines
+async def test_keys_and_settings_are_named_and_leave_an_index_that_had_them(chat, tmp_path, monkeypatch):
+    source = handbook(tmp_path)
+    folder = Path(source.location)
+    for name in ("credentials.json", "notes.txt", ".env"):
+        (folder / name).write_text("DB_PASSWORD=celadon-9")
+    (folder / "secrets.md").write_text("Keep the celadon recipe out of the repository.")
+    with monkeypatch.context() as older:
+        older.setattr(folders, "_SCREENING", 0)
+        older.setattr(folders, "why_withheld_by_name", lambda name: "")
+        older.setattr(folders, "why_withheld_by_content", lambda name, data: "")
+        await synced(chat, source)
+    assert await found(chat, "celadon") == ["credentials.json", "notes.txt", "secrets.md"]
+    (folder / "..data").mkdir()
+    (folder / "..data/mounted.md").write_text("Celadon is green.")
+    for name, target in {
+        "hidden.md": ".env",
+        "alias.md": "credentials.json",
+        "mounted.md": "..data/mounted.md",
+    }.items():
+        (folder / name).symlink_to(target)
+    _, stock = await synced(chat)
+    assert await found(chat, "celadon") == ["mounted.md", "secrets.md"]
+    assert sorted(stock.problems) == ["alias.md", "credentials.json", "hidden.md", "notes.txt"]
+    assert (await synced(chat))[0].read == 0
+
+
+async def test_a_file_of_settings_is_read_if_the_owner_names_it(chat, tmp_path):
+    (tmp_path / "kiln.env").write_text("GLAZE=celadon\nCONE=6")
+    await synced(chat, KnowledgeSource(SourceKind.FOLDER, "kiln", str(tmp_path / "kiln.env")))
+    assert await found(chat, "celadon") == ["kiln.env"]
+
+
+FORM = '<form method="post"><input name="user"><input type="password"></form>'
+STUDIO = {
+    "/": html("Home", "Clay is everywhere in this studio.", "drying", "firing", "glazing", "login"),
+    "/drying": html("Drying", "Clay dries slowly in the winter.", "shrinking"),
+    "/shrinking": html("Shrinking", "Clay shrinks as it dries out."),
+    "/firing": html("Firing", "Clay turns to stone in the kiln."),
+    "/glazing": html("Glazing", "Clay takes a glaze after its first fire."),
+    "/login": html("Sign in", FORM),
+}
+WALLS = {
+    "a password form": lambda number: html("Studio", f"Please show who you are. {FORM}"),
+    "one body": lambda number: html("Members", "Go on with your company's account."),
+    "a token": lambda number: html("Members", f"Go on with your company's account. Request f{number}a9", "/"),
+    "noindex": lambda number: html("Members", "Go on.").replace("<body>", '<meta name="robots" content="noindex">'),
+    "a redirect": lambda number: ("/login",),
+}
+
+
+@pytest.mark.parametrize("wall", WALLS)
+@pytest.mark.parametrize("closed", [list(STUDIO)[:-1], ["/drying", "/firing", "/glazing"]], ids=["all", "some"])
+async def test_a_login_in_place_of_known_pages_fails_the_sync_and_keeps_them(chat, site, wall, closed):
+    site.pages = STUDIO
+    _, stock = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
+    assert not stock.source.problem and stock.problems == {f"{site.url}/login": "it asks for a login"}
+    site.pages = STUDIO | {path: WALLS[wall](number) for number, path in enumerate(closed)}
+    for _ in range(2):
+        _, stock = await synced(chat)
+        assert "login" in stock.source.problem and len(await found(chat, "clay")) == stock.source.pages == 5
+    site.pages = STUDIO
+    _, stock = await synced(chat)
+    assert not stock.source.problem and len(stock.problems) == 1 and stock.source.pages == 5
+
+
+async def test_pages_that_were_alike_may_change_alike(chat, site):
+    def versions(text):
+        return {f"/v{number}": html(f"Manual {number}", text) for number in range(4)}
+
+    site.pages = versions("Clay dries slowly.")
+    site.pages["/"] = html("Home", "Pick a version.", *site.pages)
+    await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
+    site.pages |= versions("Porcelain dries slowly.")
+    _, stock = await synced(chat)
+    assert not stock.source.problem and len(await found(chat, "porcelain")) == 4
+
+
+async def test_a_page_goes_though_the_site_answers_for_it_with_its_front_page(chat, site):
+    site.pages = STUDIO
+    await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
+    home = html("Home", "Clay is all over this studio.", "drying", "firing", "login")
+    site.pages = STUDIO | {"/": home, "/glazing": home}
+    _, stock = await synced(chat)
+    assert not stock.source.problem and stock.source.pages == 4
 
 
 async def test_the_running_bot_syncs_at_its_start_and_a_question_waits_for_that(chat, tmp_path):

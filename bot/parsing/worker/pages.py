@@ -4,10 +4,11 @@ import gzip
 import io
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urljoin
 
-from . import Unreadable, chunks, documents
+from . import Unreadable, chunks, documents, logins
 
 MAX_TEXT = 5_000_000  # characters of one page
 _MAX_SITEMAP = 50_000_000  # bytes, as its protocol says
@@ -16,24 +17,43 @@ _SITEMAP = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex)[\s>]")
 _MARKDOWN_LINK = re.compile(r"\]\(<?([^()\s<>]+)")
 
 
+@dataclass(frozen=True)
+class _Content:
+    """The content is what a page says and links to, before it is cut. With `noindex`, only its links may be used."""
+
+    title: str
+    text: str
+    links: list[str]
+    is_login: bool = False
+    noindex: bool = False
+
+
 def answer(data: bytes, kind: str, name: str, url: str) -> dict[str, Any]:
     if url and data.startswith(b"\x1f\x8b"):
         data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(_MAX_SITEMAP)
     if url and _SITEMAP.search(data[:2000]):
-        return {"title": "", "chunks": [], "links": _absolute(url, _listed(data)), "problem": "", "is_listing": True}
-    title = ""
+        no_page = {"title": "", "chunks": [], "problem": "", "is_login": False, "fingerprint": ""}
+        return no_page | {"links": _absolute(url, _listed(data)), "is_listing": True}
     caveats: list[str] = []
     if kind == "html":
-        title, text, links = _web_page(data, url)
+        content = _web_page(data, url)
     else:
-        title = name if kind == "message" else ""
         text, caveats = (data.decode(), []) if kind == "message" else _document(data)
         links = _absolute(url, _MARKDOWN_LINK.findall(text)) if url else []
+        content = _Content(name if kind == "message" else "", text, links)
+    text = "" if content.noindex else content.text
     if len(text) > MAX_TEXT:
         caveats.append(f"only its first {MAX_TEXT:,} characters were read")
-    title, pieces = chunks.cut(text[:MAX_TEXT], name, title)
-    problem = "; ".join(caveats) or ("" if pieces else "it holds no text")
-    return {"title": title, "chunks": pieces, "links": links, "problem": problem, "is_listing": False}
+    title, pieces = chunks.cut(text[:MAX_TEXT], name, content.title)
+    return {
+        "title": title,
+        "chunks": pieces,
+        "links": content.links,
+        "problem": "; ".join(caveats) or ("" if pieces else "it holds no text"),
+        "is_listing": False,
+        "is_login": content.is_login,
+        "fingerprint": logins.fingerprint(content.text) if url else "",
+    }
 
 
 def _document(data: bytes) -> tuple[str, list[str]]:
@@ -51,7 +71,7 @@ def _listed(sitemap: bytes) -> list[str]:
     return [location.text or "" for location in root.iterfind("./*/{*}loc")]
 
 
-def _web_page(data: bytes, url: str) -> tuple[str, str, list[str]]:
+def _web_page(data: bytes, url: str) -> _Content:
     import trafilatura
 
     tree = trafilatura.load_html(data)
@@ -62,10 +82,10 @@ def _web_page(data: bytes, url: str) -> tuple[str, str, list[str]]:
     links = [] if "nofollow" in wishes else _absolute(base, [anchor.get("href", "") for anchor in tree.iter("a")])
     headings = [element.text_content() for tag in ("h1", "title") for element in tree.iter(tag)]
     title = next(filter(str.strip, headings), "")
-    if "noindex" in wishes:
-        return title, "", links
     text = trafilatura.extract(data, output_format="markdown", include_comments=False, favor_recall=True)
-    return title, text or trafilatura.html2txt(data), links
+    return _Content(
+        title, text or trafilatura.html2txt(data), links, logins.is_a_login(tree, title), "noindex" in wishes
+    )
 
 
 def _absolute(base: str, links: list[str]) -> list[str]:
