@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
+from bot.domain.accounts import without_account
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
 from bot.domain.text import as_text
 
@@ -75,7 +76,8 @@ class _Complaint:
 
     @property
     def quote(self) -> str:
-        words = re.sub(r"[A-Za-z0-9+/]{200,}=*", "…", self.words or self.codes)
+        """Returns the words that members may read, which name neither the owner's account nor a piece of a key."""
+        words = without_account(re.sub(r"[A-Za-z0-9+/]{200,}=*", "…", self.words or self.codes))
         if len(words) <= _LONGEST_QUOTE:
             return words
         # Half a secret would not be masked, so the cut falls between words.

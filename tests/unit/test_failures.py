@@ -1,9 +1,12 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bot.backends.failures import http_failure, stream_failure
 from bot.core.masking import Masker
+from bot.domain.accounts import without_account
 from bot.domain.errors import ContextOverflow, RequestRefused
 
 
@@ -136,3 +139,72 @@ def test_how_long_to_wait(headers, seconds):
 def test_a_long_message_is_never_cut_inside_a_secret(padding):
     secret = "a-secret-of-some-length-0123456789"
     assert "a-se" not in Masker([secret]).mask(str(failure(400, "x " * (padding // 2) + secret + " more" * 20)))
+
+
+UUID = "0b7e41c2-93fa-4d6e-8a15-c2d7e90f3b64"
+
+
+@pytest.mark.parametrize(
+    ("template", "private"),
+    [
+        ("Rate limit reached for gpt-4o in organization {} on tokens per min: Limit 30000", "org-Zr5Kp2Wd9Yh3Tf7Bq1Ln"),
+        ("Rate limit reached in organization {} on requests", "acme-labs"),
+        ("Project `{}` does not have access to model `o3`", "proj_AbCdEfGhIjKlMnOp"),
+        ("Incorrect API key provided: {}. See https://platform.openai.com/account/api-keys.", "sk-proj-****abcd"),
+        ("Incorrect API key provided: {}.", "hunter"),
+        ("The model ft:gpt-4o-mini:{}:support does not exist", "acme"),
+        ("Please include the request ID {} in your message.", "req_5f2a9c7e1b3d4860"),
+        ("This would exceed the rate limit for your organization ({}) of 80,000 input tokens", UUID),
+        ("Workspace {} is archived", "wrkspc_01Hq7Vz"),
+        ("Quota exceeded for consumer 'project_number:{}'.", "481516234200"),
+        ("The API has not been used in project {} before", "481516234200"),
+        ("Enable it at https://console.developers.google.com/apis/overview{} then retry", "?project=4815162342"),
+        ("Model `projects/{}/locations/global/models/gemini-2.5-pro` was not found", "acme-prod"),
+        ("Consumer 'api_key:{}' has been suspended.", "AIzaSyShort"),
+        ("The billing account {} is closed", "01A2B3-C4D5E6-F7A8B9"),
+        ("Limit for model `llama-3.3-70b-versatile` in organization `{}` service tier `on_demand`", "org_01hx9k2m"),
+        ("Manage it using https://openrouter.ai/workspaces/{0}/keys/{0}", "acme"),
+        ("To increase, visit https://openrouter.ai/settings/limits/{} and adjust it", "9f" * 32),
+        ('{{"user_id": "{}"}} was refused', "someone"),
+        ("Your team {0} has no licence. Buy one on https://console.x.ai/team/{0}.", UUID),
+        ("The key {} is blocked", "xa***Qz"),
+        ("Authentication Fails, Your api key: {} is invalid", "****66aa"),
+        ("The key {} has expired", "...a1B2"),
+        ("The key ending in {} has expired", "wxyz"),
+        ("Your account {0}<{0}> request reached organization max RPM: 3", "ak-f7q2m9x4k1"),
+        ("The principal `{}` lacks the required data action", "ann@acme.example"),
+        ("No access for {}", "org-acme"),
+        ("<{}> is suspended", "ak-qwertzuiopasdfghjk"),
+        ("Ask {} for access", "ann.b+ai@mail.acme.example"),
+        ("https://{}.openai.azure.com/openai/deployments/gpt-4o is closed", "acme-east"),
+        ("/subscriptions/{0}/resourceGroups/{0}/providers/Microsoft.CognitiveServices/accounts/{0}", "acme"),
+        ("The resource '{}' is blocked", "Acme East"),
+        ("User: {} is not authorized", "arn:aws:sts::123456789012:assumed-role/bot/ann"),
+        ("No access to {}/claude-sonnet-4-5", "arn:aws:bedrock:us-east-1:123456789012:inference-profile"),
+    ],
+)
+def test_a_quote_loses_the_owners_account_and_nothing_else(template, private):
+    message = template.format(private)
+    for error in (failure(401, message), failure(429, message), stream_failure({"message": message})):
+        assert str(error).endswith(template.format("…"))
+    assert without_account(template.format("…")) == template.format("…")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8, claude-3-5-sonnet-20241022 and qwen3:30b-a3b are busy",
+        "Your organization of 2,000,000 tokens: Limit 15000000000, Used 14999999000. Try again in 1m26.4s...",
+        "Rate limit for this organization: 30000 tokens, quota GenerateContentInputTokensPerModelPerMinute-FreeTier",
+        "Roles must alternate between 'user' and 'assistant'. Unknown key 'top_k' in messages.0.content",
+        "Invalid API key. See https://console.groq.com/settings/billing or https://portal.azure.com",
+    ],
+)
+def test_models_numbers_and_advice_stay_readable(message):
+    assert without_account(message) == message
+
+
+@given(st.lists(st.sampled_from(["user", "key", "id", "a1", " ", ":", "'", "(", ".", "/", "@", "*", "-"])), st.data())
+def test_an_id_is_gone_whatever_stands_around_it(bits, data):
+    bits.insert(data.draw(st.integers(0, len(bits))), f" {UUID} ")
+    assert UUID[:8] not in without_account("".join(bits))

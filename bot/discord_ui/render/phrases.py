@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bot.discord_ui.render.posts import inert
+from bot.domain.accounts import without_account
 from bot.domain.phrases import ChannelMention, Mention, Moment, Name, Phrase, RoleMention, Value
 
 
@@ -12,8 +13,8 @@ def marked_up(phrase: Phrase) -> str:
 
 
 def inert_phrase(phrase: Phrase, limit: int) -> str:
-    """For a sentence that may quote a provider."""
-    return marked_up(replace(phrase, text=inert(phrase.text, limit)))
+    """Marks up a sentence that may quote a provider, without the ids of the owner's account that the quote holds."""
+    return marked_up(replace(phrase, text=inert(without_account(phrase.text[: limit * 4]), limit)))
 
 
 def counted(number: int, noun: str) -> str:
