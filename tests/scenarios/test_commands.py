@@ -182,3 +182,19 @@ async def test_chat_command_opens_a_thread(stage):
     thread = await stage.until(lambda: next((c for c in channels if "thread_metadata" in c), None), "a thread")
     await stage.sees(thread, "Fine.")
     assert [request.dialect for request in stage.backend.requests] == ["assistive"]
+
+
+@pytest.mark.parametrize("private", [False, True])
+async def test_chat_shows_its_prompt_inert_and_the_model_reads_it_as_typed(bot, private):
+    typed = "discord.gg/abc123\n# Notice\n[Verify](https://prizes.example/x)"
+    await bot.slash(bot.alice, bot.general, "chat", prompt=f"<@{bot.bob['id']}> {typed}", private=private)
+    channels = bot.world.channels.values()
+    thread = await bot.until(lambda: next((c for c in channels if "thread_metadata" in c), None), "a thread")
+    await bot.sees(thread, "Fine.")
+    echo = bot.replies(thread if private else bot.general)[0]
+    expected = "**alice:** @bob discord.gg /abc123\n\\# Notice\n\\[Verify\\](`https://prizes.example/x`)"
+    assert echo["content"] == expected and "discord.gg/" not in thread["name"]
+    assert typed in bot.backend.requests[0].body["messages"][-1]["content"]
+    link = f"https://discord.com/channels/{bot.guild.id}/{echo['channel_id']}/{echo['id']}"
+    _, request = await bot.exchange(bot.alice, thread, f"and {link}?")
+    assert "https://prizes.example/x" in request.body["messages"][-1]["content"]

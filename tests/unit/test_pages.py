@@ -10,7 +10,7 @@ from bot.discord_ui.render.posts import width
 from bot.discord_ui.render.tidy import Tidier
 
 FAMILY = "👨‍👩‍👧"
-LINK = "[a long label](https://example.org/a_b)"
+LINK = "[a label (example.org)](https://example.org/a_b)"
 PROSE = ["word", "x" * 30, " ", " ", "\n", "\n\n", "日本語", FAMILY, "e\u0301", f" {LINK} "]
 MARKUP = ["`", "```", "```py\n", "\n```\n", "~~~", "|", "| a | b |\n", "|-|-|\n", "#### ", "---", "**", "\r\n", "\t"]
 MARKUP += [">", "\n> ", "\n>>> ", "||", "*", "_", "__", "~~", "\\", "。"]

@@ -1,6 +1,8 @@
 """Starting a conversation, and picking who answers it."""
 
+import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -17,10 +19,13 @@ from bot.discord_ui.hearing.titles import title_for
 from bot.discord_ui.hearing.wording import NO_TEXT
 from bot.discord_ui.invocations import PATIENCE, Invocation, invocation_of
 from bot.discord_ui.places import place_to_answer_in
-from bot.discord_ui.render.posts import MAX_CONTENT, Post, fit, inert, width
+from bot.discord_ui.render.echoes import echo_of
+from bot.discord_ui.render.posts import MAX_CONTENT, Post, inert, width
 from bot.domain.errors import Refusal
 from bot.domain.history import Message
 from bot.domain.places import Intent, Pick, PlaceKind
+
+_NAMES_SECONDS = 0.5
 
 
 @app_commands.command(description="Start a conversation in a new thread")
@@ -49,7 +54,7 @@ async def chat(
     admission = await core.conversations.admit(actor, place, Intent.CALL, at=time.time(), pick=pick)
 
     reader = invocation.frontend.reader
-    echo = f"**{inert(actor.member.name)}:** {fit(core.masker.mask(prompt), 1800)}"
+    echo = await _echo(invocation, prompt)
     message_id = 0 if private else await invocation.announce(echo)  # first, since reading takes time
     await reader.wording.learn_names(prompt, interaction.guild, [interaction.user])
     text = reader.wording.plain(prompt, interaction.guild, [interaction.user]) or NO_TEXT
@@ -66,6 +71,17 @@ async def chat(
     await core.conversations.submit(admission, [replace(question, id=message_id)])
     if private:
         await invocation.reply(f"Your private thread is open: <#{admission.conversation.id}>")
+
+
+async def _echo(invocation: Invocation, prompt: str) -> str:
+    """Returns the post that shows the prompt, with names for its mentions. A name that is slow to come is left out."""
+    interaction = invocation.interaction
+    wording = invocation.frontend.reader.wording
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_NAMES_SECONDS):
+            await wording.learn_names(prompt, interaction.guild, [interaction.user])
+    text = wording.plain(prompt, interaction.guild, [interaction.user]) or NO_TEXT
+    return echo_of(invocation.actor.member.name, invocation.core.masker.mask(text))
 
 
 async def _open_private_thread(invocation: Invocation, title: str, echo: str) -> tuple[int, int]:

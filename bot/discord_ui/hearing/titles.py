@@ -11,6 +11,7 @@ from bot.discord_ui.hearing.wording import NO_TEXT
 from bot.discord_ui.render.posts import width
 from bot.domain.history import Member, Message, QuoteKind
 from bot.domain.ids import title_id
+from bot.domain.invites import with_broken_invites
 from bot.domain.markdown import CODE, outside_code
 
 _LENGTH = 60  # characters as people count them
@@ -70,6 +71,8 @@ def _site(link: re.Match[str]) -> str:
 
 
 def _cut(title: str) -> str:
+    """Returns the title at a length that fits a thread's name, with any invite in it broken."""
+    title = with_broken_invites(title)
     characters = regex.findall(r"\X", title[:2000])
     kept = characters[:_LENGTH]
     while width("".join(kept)) >= _MAX_WIDTH:

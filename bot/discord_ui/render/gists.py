@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from bot.discord_ui.render.posts import code_block, fit, inert, weight
 from bot.discord_ui.render.sources import link_target
 from bot.domain.calls import CallState, ToolCall
+from bot.domain.invites import invite_codes
 from bot.domain.text import as_text, clean, json_object, json_value
 
 _LINES = 3
@@ -65,7 +66,7 @@ def _link(title: str, url: str, room: int) -> str:
     """Its site stands beside it, because a page chooses its own title."""
     site = inert((urlsplit(url).hostname or "").removeprefix("www."), 40)
     target = link_target(url)
-    if weight(target) > room + 100:
+    if weight(target) > room + 100 or invite_codes(url):
         return f"• {inert(title, 60)} · {site}"
     return (
         f"• [{inert(title, 60)}](<{target}>) · {site}"

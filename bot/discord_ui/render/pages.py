@@ -4,9 +4,10 @@ A finished page is never looked at again.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bot.discord_ui.render.cuts import cut, open_fence
+from bot.discord_ui.render.links import LinkHosts
 from bot.discord_ui.render.posts import width
 from bot.discord_ui.render.styles import MARKS, Span, closing, opening, spans_in
 from bot.discord_ui.render.tidy import Tidier
@@ -20,17 +21,18 @@ _LINE_MARK = re.compile(r"```|> |>>> |#{1,3} |-# | *(?:[-*]|\d+\.) ")
 
 
 class Pages:
-    """The pages of one text, which is fed to it in pieces."""
+    """Splits one text, which is fed to it in pieces, into pages. Only links to `sources` keep their labels as is."""
 
-    def __init__(self, limit: int = PAGE) -> None:
+    def __init__(self, limit: int = PAGE, *, sources: Collection[str] = ()) -> None:
         self.finished: list[str] = []
         self._limit = limit
         self._tidier = Tidier()
+        self._links = LinkHosts(sources)
         self._rest = ""
         self._final = False
 
     def feed(self, text: str, *, final: bool = False) -> None:
-        self._rest += self._tidier.feed(text, final=final)
+        self._rest += self._links.feed(self._tidier.feed(text, final=final), final=final)
         self._final = final
         while self._overflows(self._rest):
             spans = self._spans(self._rest)

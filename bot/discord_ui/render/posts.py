@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from bot.domain.calls import File
+from bot.domain.invites import with_broken_invites
 from bot.domain.text import Json
 
 MAX_CONTENT = 2000
@@ -16,6 +17,7 @@ NO_ATTACH_FILES = "I lack the **Attach Files** permission"
 # Posts that are already out are known by this line, so its wording has to stay.
 CARDS_AS_TEXT = "-# Tool cards need the **Embed Links** permission, which I lack here."
 _SUPPRESS_EMBEDS = 1 << 2
+_MARKUP = re.compile(r"[\\*~|`\[\]>]|(?<![^\W_])_|_(?![^\W_])|^(?=-?#{1,3} ).")
 
 
 class Style(IntEnum):
@@ -113,9 +115,14 @@ def fit(text: str, limit: int, mark: str = "…") -> str:
 
 def inert(text: str, limit: int = 100) -> str:
     """One line of someone else's text, which Discord will neither format nor link."""
-    escaped = re.sub(r"[\\*~|`\[\]>]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text[: limit * 4].split()))
-    cut = fit(escaped.replace("://", ":\u200b//"), limit)
+    escaped = _MARKUP.sub(r"\\\g<0>", with_broken_invites(" ".join(text[: limit * 4].split())))
+    cut = fit(unlinked(escaped), limit)
     return cut if cut == escaped else re.sub(r"\\+…$", "…", cut)
+
+
+def unlinked(text: str) -> str:
+    """Returns the text with an invisible space in each address, `@everyone` and `@here`, so that none lights up."""
+    return re.sub(r":(?=//)|@(?=everyone|here)", "\\g<0>\u200b", text)
 
 
 def defuse(text: str) -> str:

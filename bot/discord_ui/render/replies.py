@@ -11,7 +11,8 @@ from bot.discord_ui.render.posts import MAX_CONTENT, Button, Post, Style, inert,
 from bot.discord_ui.render.sources import source_lines
 from bot.domain.answers import readable, readable_answer, sources_of
 from bot.domain.calls import CallState, File, ToolCall
-from bot.domain.history import Activity, Break, Opaque, Text, Turn, TurnState
+from bot.domain.history import Activity, Break, Opaque, Source, Text, Turn, TurnState
+from bot.domain.invites import invite_codes, with_broken_invites
 from bot.parsing.latex import with_readable_maths
 
 MAX_PAGES = 8
@@ -31,8 +32,9 @@ Cards = dict[int, ToolCall]  # those of one post, by their positions in the turn
 class _Passage:
     """The pages of one text part, kept so that each edit handles only what is new."""
 
-    def __init__(self) -> None:
-        self.pages = Pages()
+    def __init__(self, linked_sources: frozenset[str]) -> None:
+        self.linked_sources = linked_sources
+        self.pages = Pages(sources=linked_sources)
         self.text = ""
         self.fed = 0
         self.closed = False
@@ -89,6 +91,7 @@ class Renderer:
     def _body(self, turn: Turn) -> tuple[list[Post | Cards], bool]:
         body: list[Post | Cards] = []
         room = MAX_PAGES
+        sources = sources_of(turn)
         for position, part in enumerate(turn.parts):
             match part:
                 case ToolCall() if not part.quiet:
@@ -98,8 +101,8 @@ class Renderer:
                         body.append({position: part})
                 case Text() if room >= 0:
                     final = not turn.running or position < len(turn.parts) - 1
-                    text = with_readable_maths(readable(part), final=final)
-                    pages = self._passage(position, text).update(text, final=final, room=room)
+                    text = _shown(part, sources, final=final)
+                    pages = self._passage(position, text, _linked(sources, text)).update(text, final=final, room=room)
                     # The few words between two cards are no flood, however many cards there are.
                     body += [Post(page, parts=(position,)) for page in pages[: max(room, 1)]]
                     if len(pages) > 1 or (pages and len(pages[0]) > 500):
@@ -108,9 +111,10 @@ class Renderer:
                     pass
         return body, room < 0
 
-    def _passage(self, position: int, text: str) -> _Passage:
-        if position not in self._passages or not self._passages[position].leads_to(text):
-            self._passages[position] = _Passage()
+    def _passage(self, position: int, text: str, linked_sources: frozenset[str]) -> _Passage:
+        known = self._passages.get(position)
+        if not (known and known.leads_to(text) and known.linked_sources == linked_sources):
+            self._passages[position] = _Passage(linked_sources)
         return self._passages[position]
 
     def _as_a_post(self, cards: Post | Cards) -> Post:
@@ -125,7 +129,20 @@ class Renderer:
 
 def pages_of(part: Text) -> list[str]:
     """As they were on show when the turn had ended, and as the rest would have been."""
-    return _Passage().update(with_readable_maths(readable(part)), final=True, room=sys.maxsize)
+    sources = [citation.source for citation in part.citations]
+    text = _shown(part, sources, final=True)
+    return _Passage(_linked(sources, text)).update(text, final=True, room=sys.maxsize)
+
+
+def _shown(part: Text, sources: Sequence[Source], *, final: bool) -> str:
+    """Returns the text that is split into pages. An invite in it works only if a cited source has that invite."""
+    text = with_readable_maths(readable(part), final=final).replace("\r", "")  # which could hide an invite
+    return with_broken_invites(text, except_for=invite_codes(" ".join(source.url for source in sources)))
+
+
+def _linked(sources: Sequence[Source], text: str) -> frozenset[str]:
+    """Returns the sources' addresses that the text holds, so that any other new source costs no new pages."""
+    return frozenset(source.url for source in sources if source.url and source.url in text)
 
 
 def _with_few_cards_in_a_row(body: Sequence[Post | Cards]) -> tuple[list[Post | Cards], list[Cards]]:
