@@ -9,8 +9,8 @@ from bot.store.leftovers import Chore
 
 _OF_A_TURN = "subject_id IN (SELECT id FROM tool_calls WHERE turn_id = ? UNION ALL SELECT CAST(? AS BIGINT))"
 _LOG_IS_OFF = "guild_id IN (SELECT guild_id FROM servers WHERE log_channel_id = 0)"
-_SOURCE = """coalesce((SELECT channel_id FROM tool_calls WHERE id = subject_id),
-    (SELECT channel_id FROM exchanges WHERE id = subject_id))"""
+_SOURCE = """coalesce((SELECT channel_id FROM tool_calls WHERE id = subject_id AND private = 0),
+    (SELECT channel_id FROM exchanges WHERE id = subject_id AND private = 0), 0)"""
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ async def outdate(sql: Sql, turn_id: int) -> None:
 
 
 async def quoted_channels(sql: Sql, guild_id: int) -> list[tuple[int, int]]:
-    """Each channel that is quoted, with the log channel that quotes it."""
+    """Returns each channel that is quoted, with the log channel that quotes it. Private threads count as channel 0."""
     query = f"SELECT DISTINCT {_SOURCE} AS source_id, channel_id FROM log_entries WHERE guild_id = ? AND quotes = 1"
-    return [(row["source_id"] or 0, row["channel_id"]) for row in await sql.fetch(query, guild_id)]
+    return [(row["source_id"], row["channel_id"]) for row in await sql.fetch(query, guild_id)]
 
 
 async def outdate_quotes(sql: Sql, guild_id: int, source_id: int, log_channel_id: int) -> None:

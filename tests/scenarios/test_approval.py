@@ -102,3 +102,14 @@ async def test_a_reason_reaches_the_agent_and_leave_for_a_thread_is_one_members(
     await stage.button(thread, "Approve")
     await stage.button(await stage.open_thread(stage.alice, "and here?"), "Approve")
     assert strikes(stage) == 2
+
+
+async def test_a_private_threads_call_is_approved_from_the_log_with_its_arguments_behind_details(stage):
+    await start_with_clock(stage, 'approve = ["clock.*"]')
+    await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
+    await stage.slash(stage.alice, stage.general, "chat", prompt="time?", private=True)
+    entry = await stage.button(stage.mod_channel, "Approve")
+    assert "clock.strike" in visible_text(entry) and "hour" not in visible_text(entry)
+    assert '"hour": 3' in stage.answer(await stage.press(stage.mod, entry, "Details"))
+    await stage.press(stage.mod, entry, "Approve")
+    await stage.until(lambda: strikes(stage) == 1, "the run")

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from bot.discord_ui.delivery import log_channel
 from rig.config import configure
 from rig.permissions import May
 from rig.script import Say, Tool
@@ -45,7 +46,8 @@ async def test_an_entry_quotes_what_its_readers_may_read_until_it_is_deleted(des
     await browse(desk, "closed question", "second", by=desk.junior, channel=desk.staff)
     reply = desk.replies(thread)[-1]
     entry = await logged(desk, "first", "open question", reply["id"])
-    assert "closed question" not in visible_text(await logged(desk, "second", "Details"))
+    closed = await logged(desk, desk.junior["id"], "browsing", "Details")
+    assert not re.search("closed question|second|found", visible_text(closed))
     assert "open question" in desk.answer(await desk.press(desk.mod, entry, "Details"))
     exported = desk.answer(await desk.slash(desk.mod, desk.general, "audit export"))
     assert '"link","question","reply","reply_link"' in exported and f'{reply["id"]}"' in exported
@@ -169,7 +171,7 @@ async def test_a_quote_goes_when_its_channel_is_closed_to_a_reader_of_the_log(de
     of_staff = await logged(desk, "second", "staff question")
     desk.permit(desk.general, desk.guild.roles["mods"], deny=May.VIEW)
     await desk.until(lambda: "open question" not in visible_text(of_general), "the quote to go")
-    assert "staff question" in visible_text(of_staff)
+    assert "first" not in visible_text(of_general) and "staff question" in visible_text(of_staff)
 
 
 async def test_a_quote_goes_when_the_log_is_opened_while_the_bot_is_away(desk):
@@ -187,3 +189,24 @@ async def test_a_mention_or_a_custom_emoji_can_be_watched(desk):
         await server(desk, "watch", text=text)
         await browse(desk, f"what of {text} in case {number}?")
         await logged(desk, f"in case {number}?")
+
+
+async def test_the_reason_for_a_suspension_stays_with_an_item_that_the_log_may_not_quote(desk):
+    desk.backend.will(Tool("browsing", "debts", "found"), Say("Done."))
+    await desk.slash(desk.alice, desk.general, "chat", prompt="look", private=True)
+    entry = await logged(desk, "browsing", "Go to the reply")
+    (page,) = (await desk.slash(desk.mod, desk.general, "audit review")).messages
+    await desk.submit(desk.mod, await desk.press(desk.mod, page, "Suspend"), "lied about debts")
+    await logged(desk, "suspended")
+    await logged(desk, "Reviewed by")
+    assert "debts" not in desk.shown(desk.mod_channel)
+    assert "lied about debts" in desk.answer(await desk.press(desk.mod, entry, "Details"))
+
+
+async def test_a_quote_goes_when_its_channel_is_closed_while_the_entry_is_on_its_way(desk, monkeypatch):
+    await browse(desk, "open question", "first")
+    entry = await logged(desk, "first", "Go to the reply")
+    answers = iter([True])
+    monkeypatch.setattr(log_channel, "may_quote", lambda *_: next(answers, False))
+    await desk.press(desk.mod, entry, "Mark reviewed")
+    await desk.until(lambda: "first" not in visible_text(entry), "the query to go")

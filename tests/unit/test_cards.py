@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -156,3 +157,27 @@ def test_the_answer_goes_ahead_of_a_long_line_of_cards():
     done = [ToolCall(n, "search", "key", "q", "found", CallState.DONE) for n in range(100)]
     posts = Renderer().render(turn_of(*done, Text("So."), state=TurnState.DONE))
     assert posts[2].content.startswith("So.") and sum(len(post.embeds) for post in posts) == 100
+
+
+def test_a_notice_names_no_account_whichever_way_the_providers_words_came():
+    notice = Phrase("The provider declined to answer this. Ask ann@acme.example.")
+    (post,) = Renderer().render(turn_of(state=TurnState.FAILED, notice=notice))
+    assert "declined" in post.content and "acme" not in post.content
+
+
+@pytest.mark.parametrize("state", CallState)
+def test_an_entry_without_quotes_has_no_words_and_details_has_them_all(state):
+    call = ToolCall(1, "run", "key", json.dumps({"code": "QUERY\u202e" + "x" * 4000}), "RESULT", state)
+    facts = dict.fromkeys(["id", "guild_id", "channel_id", "conversation_id", "turn_id", "member_id"], ID)
+    facts |= {"member_name": "alice", "agent": "agent", "model": "model", "question": "ASKED", "reply": "REPLIED"}
+    facts |= {"private": True, "reviews": (Review(Action.FLAG, 7, 1e9, "NOTED"),)}
+    words = {"QUERY", "ASKED", "REPLIED", "NOTED", r"\u202e" if state is CallState.WAITING else "RESULT"}
+    for record, own in (
+        (CallRecord(**facts, call=call), words),
+        (ExchangeRecord(**facts, watched=("WATCHWORD",), calls=(call,)), {*words, "WATCHWORD"}),
+    ):
+        entry = entry_post(record, quotes=False)
+        assert fits(entry) and not any(word in str(entry) for word in own) and not entry.files
+        assert entry.rows == entry_post(record).rows and entry.embeds[0]["title"] in str(entry_post(record))
+        assert all(kept in str(entry) for kept in ("alice", record.link_to(0), "Flagged by <@7>"))
+        assert all(word in details_post(record).files[0].data.decode() for word in own)

@@ -59,7 +59,7 @@ class Servers:
         """These roles of ordinary members can read the log. It is warned whenever they change."""
         roles: dict[str, Value] = {f"role{n}": RoleMention(role) for n, role in enumerate(sorted(role_ids)[:10])}
         listed = ", ".join(f"{{{name}}}" for name in roles)
-        text = f"Ordinary members can read this log: {listed}. It shows tool calls from private places too."
+        text = f"Ordinary members can read this log: {listed}. They see who uses, reports and changes what."
         state = " ".join(map(str, [channel_id, *sorted(role_ids)])) if roles else ""
         await self._db.write(changes.warn, guild_id, "log readers", state, Phrase(text, roles) if roles else None)
 

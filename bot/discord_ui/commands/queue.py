@@ -12,6 +12,7 @@ from bot.core.services.review_queue import MOST_COUNTED, Position
 from bot.discord_ui.commands import reviewing
 from bot.discord_ui.commands.searches import with_caveat
 from bot.discord_ui.delivery.failures import DiscordError
+from bot.discord_ui.delivery.log_channel import may_quote
 from bot.discord_ui.forms import form
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.people import actor_of
@@ -71,12 +72,19 @@ async def _hide(invocation: Invocation, subject_id: int) -> str:
 
 
 async def _suspend(invocation: Invocation, subject_id: int) -> str:
-    member_id = (await invocation.core.moderation.open(invocation.viewer, subject_id)).member_id
+    """Suspends the item's member. Where the log may not quote the item, the reason becomes a note on the item."""
+    record = await invocation.core.moderation.open(invocation.viewer, subject_id)
+    member_id = record.member_id
     suspensions = invocation.core.suspensions
     if any(other.member_id == member_id for other in await suspensions.in_force(invocation.actor.guild_id)):
         return f"<@{member_id}> is already suspended."
     target = await _as_they_are_now(invocation, member_id)
-    await suspensions.suspend(invocation.actor, target, hours=SUSPENSION_HOURS, reason=invocation.typed)
+    log_channel_id = invocation.rules.log_channel_id
+    is_withheld = log_channel_id and not may_quote(invocation.interaction.client, record, log_channel_id)
+    reason = "" if is_withheld else invocation.typed
+    await suspensions.suspend(invocation.actor, target, hours=SUSPENSION_HOURS, reason=reason)
+    if is_withheld:
+        await invocation.core.moderation.review(invocation.viewer, subject_id, Action.REVIEW, invocation.typed)
     return f"<@{member_id}> is suspended for {SUSPENSION_HOURS} hours."
 
 

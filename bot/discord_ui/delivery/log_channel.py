@@ -57,6 +57,14 @@ async def check_readers(core: Core, guild: discord.Guild) -> None:
         await core.servers.note_log_readers(guild.id, rules.log_channel_id, ordinary_readers_of(guild, rules))
 
 
+def may_quote(client: discord.Client, record: Record, log_channel_id: int) -> bool:
+    """Says whether the log may show a record's words, which takes that all its readers may read the thread.
+
+    A private thread never qualifies, because the bot cannot list who is in it.
+    """
+    return not record.private and audiences.may_show(client, record.channel_id, log_channel_id)
+
+
 async def check_quotes(client: discord.Client, db: Database, guild: discord.Guild) -> None:
     """Take back those that not all of the log's readers may read any more."""
     for source_id, log_channel_id in await db.read(log_entries.quoted_channels, guild.id):
@@ -182,7 +190,7 @@ class LogChannels:
             nonlocal shown
             shown = replace(shown, alert=0, channel_id=channel_id, message_id=await self._put(shown, rules, post))
 
-        quotes = not isinstance(record, Change) and self._may_quote(record, channel_id)
+        quotes = not isinstance(record, Change) and may_quote(self._client, record, channel_id)
         post = change_post(record) if isinstance(record, Change) else entry_post(record, quotes=quotes)
         uploads = queue.uploads.setdefault(entry.subject_id, Uploads())
         try:
@@ -196,11 +204,11 @@ class LogChannels:
             await self._db.write(leftovers.add, shown.message_id, queue.guild_id, channel_id, Chore.DELETE)
         elif is_waiting and not await self._is_logging(queue.guild_id):
             await self._db.write(leftovers.add, shown.message_id, queue.guild_id, channel_id, Chore.RETIRE)
+        if quotes and not isinstance(record, Change) and not may_quote(self._client, record, channel_id):
+            # Permissions changed while the entry was on its way, where `check_quotes` could not see it.
+            await self._db.write(log_entries.outdate_quotes, queue.guild_id, record.channel_id, channel_id)
         if shown.message_id != entry.message_id:
             self._redraws.look_now()  # at the message that it replaces
-
-    def _may_quote(self, record: Record, log_channel_id: int) -> bool:
-        return not record.private and audiences.may_show(self._client, record.channel_id, log_channel_id)
 
     async def _is_logging(self, guild_id: int) -> bool:
         return bool((await self._db.read(servers.rules, guild_id)).log_channel_id)

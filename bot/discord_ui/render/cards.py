@@ -83,10 +83,11 @@ def _short_card(call: ToolCall, room: int) -> Json:
     query = query_gist(call, min(room // 3, 200))
     result = result_gist(call, room - weight(query)) if call.settled or call.result else ""
     description = f"{query}\n{result}"
-    return _frame(call) | ({"description": description.strip()} if description.strip() else {})
+    return frame_of(call) | ({"description": description.strip()} if description.strip() else {})
 
 
-def _frame(call: ToolCall) -> Json:
+def frame_of(call: ToolCall) -> Json:
+    """Returns an embed with the call's tool and state, and with nothing of its query or its result."""
     return {"title": title_of(call), "color": _STATES[call.state][1], "footer": {"text": status_of(call)}}
 
 
@@ -100,7 +101,7 @@ def _numbered(of_each_card: Sequence[Sequence[File]]) -> list[File]:
 
 def card(call: ToolCall, room: int) -> Json:
     """Exactly as it is, for whoever decides on it or reviews it. `room` is the weight of its query and its result."""
-    embed = _frame(call)
+    embed = frame_of(call)
     if call.state is CallState.WAITING and call.arguments:
         mark = "… [cut: read the attached file before you approve]"
         return embed | {"description": code_block(exact_arguments(call), min(room, 3500), mark=mark, language="json")}

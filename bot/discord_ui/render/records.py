@@ -3,12 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.discord_ui.render.cards import attachable, card, decision_buttons, files_of, status_of, title_of
+from bot.discord_ui.render.cards import (
+    attachable,
+    card,
+    decision_buttons,
+    exact_arguments,
+    files_of,
+    frame_of,
+    status_of,
+    title_of,
+)
 from bot.discord_ui.render.knowledge import lookups_in_words
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Button, Post, code_block, fit, inert, weight
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.ids import time_of
+from bot.domain.phrases import Name, Phrase
 from bot.domain.records import Action, CallRecord, Change, ExchangeRecord, Record, Review
 from bot.domain.text import Json, from_match, iso_time, one_line
 
@@ -17,6 +27,9 @@ _ALARM = 0xF0B232
 _QUIET = 0x80848E
 _ROOM = 2400
 _CUT = "… [cut: see Details]"
+_DETAILS = {"details": Name("Details")}
+_WITHHELD = Phrase("Not everyone here may read that thread, so its words and any notes are behind {details}.", _DETAILS)
+_READ_FIRST = Phrase("Read the exact arguments in {details} before you approve.", _DETAILS)
 _ACTION_LABELS = {
     Action.FLAG: "🚩 Flagged",
     Action.UNFLAG: "Unflagged",
@@ -32,39 +45,56 @@ _ACTION_LABELS = {
 
 
 def entry_post(record: Record, *, quotes: bool = True) -> Post:
-    """A record's entry in the log channel, which is also what a search hit opens."""
+    """Returns a record's entry in the log channel, which is also what a search hit opens.
+
+    Without `quotes`, the entry holds no words from the thread or about it, and has no file.
+    """
     actions = (
         Button("Unflag", "unflag", record.id) if record.flagged else Button("Flag", "flag", record.id),
         Button("Unhide", "unhide", record.id) if record.hidden else Button("Hide", "hide", record.id),
         *(() if record.reviewed else (Button("Mark reviewed", "review", record.id),)),
         Button("Details", "inspect", record.id),
     )
-    post = Post(embeds=(record_embed(record, quotes=quotes),), rows=(actions,))
+    post = Post(embeds=(record_embed(record) if quotes else _embed_without_words(record),), rows=(actions,))
     if isinstance(record, CallRecord) and record.call.state is CallState.WAITING:
         content = f"✋ **{inert(record.call.name)}** is waiting for a moderator's approval."
         rows = (decision_buttons(record.call), actions)
-        return replace(post, content=content, rows=rows, files=files_of(record.call, _ROOM))
+        return replace(post, content=content, rows=rows, files=files_of(record.call, _ROOM) if quotes else ())
     if record.has_open_report and any(review.action is Action.REPORT for review in record.reviews):
         kind = "tool call" if isinstance(record, CallRecord) else "reply"
         return replace(post, content=f"📣 A member reported this {kind}.")
     return post
 
 
-def record_embed(record: Record, *, quotes: bool = True) -> Json:
+def record_embed(record: Record) -> Json:
+    """Returns the embed that shows a record with its words. It is only for those who may read the thread."""
     embed = card(record.call, _ROOM) if isinstance(record, CallRecord) else _exchange_embed(record)
-    lines = [" · ".join(filter(None, (who(record), inert(record.agent), inert(record.model)))), links(record)]
     fields = list(embed.get("fields", ()))
-    if record.erased:
-        lines.append("Its words have been erased on request.")
-    elif quotes:
+    if not record.erased:
         fields = [_question_field(record), *fields, *_reply_field(record)]
-    else:
-        lines.append("Not everyone here may read that thread, so **Details** has the question and the reply.")
-    if record.looked_up and quotes:
+    if record.looked_up:
         looked_up = code_block(lookups_in_words(record.looked_up, with_text=False), 600, lines=10, mark=_CUT)
         fields.append({"name": "Looked up", "value": looked_up})
-    if record.reviews:
-        fields.append({"name": "Moderation", "value": _reviews_in_words(record.reviews)})
+    return _with_circumstances(embed | {"fields": fields}, record, record.reviews)
+
+
+def _embed_without_words(record: Record) -> Json:
+    """Returns the embed that says who used which tool, and who acted on it, but not what anyone wrote."""
+    embed = frame_of(record.call) if isinstance(record, CallRecord) else _exchange_frame(record)
+    sentences = [] if record.erased else [_WITHHELD]
+    if isinstance(record, CallRecord) and record.call.state is CallState.WAITING:
+        sentences.append(_READ_FIRST)
+    embed["description"] = " ".join(map(marked_up, sentences))
+    return _with_circumstances(embed, record, [replace(review, note="") for review in record.reviews])
+
+
+def _with_circumstances(embed: Json, record: Record, reviews: Sequence[Review]) -> Json:
+    lines = [" · ".join(filter(None, (who(record), inert(record.agent), inert(record.model)))), links(record)]
+    if record.erased:
+        lines.append("Its words have been erased on request.")
+    fields = list(embed.get("fields", ()))
+    if reviews:
+        fields.append({"name": "Moderation", "value": _reviews_in_words(reviews)})
     if isinstance(record, CallRecord) and record.call.by_provider:
         embed["footer"] = {"text": f"{status_of(record.call)}, so it can only be reviewed"}
     description = "\n".join([*lines, embed.get("description", "")]).strip()
@@ -100,11 +130,15 @@ def details_post(record: Record) -> Post:
         name = "Exchange"
         heading = f"**💬 Exchange** · {who(record)}"
         sections = question or {"Question": "(no longer stored)"}
+        if record.watched:
+            sections["Watched"] = "\n".join(record.watched)
         for number, call in enumerate(record.calls, 1):
             sections[f"Tool call {number}"] = "\n\n".join([call.name, *_sections_of(call).values()])
         sections |= reply
     if record.looked_up:
         sections["Looked up"] = lookups_in_words(record.looked_up, with_text=True)
+    if notes := [f"{_ACTION_LABELS[review.action]}: {review.note}" for review in record.reviews if review.note]:
+        sections["Notes"] = "\n".join(notes)
     if record.guild_id > 0:
         heading += f"\n{links(record)}"
     blocks = [f"**{title}**\n{code_block(text, 1600)}" for title, text in sections.items()]
@@ -129,11 +163,17 @@ def links(record: Record) -> str:
 
 
 def _sections_of(call: ToolCall) -> dict[str, str]:
+    if call.state is CallState.WAITING and call.arguments:
+        return {"Arguments": exact_arguments(call)}
     return {"Query": call.query or "(nothing)", "Result": call.result or "(nothing)"}
 
 
+def _exchange_frame(record: ExchangeRecord) -> Json:
+    return {"title": "💬 Exchange", "color": _QUIET if record.reviewed else _ALARM}
+
+
 def _exchange_embed(record: ExchangeRecord) -> Json:
-    embed: Json = {"title": "💬 Exchange", "color": _QUIET if record.reviewed else _ALARM}
+    embed = _exchange_frame(record)
     if record.watched:
         embed["description"] = fit("👁️ Watched: " + ", ".join(f"**{inert(text)}**" for text in record.watched), 400)
     if record.calls:
