@@ -122,10 +122,7 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
                 )
             )
         log.info("Agents: %s.", ", ".join(config.agents))
-        tasks.spawn(core.keeper.keep_up(settings.shards))
-        tasks.spawn(_upkeep(core, settings))
-        tasks.spawn(core.audit.index_the_past(settings.shards))
-        ends = [asyncio.create_task(_connect(client)), asyncio.create_task(db.hold_shards())]
+        ends = [asyncio.create_task(_connect(client, core, settings, tasks)), asyncio.create_task(db.hold_shards())]
         try:
             done, _ = await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
@@ -137,9 +134,15 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
             await asyncio.gather(*ends, return_exceptions=True)
 
 
-async def _connect(client: Threadwise) -> None:
+async def _connect(client: Threadwise, core: Core, settings: Settings, tasks: Tasks) -> None:
     with login.explained():
-        await client.serve()
+        await client.reach_discord()  # first, since all that follows relies on the clock
+        tasks.spawn(core.keeper.keep_up(settings.shards))
+        tasks.spawn(_upkeep(client, core, settings))
+        tasks.spawn(core.audit.index_the_past(settings.shards))
+        if settings.shards.share < 1:
+            tasks.spawn(core.eraser.follow_other_processes())
+        await client.start(settings.discord_token)
 
 
 async def _wind_down(core: Core, client: Threadwise) -> None:
@@ -150,7 +153,8 @@ async def _wind_down(core: Core, client: Threadwise) -> None:
             await client.listener.marks.save()
 
 
-async def _upkeep(core: Core, settings: Settings) -> None:
+async def _upkeep(client: Threadwise, core: Core, settings: Settings) -> None:
+    await client.has_its_servers.wait()  # one that has invited the bot back must not pass for gone
     while True:
         try:
             await core.eraser.prune(settings.shards, settings.retention_days)

@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 import httpx
 
-from bot.backends import downloads
+from bot.backends import downloads, windows
 from bot.backends.anthropic import Anthropic
 from bot.backends.assistive import Assistive
 from bot.backends.demo import demo_reply
@@ -49,6 +49,8 @@ MAX_BODY = 128_000_000  # bytes; a picture comes up to three times
 MAX_DOWNLOADS = 30  # for one response
 _CONNECT_TIMEOUT = 10
 _CALL_SECONDS = 120
+_GATEWAY_GAVE_UP = (502, 504, 520, 524)  # on a request that it may have passed on
+_NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 
 class Decoder:
@@ -93,7 +95,7 @@ class Decoder:
         except (AttributeError, LookupError, TypeError) as error:
             raise ProviderError("The provider's reply is not in the format of its `kind`.") from error
         if final and not (dialect.complete or self._whole):
-            raise ProviderError("The provider's reply was cut off before its end.", transient=True)
+            raise ProviderError("The provider's reply was cut off before its end.", transient=True, in_doubt=True)
         if final:
             yield from dialect.finish()
 
@@ -213,6 +215,11 @@ class Backends:
         except (ValueError, LookupError, TypeError):
             raise ProviderError(f"{provider.name} did not answer with a list of models. Check its address.") from None
 
+    async def window(self, provider: Provider, model: str) -> int | None:
+        return (
+            await windows.ask(self._client, provider, model, _headers(provider)) if windows.may_tell(provider) else None
+        )
+
     async def call(self, provider: Provider, path: str, **body: Any) -> Json:
         """A request that is no chat."""
         timeout = httpx.Timeout(_CALL_SECONDS, connect=_CONNECT_TIMEOUT)
@@ -251,7 +258,9 @@ async def _check_status(provider: Provider, response: httpx.Response) -> None:
             if len(body) > 20_000:
                 break
         text = body.decode(errors="replace")
-        raise http_failure(provider.name, response.status_code, text, response.headers)
+        failure = http_failure(provider.name, response.status_code, text, response.headers)
+        failure.in_doubt = response.status_code in _GATEWAY_GAVE_UP
+        raise failure
 
 
 @contextmanager
@@ -263,4 +272,5 @@ def _translated(provider: Provider, idle_timeout: float) -> Iterator[None]:
         raise ProviderError(f"{provider.name} timed out: it sent nothing for {idle_timeout:g} seconds.") from error
     except (httpx.HTTPError, aiohttp.ClientError, OSError) as error:
         text = f"The connection to {provider.name} failed or was cut off."
-        raise ProviderError(text, transient=True) from error
+        was_connected = not isinstance(error.__cause__ or error, _NEVER_CONNECTED)
+        raise ProviderError(text, transient=True, in_doubt=was_connected) from error

@@ -63,5 +63,6 @@ def parse(frame: str) -> Json:
     except (ValueError, TypeError):  # it refuses half an emoji, which providers do send
         value = json_value(frame)
     if not isinstance(value, dict):
-        raise ProviderError("The provider's reply was cut off or garbled: a part of it is not JSON.", transient=True)
+        text = "The provider's reply was cut off or garbled: a part of it is not JSON."
+        raise ProviderError(text, transient=True, in_doubt=True)
     return value

@@ -5,7 +5,6 @@ import io
 import signal
 import sys
 import threading
-import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 
@@ -18,6 +17,7 @@ from bot.cli.terminal import TerminalPresenter, harmless, operator
 from bot.config.load import Config
 from bot.core.services.conversations import Choice
 from bot.core.wiring import Core
+from bot.domain import clock
 from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Message
 from bot.domain.ids import new_id
@@ -104,7 +104,7 @@ class _Chat:
     async def _ask(self, line: str) -> None:
         conversations = self._core.conversations
         intent = await conversations.classify(self._place, Addressee.NOBODY)
-        admission = await conversations.admit(self._actor, self._place, intent, at=time.time(), pick=self._carried_over)
+        admission = await conversations.admit(self._actor, self._place, intent, at=clock.now(), pick=self._carried_over)
         await conversations.submit(admission, [Message(new_id(), self._actor.member, line)])
 
     async def _await_reply(self, start: Awaitable[None]) -> None:

@@ -24,7 +24,10 @@ from bot.domain.text import Json
 CONFIG_FILE = Path("threadwise.toml")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_NAME = re.compile(r"key|token|secret|password|authorization|cookie", re.IGNORECASE)
-_NOT_FOR_HOLOWORLD = ("instructions", "model", "models", "tools", "server_tools", "approve", "vision", "knowledge")
+_NOT_FOR_HOLOWORLD = (
+    *("instructions", "model", "models", "vision", "knowledge"),
+    *("tools", "server_tools", "approve", "auto_approve"),
+)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,10 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
     secrets |= {settings.database_key, settings.database_old_key}
     secrets |= {env.get(variable, "") for _, variable in HOMES.values()}
     folder = (settings.config_file or CONFIG_FILE).parent
-    speech = file.transcription
+    transcription = None
+    if speech := file.transcription:
+        provider = compatible(speech.provider, providers, "transcription")
+        transcription = Transcription(provider, speech.model, speech.price)
     return Config(
         settings,
         agents,
@@ -93,9 +99,7 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
         warnings=unused_in(file, env, has_own_agents=has_own_agents),
         knowledge=collections_in(file, folder),
         embeddings=embeddings_in(file.embeddings, providers, folder) if file.embeddings else None,
-        transcription=Transcription(compatible(speech.provider, providers, "transcription"), speech.model)
-        if speech
-        else None,
+        transcription=transcription,
     )
 
 
@@ -120,6 +124,8 @@ def _faults(error: ValidationError, *, upper: bool = False) -> str:
     # Not str(error): that repeats the input, which may be a secret.
     lines = []
     for fault in error.errors():
+        if upper and fault["type"] == "literal_error" and len(fault["loc"]) > 1:
+            continue  # the word that a setting takes besides numbers, for which the other fault speaks
         place = ".".join(map(str, fault["loc"][: 1 if upper else 5]))
         text = fault["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list in [brackets]")
         lines.append(f"  {place.upper() if upper else place}: {text}" if place else f"  {text}")
@@ -184,8 +190,9 @@ def _agent(name: str, table: AgentTable, providers: Mapping[str, Provider]) -> A
     elif not model and provider.kind != "demo":
         raise SetupError(f"agents.{name} needs a model.")
     # A function is listed by its import path, but called and approved by its name.
-    approve = tuple(pattern.rpartition(":")[2] for pattern in table.approve)
-    fields: Json = dict(table) | {"provider": provider, "model": model, "approve": approve}
+    fields: Json = dict(table) | {"provider": provider, "model": model}
+    for key in ("approve", "auto_approve"):
+        fields[key] = tuple(pattern.rpartition(":")[2] for pattern in fields[key])
     fields["price"] = Price(**dict(table.price)) if table.price else None
     fields["prices"] = {priced: Price(**dict(rates)) for priced, rates in table.prices.items()}
     return Agent(name, **fields)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, PositiveFloat, PositiveInt, model_validator
 
-from bot.domain.agents import Agent, Kind
+from bot.domain.agents import MIN_CONTEXT_TOKENS, Agent, Kind
 from bot.domain.text import Json
 
 Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
@@ -61,10 +61,11 @@ class AgentTable(Table):
     server_tools: tuple[str | Json, ...] = ()
     tools: tuple[str, ...] = ()
     approve: tuple[str, ...] = ()
+    auto_approve: tuple[str, ...] = ()
     max_tool_rounds: PositiveInt = Agent.max_tool_rounds
     stream: bool = Agent.stream
     vision: bool = Agent.vision
-    context_tokens: int = Field(Agent.context_tokens, ge=500)
+    context_tokens: int = Field(Agent.context_tokens, ge=MIN_CONTEXT_TOKENS)
     idle_timeout: PositiveFloat = Agent.idle_timeout
     roles: tuple[str, ...] = ()
     knowledge: tuple[str, ...] = ()
@@ -123,6 +124,7 @@ class TranscriptionTable(Table):
 
     provider: str
     model: str = Field(min_length=1)
+    price: Dollars | None = None
 
 
 class ConfigFile(Table):

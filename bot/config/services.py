@@ -49,7 +49,11 @@ def unused_in(file: ConfigFile, env: Mapping[str, str], *, has_own_agents: bool)
         for name in file.knowledge.keys() - listed
     ]
     if has_own_agents:
-        tables = {"KNOWLEDGE": "[knowledge.NAME]", "TRANSCRIPTION_MODEL": "[transcription]"}
+        tables = {
+            "KNOWLEDGE": "[knowledge.NAME]",
+            "TRANSCRIPTION_MODEL": "[transcription]",
+            "CONTEXT_TOKENS": "`context_tokens`",
+        }
         for variable in tables.keys() & env.keys():
             warnings.append(f"{variable} is not used, since the config file has agents. Use {tables[variable]} there.")
     return tuple(sorted(warnings))

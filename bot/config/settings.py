@@ -13,6 +13,7 @@ from bot.domain.money import DOLLAR
 from bot.domain.rules import Limits, Shards
 
 Numbers = tuple[NonNegativeInt, ...]
+DEFAULT_MEMBER_TOKENS = 5_000_000  # a day
 
 
 class Settings(BaseSettings):
@@ -26,16 +27,16 @@ class Settings(BaseSettings):
     database_old_key: str = Field(default="", repr=False)
     config_file: Path | None = None
 
-    allowed_guilds: Numbers = ()
+    allowed_guilds: Numbers | Literal["*"] = ()
     allow_dms: bool = False
     turns_per_minute: PositiveInt = 20
-    max_member_tokens: NonNegativeInt | None = None
+    max_member_tokens: NonNegativeInt | Literal["none"] | None = None
     max_server_tokens: NonNegativeInt | None = None
     max_monthly_dollars: Annotated[float, Field(ge=0, le=1e9)] | None = None
     tool_timeout: PositiveFloat = 30
     approval_timeout: PositiveFloat = 900
     searxng_url: str = ""
-    retention_days: NonNegativeInt = 365
+    retention_days: NonNegativeInt | None = None
     catch_up_minutes: NonNegativeInt = 60
     context_messages: Annotated[int, Field(ge=0, le=100)] = 10
 
@@ -77,14 +78,16 @@ class Settings(BaseSettings):
     @field_validator("allowed_guilds", "shard_ids", mode="before")
     @classmethod
     def _split(cls, value: object) -> object:
-        return [bare(item) for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+        if not isinstance(value, str) or value == "*":
+            return value
+        return [bare(item) for item in value.split(",") if item.strip()]
 
     @field_validator("max_monthly_dollars", mode="before")
     @classmethod
     def _without_sign(cls, value: object) -> object:
         return value.strip("$ ") if isinstance(value, str) else value
 
-    @field_validator("log_level", "log_format", mode="before")
+    @field_validator("log_level", "log_format", "max_member_tokens", mode="before")
     @classmethod
     def _lower(cls, value: object) -> object:
         return value.lower() if isinstance(value, str) else value
@@ -107,10 +110,12 @@ class Settings(BaseSettings):
     @property
     def limits(self) -> Limits:
         return Limits(
-            allowed_guilds=frozenset(self.allowed_guilds),
+            allowed_guilds=frozenset(() if self.allowed_guilds == "*" else self.allowed_guilds),
+            serves_all_guilds=self.allowed_guilds == "*",
             allow_dms=self.allow_dms,
             turns_per_minute=self.turns_per_minute,
-            member_tokens=self.max_member_tokens,
+            member_tokens=None if self.max_member_tokens == "none" else self.max_member_tokens,
+            paid_member_tokens=DEFAULT_MEMBER_TOKENS if self.max_member_tokens is None else None,
             server_tokens=self.max_server_tokens,
             monthly_cost=None if self.max_monthly_dollars is None else round(self.max_monthly_dollars * DOLLAR),
             tool_timeout=self.tool_timeout,

@@ -12,16 +12,21 @@ from bot.config.vendors import BUILT_IN_TOOLS, tool_names
 from bot.domain.errors import SetupError
 
 _ONLY_SEPARATORS = re.compile(r"""[\s,"']+""")
+_ALSO_OTHER_PROGRAMS = ("DB_KEY", "RETENTION", "CATCH_UP", "TOOL")  # too short to tell whose they are
 _EMPTY_LIMIT = "Give it a value, or leave nothing after the `=`."
 
 
 def check_limits(lines: Sequence[Line], env: Mapping[str, str]) -> None:
     for line in lines:
         _check_for_swallowed_limit(line)
-        _check_for_joined_limit(line, env)
+        if limit := _limit_inside((line.written or "").partition("\n")[0], env):
+            raise slip(line.number, f"{limit} is inside another variable's value. Give it a line of its own.")
         # Unlike an id, a tool on a line of its own passes for a variable's name.
         if line.written is None and line.name.lower() in (*BUILT_IN_TOOLS, "chart", "remember", "none"):
             raise slip(line.number, "This is a value with no name. Write it on the same line as its NAME=.")
+    for name in NAMES:
+        if limit := _limit_inside(env.get(name, ""), env):
+            raise SetupError(f"{limit} is inside the value of {name}, in the environment. Give it a line of its own.")
     for limit in LIMITS:
         own_lines = [line for line in lines if line.name == limit]
         _check_for_nothing(limit, own_lines, env)
@@ -43,8 +48,12 @@ def check_names(lines: Sequence[Line], env: Mapping[str, str], used: Collection[
             warnings.append(f"{ENV_FILE}, line {line.number}: {name} is not a setting. Did you mean {meant}?")
     # Docker passes the file on as the environment, where it is mixed with everyone's variables.
     for name in sorted(set(inherited_variables()) - known):
-        if (meant := meant_by(name)) in unset_limits:
-            warnings.append(f"{name}, in the environment, is not a setting, and {meant} is unset. Did you mean that?")
+        if (meant := meant_by(name)) not in unset_limits:
+            continue
+        problem = f"{ascii(name)[1:-1]}, in the environment, is close to {meant}, which is unset."
+        if name not in _ALSO_OTHER_PROGRAMS:
+            raise SetupError(f"{problem} Rename it, or set {meant} too.")
+        warnings.append(f"{problem} Did you mean that?")
     return tuple(warnings)
 
 
@@ -55,13 +64,10 @@ def _check_for_swallowed_limit(line: Line) -> None:
             raise slip(line.number, f"A quote is left open, and swallows {limit} on line {number}. Close it.")
 
 
-def _check_for_joined_limit(line: Line, env: Mapping[str, str]) -> None:
-    """`echo >>` joins two lines if the file does not end in a line break."""
-    first_line = (line.written or "").partition("\n")[0]
-    for limit in LIMITS:
-        # After one of these characters it is a part of a longer name, or of an address.
-        if limit not in env and re.search(rf"(?<![_?&]){limit}=", first_line):
-            raise slip(line.number, f"{limit} is inside another variable's value. Give it a line of its own.")
+def _limit_inside(value: str, env: Mapping[str, str]) -> str | None:
+    """Find an unset limit within a value. `echo >>` joins two lines if the file does not end in a line break."""
+    # After one of these characters it is a part of a longer name, or of an address.
+    return next((limit for limit in LIMITS if limit not in env and re.search(rf"(?<![_?&]){limit}=", value)), None)
 
 
 def _check_for_nothing(limit: str, lines: Sequence[Line], env: Mapping[str, str]) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
-from bot.domain.agents import Kind
+from bot.domain.agents import MIN_CONTEXT_TOKENS, Kind
 from bot.domain.errors import SetupError
 from bot.domain.text import Json
 
@@ -35,6 +36,7 @@ AGENT_VARIABLES = (
     "HOLOWORLD_AGENT_ID",
     "TOOLS",
     "VISION",
+    "CONTEXT_TOKENS",
     "KNOWLEDGE",
     "TRANSCRIPTION_MODEL",
 )
@@ -48,7 +50,7 @@ def tables_from(env: Mapping[str, str], file: Json) -> Json:
     def add(name: str, kind: Kind, base_url: str | None = None, **agent: object) -> None:
         variable = HOMES[kind][1]
         providers[name] = {"kind": kind, "base_url": base_url, "api_key_env": variable if variable in env else ""}
-        agents[name] = {"provider": name, **agent}
+        agents[name] = {"provider": name, **agent, **_context_tokens(env)}
         if name in DEFAULT_MODELS:
             agents[name] = {"model": env.get(f"{name.upper()}_MODEL", DEFAULT_MODELS[name])} | agents[name]
 
@@ -104,6 +106,18 @@ def can_draw() -> bool:
 def tool_names(text: str) -> list[str]:
     names = [name.strip() for name in text.split(",") if name.strip()]
     return [] if [name.lower() for name in names] == ["none"] else names
+
+
+def _context_tokens(env: Mapping[str, str]) -> Json:
+    if "CONTEXT_TOKENS" not in env:
+        return {}
+    try:
+        tokens = TypeAdapter(Annotated[int, Field(ge=MIN_CONTEXT_TOKENS)]).validate_python(env["CONTEXT_TOKENS"])
+    except ValidationError:
+        raise SetupError(
+            f"CONTEXT_TOKENS must be a whole number, at least {MIN_CONTEXT_TOKENS}. Mend it in the environment or .env."
+        ) from None
+    return {"context_tokens": tokens}
 
 
 def _vision(env: Mapping[str, str]) -> bool | None:

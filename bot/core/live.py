@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Protocol
@@ -44,7 +45,12 @@ class LiveTurn:
         self.agent: Agent | None = None  # once it is being answered
         self.offered: tuple[Source, ...] = ()  # the passages in its latest request
         self.notes: tuple[Note, ...] = ()  # about its asker, as far as they may be used here
+        self.array_names: frozenset[str] = frozenset()  # which its latest request has with an index, as in items[1]
         self.revision = conversation.revision  # of the history that its latest prompt was built from
+        self.prompt_checks: list[Callable[[], Awaitable[bool]]] = []  # whether that prompt's other content still stands
+        self.prompt_built_at = 0.0
+        self.has_acted = False  # something that it has started may have changed the world
+        self.must_reach_disk = False  # so its next save has to outlast a power cut
         self.stopped = False
         self.why_stopped = Phrase("Stopped.")
         self.abandoned = False  # there is nowhere left to show it
@@ -111,6 +117,11 @@ class LiveTurn:
         """Replace the call that has this one's id."""
         parts = (call if isinstance(p, ToolCall) and p.id == call.id else p for p in self.turn.parts)
         self.turn = replace(self.turn, parts=tuple(parts))
+
+    def note_action(self) -> None:
+        """Note that something which may change the world starts after the next save, and must never start again."""
+        self.has_acted = True
+        self.must_reach_disk = True
 
     def stop(self, why: Phrase | None = None) -> None:
         if not self.stopped and self.work:

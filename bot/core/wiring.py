@@ -16,10 +16,13 @@ from bot.core.policy.access import Access
 from bot.core.policy.agents import Agents
 from bot.core.policy.billing import Billing
 from bot.core.policy.budgets import Budgets
+from bot.core.policy.fetches import FetchGuard
 from bot.core.policy.notes import Notes
 from bot.core.policy.prices import Prices
+from bot.core.policy.served import ServedGuilds
 from bot.core.prompt.builder import PromptBuilder
 from bot.core.prompt.summaries import Summariser
+from bot.core.prompt.windows import Windows
 from bot.core.services.audit import Audit
 from bot.core.services.channels import Channels
 from bot.core.services.controls import Controls
@@ -77,6 +80,7 @@ class Core:
     suspensions: Suspensions
     eraser: Eraser
     access: Access
+    served: ServedGuilds
     agents: Agents
     prices: Prices
     dispatcher: Dispatcher
@@ -109,8 +113,9 @@ def build_core(
     knowledge: KnowledgeParts,
     transcriber: Transcriber | None = None,
 ) -> Core:
-    access = Access(db, limits)
-    agents = Agents(db, configured, backend, tasks)
+    served = ServedGuilds(db, limits)
+    access = Access(db, limits, served)
+    agents = Agents(db, configured, backend, served, tasks)
     prices = Prices(price_list, tasks)
     budgets = Budgets(db, prices, limits)
     saver = Saver(db, Billing(prices, limits))
@@ -127,10 +132,12 @@ def build_core(
     lookups = Lookups(db, library)
     findings = Findings(db, library, masker)
     prompts = PromptBuilder(db, Summariser(requests, masker), library)
-    rounds = Rounds(saver, requests, prompts, masker)
-    tool_runs = ToolRuns(db, saver, toolbox, masker, limits, freshness, outbox, lookups, notes)
+    rounds = Rounds(saver, requests, prompts, masker, notes, Windows(backend))
+    tool_runs = ToolRuns(
+        db, saver, toolbox, masker, limits, freshness, outbox, lookups, notes, FetchGuard(db, library, audiences)
+    )
     responder = Responder(
-        db, saver, agents, rounds, tool_runs, budgets, masker, freshness, lookups, notes, hears=bool(transcriber)
+        db, saver, agents, rounds, tool_runs, budgets, masker, freshness, lookups, hears=bool(transcriber)
     )
     dispatcher = Dispatcher(db, Starts(agents), responder)
     servers = Servers(db, access, budgets, dispatcher, masker, limits)
@@ -158,6 +165,7 @@ def build_core(
         suspensions=Suspensions(db, access, dispatcher, masker),
         eraser=eraser,
         access=access,
+        served=served,
         agents=agents,
         prices=prices,
         dispatcher=dispatcher,

@@ -25,6 +25,7 @@ from bot.discord_ui.delivery.presenter import DiscordPresenter
 from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.wire import Wire
+from bot.discord_ui.directory import DiscordDirectory
 from bot.discord_ui.hearing.fetching import patiently
 from bot.discord_ui.hearing.listener import Listener
 from bot.discord_ui.hearing.reactions import Reactions, is_a_thumbs_down
@@ -32,7 +33,9 @@ from bot.discord_ui.invocations import Frontend
 from bot.discord_ui.knowledge.channels import Channels
 from bot.discord_ui.knowledge.news import News, is_in_a_forum
 from bot.discord_ui.knowledge.pages import Pages
+from bot.domain import clock
 from bot.domain.errors import SetupError
+from bot.domain.guilds import Verdict
 from bot.domain.rules import Shards
 from bot.parsing.parser import Parser
 from bot.store import facts
@@ -65,6 +68,7 @@ class Threadwise(discord.AutoShardedClient):
         self._tasks = tasks
         self._trace = wire.trace
         self._starts_left = 0
+        self.has_its_servers = asyncio.Event()
         self._rest = Rest(self, wire)
         self._notices = Notices(self, db, self._rest, tasks)
         self._barred = Barred(tasks)
@@ -78,19 +82,23 @@ class Threadwise(discord.AutoShardedClient):
         core.dispatcher.presenter = DiscordPresenter(
             self, core, db, self._rest, self._notices, self._redraws, self._barred, tasks
         )
+        self._directory = core.served.directory = DiscordDirectory(self, self._rest)
         core.freshness.witness = self.listener.recheck
         core.audiences.judge = partial(audiences.may_show, self)
+        core.audiences.is_open_to_all = partial(permissions.is_open_to_all, self)
         core.keeper.channels = Channels(self, core, pages, patiently(self._rest), self.listener.coverages)
 
     @property
     def connected(self) -> bool:
         return self.is_ready() and not any(shard.is_closed() for shard in self.shards.values())
 
-    async def serve(self) -> None:
+    async def reach_discord(self) -> None:
+        """Wait until Discord would let the bot connect. Its answer also sets the clock."""
         settings = self._settings
         shards = len(settings.shards.ids) if settings.shard_count else None
         self._starts_left = await login.wait_until_welcome(settings.discord_token, shards, self._trace)
-        await self.start(settings.discord_token)
+        if abs(error := clock.machine_error()) > 5:
+            log.warning("This machine's clock is off by %+.0f seconds. The bot goes by Discord's.", error)
 
     async def setup_hook(self) -> None:
         shards = self._settings.shards
@@ -104,12 +112,20 @@ class Threadwise(discord.AutoShardedClient):
         if 0 in shards.ids:
             self._tasks.spawn(sync_if_changed(self.tree, self._db))
         await self._core.channels.recall(shards)
+        await self._name_older_servers()
+        await self.listener.answered.settle_unfinished_turns(shards)
         await self._core.dispatcher.recover(shards)
         await self._notices.recover(shards)
         self._tasks.spawn(self._notices.keep_up(self._core.outbox, shards))
         self._tasks.spawn(LogChannels(self, self._core, self._db, self._rest, self._redraws, shards, self._tasks).run())
         self._tasks.spawn(self._redraws.keep_up(shards))
         self._tasks.spawn(self.listener.marks.keep_saving())
+
+    async def _name_older_servers(self) -> None:
+        verdicts = await self._core.served.verdicts()
+        if older := [str(guild_id) for guild_id, verdict in verdicts.items() if verdict is Verdict.HISTORY]:
+            text = "These servers stay on, as they were in use before the upgrade: %s. ALLOWED_GUILDS overrides that."
+            log.info(text, ", ".join(older))
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         """Discord resets the token of a bot that identifies too often. The next start waits until it may."""
@@ -149,8 +165,13 @@ class Threadwise(discord.AutoShardedClient):
         self._barred.release_all_in(guild)
         self._tasks.spawn(self.listener.make_up_for(guild))
         self._check_the_log(guild)
+        self._tasks.spawn(self._core.eraser.note_return(guild.id))
+        self._tasks.spawn(self._core.served.serves(guild.id))  # judged now, before the app can be made private
 
-    on_guild_join = on_guild_available  # also what discord.py calls a server that arrives very late
+    async def on_guild_join(self, guild: discord.Guild) -> None:
+        """Take in a server that has invited the bot, or one that arrives very late after a start."""
+        self._directory.doubt_the_app()
+        await self.on_guild_available(guild)
 
     def _check_the_log(self, guild: discord.Guild) -> None:
         self._tasks.spawn(check_readers(self._core, guild))
@@ -161,6 +182,7 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_ready(self) -> None:
         log.info("Ready as %s. Servers: %d.", self.user, len(self.guilds))
+        self.has_its_servers.set()
 
     async def on_message(self, message: discord.Message) -> None:
         self._tasks.spawn(self.listener.hear(message))
@@ -251,6 +273,7 @@ class Threadwise(discord.AutoShardedClient):
     async def on_guild_remove(self, guild: discord.Guild) -> None:
         self.listener.coverages.lose(guild)
         self.listener.marks.leave(guild)
+        self._core.served.forget(guild.id)
         self._tasks.spawn(self.listener.intake.delete_place(guild.id, None))
 
     async def on_error(self, event_method: str, /, *args: Any, **kwargs: Any) -> None:

@@ -66,6 +66,15 @@ def why_no_ping(place: object, role_id: int) -> str:
     return ""
 
 
+def is_open_to_all(client: discord.Client, channel_id: int) -> bool:
+    """Tell whether a member with no role may read the channel's history."""
+    channel = client.get_channel(channel_id)
+    if not isinstance(channel, discord.abc.GuildChannel):
+        return False
+    held = channel.permissions_for(channel.guild.default_role)
+    return held.view_channel and held.read_message_history
+
+
 def is_hidden(channel: object) -> bool:
     """Of a channel that the bot cannot view, Discord makes up the name and the overwrites."""
     if not isinstance(channel, discord.abc.GuildChannel):

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
+from urllib.parse import urlsplit
 
 from bot.domain.money import Price
 from bot.domain.text import Json
+from bot.domain.tools import Tool, matches
 
 Kind = Literal["holoworld", "assistive", "openai", "openai-responses", "anthropic", "demo"]
+MIN_CONTEXT_TOKENS = 500
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,11 @@ class Provider:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     max_concurrent: int | None = None
 
+    @property
+    def may_cut_requests(self) -> bool:
+        """Whether it may drop the start of a long request in silence, as some OpenAI-compatible servers do."""
+        return self.kind in ("openai", "openai-responses") and urlsplit(self.base_url).hostname != "api.openai.com"
+
 
 @dataclass(frozen=True)
 class Transcription:
@@ -28,6 +36,7 @@ class Transcription:
 
     provider: Provider
     model: str
+    price: float | None = None  # in dollars a minute
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ class Agent:
     server_tools: tuple[str | Json, ...] = ()
     tools: tuple[str, ...] = ()
     approve: tuple[str, ...] = ()
+    auto_approve: tuple[str, ...] = ()  # tools that run unasked, though they say that they may destroy something
     max_tool_rounds: int = 8
     stream: bool = True
     vision: bool = False
@@ -56,6 +66,18 @@ class Agent:
     extendable: bool = True
     knowledge: tuple[str, ...] = ()  # the names of the owner's collections
     role_id: int = 0  # which a server asks for on top of `roles`
+    matches_role_names: bool = True  # false in a server where strangers could make a role of any name
+
+    @property
+    def role_names(self) -> list[str]:
+        """Those of `roles` that are names, and not ids."""
+        return [role for role in self.roles if not role.isdigit()]
+
+    @property
+    def acts_at_its_provider(self) -> bool:
+        """Whether the provider runs tools that may change things, so that no accepted request may be sent twice."""
+        has_remote_mcp = "mcp" in map(server_tool_name, self.server_tools) or "mcp_servers" in self.params
+        return self.provider.kind == "holoworld" or has_remote_mcp
 
     @property
     def can_be_a_base(self) -> bool:
@@ -65,6 +87,10 @@ class Agent:
     def takes_instructions(self) -> bool:
         """And tools and knowledge. A Holoworld agent has its own."""
         return self.provider.kind != "holoworld"
+
+    def holds_for_approval(self, tool: Tool) -> bool:
+        """Tell whether each call of the tool waits for a moderator, whatever a server's own rules say."""
+        return matches(tool.name, self.approve) or (tool.may_destroy and not matches(tool.name, self.auto_approve))
 
     def offers(self, model: str) -> bool:
         return model == self.model or self.models == "*" or model in self.models

@@ -1,7 +1,7 @@
 """A model's text as people read it: with numbered sources, and without links that only the provider can open."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from posixpath import basename
 from urllib.parse import unquote
 
@@ -19,6 +19,8 @@ _SNAKE_CASE = re.compile(r"[a-z]_[a-z]+\Z")
 _USED = re.compile(r" ?[-+*/!]?=|\.[a-z_]+\(|\(\)|\[[ijk]\]")
 _GOES_ON = re.compile(r" [a-z]")
 _LONGEST_NAME = 40
+_WITH_AN_INDEX = re.compile(r"(?<!\w)(\w{1,40})\[(?![^\[\]\n]{0,200}\]\(<?https?:)", re.ASCII)  # and not a link
+_LAST_NAME = re.compile(r"\w+\Z", re.ASCII)
 _LINKED_MARK = re.compile(
     rf"\[(?P<inner>\[)?(?P<numbers>{_NUMBERS})(?(inner)\])\]"
     r"\( ?<?(?P<url>(?i:https?)://(?:[^\s()<>]|\([^\s()]*\)){1,2000})>?(?: \"[^\"\n]{0,300}\")? ?\)"
@@ -57,15 +59,20 @@ def cites_a_passage(turn: Turn) -> bool:
     return any(source.number in given for source in sources_of(turn))
 
 
-def cited_by_number(text: str, offered: Collection[Source]) -> list[Source]:
-    """The sources to which the text refers as [1], [1, 2] or [1-3], outside of code."""
+def array_names_in(texts: Iterable[str]) -> frozenset[str]:
+    """Return the names that these texts have with an index, such as `items` for `items[i]`."""
+    return frozenset(name for text in texts if "[" in text for name in _WITH_AN_INDEX.findall(text))
+
+
+def cited_by_number(text: str, offered: Collection[Source], array_names: Collection[str] = ()) -> list[Source]:
+    """Return the sources to which the text refers as [1], [1, 2] or [1-3], outside of code and not after an array."""
     if not (offered and _MARKS.search(text)):
         return []
     highest = max(source.number for source in offered)
     numbers: set[int] = set()
     for marks in _MARKS.finditer(prose_of(text)):
         ranges = [(int(first), int(last or first)) for first, last in _RANGE.findall(marks[0])]
-        if all(first for first, _ in ranges) and not _is_an_index(marks):  # nothing is numbered 0
+        if all(first for first, _ in ranges) and not _is_an_index(marks, array_names):  # nothing is numbered 0
             for first, last in ranges:
                 if last <= highest + 1:  # a model may miscount by one, but [1-100] is a scale
                     numbers.update(range(first, last + 1))
@@ -77,12 +84,14 @@ def linked_files(text: str) -> list[str]:
     return list(filter(None, map(_file_name, _SANDBOX_LINK.finditer(text))))
 
 
-def _is_an_index(marks: re.Match[str]) -> bool:
+def _is_an_index(marks: re.Match[str], array_names: Collection[str]) -> bool:
     text = marks.string
     start, end = marks.span()
     before = text[max(0, start - _LONGEST_NAME) : start]
     if not before[-1:].strip():
         return False
+    if (name := _LAST_NAME.search(before)) and name[0] in array_names:
+        return True
     is_a_variable = _SNAKE_CASE.search(before) and _GOES_ON.match(text, end)
     return bool(is_a_variable or _INDEXED.search(before) or _USED.match(text, end))
 

@@ -48,6 +48,7 @@ class ToolCall:
     ended_at: float | None = None
     decided_by: int = 0
     grantable: bool = False  # it waits under the server's own rule, so it can be allowed for the whole thread
+    for_asker: bool = False  # it waits for the member who asked, and not for a moderator
     hidden: bool = False
     quiet: bool = False  # it has no card and no record
     personal: bool = False  # its arguments are for its own member's turns

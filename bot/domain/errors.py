@@ -40,10 +40,13 @@ class ToolCrash(ToolError):
 class ProviderError(ThreadwiseError):
     """A request to a model failed."""
 
-    def __init__(self, text: str, *, transient: bool = False, retry_after: float | None = None) -> None:
+    def __init__(
+        self, text: str, *, transient: bool = False, retry_after: float | None = None, in_doubt: bool = False
+    ) -> None:
         super().__init__(text)
         self.transient = transient
         self.retry_after = retry_after
+        self.in_doubt = in_doubt  # the provider may have gone on working on the request, unheard
 
 
 class ContextOverflow(ProviderError):

@@ -191,6 +191,13 @@ class Copy:
 
 
 @dataclass(frozen=True)
+class PostedAnswer:
+    """An answer that is on show although the database lacks it, as after a restored backup or a power cut."""
+
+    texts: Mapping[int, str]  # by post, and empty for a post without words, such as a card
+
+
+@dataclass(frozen=True)
 class Source:
     """A page or a document that an answer draws on, under the number that marks it in the text."""
 
@@ -309,6 +316,8 @@ class Turn:
     omitted: Mapping[Omission, int] = field(default_factory=dict)  # from every turn up to this id, for this model
     lookups: tuple[Lookup, ...] = ()
     note_ids: frozenset[int] = frozenset()  # of the notes that its requests held
+    replaces: int = 0  # the answer that this retry takes the place of, if it succeeds
+    at_provider: bool = False  # a provider that runs tools of its own has been sent its request
     activity: Activity = Activity.WORKING  # from here on, nothing is stored with it
     heard: tuple[str, ...] = ()  # the words of the recordings that it answers
     material: str = ""  # the passages that a prompt gives ahead of its question

@@ -1,19 +1,33 @@
 """Ids in Discord's snowflake format, so that ours and Discord's sort by time and compare with dates."""
 
 import secrets
-import time
+
+from bot.domain import clock
 
 LAST_ID = 2**63 - 1  # above every id, and the most that a database takes
 DAY = 86_400  # seconds
 _EPOCH_MS = 1_420_070_400_000
+_PUT_BACK = 10  # seconds, beyond which the clock has been corrected and not merely adjusted
 _latest = 0
 
 
 def new_id() -> int:
-    """An id above every earlier one of this process. Random low bits keep processes apart."""
+    """Make an id above every earlier one of this process, unless the clock has been put back in between.
+
+    Random low bits keep processes apart.
+    """
     global _latest
-    _latest = max(_latest + 1, id_at(time.time()) | secrets.randbits(22))
+    now = clock.now()
+    if time_of(_latest) > now + _PUT_BACK:
+        _latest = 0
+    _latest = max(_latest + 1, id_at(now) | secrets.randbits(22))
     return _latest
+
+
+def new_id_after(earlier: int) -> int:
+    """Make an id above a stored one, which may be from a time when the clock was ahead."""
+    made = new_id()
+    return made if made > earlier else earlier + 1 + secrets.randbits(22)
 
 
 def id_at(moment: float) -> int:
@@ -25,6 +39,11 @@ def time_of(snowflake: int) -> float:
     return ((snowflake >> 22) + _EPOCH_MS) / 1000
 
 
+def id_before(discord_id: int) -> int:
+    """Return the id of a millisecond earlier. It sorts first, and no real message has it."""
+    return discord_id - (1 << 22)
+
+
 def title_id(thread_id: int) -> int:
-    """For a thread's title as a message. A millisecond earlier sorts first, and no real message has it."""
-    return thread_id - (1 << 22)
+    """Return the id under which a thread's title is stored as a message."""
+    return id_before(thread_id)

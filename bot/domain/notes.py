@@ -1,6 +1,6 @@
 """What agents remember of a member."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 MAX_NOTES = 50  # of one member in one server
 MAX_NOTE_LENGTH = 300
@@ -17,3 +17,4 @@ class Note:
     thread_id: int  # if that was private
     call_id: int  # 0 if the member wrote it
     text: str
+    used_at: int = field(default=0, compare=False)  # an id from when a request last held it, to within a day

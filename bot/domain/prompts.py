@@ -171,3 +171,6 @@ class Backend(Protocol):
         """
 
     async def models(self, provider: Provider) -> list[str]: ...
+
+    async def window(self, provider: Provider, model: str) -> int | None:
+        """Return how many tokens the model has room for, if its server says."""

@@ -52,8 +52,10 @@ class Actor:
             return False
         if not agent.roles or self.guild_id == TERMINAL:
             return True
-        # A role that is merely named like an id must not pass for that id.
-        held = {*map(str, self.member.role_ids), *(name for name in self.role_names if not name.isdigit())}
+        held = set(map(str, self.member.role_ids))
+        if agent.matches_role_names:
+            # A role that is merely named like an id must not pass for that id.
+            held |= {name for name in self.role_names if not name.isdigit()}
         return not held.isdisjoint(agent.roles)
 
 
@@ -157,10 +159,12 @@ class Suspension:
 class Limits:
     """The owner's bounds, which hold in every server."""
 
-    allowed_guilds: frozenset[int] = frozenset()
+    allowed_guilds: frozenset[int] = frozenset()  # with none listed, it serves the servers of the app's owners
+    serves_all_guilds: bool = False
     allow_dms: bool = False
     turns_per_minute: int = 20
     member_tokens: int | None = None
+    paid_member_tokens: int | None = None  # the default ceiling, which free models neither count towards nor obey
     server_tokens: int | None = None
     monthly_cost: int | None = None
     tool_timeout: float = 30

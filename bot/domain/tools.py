@@ -16,6 +16,9 @@ HAND_OVER = "hand_over"
 SEARCH_KNOWLEDGE = "search_knowledge"
 REMEMBER = "remember"
 CORE_TOOLS = (HAND_OVER, SEARCH_KNOWLEDGE, REMEMBER)
+# The core keeps private text out of the addresses of the one, and trusts those that the other has found.
+WEB_FETCH = "web_fetch"
+WEB_SEARCH = "web_search"
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Tool:
     personal: bool = False  # as its calls are
     takes_files: bool = False  # otherwise its context has none
     reads_only: bool = False  # so a call that a restart has cut short can run again
+    may_destroy: bool = False  # by its own account, so it waits for a moderator unless the owner waives that
 
 
 class Toolbox(Protocol):

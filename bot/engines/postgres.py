@@ -150,6 +150,8 @@ class Postgres:
         async with self._writing:
             return await _patiently(attempt)
 
+    write_durably = write  # PostgreSQL syncs every commit, unless its administrator has chosen otherwise
+
     async def rank(self, terms: Sequence[str], source_ids: Collection[int], limit: int) -> dict[int, float]:
         return await self._mirror.rank(terms, source_ids, limit)
 

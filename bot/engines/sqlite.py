@@ -97,18 +97,30 @@ class Sqlite:
             return await self._patiently(lambda: query(reader, *args, **kw))
 
     async def write(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
-        async def transaction() -> T:
-            try:
-                await self._writer.execute("BEGIN IMMEDIATE")
-                result = await query(self._writer, *args, **kw)
-                await self._writer.raw.commit()
-            except BaseException:
-                await self._writer.raw.rollback()
-                raise
-            return result
-
         async with self._writing:
-            return await self._patiently(transaction)
+            return await self._patiently(lambda: self._transaction(query, *args, **kw))
+
+    async def write_durably(
+        self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs
+    ) -> T:
+        async with self._writing:
+            try:
+                await self._writer.execute("PRAGMA synchronous = FULL")
+                return await self._patiently(lambda: self._transaction(query, *args, **kw))
+            finally:
+                await self._writer.execute("PRAGMA synchronous = NORMAL")
+
+    async def _transaction(
+        self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs
+    ) -> T:
+        try:
+            await self._writer.execute("BEGIN IMMEDIATE")
+            result = await query(self._writer, *args, **kw)
+            await self._writer.raw.commit()
+        except BaseException:
+            await self._writer.raw.rollback()
+            raise
+        return result
 
     async def rank(self, terms: Sequence[str], source_ids: Collection[int], limit: int) -> dict[int, float]:
         async with self._reader() as reader:

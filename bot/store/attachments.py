@@ -59,9 +59,10 @@ async def remove(sql: Sql, message_id: int, condition: str = "TRUE", *arguments:
     query = f"DELETE FROM attachments WHERE message_id = ? AND {condition} RETURNING spoken"
     gone = await sql.fetch(query, message_id, *arguments)
     if any(row["spoken"] for row in gone):
-        query = """SELECT turn_id, guild_id, c.id FROM messages m JOIN conversations c ON c.id = conversation_id
-            WHERE m.id = ? AND turn_id <> 0"""
-        for row in await sql.fetch(query, message_id):
+        query = """SELECT t.id AS turn_id, guild_id, c.id FROM turns t JOIN conversations c ON c.id = conversation_id
+            WHERE t.id IN (SELECT turn_id FROM messages WHERE id = ?
+                UNION SELECT id FROM turns WHERE question_id = ? AND state <> 'replaced')"""
+        for row in await sql.fetch(query, message_id, message_id):
             await leftovers.add(sql, row["turn_id"], row["guild_id"], row["id"], Chore.TRIM)
     return len(gone)
 

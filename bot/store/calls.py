@@ -1,10 +1,10 @@
 """Tool calls and their files."""
 
-import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import count
 
+from bot.domain import clock
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Conversation, Turn
 from bot.store import exchanges, log_entries
@@ -23,6 +23,7 @@ _PROGRESS = replacing(
     "result",
     "spaced",
     "grantable",
+    "for_asker",
     "personal",
     "begun",
 )
@@ -54,6 +55,7 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
         started_at=call.started_at,
         ended_at=call.ended_at,
         grantable=call.grantable,
+        for_asker=call.for_asker,
         personal=call.personal,
         begun=call.begun,
         arguments=call.arguments,
@@ -78,7 +80,8 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
             description=file.description,
         )
     if call.state is not CallState.RUNNING:
-        await log_entries.touch(sql, conversation.guild_id, call.id, alert=call.state is CallState.WAITING)
+        needs_a_moderator = call.state is CallState.WAITING and not call.for_asker
+        await log_entries.touch(sql, conversation.guild_id, call.id, alert=needs_a_moderator)
     await exchanges.watch(sql, conversation.guild_id, turn.id, [call.query])
 
 
@@ -92,13 +95,13 @@ async def exists(sql: Sql, call_id: int) -> bool:
 
 async def expire(sql: Sql, call_id: int) -> None:
     query = "UPDATE tool_calls SET state = 'expired', ended_at = ? WHERE id = ? AND state = 'waiting'"
-    await sql.execute(query, time.time(), call_id)
+    await sql.execute(query, clock.now(), call_id)
 
 
 async def end_waits(sql: Sql, condition: str, *arguments: object) -> None:
     """These calls have lost their turns, so nobody need decide on them."""
     query = f"UPDATE tool_calls SET state = 'interrupted', ended_at = ? WHERE state = 'waiting' AND {condition}"
-    for row in await sql.fetch(f"{query} RETURNING id, guild_id", time.time(), *arguments):
+    for row in await sql.fetch(f"{query} RETURNING id, guild_id", clock.now(), *arguments):
         await log_entries.touch(sql, row["guild_id"], row["id"])
 
 
@@ -178,6 +181,7 @@ def _call(row: Row, files: tuple[File, ...]) -> ToolCall:
         ended_at=row["ended_at"],
         decided_by=row["decided_by"],
         grantable=bool(row["grantable"]),
+        for_asker=bool(row["for_asker"]),
         hidden=bool(row["hidden"]),
         personal=bool(row["personal"]),
         begun=bool(row["begun"]),

@@ -4,7 +4,7 @@ import json
 from dataclasses import fields
 
 from bot.domain.history import TERMINAL, Conversation, Handover
-from bot.domain.ids import new_id
+from bot.domain.ids import new_id, new_id_after
 from bot.domain.places import Pick
 from bot.domain.text import Json
 from bot.store import parts
@@ -114,7 +114,13 @@ async def erase_provider_summaries(sql: Sql, condition: str, *arguments: object)
 
 
 async def reset(sql: Sql, conversation_id: int) -> None:
-    now = new_id()
+    (newest,) = await sql.fetch(
+        """SELECT max(id) AS id FROM (SELECT id FROM turns WHERE conversation_id = ?
+        UNION ALL SELECT reset_at FROM conversations WHERE id = ?) so_far""",
+        conversation_id,
+        conversation_id,
+    )
+    now = new_id_after(newest["id"] or 0)
     await sql.execute("UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = 0", now, conversation_id)
     await sql.execute(
         """UPDATE conversations

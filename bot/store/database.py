@@ -61,6 +61,11 @@ class Database(Protocol):
     async def write(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
         """Run a query function as one transaction, after the writes before it. An outage makes it run again."""
 
+    async def write_durably(
+        self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs
+    ) -> T:
+        """Write, and return only when not even a power cut can undo this write or an earlier one."""
+
     async def rank(self, terms: Sequence[str], source_ids: Collection[int], limit: int) -> dict[int, float]:
         """The passages of these sources that hold any of the terms, each with its BM25 score, from the best."""
 

@@ -6,11 +6,9 @@ from collections.abc import Collection, Iterable
 from bot.domain.answers import Paginate, on_one_page
 from bot.store import attachments, calls, channels, conversations, exchanges, messages, parts, posts, quotes, records
 from bot.store.database import Sql, first, marks
+from bot.store.guilds import STILL_HERE, note_departure
 
-_OF_A_SERVER = (
-    *("conversations", "channels", "preferences", "log_entries", "notices", "leftovers", "cases"),
-    *("sources", "notes"),
-)
+_OF_A_SERVER = ("conversations", "channels", "preferences", "log_entries", "notices", "leftovers", "notes")
 BLANK_MESSAGE = "gone = 1, asks = 0, text = '', author_id = 0, author_name = '', author_roles = ''"
 
 
@@ -66,8 +64,8 @@ async def delete_unanswered(sql: Sql, guild_id: int, member_id: int, turn_ids: C
 
 
 async def guilds(sql: Sql) -> list[int]:
-    tables = ("conversations", "sources", "notes")
-    rows = await sql.fetch(" UNION ".join(f"SELECT guild_id FROM {table}" for table in tables))
+    tables = ("conversations", "sources", "notes", "verdicts")
+    rows = await sql.fetch(" UNION ".join(f"SELECT guild_id FROM {table} WHERE {STILL_HERE}" for table in tables))
     return [row["guild_id"] for row in rows if row["guild_id"] > 0]
 
 
@@ -102,6 +100,7 @@ async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
 async def leave_guild(sql: Sql, guild_id: int) -> None:
     await calls.erase_provider_files(sql, "guild_id = ?", guild_id)
     await channels.forget_server(sql, guild_id)
+    await note_departure(sql, guild_id)
     await records.remove(sql, "exchanges", "guild_id = ?", guild_id)
     for table in _OF_A_SERVER:
         await sql.execute(f"DELETE FROM {table} WHERE guild_id = ?", guild_id)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bot.domain.ids import DAY, new_id, time_of
-from bot.store import calls, conversations, exchanges, leftovers, log_entries, pages, quotes, records
+from bot.store import calls, conversations, exchanges, leftovers, log_entries, own_words, pages, quotes, records
 from bot.store.database import Row, Sql, insert
 from bot.store.erasure import BLANK_MESSAGE
 
@@ -34,6 +34,7 @@ async def forget(sql: Sql, member_id: int, guild_id: int | None = None) -> None:
     own_messages = f"SELECT id FROM messages WHERE author_id = ? AND {in_threads}"
     led = await turns_led_by(sql, member_id, guild_id)
     await insert(sql, "erasures", member_id=member_id, id=new_id(), guild_id=guild_id)
+    await own_words.take_down(sql, member_id, here)
     await _erase_calls(sql, f"member_id = ? AND {here}", member_id)
     await quotes.remove(sql, f"author_id = ? AND {_of_its_messages(guild_id)}", member_id)
     await pages.outdate(sql, f"author_id = ? AND {here}", member_id)

@@ -16,6 +16,7 @@ async def load(
     images: int = 0,
     made_pictures: int = 0,
     characters: int = attachments.WHOLE,
+    titles: bool = False,
 ) -> list[Entry]:
     """The newest `limit` messages of the turns in this range of ids, with those turns. The work is bounded."""
     said = await sql.fetch(
@@ -28,22 +29,24 @@ async def load(
     )
     answered = await sql.fetch(
         """SELECT * FROM turns WHERE conversation_id = ? AND id > ? AND id <= ? AND state <> 'replaced' AND erased = 0
-        ORDER BY id DESC LIMIT ?""",
+        AND (replaces = 0 OR state = 'running') ORDER BY id DESC LIMIT ?""",  # a retry that failed is no part of it
         conversation_id,
         said[-1]["turn_id"] - 1 if len(said) == limit else after,
         until,
         limit,
     )
+    being_retried = {row["replaces"] for row in answered}
+    answered = [row for row in answered if row["id"] not in being_retried]
     entries: list[Entry] = [
         *await messages.from_rows(sql, said, images=images, characters=characters),
-        *await turns.from_rows(sql, answered, pictures=made_pictures),
+        *await turns.from_rows(sql, answered, pictures=made_pictures, titles=titles),
     ]
     return sorted(entries, key=lambda entry: (turn_of(entry), not isinstance(entry, Message), entry.id))
 
 
 async def whole(sql: Sql, conversation_id: int, *, limit: int) -> list[Entry]:
     """The history across resets, followed by the messages that no turn has read yet."""
-    answered = await load(sql, conversation_id, after=0, until=LAST_ID, limit=limit)
+    answered = await load(sql, conversation_id, after=0, until=LAST_ID, limit=limit, titles=True)
     return answered + await load(sql, conversation_id, after=-1, until=0, limit=limit)
 
 

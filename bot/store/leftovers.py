@@ -18,6 +18,7 @@ class Chore(StrEnum):
     DISARM = "disarm"  # its buttons go
     RETIRE = "retire"  # a log entry stops asking for anything
     DELETE = "delete"
+    ANONYMISE = "anonymise"  # a thread of the bot's loses its name, and the bot's copy of its first question
     TRIM = "trim"  # a transcript loses the words whose recording is gone. The id is its turn's, which may yet post it
 
 

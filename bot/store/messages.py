@@ -78,6 +78,11 @@ async def author(sql: Sql, message_id: int) -> Member | None:
     return author_of(row) if row else None
 
 
+async def first_id(sql: Sql, conversation_id: int) -> int:
+    (row,) = await sql.fetch("SELECT min(id) AS id FROM messages WHERE conversation_id = ?", conversation_id)
+    return int(row["id"] or 0)
+
+
 async def has_copy(sql: Sql, message_id: int) -> bool:
     return bool(await sql.fetch("SELECT 1 FROM messages WHERE id = ? AND copy_id NOT IN (0, id)", message_id))
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import fields
 
+from bot.domain.ids import new_id
 from bot.domain.notes import Note
 from bot.domain.text import folded
 from bot.store import conversations, log_entries, parts
@@ -14,6 +15,10 @@ _COLUMNS = [field.name for field in fields(Note)]
 
 async def add(sql: Sql, note: Note) -> None:
     await insert(sql, "notes", **vars(note))
+
+
+async def mark_used(sql: Sql, used: Collection[Note]) -> None:
+    await sql.execute(f"UPDATE notes SET used_at = ? WHERE id IN {marks(used)}", new_id(), *(note.id for note in used))
 
 
 async def of_member(sql: Sql, guild_id: int, member_id: int, *, with_hidden: bool = True) -> list[Note]:

@@ -1,7 +1,6 @@
 """Counts what a member gets only a few of, such as pings. The count outlives a restart."""
 
-import time
-
+from bot.domain import clock
 from bot.domain.ids import id_at, new_id
 from bot.store.database import Sql, insert
 
@@ -17,4 +16,4 @@ async def take(sql: Sql, guild_id: int, member_id: int, kind: str, *, most: int,
 
 
 async def take_ping(sql: Sql, guild_id: int, member_id: int, kind: str) -> bool:
-    return await take(sql, guild_id, member_id, kind, most=PINGS_AN_HOUR, since=id_at(time.time() - 3600))
+    return await take(sql, guild_id, member_id, kind, most=PINGS_AN_HOUR, since=id_at(clock.now() - 3600))

@@ -12,6 +12,7 @@ from bot.domain.text import Json
 
 ERASED: Json = {"text": ""}  # empty text keeps the later parts in their positions
 _OF_A_QUIET_CALL = ("id", "name", "key", "arguments", "result", "state", "begun")  # which has no row of its own
+DISCORD_LINK = "https://discord.com/channels/"
 _GAP = "\n\n"
 HOLDS_SUMMARY = """parts LIKE '%"is_summary": true%'"""
 
@@ -68,6 +69,16 @@ def without_provider_data(stored: Json) -> Json:
     if "opaque" in stored:
         return ERASED
     return {key: value for key, value in stored.items() if key != "blocks"}
+
+
+def without_titles_of_messages(stored: Json) -> Json:
+    """Drop the titles of the cited Discord posts and messages. They are members' words, which the knowledge holds."""
+
+    def untitled(citation: Json) -> Json:
+        source = citation["source"]
+        return citation | {"source": source | {"title": ""}} if source["url"].startswith(DISCORD_LINK) else citation
+
+    return stored | {"citations": list(map(untitled, stored["citations"]))} if "citations" in stored else stored
 
 
 def pages_in(stored: Json, pages_of: Paginate) -> list[str]:

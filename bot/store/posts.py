@@ -17,6 +17,12 @@ async def remove(sql: Sql, post_id: int) -> None:
     await sql.execute("DELETE FROM posts WHERE id = ?", post_id)
 
 
+async def among(sql: Sql, message_ids: Collection[int]) -> dict[int, int]:
+    """Return those of these messages that show a turn, each with that turn's id."""
+    rows = await sql.fetch(f"SELECT id, turn_id FROM posts WHERE id IN {marks(message_ids)}", *message_ids)
+    return {row["id"]: row["turn_id"] for row in rows}
+
+
 async def of_turn(sql: Sql, turn_id: int) -> list[int]:
     return [row["id"] for row in await sql.fetch("SELECT id FROM posts WHERE turn_id = ? ORDER BY id", turn_id)]
 

@@ -1,7 +1,6 @@
 """What moderators and members do about a tool call or an exchange."""
 
-import time
-
+from bot.domain import clock
 from bot.domain.calls import CallState
 from bot.domain.ids import new_id
 from bot.domain.records import Action, CallRecord, ExchangeRecord, Record
@@ -51,7 +50,7 @@ async def decide(sql: Sql, call_id: int, member_id: int, action: Action, note: s
         RETURNING guild_id""",
         CallState.DENIED if is_denied else CallState.APPROVED,
         member_id,
-        time.time() if is_denied else None,
+        clock.now() if is_denied else None,
         call_id,
     )
     for row in rows:

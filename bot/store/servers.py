@@ -1,9 +1,8 @@
 """Each server's rules and suspensions."""
 
-import time
-
 from pydantic import TypeAdapter
 
+from bot.domain import clock
 from bot.domain.rules import ServerRules, Shards, Standing, Suspension
 from bot.store.database import Row, Sql, first, insert, replacing, served_by
 
@@ -29,17 +28,17 @@ async def suspend(sql: Sql, guild_id: int, suspension: Suspension) -> None:
 
 async def unsuspend(sql: Sql, guild_id: int, member_id: int) -> bool:
     query = f"DELETE FROM suspensions WHERE {_IN_FORCE} AND member_id = ?"
-    return bool(await sql.execute(query, guild_id, time.time(), member_id))
+    return bool(await sql.execute(query, guild_id, clock.now(), member_id))
 
 
 async def suspension(sql: Sql, guild_id: int, member_id: int) -> Suspension | None:
     query = f"SELECT * FROM suspensions WHERE {_IN_FORCE} AND member_id = ?"
-    row = await first(sql, query, guild_id, time.time(), member_id)
+    row = await first(sql, query, guild_id, clock.now(), member_id)
     return _suspension(row) if row else None
 
 
 async def suspensions(sql: Sql, guild_id: int) -> list[Suspension]:
-    rows = await sql.fetch(f"SELECT * FROM suspensions WHERE {_IN_FORCE} ORDER BY member_id", guild_id, time.time())
+    rows = await sql.fetch(f"SELECT * FROM suspensions WHERE {_IN_FORCE} ORDER BY member_id", guild_id, clock.now())
     return list(map(_suspension, rows))
 
 

@@ -8,6 +8,7 @@ from bot.domain.ids import new_id
 from bot.domain.knowledge import OWNER, KnowledgeSource, SourceKind
 from bot.domain.text import Json
 from bot.store.database import Row, Sql, first, insert, marks
+from bot.store.guilds import STILL_HERE
 
 COUNTER_BITS = 40  # the rest of a passage's id is its source's
 _COLUMNS = [field.name for field in fields(KnowledgeSource)]
@@ -36,7 +37,8 @@ async def of_guilds(sql: Sql, guild_ids: Collection[int]) -> list[KnowledgeSourc
 
 
 async def everyones(sql: Sql) -> list[KnowledgeSource]:
-    return list(map(_source, await sql.fetch("SELECT * FROM sources ORDER BY guild_id, added_at")))
+    """Return all sources, except those that wait for their server to invite the bot back."""
+    return list(map(_source, await sql.fetch(f"SELECT * FROM sources WHERE {STILL_HERE} ORDER BY guild_id, added_at")))
 
 
 async def guilds(sql: Sql) -> set[int]:

@@ -11,6 +11,7 @@ TABLES = (
     *("log_entries", "preferences", "channels", "erasures", "facts", "servers", "suspensions", "usage"),
     *("notices", "leftovers", "quotes", "exchanges", "grants", "changes", "occasions", "spending"),
     *("layers", "drafts", "cases", "sources", "pages", "page_messages", "passages", "vectors", "notes"),
+    *("verdicts", "departures"),
 )
 _WITH_FILES = ("attachments", "call_files")
 

@@ -28,6 +28,7 @@ def at_the_start(turn: Turn) -> Json:
         "provider": turn.provider,
         "state": turn.state,
         "attempts": turn.attempts,
+        "replaces": turn.replaces,
         "remarks": _dump_remarks(turn),
     }
 
@@ -46,6 +47,7 @@ def progress(turn: Turn) -> Json:
         "omitted": json.dumps(dict(turn.omitted)),
         "lookups": json.dumps([asdict(lookup) for lookup in turn.lookups], ensure_ascii=False),
         "note_ids": pack_ids(turn.note_ids),
+        "at_provider": turn.at_provider,
     }
 
 
@@ -72,6 +74,8 @@ def turn_in(row: Row, stored_parts: list[Json], calls: Mapping[int, ToolCall]) -
         omitted={Omission(kind): until for kind, until in json.loads(row["omitted"]).items()},
         lookups=lookups_in(row),
         note_ids=unpack_ids(row["note_ids"]),
+        replaces=row["replaces"],
+        at_provider=bool(row["at_provider"]),
     )
 
 

@@ -1,16 +1,27 @@
 """The agent's turns, from the moment that one is due until it has been delivered."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bot.domain.answers import cites_a_passage
 from bot.domain.calls import ToolCall
 from bot.domain.history import Conversation, Lookup, Member, Turn, TurnState
-from bot.domain.ids import LAST_ID
+from bot.domain.ids import LAST_ID, new_id_after
 from bot.domain.usage import ByModel
-from bot.store import attachments, calls, conversations, exchanges, log_entries, messages, parts, quotes, turn_rows
-from bot.store.database import Row, Sql, first, insert
+from bot.store import (
+    attachments,
+    calls,
+    cited_titles,
+    conversations,
+    exchanges,
+    log_entries,
+    messages,
+    parts,
+    quotes,
+    turn_rows,
+)
+from bot.store.database import Row, Sql, first, insert, marks
 
 _WAITING = "conversation_id = ? AND turn_id = 0 AND asks = 1"
 _UNDELIVERED = "delivered = 0 AND erased = 0 AND state <> 'running'"
@@ -133,6 +144,11 @@ async def is_in_force(sql: Sql, turn_id: int) -> bool:
     return bool(await sql.fetch("SELECT 1 FROM turns WHERE id = ? AND erased = 0", turn_id))
 
 
+async def erased_among(sql: Sql, turn_ids: Collection[int]) -> set[int]:
+    rows = await sql.fetch(f"SELECT id FROM turns WHERE erased = 1 AND id IN {marks(turn_ids)}", *turn_ids)
+    return {row["id"] for row in rows}
+
+
 async def lookups_of(sql: Sql, turn_id: int) -> tuple[Lookup, ...]:
     row = await first(sql, "SELECT lookups FROM turns WHERE id = ?", turn_id)
     return turn_rows.lookups_in(row) if row else ()
@@ -146,6 +162,8 @@ async def usage_of(sql: Sql, turn_id: int) -> ByModel:
 async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: Sequence[ToolCall]) -> bool:
     """False if the turn was erased meanwhile, in which case nothing of it comes back."""
     stored = [parts.encode(part) for part in turn.parts]
+    if turn.lookups:
+        stored = list(map(parts.without_titles_of_messages, stored))
     has_summary = any(part.get("is_summary") for part in stored)
     if has_summary and await conversations.revised_since(sql, conversation.id, conversation.revision):
         stored = parts.without_summaries(stored)
@@ -159,25 +177,49 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: 
             # Moderators' records outlive a deleted thread, so one that exists still gets its ending.
             await calls.save(sql, conversation, turn, replace(call, files=(), pictures=()))
     if saved and not turn.running:
+        if turn.replaces:
+            await _settle_retry(sql, turn)
         await exchanges.refresh(sql, turn.id)
         if turn.lookups and turn.state is TurnState.DONE and not cites_a_passage(turn):
             await exchanges.mark_uncited(sql, turn.id, uncited=True)
     return bool(saved)
 
 
-async def supersede(sql: Sql, old: Turn, new: Turn) -> Turn:
-    """Give the old turn's messages to the new one, and return what is left of the old."""
-    await sql.execute("UPDATE turns SET state = 'replaced', parts = '[]', delivered = 0 WHERE id = ?", old.id)
-    await quotes.remove_those_of_turn(sql, old.id)
-    await calls.erase_provider_files(sql, "turn_id = ?", old.id)
-    await conversations.revise(sql, old.conversation_id, old.id)
+async def add_retry(sql: Sql, holder: Turn, new: Turn) -> None:
+    """Store a retry, and give it the messages of the turn that has them."""
     await insert(sql, "turns", **turn_rows.at_the_start(new))
-    query = "UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = ?"
-    await sql.execute(query, new.id, old.conversation_id, old.id)
-    await exchanges.refresh(sql, old.id)
-    await exchanges.mark_uncited(sql, old.id, uncited=False)
+    await _move_messages(sql, holder.conversation_id, holder.id, new.id)
     await exchanges.add(sql, new.id)
-    return replace(old, state=TurnState.REPLACED, parts=())
+
+
+async def discard(sql: Sql, conversation_id: int, turn_id: int) -> None:
+    """Empty a turn that a retry has replaced. Its posts are then due to be deleted."""
+    await sql.execute("UPDATE turns SET state = 'replaced', parts = '[]', delivered = 0 WHERE id = ?", turn_id)
+    await quotes.remove_those_of_turn(sql, turn_id)
+    await calls.erase_provider_files(sql, "turn_id = ?", turn_id)
+    await conversations.revise(sql, conversation_id, turn_id)
+    await exchanges.refresh(sql, turn_id)
+    await exchanges.mark_uncited(sql, turn_id, uncited=False)
+
+
+async def _settle_retry(sql: Sql, retry: Turn) -> None:
+    """A retry that has succeeded replaces the old answer. Any other gives the old answer its messages back."""
+    if retry.state is TurnState.DONE:
+        await sql.execute("UPDATE turns SET replaces = 0 WHERE id = ?", retry.id)
+        await discard(sql, retry.conversation_id, retry.replaces)
+    else:
+        await _move_messages(sql, retry.conversation_id, retry.id, retry.replaces)
+
+
+async def _move_messages(sql: Sql, conversation_id: int, from_id: int, to_id: int) -> None:
+    query = "UPDATE messages SET turn_id = ? WHERE conversation_id = ? AND turn_id = ?"
+    await sql.execute(query, to_id, conversation_id, from_id)
+
+
+async def next_id(sql: Sql, conversation: Conversation) -> int:
+    """Make an id that sorts after all of the conversation's history, whatever the clock said when that was stored."""
+    (row,) = await sql.fetch("SELECT max(id) AS id FROM turns WHERE conversation_id = ?", conversation.id)
+    return new_id_after(max(row["id"] or 0, conversation.reset_at))
 
 
 async def latest(sql: Sql, conversation_id: int) -> Turn | None:
@@ -187,7 +229,7 @@ async def latest(sql: Sql, conversation_id: int) -> Turn | None:
 
 async def get(sql: Sql, turn_id: int) -> Turn | None:
     rows = await sql.fetch("SELECT * FROM turns WHERE id = ?", turn_id)
-    for turn in await from_rows(sql, rows, files=True):
+    for turn in await from_rows(sql, rows, files=True, titles=True):
         return replace(turn, heard=await attachments.heard_in(sql, turn.conversation_id, turn.id))
     return None
 
@@ -209,6 +251,10 @@ async def undelivered_in(sql: Sql, conversation_id: int) -> list[int]:
     return [row["id"] for row in await sql.fetch(query, conversation_id)]
 
 
+async def any_undelivered(sql: Sql, conversation_id: int) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM turns WHERE conversation_id = ? AND delivered = 0", conversation_id))
+
+
 async def awaiting_answer(sql: Sql) -> list[tuple[int, int]]:
     """The ids of conversations with an unfinished turn or an unanswered question, each with its guild's."""
     rows = await sql.fetch(
@@ -219,11 +265,14 @@ async def awaiting_answer(sql: Sql) -> list[tuple[int, int]]:
     return [(row["id"], row["guild_id"]) for row in rows]
 
 
-async def from_rows(sql: Sql, rows: Sequence[Row], *, files: bool = False, pictures: int = 0) -> list[Turn]:
-    """Of the pictures that providers made, the newest `pictures` come with their calls."""
+async def from_rows(
+    sql: Sql, rows: Sequence[Row], *, files: bool = False, pictures: int = 0, titles: bool = False
+) -> list[Turn]:
+    """Load turns, with the newest `pictures` that providers made, and with `titles`, those of all their sources."""
     stored = [json.loads(row["parts"]) for row in rows]
     with_calls = [row["id"] for row, own in zip(rows, stored, strict=True) if any("call" in part for part in own)]
     found = {call.id: call for call in await calls.of_turns(sql, with_calls, files=files)}
     for call_id, copies in (await calls.newest_pictures(sql, list(found.values()), pictures)).items():
         found[call_id] = replace(found[call_id], pictures=tuple(copies))
-    return [turn_rows.turn_in(row, own, found) for row, own in zip(rows, stored, strict=True)]
+    loaded = [turn_rows.turn_in(row, own, found) for row, own in zip(rows, stored, strict=True)]
+    return await cited_titles.filled_in(sql, loaded) if titles else loaded

@@ -19,7 +19,7 @@ from bot.tools.blocking import preload
 
 if TYPE_CHECKING:
     from mcp import Client
-    from mcp.types import CallToolResult
+    from mcp.types import CallToolResult, ToolAnnotations
 
 log = logging.getLogger(__name__)
 CONNECT_SECONDS = 60
@@ -98,8 +98,14 @@ class McpServer:
         for _ in range(_MAX_PAGES):
             page = await client.list_tools(cursor=cursor, cache_mode="refresh")
             tools += [
-                Tool(f"{self.name}.{t.name}", t.description or "", t.input_schema, partial(self._call, t.name))
-                for t in page.tools
+                Tool(
+                    f"{self.name}.{listed.name}",
+                    listed.description or "",
+                    listed.input_schema,
+                    partial(self._call, listed.name),
+                    may_destroy=may_destroy(listed.annotations),
+                )
+                for listed in page.tools
             ]
             if not (cursor := page.next_cursor):
                 break
@@ -119,6 +125,15 @@ class McpServer:
         if result.is_error:
             raise ToolError(output.text)
         return output
+
+
+def may_destroy(hints: "ToolAnnotations | None") -> bool:
+    """Apply the protocol's defaults to a tool's hints. A tool with no hints at all has said nothing of itself."""
+    if hints is None:
+        return False
+    given = (hints.read_only_hint, hints.destructive_hint, hints.idempotent_hint, hints.open_world_hint)
+    has_hints = any(hint is not None for hint in given)
+    return has_hints and not hints.read_only_hint and hints.destructive_hint is not False
 
 
 def _output(result: "CallToolResult") -> Output:

@@ -105,6 +105,7 @@ async def open_tools(config: Config, client: httpx.AsyncClient, parser: Parser) 
             raise SetupError('The chart tool needs an extra. In the project\'s folder: pip install ".[charts]"')
         tools.check_names(f"agents.{agent.name}.tools", agent.tools)
         tools.check_names(f"agents.{agent.name}.approve", agent.approve)
+        tools.check_names(f"agents.{agent.name}.auto_approve", agent.auto_approve)
     tasks = Tasks()
     for server in tools.servers:
         tasks.spawn(server.keep_connected())

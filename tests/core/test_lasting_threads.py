@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.domain import ids
+from bot.domain import clock, ids
 from bot.domain.calls import File
 from bot.domain.history import Attachment, TurnState
 from bot.domain.records import Action
@@ -57,7 +57,7 @@ async def test_the_next_day_only_adds_to_the_request(chat, monkeypatch):
     await claude_thread(chat)
     before = chat.backend.requests[-1].body
     tomorrow = time.time() + 86_400
-    monkeypatch.setattr(ids, "_latest", ids.id_at(tomorrow))
+    monkeypatch.setattr(clock, "now", lambda: tomorrow)
     await chat.ask("four")
     after = chat.backend.requests[-1].body
     assert after["system"] == before["system"] and after["messages"][: len(before["messages"])] == before["messages"]

@@ -216,6 +216,7 @@ async def test_made_files_go_with_their_answer_unless_flagged(chat, erasure, fla
             await chat.core.eraser.delete_place(GUILD, chat.place.id if erasure == "thread" else None)
         case "retry":
             await chat.core.controls.retry(ALICE, chat.place)
+            await chat.answer()
         case "forget":
             await chat.core.eraser.forget(ALICE.member.id)
     assert await chat.db.read(transfer.count, "call_files") == (2 if flagged else 0)

@@ -102,6 +102,9 @@ class ScriptedModel:
     async def models(self, provider: Provider) -> list[str]:
         return []
 
+    async def window(self, provider: Provider, model: str) -> int | None:
+        return None
+
 
 @dataclass
 class Chat:

@@ -124,13 +124,47 @@ def test_a_near_miss_of_an_unset_limit_stops_the_start(name, limit):
 
 
 def test_other_near_misses_get_a_warning():
-    os.environ |= {"ALLOWED_GUILDS": "7", "RETENTION_DAY": "7"}
+    os.environ |= {"ALLOWED_GUILDS": "7", "DB_KEY": "7"}
     assert load("ALLOWED_GUILD=8\nLOG_LEVLE=debug\nANTROPIC_API_KEY=hush").warnings == (
         ".env, line 1: ALLOWED_GUILD is not a setting. Did you mean ALLOWED_GUILDS?",
         ".env, line 2: LOG_LEVLE is not a setting. Did you mean LOG_LEVEL?",
         ".env, line 3: ANTROPIC_API_KEY is not a setting. Did you mean ANTHROPIC_API_KEY?",
-        "RETENTION_DAY, in the environment, is not a setting, and RETENTION_DAYS is unset. Did you mean that?",
+        "DB_KEY, in the environment, is close to DATABASE_KEY, which is unset. Did you mean that?",
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("MAX_MEMBER_TOKEN", "100", "close to MAX_MEMBER_TOKENS"),
+        ("allowed_servers", "7", "close to ALLOWED_GUILDS"),
+        ("DISCORD_TOKEN", "hushRETENTION_DAYS=7", "RETENTION_DAYS is inside the value of DISCORD_TOKEN"),
+    ],
+)
+def test_a_slip_stops_the_start_when_docker_passes_the_file_as_the_environment(name, value, words):
+    os.environ[name] = value
+    message = refusal("")
+    assert words in message and "hush" not in message
+
+
+@pytest.mark.parametrize(
+    ("text", "on_every_model", "on_paid_models"),
+    [("", None, 5_000_000), ("MAX_MEMBER_TOKENS=None", None, None), ("MAX_MEMBER_TOKENS=900", 900, None)],
+)
+def test_members_have_a_ceiling_until_the_owner_sets_or_lifts_it(text, on_every_model, on_paid_models):
+    limits = load(text).settings.limits
+    assert (limits.member_tokens, limits.paid_member_tokens) == (on_every_model, on_paid_models)
+
+
+def test_only_a_star_by_itself_opens_the_bot_to_all():
+    assert not load("").settings.limits.serves_all_guilds
+    assert load("ALLOWED_GUILDS='*'").settings.limits.serves_all_guilds
+    assert "ALLOWED_GUILDS" in refusal("ALLOWED_GUILDS=7,*")
+
+
+def test_context_tokens_reach_the_agents_from_the_environment():
+    assert load("ANTHROPIC_API_KEY=k\nCONTEXT_TOKENS=9000").agents["anthropic"].context_tokens == 9000
+    assert "CONTEXT_TOKENS must be a whole number" in refusal("CONTEXT_TOKENS=8k")
 
 
 @pytest.mark.parametrize("name", OTHER_PROGRAMS.split())

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from cachetools import TTLCache
 from bot.core.knowledge.filing import Filing
 from bot.core.knowledge.meaning import Meaning
 from bot.core.tasks import Locks, Tasks, log_failure, wait_at_most
+from bot.domain import clock
 from bot.domain.errors import ProviderError, SourceFailure, SourceGone, StorageError
 from bot.domain.ids import DAY, new_id, time_of
 from bot.domain.knowledge import OWNER, ChannelReader, Finding, KnowledgeSource, Known, Page, PageReader, SourceKind
@@ -268,7 +268,7 @@ def _is_due(source: KnowledgeSource, started_at: int) -> bool:
     seconds = FOLDER_SECONDS if source.kind is SourceKind.FOLDER else DAY
     if source.problem and not source.pages:
         seconds = min(seconds, RETRY_SECONDS)
-    return source.synced_at < started_at or time.time() > time_of(source.synced_at) + seconds
+    return source.synced_at < started_at or clock.now() > time_of(source.synced_at) + seconds
 
 
 def _places(among: Iterable[KnowledgeSource]) -> set[tuple[str, str, str]]:

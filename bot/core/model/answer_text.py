@@ -64,7 +64,7 @@ class AnswerText:
         """Cite those of the offered sources to which the response's text refers."""
         parts = self._live.turn.parts[self._first_part :]
         written = "\n".join(part.text for part in parts if isinstance(part, Text))
-        for source in cited_by_number(written, self.offered)[:MAX_SOURCES]:
+        for source in cited_by_number(written, self.offered, self._live.array_names)[:MAX_SOURCES]:
             self._add_citation(self._cleaned(source), None)
 
     def _write(self, text: str, *, final: bool) -> Iterator[Piece]:

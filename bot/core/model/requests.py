@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import random
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 
 from bot.core.live import LiveTurn
 from bot.core.model.turn_builder import TurnBuilder
@@ -20,7 +22,13 @@ log = logging.getLogger(__name__)
 BACKOFF = (0.5, 1.0, 2.0)
 LONGEST_RETRY_AFTER = 120
 LONGEST_REQUEST = 3600  # queueing included; it also ends a stream that sends nothing but keep-alives
+_MAY_HAVE_ACTED = "The agent may have begun to act, so it was not asked again."
+_NO_WAIT = 0.05  # seconds, within which a prompt's passages and notes are not looked at again
 Save = Callable[[], Awaitable[None]]
+
+
+async def _save_nothing() -> None:
+    """Stand in for `save` where the answer is no part of the turn."""
 
 
 class Outdated(Refusal):
@@ -37,7 +45,7 @@ class Requests:
         self._slots: dict[str, asyncio.Semaphore] = {}
         self._in_line = Locks()
 
-    async def ask(self, live: LiveTurn, prompt: Prompt, builder: TurnBuilder, save: Save | None = None) -> None:
+    async def ask(self, live: LiveTurn, prompt: Prompt, builder: TurnBuilder, save: Save = _save_nothing) -> None:
         """Hand each event of the answer to `builder`, and close it. `save` is called where it asks for that."""
         complete = False
         try:
@@ -57,25 +65,35 @@ class Requests:
         except ProviderError:
             return False
 
-    async def _ask_until_answered(
-        self, live: LiveTurn, prompt: Prompt, builder: TurnBuilder, save: Save | None
-    ) -> None:
-        """A request is repeated only if it has produced nothing."""
+    async def _ask_until_answered(self, live: LiveTurn, prompt: Prompt, builder: TurnBuilder, save: Save) -> None:
+        """A request is repeated only if it has produced nothing, and cannot have set its agent to work."""
+        acts_remotely = prompt.agent.acts_at_its_provider
         for backoff in (*BACKOFF, None):
             produced = False
             await self._check_current(live)
+            if acts_remotely:
+                live.turn = replace(live.turn, at_provider=True)
+                live.note_action()
+                await save()
             builder.meter.sent()
             try:
                 async with aclosing(self._backend.stream(prompt, live.pace.note_read)) as events:
                     async for event in events:
                         produced = produced or not isinstance(event, UsageReport)
-                        if builder.take(event) and save:
+                        if builder.take(event):
                             await save()
+                if acts_remotely:
+                    live.turn = replace(live.turn, at_provider=False)
                 return
             except ProviderError as error:
                 if produced:
                     raise ProviderError(str(error)) from error  # whatever its kind, it is too late to try again
                 builder.meter.came_to_nothing()
+                if acts_remotely:
+                    if error.in_doubt:
+                        raise ProviderError(f"{error} {_MAY_HAVE_ACTED}") from error
+                    live.turn = replace(live.turn, at_provider=False)
+                    await save()
                 if not error.transient or backoff is None or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
                     raise
                 delay = max(error.retry_after or 0, backoff * random.uniform(0.6, 0.9))
@@ -84,7 +102,9 @@ class Requests:
 
     async def _check_current(self, live: LiveTurn) -> None:
         """A prompt may have waited for a slot, a summary or a provider that was busy."""
-        if await self._db.read(conversations.revised_since, live.conversation.id, live.revision):
+        has_waited = time.monotonic() > live.prompt_built_at + _NO_WAIT
+        is_revised = await self._db.read(conversations.revised_since, live.conversation.id, live.revision)
+        if is_revised or (has_waited and not all([await still_stands() for still_stands in live.prompt_checks])):
             raise Outdated("This thread's messages kept changing while I waited to ask the model.")
 
     @asynccontextmanager

@@ -11,6 +11,7 @@ from bot.core.model.answer_text import AnswerText
 from bot.core.model.made_files import MadeFiles
 from bot.core.model.metering import Meter
 from bot.core.model.think_tags import Piece, Withdraw
+from bot.domain import clock
 from bot.domain.answers import linked_files
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError
@@ -115,6 +116,10 @@ class TurnBuilder:
             live.put(replace(live.call(call_id), arguments=self._whole(live.call(call_id), arguments)))
         live.spend(self.meter.total(self._output_tokens()))
 
+    def withdraw(self) -> None:
+        """Take the response out of the turn again. What it has cost stays."""
+        self._live.turn = replace(self._live.turn, parts=self._live.turn.parts[: self._first_part])
+
     def _output_tokens(self) -> int:
         """An estimate."""
         texts = (part.text for part in self.new_parts if isinstance(part, Text))
@@ -168,7 +173,7 @@ class TurnBuilder:
             self._follow(self._text.flush())
             self._stop_thinking()
             self._calls[delta.key] = (new_id(), self._masker.stream())
-            live.add(ToolCall(self._calls[delta.key][0], "", clean(delta.key), started_at=time.time()))
+            live.add(ToolCall(self._calls[delta.key][0], "", clean(delta.key), started_at=clock.now()))
         call_id, arguments = self._calls[delta.key]
         call = live.call(call_id)
         tool = self._tools.get(delta.name)
@@ -191,7 +196,7 @@ class TurnBuilder:
                 result=self._masker.mask(clip(result.text, MAX_PROVIDER_RESULT, "\n[cut]")),
                 state=CallState.FAILED if result.failed else CallState.DONE,
                 by_provider=True,
-                ended_at=time.time(),
+                ended_at=clock.now(),
             )
         )
 

@@ -1,13 +1,14 @@
 """The one check for every way in: messages, commands, autocomplete, buttons and the terminal."""
 
-import time
 from collections import deque
 from enum import Enum, auto
 
 from cachetools import TTLCache
 
+from bot.core.policy.served import ServedGuilds
+from bot.domain import clock
 from bot.domain.errors import Paused, Refusal
-from bot.domain.history import DIRECT, TERMINAL
+from bot.domain.history import TERMINAL
 from bot.domain.phrases import Moment, Phrase
 from bot.domain.rules import Actor, Limits, ServerRules, Suspension
 from bot.store import servers
@@ -28,8 +29,9 @@ class Rank(Enum):
 class Access:
     """Applies the owner's limits, a server's rules and its suspensions to one member."""
 
-    def __init__(self, db: Database, limits: Limits) -> None:
+    def __init__(self, db: Database, limits: Limits, served: ServedGuilds) -> None:
         self._db = db
+        self._served = served
         self._limits = limits
         self._turn_times: TTLCache[int, deque[float]] = TTLCache(100_000, 60)
 
@@ -37,13 +39,13 @@ class Access:
         """Raise a Refusal that says why not, or return the server's rules."""
         if rank is Rank.ANYONE or actor.guild_id == TERMINAL:
             return ServerRules()
+        await self._served.check(actor)
         return await self._db.read(self.check_in, actor, rank)
 
     async def check_in(self, sql: Sql, actor: Actor, rank: Rank = Rank.MEMBER) -> ServerRules:
-        """For callers inside a transaction."""
+        """Check the server's own rules again inside a transaction, for a member who has passed `check`."""
         if actor.guild_id == TERMINAL:
             return ServerRules()
-        self._check_switched_on(actor.guild_id)
         rules = await servers.rules(sql, actor.guild_id)
         suspension = await servers.suspension(sql, actor.guild_id, actor.member.id)
         # Managers keep the moderators' commands: they could take the bot's permissions away in any case.
@@ -72,13 +74,6 @@ class Access:
         times.append(at)
         self._turn_times[actor.member.id] = times
 
-    def _check_switched_on(self, guild_id: int) -> None:
-        if guild_id == DIRECT:
-            if not self._limits.allow_dms:
-                raise Refusal("My owner has not switched me on in direct messages.")
-        elif self._limits.allowed_guilds and guild_id not in self._limits.allowed_guilds:
-            raise Refusal("My owner has not switched me on in this server.")
-
 
 def _acts_as_a_member(actor: Actor, rank: Rank, rules: ServerRules) -> bool:
     if rank is Rank.MEMBER_OR_HELPER:
@@ -88,7 +83,7 @@ def _acts_as_a_member(actor: Actor, rank: Rank, rules: ServerRules) -> bool:
 
 def check_not_paused(rules: ServerRules, asked_at: float) -> None:
     """What was asked during a pause is not answered later either."""
-    if rules.pause and rules.is_paused(time.time()):
+    if rules.pause and rules.is_paused(clock.now()):
         end = Moment(int(rules.pause.ends_at)) if rules.pause.ends_at else "they resume me"
         raise Paused(Phrase("The moderators have paused me until {end}. Please ask again after that.", {"end": end}))
     if rules.is_paused(asked_at):

@@ -3,10 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cachetools import TTLCache
 
+from bot.core.policy.served import ServedGuilds
 from bot.core.tasks import Tasks
 from bot.domain.agents import Agent, Layer, Provider, server_tool_name
 from bot.domain.channels import ChannelRules
@@ -66,10 +67,13 @@ class Roster:
 class Agents:
     """The one place from which a server's agents come, and the models that each offers."""
 
-    def __init__(self, db: Database, configured: Mapping[str, Agent], backend: Backend, tasks: Tasks) -> None:
+    def __init__(
+        self, db: Database, configured: Mapping[str, Agent], backend: Backend, served: ServedGuilds, tasks: Tasks
+    ) -> None:
         self.configured = Roster(configured)  # by the owner
         self._db = db
         self._backend = backend
+        self._served = served
         self._tasks = tasks
         self._fetches: TTLCache[str, asyncio.Task[None]] = TTLCache(len(configured) + 1, LIST_SECONDS)
         self._listed: dict[str, list[str]] = {}
@@ -80,6 +84,9 @@ class Agents:
     async def read_roster(self, sql: Sql, guild_id: int) -> Roster:
         """For callers inside a transaction. The owner's agents come first."""
         agents = dict(self.configured.agents)
+        names_roles = any(agent.role_names for agent in agents.values())
+        if names_roles and not await self._served.trusts_role_names(sql, guild_id):
+            agents = {name: replace(agent, matches_role_names=False) for name, agent in agents.items()}
         for layer in await layers.of_server(sql, guild_id) if guild_id > 0 else ():
             if not self.fault_of(layer):
                 agents[layer.name] = layer.over(agents[layer.base])

@@ -1,12 +1,14 @@
 """Keeps notes about a member, and says where each may be used."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.core.audiences import Audiences
 from bot.core.live import LiveTurn
+from bot.domain import clock
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal, ToolError
-from bot.domain.ids import new_id
+from bot.domain.ids import DAY, id_at, new_id
 from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES, Note
 from bot.domain.rules import Rule, ServerRules
 from bot.domain.text import Json, clean, folded
@@ -65,6 +67,12 @@ class Notes:
             return tuple(found)
         in_reach = (note for note in found if note.thread_id in (0, place.id))
         return tuple(note for note in in_reach if self._audiences.may_show(note.channel_id, place.channel_id))
+
+    async def mark_used(self, used: Sequence[Note]) -> None:
+        """Keep these notes from expiring. Each is written to once a day at most."""
+        yesterday = id_at(clock.now() - DAY)
+        if due := [note for note in used if max(note.id, note.used_at) < yesterday]:
+            await self._db.write(notes.mark_used, due)
 
     def tool(self, live: LiveTurn) -> Tool:
         async def store(sql: Sql, note: Note) -> None:

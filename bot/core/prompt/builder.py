@@ -5,7 +5,7 @@ move far, so that the start of the request stays the same for many turns and pro
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from bot.core.knowledge.library import Library
@@ -14,6 +14,7 @@ from bot.core.prompt import excerpts, material, omissions, personal, speakers
 from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent
 from bot.core.prompt.summaries import Summariser, summary_tokens
 from bot.domain.agents import Agent
+from bot.domain.answers import array_names_in
 from bot.domain.errors import ContextOverflow, ProviderError, Refusal
 from bot.domain.history import (
     TERMINAL,
@@ -25,8 +26,10 @@ from bot.domain.history import (
     Turn,
     turn_of,
 )
+from bot.domain.knowledge import Passage
 from bot.domain.prompts import Prompt
 from bot.domain.text import one_line
+from bot.domain.tools import SEARCH_KNOWLEDGE
 from bot.store import conversations, history
 from bot.store.database import Database, Sql
 
@@ -61,8 +64,11 @@ class PromptBuilder:
         self._db = db
         self._summariser = summariser
 
-    async def fit(self, live: LiveTurn, base: Prompt, budget: int) -> Prompt:
-        """Add the history to a prompt, within `budget` tokens if the question itself allows."""
+    async def fit(self, live: LiveTurn, base: Prompt, budget: int, *, on_trial: bool = False) -> Prompt:
+        """Add the history to a prompt, within `budget` tokens if the question itself allows.
+
+        How the history was shortened is stored for later requests, unless that is only `on_trial`.
+        """
         conversation, entries = await self._db.read(_load, live, base.agent)
         live.revision = conversation.revision
         crowded = sum(isinstance(entry, Message) for entry in entries) >= MAX_MESSAGES
@@ -87,11 +93,14 @@ class PromptBuilder:
         past, current = await self._with_passages(live, base.agent, conversation, past, budget - fixed - size(asked))
         room = budget - fixed - size([*asked, shorten(current, None)])
         if past and (crowded or size(_view(conversation, past)) > room):
-            conversation = await self._compact(live, base, conversation, past, budget, room, crowded)
+            conversation, may_be_stored = await self._compact(live, base, conversation, past, budget, room, crowded)
+            if may_be_stored and not (on_trial or await self._db.write(conversations.save_compaction, conversation)):
+                conversation = replace(conversation, summary="")  # it may repeat what was edited or deleted meanwhile
         earlier = _view(conversation, past)
         kept = _squeeze(live, current, earlier, asked, question, budget - fixed)
         explained = speakers.with_asides(conversation, kept, base.agent.name)
         placed = personal.with_notes(material.ahead_of_their_questions(explained), about_the_asker, live.turn.asker)
+        live.array_names = array_names_in(_said_in(placed)) if live.offered else frozenset()
         return replace(base, history=tuple(placed))
 
     async def _with_passages(
@@ -102,8 +111,16 @@ class PromptBuilder:
         if not ids:
             live.offered = ()
             return past, live.turn
-        among = await self._library.open_to(agent, conversation.guild_id, conversation.channel_id)
-        found = await self._library.fetch(among, ids)
+
+        async def fetch() -> dict[int, Passage]:
+            among = await self._library.open_to(agent, conversation.guild_id, conversation.channel_id)
+            return await self._library.fetch(among, ids)
+
+        async def still_stand() -> bool:
+            return found.keys() <= (await fetch()).keys()
+
+        found = await fetch()
+        live.prompt_checks.append(still_stand)
         lookups = material.within(live.turn.lookups, found, room)
         if lookups != live.turn.lookups:
             if not material.ids_in([replace(live.turn, lookups=lookups)]):
@@ -122,7 +139,8 @@ class PromptBuilder:
         budget: int,
         room: int,
         crowded: bool,
-    ) -> Conversation:
+    ) -> tuple[Conversation, bool]:
+        """Return the conversation with new cuts and a new summary, and False if the summary has failed."""
         turn_ids = sorted({turn_of(entry) for entry in past})
         whole = [entry for entry in past if turn_of(entry) in turn_ids[-2:]]
         trimmed_until = min(turn_ids[-2:]) - 1  # the last two turns stay whole, if they leave room
@@ -141,12 +159,8 @@ class PromptBuilder:
                     raise
                 except ProviderError:
                     log.warning("Could not summarise, so older turns are left out of this request.")
-                    return conversation  # and not stored, so the next turn tries again
-
-        if await self._db.write(conversations.save_compaction, conversation):
-            return conversation
-        # Something was edited or deleted meanwhile, and the summary may repeat it.
-        return replace(conversation, summary="")
+                    return conversation, False
+        return conversation, True
 
     async def _summarise(
         self, live: LiveTurn, base: Prompt, conversation: Conversation, older: list[Entry], budget: int
@@ -180,6 +194,15 @@ async def _load(sql: Sql, live: LiveTurn, agent: Agent) -> tuple[Conversation, l
         characters=4 * agent.context_tokens,  # more than can fit
     )
     return conversation, entries
+
+
+def _said_in(entries: Iterable[Entry]) -> Iterator[str]:
+    """Yield what members and passages say in a request, without the model's own words."""
+    for entry in entries:
+        if isinstance(entry, Message):
+            yield entry.body
+        else:
+            yield from (call.result for call in entry.calls if call.name == SEARCH_KNOWLEDGE)
 
 
 def remark_unread(live: LiveTurn, entries: Iterable[Entry]) -> None:

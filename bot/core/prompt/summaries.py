@@ -37,10 +37,11 @@ class Summariser:
         limit = summary_tokens(budget)
         system = _INSTRUCTIONS.format(words=limit // 2)
         # `params` may hold a provider's own tools, which have to be off like all others.
-        params = {key: value for key, value in base.agent.params.items() if "tool" not in key}
+        params = {key: value for key, value in base.agent.params.items() if "tool" not in key and key != "mcp_servers"}
+        agent = replace(base.agent, params=params, server_tools=())
         for batch in _batches(entries, max(50, budget - 2 * limit - 100))[-_MAX_REQUESTS:]:
             text = f"Summary so far: {summary}\n\n{batch}" if summary else batch
-            prompt = Prompt(replace(base.agent, params=params), base.model, system, (Message(0, Member(0, ""), text),))
+            prompt = Prompt(agent, base.model, system, (Message(0, Member(0, ""), text),))
             summary = _clip_tokens(await self._write(live, prompt), limit)
         return summary
 

@@ -1,11 +1,11 @@
 """What managers set for single channels and categories."""
 
-import time
 from dataclasses import replace
 
 from bot.core.policy.access import Access, Rank
 from bot.core.policy.agents import Agents
 from bot.core.services.servers import Servers, with_entry
+from bot.domain import clock
 from bot.domain.channels import ChannelRules
 from bot.domain.errors import Refusal
 from bot.domain.phrases import ChannelMention, Name, Phrase, RoleMention, Value
@@ -44,7 +44,7 @@ class Channels:
             after = given if clear else given.over(before)
             if after.answers:
                 is_new = after.answers_unasked != before.answers_unasked
-                after = replace(after, answers_since=time.time() if is_new else before.answers_since)
+                after = replace(after, answers_since=clock.now() if is_new else before.answers_since)
             kept = None if after == ChannelRules() else after
             return replace(rules, by_channel=with_entry(rules.by_channel, channel_id, kept))
 

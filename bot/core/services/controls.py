@@ -1,11 +1,11 @@
 """What members do to a conversation besides asking: stop, retry, reset, and pick who answers."""
 
-import time
 from dataclasses import dataclass
 
 from bot.core.policy.access import Access, Rank
 from bot.core.services.conversations import Choice, Conversations, check_may_use
 from bot.core.turn.dispatcher import Dispatcher
+from bot.domain import clock
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation
 from bot.domain.places import Pick, Place, PlaceKind
@@ -42,7 +42,7 @@ class Controls:
         conversation = await self._conversations.stored_at(place)
         await self._check_may_control(actor, rules, conversation)
         choice = await self._conversations.check(actor, place, Pick(model=model))  # first, or the old one is lost
-        self._access.count_turn(actor, time.time())
+        self._access.count_turn(actor, clock.now())
         usual = await self._conversations.choice_at(actor, place)
         await self._db.write(conversations.give_way, conversation, usual.agent.name, usual.model)
         await self._dispatcher.retry(conversation.id, actor.member, choice.model, turn_id=turn_id)

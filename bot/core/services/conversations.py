@@ -1,7 +1,6 @@
 """The one way in for a question. It decides what a message is, whether the member may ask, and who answers."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,15 +8,16 @@ from bot.core.policy.access import Access, check_not_paused
 from bot.core.policy.agents import Agents, Roster
 from bot.core.policy.budgets import Budgets
 from bot.core.turn.dispatcher import Dispatcher
+from bot.domain import clock
 from bot.domain.agents import Agent
 from bot.domain.channels import ChannelRules
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Handover, Message
+from bot.domain.history import Conversation, Handover, Message, PostedAnswer
 from bot.domain.ids import new_id, time_of
 from bot.domain.phrases import Name, Phrase
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Actor, Limits
-from bot.store import cases, conversations, messages, servers, turns
+from bot.store import cases, conversations, messages, posted_answers, servers, turns
 from bot.store.database import Database, Sql
 
 NO_PICK = Pick()
@@ -98,9 +98,9 @@ class Conversations:
 
     async def check(self, actor: Actor, place: Place, pick: Pick = NO_PICK) -> Choice:
         """Raise the Refusal that would keep a question from being answered. It changes and counts nothing."""
-        check_not_paused(await self._access.check(actor), time.time())
+        check_not_paused(await self._access.check(actor), clock.now())
         choice = await self._check_place_and_agent(actor, place, Intent.QUESTION, pick)
-        await self._check_budget(actor)
+        await self._check_budget(actor, choice)
         return choice
 
     async def admit(
@@ -115,7 +115,7 @@ class Conversations:
         if intent.asks:
             # Otherwise its turn starts at once and reports a spent budget itself, in the new thread if it has one.
             if not intent.expects_a_reply or self._dispatcher.running_in(conversation.id):
-                await self._check_budget(actor)
+                await self._check_budget(actor, choice)
             joins_own_question = choice.is_stored and await self._db.read(turns.is_waiting, place.id, actor.member.id)
             if not (joins_own_question or counted):
                 self._access.count_turn(actor, at)
@@ -133,8 +133,13 @@ class Conversations:
             closed_channels=frozenset(channel for channel, is_allowed in rules.channels.items() if not is_allowed),
         )
 
-    async def submit(self, admission: Admission, said: Sequence[Message], *, wake: bool = True) -> None:
-        """Without `wake`, the caller has more to submit, and calls `wake` after the last."""
+    async def submit(
+        self, admission: Admission, said: Sequence[Message], *, wake: bool = True, answer: PostedAnswer | None = None
+    ) -> None:
+        """Store the messages. With `answer`, the question among them has been answered already.
+
+        Without `wake`, the caller has more to submit, and calls `wake` after the last.
+        """
 
         async def store(sql: Sql) -> None:
             rules = await self._access.check_in(sql, admission.actor)  # reading its files took time
@@ -143,6 +148,8 @@ class Conversations:
             await messages.add(sql, admission.conversation, said)
             if asks:
                 await _note_question(sql, admission, said[-1], rules.at(admission.conversation.channel_ids))
+            if asks and answer:
+                await posted_answers.add(sql, admission.conversation, said[-1], answer)
 
         asks = any(message.asks for message in said)
         await self._db.write(store)
@@ -210,9 +217,8 @@ class Conversations:
             check_may_use(actor, choice.agent)
         return choice
 
-    async def _check_budget(self, actor: Actor) -> None:
-        status = await self._budgets.status(actor.guild_id, actor.member)
-        status.check()
+    async def _check_budget(self, actor: Actor, choice: Choice) -> None:
+        await self._budgets.check(actor.guild_id, actor.member, choice.agent, choice.model)
 
     async def _picked_model(self, agent: Agent, model: str) -> str:
         models = await self._agents.models(agent)

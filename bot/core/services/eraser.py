@@ -1,7 +1,6 @@
 """Keeps the history in step with deletions, and with what members and owners ask to have erased."""
 
 import asyncio
-import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
@@ -9,14 +8,19 @@ from cachetools import TTLCache
 
 from bot.core.knowledge.keeper import Keeper
 from bot.core.policy.access import Access, Rank
-from bot.core.tasks import Tasks
+from bot.core.tasks import Tasks, log_failure
 from bot.core.turn.dispatcher import Dispatcher
+from bot.domain import clock
 from bot.domain.answers import Paginate, on_one_page
+from bot.domain.errors import StorageError
 from bot.domain.ids import DAY, id_at
 from bot.domain.phrases import Mention, Phrase
 from bot.domain.rules import Actor, Shards
-from bot.store import changes, erasure, forgetting, messages, quotes, retention
+from bot.store import changes, erasure, forgetting, guilds, messages, quotes, retention, turns
 from bot.store.database import Database, Sql
+
+IDLE_DAYS = 365  # after which a conversation or a note goes, unless the owner has set a retention
+_FOLLOW_SECONDS = 1
 
 
 class Eraser:
@@ -74,6 +78,12 @@ class Eraser:
         for guild_id in list(filter(has_left, await self._db.read(erasure.guilds))):
             await self.delete_place(guild_id, None)
 
+    async def note_return(self, guild_id: int) -> None:
+        """Put a server's knowledge back in use, if the server had removed the bot and has invited it back."""
+        if await self._db.read(guilds.has_departed, guild_id):
+            await self._db.write(guilds.note_return, guild_id)
+            self._keeper.look_now()
+
     async def forget(self, member_id: int) -> None:
         """In every server, at the member's own request."""
         await self._erase(member_id, None)
@@ -95,20 +105,39 @@ class Eraser:
             is_retry = live.turn.retried_by is not None and live.turn.payer.id == member_id
             if live.running and is_retry and guild_id in (None, live.conversation.guild_id):
                 await self._dispatcher.stop(live)  # it is about to lose its payer
-        turn_ids = await self._db.write(erase)
+        await self._stop_erased(await self._db.write_durably(erase))
+        self._keeper.look_now()  # for what others wrote on the same pages
+        await self._db.scrub()
+
+    async def follow_other_processes(self) -> None:
+        """Keep stopping the replies that a `/forget` in another shard's process has erased."""
+        while True:
+            await asyncio.sleep(_FOLLOW_SECONDS)
+            if shown := [live.id for live in self._dispatcher.live if not live.muted]:
+                try:
+                    await self._stop_erased(await self._db.read(turns.erased_among, shown))
+                except StorageError as error:
+                    log_failure("Looking for erased replies", error)
+                    await asyncio.sleep(30)
+
+    async def _stop_erased(self, turn_ids: Collection[int]) -> None:
         for live in self._dispatcher.live:
             if live.id in turn_ids and live.running:
                 live.muted = True
                 await self._dispatcher.withdraw(live)
             elif live.id in turn_ids:
                 live.abandon()  # what an outage has held back must not come out now
-        self._keeper.look_now()  # for what others wrote on the same pages
-        await self._db.scrub()
 
-    async def prune(self, shards: Shards, days: int) -> None:
-        """With 0 days, the history is kept for good, and only what has a life of its own goes."""
+    async def prune(self, shards: Shards, days: int | None) -> None:
+        """Delete what is older than `days`, or with None, what has not been used for IDLE_DAYS.
+
+        With 0 days, the history is kept for good, and only what has a life of its own goes.
+        """
         pruned = await self._db.write(retention.expire, shards)
-        while days and await self._db.write(retention.prune, shards, id_at(time.time() - days * DAY)):
+        before = id_at(clock.now() - (days or IDLE_DAYS) * DAY)
+        while days != 0:
+            if not await self._db.write(retention.prune, shards, before, spare_in_use=days is None):
+                break
             pruned = True
             await asyncio.sleep(0.1)  # live turns go first
         if pruned or self._has_deleted:

@@ -1,12 +1,12 @@
 """What moderators can learn of the knowledge: what a search finds, and which questions it leaves open."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.core.knowledge.library import Library
 from bot.core.masking import Masker
+from bot.domain import clock
 from bot.domain.agents import Agent
 from bot.domain.audit import Visibility
 from bot.domain.ids import DAY, id_at
@@ -54,7 +54,7 @@ class Findings:
     async def gaps(self, visibility: Visibility) -> list[list[Gap]]:
         """Alike ones together, and the most asked first."""
         found = await self._db.read(
-            gaps.recent, visibility, since=id_at(time.time() - GAP_DAYS * DAY), limit=_MOST_GAPS
+            gaps.recent, visibility, since=id_at(clock.now() - GAP_DAYS * DAY), limit=_MOST_GAPS
         )
         masked = (Gap(self._masker.mask(gap.question[:2000]), gap.link, gap.reasons) for gap in found)
         return await asyncio.to_thread(lambda: grouped(list(masked)))

@@ -7,8 +7,9 @@ from bot.core.freshness import Freshness
 from bot.core.services.eraser import Eraser
 from bot.domain.audit import Viewer
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Copy, Entry, Member, Outline
-from bot.store import conversations, copies, history, messages, posts, quotes, servers
+from bot.domain.history import Conversation, Copy, Entry, Member, Outline, PostedAnswer, Turn
+from bot.domain.rules import Shards
+from bot.store import conversations, copies, history, messages, posted_answers, posts, quotes, servers, turns
 from bot.store.database import Database, Sql
 
 
@@ -82,6 +83,33 @@ class History:
 
     async def replace_copy(self, old_id: int, new: Copy) -> bool:
         return await self._db.write(copies.replace, old_id, new)
+
+    async def unfinished_turns(self, shards: Shards) -> list[Turn]:
+        """Return the turns that were running when the database was last written to."""
+        found = []
+        for conversation_id, guild_id in await self._db.read(turns.awaiting_answer):
+            if shards.serves(guild_id) and (turn := await self._db.read(turns.unfinished, conversation_id)):
+                found.append(turn)
+        return found
+
+    async def finish_turn(self, turn: Turn, answer: PostedAnswer, *, later_ones_too: bool) -> None:
+        """End a turn that was finished after the database was last written to, as its posts show."""
+
+        async def store(sql: Sql) -> None:
+            if conversation := await conversations.get(sql, turn.conversation_id):
+                await posted_answers.finish(sql, conversation, turn, answer)
+                if later_ones_too:
+                    await turns.waive_questions(sql, conversation.id)
+
+        await self._db.write(store)
+
+    async def turns_shown_in(self, message_ids: Collection[int]) -> dict[int, int]:
+        """Return the turn of each of these messages that is a stored post of the bot's."""
+        return await self._db.read(posts.among, message_ids)
+
+    async def is_being_shown(self, conversation_id: int) -> bool:
+        """Tell whether a turn there is not yet wholly on show, so that one of its posts may not be stored."""
+        return await self._db.read(turns.any_undelivered, conversation_id)
 
     async def outline(self, conversation_id: int, *, limit: int) -> list[Outline]:
         """Of its newest quotes, posts and messages, up to `limit` of each."""

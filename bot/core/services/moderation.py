@@ -90,7 +90,10 @@ class Moderation:
         await self._db.write(store)
 
     async def decide(self, viewer: Viewer, call_id: int, action: Action, reason: str = "") -> None:
-        """Approve, grant or deny. The agent is given the reason for a denial."""
+        """Approve, grant or deny a call. The agent is given the reason for a denial.
+
+        A call that waits for its asker can be approved only by them, and denied by them or a moderator.
+        """
 
         async def store(sql: Sql) -> bool:
             won = await reviews.decide(sql, call_id, actor.member.id, action, self._as_a_note(reason))
@@ -99,17 +102,22 @@ class Moderation:
             return won
 
         actor = viewer.actor
-        record = await self._open_call(viewer, call_id)
+        record = await self._call_to_decide(viewer, call_id)
         if record.call.state is CallState.WAITING:
-            if not actor.manages_server and await self._is_own(actor, record):
+            if record.call.for_asker:
+                if action is not Action.DENY and record.member_id != actor.member.id:
+                    raise Refusal(
+                        Phrase("Only the member who asked can allow this, since it could give their words away.")
+                    )
+            elif not actor.manages_server and await self._is_own(actor, record):
                 raise Refusal("Another moderator has to decide on your own request.")
             if action is Action.GRANT:
                 await self._check_grantable(record)
-        won = await self._db.write(store)
+        won = await self._db.write_durably(store)
         if live := self.live_turn(record.turn_id):
             live.decided.set()
         if not won:
-            raise Refusal(_too_late((await self._open_call(viewer, call_id)).call))
+            raise Refusal(_too_late((await self._call_to_decide(viewer, call_id)).call))
 
     async def review(self, viewer: Viewer, subject_id: int, action: Action, note: str = "") -> Record:
         record = await self.open(viewer, subject_id)
@@ -121,7 +129,7 @@ class Moderation:
         hides_reply = action is Action.HIDE and isinstance(record, ExchangeRecord)
         if live and hides_reply:
             await self._dispatcher.stop(live)
-        await self._db.write(reviews.add, record, viewer.actor.member.id, action, self._as_a_note(note))
+        await self._db.write_durably(reviews.add, record, viewer.actor.member.id, action, self._as_a_note(note))
         if live and action in (Action.HIDE, Action.UNHIDE):
             await self._show_in(live)
         return await self._visible(viewer.visibility, subject_id)
@@ -170,8 +178,11 @@ class Moderation:
             raise Gone("This is from a place that you cannot view, or whose history you may not read.")
         return replace(self._masked(record), looked_up=await self._findings.looked_up(visibility, record.turn_id))
 
-    async def _open_call(self, viewer: Viewer, call_id: int) -> CallRecord:
-        record = await self.open(viewer, call_id)
+    async def _call_to_decide(self, viewer: Viewer, call_id: int) -> CallRecord:
+        found = await self._db.read(records.get, call_id)
+        is_theirs = isinstance(found, CallRecord) and found.call.for_asker and found.member_id == viewer.actor.member.id
+        await self._access.check(viewer.actor, Rank.MEMBER_OR_MODERATOR if is_theirs else Rank.MODERATOR)
+        record = await self._visible(viewer.visibility, call_id)
         if not isinstance(record, CallRecord):
             raise Gone("This is no tool call.")
         return record
@@ -182,7 +193,7 @@ class Moderation:
 
     async def _check_grantable(self, record: CallRecord) -> None:
         agent = (await self._agents.roster(record.guild_id)).agents.get(record.agent)
-        if agent is None or matches(record.call.name, agent.approve):
+        if agent is None or matches(record.call.name, agent.approve) or not record.call.grantable:
             raise Refusal("The bot's owner wants each call of this tool approved by itself.")
 
     def _as_a_note(self, typed: str) -> str:

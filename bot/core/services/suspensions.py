@@ -1,12 +1,12 @@
 """Bars members from the bot, within the order of a server's staff."""
 
-import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from bot.core.masking import Masker
 from bot.core.policy.access import Access, Rank
 from bot.core.turn.dispatcher import Dispatcher
+from bot.domain import clock
 from bot.domain.errors import Refusal
 from bot.domain.phrases import Mention, Moment, Phrase, Value
 from bot.domain.records import MAX_NOTE
@@ -35,7 +35,7 @@ class Suspensions:
             raise Refusal("Give more than 0 hours, or leave them out to suspend until it is lifted.")
         guild_id = actor.guild_id
         member_id = target.member.id
-        ends_at = None if hours is None else time.time() + hours * 3600
+        ends_at = None if hours is None else clock.now() + hours * 3600
         reason = one_line(self._masker.mask(reason), MAX_NOTE)
         suspension = Suspension(member_id, actor.member.id, ends_at, standing, reason)
         under_way = [live for live in self._dispatcher.live if live.running and live.conversation.guild_id == guild_id]
@@ -48,7 +48,7 @@ class Suspensions:
             await changes.add(sql, guild_id, actor.member.id, _in_words(suspension), about_id=member_id)
             return await erasure.delete_unanswered(sql, guild_id, member_id, [0, *(live.id for live in under_way)])
 
-        upset_turns = await self._db.write(store)
+        upset_turns = await self._db.write_durably(store)
         for live in under_way:
             if live.id in upset_turns or member_id in (live.turn.asker.id, live.turn.payer.id):
                 await self._dispatcher.withdraw(live)
@@ -67,7 +67,7 @@ class Suspensions:
             return await servers.unsuspend(sql, actor.guild_id, member_id)
 
         rules = await self._access.check(actor, Rank.MODERATOR)
-        return await self._db.write(store)
+        return await self._db.write_durably(store)
 
     async def in_force(self, guild_id: int) -> list[Suspension]:
         return await self._db.read(servers.suspensions, guild_id)

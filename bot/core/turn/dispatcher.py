@@ -9,7 +9,7 @@ from bot.core.tasks import Locks, Tasks
 from bot.core.turn.responder import Responder
 from bot.core.turn.starts import Starts, stored_turn
 from bot.domain.calls import CallState
-from bot.domain.history import Conversation, Member
+from bot.domain.history import Conversation, Member, TurnState
 from bot.domain.phrases import Phrase
 from bot.domain.rules import Shards
 from bot.store import conversations, turns
@@ -58,11 +58,16 @@ class Dispatcher:
         await live.ended.wait()
 
     async def withdraw(self, live: LiveTurn) -> None:
-        """Stop a turn that has lost one of its messages. Any other question that it had gets a turn of its own."""
+        """Stop a turn that has lost one of its messages.
+
+        Any other question that it had gets a turn of its own, unless that could run a tool a second time.
+        """
         if not live.running or live.stopped:
             return
         live.stop()
-        if live.turn.retried_by is None:  # or its asker would pay for what someone else had wanted
+        has_acted = live.has_acted or (live.resumed and any(call.begun for call in live.turn.calls))
+        # After another member's retry, the asker would pay for what they had not wanted.
+        if not (has_acted or live.turn.retried_by or live.turn.replaces):
             await self._db.write(turns.hand_back, live.conversation.id, live.id)
             self.wake(live.conversation.id)
 
@@ -108,7 +113,8 @@ class Dispatcher:
 
     async def retry(self, conversation_id: int, payer: Member, model: str, *, turn_id: int = 0) -> None:
         """Replace the last turn with a new one. With `turn_id`, only if that is still the last."""
-        self._show(await self._db.write(self._starts.supersede, conversation_id, payer, model, turn_id))
+        if discarded := await self._db.write(self._starts.retry, conversation_id, payer, model, turn_id):
+            self._show(discarded)
         self.wake(conversation_id)
 
     async def recover(self, shards: Shards) -> None:
@@ -148,6 +154,8 @@ class Dispatcher:
             await self._responder.respond(live)
             if live.veiled:
                 await self._db.write(turns.drop_unseen, live.turn)
+            elif live.turn.replaces and live.turn.state is TurnState.DONE:
+                await self._take_down(live.turn.replaces)
         except Exception:
             if live.running:  # it will never end, so nobody may wait for that
                 live.abandon()
@@ -158,6 +166,12 @@ class Dispatcher:
             live.ended.set()
         for observer in self.observers:
             observer(live)
+
+    async def _take_down(self, turn_id: int) -> None:
+        """Have the posts of a turn deleted that a retry has replaced."""
+        replaced = await self._db.read(stored_turn, turn_id)
+        if replaced and replaced.turn.state is TurnState.REPLACED:
+            self._show(replaced)
 
     async def _next_turn(self, sql: Sql, conversation_id: int) -> LiveTurn | None:
         live = await self._starts.next_turn(sql, conversation_id)

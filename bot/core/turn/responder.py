@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from dataclasses import dataclass, replace
 
 from bot.core.freshness import Freshness
@@ -11,7 +10,6 @@ from bot.core.masking import Masker
 from bot.core.policy.access import check_not_paused
 from bot.core.policy.agents import Agents
 from bot.core.policy.budgets import Budgets
-from bot.core.policy.notes import Notes
 from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
 from bot.core.turn import veil
@@ -20,6 +18,7 @@ from bot.core.turn.resuming import Interrupted, is_amid_a_round, taken_up
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import Saver
 from bot.core.turn.tool_runs import ToolRuns
+from bot.domain import clock
 from bot.domain.agents import Agent
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.channels import Answers
@@ -52,7 +51,6 @@ class Responder:
     masker: Masker
     freshness: Freshness
     lookups: Lookups
-    notes: Notes
     hears: bool  # whether recordings are transcribed
 
     async def respond(self, live: LiveTurn) -> None:
@@ -61,6 +59,8 @@ class Responder:
             state, notice = await self._outcome(live)
             if notice:
                 notice = replace(notice, text=self.masker.mask(notice.text))
+            if live.turn.replaces and state is not TurnState.DONE:
+                live.remark("The earlier answer stays.")
             ended = _ended(live.turn, state, notice)
             try:
                 await self.saver.save(live, ended)
@@ -141,9 +141,6 @@ class Responder:
 
     async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
         await self.freshness.ensure(live.conversation)
-        live.notes = await self.notes.usable_in(live, base.agent)
-        if live.notes:
-            live.turn = replace(live.turn, note_ids=live.turn.note_ids | {note.id for note in live.notes})
         try:
             async with veil.lifted_by_a_citation(self.db, live):
                 ending = await self.rounds.ask(live, base)
@@ -163,7 +160,7 @@ def _cancel_open_calls(live: LiveTurn, cut_off_by: str) -> bool:
     for call in due:
         fate = "has no result" if call.by_provider else "was not run"
         result = f"This call {fate}, because the reply was cut off by {cut_off_by}."
-        live.put(replace(call, state=CallState.INTERRUPTED, result=result, ended_at=time.time()))
+        live.put(replace(call, state=CallState.INTERRUPTED, result=result, ended_at=clock.now()))
     return bool(due)
 
 
@@ -202,6 +199,6 @@ def _ended(turn: Turn, state: TurnState, notice: Phrase | None) -> Turn:
         if not isinstance(part, ToolCall) or part.settled:
             return part
         result = "The reply ended before this call had a result."
-        return replace(part, state=CallState.INTERRUPTED, result=result, ended_at=time.time())
+        return replace(part, state=CallState.INTERRUPTED, result=result, ended_at=clock.now())
 
     return replace(turn, state=state, notice=notice, parts=tuple(map(settled, turn.parts)), activity=Activity.WORKING)

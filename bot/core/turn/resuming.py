@@ -25,6 +25,8 @@ def taken_up(turn: Turn, repeatable: Collection[str]) -> Turn:
             raise Interrupted("Interrupted by a restart. The provider had run a tool, so it was not asked again.")
         if call.state is CallState.RUNNING and call.begun and call.name not in repeatable:
             raise Interrupted("Interrupted by a restart. A tool had already started, so it was not run again.")
+    if turn.at_provider:
+        raise Interrupted("Interrupted by a restart. The agent may have begun to act, so it was not asked again.")
     is_held_up = any(call.state in (CallState.WAITING, CallState.APPROVED) for call in last_calls)
     if turn.attempts > MAX_ATTEMPTS + len(turn.calls) and not is_held_up:
         raise Interrupted(f"Interrupted by a restart {turn.attempts - 1} times, so this reply was given up.")

@@ -4,6 +4,7 @@ No history may block a thread for good, whatever words a provider has for its ob
 """
 
 import logging
+import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,10 +12,13 @@ from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.model.requests import Outdated, Requests
 from bot.core.model.turn_builder import TurnBuilder
+from bot.core.policy.notes import Notes
 from bot.core.prompt import omissions
 from bot.core.prompt.builder import TOO_LONG, PromptBuilder, remark_unread
 from bot.core.prompt.sizing import prompt_size, size
+from bot.core.prompt.windows import Windows
 from bot.core.turn.saving import Saver
+from bot.domain.agents import Agent
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
 from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
 from bot.domain.prompts import Ending, Prompt
@@ -36,6 +40,8 @@ class Rounds:
     requests: Requests
     prompts: PromptBuilder
     masker: Masker
+    notes: Notes
+    windows: Windows
 
     async def ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
         for _ in range(_REBUILDS):
@@ -43,13 +49,27 @@ class Rounds:
                 return await self._ask_what_fits(live, base)
         return await self._ask_what_fits(live, base)
 
+    async def _load_notes(self, live: LiveTurn, agent: Agent) -> None:
+        async def still_stand() -> bool:
+            return set(live.notes) <= set(await self.notes.usable_in(live, agent))
+
+        live.notes = await self.notes.usable_in(live, agent)
+        if live.notes:
+            live.turn = replace(live.turn, note_ids=live.turn.note_ids | {note.id for note in live.notes})
+            live.prompt_checks.append(still_stand)
+            await self.notes.mark_used(live.notes)
+
     async def _ask_what_fits(self, live: LiveTurn, base: Prompt) -> Ending | None:
+        base = replace(base, agent=await self.windows.fitted(base.agent, base.model))
+        live.prompt_checks = []
+        live.prompt_built_at = time.monotonic()
+        await self._load_notes(live, base.agent)
         budget = base.agent.context_tokens
         refused: Prompt | None = None
         failure = ProviderError(TOO_LONG)
         for _ in range(_SHRINKS):
             try:
-                prompt = await self.prompts.fit(live, base, budget)
+                prompt = await self.prompts.fit(live, base, budget, on_trial=_is_shortened_on_trial(base, failure))
             except ContextOverflow as error:  # of a request for a summary
                 failure = error
                 budget = budget * 3 // 5
@@ -82,7 +102,7 @@ class Rounds:
         attempts = omissions.worth_trying(prompt, _PICTURES_FIRST if refusal.about_pictures else _FROM_THE_LIKELIEST)
         if not (attempts or _past_may_be_at_fault(prompt)):
             raise refusal
-        if refusal.transient and not await self._accepts_the_barest(live, prompt):
+        if refusal.transient and not await self._may_accept_less(live, prompt):
             raise ProviderError(str(refusal))  # an outage, and no objection to this request
         if refusal.transient or not refusal.about_pictures:
             attempts.insert(0, {})  # nothing is given up for a refusal that does not happen again
@@ -104,11 +124,15 @@ class Rounds:
     async def _shortening_can_help(self, live: LiveTurn, prompt: Prompt, failure: ProviderError, budget: int) -> bool:
         """Shortening cannot be undone. So when in doubt, see first whether the turn alone is accepted."""
         if not isinstance(failure, ContextOverflow):
-            return _past_may_be_at_fault(prompt) and await self._accepts_the_barest(live, prompt)
+            return _past_may_be_at_fault(prompt) and await self._may_accept_less(live, prompt)
         question_fits = prompt_size(replace(prompt, history=())) + _question_size(prompt) < budget
         if question_fits or not _past(prompt) or _would_run_tools_unseen(prompt):
             return True
         return await self._accepts_the_barest(live, prompt)
+
+    async def _may_accept_less(self, live: LiveTurn, prompt: Prompt) -> bool:
+        """An agent that acts at its provider cannot be asked just to see, so it gets the benefit of the doubt."""
+        return prompt.agent.acts_at_its_provider or await self._accepts_the_barest(live, prompt)
 
     async def _accepts_the_barest(self, live: LiveTurn, prompt: Prompt) -> bool:
         barest = omissions.barest(prompt)
@@ -120,6 +144,12 @@ class Rounds:
     async def _read(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
         builder = TurnBuilder(live, self.masker, prompt.tools, prompt_size(prompt))
         await self.requests.ask(live, prompt, builder, save=lambda: self.saver.save(live))
+        if await self.windows.was_cut(live, prompt, builder.meter.report.usage):
+            if prompt.agent.acts_at_its_provider or any(call.by_provider for call in live.turn.calls):
+                live.remark("This thread was too long for the model's server, which left a part of it out.")
+            else:
+                builder.withdraw()
+                raise Outdated("This thread is too long for the model's server, however much I shorten it.")
         return builder.ending
 
 
@@ -131,6 +161,11 @@ def _remember(live: LiveTurn, accepted: Prompt, omitted: omissions.Omitted) -> N
         live.remark("This model refused the earlier pictures in this thread, so it no longer gets them.")
     if Omission.FAILED_TURNS in omitted:
         live.remark("The provider refused this thread, so the agent no longer gets the questions that failed.")
+
+
+def _is_shortened_on_trial(base: Prompt, failure: ProviderError) -> bool:
+    """Tell whether nothing has shown that the history is at fault, so that its shortening must not be stored."""
+    return base.agent.acts_at_its_provider and isinstance(failure, RequestRefused)
 
 
 def _question_size(prompt: Prompt) -> int:
@@ -149,5 +184,5 @@ def _past_may_be_at_fault(prompt: Prompt) -> bool:
 
 
 def _would_run_tools_unseen(prompt: Prompt) -> bool:
-    """Without streaming, the provider's tools have run before there is any sign on which to hang up."""
-    return bool(prompt.server_tools) and not prompt.agent.stream
+    """Tell whether the provider's tools may have run before there is any sign on which to hang up."""
+    return prompt.agent.acts_at_its_provider or (bool(prompt.server_tools) and not prompt.agent.stream)

@@ -33,7 +33,9 @@ class Saver:
         snapshot = turn or live.turn
         saved_calls = {call.id: call for call in live.saved.calls}
         changed_calls = [call for call in snapshot.calls if saved_calls.get(call.id) is not call]
-        exists = await self._db.write(store)
+        write = self._db.write_durably if live.must_reach_disk else self._db.write
+        live.must_reach_disk = False
+        exists = await write(store)
         live.saved = snapshot
         if not exists:  # erased, perhaps by another process
             live.stop()

@@ -6,8 +6,7 @@ from bot.core.live import LiveTurn
 from bot.core.policy.agents import Agents
 from bot.domain.channels import ChannelRules
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Handover, Member, Turn
-from bot.domain.ids import new_id
+from bot.domain.history import Conversation, Handover, Member, Turn, TurnState
 from bot.domain.phrases import Remark
 from bot.domain.places import Pick
 from bot.domain.rules import Actor
@@ -42,20 +41,24 @@ class Starts:
             await turns.count_attempt(sql, turn.id)
         return LiveTurn(conversation, turn, here, resumed=resumed)
 
-    async def supersede(self, sql: Sql, conversation_id: int, payer: Member, model: str, turn_id: int) -> LiveTurn:
-        """Replace the last turn with a new one, and return what is left of the old."""
+    async def retry(self, sql: Sql, conversation_id: int, payer: Member, model: str, turn_id: int) -> LiveTurn | None:
+        """Store a new turn for the last question. The old answer stays until the new one has succeeded.
+
+        A last turn that is no answer, such as a bare notice, is discarded at once and returned.
+        """
         conversation = await conversations.get(sql, conversation_id)
-        old = await turns.latest(sql, conversation_id)
-        if conversation is None or old is None:
+        last = await turns.latest(sql, conversation_id)
+        if conversation is None or last is None:
             raise Refusal(_NO_QUESTION)
-        if turn_id and old.id != turn_id:
+        if turn_id and turn_id not in (last.id, last.replaces):
             raise Refusal("The conversation has moved on. Only the last answer can be tried again.")
-        if old.running:
+        if last.running:
             raise Refusal("A reply is still being written. Stop it first.")
-        if old.hidden:
+        old = await turns.get(sql, last.replaces) if last.replaces else last
+        if last.hidden or (old and old.hidden):
             raise Refusal("A moderator has hidden this answer, so it cannot be tried again.")
-        question = await turns.last_question(sql, conversation.id, old.id)
-        if question is None or old.id <= conversation.reset_at:
+        question = await turns.last_question(sql, conversation.id, old.id) if old else None
+        if old is None or question is None or old.id <= conversation.reset_at:
             raise Refusal(_NO_QUESTION)
         question_id, asker = question
         if await servers.suspension(sql, conversation.guild_id, asker.id):
@@ -67,8 +70,12 @@ class Starts:
             new = replace(new, asker=payer)  # with the roles of today
         else:
             new = replace(new, retried_by=payer)
-        left = await turns.supersede(sql, old, replace(new, model=model, attempts=0))
-        return LiveTurn(conversation, left, resumed=True)
+        is_an_answer = old.state is TurnState.DONE or bool(old.text)
+        await turns.add_retry(sql, old, replace(new, model=model, attempts=0, replaces=old.id if is_an_answer else 0))
+        if is_an_answer and last is old:
+            return None
+        await turns.discard(sql, conversation_id, last.id)
+        return await stored_turn(sql, last.id)
 
     async def _new_turn(
         self, sql: Sql, conversation: Conversation, here: ChannelRules, question_id: int, asker: Member
@@ -76,7 +83,8 @@ class Starts:
         """The choice was checked when the question was admitted, but the agent may have gone or a lock come since."""
         roster = await self._agents.read_roster(sql, conversation.guild_id)
         stored = Pick(conversation.agent, conversation.model)
-        turn = Turn(new_id(), conversation.id, question_id, asker, stored.agent, stored.model, "", attempts=1)
+        turn_id = await turns.next_id(sql, conversation)
+        turn = Turn(turn_id, conversation.id, question_id, asker, stored.agent, stored.model, "", attempts=1)
         actor = Actor(asker, conversation.guild_id)
         try:
             agent, model = roster.going_on(actor, here, stored)

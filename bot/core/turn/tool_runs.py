@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from weakref import WeakValueDictionary
@@ -11,11 +10,13 @@ from bot.core.freshness import Freshness
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.outbox import Outbox
+from bot.core.policy.fetches import FetchGuard
 from bot.core.policy.handovers import hand_over_tool
 from bot.core.policy.notes import Notes, remembers
 from bot.core.tasks import Locks, wait_at_most
 from bot.core.turn.lookups import Lookups
 from bot.core.turn.saving import Saver
+from bot.domain import clock
 from bot.domain.agents import Agent, server_tool_name
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import Refusal, StorageError, ToolCrash, ToolError
@@ -23,8 +24,8 @@ from bot.domain.history import DIRECT
 from bot.domain.prompts import Prompt
 from bot.domain.records import Action, CallRecord
 from bot.domain.rules import Limits, Rule
-from bot.domain.text import Json, clip, json_object
-from bot.domain.tools import Output, Tool, Toolbox, TurnContext, matches
+from bot.domain.text import Json, as_text, clip, json_object
+from bot.domain.tools import WEB_FETCH, Output, Tool, Toolbox, TurnContext
 from bot.store import calls, grants, records, reviews, servers, whole_files
 from bot.store.database import Database
 
@@ -60,6 +61,7 @@ class ToolRuns:
         outbox: Outbox,
         lookups: Lookups,
         notes: Notes,
+        fetches: FetchGuard,
     ) -> None:
         self._db = db
         self._saver = saver
@@ -69,6 +71,7 @@ class ToolRuns:
         self._freshness = freshness
         self._lookups = lookups
         self._notes = notes
+        self._fetches = fetches
         self._hand_over = hand_over_tool(outbox)
         self._files_in_use: WeakValueDictionary[int, _Files] = WeakValueDictionary()
         self._reading_files = Locks()
@@ -110,7 +113,9 @@ class ToolRuns:
         try:
             tool, arguments = await self._authorise(live, agent, offered, call_id)
             context = await self._context_of(live, tool)
-            live.put(replace(live.call(call_id), state=CallState.RUNNING, begun=True, started_at=time.time()))
+            live.put(replace(live.call(call_id), state=CallState.RUNNING, begun=True, started_at=clock.now()))
+            if not tool.reads_only:
+                live.note_action()
             await self._saver.save(live)  # first, so that no restart can run it a second time
             state = CallState.DONE
             output = await self._invoke(tool, arguments, context)
@@ -124,7 +129,7 @@ class ToolRuns:
         result = self._masker.mask(clip(output.text, MAX_RESULT + 1000))
         result = clip(result, MAX_RESULT, cut)
         files = tuple(replace(file, description=self._masker.mask(file.description)) for file in output.files)
-        live.put(replace(live.call(call_id), state=state, result=result, files=files, ended_at=time.time()))
+        live.put(replace(live.call(call_id), state=state, result=result, files=files, ended_at=clock.now()))
         await self._saver.save(live)
 
     async def _authorise(
@@ -138,12 +143,21 @@ class ToolRuns:
         arguments = json_object(call.arguments.strip() or "{}")
         if arguments is None:
             raise ToolError("the arguments are not a valid JSON object.")
-        await self._toolbox.check(offered[call.name], arguments)
-        if call.state is CallState.WAITING or (rule is Rule.ASK and call.state is CallState.RUNNING):
-            await self._await_approval(live, call_id, grantable=not matches(call.name, agent.approve))
+        tool = offered[call.name]
+        await self._toolbox.check(tool, arguments)
+        if call.state is CallState.WAITING:
+            await self._await_approval(live, call_id, grantable=call.grantable, for_asker=call.for_asker)
+        elif call.state is CallState.RUNNING:
+            address = as_text(arguments.get("url")) if tool.name == WEB_FETCH else ""
+            may_leak = bool(address) and await self._fetches.needs_consent(live, agent, address)
+            if rule is Rule.ASK or agent.holds_for_approval(tool):
+                grantable = not (may_leak or agent.holds_for_approval(tool))
+                await self._await_approval(live, call_id, grantable=grantable, for_asker=False)
+            elif may_leak:
+                await self._await_approval(live, call_id, grantable=False, for_asker=True)
         await self._freshness.ensure(live.conversation)  # the question may have been deleted meanwhile
         await self._rule(live, agent, call.name)  # and the rule tightened
-        return offered[call.name], arguments
+        return tool, arguments
 
     async def _rule(self, live: LiveTurn, agent: Agent, name: str) -> Rule:
         rule = (await self._db.read(servers.rules, live.conversation.guild_id)).rule_for(name, agent)
@@ -151,9 +165,9 @@ class ToolRuns:
             raise _NotRun(CallState.DENIED, "This tool is denied on this server, so the call was not run.")
         return rule
 
-    async def _await_approval(self, live: LiveTurn, call_id: int, *, grantable: bool) -> None:
+    async def _await_approval(self, live: LiveTurn, call_id: int, *, grantable: bool, for_asker: bool) -> None:
         live.put(replace(live.call(call_id), quiet=False))
-        if live.conversation.guild_id == DIRECT:
+        if live.conversation.guild_id == DIRECT and not for_asker:
             raise _NotRun(
                 CallState.DENIED, "This tool needs a moderator's approval, which a direct message cannot get."
             )
@@ -161,13 +175,15 @@ class ToolRuns:
         if is_new and grantable and (moderator_id := await self._granted_by(live, call_id)):
             await self._db.write(reviews.note_grant, call_id, moderator_id)
             return
-        live.put(replace(live.call(call_id), state=CallState.WAITING, grantable=grantable))
+        live.put(replace(live.call(call_id), state=CallState.WAITING, grantable=grantable, for_asker=for_asker))
         await self._saver.save(live)
         record = await self._decision_on(live, call_id)
         decided = record.call if record else replace(live.call(call_id), state=CallState.DENIED)
         live.put(replace(live.call(call_id), state=decided.state, decided_by=decided.decided_by))
         if decided.state is not CallState.APPROVED:
             why = _NOT_RUN.get(decided.state, "The call was not run.")
+            if decided.state is CallState.DENIED and decided.decided_by == live.turn.asker.id and for_asker:
+                why = "The member did not allow this address, so it was not fetched."
             reasons = [r.note for r in record.reviews if r.action is Action.DENY and r.note] if record else []
             raise _NotRun(decided.state, " Their reason: ".join([why, *reasons]))
 
@@ -176,7 +192,7 @@ class ToolRuns:
         deadline = live.call(call_id).started_at + self._limits.approval_timeout
         while True:
             live.decided.clear()
-            if time.time() >= deadline:
+            if clock.now() >= deadline:
                 await self._db.write(calls.expire, call_id)
             elif live.call(call_id).grantable and (moderator_id := await self._granted_by(live, call_id)):
                 await self._db.write(reviews.decide, call_id, moderator_id, Action.GRANT)
@@ -185,7 +201,7 @@ class ToolRuns:
                 return None
             if record.call.state is not CallState.WAITING:
                 return record
-            await wait_at_most(live.decided, min(5, deadline - time.time()))
+            await wait_at_most(live.decided, min(5, deadline - clock.now()))
 
     async def _granted_by(self, live: LiveTurn, call_id: int) -> int | None:
         if live.turn.retried_by:  # the approval was for the asker alone

@@ -27,7 +27,7 @@ async def lifted_by_a_citation(db: Database, live: LiveTurn) -> AsyncIterator[No
     """Spans one request of a turn that may still be veiled."""
 
     async def watch() -> None:
-        while not cited_by_number(_settled(live.turn.text), live.offered):
+        while not cited_by_number(_settled(live.turn.text), live.offered, live.array_names):
             await asyncio.sleep(_WATCH_SECONDS)
         await lift(db, live)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import codecs
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -19,6 +18,7 @@ from bot.discord_ui.commands.privacy import MAX_FILE
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.render.hits import hits_post
 from bot.discord_ui.render.posts import Button, Post, Style, fit
+from bot.domain import clock
 from bot.domain.audit import STATUSES, Page, Selection
 from bot.domain.calls import File
 from bot.domain.ids import DAY, LAST_ID, id_at
@@ -72,7 +72,7 @@ async def tool_names(invocation: Invocation) -> list[str]:
 
 
 def days_ago(days: int | None) -> int:
-    return id_at(time.time() - days * DAY) if days else 0
+    return id_at(clock.now() - days * DAY) if days else 0
 
 
 async def with_caveat(invocation: Invocation, post: Post) -> Post:

@@ -20,13 +20,15 @@ from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.render.cards import cards_post
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post, without_extras
 from bot.discord_ui.render.replies import Renderer
 from bot.domain.errors import StorageError
 from bot.domain.history import Turn
+from bot.domain.phrases import Phrase
 from bot.domain.records import CallRecord, Record
 from bot.domain.rules import Shards
-from bot.store import attachments, calls, cases, exchanges, leftovers, posts, turns
+from bot.store import attachments, calls, cases, conversations, exchanges, leftovers, messages, posts, turns
 from bot.store.database import Database, Sql
 from bot.store.leftovers import Chore
 
@@ -34,6 +36,8 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 2
 _RETRY_SECONDS = 5
 _HIDDEN = Post("-# 🙈 Hidden by a moderator.")
+_ERASED = Phrase("This question was erased at its author's request.")
+_UNNAMED = Phrase("Conversation")
 _RETIRED = "This entry no longer awaits a decision, and is not kept up to date."
 
 
@@ -180,6 +184,8 @@ class Redraws:
                     await self._rest.disarm(channel_id, target_id, _RETIRED)
                 case Chore.DELETE:
                     await self._delete(channel_id, target_id)
+                case Chore.ANONYMISE:
+                    await self._anonymise(target_id)
                 case Chore.TRIM:
                     await self._trim_transcript(channel_id, target_id)
                     return
@@ -187,6 +193,21 @@ class Redraws:
             if failure.status != 404:
                 raise
         await self._db.write(leftovers.remove, target_id, chore)
+
+    async def _anonymise(self, thread_id: int) -> None:
+        """Blank the bot's copy of a `/chat` prompt, and rename the thread if the bot has named it."""
+        conversation = await self._db.read(conversations.get, thread_id)
+        if conversation is None:
+            return
+        if conversation.private:  # where the copy is the first message
+            first_id = await self._db.read(messages.first_id, thread_id)
+            home_id = thread_id
+        else:
+            first_id = thread_id
+            home_id = conversation.channel_id
+        if await self._rest.is_own_message(home_id, first_id):
+            await self._put(home_id, first_id, Post(f"-# {marked_up(_ERASED)}"), must_go=True)
+        await self._rest.rename_own_thread(thread_id, marked_up(_UNNAMED))
 
     async def _delete(self, channel_id: int, post_id: int) -> None:
         with self._core.eraser.discarding(post_id):

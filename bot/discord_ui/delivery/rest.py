@@ -121,8 +121,30 @@ class Rest:
             if failure.status != 403:
                 raise
             return []
-        own_id = str(self._client.user.id) if self._client.user else ""
-        return [message for message in reversed(found) if message["author"]["id"] == own_id]
+        return [message for message in reversed(found) if message["author"]["id"] == self._own_id]
+
+    async def is_own_message(self, channel_id: int, message_id: int) -> bool:
+        """Tell whether the message exists, and the bot has written it."""
+        try:
+            message = await self._request(Route("GET", _MESSAGE, channel_id=channel_id, message_id=message_id))
+        except DiscordError as failure:
+            if failure.code != UNKNOWN_MESSAGE:
+                raise
+            return False
+        return bool(message["author"]["id"] == self._own_id)
+
+    async def rename_own_thread(self, thread_id: int, name: str) -> None:
+        """Rename a thread if the bot has opened it. Discord allows that twice in ten minutes."""
+        thread = await self._request(Route("GET", _CHANNEL, channel_id=thread_id))
+        if thread.get("owner_id") == self._own_id and thread["name"] != name:
+            route = Route("PATCH", _CHANNEL, channel_id=thread_id)
+            await self._unarchiving(
+                thread_id, lambda: self._request(route, patience=THREAD_PATIENCE, json={"name": name})
+            )
+
+    @property
+    def _own_id(self) -> str:
+        return str(self._client.user.id) if self._client.user else ""
 
     async def typing(self, channel_id: int) -> None:
         await self._request(Route("POST", "/channels/{channel_id}/typing", channel_id=channel_id), patience=0)

@@ -1,10 +1,9 @@
 """Explains why a thread could not be opened."""
 
-import time
-
 from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import TOO_MANY_THREADS, DiscordError
 from bot.discord_ui.places import NO_THREADS_HERE
+from bot.domain import clock
 
 _BLOCKED_TITLE = 200001
 _WRONG_CHANNEL = 50024
@@ -12,7 +11,7 @@ _WRONG_CHANNEL = 50024
 
 def why_no_thread(failure: DiscordError, missing: list[str]) -> str:
     if failure.status == 429:
-        when = int(time.time() + failure.retry_after) + 1
+        when = int(clock.now() + failure.retry_after) + 1
         return f"Discord limits how fast I may open threads here. Ask again <t:{when}:R>, or in an existing thread."
     if failure.status == 403:
         return f"I could not open a thread, because I lack the {permissions.named(missing)}."

@@ -11,6 +11,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from email.utils import mktime_tz, parsedate_tz
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from cachetools import TTLCache
 from bot.core.tasks import Tasks
 from bot.discord_ui.delivery.failures import OLD_MESSAGE_LIMIT, DiscordError, translated
 from bot.discord_ui.delivery.pacer import Pacer, Priority, Ticket
+from bot.domain import clock
 from bot.domain.text import json_object
 
 log = logging.getLogger(__name__)
@@ -129,6 +131,7 @@ class Wire:
     async def _on_end(self, _: object, trace: SimpleNamespace, ended: aiohttp.TraceRequestEndParams) -> None:
         if trace.ticket:
             trace.ticket.spend()
+            _set_the_clock(ended.response, trace.began)
         elif not _is_follow_up(ended.url.path):
             return None
         response = ended.response
@@ -171,6 +174,13 @@ class Wire:
             log.warning("Discord is turning this address away. Waiting for %.0f seconds.", seconds)
             self._guess = min(2 * self._guess, _LONGEST_GUESS)
         self._blocked_until = max(self._blocked_until, time.monotonic() + seconds)
+
+
+def _set_the_clock(response: aiohttp.ClientResponse, began: float) -> None:
+    """The Date header has whole seconds, and was written at some moment since the request began."""
+    if date := parsedate_tz(response.headers.get("Date", "")):
+        sent_at = mktime_tz(date)
+        clock.set_between(sent_at, sent_at + 1 + time.monotonic() - began)
 
 
 def _is_follow_up(path: str) -> bool:

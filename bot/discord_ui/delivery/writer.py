@@ -131,14 +131,20 @@ class Writer:
         """Take over a post whose send was never confirmed. Its nonce would have been forgotten within minutes.
 
         A conversation has one writer at a time, so a plain post of the bot's that nothing accounts for is this one's.
+        After a restored backup it may be a later answer's, so an ended turn takes no more posts than it lacks.
         """
         turn = self._live.turn
         after = max([turn.question_id, *(shown.id for shown in self._shown)])
         for message in await self._rest.own_messages(self._channel_id, after):
             post_id = int(message["id"])
             targets = targets_of(message)
-            fits = message["type"] == _PLAIN and (not targets or targets & {turn.id, *(call.id for call in turn.calls)})
-            if fits and not await self._db.read(messages.known, post_id):
+            is_ours = bool(targets & {turn.id, *(call.id for call in turn.calls)})
+            may_be_ours = not targets and (turn.running or len(self._shown) < len(self._wanted()))
+            if (
+                message["type"] == _PLAIN
+                and (is_ours or may_be_ours)
+                and not await self._db.read(messages.known, post_id)
+            ):
                 await self._record(post_id, next(iter(self._wanted()[len(self._shown) :]), _BLANK))
                 self._shown.append(_Shown(post_id))
                 self._in_doubt = False

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import discord
 from cachetools import TTLCache
 
-from bot.domain.history import Message
+from bot.domain.history import Message, PostedAnswer
 from bot.domain.places import Intent
 
 T = TypeVar("T")
@@ -25,6 +25,7 @@ class Arrival:
     dropped: bool = False
     original: "Arrival | None" = None  # if this is a proxy's copy
     sequels: Sequence[discord.Message] = ()  # the further copies, if a proxy has split it
+    answer: PostedAnswer | None = None  # if it was found later, and had been answered by then
     _reading: asyncio.Task[Any] | None = None
 
     @property
@@ -34,7 +35,7 @@ class Arrival:
 
     @property
     def expects_a_reply(self) -> bool:
-        return self.intent.expects_a_reply and not self.dropped
+        return self.intent.expects_a_reply and not (self.dropped or self.answer)
 
     async def unless_dropped(self, reading: Coroutine[Any, Any, T]) -> T | None:
         self._reading = task = asyncio.create_task(reading)

@@ -6,7 +6,6 @@ are all too old to answer is read when someone next writes there.
 
 import asyncio
 import logging
-import time
 from functools import partial
 
 import discord
@@ -18,6 +17,7 @@ from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.wire import urgency
+from bot.discord_ui.hearing.answered import Answered
 from bot.discord_ui.hearing.arrivals import Arrival, Arrivals
 from bot.discord_ui.hearing.coverage import Coverage, Coverages
 from bot.discord_ui.hearing.fetching import PAGE, Fetch, page_before
@@ -25,6 +25,7 @@ from bot.discord_ui.hearing.intake import Intake
 from bot.discord_ui.hearing.marks import Marks
 from bot.discord_ui.hearing.surroundings import OLD_WITH_FILES
 from bot.discord_ui.people import guild_id_of
+from bot.domain import clock
 from bot.domain.history import DIRECT
 from bot.domain.ids import id_at, time_of
 from bot.store import channels
@@ -51,6 +52,7 @@ class CatchUp:
         arrivals: Arrivals,
         coverages: Coverages,
         marks: Marks,
+        answered: Answered,
         minutes: int,
     ) -> None:
         self._client = client
@@ -61,6 +63,7 @@ class CatchUp:
         self._arrivals = arrivals
         self._coverages = coverages
         self._marks = marks
+        self._answered = answered
         self._minutes = minutes
         self._in_order = Locks()  # by thread; each event has its own task
         self._slots = asyncio.Semaphore(_AT_ONCE)
@@ -135,11 +138,14 @@ class CatchUp:
             missed = await _messages_between(fetch, channel, mark, before) if mark else []
             members: dict[int, discord.Member | None] = {}
             with_files = {message.id for message in [m for m in missed if m.attachments][-OLD_WITH_FILES:]}
+            posted = await self._answered.among(missed, since=coverage.since)
             for message in missed:
                 if await self._is_worth_taking(message):
                     await _find_roles(fetch, message, members)
-                    answer = message.id > horizon
-                    taken = await self._take(message, answer=answer, with_files=answer or message.id in with_files)
+                    found = posted.get(message.id) or await self._answered.in_its_thread(fetch, message)
+                    arrival = Arrival(message, counted=found is not None, answer=found)
+                    answer = message.id > horizon and not found
+                    taken = await self._take(arrival, answer=answer, with_files=answer or message.id in with_files)
                     due.update([taken] if taken else [])
                 mark = message.id
         except DiscordError as failure:
@@ -173,10 +179,9 @@ class CatchUp:
             return False
         return await history.may_read(guild_id_of(message), message.author.id, message.id)
 
-    async def _take(self, message: discord.Message, *, answer: bool, with_files: bool) -> int | None:
-        if not self._arrivals.is_new(message.id):  # its event has come after all
+    async def _take(self, arrival: Arrival, *, answer: bool, with_files: bool) -> int | None:
+        if not self._arrivals.is_new(arrival.message.id):  # its event has come after all
             return None
-        arrival = Arrival(message)
         with self._arrivals.tracking(arrival):
             return await self._intake.take(arrival, answer=answer, with_files=with_files)
 
@@ -186,7 +191,7 @@ class CatchUp:
 
     def _horizon(self) -> int:
         """Older messages are not answered."""
-        return id_at(time.time() - 60 * self._minutes)
+        return id_at(clock.now() - 60 * self._minutes)
 
 
 def _unread_threads(guild: discord.Guild | None, marks: dict[int, int], is_fresh: bool) -> set[int]:

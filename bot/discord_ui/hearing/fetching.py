@@ -63,3 +63,12 @@ async def _listed(channel: discord.abc.Messageable, before: discord.Object | Non
     async for message in channel.history(limit=limit, before=before):
         found.append(message)
     return found
+
+
+async def page_after(fetch: Fetch, channel: discord.abc.Messageable, after: int) -> list[discord.Message]:
+    """Fetch the messages that follow an id, oldest first."""
+
+    async def listed() -> list[discord.Message]:
+        return [message async for message in channel.history(limit=PAGE, after=discord.Object(after))]
+
+    return await fetch(listed)

@@ -200,10 +200,12 @@ class Intake:
             if arrival.dropped:
                 return None
             said = list(map(self._as_it_is_now, self._arrivals.without_deleted(said)))
-            if not admission.conversation.id:
+            if not admission.conversation.id and arrival.answer:
+                admission = admission.in_thread(message.id)
+            elif not admission.conversation.id:
                 invite = message.webhook_id is not None
                 admission = admission.in_thread(message.id, pending_title=self._title_for(said[-1]), invite=invite)
-            await self._core.conversations.submit(admission, said, wake=False)
+            await self._core.conversations.submit(admission, said, wake=False, answer=arrival.answer)
             if arrival.sequels:
                 await self._core.history.add_sequels(message.id, self._copies(arrival.sequels))
         return admission.conversation.id if intent.asks else None
@@ -221,7 +223,7 @@ class Intake:
         intent = await self._core.conversations.classify(
             place, addressee_of(message, self._client.user), guild_id=guild_id_of(message), at=time_of(message.id)
         )
-        if intent.asks and not answer:
+        if intent.asks and not (answer or arrival.answer):
             intent = Intent.CONTEXT
         arrival.intent = intent
         return intent

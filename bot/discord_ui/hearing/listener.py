@@ -11,6 +11,7 @@ from bot.core.wiring import Core
 from bot.discord_ui.delivery.failures import DiscordError, persistently
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.rest import Rest
+from bot.discord_ui.hearing.answered import Answered
 from bot.discord_ui.hearing.arrivals import Arrival, Arrivals
 from bot.discord_ui.hearing.catch_up import CatchUp
 from bot.discord_ui.hearing.coverage import Coverages
@@ -57,8 +58,18 @@ class Listener:
         self._surroundings = Surroundings(client, core.history, reader, self.coverages)
         self.intake = Intake(client, core, rest, notices, reader, self._surroundings, self._arrivals)
         self.marks = Marks(db, self.coverages)
+        self.answered = Answered(client, core, rest)
         self.catch_up = CatchUp(
-            client, core, db, rest, self.intake, self._arrivals, self.coverages, self.marks, catch_up_minutes
+            client,
+            core,
+            db,
+            rest,
+            self.intake,
+            self._arrivals,
+            self.coverages,
+            self.marks,
+            self.answered,
+            catch_up_minutes,
         )
         self.recheck = Recheck(client, core, rest, reader, self.intake, self.coverages, tasks)
         self.tags = Tags(core)

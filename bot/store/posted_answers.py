@@ -1,0 +1,34 @@
+"""Stores the answers that were found on show, so that their questions are not answered a second time."""
+
+from dataclasses import replace
+
+from bot.domain.history import Conversation, Message, Part, PostedAnswer, Text, Turn, TurnState
+from bot.domain.ids import id_before
+from bot.store import calls, posts, turns
+from bot.store.database import Sql
+
+
+async def add(sql: Sql, conversation: Conversation, question: Message, answer: PostedAnswer) -> None:
+    """Give a question that has just been stored its answer. With no posts, it becomes context for a later one."""
+    if not answer.texts:
+        await turns.waive_questions_of(sql, conversation.id, question.author.id)
+    elif await turns.is_waiting(sql, conversation.id, question.author.id):
+        turn_id = id_before(min(answer.texts))
+        turn = Turn(turn_id, conversation.id, question.id, question.author, conversation.agent, conversation.model, "")
+        await turns.add(sql, turn)
+        await finish(sql, conversation, turn, answer)
+
+
+async def finish(sql: Sql, conversation: Conversation, turn: Turn, answer: PostedAnswer) -> None:
+    """End a turn with what its posts show. Nothing of it is asked, run or posted again."""
+    await calls.end_waits(sql, "turn_id = ?", turn.id)
+    parts: list[Part] = [call for call in turn.calls if call.settled]
+    shown_in = {}
+    for post_id, text in answer.texts.items():
+        shown_in[post_id] = [len(parts)] if text else []
+        parts += [Text(text)] if text else []
+    ended = replace(turn, state=TurnState.DONE, parts=tuple(parts), at_provider=False)
+    await turns.save(sql, conversation, ended, ())
+    for post_id, positions in shown_in.items():
+        await posts.save(sql, post_id, turn.id, positions, ())
+    await turns.mark_delivered(sql, ended)

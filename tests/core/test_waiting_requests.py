@@ -1,0 +1,47 @@
+"""A request that waits for its provider does not carry what has been removed meanwhile."""
+
+import pytest
+
+from bot.domain.answers import sources_of
+from bot.domain.knowledge import Chunk, KnowledgeSource, Page, SourceKind
+from bot.domain.prompts import TextDelta
+from rig.in_process import ALICE, MANAGER, until
+from rig.script import Refuse
+
+
+async def add_page(chat, text):
+    upload = Page("kiln.md", "", "Kiln", chunks=(Chunk("Kiln", text),))
+    reading = await chat.core.knowledge.add(MANAGER, KnowledgeSource(SourceKind.FILE, "kiln.md", "kiln.md"), upload)
+    return (await reading).source
+
+
+@pytest.mark.parametrize("removed", ["passage", "note"])
+async def test_it_is_built_again_without_a_removed_passage_or_note(chat, removed):
+    chat.start("openai", tools=("remember",))
+    source = await add_page(chat, "Stoneware fires at 1222 degrees.")
+    await chat.core.memory.add(ALICE, chat.place, "My kiln is a Rohde")
+    chat.backend.will(Refuse(429, retry_after=1))
+    await chat.send("how hot for stoneware?")
+    await until(lambda: chat.backend.requests)
+    assert "1222" in chat.last_request and "Rohde" in chat.last_request
+    if removed == "passage":
+        await chat.core.knowledge.remove(MANAGER, source)
+    else:
+        await chat.core.memory.remove(ALICE, await chat.core.memory.notes_of(ALICE))
+    assert (await chat.answer()).text == "Fine."
+    assert ("1222" in chat.last_request, "Rohde" in chat.last_request) == (removed != "passage", removed != "note")
+
+
+@pytest.mark.parametrize(
+    ("question", "passage", "is_cited"),
+    [
+        ("stoneware: items[0] fails", "Stoneware.", False),
+        ("stoneware?", "For stoneware, read items[i].", False),
+        ("stoneware items?", "Stoneware items[are here](https://example.org).", True),
+    ],
+)
+async def test_a_name_that_the_question_or_a_passage_indexes_is_no_citation(chat, question, passage, is_cited):
+    chat.start()
+    await add_page(chat, passage)
+    chat.model.will(TextDelta("It is too short for items[1] there."))
+    assert bool(sources_of(await chat.ask(question))) is is_cited
