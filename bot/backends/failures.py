@@ -3,12 +3,12 @@
 import json
 import math
 import re
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
+from bot.domain import clock
 from bot.domain.accounts import without_account
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
 from bot.domain.text import as_text
@@ -214,5 +214,5 @@ def _seconds_to_wait(headers: Mapping[str, str]) -> float | None:
             if math.isfinite(seconds):
                 return seconds
     with suppress(ValueError):
-        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - clock.now()
     return None

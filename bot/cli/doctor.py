@@ -9,7 +9,10 @@ from rich.console import Console
 from rich.text import Text
 
 from bot.app import open_for_the_terminal
+from bot.backends.client import Backends
+from bot.backends.services import ProviderTranscriber
 from bot.backends.transport import http_client
+from bot.cli import upgrade_steps
 from bot.cli.probes import try_agent
 from bot.config.load import Config, load_config
 from bot.config.settings import Settings
@@ -64,6 +67,7 @@ async def examine() -> bool:
         await _database(report, config.settings)
         if report.faults == faults_before:
             await _knowledge(report, config)
+            await _defaults(report, config)
         await asyncio.gather(*(_agent(report, agent) for agent in config.agents.values()))
         await _tools(report, config)
     print(f"\nFaults to mend: {report.faults}." if report.faults else "\nAll is well.")
@@ -84,9 +88,10 @@ async def _discord(report: _Report, settings: Settings) -> None:
         if not application.privacy_policy_url:
             warning = "The app has no privacy policy, which Discord's terms ask for."
             report.say("warn", "yellow", f"{warning} Link one under General Information, and /help will show it.")
-        if application.bot_public and not settings.allowed_guilds:
-            warning = "The app is public, so anyone can invite it and spend your credit."
-            report.say("warn", "yellow", f"{warning} Set ALLOWED_GUILDS, or switch Public Bot off in the portal.")
+        if application.bot_public and settings.limits.serves_all_guilds:
+            report.say("warn", "yellow", "The app is public and ALLOWED_GUILDS is *, so anyone can spend your credit.")
+        elif application.bot_public and not settings.allowed_guilds:
+            report.say("", "blue", "The app is public, so a new server is served only if you or your team manage it.")
         report.say("", "blue", f"Invite link: {invite_link(application.id)}")
 
 
@@ -125,6 +130,16 @@ async def _tools(report: _Report, config: Config) -> None:
                 with report.check(f"MCP server {server.name}", f"Check [mcp.{server.name}] in threadwise.toml."):
                     if server.problem or not server.tried.is_set():
                         raise SetupError(f"{server.problem or 'it did not answer in time'}.")
+            async for line in upgrade_steps.held_tools(config.agents.values(), tools):
+                report.say("note", "blue", line)
+
+
+async def _defaults(report: _Report, config: Config) -> None:
+    async with open_for_the_terminal(replace(config, mcp={}, agents={})) as core, http_client() as http:
+        speech = config.transcription
+        transcriber = ProviderTranscriber(Backends(http, Parser()), speech) if speech else None
+        async for line in upgrade_steps.steps_for(config, core, transcriber):
+            report.say("note", "blue", line)
 
 
 async def _knowledge(report: _Report, config: Config) -> None:

@@ -251,6 +251,11 @@ class Threadwise(discord.AutoShardedClient):
             if gained.view_channel or gained.read_message_history or gained.administrator:
                 self._tasks.spawn(self.listener.regain_channel_in(after.guild))
 
+    async def on_guild_role_create(self, role: discord.Role) -> None:
+        self._check_the_log(role.guild)
+
+    on_guild_role_delete = on_guild_role_create
+
     async def on_thread_remove(self, thread: discord.Thread) -> None:
         if thread.is_private():
             self.listener.coverages.of(thread.guild).doubt(thread.id)
@@ -269,6 +274,7 @@ class Threadwise(discord.AutoShardedClient):
         self._tasks.spawn(self.listener.intake.delete_place(channel.guild.id, channel.id))
         self._tasks.spawn(self._core.knowledge.note_gone(channel.guild.id, channel.id))
         self._tasks.spawn(self._core.channels.forget(channel.guild.id, channel.id))
+        self._check_the_log(channel.guild)
 
     async def on_guild_remove(self, guild: discord.Guild) -> None:
         self.listener.coverages.lose(guild)

@@ -204,6 +204,7 @@ class Source:
     number: int
     title: str
     url: str = ""
+    invites: str = ""  # the codes of the Discord invites that its passage holds, with spaces between them
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def id_range(source_id: int) -> tuple[int, int]:
 
 async def add(sql: Sql, source: KnowledgeSource) -> KnowledgeSource:
     while True:
-        source = replace(source, id=1 + secrets.randbits(22), added_at=new_id())
+        source = replace(source, id=1 + secrets.randbits(22), added_at=source.added_at or new_id())
         if await insert(sql, "sources", **vars(source)):
             return source
 

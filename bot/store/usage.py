@@ -1,8 +1,8 @@
 """What has been spent, by day: for a month by member, and for a year without members."""
 
-import time
 from dataclasses import asdict, dataclass, fields
 
+from bot.domain import clock
 from bot.domain.history import Conversation
 from bot.domain.ids import DAY
 from bot.domain.money import Spent
@@ -26,7 +26,7 @@ class Bill:
 
 
 def today() -> int:
-    return int(time.time() // DAY)
+    return int(clock.now() // DAY)
 
 
 async def add(sql: Sql, conversation: Conversation, bill: Bill, usage: Usage, day: int | None = None) -> None:

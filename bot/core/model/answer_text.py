@@ -86,7 +86,7 @@ class AnswerText:
 
     def _cleaned(self, source: Source) -> Source:
         title = one_line(self._masker.mask(source.title), _MAX_TITLE)
-        return Source(source.number, title, self._masker.mask(source.url).strip()[:_MAX_ADDRESS])
+        return replace(source, title=title, url=self._masker.mask(source.url).strip()[:_MAX_ADDRESS])
 
     def _add_citation(self, source: Source, characters_back: int | None) -> None:
         def with_citation(part: Text) -> Text:

@@ -1,12 +1,12 @@
 """Charges what turns use, and warns a server whose money is running out."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bot.core.live import LiveTurn
 from bot.core.policy.budgets import spending_in
 from bot.core.policy.prices import Prices, assumed_fees, priced
+from bot.domain import clock
 from bot.domain.history import Turn
 from bot.domain.money import Price, in_dollars, month_around
 from bot.domain.phrases import Phrase
@@ -73,5 +73,5 @@ async def warn_of_spending(sql: Sql, guild_id: int, limits: Limits) -> None:
         text += " Of the sum spent, {assumed} is assumed, because its real price is unknown."
         values["assumed"] = in_dollars(money.assumed)
     warning = Phrase(text, values)
-    month, _ = month_around(time.time())
+    month, _ = month_around(clock.now())
     await changes.warn(sql, guild_id, "spending", f"{month} {money.limit} {money.covers()}", warning)

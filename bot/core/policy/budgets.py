@@ -1,7 +1,6 @@
 """This module keeps the daily budgets of tokens and the monthly ones of money, and says whether a turn may start."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from dataclasses import dataclass, replace
 from bot.core.live import LiveTurn
 from bot.core.policy.prices import Prices
 from bot.core.tasks import wait_at_most
+from bot.domain import clock
 from bot.domain.agents import Agent
 from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
@@ -76,7 +76,7 @@ class BudgetStatus:
         if not self.server.covers():
             raise _refusal(_SERVER, self.server, self.resets_at)
         if not self.money.covers():
-            raise _refusal(_MONEY, self.money, month_around(time.time())[1])
+            raise _refusal(_MONEY, self.money, month_around(clock.now())[1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,7 +177,7 @@ async def spending_in(sql: Sql, guild_id: int, rules: ServerRules, limits: Limit
     money = _allowance(0, rules.monthly_cost, limits.monthly_cost)
     if money.limit is None:
         return money
-    start, _ = month_around(time.time())
+    start, _ = month_around(clock.now())
     spent = await usage.total_since(sql, guild_id, start // DAY)
     return replace(money, used=spent.cost + spent.assumed, assumed=spent.assumed)
 

@@ -82,6 +82,10 @@ class ServedGuilds:
             return {}
         return await self._db.read(guilds.verdicts)
 
+    async def was_upgraded(self) -> bool:
+        """Tell whether the database has servers from a release that had other defaults."""
+        return Verdict.HISTORY in (await self._db.read(guilds.verdicts)).values()
+
     async def _judge(self, directory: GuildDirectory, guild_id: int) -> Verdict:
         stored = await self._db.read(guilds.verdict, guild_id)
         if stored not in (None, Verdict.REFUSED):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.history import Entry, Lookup, Member, Message, Part, Source, Turn, turn_of
+from bot.domain.invites import invite_codes
 from bot.domain.knowledge import Passage
 from bot.domain.text import estimate_tokens
 from bot.domain.tools import SEARCH_KNOWLEDGE
@@ -57,7 +58,8 @@ def filled(turn: Turn, found: Found) -> Turn:
 
 def as_sources(turn: Turn, found: Found) -> tuple[Source, ...]:
     numbered = (item for lookup in turn.lookups for item in lookup.numbered.items())
-    return tuple(Source(number, found[n].heading, found[n].url) for number, n in numbered if n in found)
+    passages = ((number, found[n]) for number, n in numbered if n in found)
+    return tuple(Source(number, it.heading, it.url, " ".join(invite_codes(it.text))) for number, it in passages)
 
 
 def ahead_of_their_questions(entries: Sequence[Entry]) -> list[Entry]:

@@ -1,13 +1,13 @@
 """What moderators look up: searches, figures, costs and changes."""
 
 import asyncio
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from bot.core.masking import Masker
 from bot.core.policy.agents import Agents
+from bot.domain import clock
 from bot.domain.audit import Page, Selection, Tally, Visibility
 from bot.domain.ids import DAY, id_at
 from bot.domain.money import Spent
@@ -67,7 +67,7 @@ class Audit:
         return sorted({*used, *self._toolbox.names(), *roster.server_tools()})
 
     async def changes(self, guild_id: int, days: int) -> list[Change]:
-        return await self._db.read(changes.newest, guild_id, since=id_at(time.time() - days * DAY), limit=MAX_CHANGES)
+        return await self._db.read(changes.newest, guild_id, since=id_at(clock.now() - days * DAY), limit=MAX_CHANGES)
 
     async def costs(self, visibility: Visibility, days: int) -> Costs:
         async def read(sql: Sql) -> list[dict[str, Spent]]:

@@ -52,7 +52,8 @@ class Knowledge:
             for other in others:
                 if (other.kind, other.location) == (source.kind, source.location):
                     if source.kind is SourceKind.MESSAGE:  # adding it again vouches for it as it now stands
-                        await pages.mark_due(sql, other.id, source.location.rpartition("/")[2], vouched_at=new_id())
+                        key = source.location.rpartition("/")[2]
+                        await pages.mark_due(sql, other.id, key, vouched_at=source.added_at or new_id())
                     return other, False
             if len(others) >= MAX_SOURCES:
                 raise Refusal(f"A server's knowledge can have {MAX_SOURCES} sources. Remove one first.")

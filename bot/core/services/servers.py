@@ -1,6 +1,5 @@
 """What moderators and managers set for their server. Every change is recorded with who made it."""
 
-import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -10,6 +9,7 @@ from bot.core.policy.access import Access, Rank
 from bot.core.policy.billing import warn_of_spending
 from bot.core.policy.budgets import Budgets, BudgetStatus
 from bot.core.turn.dispatcher import Dispatcher
+from bot.domain import clock
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Member
 from bot.domain.ids import id_at
@@ -157,7 +157,7 @@ class Servers:
             began_at = rules.pause.began_at if rules.pause and rules.is_paused(now) else now
             return replace(rules, pause=Pause(began_at, ends_at))
 
-        now = time.time()
+        now = clock.now()
         ends_at = None if minutes is None else now + 60 * minutes
         what = Phrase("paused the bot until {end}", {"end": Moment(int(ends_at)) if ends_at else "it is resumed"})
         rules = await self.change(actor, Rank.MODERATOR, what, change)
@@ -166,9 +166,9 @@ class Servers:
 
     async def resume(self, actor: Actor) -> ServerRules:
         def change(rules: ServerRules) -> ServerRules:
-            if not (rules.pause and rules.is_paused(time.time())):
+            if not (rules.pause and rules.is_paused(clock.now())):
                 raise Refusal("I am not paused here.")
-            return replace(rules, pause=replace(rules.pause, ends_at=time.time()))
+            return replace(rules, pause=replace(rules.pause, ends_at=clock.now()))
 
         return await self.change(actor, Rank.MODERATOR, Phrase("ended the pause"), change)
 
@@ -195,7 +195,7 @@ class Servers:
                 await changes.add(sql, actor.guild_id, actor.member.id, what)
             return after
 
-        return await self._db.write(store)
+        return await self._db.write_durably(store)
 
     async def _set(self, actor: Actor, what: Phrase, **fields: Any) -> ServerRules:
         return await self.change(actor, Rank.MANAGER, what, lambda rules: replace(rules, **fields))

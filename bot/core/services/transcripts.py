@@ -5,7 +5,6 @@ import io
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 
 from bot.domain.answers import readable, sources_of
 from bot.domain.calls import ToolCall
@@ -75,7 +74,7 @@ def _entry_json(entry: Entry) -> Json:
         "state": entry.state,
         "notice": str(entry.notice or ""),
         "parts": list(filter(None, map(_part_json, entry.parts))),
-        "sources": [asdict(source) for source in sources_of(entry)],
+        "sources": [{"number": it.number, "title": it.title, "url": it.url} for it in sources_of(entry)],
         "remarks": list(map(str, entry.remarks)),
     }
 

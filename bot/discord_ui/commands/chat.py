@@ -1,7 +1,6 @@
 """Starting a conversation, and picking who answers it."""
 
 import asyncio
-import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,6 +20,7 @@ from bot.discord_ui.invocations import PATIENCE, Invocation, invocation_of
 from bot.discord_ui.places import place_to_answer_in
 from bot.discord_ui.render.echoes import echo_of
 from bot.discord_ui.render.posts import MAX_CONTENT, Post, inert, width
+from bot.domain import clock
 from bot.domain.errors import Refusal
 from bot.domain.history import Message
 from bot.domain.places import Intent, Pick, PlaceKind
@@ -51,7 +51,7 @@ async def chat(
     if not place.obstacle and (missing := permissions.missing_from(interaction.permissions, *own)):
         raise Refusal(f"I cannot open that thread for you, because you lack the {permissions.named(missing)} here.")
     pick = await typed_pick(invocation, agent=agent, model=model)
-    admission = await core.conversations.admit(actor, place, Intent.CALL, at=time.time(), pick=pick)
+    admission = await core.conversations.admit(actor, place, Intent.CALL, at=clock.now(), pick=pick)
 
     reader = invocation.frontend.reader
     echo = await _echo(invocation, prompt)

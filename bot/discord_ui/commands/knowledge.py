@@ -91,7 +91,8 @@ def _check_readable(invocation: Invocation, place: object) -> None:
 async def _add_message(interaction: discord.Interaction, message: discord.Message) -> None:
     invocation = invocation_of(interaction)
     _check_readable(invocation, invocation.channel)
-    await invocation.ask(form("Add to knowledge", f"learn:{message.id}", "A title, under which it is cited", 100))
+    form_id = f"learn:{message.id}:{interaction.id}"  # which tells when the manager saw the message
+    await invocation.ask(form("Add to knowledge", form_id, "A title, under which it is cited", 100))
 
 
 add_message = app_commands.ContextMenu(
@@ -100,6 +101,7 @@ add_message = app_commands.ContextMenu(
 
 
 async def submit_message(invocation: Invocation, target: str) -> None:
+    target, _, seen_at = target.partition(":")
     title = " ".join(invocation.typed.split())
     place = invocation.place
     source = KnowledgeSource(
@@ -108,6 +110,7 @@ async def submit_message(invocation: Invocation, target: str) -> None:
         f"{place.id}/{target}",
         title=title,
         channel_id=place.channel_id,
+        added_at=int(seen_at or 0),
     )
     await _report(invocation, [await invocation.core.knowledge.add(invocation.actor, source)])
 

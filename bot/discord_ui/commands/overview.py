@@ -1,13 +1,14 @@
 """A server's rules in words: `/server show`, `/server check`, and the answers to changes."""
 
-import time
 from collections.abc import Mapping
 
 import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
+from bot.core.policy.agents import Roster
 from bot.core.services.conversations import Choice
+from bot.core.wiring import Core
 from bot.discord_ui import permissions
 from bot.discord_ui.commands import channel_rules, own_agents
 from bot.discord_ui.delivery import log_channel
@@ -18,6 +19,7 @@ from bot.discord_ui.render.figures import ASSUMED_PRICES
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
+from bot.domain import clock
 from bot.domain.errors import Refusal
 from bot.domain.history import Handover
 from bot.domain.money import in_dollars, paid_ceiling
@@ -83,7 +85,7 @@ def access(rules: ServerRules, guild: discord.Guild) -> list[str]:
 
 
 def pause(rules: ServerRules) -> str:
-    if not (rules.pause and rules.is_paused(time.time())):
+    if not (rules.pause and rules.is_paused(clock.now())):
         return ""
     end = f"<t:{int(rules.pause.ends_at)}:f>, or " if rules.pause.ends_at else ""
     return f"⏸️ **Paused** until {end}`/server resume`."
@@ -95,7 +97,7 @@ def log_warning(guild: discord.Guild, rules: ServerRules) -> str:
         return ""
     roles = ", ".join(f"<@&{role_id}>" for role_id in role_ids[:10])
     readers = "Everyone" if guild.id in role_ids else f"Ordinary members with {roles}"
-    return f"**{readers} can read the log channel.** It shows tool calls from private places too."
+    return f"**{readers} can read the log channel.** They see who uses, reports and changes what."
 
 
 def moderators(rules: ServerRules) -> str:
@@ -112,6 +114,16 @@ def suspension(entry: Suspension) -> str:
     until = f"<t:{int(entry.ends_at)}:f>" if entry.ends_at else "lifted"
     reason = f": {inert(entry.reason, 600)}" if entry.reason else ""
     return f"<@{entry.member_id}> until {until}, by <@{entry.suspended_by}>{reason}"
+
+
+async def held_by_the_owner(core: Core, roster: Roster) -> list[str]:
+    """List the tools and patterns that wait for a moderator, whatever the server's own rules say."""
+    held = set()
+    for agent in roster.agents.values():
+        held.update(agent.approve)
+        tools = await core.toolbox.select(agent.tools)
+        held.update(tool.name for tool in tools if tool.may_destroy and agent.holds_for_approval(tool))
+    return sorted(held)
 
 
 def _listed(heading: str, items: list[str], *, if_none: str) -> str:
@@ -131,7 +143,7 @@ async def show(interaction: discord.Interaction) -> None:
     if rules.ping_role_id:
         log += f", pinging <@&{rules.ping_role_id}>"
     roster = await core.agents.roster(guild_id)
-    held = sorted({pattern for agent in roster.agents.values() for pattern in agent.approve})
+    held = await held_by_the_owner(core, roster)
     tools = [f"{inert(name, 300)}: {rule}" for name, rule in rules.tools.items()]
     tools += [f"{inert(pattern, 300)}: ask (the bot owner's rule)" for pattern in held]
     own_agents_listed = [own_agents.described(invocation, layer) for layer in await core.own_agents.listed(guild_id)]

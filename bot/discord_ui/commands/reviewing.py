@@ -69,7 +69,10 @@ async def press_refuse(invocation: Invocation, target: str) -> None:
 async def decide(invocation: Invocation, target: str, *, action: Action) -> None:
     moderation = invocation.core.moderation
     await moderation.decide(invocation.viewer, int(target), action, invocation.typed)
-    await _show_change(invocation, await moderation.open(invocation.viewer, int(target)))
+    if invocation.rules.moderates(invocation.actor):
+        await _show_change(invocation, await moderation.open(invocation.viewer, int(target)))
+    else:  # a member has decided on their own call, whose card has a writer
+        await invocation.update()
 
 
 async def review(invocation: Invocation, target: str, *, action: Action) -> None:

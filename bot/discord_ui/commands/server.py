@@ -187,7 +187,9 @@ async def tool(
     roster = await invocation.core.agents.roster(invocation.actor.guild_id)
     outcome = {Rule.ALLOW: "is allowed", Rule.ASK: "needs a moderator's approval", Rule.DENY: "is denied"}[wanted]
     lines = [f"On this server, **{inert(name)}** {outcome}."]
-    if any(rules.rule_for(name, agent) is not wanted for agent in roster.agents.values()):
+    held_by_the_owner = await overview.held_by_the_owner(invocation.core, roster)
+    is_held = wanted is Rule.ALLOW and any(fnmatchcase(held, name) for held in held_by_the_owner)
+    if is_held or any(rules.rule_for(name, agent) is not wanted for agent in roster.agents.values()):
         lines.append("A stricter rule still holds: the bot owner's, which a server cannot loosen, or a wider pattern.")
     if wanted is not Rule.ALLOW:
         lines += _limits_of_a_rule(name, wanted, roster, invocation.core.toolbox.names())

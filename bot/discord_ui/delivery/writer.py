@@ -140,11 +140,8 @@ class Writer:
             targets = targets_of(message)
             is_ours = bool(targets & {turn.id, *(call.id for call in turn.calls)})
             may_be_ours = not targets and (turn.running or len(self._shown) < len(self._wanted()))
-            if (
-                message["type"] == _PLAIN
-                and (is_ours or may_be_ours)
-                and not await self._db.read(messages.known, post_id)
-            ):
+            fits = message["type"] == _PLAIN and (is_ours or may_be_ours)
+            if fits and not await self._db.read(messages.known, post_id):
                 await self._record(post_id, next(iter(self._wanted()[len(self._shown) :]), _BLANK))
                 self._shown.append(_Shown(post_id))
                 self._in_doubt = False

@@ -1,14 +1,16 @@
 """Tool calls as the cards that members see."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import regex
 
 from bot.discord_ui.render.gists import query_gist, result_gist
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import MAX_ROWS, Button, Menu, Option, Post, Style, code_block, fit, inert, weight
 from bot.domain.calls import MAX_FILE_BYTES, MAX_FILES, CallState, File, ToolCall
+from bot.domain.phrases import Phrase
 from bot.domain.text import Json, json_object, one_line
 
 CARDS_A_POST = 8  # so that if all wait, their buttons fit four rows
@@ -18,6 +20,11 @@ _DECISION_ROOM = 400  # bytes for a waiting card's buttons
 _GIST = 760  # bytes at most
 _NARROW = 26  # characters, fences included, that fit half a card
 _CUT = "… [cut: see Details]"
+_WAITS_FOR_THE_ASKER = Phrase("Waiting for the member who asked")
+_FOR_THE_ASKER = Phrase(
+    "The agent wants to open an address that nobody here gave it. If you asked, check that it holds nothing private "
+    "before you approve."
+)
 _STATES = {
     CallState.RUNNING: ("Running…", 0x5865F2),
     CallState.WAITING: ("Waiting for a moderator", 0xF0B232),
@@ -42,9 +49,8 @@ def cards_post(calls: Sequence[ToolCall], parts: Sequence[int] = ()) -> Post:
     waiting = {number: call for number, call in enumerate(calls, 1) if call.state is CallState.WAITING}
     room = (_ROOM - _DECISION_ROOM * min(len(waiting), 4)) // len(calls) - _FRAME
     embeds = [card(call, room) if call.state is CallState.WAITING else _short_card(call, room) for call in calls]
-    names = ", ".join(inert(call.name, 50) for call in waiting.values())
     post = Post(
-        names and f"✋ A moderator has to approve **{names}** before it runs.",
+        "\n".join(_who_decides(waiting.values())),
         tuple(embeds),
         files=attachable(_numbered([files_of(call, room) for call in calls])),
         parts=tuple(parts),
@@ -56,6 +62,13 @@ def cards_post(calls: Sequence[ToolCall], parts: Sequence[int] = ()) -> Post:
     numbered = tuple(embed | {"title": f"{number}. {embed['title']}"} for number, embed in enumerate(embeds, 1))
     options = tuple(_option(number, call) for number, call in enumerate(calls, 1))
     return replace(post, embeds=numbered, rows=_decisions(waiting), menus=(Menu("Open a call", "details", options),))
+
+
+def _who_decides(waiting: Collection[ToolCall]) -> Iterator[str]:
+    if names := ", ".join(inert(call.name, 50) for call in waiting if not call.for_asker):
+        yield f"✋ A moderator has to approve **{names}** before it runs."
+    if any(call.for_asker for call in waiting):
+        yield f"✋ {marked_up(_FOR_THE_ASKER)}"
 
 
 def report_button(call_id: int) -> Button:
@@ -126,6 +139,8 @@ def title_of(call: ToolCall) -> str:
 
 def status_of(call: ToolCall) -> str:
     status = _STATES[call.state][0]
+    if call.state is CallState.WAITING and call.for_asker:
+        status = marked_up(_WAITS_FOR_THE_ASKER)
     if call.state in (CallState.DONE, CallState.FAILED) and call.seconds is not None:
         status += f" in {max(call.seconds, 0.1):.1f} s"
     if call.by_provider:
@@ -151,7 +166,7 @@ def decision_buttons(call: ToolCall, tag: str = "") -> tuple[Button, ...]:
         Button(f"Approve{tag}", "approve", call.id, Style.GREEN),
         Button(f"Deny{tag}", "deny", call.id, Style.RED),
         *([Button(f"Allow in this thread{tag}", "grant", call.id)] if call.grantable else []),
-        Button(f"Refuse with a reason{tag}", "refuse", call.id),
+        *([] if call.for_asker else [Button(f"Refuse with a reason{tag}", "refuse", call.id)]),
     )
 
 

@@ -56,7 +56,7 @@ def entry_post(record: Record, *, quotes: bool = True) -> Post:
         Button("Details", "inspect", record.id),
     )
     post = Post(embeds=(record_embed(record) if quotes else _embed_without_words(record),), rows=(actions,))
-    if isinstance(record, CallRecord) and record.call.state is CallState.WAITING:
+    if isinstance(record, CallRecord) and record.call.state is CallState.WAITING and not record.call.for_asker:
         content = f"✋ **{inert(record.call.name)}** is waiting for a moderator's approval."
         rows = (decision_buttons(record.call), actions)
         return replace(post, content=content, rows=rows, files=files_of(record.call, _ROOM) if quotes else ())

@@ -137,7 +137,8 @@ def pages_of(part: Text) -> list[str]:
 def _shown(part: Text, sources: Sequence[Source], *, final: bool) -> str:
     """Returns the text that is split into pages. An invite in it works only if a cited source has that invite."""
     text = with_readable_maths(readable(part), final=final).replace("\r", "")  # which could hide an invite
-    return with_broken_invites(text, except_for=invite_codes(" ".join(source.url for source in sources)))
+    vouched = {code for source in sources for code in (*invite_codes(source.url), *source.invites.split())}
+    return with_broken_invites(text, except_for=vouched)
 
 
 def _linked(sources: Sequence[Source], text: str) -> frozenset[str]:

@@ -29,7 +29,11 @@ def get_message(call: Call) -> Json:
 
 def pins(call: Call) -> Json:
     stored = call.world.messages[call.channel()["id"]].values() if call.may(May.READ_HISTORY) else ()
-    items = [{"pinned_at": m["timestamp"], "message": _fetched(call, m)} for m in reversed(stored) if m["pinned"]]
+    items = [
+        {"pinned_at": m.get("pinned_at", m["timestamp"]), "message": _fetched(call, m)}
+        for m in reversed(stored)
+        if m["pinned"]
+    ]
     items = [item for item in items if item["pinned_at"] < call.query.get("before", "9")]
     return {"items": items[:50], "has_more": len(items) > 50}
 
