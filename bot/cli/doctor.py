@@ -91,7 +91,8 @@ async def _discord(report: _Report, settings: Settings) -> None:
         if application.bot_public and settings.limits.serves_all_guilds:
             report.say("warn", "yellow", "The app is public and ALLOWED_GUILDS is *, so anyone can spend your credit.")
         elif application.bot_public and not settings.allowed_guilds:
-            report.say("", "blue", "The app is public, so a new server is served only if you or your team manage it.")
+            report.say("", "blue", "The app is public, so it serves a new server only if your team manages it.")
+            report.say("", "blue", "To serve other servers, list them all in ALLOWED_GUILDS.")
         report.say("", "blue", f"Invite link: {invite_link(application.id)}")
 
 

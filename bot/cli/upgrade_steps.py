@@ -23,7 +23,7 @@ async def steps_for(config: Config, core: Core, transcriber: ProviderTranscriber
                 "a cautious price. Give it a `price`, which is { input = 0, output = 0 } if it is free."
             )
     if transcriber and transcriber.price is None:
-        yield "No price is known for recordings, so limits count them at a cautious one. Set `price` in [transcription]."
+        yield "Recordings have no known price, so limits count a cautious one. Set `price` in [transcription]."
     if not await core.served.was_upgraded():
         return
     if core.limits.paid_member_tokens:

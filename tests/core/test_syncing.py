@@ -247,7 +247,7 @@ async def test_a_site_of_which_nothing_can_be_read_is_not_added(chat, site, page
 
 
 @pytest.mark.both_engines
-async def test_a_servers_uploads_are_bounded_replaced_by_name_and_go_when_it_removes_the_bot(chat, monkeypatch):
+async def test_a_servers_uploads_are_bounded_replaced_by_name_and_unused_once_it_removes_the_bot(chat, monkeypatch):
     monkeypatch.setattr(filing, "MAX_PASSAGES", 3)
     monkeypatch.setattr(knowledge, "MAX_SOURCES", 2)
     chat.start()

@@ -97,3 +97,21 @@ async def test_a_sqlite_database_is_copied_into_postgres(stage, postgres_server)
     assert "teal" in (await stage.exchange(stage.alice, thread, "which colour?"))[1].text
     assert "06:12" in stage.answer(await stage.slash(stage.mod, stage.general, "audit search", text="tide"))
     assert "pg_dump" in (await stage.cli("backup", "copy.db"))[1]
+
+
+async def test_forget_in_one_process_stops_the_reply_that_another_is_writing(stage):
+    configure(stage)
+    channels = []
+    for shard in range(2):
+        guild = stage.world.add_guild(str((10**9 + shard) << 22))
+        guild.add_member(stage.alice)
+        channels.append(stage.world.add_channel(guild, "general"))
+    for shard in range(2):
+        stage.env |= {"SHARD_COUNT": "2", "SHARD_IDS": str(shard)}
+        await stage.start()
+        await stage.ready()
+    stage.backend.will(Say("About your diagnosis:"), Pause(120))
+    thread = await stage.open_thread(stage.alice, "I am ill", channel=channels[1])
+    await stage.sees(thread, "diagnosis")
+    await stage.press(stage.alice, (await stage.slash(stage.alice, channels[0], "forget")).messages[0], "Erase")
+    await stage.until(lambda: "Turn stopped" in stage.log(), "the reply to stop")

@@ -1,4 +1,4 @@
-"""The first release, taken from git, runs on the rig. Then today's bot takes over what it stored and posted."""
+"""Each release, taken from git, runs on the rig. Then today's bot takes over what it stored and posted."""
 
 import shutil
 import subprocess
@@ -9,18 +9,23 @@ import pytest
 
 from rig.clock import start_with_clock, strikes
 from rig.script import Refuse, Say
+from rig.world import new_user
 
-RELEASE = "160c8fc"
+RELEASES = {"0.1.0": "160c8fc", "0.2.0": "7160fdd"}
 
 
-@pytest.fixture(scope="session")
-def release(tmp_path_factory):
+@pytest.fixture(scope="session", params=RELEASES.values(), ids=RELEASES)
+def release(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
-    archive = ["git", "archive", "--output", folder / "release.tar", RELEASE]
+    archive = ["git", "archive", "--output", folder / "release.tar", request.param]
     if not shutil.which("git") or subprocess.run(archive, cwd=Path(__file__).parents[2]).returncode:
         pytest.skip("this checkout has no history")
     subprocess.run(["tar", "-xf", "release.tar"], cwd=folder, check=True)
     return folder
+
+
+def command_of(release):
+    return [sys.executable, "-c", f"import sys; sys.path[0] = {str(release)!r}; import bot.__main__", "run"]
 
 
 def usages(options, path=()):
@@ -33,7 +38,7 @@ def usages(options, path=()):
 @pytest.mark.both_engines
 async def test_its_history_buttons_and_commands_go_on_working(stage, release):
     today = stage.command
-    stage.command = [sys.executable, "-c", f"import sys; sys.path[0] = {str(release)!r}; import bot.__main__", "run"]
+    stage.command = command_of(release)
     await start_with_clock(stage, agent='approve = ["clock.*"]')
     await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
     done = await stage.open_thread(stage.alice, "my word is vermilion")
@@ -48,12 +53,14 @@ async def test_its_history_buttons_and_commands_go_on_working(stage, release):
     await stage.quiet()
     await stage.stop()
     released = dict(usages(stage.world.commands.values()))
-    assert ("knowledge",) not in released
+    stage.guild.owner = new_user("sam")  # whose server stays on only because it has history
+    stage.world.portal["bot_public"] = True
 
     stage.command = today
     await stage.start()
     await stage.until(lambda: "knowledge" in stage.world.commands, "the new commands")
     await stage.ready()
+    assert f"before the upgrade: {stage.guild.id}" in stage.log()
     await stage.press(stage.mod, approval, "Approve")
     await stage.sees(waiting, "That is all.")
     stage.backend.will(Say("Second try."))

@@ -118,7 +118,7 @@ def suspension(entry: Suspension) -> str:
 
 async def held_by_the_owner(core: Core, roster: Roster) -> list[str]:
     """List the tools and patterns that wait for a moderator, whatever the server's own rules say."""
-    held = set()
+    held: set[str] = set()
     for agent in roster.agents.values():
         held.update(agent.approve)
         tools = await core.toolbox.select(agent.tools)
