@@ -263,7 +263,7 @@ async def test_a_servers_uploads_are_bounded_replaced_by_name_and_unused_once_it
     with pytest.raises(Refusal, match="2 sources"):
         await add(MANAGER, *upload("c.md", "salt"))
     await chat.core.eraser.leave_if(lambda guild_id: guild_id == GUILD)
-    assert await chat.db.read(transfer.count, "passages") == 0
+    assert await chat.core.knowledge.all_sources() == []
 
 
 async def test_a_passage_that_is_too_long_for_the_model_is_embedded_by_its_beginning(chat, tmp_path):
