@@ -9,11 +9,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import ValidationError
 
+from bot.config.env_checks import check_limits, check_names
 from bot.config.env_file import Line, read_lines, variables_of
 from bot.config.schema import AgentTable, ConfigFile, McpTable, ProviderTable
 from bot.config.services import collections_in, compatible, embeddings_in, unused_in
 from bot.config.settings import Settings
-from bot.config.slips import check_limits, check_names
 from bot.config.vendors import HOMES, tables_from
 from bot.domain.agents import Agent, Provider, Transcription
 from bot.domain.errors import SetupError

@@ -27,6 +27,7 @@ from bot.core.services.audit import Audit
 from bot.core.services.channels import Channels
 from bot.core.services.controls import Controls
 from bot.core.services.conversations import Conversations
+from bot.core.services.custom_agents import OwnAgents
 from bot.core.services.eraser import Eraser
 from bot.core.services.findings import Findings
 from bot.core.services.helpdesk import Helpdesk
@@ -34,7 +35,6 @@ from bot.core.services.history import History
 from bot.core.services.knowledge import Knowledge
 from bot.core.services.memory import Memory
 from bot.core.services.moderation import Moderation
-from bot.core.services.own_agents import OwnAgents
 from bot.core.services.review_queue import ReviewQueue
 from bot.core.services.servers import Servers
 from bot.core.services.speech import Speech

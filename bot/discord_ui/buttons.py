@@ -6,7 +6,17 @@ from functools import partial
 import discord
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import chat, controls, helpdesk, knowledge, own_agents, privacy, queue, reviewing, searches
+from bot.discord_ui.commands import (
+    chat,
+    controls,
+    custom_agents,
+    helpdesk,
+    knowledge,
+    privacy,
+    queue,
+    reviewing,
+    searches,
+)
 from bot.discord_ui.invocations import Frontend, Invocation, begin
 from bot.domain.records import Action
 from bot.domain.text import Json
@@ -18,7 +28,7 @@ _BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] =
     "solved": (Rank.MEMBER_OR_HELPER, helpdesk.solve),
     "handover": (Rank.MEMBER_OR_HELPER, helpdesk.hand_over),
     "resume": (Rank.MEMBER_OR_HELPER, helpdesk.bring_back),
-    "draft": (Rank.MANAGER, own_agents.submit),
+    "draft": (Rank.MANAGER, custom_agents.submit),
     "learn": (Rank.MANAGER, knowledge.submit_message),
     "unlearn": (Rank.MODERATOR, knowledge.press_unlearn),
     "erase": (Rank.ANYONE, privacy.press_erase),

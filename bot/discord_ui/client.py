@@ -16,19 +16,19 @@ from bot.discord_ui import audiences, login, permissions
 from bot.discord_ui.buttons import on_press
 from bot.discord_ui.command_sync import sync_if_changed
 from bot.discord_ui.commands.tree import Commands
-from bot.discord_ui.delivery.barred import Barred
+from bot.discord_ui.delivery.blocked_work import Barred
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.log_channel import LogChannels, check_quotes, check_readers
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.pacer import Pacer
 from bot.discord_ui.delivery.presenter import DiscordPresenter
 from bot.discord_ui.delivery.redraws import Redraws
+from bot.discord_ui.delivery.request_runner import Wire
 from bot.discord_ui.delivery.rest import Rest
-from bot.discord_ui.delivery.wire import Wire
 from bot.discord_ui.directory import DiscordDirectory
-from bot.discord_ui.hearing.fetching import patiently
-from bot.discord_ui.hearing.listener import Listener
-from bot.discord_ui.hearing.reactions import Reactions, is_a_thumbs_down
+from bot.discord_ui.inbound.fetching import patiently
+from bot.discord_ui.inbound.listener import Listener
+from bot.discord_ui.inbound.reactions import Reactions, is_a_thumbs_down
 from bot.discord_ui.invocations import Frontend
 from bot.discord_ui.knowledge.channels import Channels
 from bot.discord_ui.knowledge.news import News, is_in_a_forum
@@ -38,7 +38,7 @@ from bot.domain.errors import SetupError
 from bot.domain.guilds import Verdict
 from bot.domain.rules import Shards
 from bot.parsing.parser import Parser
-from bot.store import facts
+from bot.store import metadata
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -154,7 +154,7 @@ class Threadwise(discord.AutoShardedClient):
 
     async def _erase_servers_left(self, shard_id: int) -> None:
         # Another application's token, tried on this database, must not pass for having left every server.
-        if await self._db.write(facts.settle, "application", str(self.application_id)):
+        if await self._db.write(metadata.settle, "application", str(self.application_id)):
             await self._core.eraser.leave_if(lambda guild_id: self._has_left(guild_id, shard_id))
 
     def _has_left(self, guild_id: int, shard_id: int) -> bool:

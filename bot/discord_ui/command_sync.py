@@ -10,7 +10,7 @@ from discord import app_commands
 
 from bot.core.tasks import delays
 from bot.discord_ui.delivery.failures import DiscordError, translated
-from bot.store import facts
+from bot.store import metadata
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ async def sync_if_changed(tree: app_commands.CommandTree[discord.Client], db: Da
     described = json.dumps([command.to_dict(tree) for command in tree.get_commands()], sort_keys=True)
     digest = hashlib.sha256(described.encode()).hexdigest()
     waits = delays(first=1, longest=3600, factor=4)
-    while await db.read(facts.get, name) != digest:
+    while await db.read(metadata.get, name) != digest:
         try:
             with translated():
                 await tree.sync()
@@ -30,5 +30,5 @@ async def sync_if_changed(tree: app_commands.CommandTree[discord.Client], db: Da
             log.warning("Could not sync the slash commands, and will try again: %s", error)
             await asyncio.sleep(max(next(waits), error.retry_after))
         else:
-            await db.write(facts.put, name, digest)
+            await db.write(metadata.put, name, digest)
             log.info("The slash commands have been synced.")

@@ -20,7 +20,7 @@ from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.forms import typed_into
-from bot.discord_ui.hearing.reader import Reader
+from bot.discord_ui.inbound.reader import Reader
 from bot.discord_ui.knowledge.pages import Pages
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of

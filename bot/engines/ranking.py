@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import aiosqlite
 
 from bot.store.database import Database, Sql, marks
-from bot.store.sources import COUNTER_BITS, id_range
+from bot.store.knowledge.sources import COUNTER_BITS, id_range
 
 _BATCH = 1000
 _INDEX = """PRAGMA secure_delete = ON; CREATE VIRTUAL TABLE passage_index USING fts5 (

@@ -13,7 +13,7 @@ from bot.core.live import LiveTurn
 from bot.core.wiring import Core
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.history import TurnState
-from bot.store import facts
+from bot.store import metadata
 from bot.store.database import Database
 
 
@@ -69,7 +69,7 @@ async def serve_health(
     async def health(request: web.Request) -> web.Response:
         try:
             async with asyncio.timeout(3):
-                await db.read(facts.get, "")
+                await db.read(metadata.get, "")
         except (StorageError, TimeoutError):
             return web.Response(status=503, text="the database does not answer\n")
         if not connected():

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable
 
 from bot.domain.calls import File
 from bot.domain.history import Attachment
-from bot.store import leftovers
+from bot.store import post_cleanup
 from bot.store.database import Row, Sql, first, insert, marks
-from bot.store.leftovers import Chore
+from bot.store.post_cleanup import Chore
 
 WHOLE = 2**30  # characters
 
@@ -63,7 +63,7 @@ async def remove(sql: Sql, message_id: int, condition: str = "TRUE", *arguments:
             WHERE t.id IN (SELECT turn_id FROM messages WHERE id = ?
                 UNION SELECT id FROM turns WHERE question_id = ? AND state <> 'replaced')"""
         for row in await sql.fetch(query, message_id, message_id):
-            await leftovers.add(sql, row["turn_id"], row["guild_id"], row["id"], Chore.TRIM)
+            await post_cleanup.add(sql, row["turn_id"], row["guild_id"], row["id"], Chore.TRIM)
     return len(gone)
 
 

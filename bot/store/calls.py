@@ -7,8 +7,8 @@ from itertools import count
 from bot.domain import clock
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Conversation, Turn
-from bot.store import exchanges, log_entries
 from bot.store.database import Row, Sql, insert, marks, replacing
+from bot.store.moderation import exchanges, log_entries
 from bot.store.spacing import spaced
 
 _PROGRESS = replacing(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from bot.domain.history import Conversation
 from bot.domain.ids import new_id
-from bot.store import facts
+from bot.store import metadata
 from bot.store.database import Sql, first, insert
 
 
@@ -36,7 +36,7 @@ async def advance(sql: Sql, heard: Mapping[int, int]) -> None:
 
 async def server_mark(sql: Sql, guild_id: int) -> int:
     """The mark of every channel there that has none of its own, or 0 if the bot has never listened there."""
-    if stored := await facts.get(sql, _name(guild_id)):
+    if stored := await metadata.get(sql, _name(guild_id)):
         return int(stored)
     (row,) = await sql.fetch("SELECT max(heard_until) AS latest FROM channels WHERE guild_id = ?", guild_id)
     return int(row["latest"] or 0)
@@ -44,12 +44,12 @@ async def server_mark(sql: Sql, guild_id: int) -> int:
 
 async def settle_server(sql: Sql, guild_id: int, mark: int) -> None:
     """Give it a mark of its own, if it has none yet."""
-    await facts.settle(sql, _name(guild_id), str(mark))
+    await metadata.settle(sql, _name(guild_id), str(mark))
 
 
 async def advance_servers(sql: Sql, heard: Mapping[int, int]) -> None:
     for guild_id, message_id in heard.items():
-        await facts.put(sql, _name(guild_id), str(max(message_id, await server_mark(sql, guild_id))))
+        await metadata.put(sql, _name(guild_id), str(max(message_id, await server_mark(sql, guild_id))))
 
 
 async def forget_server(sql: Sql, guild_id: int) -> None:

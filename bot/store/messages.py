@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bot.domain.history import Conversation, Member, Message, Outline
-from bot.store import attachments, channels, conversations, exchanges, quotes, servers, whole_files
+from bot.store import attachments, channels, conversations, quotes, servers, whole_files
 from bot.store.database import Row, Sql, first, insert, pack_ids, unpack_ids
+from bot.store.moderation import exchanges
 
 _BY_EITHER_ID = (
     "SELECT * FROM messages WHERE id = ? UNION ALL SELECT * FROM messages WHERE copy_id = ? AND copy_id <> 0"

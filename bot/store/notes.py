@@ -7,8 +7,9 @@ from dataclasses import fields
 from bot.domain.ids import new_id
 from bot.domain.notes import Note
 from bot.domain.text import folded
-from bot.store import conversations, log_entries, parts
+from bot.store import conversations, parts
 from bot.store.database import Sql, insert, marks, unpack_ids
+from bot.store.moderation import log_entries
 
 _COLUMNS = [field.name for field in fields(Note)]
 

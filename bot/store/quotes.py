@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from bot.domain.history import Member, Outline, Quote, QuoteKind
-from bot.store import attachments, conversations, pages
+from bot.store import attachments, conversations
 from bot.store.database import Sql, insert, marks
+from bot.store.knowledge import pages
 
 _WITH_THEIR_MESSAGES = """SELECT q.*, m.conversation_id, m.turn_id
     FROM (SELECT * FROM quotes WHERE {}) q JOIN messages m ON m.id = q.message_id"""

@@ -9,19 +9,10 @@ from bot.domain.calls import ToolCall
 from bot.domain.history import Conversation, Lookup, Member, Turn, TurnState
 from bot.domain.ids import LAST_ID, new_id_after
 from bot.domain.usage import ByModel
-from bot.store import (
-    attachments,
-    calls,
-    cited_titles,
-    conversations,
-    exchanges,
-    log_entries,
-    messages,
-    parts,
-    quotes,
-    turn_rows,
-)
+from bot.store import attachments, calls, conversations, messages, parts, quotes, turn_rows
 from bot.store.database import Row, Sql, first, insert, marks
+from bot.store.knowledge import cited_titles
+from bot.store.moderation import exchanges, log_entries
 
 _WAITING = "conversation_id = ? AND turn_id = 0 AND asks = 1"
 _UNDELIVERED = "delivered = 0 AND erased = 0 AND state <> 'running'"

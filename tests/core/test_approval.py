@@ -11,7 +11,7 @@ from bot.domain.phrases import Mention
 from bot.domain.prompts import CallDelta
 from bot.domain.records import Action
 from bot.domain.rules import Limits, Rule
-from bot.store import records
+from bot.store.moderation import records
 from bot.tools.functions import function_tool
 from rig.in_process import ALICE, BOB, MANAGER, MOD, until, viewing
 

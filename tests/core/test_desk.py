@@ -10,7 +10,7 @@ from bot.domain.errors import Refusal
 from bot.domain.history import Member, Turn
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
-from bot.store import log_entries, records
+from bot.store.moderation import log_entries, records
 from rig.backend import API_KEY
 from rig.in_process import ALICE, BOB, GUILD, MANAGER, MOD, OWNER, viewing
 

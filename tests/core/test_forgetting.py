@@ -11,7 +11,8 @@ from bot.domain.ids import DAY
 from bot.domain.prompts import CallDelta
 from bot.domain.records import Action
 from bot.domain.rules import Shards
-from bot.store import leftovers, log_entries, transfer
+from bot.store import post_cleanup, transfer
+from bot.store.moderation import log_entries
 from rig.in_process import ALICE, BOB, GUILD, MANAGER, MOD, new_thread, viewing
 
 LOG = 99
@@ -69,7 +70,7 @@ async def test_the_words_go_at_once_and_the_rest_after_thirty_days(chat, monkeyp
     assert await calls_left(chat) == kept[-1:] and await chat.spent(ALICE) == 0
     assert (await chat.core.moderation.open(viewing(MOD), bobs.id)).reviews[0].member_id == 0
     gone = {plain.id, plain.calls[0].id, flagged.calls[0].id} if has_log else set()
-    assert set(await chat.db.read(leftovers.in_channel, LOG)) == gone
+    assert set(await chat.db.read(post_cleanup.in_channel, LOG)) == gone
 
 
 @pytest.mark.both_engines
@@ -97,7 +98,7 @@ async def test_retention_takes_exchanges_reviews_and_the_entries_that_quote_them
     await after_days(chat, monkeypatch, 40, retention=35)
     for table in ("exchanges", "reviews", "log_entries", "changes", "usage"):
         assert await chat.db.read(transfer.count, table) == 0, table
-    assert {turn.id, turn.calls[0].id} <= set(await chat.db.read(leftovers.in_channel, LOG))
+    assert {turn.id, turn.calls[0].id} <= set(await chat.db.read(post_cleanup.in_channel, LOG))
     assert await chat.db.read(transfer.count, "spending") == 1
     await after_days(chat, monkeypatch, 367)
     assert await chat.db.read(transfer.count, "spending") == 0
@@ -110,4 +111,4 @@ async def test_with_the_log_switched_off_an_entry_goes_with_the_words_that_it_qu
     await show_the_log(chat)
     await chat.core.servers.set_log(MANAGER, 0, 0)
     await chat.core.eraser.delete_message(turn.question_id)
-    assert await chat.db.read(leftovers.in_channel, LOG) == {turn.calls[0].id: "delete"}
+    assert await chat.db.read(post_cleanup.in_channel, LOG) == {turn.calls[0].id: "delete"}

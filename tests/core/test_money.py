@@ -9,7 +9,7 @@ from bot.backends.openai_usage import usage_report
 from bot.backends.prices import ListPrices
 from bot.config.vendors import DEFAULT_MODELS, HOMES
 from bot.core.policy.prices import priced
-from bot.discord_ui.render.figures import spent_in_words
+from bot.discord_ui.render.statistics import spent_in_words
 from bot.domain.agents import Agent, Provider
 from bot.domain.money import DOLLAR, FREE, Price, Spent, is_free, month_around
 from bot.domain.prompts import CallDelta, CallResult, TextDelta

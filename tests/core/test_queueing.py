@@ -7,7 +7,7 @@ from bot.domain.errors import Refusal
 from bot.domain.history import TurnState
 from bot.domain.places import Addressee, Pick
 from bot.domain.prompts import CallDelta
-from bot.store import records
+from bot.store.moderation import records
 from bot.tools.functions import function_tool
 from rig.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, until
 

@@ -21,7 +21,8 @@ from bot.domain.audit import STATUSES, Page, Selection, Visibility
 from bot.domain.history import Conversation, Member, Message, Text, Turn, TurnState
 from bot.domain.ids import DAY, id_at, new_id
 from bot.engines.urls import open_database
-from bot.store import audit, conversations, messages, queue, records, turns
+from bot.store import conversations, messages, turns
+from bot.store.moderation import audit, queue, records
 
 from .big_server import CHANNELS, CHINESE, GUILD, LATIN, MEMBERS, fill
 from .config import configure

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from bot.discord_ui.hearing import recheck
+from bot.discord_ui.inbound import history_sync
 from rig.config import configure
 from rig.permissions import May
 from rig.rest import Fault
@@ -144,7 +144,7 @@ async def test_absence_proves_nothing_where_the_bot_cannot_read(bot, is_told):
 
 
 async def test_no_request_goes_out_while_the_check_keeps_failing(bot, monkeypatch):
-    monkeypatch.setattr(recheck, "PATIENCE", 1.5)
+    monkeypatch.setattr(history_sync, "PATIENCE", 1.5)
     thread = await bot.opened()
     await go_offline(bot)
     await bot.start()

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.discord_ui.render.cards import cards_post
-from bot.discord_ui.render.hits import hits_post
 from bot.discord_ui.render.posts import width, without_extras
 from bot.discord_ui.render.records import details_post, entry_post
 from bot.discord_ui.render.replies import Renderer
+from bot.discord_ui.render.search_results import hits_post
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Citation, Member, Source, Text, Turn, TurnState
 from bot.domain.phrases import Moment, Phrase, Remark

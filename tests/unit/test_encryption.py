@@ -13,7 +13,7 @@ from bot.domain.keys import Keys
 from bot.engines import sqlite_files
 from bot.engines.encryption import SqliteFile, is_plain
 from bot.engines.urls import open_database
-from bot.store import facts
+from bot.store import metadata
 from rig.released import store_as_released
 
 KEY, OTHER = Keys('it\'s a "key"; ключ'), Keys("another")
@@ -46,7 +46,7 @@ def path(tmp_path, monkeypatch):
 
 async def store(path, keys):
     async with open_database(str(path), None, keys) as db:
-        await db.write(facts.settle, "word", WORD)
+        await db.write(metadata.settle, "word", WORD)
         return readable_files(path)
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.discord_ui.hearing.titles import title_for
+from bot.discord_ui.inbound.titles import title_for
 from bot.discord_ui.render.cards import cards_post
 from bot.discord_ui.render.echoes import echo_of
 from bot.discord_ui.render.links import LinkHosts

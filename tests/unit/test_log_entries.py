@@ -3,7 +3,7 @@
 import pytest
 
 from bot.engines.urls import open_database
-from bot.store import log_entries
+from bot.store.moderation import log_entries
 from rig import released
 
 GUILD = 8388608

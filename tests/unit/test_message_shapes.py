@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.discord_ui import audiences
-from bot.discord_ui.hearing.addressing import is_an_aside
-from bot.discord_ui.hearing.titles import title_for
-from bot.discord_ui.hearing.wording import NO_TEXT
+from bot.discord_ui.inbound.addressing import is_an_aside
+from bot.discord_ui.inbound.message_text import NO_TEXT
+from bot.discord_ui.inbound.titles import title_for
 from bot.discord_ui.render.posts import width
 from bot.domain.history import Attachment, Member, Message
 

@@ -15,8 +15,8 @@ from bot.domain.records import Gap
 from bot.parsing.worker import chunks, pages
 from bot.sources.addresses import Scope
 from bot.sources.folders import link_to
-from bot.store.terms import indexed, search_terms
-from bot.store.vectors import Vector
+from bot.store.knowledge.terms import indexed, search_terms
+from bot.store.knowledge.vectors import Vector
 
 GUIDE = """---
 title: "Kiln guide"

@@ -35,22 +35,9 @@ from bot.domain.rules import Shards
 from bot.domain.usage import Usage
 from bot.engines import common, sqlite_files
 from bot.engines.urls import open_database
-from bot.store import (
-    audit,
-    conversations,
-    exchanges,
-    forgetting,
-    history,
-    log_entries,
-    messages,
-    parts,
-    records,
-    retention,
-    reviews,
-    transfer,
-    turns,
-    usage,
-)
+from bot.store import conversations, history, messages, parts, transfer, turns, usage
+from bot.store.erasure import member_erasure, retention
+from bot.store.moderation import audit, exchanges, log_entries, records, reviews
 from rig.released import store_as_released
 
 ALICE, BOB = Member(1, "alice", frozenset({7})), Member(2, "bob")
@@ -167,7 +154,7 @@ async def test_forgetting_keeps_only_flagged_calls_and_counters(db):
     await flag(db, flagged.calls[0].id)
     await db.write(conversations.save_compaction, replace(HERE, summary="alice said", summary_until=bobs[1].id))
     await db.write(usage.add, HERE, BILL, Usage(120))
-    await db.write(forgetting.forget, ALICE.id)
+    await db.write(member_erasure.forget, ALICE.id)
     assert await loaded(db) == list(bobs) and await found(db, Selection()) == ["bobs", "flagged"]
     assert (await db.read(conversations.get, HERE.id)).summary == ""
     assert await db.read(usage.spent, GUILD, ALICE.id) == (120, 120)
@@ -202,7 +189,7 @@ async def test_what_the_first_release_stored_opens_whole(database_url, path, mon
         assert not await db.read(messages.readable, GUILD, 77, 4)
         assert await db.read(conversations.preferences, GUILD, 1) == {0: Pick("agent", "large")}
         assert (await db.read(usage.total_since, GUILD, 0)).tokens == 125
-        await db.write(forgetting.forget, 2)
+        await db.write(member_erasure.forget, 2)
         unquoted, *_ = await db.read(history.whole, 10, limit=9)
     assert question.spoken == "alice: [replying to bob: at high tide]\nwhen\n[n.txt]\nnotes\n[end]"
     assert "high tide" not in unquoted.spoken
@@ -291,7 +278,7 @@ async def test_every_table_is_in_the_copy_to_postgres(db, path):
 async def test_a_bystander_cannot_erase_the_record_of_anothers_call(db):
     await db.write(messages.add, HERE, [Message(new_id(), BOB, "lol", asks=False)])
     await answered(db)
-    await db.write(forgetting.forget, BOB.id)
+    await db.write(member_erasure.forget, BOB.id)
     assert await found(db, Selection()) == ["tide times"]
 
 
@@ -299,7 +286,7 @@ async def test_erased_words_leave_a_search_index_of_many_segments(db, path):
     await answered(db, query="zanzibarbara")
     for number in range(60):
         await answered(db, BOB, query=" ".join(f"w{number}x{n}" for n in range(2000)))
-    await db.write(forgetting.forget, ALICE.id)
+    await db.write(member_erasure.forget, ALICE.id)
     await db.scrub()
     assert not any(b"anzibarbara" in file.read_bytes() for file in path.parent.iterdir())
 

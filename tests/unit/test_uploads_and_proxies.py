@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
-from bot.discord_ui.hearing.proxies import could_be_copy
+from bot.discord_ui.inbound.proxies import could_be_copy
 from bot.discord_ui.render.posts import Post
 from bot.domain.calls import File
 from bot.domain.ids import id_at

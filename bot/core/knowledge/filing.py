@@ -12,9 +12,10 @@ from bot.domain.ids import new_id
 from bot.domain.knowledge import MAX_PAGES, MAX_PASSAGES, OWNER, Chunk, KnowledgeSource, Page
 from bot.domain.notices import Notice, NoticeKind
 from bot.domain.phrases import Phrase
-from bot.store import messages, notices, pages, sources
+from bot.store import messages, notices
 from bot.store.database import Database, Sql
-from bot.store.passages import Indexed
+from bot.store.knowledge import pages, sources
+from bot.store.knowledge.passages import Indexed
 
 FULL = f"a server's knowledge can have {MAX_PAGES:,} pages and {MAX_PASSAGES:,} passages. Remove a source first"
 _LEARNED = Phrase("This post is solved, so agents in this server can now answer from it, without anyone's name.")

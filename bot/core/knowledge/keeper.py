@@ -16,8 +16,8 @@ from bot.domain.errors import ProviderError, SourceFailure, SourceGone, StorageE
 from bot.domain.ids import DAY, new_id, time_of
 from bot.domain.knowledge import OWNER, ChannelReader, Finding, KnowledgeSource, Known, Page, PageReader, SourceKind
 from bot.domain.rules import Shards
-from bot.store import pages, sources
 from bot.store.database import Database
+from bot.store.knowledge import pages, sources
 
 log = logging.getLogger(__name__)
 

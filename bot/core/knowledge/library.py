@@ -10,9 +10,9 @@ from bot.core.knowledge.keeper import Keeper
 from bot.core.knowledge.meaning import Meaning
 from bot.domain.agents import Agent
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage
-from bot.store import pages, passages, sources
 from bot.store.database import Database
-from bot.store.terms import search_terms
+from bot.store.knowledge import pages, passages, sources
+from bot.store.knowledge.terms import search_terms
 
 PATIENCE = 3  # seconds for which a question waits for a page or a model
 

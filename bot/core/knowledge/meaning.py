@@ -12,9 +12,9 @@ from cachetools import LRUCache
 from bot.core.tasks import Tasks
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
 from bot.domain.knowledge import Embedder, Embeddings, KnowledgeSource
-from bot.store import sources, vectors
 from bot.store.database import Database
-from bot.store.vectors import Vector
+from bot.store.knowledge import sources, vectors
+from bot.store.knowledge.vectors import Vector
 
 log = logging.getLogger(__name__)
 

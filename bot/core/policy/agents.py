@@ -17,7 +17,7 @@ from bot.domain.places import Pick
 from bot.domain.prompts import Backend
 from bot.domain.rules import Actor
 from bot.domain.text import folded
-from bot.store import layers
+from bot.store import custom_agents
 from bot.store.database import Database, Sql
 
 log = logging.getLogger(__name__)
@@ -87,7 +87,7 @@ class Agents:
         names_roles = any(agent.role_names for agent in agents.values())
         if names_roles and not await self._served.trusts_role_names(sql, guild_id):
             agents = {name: replace(agent, matches_role_names=False) for name, agent in agents.items()}
-        for layer in await layers.of_server(sql, guild_id) if guild_id > 0 else ():
+        for layer in await custom_agents.of_server(sql, guild_id) if guild_id > 0 else ():
             if not self.fault_of(layer):
                 agents[layer.name] = layer.over(agents[layer.base])
         return Roster(agents)

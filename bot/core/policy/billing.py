@@ -12,8 +12,9 @@ from bot.domain.money import Price, in_dollars, month_around
 from bot.domain.phrases import Phrase
 from bot.domain.rules import Limits
 from bot.domain.usage import Usage
-from bot.store import changes, servers, turns, usage
+from bot.store import servers, turns, usage
 from bot.store.database import Sql
+from bot.store.moderation import changes
 from bot.store.usage import Bill
 
 WARN_AT = 0.8

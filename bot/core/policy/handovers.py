@@ -8,7 +8,7 @@ from bot.domain.notices import Notice, NoticeKind
 from bot.domain.phrases import Mention, Phrase, RoleMention
 from bot.domain.text import Json
 from bot.domain.tools import HAND_OVER, Output, Tool, TurnContext
-from bot.store import cases, conversations, notices, occasions, servers
+from bot.store import cases, conversations, notices, rate_limits, servers
 from bot.store.database import Sql
 
 NO_HELPERS = "This channel has no helpers. A manager can name them with `/server channel`."
@@ -31,8 +31,8 @@ async def call_helpers(sql: Sql, conversation_id: int, member_id: int, *, by_age
         raise Refusal(NO_HELPERS)
     if conversation.handover is Handover.CALLED:
         raise Refusal("The helpers have already been called to this thread.")
-    if not await occasions.take_ping(sql, conversation.guild_id, member_id, "handover"):
-        raise Refusal(f"One member can call the helpers {occasions.PINGS_AN_HOUR} times an hour. Try again later.")
+    if not await rate_limits.take_ping(sql, conversation.guild_id, member_id, "handover"):
+        raise Refusal(f"One member can call the helpers {rate_limits.PINGS_AN_HOUR} times an hour. Try again later.")
     await conversations.change(sql, conversation_id, handover=Handover.CALLED)
     await cases.add(sql, conversation)
     await cases.note_call(sql, conversation_id)

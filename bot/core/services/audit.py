@@ -14,8 +14,9 @@ from bot.domain.money import Spent
 from bot.domain.records import CallRecord, Change, ExchangeRecord
 from bot.domain.rules import Shards
 from bot.domain.tools import Toolbox
-from bot.store import audit, changes, exchanges, log_entries, usage
+from bot.store import usage
 from bot.store.database import Database, Sql
+from bot.store.moderation import audit, changes, exchanges, log_entries
 
 R = TypeVar("R", CallRecord, ExchangeRecord)
 

@@ -16,8 +16,10 @@ from bot.domain.errors import StorageError
 from bot.domain.ids import DAY, id_at
 from bot.domain.phrases import Mention, Phrase
 from bot.domain.rules import Actor, Shards
-from bot.store import changes, erasure, forgetting, guilds, messages, quotes, retention, turns
+from bot.store import guilds, messages, quotes, turns
 from bot.store.database import Database, Sql
+from bot.store.erasure import deletions, member_erasure, retention
+from bot.store.moderation import changes
 
 IDLE_DAYS = 365  # after which a conversation or a note goes, unless the owner has set a retention
 _FOLLOW_SECONDS = 1
@@ -50,12 +52,12 @@ class Eraser:
             return
         if await self._db.read(messages.has_copy, message_id):
             return
-        shown_turn = await self._db.read(erasure.turn_shown_in, message_id)
+        shown_turn = await self._db.read(deletions.turn_shown_in, message_id)
         for live in self._dispatcher.live:
             if live.id == shown_turn:
                 live.deleted_posts.add(message_id)
                 await self._dispatcher.stop(live)  # or its last save would bring the text back
-        upset_turn = await self._db.write(erasure.delete_message, message_id, pages_of)
+        upset_turn = await self._db.write(deletions.delete_message, message_id, pages_of)
         self._has_deleted = True
         for live in self._dispatcher.live:
             if live.id == upset_turn:
@@ -63,19 +65,19 @@ class Eraser:
 
     async def delete_place(self, guild_id: int, channel_id: int | None) -> None:
         """Erase the conversations of a thread or a channel, or with None, of a server that the bot has left."""
-        ids = await self._db.read(erasure.conversations_in, guild_id, channel_id)
+        ids = await self._db.read(deletions.conversations_in, guild_id, channel_id)
         self._dispatcher.abandon(set(ids))
         is_quoted = await self._db.read(quotes.are_from, channel_id or 0)
         if channel_id is None:
-            await self._db.write(erasure.leave_guild, guild_id)
+            await self._db.write(deletions.leave_guild, guild_id)
         elif ids or is_quoted:
-            await self._db.write(erasure.delete_conversations, [*ids, channel_id])
+            await self._db.write(deletions.delete_conversations, [*ids, channel_id])
         if ids or channel_id is None:
             self._tasks.spawn(self._db.scrub(urgent=False))
 
     async def leave_if(self, has_left: Callable[[int], bool]) -> None:
         """Erase the servers that removed the bot while it was away."""
-        for guild_id in list(filter(has_left, await self._db.read(erasure.guilds))):
+        for guild_id in list(filter(has_left, await self._db.read(deletions.guilds))):
             await self.delete_place(guild_id, None)
 
     async def note_return(self, guild_id: int) -> None:
@@ -97,8 +99,8 @@ class Eraser:
 
     async def _erase(self, member_id: int, guild_id: int | None) -> None:
         async def erase(sql: Sql) -> Collection[int]:
-            led = {turn["id"] for turn in await forgetting.turns_led_by(sql, member_id, guild_id)}
-            await forgetting.forget(sql, member_id, guild_id)
+            led = {turn["id"] for turn in await member_erasure.turns_led_by(sql, member_id, guild_id)}
+            await member_erasure.forget(sql, member_id, guild_id)
             return led
 
         for live in self._dispatcher.live:

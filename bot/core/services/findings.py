@@ -12,9 +12,10 @@ from bot.domain.audit import Visibility
 from bot.domain.ids import DAY, id_at
 from bot.domain.knowledge import KnowledgeSource, Passage
 from bot.domain.records import Gap, LookedUp
-from bot.store import gaps, sources, turns
+from bot.store import turns
 from bot.store.database import Database
-from bot.store.terms import search_terms
+from bot.store.knowledge import gaps, sources
+from bot.store.knowledge.terms import search_terms
 
 GAP_DAYS = 30
 _MOST_GAPS = 300

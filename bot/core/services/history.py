@@ -9,7 +9,7 @@ from bot.domain.audit import Viewer
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Copy, Entry, Member, Outline, PostedAnswer, Turn
 from bot.domain.rules import Shards
-from bot.store import conversations, copies, history, messages, posted_answers, posts, quotes, servers, turns
+from bot.store import conversations, history, messages, posted_answers, posts, proxy_copies, quotes, servers, turns
 from bot.store.database import Database, Sql
 
 
@@ -76,13 +76,13 @@ class History:
 
     async def hand_over(self, message_id: int, copy: Copy, sequels: Sequence[Copy]) -> bool:
         """From now on this copy stands for the message, whose deletion erases nothing. False if it is not stored."""
-        return await self._db.write(copies.hand_over, message_id, copy, sequels)
+        return await self._db.write(proxy_copies.hand_over, message_id, copy, sequels)
 
     async def add_sequels(self, message_id: int, sequels: Sequence[Copy]) -> None:
-        await self._db.write(copies.add_sequels, message_id, sequels)
+        await self._db.write(proxy_copies.add_sequels, message_id, sequels)
 
     async def replace_copy(self, old_id: int, new: Copy) -> bool:
-        return await self._db.write(copies.replace, old_id, new)
+        return await self._db.write(proxy_copies.replace, old_id, new)
 
     async def unfinished_turns(self, shards: Shards) -> list[Turn]:
         """Return the turns that were running when the database was last written to."""

@@ -17,8 +17,10 @@ from bot.domain.phrases import Phrase
 from bot.domain.places import Place
 from bot.domain.rules import Actor
 from bot.domain.text import one_line
-from bot.store import attachments, cases, changes, pages, servers, sources
+from bot.store import attachments, cases, servers
 from bot.store.database import Database, Sql
+from bot.store.knowledge import pages, sources
+from bot.store.moderation import changes
 
 MAX_NAME = 200
 

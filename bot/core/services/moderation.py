@@ -17,8 +17,10 @@ from bot.domain.records import MAX_NOTE, Action, CallRecord, Change, ExchangeRec
 from bot.domain.rules import Actor
 from bot.domain.text import one_line
 from bot.domain.tools import matches
-from bot.store import changes, erasure, exchanges, grants, occasions, records, reviews, turns
+from bot.store import rate_limits, turns
 from bot.store.database import Database, Sql
+from bot.store.erasure import deletions
+from bot.store.moderation import changes, exchanges, grants, records, reviews
 
 _TOO_LATE = {
     CallState.DENIED: "This call was already denied.",
@@ -68,7 +70,7 @@ class Moderation:
 
     async def reply_shown_in(self, post_id: int) -> int:
         """The id of the exchange that this post of the bot's belongs to."""
-        if turn_id := await self._db.read(erasure.turn_shown_in, post_id):
+        if turn_id := await self._db.read(deletions.turn_shown_in, post_id):
             return turn_id
         raise Refusal("That is none of my replies, or no longer a stored one. Tell a moderator about it.")
 
@@ -166,7 +168,7 @@ class Moderation:
             raise Gone("This is no longer stored. Tell a moderator about it.")
         if any((review.action, review.member_id) == (action, member_id) for review in record.reviews):
             raise Refusal("You have already reported this.")
-        pings = action is Action.REPORT and await occasions.take_ping(sql, actor.guild_id, member_id, "report")
+        pings = action is Action.REPORT and await rate_limits.take_ping(sql, actor.guild_id, member_id, "report")
         await reviews.add(sql, record, member_id, action, note, alert=pings)
 
     async def _visible(self, visibility: Visibility, subject_id: int) -> Record:

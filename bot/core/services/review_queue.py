@@ -12,8 +12,8 @@ from bot.core.services.moderation import Gone, Moderation
 from bot.core.tasks import Locks
 from bot.domain.audit import Viewer
 from bot.domain.records import Record
-from bot.store import queue
 from bot.store.database import Database
+from bot.store.moderation import queue
 
 MOST_COUNTED = queue.MOST_COUNTED
 MOST_SKIPPED = 2000

@@ -17,8 +17,9 @@ from bot.domain.money import in_dollars
 from bot.domain.phrases import ChannelMention, Moment, Name, Phrase, RoleMention, Value
 from bot.domain.rules import Actor, Limits, Pause, Rule, ServerRules
 from bot.domain.text import folded
-from bot.store import changes, grants, leftovers, occasions, servers
+from bot.store import post_cleanup, rate_limits, servers
 from bot.store.database import Database, Sql
+from bot.store.moderation import changes, grants
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -52,7 +53,7 @@ class Servers:
         what = Phrase(text + (", pinging {role}" if ping_role_id else ""), values)
         changed = await self._set(actor, what, log_channel_id=channel_id, ping_role_id=ping_role_id)
         if not channel_id:
-            await self._db.write(leftovers.add_open_entries, actor.guild_id)
+            await self._db.write(post_cleanup.add_open_entries, actor.guild_id)
         return changed
 
     async def note_log_readers(self, guild_id: int, channel_id: int, role_ids: Collection[int]) -> None:
@@ -177,7 +178,7 @@ class Servers:
 
         async def take(sql: Sql) -> bool:
             pause = (await servers.rules(sql, guild_id)).pause or Pause(0)
-            return await occasions.take(sql, guild_id, member_id, "pause", most=1, since=id_at(pause.began_at))
+            return await rate_limits.take(sql, guild_id, member_id, "pause", most=1, since=id_at(pause.began_at))
 
         return await self._db.write(take)
 

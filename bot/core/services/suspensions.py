@@ -12,8 +12,10 @@ from bot.domain.phrases import Mention, Moment, Phrase, Value
 from bot.domain.records import MAX_NOTE
 from bot.domain.rules import Actor, ServerRules, Standing, Suspension
 from bot.domain.text import one_line
-from bot.store import changes, erasure, grants, servers
+from bot.store import servers
 from bot.store.database import Database, Sql
+from bot.store.erasure import deletions
+from bot.store.moderation import changes, grants
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Suspensions:
             await servers.suspend(sql, guild_id, suspension)
             await grants.withdraw_member(sql, guild_id, member_id)
             await changes.add(sql, guild_id, actor.member.id, _in_words(suspension), about_id=member_id)
-            return await erasure.delete_unanswered(sql, guild_id, member_id, [0, *(live.id for live in under_way)])
+            return await deletions.delete_unanswered(sql, guild_id, member_id, [0, *(live.id for live in under_way)])
 
         upset_turns = await self._db.write_durably(store)
         for live in under_way:

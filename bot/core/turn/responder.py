@@ -12,7 +12,7 @@ from bot.core.policy.agents import Agents
 from bot.core.policy.budgets import Budgets
 from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
-from bot.core.turn import veil
+from bot.core.turn import withholding
 from bot.core.turn.lookups import Lookups
 from bot.core.turn.resuming import Interrupted, is_amid_a_round, taken_up
 from bot.core.turn.rounds import Rounds
@@ -131,7 +131,7 @@ class Responder:
             check_not_paused(await self.db.read(servers.rules, place.guild_id), time_of(live.id))
         await self.budgets.reserve(live, agent)
         if live.veiled and live.here.answers is not Answers.CITED:
-            await veil.lift(self.db, live)
+            await withholding.lift(self.db, live)
         await self.freshness.ensure(place)
         if self.hears and (heard := await self.db.read(attachments.heard_in, place.id, live.id)):
             live.turn = replace(live.turn, heard=heard)
@@ -142,7 +142,7 @@ class Responder:
     async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
         await self.freshness.ensure(live.conversation)
         try:
-            async with veil.lifted_by_a_citation(self.db, live):
+            async with withholding.lifted_by_a_citation(self.db, live):
                 ending = await self.rounds.ask(live, base)
         except ProviderError:
             _cancel_open_calls(live, "an error")

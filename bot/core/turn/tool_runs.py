@@ -26,8 +26,9 @@ from bot.domain.records import Action, CallRecord
 from bot.domain.rules import Limits, Rule
 from bot.domain.text import Json, as_text, clip, json_object
 from bot.domain.tools import WEB_FETCH, Output, Tool, Toolbox, TurnContext
-from bot.store import calls, grants, records, reviews, servers, whole_files
+from bot.store import calls, servers, whole_files
 from bot.store.database import Database
+from bot.store.moderation import grants, records, reviews
 
 log = logging.getLogger(__name__)
 MAX_RESULT = 20_000  # characters

@@ -9,11 +9,11 @@ from bot.discord_ui.commands import overview, queue, searches
 from bot.discord_ui.commands.searches import Days, days_ago, with_caveat
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.places import place_of
-from bot.discord_ui.render.figures import costs_post, stats_post
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import counted
 from bot.discord_ui.render.posts import Post
 from bot.discord_ui.render.records import change_in_words
+from bot.discord_ui.render.statistics import costs_post, stats_post
 from bot.domain.audit import Selection
 from bot.domain.channels import Outcomes
 from bot.domain.ids import time_of

@@ -9,7 +9,7 @@ from discord.app_commands import Choice, Range
 from bot.core.policy.access import Rank
 from bot.discord_ui import permissions
 from bot.discord_ui.commands.choices import chosen, offer
-from bot.discord_ui.hearing import tags
+from bot.discord_ui.inbound import tags
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.posts import inert

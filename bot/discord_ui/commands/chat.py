@@ -12,10 +12,10 @@ from bot.discord_ui import permissions
 from bot.discord_ui.commands.choices import menus, offer_agents, offer_models, open_agents, typed_pick
 from bot.discord_ui.delivery.failures import DiscordError, persistently
 from bot.discord_ui.delivery.threads import why_no_thread
-from bot.discord_ui.hearing.fetching import patiently
-from bot.discord_ui.hearing.links import Links
-from bot.discord_ui.hearing.titles import title_for
-from bot.discord_ui.hearing.wording import NO_TEXT
+from bot.discord_ui.inbound.fetching import patiently
+from bot.discord_ui.inbound.links import Links
+from bot.discord_ui.inbound.message_text import NO_TEXT
+from bot.discord_ui.inbound.titles import title_for
 from bot.discord_ui.invocations import PATIENCE, Invocation, invocation_of
 from bot.discord_ui.places import place_to_answer_in
 from bot.discord_ui.render.echoes import echo_of

@@ -8,7 +8,7 @@ from discord import app_commands
 from bot.core.policy.access import Rank
 from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import DiscordError, persistently
-from bot.discord_ui.hearing.tags import solved_tag, tag_ids
+from bot.discord_ui.inbound.tags import solved_tag, tag_ids
 from bot.discord_ui.invocations import PATIENCE, Invocation, invocation_of, needs
 from bot.discord_ui.render.posts import inert
 

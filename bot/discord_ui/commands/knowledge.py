@@ -14,7 +14,7 @@ from bot.core.services.knowledge import Stock
 from bot.discord_ui import audiences, permissions
 from bot.discord_ui.commands.choices import meant, offer
 from bot.discord_ui.forms import form
-from bot.discord_ui.hearing import tags
+from bot.discord_ui.inbound import tags
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.knowledge import gap_lines, named, passages_post, stock_lines

@@ -10,15 +10,15 @@ from bot.core.policy.agents import Roster
 from bot.core.services.conversations import Choice
 from bot.core.wiring import Core
 from bot.discord_ui import permissions
-from bot.discord_ui.commands import channel_rules, own_agents
+from bot.discord_ui.commands import channel_rules, custom_agents
 from bot.discord_ui.delivery import log_channel
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.places import NO_THREADS_HERE, Channel, place_of
-from bot.discord_ui.render.figures import ASSUMED_PRICES
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
+from bot.discord_ui.render.statistics import ASSUMED_PRICES
 from bot.domain import clock
 from bot.domain.errors import Refusal
 from bot.domain.history import Handover
@@ -146,7 +146,7 @@ async def show(interaction: discord.Interaction) -> None:
     held = await held_by_the_owner(core, roster)
     tools = [f"{inert(name, 300)}: {rule}" for name, rule in rules.tools.items()]
     tools += [f"{inert(pattern, 300)}: ask (the bot owner's rule)" for pattern in held]
-    own_agents_listed = [own_agents.described(invocation, layer) for layer in await core.own_agents.listed(guild_id)]
+    own_agents_listed = [custom_agents.described(invocation, layer) for layer in await core.own_agents.listed(guild_id)]
     channels = [
         f"<#{channel_id}>: {channel_rules.described(own, channel)}"
         for channel_id, own in rules.by_channel.items()

@@ -16,8 +16,8 @@ from bot.discord_ui import permissions
 from bot.discord_ui.commands.choices import meant, offer
 from bot.discord_ui.commands.privacy import MAX_FILE
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
-from bot.discord_ui.render.hits import hits_post
 from bot.discord_ui.render.posts import Button, Post, Style, fit
+from bot.discord_ui.render.search_results import hits_post
 from bot.domain import clock
 from bot.domain.audit import STATUSES, Page, Selection
 from bot.domain.calls import File

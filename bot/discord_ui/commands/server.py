@@ -11,7 +11,7 @@ from discord.app_commands import Range
 from bot.core.policy.access import Rank
 from bot.core.policy.agents import Roster
 from bot.discord_ui import permissions
-from bot.discord_ui.commands import channel_rules, overview, own_agents, privacy, staff
+from bot.discord_ui.commands import channel_rules, custom_agents, overview, privacy, staff
 from bot.discord_ui.commands.choices import meant
 from bot.discord_ui.commands.searches import offer_tools, tool_names
 from bot.discord_ui.delivery import log_channel
@@ -32,7 +32,7 @@ group = app_commands.Group(name="server", description="This server's rules for t
 group.add_command(overview.show)
 group.add_command(overview.check)
 group.add_command(channel_rules.channel)
-group.add_command(own_agents.agent)
+group.add_command(custom_agents.agent)
 group.add_command(staff.watch)
 group.add_command(staff.pause)
 group.add_command(staff.resume)

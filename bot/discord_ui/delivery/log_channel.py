@@ -14,19 +14,20 @@ from bot.discord_ui import audiences
 from bot.discord_ui.delivery.failures import OLD_MESSAGE_LIMIT, UNKNOWN_MESSAGE, DiscordError
 from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.redraws import Redraws
+from bot.discord_ui.delivery.request_runner import urgency
 from bot.discord_ui.delivery.rest import Rest, targets_of
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
-from bot.discord_ui.delivery.wire import urgency
 from bot.discord_ui.render.posts import Post
 from bot.discord_ui.render.records import change_post, entry_post
 from bot.domain.calls import CallState
 from bot.domain.errors import StorageError
 from bot.domain.records import CallRecord, Change, Record
 from bot.domain.rules import ServerRules, Shards
-from bot.store import leftovers, log_entries, servers
+from bot.store import post_cleanup, servers
 from bot.store.database import Database
-from bot.store.leftovers import Chore
-from bot.store.log_entries import DueEntry
+from bot.store.moderation import log_entries
+from bot.store.moderation.log_entries import DueEntry
+from bot.store.post_cleanup import Chore
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
@@ -201,9 +202,9 @@ class LogChannels:
             await put(replace(post, content=_REFUSED, embeds=(), files=()))
         is_waiting = isinstance(record, CallRecord) and record.call.state is CallState.WAITING
         if not await self._db.write(log_entries.mark_shown, shown, quotes=quotes):
-            await self._db.write(leftovers.add, shown.message_id, queue.guild_id, channel_id, Chore.DELETE)
+            await self._db.write(post_cleanup.add, shown.message_id, queue.guild_id, channel_id, Chore.DELETE)
         elif is_waiting and not await self._is_logging(queue.guild_id):
-            await self._db.write(leftovers.add, shown.message_id, queue.guild_id, channel_id, Chore.RETIRE)
+            await self._db.write(post_cleanup.add, shown.message_id, queue.guild_id, channel_id, Chore.RETIRE)
         if quotes and not isinstance(record, Change) and not may_quote(self._client, record, channel_id):
             # Permissions changed while the entry was on its way, where `check_quotes` could not see it.
             await self._db.write(log_entries.outdate_quotes, queue.guild_id, record.channel_id, channel_id)

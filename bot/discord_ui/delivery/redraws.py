@@ -15,7 +15,7 @@ from cachetools import TTLCache
 
 from bot.core.tasks import Locks, Tasks, log_failure, wait_at_most
 from bot.core.wiring import Core
-from bot.discord_ui.delivery.barred import Barred
+from bot.discord_ui.delivery.blocked_work import Barred
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
@@ -28,9 +28,10 @@ from bot.domain.history import Turn
 from bot.domain.phrases import Phrase
 from bot.domain.records import CallRecord, Record
 from bot.domain.rules import Shards
-from bot.store import attachments, calls, cases, conversations, exchanges, leftovers, messages, posts, turns
+from bot.store import attachments, calls, cases, conversations, messages, post_cleanup, posts, turns
 from bot.store.database import Database, Sql
-from bot.store.leftovers import Chore
+from bot.store.moderation import exchanges
+from bot.store.post_cleanup import Chore
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 2
@@ -66,7 +67,7 @@ class Redraws:
         while True:
             self._wanted.clear()
             try:
-                for channel_id, guild_id in (await self._db.read(leftovers.channels_due)).items():
+                for channel_id, guild_id in (await self._db.read(post_cleanup.channels_due)).items():
                     if shards.serves(guild_id) and self._is_worth_trying(channel_id):
                         self._tasks.spawn(self._work(guild_id, channel_id))
             except StorageError as error:
@@ -105,7 +106,7 @@ class Redraws:
     async def _due_in(self, channel_id: int) -> dict[int, Callable[[], Awaitable[None]]]:
         due: dict[int, Callable[[], Awaitable[None]]] = {}
         is_live = self._core.moderation.live_turn  # then its writer shows the change, and a later round makes sure
-        for target_id, chore in (await self._db.read(leftovers.in_channel, channel_id)).items():
+        for target_id, chore in (await self._db.read(post_cleanup.in_channel, channel_id)).items():
             if not is_live(target_id):
                 due[target_id] = partial(self._clear_away, channel_id, target_id, chore)
         for card_id, turn_id in (await self._db.read(calls.cards_due, channel_id)).items():
@@ -139,7 +140,7 @@ class Redraws:
     async def _trim_transcript(self, channel_id: int, turn_id: int) -> None:
         async def finish(sql: Sql) -> None:  # unless another recording has gone meanwhile
             if not turn or turn.heard == await attachments.heard_in(sql, channel_id, turn_id):
-                await leftovers.remove(sql, turn_id, Chore.TRIM)
+                await post_cleanup.remove(sql, turn_id, Chore.TRIM)
 
         turn = await self._db.read(turns.get, turn_id)
         shown = await self._db.read(posts.parts_shown, turn_id)
@@ -192,7 +193,7 @@ class Redraws:
         except DiscordError as failure:
             if failure.status != 404:
                 raise
-        await self._db.write(leftovers.remove, target_id, chore)
+        await self._db.write(post_cleanup.remove, target_id, chore)
 
     async def _anonymise(self, thread_id: int) -> None:
         """Blank the bot's copy of a `/chat` prompt, and rename the thread if the bot has named it."""

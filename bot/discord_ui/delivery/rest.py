@@ -14,7 +14,7 @@ from discord.http import Route
 
 from bot.discord_ui.delivery.failures import ARCHIVED, THREAD_EXISTS, UNKNOWN_MESSAGE, DiscordError, persistently
 from bot.discord_ui.delivery.pacer import Ticket
-from bot.discord_ui.delivery.wire import LONGEST_WAIT, RouteWindow, Wire
+from bot.discord_ui.delivery.request_runner import LONGEST_WAIT, RouteWindow, Wire
 from bot.discord_ui.render.posts import Post, fit
 from bot.domain.calls import File
 from bot.domain.text import Json

@@ -12,9 +12,9 @@ from bot.core.wiring import Core
 from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, DiscordError
 from bot.discord_ui.delivery.pacer import Priority
-from bot.discord_ui.delivery.wire import urgency
-from bot.discord_ui.hearing.coverage import Coverages
-from bot.discord_ui.hearing.fetching import Fetch
+from bot.discord_ui.delivery.request_runner import urgency
+from bot.discord_ui.inbound.coverage import Coverages
+from bot.discord_ui.inbound.fetching import Fetch
 from bot.discord_ui.knowledge.forums import Forum
 from bot.discord_ui.knowledge.pages import Pages
 from bot.discord_ui.knowledge.staff import Staff

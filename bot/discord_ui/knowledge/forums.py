@@ -11,9 +11,9 @@ import discord
 
 from bot.core.wiring import Core
 from bot.discord_ui.delivery.failures import UNKNOWN_CHANNEL, DiscordError
-from bot.discord_ui.hearing import tags
-from bot.discord_ui.hearing.fetching import PAGE, Fetch
-from bot.discord_ui.hearing.reader import is_from_a_person
+from bot.discord_ui.inbound import tags
+from bot.discord_ui.inbound.fetching import PAGE, Fetch
+from bot.discord_ui.inbound.reader import is_from_a_person
 from bot.discord_ui.knowledge.pages import Pages
 from bot.discord_ui.knowledge.staff import Staff
 from bot.discord_ui.places import place_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import discord
 
 from bot.core.wiring import Core
-from bot.discord_ui.hearing.reader import is_from_a_person
+from bot.discord_ui.inbound.reader import is_from_a_person
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.places import place_of
 from bot.domain.places import Place, PlaceKind

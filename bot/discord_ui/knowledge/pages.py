@@ -8,10 +8,10 @@ import discord
 
 from bot.core.wiring import Core
 from bot.discord_ui.delivery.failures import DiscordError, persistently
-from bot.discord_ui.hearing.reader import Reader, answer_in
-from bot.discord_ui.hearing.titles import title_for
-from bot.discord_ui.hearing.uploads import is_audio
-from bot.discord_ui.hearing.wording import NO_TEXT
+from bot.discord_ui.inbound.attachments import is_audio
+from bot.discord_ui.inbound.message_text import NO_TEXT
+from bot.discord_ui.inbound.reader import Reader, answer_in
+from bot.discord_ui.inbound.titles import title_for
 from bot.discord_ui.knowledge.staff import Staff
 from bot.domain.errors import SourceFailure
 from bot.domain.history import Member, Message

@@ -6,8 +6,8 @@ from functools import partial
 import discord
 
 from bot.discord_ui.delivery.failures import DiscordError
-from bot.discord_ui.hearing.fetching import Fetch
-from bot.discord_ui.hearing.proxies import is_from_a_webhook
+from bot.discord_ui.inbound.fetching import Fetch
+from bot.discord_ui.inbound.proxies import is_from_a_webhook
 from bot.discord_ui.people import actor_of
 from bot.domain.ids import id_at
 from bot.domain.rules import ServerRules

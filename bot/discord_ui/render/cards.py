@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import regex
 
-from bot.discord_ui.render.gists import query_gist, result_gist
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import MAX_ROWS, Button, Menu, Option, Post, Style, code_block, fit, inert, weight
+from bot.discord_ui.render.previews import query_gist, result_gist
 from bot.domain.calls import MAX_FILE_BYTES, MAX_FILES, CallState, File, ToolCall
 from bot.domain.phrases import Phrase
 from bot.domain.text import Json, json_object, one_line

@@ -6,8 +6,8 @@ A finished page is never looked at again.
 import re
 from collections.abc import Collection, Sequence
 
-from bot.discord_ui.render.cuts import cut, open_fence
 from bot.discord_ui.render.links import LinkHosts
+from bot.discord_ui.render.page_breaks import cut, open_fence
 from bot.discord_ui.render.posts import width
 from bot.discord_ui.render.styles import MARKS, Span, closing, opening, spans_in
 from bot.discord_ui.render.tidy import Tidier

@@ -1,0 +1,123 @@
+"""The agents that a server's managers make, each as a layer over one of the owner's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bot.core.masking import Masker
+from bot.core.policy.access import Access, Rank
+from bot.core.policy.agents import Agents
+from bot.domain.agents import Agent, Layer
+from bot.domain.errors import Refusal
+from bot.domain.phrases import Name, Phrase
+from bot.domain.rules import Actor
+from bot.domain.text import clean, folded, one_line
+from bot.store import custom_agents
+from bot.store.database import Database, Sql
+from bot.store.moderation import changes
+
+MAX_AGENTS = 25
+MAX_NAME = 40
+MAX_DESCRIPTION = 100
+MAX_INSTRUCTIONS = 4000  # all that a form takes
+
+
+@dataclass(frozen=True)
+class Edits:
+    """What is None keeps its value."""
+
+    base: str | None = None
+    description: str | None = None
+    model: str | None = None
+    role_id: int | None = None
+
+
+@dataclass(frozen=True)
+class OwnAgents:
+    """A change is checked and drafted first, and takes effect once its instructions have been written."""
+
+    _db: Database
+    _access: Access
+    _agents: Agents
+    _masker: Masker
+
+    async def listed(self, guild_id: int) -> list[Layer]:
+        """Also those that are out of use, for what the owner has changed since."""
+        return await self._db.read(custom_agents.of_server, guild_id)
+
+    def bases(self) -> list[Agent]:
+        return [agent for agent in self._agents.configured.agents.values() if agent.can_be_a_base]
+
+    async def draft(self, actor: Actor, name: str, edits: Edits) -> tuple[int, Layer]:
+        await self._access.check(actor, Rank.MANAGER)
+        others = await self.listed(actor.guild_id)
+        layer = _named(others, name) or Layer(self._checked_name(name), edits.base or self._usual_base())
+        layer = replace(layer, **{key: value for key, value in vars(edits).items() if value is not None})
+        layer = replace(
+            layer,
+            description=one_line(self._masker.mask(layer.description), MAX_DESCRIPTION),
+            role_id=0 if layer.role_id == actor.guild_id else layer.role_id,  # the role that everyone holds
+        )
+        self._check(layer, others)
+        base = self._agents.configured.agents[layer.base]
+        if edits.model and edits.model not in await self._agents.models(base):
+            names = {"model": Name(edits.model), "base": Name(base.name)}
+            raise Refusal(Phrase("{model} is not a model of {base}. Pick one from the list.", names))
+        if edits.base and not edits.model and layer.model not in await self._agents.models(base):
+            layer = replace(layer, model="")
+        return await self._db.write(custom_agents.add_draft, actor.guild_id, layer), layer
+
+    async def finish(self, actor: Actor, draft_id: int, instructions: str) -> Layer:
+        async def store(sql: Sql) -> Layer:
+            await self._access.check_in(sql, actor, Rank.MANAGER)
+            layer = await custom_agents.take_draft(sql, actor.guild_id, draft_id)
+            if layer is None:
+                raise Refusal("That form has expired. Use `/server agent` again.")
+            others = await custom_agents.of_server(sql, actor.guild_id)
+            before = _named(others, layer.name)
+            layer = replace(layer, name=(before or layer).name, instructions=self._masker.mask(instructions).strip())
+            self._check(layer, others)
+            if layer != before:
+                await custom_agents.save(sql, actor.guild_id, layer)
+                text = "changed the agent {name}, on {base}" if before else "made the agent {name}, on {base}"
+                what = Phrase(text, {"name": Name(layer.name), "base": Name(layer.base)})
+                await changes.add(sql, actor.guild_id, actor.member.id, what)
+            return layer
+
+        if len(instructions) > MAX_INSTRUCTIONS:
+            raise Refusal(f"Instructions can have {MAX_INSTRUCTIONS:,} characters.")
+        return await self._db.write(store)
+
+    async def remove(self, actor: Actor, name: str) -> Layer:
+        async def store(sql: Sql) -> Layer:
+            await self._access.check_in(sql, actor, Rank.MANAGER)
+            layer = _named(await custom_agents.of_server(sql, actor.guild_id), name)
+            if layer is None:
+                raise Refusal(Phrase("{name} is none of this server's own agents.", {"name": Name(name)}))
+            await custom_agents.remove(sql, actor.guild_id, layer.name)
+            what = Phrase("removed the agent {name}", {"name": Name(layer.name)})
+            await changes.add(sql, actor.guild_id, actor.member.id, what)
+            return layer
+
+        return await self._db.write(store)
+
+    def _check(self, layer: Layer, others: Sequence[Layer]) -> None:
+        if fault := self._agents.fault_of(layer):
+            raise Refusal(fault)
+        if len(others) >= MAX_AGENTS and not _named(others, layer.name):
+            raise Refusal(f"A server can have {MAX_AGENTS} agents of its own. Remove one first.")
+
+    def _usual_base(self) -> str:
+        if not (bases := self.bases()):
+            raise Refusal("None of the bot owner's agents can be a base.")
+        return bases[0].name
+
+    def _checked_name(self, typed: str) -> str:
+        name = " ".join(clean(typed).split())
+        # Invisible characters would let it pass for another agent, and a name is shown wherever it answers.
+        if not (0 < len(name) <= MAX_NAME and name.isprintable() and self._masker.mask(name) == name):
+            raise Refusal(f"A name has 1 to {MAX_NAME} characters, all of them visible.")
+        return name
+
+
+def _named(among: Sequence[Layer], name: str) -> Layer | None:
+    return next((layer for layer in among if folded(layer.name) == folded(name)), None)

@@ -1,0 +1,150 @@
+"""The files of a Discord message: downloaded, and read or heard."""
+
+import asyncio
+import posixpath
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+from urllib.parse import unquote, urlsplit
+
+import discord
+from cachetools import TTLCache
+
+from bot.core.services.conversations import Admission
+from bot.core.services.speech import TOO_LONG
+from bot.core.tasks import Locks
+from bot.core.wiring import Core
+from bot.discord_ui.delivery.failures import DiscordError, persistently
+from bot.discord_ui.inbound.message_text import Shown, components_in
+from bot.domain.history import Attachment
+from bot.domain.speech import MAX_SECONDS, Recording
+from bot.parsing import files
+from bot.parsing.parser import Parser, Unreadable
+
+T = TypeVar("T")
+_FILES_AT_ONCE = 4
+_FILE_SECONDS = 90  # for one try: waiting, downloading and parsing
+_OUTAGE_SECONDS = 150  # in which a download that has failed in passing is tried again
+_BRIEF_SECONDS = 10  # instead, where an outage is not the likely cause
+_SHOWN_MEDIA = 4  # pictures and files of one message's embeds and components
+_OF_UNKNOWN_LENGTH = 3_000_000  # bytes, which is about ten minutes of speech
+_AUDIO = (".ogg", ".oga", ".opus", ".mp3", ".m4a", ".wav", ".flac", ".aac", ".weba")
+
+
+def is_audio(file: discord.Attachment) -> bool:
+    return (file.content_type or "").startswith("audio/") or file.filename.lower().endswith(_AUDIO)
+
+
+def file_ids_in(message: discord.Message) -> list[int]:
+    return [file.id for shown in _with_forwards(message) for file in shown.attachments]
+
+
+def _with_forwards(message: discord.Message) -> list[Shown]:
+    return [message, *message.message_snapshots]
+
+
+@dataclass(frozen=True)
+class _Upload:
+    id: int  # 0 for one in an embed or a component
+    name: str
+    size: int  # 0 if Discord does not say
+    download: Callable[[], Awaitable[bytes]]
+    is_audio: bool = False
+    seconds: float = 0
+    patience: float = _OUTAGE_SECONDS
+
+
+class Uploads:
+    """One at a time for each member, so that nobody's files hold up everyone's."""
+
+    def __init__(self, client: discord.Client, core: Core, parser: Parser) -> None:
+        self._client = client
+        self._core = core
+        self._parser = parser
+        self._slots = asyncio.Semaphore(_FILES_AT_ONCE)
+        self._members = Locks()
+        self._waited_in_vain: TTLCache[int, bool] = TTLCache(1000, _OUTAGE_SECONDS)  # members, for an earlier file
+        self._for_tools = any(agent.tools for agent in core.agents.configured.agents.values())
+
+    async def of(
+        self, message: discord.Message, admission: Admission, *, wanted: bool, is_asked: bool
+    ) -> tuple[Attachment, ...]:
+        """Those that are not wanted are only named. So is a recording, unless a question is about it."""
+        read = []
+        for upload in self._in(message):
+            named = Attachment(upload.id, upload.name)
+            try:
+                if not wanted or (upload.is_audio and not is_asked):
+                    read.append(named)
+                elif upload.is_audio:
+                    read.append(
+                        await self._core.speech.hear(admission, named, partial(self._recording, upload, admission))
+                    )
+                else:
+                    read += await self._document(upload, admission)
+            except Unreadable as reason:
+                read.append(named.unread(str(reason)))
+        return tuple(read)
+
+    async def _document(self, upload: _Upload, admission: Admission) -> list[Attachment]:
+        read = partial(files.read_file, self._parser, upload.id, upload.name, for_tools=self._for_tools)
+        return await self._download(upload, admission, read)
+
+    async def _recording(self, upload: _Upload, admission: Admission) -> Recording:
+        async def measure(data: bytes) -> Recording:
+            seconds = await files.seconds_of(self._parser, data)
+            if seconds > MAX_SECONDS:
+                raise Unreadable(TOO_LONG)
+            if not seconds and len(data) > _OF_UNKNOWN_LENGTH:
+                raise Unreadable(f"it is over {_OF_UNKNOWN_LENGTH // 10**6} MB, and does not say how long it is")
+            name = upload.name if upload.name.lower().endswith((*_AUDIO, ".mp4", ".webm")) else ""
+            return Recording(name, data, max(0, seconds), max(0, upload.seconds))
+
+        if upload.seconds > MAX_SECONDS:
+            raise Unreadable(TOO_LONG)
+        return await self._download(upload, admission, measure)
+
+    async def _download(self, upload: _Upload, admission: Admission, read: Callable[[bytes], Awaitable[T]]) -> T:
+        """Between its tries, a file holds up no other."""
+
+        async def attempt() -> T:
+            async with asyncio.timeout(_FILE_SECONDS), self._members[member_id], self._slots:
+                data = await upload.download()
+                if len(data) > files.MAX_BYTES:
+                    raise Unreadable(files.TOO_LARGE)
+                return await read(data)
+
+        if upload.size > files.MAX_BYTES:
+            raise Unreadable(files.TOO_LARGE)
+        member_id = admission.actor.member.id
+        patience = _BRIEF_SECONDS if member_id in self._waited_in_vain else upload.patience
+        try:
+            return await persistently(attempt, within=patience)
+        except DiscordError as failure:
+            if failure.transient and patience == _OUTAGE_SECONDS:
+                self._waited_in_vain[member_id] = True
+            raise Unreadable("it could not be downloaded") from None
+
+    def _in(self, message: discord.Message) -> Iterator[_Upload]:
+        for shown in _with_forwards(message):
+            for file in shown.attachments:
+                yield _Upload(file.id, file.filename, file.size, file.read, is_audio(file), file.duration or 0)
+            names = {file.filename for file in shown.attachments}
+            for url in list(dict.fromkeys(_media_in(shown)))[:_SHOWN_MEDIA]:
+                name = unquote(posixpath.basename(urlsplit(url).path)) or "picture"
+                if name not in names:  # it may be from another site, which can be down for good
+                    yield _Upload(0, name, 0, partial(self._client.http.get_from_cdn, url), patience=_BRIEF_SECONDS)
+
+
+def _media_in(shown: Shown) -> Iterator[str]:
+    """Only through Discord's own proxy: the address that a message names is never fetched."""
+    urls = []
+    for embed in () if shown.flags.suppress_embeds else shown.embeds:
+        urls.append(embed.thumbnail.proxy_url if embed.type in ("image", "gifv") else embed.image.proxy_url)
+    for component in components_in(shown.components):
+        if isinstance(component, discord.MediaGalleryComponent):
+            urls += [item.media.proxy_url for item in component.items]
+        elif isinstance(component, discord.FileComponent):
+            urls.append(component.media.proxy_url)
+    return filter(None, urls)

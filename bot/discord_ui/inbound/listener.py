@@ -1,0 +1,162 @@
+"""Where the events about messages come in."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+import discord
+
+from bot.core.tasks import Tasks
+from bot.core.wiring import Core
+from bot.discord_ui.delivery.failures import DiscordError, persistently
+from bot.discord_ui.delivery.notices import Notices
+from bot.discord_ui.delivery.rest import Rest
+from bot.discord_ui.inbound.arrivals import Arrival, Arrivals
+from bot.discord_ui.inbound.attachments import Uploads
+from bot.discord_ui.inbound.catch_up import CatchUp
+from bot.discord_ui.inbound.checkpoints import Marks
+from bot.discord_ui.inbound.context_messages import Surroundings
+from bot.discord_ui.inbound.coverage import Coverages
+from bot.discord_ui.inbound.deleted_threads import Vanished
+from bot.discord_ui.inbound.history_sync import Recheck
+from bot.discord_ui.inbound.intake import Intake
+from bot.discord_ui.inbound.message_text import Wording
+from bot.discord_ui.inbound.posted_answers import Answered
+from bot.discord_ui.inbound.proxies import Proxies, is_from_a_webhook
+from bot.discord_ui.inbound.reader import Reader
+from bot.discord_ui.inbound.tags import Tags
+from bot.discord_ui.people import guild_id_of
+from bot.domain.places import Intent
+from bot.parsing.parser import Parser
+from bot.store.database import Database
+
+_SLOW = 0.4  # seconds, after which a member sees that their question has arrived
+_TYPING_SECONDS = 8
+
+
+class Listener:
+    """Puts this package together, and passes each event to its part."""
+
+    def __init__(
+        self,
+        client: discord.Client,
+        core: Core,
+        db: Database,
+        rest: Rest,
+        notices: Notices,
+        parser: Parser,
+        tasks: Tasks,
+        catch_up_minutes: int,
+    ) -> None:
+        self.reader = reader = Reader(client, core.history, Wording(rest), Uploads(client, core, parser))
+        self._client = client
+        self._rest = rest
+        self._tasks = tasks
+        self._arrivals = Arrivals()
+        self._proxies = Proxies()
+        self.coverages = Coverages()
+        self._surroundings = Surroundings(client, core.history, reader, self.coverages)
+        self.intake = Intake(client, core, rest, notices, reader, self._surroundings, self._arrivals)
+        self.marks = Marks(db, self.coverages)
+        self.answered = Answered(client, core, rest)
+        self.catch_up = CatchUp(
+            client,
+            core,
+            db,
+            rest,
+            self.intake,
+            self._arrivals,
+            self.coverages,
+            self.marks,
+            self.answered,
+            catch_up_minutes,
+        )
+        self.recheck = Recheck(client, core, rest, reader, self.intake, self.coverages, tasks)
+        self.tags = Tags(core)
+        self._vanished = Vanished(client, db, rest, self.intake, self.tags, self.coverages)
+
+    async def make_up_for(self, guild: discord.Guild, *, is_fresh: bool = True) -> None:
+        """For all that happened there while the bot could not hear."""
+        coverage = self.coverages.of(guild)
+        if is_fresh:
+            coverage.talk = {channel.id: channel.last_message_id or 0 for channel in guild.text_channels}
+        await self.catch_up.sweep(guild, is_fresh=is_fresh)
+        if coverage is self.coverages.of(guild):
+            await self.tags.sweep(guild)
+            await self._vanished.sweep(guild)
+
+    async def regain_channel_in(self, guild: discord.Guild) -> None:
+        """No event has come from a channel that it could not view, or its past could not be read."""
+        self.coverages.lose(guild)
+        coverage = self.coverages.of(guild)
+        await asyncio.sleep(1)  # its threads come in an event of their own, and other channels may follow
+        if coverage is self.coverages.of(guild):
+            await self.make_up_for(guild, is_fresh=False)
+
+    def begin_session(self, shard_id: int) -> None:
+        self.coverages.connect(shard_id, resumed=False)
+        self._arrivals.forget_edits()
+
+    async def hear(self, message: discord.Message) -> None:
+        self._surroundings.note(message)
+        with self.marks.dealing_with(message):
+            if is_from_a_webhook(message):
+                if pair := self._proxies.on_webhook_message(message):
+                    await self._take_copies(*pair)
+            elif self.intake.may_concern_us(message) and self._arrivals.is_new(message.id):
+                self._rest.note_in_use(message.channel.id)
+                arrival = Arrival(message)
+                self._proxies.note(arrival)
+                await self._take(arrival)
+
+    async def delete(self, channel_id: int, message_id: int) -> None:
+        if pair := self._proxies.on_deletion(message_id):
+            await self._swap(*pair)
+            return
+        for copy in self._proxies.without_an_original(channel_id, after=message_id):
+            if await self.intake.replace_copy(message_id, copy):
+                self._proxies.settle(copy)
+                return
+        await self.intake.delete(channel_id, message_id)
+
+    async def _swap(self, original: Arrival, copies: list[discord.Message]) -> None:
+        """Go on with the copies in place of the deleted original, or start again from them."""
+        message_id = original.message.id
+        channel = copies[0].channel
+        starts_thread = isinstance(channel, discord.abc.GuildChannel)
+        if starts_thread and self._client.get_channel(message_id) is None:  # and none can be opened on it any more
+            await self.intake.delete(channel.id, message_id)
+            await self.intake.delete_place(guild_id_of(copies[0]), message_id)
+            await self._take_copies(original, copies)
+        elif not await self.intake.hand_over(message_id, *copies):
+            await self._take_copies(original, copies)
+        elif starts_thread:  # the channel no longer shows the way to it
+            with suppress(DiscordError):
+                await persistently(partial(self._rest.add_to_thread, message_id, original.message.author.id))
+
+    async def _take_copies(self, original: Arrival, copies: list[discord.Message]) -> None:
+        """As the real member's message. If that was turned away, so are these."""
+        copy, *sequels = copies
+        if (original.counted or original.dropped) and self._arrivals.is_new(copy.id):
+            copy.author = original.message.author
+            copy.reference = original.message.reference
+            copy.mentions = original.message.mentions
+            await self._take(Arrival(copy, original=original, sequels=sequels))
+
+    async def _take(self, arrival: Arrival) -> None:
+        if self.intake.looks_like_a_question(arrival.message):
+            arrival.intent = Intent.QUESTION
+        lingering = self._tasks.spawn(self._linger(arrival))
+        try:
+            with self._arrivals.tracking(arrival):
+                await self.catch_up.take_in_order(arrival)
+        finally:
+            lingering.cancel()
+
+    async def _linger(self, arrival: Arrival) -> None:
+        """While a question is slow to come in, show a sign of life."""
+        await asyncio.sleep(_SLOW)
+        while arrival.expects_a_reply:
+            with suppress(DiscordError):
+                await self._rest.typing(arrival.message.channel.id)
+            await asyncio.sleep(_TYPING_SECONDS)

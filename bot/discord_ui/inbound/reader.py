@@ -1,0 +1,95 @@
+"""The one reader of Discord's messages: of a question, and of every other message that comes with one."""
+
+from dataclasses import replace
+
+import discord
+
+from bot.core.services.conversations import Admission
+from bot.core.services.history import History
+from bot.discord_ui.inbound.addressing import replied_to
+from bot.discord_ui.inbound.attachments import Uploads
+from bot.discord_ui.inbound.message_text import Wording
+from bot.discord_ui.inbound.proxies import is_from_a_known_proxy, is_from_a_webhook, words_of
+from bot.discord_ui.people import guild_id_of, member_of
+from bot.discord_ui.render.posts import CARDS_AS_TEXT
+from bot.domain.history import Attachment, Member, Message, Quote, QuoteKind
+
+_A_CALL = "[a tool call]"
+_SPOKEN = (
+    discord.MessageType.default,
+    discord.MessageType.reply,
+    discord.MessageType.chat_input_command,
+    discord.MessageType.context_menu_command,
+)
+
+
+def is_from_a_person(message: discord.Message) -> bool:
+    return message.type in _SPOKEN[:2] and not message.author.bot
+
+
+class Reader:
+    """Reads a message, its files, and what it replies to."""
+
+    def __init__(self, client: discord.Client, history: History, wording: Wording, uploads: Uploads) -> None:
+        self.wording = wording
+        self._client = client
+        self._history = history
+        self._uploads = uploads
+
+    def words_in(self, message: discord.Message, *, is_copy: bool = False) -> str:
+        """A proxy's copy is read without what the proxy has added to it."""
+        if is_copy:
+            return words_of(self.wording.said(message, with_embeds=False))
+        return self.wording.said(message)
+
+    async def read(self, message: discord.Message, *, asks: bool, with_files: bool, admission: Admission) -> Message:
+        await self.wording.learn_names_in(message)
+        is_copy = is_from_a_webhook(message) and not message.author.bot
+        attachments = await self._uploads.of(message, admission, wanted=with_files, is_asked=asks)
+        read = Message(
+            message.id, member_of(message.author), self.words_in(message, is_copy=is_copy), asks, attachments
+        )
+        if target := replied_to(message):
+            read = await self.with_quote(
+                read, target, QuoteKind.REPLY, with_files=with_files and asks, admission=admission
+            )
+        return read
+
+    async def with_quote(
+        self, read: Message, source: discord.Message, kind: QuoteKind, *, with_files: bool, admission: Admission
+    ) -> Message:
+        """Unless it has that one already, or it may not be read."""
+        if source.id in (read.id, *(quote.message_id for quote in read.quotes)):
+            return read
+        stored = await self._history.author_of(source.id)  # of a `/chat` prompt or a copy, that is the real member
+        author = stored or member_of(source.author)
+        if not await self._history.may_read(guild_id_of(source), author.id, source.id):
+            return read
+        attachments: tuple[Attachment, ...] = ()
+        if source.author == self._client.user and not stored:
+            wrote_it = await self._history.agent_of(source.id)
+            author = Member(
+                author.id, "you" if wrote_it in ("", admission.conversation.agent) else f'another agent, "{wrote_it}"'
+            )
+            text = answer_in(source) or _A_CALL
+        else:
+            await self.wording.learn_names_in(source)
+            text = self.words_in(source, is_copy=bool(stored) and is_from_a_webhook(source))
+            attachments = await self._uploads.of(source, admission, wanted=with_files, is_asked=True)
+        return replace(
+            read,
+            quotes=(*read.quotes, Quote(source.id, source.channel.id, author, text, kind)),
+            attachments=(*(replace(item, quote_id=source.id) for item in attachments), *read.attachments),
+        )
+
+    def is_conversation(self, message: discord.Message) -> bool:
+        """Whether it is something that a person or another bot has said, and whose author is known."""
+        return message.type in _SPOKEN and message.author != self._client.user and not is_from_a_known_proxy(message)
+
+
+def answer_in(post: discord.Message) -> str:
+    """Cards stay out of quotes, where a moderator could no longer hide them."""
+    lines = post.content.split("\n")
+    if CARDS_AS_TEXT in lines:
+        return ""
+    return "\n".join(line for line in lines if not line.startswith("-# ")).strip()

@@ -1,0 +1,81 @@
+"""Deletes what has grown too old, in the servers of these shards."""
+
+from bot.domain import clock
+from bot.domain.guilds import GRACE_DAYS
+from bot.domain.ids import DAY, id_at
+from bot.domain.rules import Shards
+from bot.store import conversations, usage
+from bot.store.database import Sql, served_by
+from bot.store.erasure import member_erasure
+from bot.store.moderation import records
+
+_BATCH = 500
+
+
+async def prune(sql: Sql, shards: Shards, before: int, *, spare_in_use: bool = False) -> int:
+    """Delete one batch of the history that is older than an id, and return how many rows went.
+
+    With `spare_in_use`, a conversation or a note that has been used since then stays whole.
+    """
+    ours = served_by(shards)
+    unused = _idle_since(before) if spare_in_use else "TRUE"
+    in_ours = f"conversation_id IN (SELECT id FROM conversations WHERE {ours} AND {unused})"
+    await sql.execute(
+        f"""UPDATE conversations SET summary = '', summary_until = 0, revision = revision + 1
+        WHERE summary <> '' AND {ours} AND {unused} AND id IN (SELECT conversation_id FROM messages WHERE id < ?)""",
+        before,
+    )
+    has_old_messages = "conversation_id IN (SELECT conversation_id FROM messages WHERE id < ?)"
+    await conversations.erase_provider_summaries(sql, f"{has_old_messages} AND {in_ours}", before)
+    deleted = 0
+    not_in_use = f"NOT EXISTS (SELECT 1 FROM conversations WHERE id = record.conversation_id AND NOT ({unused}))"
+    # A call may be a little younger than the question that its entry quotes, so it goes by its turn's age.
+    for table, age, free in (
+        ("tool_calls", "turn_id", not_in_use),
+        ("exchanges", "id", not_in_use),
+        ("changes", "id", "TRUE"),
+    ):
+        old = f"SELECT id FROM {table} record WHERE {age} < ? AND {ours} AND {free}"
+        deleted += await records.remove(sql, table, f"id IN ({old} ORDER BY {age}, id LIMIT {_BATCH})", before)
+    no_turns = "NOT EXISTS (SELECT 1 FROM turns WHERE conversation_id = conversations.id)"
+    unused_note = f"used_at < {before:d}" if spare_in_use else "TRUE"
+    for table, old in (
+        ("messages", f"id < ? AND {in_ours}"),
+        ("turns", f"id < ? AND {in_ours}"),
+        ("notices", f"id < ? AND {ours}"),
+        ("notes", f"id < ? AND {ours} AND {unused_note}"),
+        ("cases", f"id < ? AND {ours} AND id NOT IN (SELECT id FROM conversations)"),
+        ("channels", f"heard_until < ? AND {ours}"),
+        ("conversations", f"active_at < ? AND {ours} AND {unused} AND {no_turns}"),
+    ):
+        query = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {old} LIMIT {_BATCH})"
+        deleted += await sql.execute(query, before)
+    return deleted
+
+
+def _idle_since(moment: int) -> str:
+    """Return the condition that a row of `conversations` has had no message and no turn since this id."""
+    newer = f"WHERE conversation_id = conversations.id AND newer.id >= {moment:d}"
+    return f"""active_at < {moment:d} AND NOT EXISTS (SELECT 1 FROM messages newer {newer})
+        AND NOT EXISTS (SELECT 1 FROM turns newer {newer})"""
+
+
+async def expire(sql: Sql, shards: Shards) -> bool:
+    """Delete what has a life of its own, whatever the retention. True if words may have gone."""
+    ours = served_by(shards)
+    now = clock.now()
+    month_ago = id_at(now - member_erasure.KEPT_DAYS * DAY)
+    for table, old, limit in (
+        ("usage", "day <= ?", usage.today() - usage.DAYS_BY_MEMBER),
+        ("spending", "day <= ?", usage.today() - usage.DAYS_IN_TOTAL),
+        ("suspensions", "ends_at < ?", now),
+        ("occasions", "id < ?", month_ago),
+        ("drafts", "id < ?", id_at(now - DAY)),
+    ):
+        await sql.execute(f"DELETE FROM {table} WHERE {old} AND {ours}", limit)
+    gone_for_good = f"guild_id IN (SELECT guild_id FROM departures WHERE id < ? AND {ours})"
+    left = 0
+    for table in ("sources", "cases", "verdicts", "departures"):
+        left += await sql.execute(f"DELETE FROM {table} WHERE {gone_for_good}", id_at(now - GRACE_DAYS * DAY))
+    finished = await member_erasure.finish(sql, month_ago) if 0 in shards.ids else 0
+    return bool(left or finished)

@@ -1,0 +1,1 @@
+"""This package stores the knowledge: its sources, their pages and passages, and what finds them."""

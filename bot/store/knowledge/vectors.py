@@ -1,0 +1,64 @@
+"""The passages' vectors, at a byte for each dimension."""
+
+import math
+from array import array
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from operator import mul
+
+from bot.store.database import Sql, marks, replacing
+from bot.store.knowledge import sources
+from bot.store.knowledge.terms import without_link_targets
+
+
+@dataclass(frozen=True)
+class Vector:
+    """Its signs alone are enough to find the ones that are worth comparing."""
+
+    signs: bytes
+    norm: float
+    data: bytes
+
+    @staticmethod
+    def of(values: Sequence[float]) -> "Vector":
+        scale = 127 / (max(map(abs, values)) or 1)
+        rounded = array("b", (round(value * scale) for value in values))
+        signs = int("".join("1" if value > 0 else "0" for value in values), 2)
+        return Vector(signs.to_bytes(len(values) // 8 + 1), math.hypot(*rounded) or 1, rounded.tobytes())
+
+    def cosine(self, other: "Vector") -> float:
+        product: int = sum(map(mul, array("b", self.data), array("b", other.data)))
+        return product / (self.norm * other.norm)
+
+
+async def missing(sql: Sql, source_id: int, model: str, *, after: int, limit: int) -> dict[int, str]:
+    """The texts of the next passages that have no vector from this model."""
+    low, high = sources.id_range(source_id)
+    rows = await sql.fetch(
+        """SELECT p.id, heading, text FROM passages p LEFT JOIN vectors v ON v.id = p.id
+        WHERE p.id > ? AND p.id <= ? AND coalesce(model, '') <> ? ORDER BY p.id LIMIT ?""",
+        max(low, after),
+        high,
+        model,
+        limit,
+    )
+    return {row["id"]: without_link_targets(f"{row['heading']}\n{row['text']}") for row in rows}
+
+
+async def save(sql: Sql, model: str, found: Mapping[int, Vector]) -> None:
+    """Of the passages that are still there."""
+    still_there = await sql.fetch(f"SELECT id FROM passages WHERE id IN {marks(found)}", *found)
+    rows = [(row["id"], model, *vars(found[row["id"]]).values()) for row in still_there]
+    conflict = replacing("id", "model", "signs", "norm", "data")
+    await sql.execute_many(f"INSERT INTO vectors VALUES (?, ?, ?, ?, ?) ON CONFLICT {conflict}", rows)
+
+
+async def signs(sql: Sql, source_id: int, *, after: int, limit: int) -> dict[int, int]:
+    low, high = sources.id_range(source_id)
+    query = "SELECT id, signs FROM vectors WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+    return {row["id"]: int.from_bytes(row["signs"]) for row in await sql.fetch(query, max(low, after), high, limit)}
+
+
+async def get(sql: Sql, ids: Collection[int]) -> dict[int, Vector]:
+    rows = await sql.fetch(f"SELECT * FROM vectors WHERE id IN {marks(ids)}", *ids)
+    return {row["id"]: Vector(bytes(row["signs"]), row["norm"], bytes(row["data"])) for row in rows}

@@ -1,0 +1,136 @@
+"""Keeps each turn's question and reply where moderators can search them, and in step with every change."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from bot.domain.answers import readable
+from bot.domain.history import Text, TurnState
+from bot.domain.ids import title_id
+from bot.domain.rules import Shards
+from bot.store import parts, servers
+from bot.store.database import Row, Sql, first, served_by
+from bot.store.moderation import log_entries
+from bot.store.spacing import spaced
+
+MARKED = "(watched <> '' OR EXISTS (SELECT 1 FROM reviews WHERE subject_id = exchanges.id))"
+_BATCH = 100
+
+
+async def add(sql: Sql, turn_id: int) -> None:
+    """Only a server has moderators. A turn that has an exchange already stays as it is."""
+    added = await sql.execute(
+        """INSERT INTO exchanges
+        (id, guild_id, channel_id, conversation_id, private, member_id, member_name, agent, model, erased)
+        SELECT t.id, guild_id, channel_id, c.id, private, asker_id, asker_name, t.agent, t.model, erased
+        FROM turns t JOIN conversations c ON c.id = t.conversation_id WHERE t.id = ? AND guild_id > 0
+        ON CONFLICT DO NOTHING""",
+        turn_id,
+    )
+    if added:
+        await refresh(sql, turn_id)
+
+
+async def refresh(sql: Sql, turn_id: int) -> None:
+    """Copy the turn's words as they are now."""
+    row = await first(
+        sql,
+        f"""SELECT t.id, guild_id, t.conversation_id, pending, question, reply, question_id, parts, state,
+        {MARKED} AS marked FROM exchanges JOIN turns t ON t.id = exchanges.id WHERE t.id = ?""",
+        turn_id,
+    )
+    if row is None:
+        return
+    is_evidence = row["marked"] and row["state"] == TurnState.REPLACED  # a retry is no way out of a review
+    reply = row["reply"] if is_evidence else _reply_in(row["parts"])
+    words = {"question": await _question_of(sql, row), "reply": reply}
+    changed = [text for column, text in words.items() if text != row[column]]
+    if not (changed or row["pending"]):
+        return
+    is_edited = row["question"] not in ("", words["question"])
+    await sql.execute(
+        "UPDATE exchanges SET question = ?, reply = ?, spaced = ?, pending = 0, edited = edited | ? WHERE id = ?",
+        *words.values(),
+        spaced(" ".join(words.values())),
+        is_edited,
+        turn_id,
+    )
+    if not row["pending"]:
+        await log_entries.outdate(sql, turn_id)
+        await watch(sql, row["guild_id"], turn_id, changed)
+
+
+async def refresh_for(sql: Sql, message: Row) -> None:
+    """Of the turn that read this message, and of those that it was the question of before a retry."""
+    is_title = message["id"] == title_id(message["conversation_id"])
+    question_id = message["conversation_id"] if is_title else message["id"]
+    earlier = await sql.fetch("SELECT id FROM turns WHERE question_id = ?", question_id)
+    for turn_id in {message["turn_id"], *(row["id"] for row in earlier)}:
+        await refresh(sql, turn_id)
+
+
+async def watch(sql: Sql, guild_id: int, turn_id: int, texts: Iterable[str]) -> None:
+    """Bring the exchange to the log and the queue if these hold a watched text that is new to it."""
+    found = (await servers.rules(sql, guild_id)).watched_in(texts)
+    row = await first(sql, "SELECT watched FROM exchanges WHERE id = ?", turn_id) if found else None
+    if row is None:
+        return
+    known = row["watched"].splitlines()
+    if new := [text for text in found if text not in known]:
+        query = "UPDATE exchanges SET watched = ?, reviewed = 0 WHERE id = ?"
+        await sql.execute(query, "\n".join([*known, *new]), turn_id)
+        await log_entries.touch(sql, guild_id, turn_id)
+
+
+async def mark_uncited(sql: Sql, turn_id: int, *, uncited: bool) -> None:
+    await sql.execute("UPDATE exchanges SET uncited = ? WHERE id = ?", uncited, turn_id)
+
+
+async def lose_thread(sql: Sql, conversation_id: int) -> None:
+    """The words go with their thread. That one of its exchanges was marked stays."""
+    for row in await sql.fetch("SELECT id FROM exchanges WHERE conversation_id = ?", conversation_id):
+        await log_entries.outdate(sql, row["id"])
+    await sql.execute(f"DELETE FROM exchanges WHERE conversation_id = ? AND NOT {MARKED}", conversation_id)
+    query = "UPDATE exchanges SET question = '', reply = '', spaced = '', pending = 0, redraw_due = 0"
+    await sql.execute(f"{query} WHERE conversation_id = ?", conversation_id)
+
+
+async def redraws_due(sql: Sql, conversation_id: int) -> list[int]:
+    query = "SELECT id FROM exchanges WHERE redraw_due = 1 AND conversation_id = ?"
+    return [row["id"] for row in await sql.fetch(query, conversation_id)]
+
+
+async def mark_redrawn(sql: Sql, turn_id: int, *, hidden: bool) -> None:
+    await sql.execute("UPDATE exchanges SET redraw_due = 0 WHERE id = ? AND hidden = ?", turn_id, hidden)
+
+
+async def fill_in(sql: Sql, shards: Shards) -> int:
+    """One batch of the exchanges from before there was a search. Returns how many."""
+    query = f"SELECT id FROM exchanges WHERE pending = 1 AND {served_by(shards)} ORDER BY id DESC LIMIT {_BATCH}"
+    rows = await sql.fetch(query)
+    for row in rows:
+        await refresh(sql, row["id"])
+        await sql.execute("UPDATE exchanges SET pending = 0 WHERE id = ?", row["id"])  # its turn may have gone
+    return len(rows)
+
+
+async def _question_of(sql: Sql, exchange: Row) -> str:
+    rows = await sql.fetch(
+        """SELECT m.id, m.text, a.name, CASE WHEN a.spoken = 1 THEN a.text END AS said FROM (
+            SELECT id, text FROM messages WHERE conversation_id = ? AND turn_id = ? AND asks = 1
+            UNION SELECT id, text FROM messages WHERE id = ?) m
+        LEFT JOIN attachments a ON a.message_id = m.id AND a.quote_id = 0 AND a.page = 0 ORDER BY m.id, a.position""",
+        exchange["conversation_id"],
+        exchange["id"],
+        exchange["question_id"],
+    )
+    texts = {row["id"]: row["text"] for row in rows}
+    title: Sequence[Row] = ()
+    if exchange["conversation_id"] in texts:  # it opens a thread, and a forum post often asks in its title
+        title = await sql.fetch("SELECT text FROM messages WHERE id = ?", title_id(exchange["conversation_id"]))
+    files = (row["said"] or f"[file {row['name']}]" for row in rows if row["name"])
+    return "\n".join(filter(None, [*(row["text"] for row in title), *texts.values(), *files]))
+
+
+def _reply_in(stored: str) -> str:
+    decoded = (parts.decode(part, {}) for part in json.loads(stored))
+    return "\n\n".join(readable(part) for part in decoded if isinstance(part, Text) and part.text.strip())

@@ -1,0 +1,52 @@
+"""Proxies' copies. A message has one, and each further copy of it is a message of its own: a sequel.
+
+A sequel that stands in the channel, beside the message that its thread was opened on, has its own id as `copy_id`.
+"""
+
+from collections.abc import Sequence
+
+from bot.domain.history import Copy
+from bot.store import attachments, conversations, messages, quotes
+from bot.store.database import Row, Sql, insert
+from bot.store.moderation import exchanges
+
+_INHERITED = ("conversation_id", "turn_id", "author_id", "author_name", "author_roles", "asks", "calls_bot")
+
+
+async def hand_over(sql: Sql, message_id: int, copy: Copy, sequels: Sequence[Copy]) -> bool:
+    """Only the copies' words stay, so that a mistaken pair keeps nothing that is no longer on show."""
+    query = "UPDATE messages SET copy_id = ?, text = ? WHERE id = ? AND gone = 0 AND copy_id = 0 RETURNING *"
+    rows = await sql.fetch(query, copy.id, copy.text, message_id)
+    for row in rows:
+        await attachments.renumber(sql, message_id, copy.file_ids)
+        await _complete(sql, row, sequels)
+    return bool(rows)
+
+
+async def add_sequels(sql: Sql, message_id: int, sequels: Sequence[Copy]) -> None:
+    for row in await sql.fetch("SELECT * FROM messages WHERE id = ? AND gone = 0", message_id):
+        await _complete(sql, row, sequels)
+
+
+async def replace(sql: Sql, old_id: int, new: Copy) -> bool:
+    """Only if the new one says the very same."""
+    row = await messages.row_of(sql, old_id)
+    if row is None or row["gone"] or row["copy_id"] not in (0, old_id) or row["text"] != new.text:
+        return False
+    if len(await attachments.own_ids(sql, row["id"])) != len(new.file_ids):
+        return False
+    await sql.execute("UPDATE messages SET copy_id = ? WHERE id = ?", new.id, row["id"])
+    await attachments.renumber(sql, row["id"], new.file_ids)
+    if old_id != row["id"]:  # nothing would lead from the message to these any more
+        await quotes.remove(sql, "source_id = ?", old_id)
+    return True
+
+
+async def _complete(sql: Sql, message: Row, sequels: Sequence[Copy]) -> None:
+    inherited = {column: message[column] for column in _INHERITED}
+    for copy in sequels:
+        await insert(
+            sql, "messages", id=copy.id, copy_id=copy.id if copy.in_channel else 0, text=copy.text, **inherited
+        )
+    await conversations.revise(sql, message["conversation_id"], message["turn_id"])
+    await exchanges.refresh_for(sql, message)
