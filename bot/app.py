@@ -137,7 +137,7 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
 async def _connect(client: Threadwise, core: Core, settings: Settings, tasks: Tasks) -> None:
     with login.explained():
         await client.reach_discord()  # first, since all that follows relies on the clock
-        tasks.spawn(core.keeper.keep_up(settings.shards))
+        tasks.spawn(core.keeper.run(settings.shards))
         tasks.spawn(_upkeep(client, core, settings))
         tasks.spawn(core.audit.index_the_past(settings.shards))
         if settings.shards.share < 1:
@@ -150,7 +150,7 @@ async def _wind_down(core: Core, client: Threadwise) -> None:
     await core.dispatcher.close(GRACE_SECONDS)
     with suppress(TimeoutError, StorageError):  # the next start would only read a little more
         async with asyncio.timeout(0.5):
-            await client.listener.marks.save()
+            await client.listener.checkpoints.save()
 
 
 async def _upkeep(client: Threadwise, core: Core, settings: Settings) -> None:

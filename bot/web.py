@@ -30,7 +30,7 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and not any(ip in network for network in _NOT_PUBLIC)
 
 
-class Guard:
+class AddressGuard:
     """`may_reach` judges every address that its sessions connect to."""
 
     def __init__(self, may_reach: Callable[[str], bool]) -> None:

@@ -157,14 +157,14 @@ async def _knowledge(report: _Report, config: Config) -> None:
 async def _source(report: _Report, core: Core, source: KnowledgeSource) -> None:
     if source.kind is SourceKind.FOLDER:
         await core.keeper.sync(source)
-    stock = await core.knowledge.stock_of(source)
-    source = stock.source
+    status = await core.knowledge.status_of(source)
+    source = status.source
     name = f"Source {source.name}" + (f" of server {source.guild_id}" if source.guild_id else "")
     if not source.synced_at:
         return report.say("warn", "yellow", f"{name} has not been read yet. Run `threadwise knowledge sync`.")
-    if stock.problems:
-        key, why = next(iter(stock.problems.items()))
-        report.say("warn", "yellow", f"{name}: {len(stock.problems):,} not read in full, such as {key}: {why}.")
+    if status.problems:
+        key, why = next(iter(status.problems.items()))
+        report.say("warn", "yellow", f"{name}: {len(status.problems):,} not read in full, such as {key}: {why}.")
     if source.guild_id and source.problem:  # which is that server's to mend
         return report.say(
             "warn", "yellow", f"{name} keeps its old pages, since its last sync failed: {source.problem}."

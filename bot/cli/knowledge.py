@@ -45,7 +45,7 @@ async def sync_one(core: Core, source: KnowledgeSource, console: Console) -> boo
 
     def show(now: Progress) -> None:
         nonlocal shown
-        status.update(f"{name}: {_in_words(now)}".replace("[", "\\["))
+        spinner.update(f"{name}: {_in_words(now)}".replace("[", "\\["))
         if not console.is_terminal and now.read + now.embedded >= shown + 1000:
             shown = now.read + now.embedded
             console.print(f"{name}: {_in_words(now)}…")
@@ -54,23 +54,25 @@ async def sync_one(core: Core, source: KnowledgeSource, console: Console) -> boo
         progress.embedded += count
         show(progress)
 
-    with console.status("") as status:
+    with console.status("") as spinner:
         if not source.kind.is_in_discord:  # the running bot keeps those
             progress = await core.keeper.sync(source, show)
         try:
             await core.keeper.embed(source, count_vectors)
         except ProviderError as error:
             problem = f"{name} is searched by its words alone. {error}"
-    stock = await core.knowledge.stock_of(source)
-    console.print(f"{name}: {stock.source.pages:,} pages, {stock.source.passages:,} passages ({_in_words(progress)}).")
-    for key, why in list(stock.problems.items())[:_PROBLEMS_SHOWN]:
+    status = await core.knowledge.status_of(source)
+    console.print(
+        f"{name}: {status.source.pages:,} pages, {status.source.passages:,} passages ({_in_words(progress)})."
+    )
+    for key, why in list(status.problems.items())[:_PROBLEMS_SHOWN]:
         console.print(harmless(f"  {key}: {why}"), style="yellow")
-    if len(stock.problems) > _PROBLEMS_SHOWN:
+    if len(status.problems) > _PROBLEMS_SHOWN:
         console.print(
-            f"  and {len(stock.problems) - _PROBLEMS_SHOWN:,} more that were not read in full", style="yellow"
+            f"  and {len(status.problems) - _PROBLEMS_SHOWN:,} more that were not read in full", style="yellow"
         )
-    if stock.source.problem:
-        problem = f"{name} was not read in full, and keeps its old pages: {stock.source.problem}."
+    if status.source.problem:
+        problem = f"{name} was not read in full, and keeps its old pages: {status.source.problem}."
     if problem:
         console.print(harmless(core.masker.mask(problem)), style="red")
     return not problem

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from pydantic import ValidationError
 
-from bot.config.env_file import ENV_FILE, Line, inherited_variables, slip
+from bot.config.env_file import ENV_FILE, Line, inherited_variables, line_error
 from bot.config.names import LIMITS, NAMES, meant_by
 from bot.config.settings import Settings
 from bot.config.vendors import BUILT_IN_TOOLS, tool_names
@@ -20,10 +20,10 @@ def check_limits(lines: Sequence[Line], env: Mapping[str, str]) -> None:
     for line in lines:
         _check_for_swallowed_limit(line)
         if limit := _limit_inside((line.written or "").partition("\n")[0], env):
-            raise slip(line.number, f"{limit} is inside another variable's value. Give it a line of its own.")
+            raise line_error(line.number, f"{limit} is inside another variable's value. Give it a line of its own.")
         # Unlike an id, a tool on a line of its own passes for a variable's name.
         if line.written is None and line.name.lower() in (*BUILT_IN_TOOLS, "chart", "remember", "none"):
-            raise slip(line.number, "This is a value with no name. Write it on the same line as its NAME=.")
+            raise line_error(line.number, "This is a value with no name. Write it on the same line as its NAME=.")
     for name in NAMES:
         if limit := _limit_inside(env.get(name, ""), env):
             raise SetupError(f"{limit} is inside the value of {name}, in the environment. Give it a line of its own.")
@@ -43,7 +43,7 @@ def check_names(lines: Sequence[Line], env: Mapping[str, str], used: Collection[
             continue
         name = ascii(line.name)[1:-1]  # so that an invisible character shows
         if meant in unset_limits:
-            raise slip(line.number, f"{name} is close to {meant}, which is unset. Rename it, or set {meant} too.")
+            raise line_error(line.number, f"{name} is close to {meant}, which is unset. Rename it, or set {meant} too.")
         if not _is_referred_to(line.name, lines):
             warnings.append(f"{ENV_FILE}, line {line.number}: {name} is not a setting. Did you mean {meant}?")
     # Docker passes the file on as the environment, where it is mixed with everyone's variables.
@@ -61,7 +61,7 @@ def _check_for_swallowed_limit(line: Line) -> None:
     for number, text in enumerate(line.text.split("\n")[1:], line.number + 1):
         name, equals, _ = text.strip().removeprefix("export ").partition("=")
         if equals and not name.startswith("#") and (limit := meant_by(name)) in LIMITS:
-            raise slip(line.number, f"A quote is left open, and swallows {limit} on line {number}. Close it.")
+            raise line_error(line.number, f"A quote is left open, and swallows {limit} on line {number}. Close it.")
 
 
 def _limit_inside(value: str, env: Mapping[str, str]) -> str | None:
@@ -73,9 +73,9 @@ def _limit_inside(value: str, env: Mapping[str, str]) -> str | None:
 def _check_for_nothing(limit: str, lines: Sequence[Line], env: Mapping[str, str]) -> None:
     for line in lines:
         if _ONLY_SEPARATORS.fullmatch(line.value):
-            raise slip(line.number, f"{limit} holds only separators. {_EMPTY_LIMIT}")
+            raise line_error(line.number, f"{limit} holds only separators. {_EMPTY_LIMIT}")
         if limit not in env and "${" in (line.written or ""):
-            raise slip(line.number, f"{limit} names a variable that is not set above it. {_EMPTY_LIMIT}")
+            raise line_error(line.number, f"{limit} names a variable that is not set above it. {_EMPTY_LIMIT}")
     if _ONLY_SEPARATORS.fullmatch(env.get(limit, "")):
         raise SetupError(f"{limit}, in the environment, holds only separators. {_EMPTY_LIMIT}")
 
@@ -83,7 +83,7 @@ def _check_for_nothing(limit: str, lines: Sequence[Line], env: Mapping[str, str]
 def _check_for_two_values(lines: Sequence[Line]) -> None:
     for line in lines[1:]:
         if _meaning(line) != _meaning(lines[0]):
-            raise slip(line.number, f"{line.name} has another value on line {lines[0].number}. Keep only one.")
+            raise line_error(line.number, f"{line.name} has another value on line {lines[0].number}. Keep only one.")
 
 
 def _meaning(line: Line) -> object:

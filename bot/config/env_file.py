@@ -63,7 +63,7 @@ def read_lines() -> list[Line]:
     return lines
 
 
-def slip(number: int, problem: str) -> SetupError:
+def line_error(number: int, problem: str) -> SetupError:
     """The error for one line. It never quotes a value, which may be a secret."""
     return SetupError(f"{ENV_FILE}, line {number}: {problem}")
 
@@ -82,19 +82,19 @@ def _text() -> str:
     except FileNotFoundError:
         return ""
     except UnicodeDecodeError as error:
-        raise slip(error.object.count(b"\n", 0, error.start) + 1, _NOT_UTF_8) from None
+        raise line_error(error.object.count(b"\n", 0, error.start) + 1, _NOT_UTF_8) from None
     except OSError as error:
         raise SetupError(f"Cannot read {ENV_FILE}: {error.strerror}.") from None
 
 
 def _check(binding: Binding) -> None:
     if "\0" in binding.original.string:
-        raise slip(_number(binding), _NOT_UTF_8)
+        raise line_error(_number(binding), _NOT_UTF_8)
     if binding.error:
-        raise slip(_number(binding), _NOT_A_SETTING)
+        raise line_error(_number(binding), _NOT_A_SETTING)
     # A name alone is how Docker is told to pass a variable on.
     if binding.key and binding.value is None and not binding.key.isidentifier():
-        raise slip(_number(binding), _NOT_A_SETTING)
+        raise line_error(_number(binding), _NOT_A_SETTING)
 
 
 def _number(binding: Binding) -> int:

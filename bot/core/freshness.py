@@ -9,7 +9,7 @@ from bot.domain.history import Conversation
 class Witness(Protocol):
     """What a front end provides if people can edit and delete there while the bot is away."""
 
-    async def vouch_for(self, conversation: Conversation) -> None:
+    async def ensure_synced(self, conversation: Conversation) -> None:
         """Return once missed edits and deletions have been reported. Raises a Refusal if that cannot be done now."""
 
 
@@ -21,4 +21,4 @@ class Freshness:
 
     async def ensure(self, conversation: Conversation) -> None:
         if self.witness:
-            await self.witness.vouch_for(conversation)
+            await self.witness.ensure_synced(conversation)

@@ -31,8 +31,8 @@ class LiveTurn:
     ) -> None:
         self.conversation = conversation
         self.here = here or ChannelRules()
-        self.veiled = conversation.unasked  # it shows no sign of life, and if it ends so, it is dropped
-        self.unveiled = asyncio.Event()  # or abandoned
+        self.withheld = conversation.unasked  # it shows no sign of life, and if it ends so, it is dropped
+        self.released = asyncio.Event()  # or abandoned
         self.id = turn.id
         self.resumed = resumed  # an earlier process may have shown some of it
         self.changed = asyncio.Event()
@@ -129,14 +129,14 @@ class LiveTurn:
         self.why_stopped = why or self.why_stopped
         self.stopped = True
 
-    def unveil(self) -> None:
-        self.veiled = False
-        self.unveiled.set()
+    def release(self) -> None:
+        self.withheld = False
+        self.released.set()
 
     def abandon(self) -> None:
         self.stop()
         self.abandoned = True
-        self.unveiled.set()
+        self.released.set()
         self.changed.set()
         self.reshaped.set()
 

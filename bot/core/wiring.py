@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from bot.core.audiences import Audiences
 from bot.core.freshness import Freshness
-from bot.core.knowledge.filing import Filing
-from bot.core.knowledge.keeper import Keeper
-from bot.core.knowledge.library import Library
-from bot.core.knowledge.meaning import Meaning
+from bot.core.knowledge.filing import PageWriter
+from bot.core.knowledge.keeper import KnowledgeSync
+from bot.core.knowledge.library import Retriever
+from bot.core.knowledge.vector_search import VectorSearch
 from bot.core.masking import Masker
 from bot.core.model.requests import Requests
 from bot.core.outbox import Outbox
@@ -24,10 +24,10 @@ from bot.core.prompt.builder import PromptBuilder
 from bot.core.prompt.summaries import Summariser
 from bot.core.prompt.windows import Windows
 from bot.core.services.audit import Audit
-from bot.core.services.channels import Channels
+from bot.core.services.channels import ChannelSettings
 from bot.core.services.controls import Controls
 from bot.core.services.conversations import Conversations
-from bot.core.services.custom_agents import OwnAgents
+from bot.core.services.custom_agents import CustomAgents
 from bot.core.services.eraser import Eraser
 from bot.core.services.findings import Findings
 from bot.core.services.helpdesk import Helpdesk
@@ -37,15 +37,15 @@ from bot.core.services.memory import Memory
 from bot.core.services.moderation import Moderation
 from bot.core.services.review_queue import ReviewQueue
 from bot.core.services.servers import Servers
-from bot.core.services.speech import Speech
+from bot.core.services.speech import Transcriptions
 from bot.core.services.suspensions import Suspensions
 from bot.core.tasks import Tasks
 from bot.core.turn.dispatcher import Dispatcher
 from bot.core.turn.lookups import Lookups
 from bot.core.turn.responder import Responder
 from bot.core.turn.rounds import Rounds
-from bot.core.turn.saving import Saver
-from bot.core.turn.starts import Starts
+from bot.core.turn.saving import TurnSaver
+from bot.core.turn.starts import TurnFactory
 from bot.core.turn.tool_runs import ToolRuns
 from bot.domain.agents import Agent
 from bot.domain.knowledge import Embedder, Embeddings, KnowledgeSource, PageReader
@@ -68,14 +68,14 @@ class Core:
     review_queue: ReviewQueue
     audit: Audit
     servers: Servers
-    channels: Channels
-    own_agents: OwnAgents
+    channels: ChannelSettings
+    custom_agents: CustomAgents
     helpdesk: Helpdesk
     knowledge: Knowledge
     findings: Findings
-    keeper: Keeper
+    keeper: KnowledgeSync
     memory: Memory
-    speech: Speech
+    speech: Transcriptions
     audiences: Audiences
     suspensions: Suspensions
     eraser: Eraser
@@ -118,17 +118,17 @@ def build_core(
     agents = Agents(db, configured, backend, served, tasks)
     prices = Prices(price_list, tasks)
     budgets = Budgets(db, prices, limits)
-    saver = Saver(db, Billing(prices, limits))
+    saver = TurnSaver(db, Billing(prices, limits))
 
     freshness = Freshness()
     outbox = Outbox(db)
     requests = Requests(backend, db)
-    filing = Filing(db, outbox, masker)
-    meaning = Meaning(db, *knowledge.embeddings, tasks) if knowledge.embeddings else None
-    keeper = Keeper(db, knowledge.reader, filing, meaning, knowledge.collections, tasks)
+    filing = PageWriter(db, outbox, masker)
+    vector_search = VectorSearch(db, *knowledge.embeddings, tasks) if knowledge.embeddings else None
+    keeper = KnowledgeSync(db, knowledge.reader, filing, vector_search, knowledge.collections, tasks)
     audiences = Audiences()
     notes = Notes(db, audiences)
-    library = Library(db, keeper, meaning, audiences)
+    library = Retriever(db, keeper, vector_search, audiences)
     lookups = Lookups(db, library)
     findings = Findings(db, library, masker)
     prompts = PromptBuilder(db, Summariser(requests, masker), library)
@@ -139,7 +139,7 @@ def build_core(
     responder = Responder(
         db, saver, agents, rounds, tool_runs, budgets, masker, freshness, lookups, hears=bool(transcriber)
     )
-    dispatcher = Dispatcher(db, Starts(agents), responder)
+    dispatcher = Dispatcher(db, TurnFactory(agents), responder)
     servers = Servers(db, access, budgets, dispatcher, masker, limits)
 
     conversations = Conversations(db, access, agents, budgets, dispatcher, limits)
@@ -153,14 +153,14 @@ def build_core(
         review_queue=ReviewQueue(db, access, moderation),
         audit=Audit(db, agents, toolbox, masker),
         servers=servers,
-        channels=Channels(db, access, agents, servers),
-        own_agents=OwnAgents(db, access, agents, masker),
+        channels=ChannelSettings(db, access, agents, servers),
+        custom_agents=CustomAgents(db, access, agents, masker),
         helpdesk=Helpdesk(db, access, outbox),
         knowledge=Knowledge(db, access, library, keeper, filing, masker, tasks),
         findings=findings,
         keeper=keeper,
         memory=Memory(db, access, agents, masker),
-        speech=Speech(db, budgets, masker, transcriber),
+        speech=Transcriptions(db, budgets, masker, transcriber),
         audiences=audiences,
         suspensions=Suspensions(db, access, dispatcher, masker),
         eraser=eraser,

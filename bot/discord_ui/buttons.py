@@ -17,7 +17,7 @@ from bot.discord_ui.commands import (
     reviewing,
     searches,
 )
-from bot.discord_ui.invocations import Frontend, Invocation, begin
+from bot.discord_ui.invocations import DiscordServices, Invocation, begin
 from bot.domain.records import Action
 from bot.domain.text import Json
 
@@ -54,14 +54,14 @@ _BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] =
 }
 
 
-async def on_press(frontend: Frontend, interaction: discord.Interaction) -> None:
+async def on_press(services: DiscordServices, interaction: discord.Interaction) -> None:
     data: Json = dict(interaction.data or {})
     action, _, target = data["custom_id"].partition(":")
     target = next(iter(data.get("values", ())), target)  # what is picked from a menu
     if action not in _BUTTONS:
         return
     rank, handler = _BUTTONS[action]
-    if invocation := await begin(frontend, interaction, rank):
+    if invocation := await begin(services, interaction, rank):
         try:
             await handler(invocation, target)
         except Exception as error:

@@ -16,23 +16,23 @@ from bot.discord_ui import audiences, login, permissions
 from bot.discord_ui.buttons import on_press
 from bot.discord_ui.command_sync import sync_if_changed
 from bot.discord_ui.commands.tree import Commands
-from bot.discord_ui.delivery.blocked_work import Barred
+from bot.discord_ui.delivery.blocked_work import BlockedWork
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.log_channel import LogChannels, check_quotes, check_readers
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.pacer import Pacer
 from bot.discord_ui.delivery.presenter import DiscordPresenter
 from bot.discord_ui.delivery.redraws import Redraws
-from bot.discord_ui.delivery.request_runner import Wire
+from bot.discord_ui.delivery.request_runner import RequestRunner
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.directory import DiscordDirectory
 from bot.discord_ui.inbound.fetching import patiently
 from bot.discord_ui.inbound.listener import Listener
 from bot.discord_ui.inbound.reactions import Reactions, is_a_thumbs_down
-from bot.discord_ui.invocations import Frontend
-from bot.discord_ui.knowledge.channels import Channels
+from bot.discord_ui.invocations import DiscordServices
+from bot.discord_ui.knowledge.channels import DiscordSources
 from bot.discord_ui.knowledge.news import News, is_in_a_forum
-from bot.discord_ui.knowledge.pages import Pages
+from bot.discord_ui.knowledge.pages import MessagePages
 from bot.domain import clock
 from bot.domain.errors import SetupError
 from bot.domain.guilds import Verdict
@@ -52,41 +52,43 @@ class Threadwise(discord.AutoShardedClient):
 
     def __init__(self, settings: Settings, core: Core, db: Database, parser: Parser, tasks: Tasks) -> None:
         self.pacer = Pacer(max(1, int(settings.discord_requests_per_second * settings.shards.share)))
-        wire = Wire(self.pacer, tasks)
+        runner = RequestRunner(self.pacer, tasks)
         shards: dict[str, Any] = {"shard_count": settings.shard_count, "shard_ids": list(settings.shards.ids)}
         super().__init__(
             intents=discord.Intents(guilds=True, messages=True, message_content=True, guild_reactions=True),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
             guild_ready_timeout=1,
-            http_trace=wire.trace,
+            http_trace=runner.trace,
             **(shards if settings.shard_count else {}),
         )
         self._settings = settings
         self._core = core
         self._db = db  # for Discord's own bookkeeping: what is posted, heard and synced
         self._tasks = tasks
-        self._trace = wire.trace
+        self._trace = runner.trace
         self._starts_left = 0
         self.has_its_servers = asyncio.Event()
-        self._rest = Rest(self, wire)
+        self._rest = Rest(self, runner)
         self._notices = Notices(self, db, self._rest, tasks)
-        self._barred = Barred(tasks)
-        self._redraws = Redraws(core, db, self._rest, self._barred, tasks)
+        self._blocked_work = BlockedWork(tasks)
+        self._redraws = Redraws(core, db, self._rest, self._blocked_work, tasks)
         self.listener = Listener(self, core, db, self._rest, self._notices, parser, tasks, settings.catch_up_minutes)
-        pages = Pages(self, core, self.listener.reader, parser)
-        self._frontend = Frontend(core, self._rest, self._redraws, self._notices, self.listener.reader, pages, tasks)
+        pages = MessagePages(self, core, self.listener.reader, parser)
+        self._services = DiscordServices(
+            core, self._rest, self._redraws, self._notices, self.listener.reader, pages, tasks
+        )
         self._news = News(core)
         self._reactions = Reactions(self, core)
-        self.tree = Commands(self, self._frontend)
+        self.tree = Commands(self, self._services)
         core.dispatcher.presenter = DiscordPresenter(
-            self, core, db, self._rest, self._notices, self._redraws, self._barred, tasks
+            self, core, db, self._rest, self._notices, self._redraws, self._blocked_work, tasks
         )
         self._directory = core.served.directory = DiscordDirectory(self, self._rest)
-        core.freshness.witness = self.listener.recheck
+        core.freshness.witness = self.listener.history_sync
         core.audiences.judge = partial(audiences.may_show, self)
         core.audiences.is_open_to_all = partial(permissions.is_open_to_all, self)
-        core.keeper.channels = Channels(self, core, pages, patiently(self._rest), self.listener.coverages)
+        core.keeper.channels = DiscordSources(self, core, pages, patiently(self._rest), self.listener.coverages)
 
     @property
     def connected(self) -> bool:
@@ -116,10 +118,10 @@ class Threadwise(discord.AutoShardedClient):
         await self.listener.answered.settle_unfinished_turns(shards)
         await self._core.dispatcher.recover(shards)
         await self._notices.recover(shards)
-        self._tasks.spawn(self._notices.keep_up(self._core.outbox, shards))
+        self._tasks.spawn(self._notices.run(self._core.outbox, shards))
         self._tasks.spawn(LogChannels(self, self._core, self._db, self._rest, self._redraws, shards, self._tasks).run())
-        self._tasks.spawn(self._redraws.keep_up(shards))
-        self._tasks.spawn(self.listener.marks.keep_saving())
+        self._tasks.spawn(self._redraws.run(shards))
+        self._tasks.spawn(self.listener.checkpoints.keep_saving())
 
     async def _name_older_servers(self) -> None:
         verdicts = await self._core.served.verdicts()
@@ -162,7 +164,7 @@ class Threadwise(discord.AutoShardedClient):
         return Shards(self.shard_count or 1, (shard_id,)).serves(guild_id) and self.get_guild(guild_id) is None
 
     async def on_guild_available(self, guild: discord.Guild) -> None:
-        self._barred.release_all_in(guild)
+        self._blocked_work.release_all_in(guild)
         self._tasks.spawn(self.listener.make_up_for(guild))
         self._check_the_log(guild)
         self._tasks.spawn(self._core.eraser.note_return(guild.id))
@@ -191,7 +193,7 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if interaction.type in (discord.InteractionType.component, discord.InteractionType.modal_submit):
-            self._tasks.spawn(on_press(self._frontend, interaction))
+            self._tasks.spawn(on_press(self._services, interaction))
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         if event.message.author != self.user:
@@ -223,7 +225,7 @@ class Threadwise(discord.AutoShardedClient):
         state = event.data["thread_metadata"]
         if self._rest.is_own_change(event.thread_id, archived=state["archived"]):
             return
-        self._barred.release(event.thread_id)
+        self._blocked_work.release(event.thread_id)
         if state.get("locked"):
             if state["archived"] and self._core.dispatcher.running_in(event.thread_id):
                 self._rest.note_archived(event.thread_id)
@@ -238,7 +240,7 @@ class Threadwise(discord.AutoShardedClient):
         held_before = permissions.held_in(before)
         held = permissions.held_in(after)
         if not held <= held_before:
-            self._barred.release_all_in(after.guild)
+            self._blocked_work.release_all_in(after.guild)
         if _may_read(held) and not _may_read(held_before):
             self._tasks.spawn(self.listener.regain_channel_in(after.guild))
 
@@ -246,7 +248,7 @@ class Threadwise(discord.AutoShardedClient):
         if after.permissions != before.permissions:
             self._check_the_log(after.guild)
         if not after.permissions <= before.permissions and after in after.guild.me.roles:
-            self._barred.release_all_in(after.guild)
+            self._blocked_work.release_all_in(after.guild)
             gained = after.permissions & ~before.permissions
             if gained.view_channel or gained.read_message_history or gained.administrator:
                 self._tasks.spawn(self.listener.regain_channel_in(after.guild))
@@ -262,7 +264,7 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_member_update(self, before: discord.Member, after: discord.Member) -> None:
         if after == after.guild.me:
-            self._barred.release_all_in(after.guild)
+            self._blocked_work.release_all_in(after.guild)
             if after.roles != before.roles:  # losing one can open a channel too
                 self._tasks.spawn(self.listener.regain_channel_in(after.guild))
 
@@ -278,7 +280,7 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_guild_remove(self, guild: discord.Guild) -> None:
         self.listener.coverages.lose(guild)
-        self.listener.marks.leave(guild)
+        self.listener.checkpoints.leave(guild)
         self._core.served.forget(guild.id)
         self._tasks.spawn(self.listener.intake.delete_place(guild.id, None))
 

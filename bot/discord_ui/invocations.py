@@ -21,7 +21,7 @@ from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.forms import typed_into
 from bot.discord_ui.inbound.reader import Reader
-from bot.discord_ui.knowledge.pages import Pages
+from bot.discord_ui.knowledge.pages import MessagePages
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of
 from bot.discord_ui.render.phrases import marked_up
@@ -40,7 +40,7 @@ _DEFER_AFTER = 1.5
 
 
 @dataclass(frozen=True)
-class Frontend:
+class DiscordServices:
     """What commands and buttons work with."""
 
     core: Core
@@ -48,7 +48,7 @@ class Frontend:
     redraws: Redraws
     notices: Notices
     reader: Reader
-    pages: Pages
+    pages: MessagePages
     tasks: Tasks
 
 
@@ -56,7 +56,7 @@ class Frontend:
 class Invocation:
     """One use of a command, an autocomplete, a button or a form."""
 
-    frontend: Frontend
+    services: DiscordServices
     interaction: discord.Interaction
     actor: Actor
     rules: ServerRules = field(default_factory=ServerRules)
@@ -66,7 +66,7 @@ class Invocation:
 
     @property
     def core(self) -> Core:
-        return self.frontend.core
+        return self.services.core
 
     @property
     def channel_id(self) -> int:
@@ -127,7 +127,7 @@ class Invocation:
             if not self.interaction.response.is_done():
                 return await self._respond_in_public(text)
         await self.reply("Done.")  # a deferred answer is private for good
-        send = self.frontend.rest.sender(self.channel_id, Post(text), f"i{self.interaction.id}", self.interaction.id)
+        send = self.services.rest.sender(self.channel_id, Post(text), f"i{self.interaction.id}", self.interaction.id)
         return await persistently(send, within=PATIENCE)
 
     async def update(self, post: Post | None = None) -> None:
@@ -208,16 +208,16 @@ class Invocation:
                     await self.interaction.response.defer(ephemeral=True, thinking=self.interaction.message is None)
 
 
-async def begin(frontend: Frontend, interaction: discord.Interaction, rank: Rank) -> Invocation | None:
+async def begin(services: DiscordServices, interaction: discord.Interaction, rank: Rank) -> Invocation | None:
     """Every interaction starts here. None means that the caller has been refused, and told why."""
     invocation = Invocation(
-        frontend, interaction, actor_of(interaction.user, interaction.guild_id, interaction.channel)
+        services, interaction, actor_of(interaction.user, interaction.guild_id, interaction.channel)
     )
     interaction.extras["invocation"] = invocation
     if interaction.type is not discord.InteractionType.autocomplete:
-        frontend.tasks.spawn(invocation._defer_if_slow())
+        services.tasks.spawn(invocation._defer_if_slow())
     try:
-        invocation.rules = await frontend.core.access.check(invocation.actor, rank)
+        invocation.rules = await services.core.access.check(invocation.actor, rank)
     except ThreadwiseError as error:
         await invocation.fail(error)
         return None

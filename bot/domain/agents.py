@@ -102,7 +102,7 @@ class Agent:
 
 
 @dataclass(frozen=True)
-class Layer:
+class CustomAgent:
     """A server's own agent. All that it does not say comes from its base, which is one of the owner's."""
 
     name: str

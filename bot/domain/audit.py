@@ -36,7 +36,7 @@ class Viewer:
 
 
 @dataclass(frozen=True)
-class Page:
+class ResultPage:
     """Some hits of a search. They are counted from an id, so that pages stay the same while other hits come and go."""
 
     size: int

@@ -181,7 +181,7 @@ class Outline:
 
 
 @dataclass(frozen=True)
-class Copy:
+class ProxyCopy:
     """What a proxy has posted in place of a member's message, or of some of its lines."""
 
     id: int

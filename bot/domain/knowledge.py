@@ -94,7 +94,7 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Kept:
+class KeptPage:
     """A page stays as it is stored: it is unchanged, or with a problem, could not be read this time."""
 
     key: str
@@ -102,7 +102,7 @@ class Kept:
     version: str = ""  # which it gets with a problem, and which must match none that can be read
 
 
-Finding = Page | Kept
+Finding = Page | KeptPage
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import aiosqlite
 
-from bot.store.database import Database, Sql, marks
+from bot.store.database import Database, Sql, placeholders
 from bot.store.knowledge.sources import COUNTER_BITS, id_range
 
 _BATCH = 1000
@@ -22,7 +22,7 @@ async def ranked(
     either = " OR ".join(f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"' for term in terms)
     rows = await connection.execute_fetchall(
         f"""SELECT rowid, -bm25(passage_index, 2, 1) AS score FROM passage_index
-        WHERE passage_index MATCH ? AND rowid BETWEEN ? AND ? AND rowid >> {COUNTER_BITS} IN {marks(source_ids)}
+        WHERE passage_index MATCH ? AND rowid BETWEEN ? AND ? AND rowid >> {COUNTER_BITS} IN {placeholders(source_ids)}
         ORDER BY score DESC LIMIT ?""",
         (either, id_range(min(source_ids))[0], id_range(max(source_ids))[1], *source_ids, limit),
     )
@@ -80,7 +80,7 @@ class Mirror:
 
 
 async def _revisions(sql: Sql, source_ids: Collection[int]) -> dict[int, int]:
-    rows = await sql.fetch(f"SELECT id, revision FROM sources WHERE id IN {marks(source_ids)}", *source_ids)
+    rows = await sql.fetch(f"SELECT id, revision FROM sources WHERE id IN {placeholders(source_ids)}", *source_ids)
     return {row["id"]: row["revision"] for row in rows}
 
 
@@ -91,5 +91,5 @@ async def _ids(sql: Sql, source_id: int) -> set[int]:
 
 
 async def _terms(sql: Sql, ids: Sequence[int]) -> list[list[object]]:
-    rows = await sql.fetch(f"SELECT * FROM passages WHERE id IN {marks(ids)} ORDER BY id", *ids)
+    rows = await sql.fetch(f"SELECT * FROM passages WHERE id IN {placeholders(ids)} ORDER BY id", *ids)
     return [[row["id"], row["heading_terms"], row["terms"] or row["text"]] for row in rows]

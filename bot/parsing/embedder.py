@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from bot.domain.errors import ProviderError, SetupError
-from bot.parsing.resident import Resident
+from bot.parsing.resident import WorkerProcess
 from bot.parsing.worker import Unreadable
 
 _SECONDS = 900  # the first request may have to download the model
@@ -17,7 +17,7 @@ class LocalEmbedder:
         if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
             raise SetupError('[embeddings] needs an extra. In the project\'s folder: pip install ".[embeddings]"')
         self._model = model
-        self._worker = Resident("embeddings", idle_seconds=1800)
+        self._worker = WorkerProcess("embeddings", idle_seconds=1800)
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
         try:

@@ -6,10 +6,10 @@ from typing import Literal
 
 from bot.domain.knowledge import Chunk
 from bot.parsing import worker
-from bot.parsing.resident import Resident, start_worker
+from bot.parsing.resident import WorkerProcess, start_worker
 from bot.parsing.worker import Unreadable
 
-__all__ = ["Cut", "Parser", "Unreadable"]
+__all__ = ["ChunkedPage", "Parser", "Unreadable"]
 SECONDS = 20
 
 Job = Literal["document", "data", "image", "html", "seconds", "chart"]  # data is a document that tools get too
@@ -17,7 +17,7 @@ PageKind = Literal["file", "html", "message"]
 
 
 @dataclass(frozen=True)
-class Cut:
+class ChunkedPage:
     """A page of the knowledge, in pieces."""
 
     title: str
@@ -34,16 +34,16 @@ class Parser:
 
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(2)
-        self._cutter = Resident("pages", idle_seconds=10)
+        self._cutter = WorkerProcess("pages", idle_seconds=10)
 
     async def aclose(self) -> None:
         await self._cutter.close()
 
-    async def cut(self, data: bytes, name: str, *, url: str = "", kind: PageKind = "file") -> Cut:
+    async def cut(self, data: bytes, name: str, *, url: str = "", kind: PageKind = "file") -> ChunkedPage:
         """`name` serves as the title of a page that has none. Raises Unreadable."""
         answer = await self._cutter.ask({"kind": kind, "name": name, "url": url}, data, seconds=3 * SECONDS)
         chunks = tuple(Chunk(*chunk) for chunk in answer["chunks"])
-        return Cut(
+        return ChunkedPage(
             answer["title"],
             chunks,
             tuple(answer["links"]),

@@ -27,7 +27,7 @@ async def start_worker(*arguments: str) -> asyncio.subprocess.Process:
     )
 
 
-class Resident:
+class WorkerProcess:
     """It is started on first use, takes one request at a time, and is ended when it has been idle."""
 
     def __init__(self, job: str, *, idle_seconds: float) -> None:

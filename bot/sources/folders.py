@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from bot.domain.errors import SourceFailure
-from bot.domain.knowledge import Finding, Kept, KnowledgeSource, Known, Page
+from bot.domain.knowledge import Finding, KeptPage, KnowledgeSource, Known, Page
 from bot.domain.text import clean
 from bot.parsing.files import MAX_BYTES, read_page
 from bot.parsing.parser import Parser
@@ -25,16 +25,16 @@ async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> 
     except OSError as error:
         raise SourceFailure(f"{error.filename}: {error.strerror}") from None
     for key, why in skipped.items():
-        yield Kept(key) if key in known and known[key].version == why else Page(key, why, problem=why)
+        yield KeptPage(key) if key in known and known[key].version == why else Page(key, why, problem=why)
     for key, (path, stamp) in files.items():
         version = f"{stamp} {source.link} {_SCREENING}"
         if key in known and known[key].version == version:
-            yield Kept(key)
+            yield KeptPage(key)
             continue
         try:
             data = await asyncio.to_thread(_beginning_of, path)
         except OSError as error:
-            yield Kept(key, str(error.strerror))
+            yield KeptPage(key, str(error.strerror))
             continue
         if not is_named and (why := await asyncio.to_thread(why_withheld_by_content, key, data)):
             yield Page(key, version, problem=why)

@@ -7,7 +7,7 @@ from bot.domain.knowledge import OWNER, Finding, KnowledgeSource, Known, SourceK
 from bot.parsing.parser import Parser
 from bot.sources.folders import read_folder
 from bot.sources.sites import read_site
-from bot.web import Guard, is_public
+from bot.web import AddressGuard, is_public
 
 
 @dataclass(frozen=True)
@@ -20,5 +20,5 @@ class SourceReader:
     def read(self, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:
         if source.kind is SourceKind.FOLDER:
             return read_folder(self.parser, source, known)
-        guard = Guard((lambda address: True) if source.guild_id == OWNER else self.may_reach)
+        guard = AddressGuard((lambda address: True) if source.guild_id == OWNER else self.may_reach)
         return read_site(self.parser, guard, source.location, known)

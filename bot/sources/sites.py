@@ -13,12 +13,12 @@ import aiohttp
 from yarl import URL
 
 from bot.domain.errors import SourceFailure
-from bot.domain.knowledge import MAX_PAGES, Finding, Kept, Known, Page
+from bot.domain.knowledge import MAX_PAGES, Finding, KeptPage, Known, Page
 from bot.parsing.files import MAX_BYTES
-from bot.parsing.parser import Cut, Parser, Unreadable
+from bot.parsing.parser import ChunkedPage, Parser, Unreadable
 from bot.sources import walls
 from bot.sources.addresses import Scope, may_hold_text, normal
-from bot.web import AGENT, Guard, NotFetched, body_of
+from bot.web import AGENT, AddressGuard, NotFetched, body_of
 
 if TYPE_CHECKING:
     from protego import Protego
@@ -31,7 +31,7 @@ _LOGIN = "it asks for a login"
 _WALL = "it shows the same page as other addresses, as a login does"
 
 
-async def read_site(parser: Parser, guard: Guard, address: str, known: Known) -> AsyncGenerator[Finding, None]:
+async def read_site(parser: Parser, guard: AddressGuard, address: str, known: Known) -> AsyncGenerator[Finding, None]:
     start = normal(address)
     if start is None:
         raise SourceFailure("only valid http and https addresses can be fetched")
@@ -60,7 +60,7 @@ class _Response:
 class _Visitor:
     """Asks for one page at a time, as the site's robots.txt wishes."""
 
-    def __init__(self, guard: Guard, session: aiohttp.ClientSession) -> None:
+    def __init__(self, guard: AddressGuard, session: aiohttp.ClientSession) -> None:
         self._guard = guard
         self._session = session
         self._robots: dict[URL, Protego] = {}
@@ -114,7 +114,7 @@ class _Crawl:
         self._failures = 0
         self._has_begun = False
         self._first_key = ""  # where the start's redirects end
-        self._held: dict[str, walls.Change] = {}
+        self._held: dict[str, walls.PageChange] = {}
         self._logins: set[str] = set()
         self._moves: dict[str, str] = {}  # the start's redirects, and those that are for good
 
@@ -166,7 +166,7 @@ class _Crawl:
             key = self._moves.get(key, key)
         return key in self._logins
 
-    def _login(self, url: URL, cut: Cut) -> Kept:
+    def _login(self, url: URL, cut: ChunkedPage) -> KeptPage:
         """Leave a login page unread. It fails the sync only at the start, or where a page of another title was."""
         if not self._has_begun:
             raise NotFetched(_LOGIN)
@@ -175,12 +175,12 @@ class _Crawl:
             self.closed.add(str(url))
         return self._unread(url, _LOGIN)
 
-    def _unread(self, url: URL, reason: str) -> Kept:
+    def _unread(self, url: URL, reason: str) -> KeptPage:
         """What is no sure sign that a page is gone leaves it as it is."""
         if not self._was_a_page(url):
-            return Kept(str(url), reason)
+            return KeptPage(str(url), reason)
         is_listing = self._known[str(url)].version.startswith(_LISTING)
-        return Kept(str(url), f"{reason}, so it stays as it was last read", f"{_LISTING}\n\n" if is_listing else "")
+        return KeptPage(str(url), f"{reason}, so it stays as it was last read", f"{_LISTING}\n\n" if is_listing else "")
 
     def _was_a_page(self, url: URL) -> bool:
         stored = self._known.get(str(url))
@@ -209,20 +209,20 @@ class _Crawl:
         is_duplicate = new_digest in self._digests  # the same page under another address
         self._digests.add(new_digest)
         if stored and digest.endswith(new_digest):
-            return None if is_duplicate else Kept(key)
+            return None if is_duplicate else KeptPage(key)
         cut = await self._cut(url, response)
         if cut.is_login:
             return self._login(url, cut)
         page = self._page(url, response, cut, new_digest, follows)
         if self._was_a_page(url) and walls.may_be_a_wall(page, self._known):
-            self._held[key] = walls.Change(page, is_duplicate)
+            self._held[key] = walls.PageChange(page, is_duplicate)
         return None if is_duplicate else page
 
-    async def _cut(self, url: URL, response: _Response) -> Cut:
+    async def _cut(self, url: URL, response: _Response) -> ChunkedPage:
         name = url.name or url.host or ""
         return await self._parser.cut(response.body, name, url=str(url), kind="html" if response.is_html else "file")
 
-    def _page(self, url: URL, response: _Response, cut: Cut, digest: str, follows: bool) -> Page:
+    def _page(self, url: URL, response: _Response, cut: ChunkedPage, digest: str, follows: bool) -> Page:
         is_listing = cut.is_listing or url.name == "llms.txt"
         links = [link for link in map(normal, cut.links if follows or cut.is_listing else ()) if link]
         inside = [link for link in links if self._scope.holds(link) and may_hold_text(link)]

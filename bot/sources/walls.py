@@ -14,7 +14,7 @@ _LONGEST_WALL = 5000  # characters
 
 
 @dataclass(frozen=True)
-class Change:
+class PageChange:
     """A change is what a known address answers now. A duplicate has the bytes of another address of the crawl."""
 
     page: Page

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 from bot.domain.calls import File
 from bot.domain.history import Attachment
 from bot.store import post_cleanup
-from bot.store.database import Row, Sql, first, insert, marks
-from bot.store.post_cleanup import Chore
+from bot.store.database import Row, Sql, first, insert, placeholders
+from bot.store.post_cleanup import CleanupAction
 
 WHOLE = 2**30  # characters
 
@@ -51,7 +51,7 @@ async def renumber(sql: Sql, message_id: int, file_ids: Iterable[int]) -> None:
 async def keep_only(sql: Sql, message_id: int, quote_id: int, file_ids: Collection[int]) -> int:
     """Returns how many went."""
     kept = (0, *file_ids)  # what has no id, as an embed's picture, cannot be taken off its message
-    return await remove(sql, message_id, f"quote_id = ? AND id NOT IN {marks(kept)}", quote_id, *kept)
+    return await remove(sql, message_id, f"quote_id = ? AND id NOT IN {placeholders(kept)}", quote_id, *kept)
 
 
 async def remove(sql: Sql, message_id: int, condition: str = "TRUE", *arguments: object) -> int:
@@ -63,7 +63,7 @@ async def remove(sql: Sql, message_id: int, condition: str = "TRUE", *arguments:
             WHERE t.id IN (SELECT turn_id FROM messages WHERE id = ?
                 UNION SELECT id FROM turns WHERE question_id = ? AND state <> 'replaced')"""
         for row in await sql.fetch(query, message_id, message_id):
-            await post_cleanup.add(sql, row["turn_id"], row["guild_id"], row["id"], Chore.TRIM)
+            await post_cleanup.add(sql, row["turn_id"], row["guild_id"], row["id"], CleanupAction.TRIM)
     return len(gone)
 
 
@@ -75,7 +75,7 @@ async def of_messages(sql: Sql, ids: Collection[int], *, images: int, characters
         left_out + length(text) AS length,
         CASE WHEN length(text) <= {2 * half} THEN text
             ELSE substr(text, 1, {half}) || substr(text, length(text) - {half} + 1) END AS text
-        FROM attachments WHERE message_id IN {marks(ids)} ORDER BY message_id DESC, position DESC""",
+        FROM attachments WHERE message_id IN {placeholders(ids)} ORDER BY message_id DESC, position DESC""",
         *ids,
     )
     found: defaultdict[int, list[Attachment]] = defaultdict(list)

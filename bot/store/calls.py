@@ -7,7 +7,7 @@ from itertools import count
 from bot.domain import clock
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Conversation, Turn
-from bot.store.database import Row, Sql, insert, marks, replacing
+from bot.store.database import Row, Sql, insert, placeholders, replacing
 from bot.store.moderation import exchanges, log_entries
 from bot.store.spacing import spaced
 
@@ -86,7 +86,7 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
 
 
 async def remove(sql: Sql, call_ids: Collection[int]) -> None:
-    await sql.execute(f"DELETE FROM tool_calls WHERE id IN {marks(call_ids)}", *call_ids)
+    await sql.execute(f"DELETE FROM tool_calls WHERE id IN {placeholders(call_ids)}", *call_ids)
 
 
 async def exists(sql: Sql, call_id: int) -> bool:
@@ -124,7 +124,7 @@ async def mark_redrawn(sql: Sql, shown: Sequence[ToolCall]) -> None:
 async def of_turns(sql: Sql, turn_ids: Collection[int], *, files: bool) -> list[ToolCall]:
     if not turn_ids:
         return []
-    rows = await sql.fetch(f"SELECT * FROM tool_calls WHERE turn_id IN {marks(turn_ids)} ORDER BY id", *turn_ids)
+    rows = await sql.fetch(f"SELECT * FROM tool_calls WHERE turn_id IN {placeholders(turn_ids)} ORDER BY id", *turn_ids)
     return await from_rows(sql, rows, files=files)
 
 
@@ -134,7 +134,7 @@ async def newest_pictures(sql: Sql, among: Sequence[ToolCall], limit: int) -> di
     if not (ids and limit):
         return {}
     rows = await sql.fetch(
-        f"""SELECT * FROM call_files WHERE call_id IN {marks(ids)} AND for_model = 1
+        f"""SELECT * FROM call_files WHERE call_id IN {placeholders(ids)} AND for_model = 1
         ORDER BY call_id DESC, position LIMIT ?""",
         *ids,
         limit,
@@ -158,7 +158,7 @@ async def from_rows(sql: Sql, rows: Sequence[Row], *, files: bool) -> list[ToolC
     files_of: defaultdict[int, list[File]] = defaultdict(list)
     if files:
         ids = [row["id"] for row in rows]
-        query = f"SELECT * FROM call_files WHERE call_id IN {marks(ids)} AND for_model = 0 ORDER BY position"
+        query = f"SELECT * FROM call_files WHERE call_id IN {placeholders(ids)} AND for_model = 0 ORDER BY position"
         for row in await sql.fetch(query, *ids):
             files_of[row["call_id"]].append(_file(row))
     return [_call(row, tuple(files_of[row["id"]])) for row in rows]

@@ -9,7 +9,7 @@ from bot.domain.history import Conversation
 from bot.domain.ids import new_id, time_of
 from bot.store import post_cleanup
 from bot.store.database import Row, Sql, first, insert
-from bot.store.post_cleanup import Chore
+from bot.store.post_cleanup import CleanupAction
 
 MOST_COUNTED = 50_000
 
@@ -33,7 +33,7 @@ async def note_answer(sql: Sql, case_id: int, *, buttons_on: int) -> None:
     if row is None or buttons_on == row["buttons_on"]:
         return
     if 0 < buttons_on < row["buttons_on"]:  # a later answer has overtaken it
-        await post_cleanup.add(sql, buttons_on, row["guild_id"], case_id, Chore.DISARM)
+        await post_cleanup.add(sql, buttons_on, row["guild_id"], case_id, CleanupAction.DISARM)
     else:
         await _move_buttons(sql, row, buttons_on)
 
@@ -106,5 +106,5 @@ def _wait(row: Row) -> float:
 
 async def _move_buttons(sql: Sql, case: Row, post_id: int) -> None:
     if case["buttons_on"]:
-        await post_cleanup.add(sql, case["buttons_on"], case["guild_id"], case["id"], Chore.DISARM)
+        await post_cleanup.add(sql, case["buttons_on"], case["guild_id"], case["id"], CleanupAction.DISARM)
     await sql.execute("UPDATE cases SET buttons_on = ? WHERE id = ?", post_id, case["id"])

@@ -17,7 +17,7 @@ async def watch(sql: Sql, conversation: Conversation, since: int) -> None:
         await insert(sql, "channels", id=conversation.channel_id, guild_id=guild_id, heard_until=mark)
 
 
-async def marks(sql: Sql, guild_id: int) -> dict[int, int]:
+async def checkpoints(sql: Sql, guild_id: int) -> dict[int, int]:
     """The last message heard in each of a server's channels that are in use."""
     return {
         row["id"]: row["heard_until"] for row in await sql.fetch("SELECT * FROM channels WHERE guild_id = ?", guild_id)

@@ -85,7 +85,7 @@ async def first(sql: Sql, query: str, *arguments: object) -> Row | None:
 
 
 async def insert(sql: Sql, table: str, on_conflict: str = "DO NOTHING", /, **columns: object) -> bool:
-    query = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {marks(columns)} ON CONFLICT {on_conflict}"
+    query = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {placeholders(columns)} ON CONFLICT {on_conflict}"
     return bool(await sql.execute(query, *columns.values()))
 
 
@@ -94,7 +94,7 @@ def replacing(key: str, *columns: str) -> str:
     return f"({key}) DO UPDATE SET " + ", ".join(f"{column} = excluded.{column}" for column in columns)
 
 
-def marks(values: Collection[object]) -> str:
+def placeholders(values: Collection[object]) -> str:
     """Placeholders for `IN`. With no values it matches nothing."""
     return f"({', '.join('?' * len(values)) or 'NULL'})"
 

@@ -3,7 +3,7 @@
 from bot.domain.history import Conversation, Entry, Message, Turn, turn_of
 from bot.domain.ids import LAST_ID
 from bot.store import attachments, messages, turns
-from bot.store.database import Sql, marks
+from bot.store.database import Sql, placeholders
 
 
 async def load(
@@ -61,7 +61,7 @@ async def words_to_look_up(sql: Sql, conversation: Conversation, turn: Turn) -> 
             ) AS text
             FROM messages m WHERE conversation_id = ? AND turn_id > ? AND author_id = ? AND id < ?
             ORDER BY turn_id DESC, id DESC LIMIT 1) previous
-        UNION ALL SELECT text FROM quotes WHERE message_id IN {marks(asked)} AND kind <> 'above'""",
+        UNION ALL SELECT text FROM quotes WHERE message_id IN {placeholders(asked)} AND kind <> 'above'""",
         conversation.id,
         conversation.reset_at,
         turn.asker.id,

@@ -8,7 +8,7 @@ from bot.domain.ids import new_id
 from bot.domain.notes import Note
 from bot.domain.text import folded
 from bot.store import conversations, parts
-from bot.store.database import Sql, insert, marks, unpack_ids
+from bot.store.database import Sql, insert, placeholders, unpack_ids
 from bot.store.moderation import log_entries
 
 _COLUMNS = [field.name for field in fields(Note)]
@@ -19,7 +19,9 @@ async def add(sql: Sql, note: Note) -> None:
 
 
 async def mark_used(sql: Sql, used: Collection[Note]) -> None:
-    await sql.execute(f"UPDATE notes SET used_at = ? WHERE id IN {marks(used)}", new_id(), *(note.id for note in used))
+    await sql.execute(
+        f"UPDATE notes SET used_at = ? WHERE id IN {placeholders(used)}", new_id(), *(note.id for note in used)
+    )
 
 
 async def of_member(sql: Sql, guild_id: int, member_id: int, *, with_hidden: bool = True) -> list[Note]:
@@ -31,7 +33,7 @@ async def of_member(sql: Sql, guild_id: int, member_id: int, *, with_hidden: boo
 
 async def remove(sql: Sql, guild_id: int, member_id: int, gone: Collection[Note]) -> None:
     """From the record of every call that made one of them too, and from the reasoning of every turn that had one."""
-    await sql.execute(f"DELETE FROM notes WHERE id IN {marks(gone)}", *(note.id for note in gone))
+    await sql.execute(f"DELETE FROM notes WHERE id IN {placeholders(gone)}", *(note.id for note in gone))
     texts = {folded(note.text) for note in gone}
     query = "SELECT * FROM tool_calls WHERE guild_id = ? AND member_id = ? AND personal = 1 AND query <> ''"
     for call in await sql.fetch(query, guild_id, member_id):

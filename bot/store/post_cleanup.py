@@ -12,7 +12,7 @@ _UNHIDDEN = {
 }
 
 
-class Chore(StrEnum):
+class CleanupAction(StrEnum):
     """What has to happen to a post. The values are stored."""
 
     DISARM = "disarm"  # its buttons go
@@ -22,8 +22,8 @@ class Chore(StrEnum):
     TRIM = "trim"  # a transcript loses the words whose recording is gone. The id is its turn's, which may yet post it
 
 
-async def add(sql: Sql, post_id: int, guild_id: int, channel_id: int, chore: Chore) -> None:
-    conflict = replacing("id", "chore") if chore is Chore.DELETE else "DO NOTHING"
+async def add(sql: Sql, post_id: int, guild_id: int, channel_id: int, chore: CleanupAction) -> None:
+    conflict = replacing("id", "chore") if chore is CleanupAction.DELETE else "DO NOTHING"
     await insert(sql, "leftovers", conflict, id=post_id, guild_id=guild_id, channel_id=channel_id, chore=chore)
 
 
@@ -31,7 +31,7 @@ async def add_unhidden_posts(sql: Sql, table: str, condition: str, *arguments: o
     """Of these calls or exchanges, which are about to go, the posts on which Hide has yet to take effect."""
     if query := _UNHIDDEN.get(table):
         for row in await sql.fetch(query.format(condition), *arguments):
-            await add(sql, row["post_id"], row["guild_id"], row["conversation_id"], Chore.DELETE)
+            await add(sql, row["post_id"], row["guild_id"], row["conversation_id"], CleanupAction.DELETE)
 
 
 async def add_open_entries(sql: Sql, guild_id: int) -> None:
@@ -42,7 +42,7 @@ async def add_open_entries(sql: Sql, guild_id: int) -> None:
         guild_id,
     )
     for row in rows:
-        await add(sql, row["message_id"], guild_id, row["channel_id"], Chore.RETIRE)
+        await add(sql, row["message_id"], guild_id, row["channel_id"], CleanupAction.RETIRE)
 
 
 async def add_unfinished_posts(sql: Sql, turn_id: int) -> None:
@@ -52,16 +52,16 @@ async def add_unfinished_posts(sql: Sql, turn_id: int) -> None:
         turn_id,
     )
     for row in rows:
-        await add(sql, row["id"], row["guild_id"], row["conversation_id"], Chore.DISARM)
+        await add(sql, row["id"], row["guild_id"], row["conversation_id"], CleanupAction.DISARM)
 
 
-async def remove(sql: Sql, post_id: int, chore: Chore) -> None:
+async def remove(sql: Sql, post_id: int, chore: CleanupAction) -> None:
     await sql.execute("DELETE FROM leftovers WHERE id = ? AND chore = ?", post_id, chore)
 
 
-async def in_channel(sql: Sql, channel_id: int) -> dict[int, Chore]:
+async def in_channel(sql: Sql, channel_id: int) -> dict[int, CleanupAction]:
     rows = await sql.fetch("SELECT id, chore FROM leftovers WHERE channel_id = ? ORDER BY id", channel_id)
-    return {row["id"]: Chore(row["chore"]) for row in rows}
+    return {row["id"]: CleanupAction(row["chore"]) for row in rows}
 
 
 async def channels_due(sql: Sql) -> dict[int, int]:

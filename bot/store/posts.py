@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from bot.store.database import Sql, first, insert, marks, pack_ids, replacing, unpack_ids
+from bot.store.database import Sql, first, insert, pack_ids, placeholders, replacing, unpack_ids
 
 
 async def save(sql: Sql, post_id: int, turn_id: int, parts: Sequence[int], call_ids: Sequence[int]) -> None:
     if await sql.fetch("SELECT 1 FROM turns WHERE id = ?", turn_id):
         await insert(sql, "posts", replacing("id", "parts"), id=post_id, turn_id=turn_id, parts=pack_ids(parts))
     if call_ids:
-        await sql.execute(f"UPDATE tool_calls SET card_id = ? WHERE id IN {marks(call_ids)}", post_id, *call_ids)
+        await sql.execute(f"UPDATE tool_calls SET card_id = ? WHERE id IN {placeholders(call_ids)}", post_id, *call_ids)
 
 
 async def remove(sql: Sql, post_id: int) -> None:
@@ -19,7 +19,7 @@ async def remove(sql: Sql, post_id: int) -> None:
 
 async def among(sql: Sql, message_ids: Collection[int]) -> dict[int, int]:
     """Return those of these messages that show a turn, each with that turn's id."""
-    rows = await sql.fetch(f"SELECT id, turn_id FROM posts WHERE id IN {marks(message_ids)}", *message_ids)
+    rows = await sql.fetch(f"SELECT id, turn_id FROM posts WHERE id IN {placeholders(message_ids)}", *message_ids)
     return {row["id"]: row["turn_id"] for row in rows}
 
 
@@ -52,7 +52,7 @@ async def agent_of(sql: Sql, post_id: int) -> str:
 async def of_replies(sql: Sql, turn_ids: Collection[int]) -> defaultdict[int, list[int]]:
     """Each turn's posts that are no cards, in order."""
     rows = await sql.fetch(
-        f"""SELECT id, turn_id FROM posts p WHERE turn_id IN {marks(turn_ids)}
+        f"""SELECT id, turn_id FROM posts p WHERE turn_id IN {placeholders(turn_ids)}
         AND NOT EXISTS (SELECT 1 FROM tool_calls c WHERE c.turn_id = p.turn_id AND card_id = p.id) ORDER BY id""",
         *turn_ids,
     )

@@ -5,7 +5,7 @@ A sequel that stands in the channel, beside the message that its thread was open
 
 from collections.abc import Sequence
 
-from bot.domain.history import Copy
+from bot.domain.history import ProxyCopy
 from bot.store import attachments, conversations, messages, quotes
 from bot.store.database import Row, Sql, insert
 from bot.store.moderation import exchanges
@@ -13,22 +13,22 @@ from bot.store.moderation import exchanges
 _INHERITED = ("conversation_id", "turn_id", "author_id", "author_name", "author_roles", "asks", "calls_bot")
 
 
-async def hand_over(sql: Sql, message_id: int, copy: Copy, sequels: Sequence[Copy]) -> bool:
+async def replace_with_copy(sql: Sql, message_id: int, copy: ProxyCopy, extra_copies: Sequence[ProxyCopy]) -> bool:
     """Only the copies' words stay, so that a mistaken pair keeps nothing that is no longer on show."""
     query = "UPDATE messages SET copy_id = ?, text = ? WHERE id = ? AND gone = 0 AND copy_id = 0 RETURNING *"
     rows = await sql.fetch(query, copy.id, copy.text, message_id)
     for row in rows:
         await attachments.renumber(sql, message_id, copy.file_ids)
-        await _complete(sql, row, sequels)
+        await _complete(sql, row, extra_copies)
     return bool(rows)
 
 
-async def add_sequels(sql: Sql, message_id: int, sequels: Sequence[Copy]) -> None:
+async def add_extra_copies(sql: Sql, message_id: int, extra_copies: Sequence[ProxyCopy]) -> None:
     for row in await sql.fetch("SELECT * FROM messages WHERE id = ? AND gone = 0", message_id):
-        await _complete(sql, row, sequels)
+        await _complete(sql, row, extra_copies)
 
 
-async def replace(sql: Sql, old_id: int, new: Copy) -> bool:
+async def replace(sql: Sql, old_id: int, new: ProxyCopy) -> bool:
     """Only if the new one says the very same."""
     row = await messages.row_of(sql, old_id)
     if row is None or row["gone"] or row["copy_id"] not in (0, old_id) or row["text"] != new.text:
@@ -42,9 +42,9 @@ async def replace(sql: Sql, old_id: int, new: Copy) -> bool:
     return True
 
 
-async def _complete(sql: Sql, message: Row, sequels: Sequence[Copy]) -> None:
+async def _complete(sql: Sql, message: Row, extra_copies: Sequence[ProxyCopy]) -> None:
     inherited = {column: message[column] for column in _INHERITED}
-    for copy in sequels:
+    for copy in extra_copies:
         await insert(
             sql, "messages", id=copy.id, copy_id=copy.id if copy.in_channel else 0, text=copy.text, **inherited
         )

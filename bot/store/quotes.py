@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from bot.domain.history import Member, Outline, Quote, QuoteKind
 from bot.store import attachments, conversations
-from bot.store.database import Sql, insert, marks
+from bot.store.database import Sql, insert, placeholders
 from bot.store.knowledge import pages
 
 _WITH_THEIR_MESSAGES = """SELECT q.*, m.conversation_id, m.turn_id
@@ -36,7 +36,7 @@ async def are_from(sql: Sql, channel_id: int) -> bool:
 
 async def of_messages(sql: Sql, message_ids: Collection[int]) -> dict[int, list[Quote]]:
     found = defaultdict(list)
-    query = f"SELECT * FROM quotes WHERE message_id IN {marks(message_ids)} ORDER BY source_id"
+    query = f"SELECT * FROM quotes WHERE message_id IN {placeholders(message_ids)} ORDER BY source_id"
     for row in await sql.fetch(query, *message_ids):
         author = Member(row["author_id"], row["author_name"])
         quote = Quote(row["source_id"], row["channel_id"], author, row["text"], QuoteKind(row["kind"]))

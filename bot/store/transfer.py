@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bot.domain.errors import StorageError
-from bot.store.database import Sql, marks
+from bot.store.database import Sql, placeholders
 
 # A table comes after those that it refers to.
 TABLES = (
@@ -34,7 +34,7 @@ async def copy_from_sqlite(target: Sql, source: Sql, progress: Callable[[str, in
         batch = f"SELECT rowid AS at, {listed} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
         while rows := await source.fetch(batch, position, 10 if table in _WITH_FILES else 500):
             values = ([row[column] for column in columns] for row in rows)
-            await target.execute_many(f"INSERT INTO {table} ({listed}) VALUES {marks(columns)}", values)
+            await target.execute_many(f"INSERT INTO {table} ({listed}) VALUES {placeholders(columns)}", values)
             copied = copied + len(rows)
             position = rows[-1]["at"]
             progress(table, copied, total)

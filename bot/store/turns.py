@@ -10,7 +10,7 @@ from bot.domain.history import Conversation, Lookup, Member, Turn, TurnState
 from bot.domain.ids import LAST_ID, new_id_after
 from bot.domain.usage import ByModel
 from bot.store import attachments, calls, conversations, messages, parts, quotes, turn_rows
-from bot.store.database import Row, Sql, first, insert, marks
+from bot.store.database import Row, Sql, first, insert, placeholders
 from bot.store.knowledge import cited_titles
 from bot.store.moderation import exchanges, log_entries
 
@@ -136,7 +136,7 @@ async def is_in_force(sql: Sql, turn_id: int) -> bool:
 
 
 async def erased_among(sql: Sql, turn_ids: Collection[int]) -> set[int]:
-    rows = await sql.fetch(f"SELECT id FROM turns WHERE erased = 1 AND id IN {marks(turn_ids)}", *turn_ids)
+    rows = await sql.fetch(f"SELECT id FROM turns WHERE erased = 1 AND id IN {placeholders(turn_ids)}", *turn_ids)
     return {row["id"] for row in rows}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bot.domain.errors import ToolError
 from bot.parsing.files import read_document
 from bot.parsing.parser import Parser, Unreadable
-from bot.web import Guard, NotFetched, body_of, is_public
+from bot.web import AddressGuard, NotFetched, body_of, is_public
 
 _REDIRECTS = 6
 _PAGE_TEXT = 120_000  # characters
@@ -31,7 +31,7 @@ class WebFetch:
             raise ToolError(f"the page was not read: {reason}.") from None
 
     async def _download(self, url: str) -> tuple[bytes, bool]:
-        guard = Guard(self.may_reach)
+        guard = AddressGuard(self.may_reach)
         try:
             with guard.explained():
                 async with guard.session() as session, session.get(url, max_redirects=_REDIRECTS) as response:

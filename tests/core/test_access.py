@@ -76,12 +76,12 @@ async def test_asking_checking_retrying_and_choosing_agree_on_who_may(chat, word
 
 async def test_the_front_ends_obstacle_is_given_only_to_those_who_may_ask(chat):
     chat.start()
-    barred = replace(IN_CHANNEL, obstacle="No threads here.")
+    blocked_work = replace(IN_CHANNEL, obstacle="No threads here.")
     await chat.core.suspensions.suspend(MOD, BOB, hours=2)
     with pytest.raises(Refusal, match="No threads"):
-        await chat.core.conversations.check(ALICE, barred)
+        await chat.core.conversations.check(ALICE, blocked_work)
     with pytest.raises(Refusal, match="suspended") as refused:
-        await chat.core.conversations.check(BOB, barred)
+        await chat.core.conversations.check(BOB, blocked_work)
     assert isinstance(refused.value.phrase.values["end"], Moment) and "<t:" not in str(refused.value)
 
 

@@ -83,7 +83,7 @@ async def test_forgetting_wins_against_a_message_and_a_quote_that_are_still_bein
 
 async def test_no_request_and_no_export_goes_ahead_of_the_witness(chat):
     class Unsure:
-        async def vouch_for(self, conversation):
+        async def ensure_synced(self, conversation):
             raise Refusal("Cannot tell.")
 
     chat.start()

@@ -160,9 +160,9 @@ async def test_an_open_question_that_loses_the_race_for_the_budget_is_dropped_un
     await chat.open_post("first")
     await until(lambda: chat.model.prompts)
     await chat.open_post("second", by=BOB)
-    veiled = await until(lambda: chat.core.dispatcher.running_in(chat.place.id))
+    withheld = await until(lambda: chat.core.dispatcher.running_in(chat.place.id))
     release.set()
-    assert await chat.turns() == [] and veiled.veiled and veiled.abandoned
+    assert await chat.turns() == [] and withheld.withheld and withheld.abandoned
     await chat.send("hello?", by=BOB)
     assert await chat.turns() == [] and len(chat.model.prompts) == 1
     with pytest.raises(Refusal, match="budget"):

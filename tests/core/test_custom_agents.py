@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.core.services.custom_agents import MAX_AGENTS, Edits
+from bot.core.services.custom_agents import MAX_AGENTS, AgentEdits
 from bot.domain.errors import Refusal
 from bot.domain.history import TurnState
 from bot.domain.money import Price
@@ -14,8 +14,8 @@ from rig.in_process import ALICE, GUILD, MANAGER, MOD, MODS, until
 
 
 async def make(chat, name="pirate", instructions="Say arr.", by=MANAGER, **edits):
-    draft_id, _ = await chat.core.own_agents.draft(by, name, Edits(**edits))
-    return await chat.core.own_agents.finish(by, draft_id, instructions)
+    draft_id, _ = await chat.core.custom_agents.draft(by, name, AgentEdits(**edits))
+    return await chat.core.custom_agents.finish(by, draft_id, instructions)
 
 
 async def agents(chat, guild_id=GUILD):
@@ -40,14 +40,14 @@ async def test_it_adds_instructions_and_keeps_all_else_of_its_base(chat):
 async def test_an_edit_keeps_what_it_leaves_out_and_its_form_outlives_a_restart(chat):
     chat.start()
     await make(chat, base="open", model="large", description="Salty", role_id=MODS)
-    draft_id, draft = await chat.core.own_agents.draft(MANAGER, " PIRATE ", Edits(role_id=GUILD))
+    draft_id, draft = await chat.core.custom_agents.draft(MANAGER, " PIRATE ", AgentEdits(role_id=GUILD))
     assert draft.instructions == "Say arr." and (await agents(chat))["pirate"].role_id == MODS
     await chat.restart()
-    layer = await chat.core.own_agents.finish(MANAGER, draft_id, "Say ahoy.")
-    assert (layer.name, layer.model, layer.description, layer.role_id) == ("pirate", "large", "Salty", 0)
+    custom = await chat.core.custom_agents.finish(MANAGER, draft_id, "Say ahoy.")
+    assert (custom.name, custom.model, custom.description, custom.role_id) == ("pirate", "large", "Salty", 0)
     assert (await make(chat, base="agent")).model == ""
     with pytest.raises(Refusal, match="expired"):
-        await chat.core.own_agents.finish(MANAGER, draft_id, "again")
+        await chat.core.custom_agents.finish(MANAGER, draft_id, "again")
 
 
 @pytest.mark.parametrize(
@@ -76,12 +76,12 @@ async def test_holoworld_is_no_base(chat):
 
 async def test_the_limit_holds_for_forms_that_are_open_together(chat):
     chat.start()
-    draft_id, _ = await chat.core.own_agents.draft(MANAGER, "late", Edits())
+    draft_id, _ = await chat.core.custom_agents.draft(MANAGER, "late", AgentEdits())
     for number in range(MAX_AGENTS):
         await make(chat, f"a{number}")
     await make(chat, "a0", "An edit is no new one.")
     with pytest.raises(Refusal, match=str(MAX_AGENTS)):
-        await chat.core.own_agents.finish(MANAGER, draft_id, "")
+        await chat.core.custom_agents.finish(MANAGER, draft_id, "")
 
 
 @pytest.mark.parametrize("what_goes", ["it", "its base"])
@@ -91,7 +91,7 @@ async def test_when_it_goes_a_thread_is_told_once_and_gets_an_agent_that_the_mem
     await chat.core.controls.choose(ALICE, chat.place, Pick("pirate"))
     await chat.ask("ahoy")
     if what_goes == "it":
-        await chat.core.own_agents.remove(MANAGER, "Pirate")
+        await chat.core.custom_agents.remove(MANAGER, "Pirate")
     chat.start(roles=("staff",), extendable=what_goes == "it")
     told, next_one = await chat.ask(), await chat.ask()
     assert (told.agent, told.state) == ("open", TurnState.DONE) and "ahoy" in chat.model.read()
@@ -106,6 +106,6 @@ async def test_a_question_that_was_already_waiting_gets_no_agent_beyond_its_memb
     await chat.send("first")
     await until(lambda: chat.model.prompts)
     await chat.send("second")
-    await chat.core.own_agents.remove(MANAGER, "pirate")
+    await chat.core.custom_agents.remove(MANAGER, "pirate")
     release.set()
     assert [(turn.agent, len(turn.remarks)) for turn in await chat.turns()] == [("pirate", 0), ("open", 1)]

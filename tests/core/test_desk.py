@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from bot.core.services.history import Edit
-from bot.domain.audit import Page, Selection, Viewer, Visibility
+from bot.domain.audit import ResultPage, Selection, Viewer, Visibility
 from bot.domain.errors import Refusal
 from bot.domain.history import Member, Turn
 from bot.domain.prompts import CallDelta, TextDelta
@@ -34,7 +34,7 @@ async def calculate(chat, *expressions, by=ALICE):
 
 
 async def said(chat, text="", **filters):
-    found = await chat.core.audit.exchanges(viewing(MOD).visibility, Selection(text, **filters), Page(99))
+    found = await chat.core.audit.exchanges(viewing(MOD).visibility, Selection(text, **filters), ResultPage(99))
     return [(record.question, record.reply) for record in found]
 
 
@@ -154,7 +154,7 @@ async def test_nothing_is_shown_or_done_in_a_place_that_the_moderator_may_not_re
             with pytest.raises(Refusal, match="may not read"):
                 await attempt
         assert (await desk.core.review_queue.begin(viewer)).item is None
-        assert await desk.core.audit.exchanges(viewer.visibility, Selection(), Page(9)) == []
+        assert await desk.core.audit.exchanges(viewer.visibility, Selection(), ResultPage(9)) == []
     inside = Viewer(BOB, replace(viewing(BOB).visibility, inside_id=desk.place.id))
     assert (await moderation.details(inside, call_id)).question == "sums"
 

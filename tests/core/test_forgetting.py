@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.domain.audit import Page, Selection
+from bot.domain.audit import ResultPage, Selection
 from bot.domain.errors import Refusal
 from bot.domain.ids import DAY
 from bot.domain.prompts import CallDelta
@@ -24,7 +24,7 @@ async def calculate(chat, expression, by=ALICE):
 
 
 async def calls_left(chat):
-    found = await chat.core.audit.calls(viewing(MOD).visibility, Selection(), Page(9))
+    found = await chat.core.audit.calls(viewing(MOD).visibility, Selection(), ResultPage(9))
     return [(record.member_name, record.call.name, record.call.query, record.question) for record in found[::-1]]
 
 

@@ -16,7 +16,7 @@ from bot.domain.answers import cited_by_number, readable, readable_answer, sourc
 from bot.domain.channels import Answers
 from bot.domain.history import Source, Text, TurnState
 from bot.domain.ids import new_id
-from bot.domain.knowledge import Chunk, Embeddings, Kept, KnowledgeSource, Page, SourceKind
+from bot.domain.knowledge import Chunk, Embeddings, KeptPage, KnowledgeSource, Page, SourceKind
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
@@ -53,9 +53,9 @@ async def search(chat, text):
     return [hit.key for hit in hits]
 
 
-async def stock(chat):
+async def status(chat):
     (source,) = await chat.core.knowledge.all_sources()
-    return await chat.core.knowledge.stock_of(source)
+    return await chat.core.knowledge.status_of(source)
 
 
 def searching(query):
@@ -234,9 +234,9 @@ async def test_an_unasked_answer_shows_itself_and_gets_its_tools_only_with_a_cit
     await chat.open_post("how hot for stoneware?")
     (live,) = await until(lambda: chat.model.prompts and chat.core.dispatcher.live)
     await asyncio.sleep(0.5)
-    assert live.veiled
+    assert live.withheld
     in_code.set()
-    await until(lambda: not live.veiled)
+    await until(lambda: not live.withheld)
     cited.set()
     await chat.answer()
     offered = [[tool.name for tool in prompt.tools] for prompt in chat.model.prompts]
@@ -314,12 +314,12 @@ async def test_a_site_loses_only_the_pages_that_are_surely_gone(chat, monkeypatc
         )
         for _ in range(2):
             await sync(chat)
-            now = await stock(chat)
+            now = await status(chat)
             assert now.source.pages == len(closed) + 2 and await search(chat, "raku") == [f"{site.url}/docs/last"]
             assert all("stays as it was last read" in now.problems[site.url + path] for path in closed)
         site.pages |= {path: html(path, "Celadon") for path in closed}
         await sync(chat)
-        assert list((await stock(chat)).problems) == [f"{site.url}/docs/secret"]
+        assert list((await status(chat)).problems) == [f"{site.url}/docs/secret"]
 
 
 async def test_a_sitemap_that_is_closed_still_gives_its_pages_and_no_others(chat, monkeypatch):
@@ -348,12 +348,12 @@ async def test_a_link_that_is_not_followed_is_named(chat, book, tmp_path):
         (book / name).symlink_to(target)
     for _ in range(2):
         await sync(chat)
-        problems = (await stock(chat)).problems
+        problems = (await status(chat)).problems
         assert set(problems) == set(links) and "out of the folder" in problems["out"]
         assert sorted(await search(chat, "raku stoneware bicycles")) == ["parking.md", "same.md"]
     (book / "out").unlink()
     await sync(chat)
-    assert "out" not in (await stock(chat)).problems
+    assert "out" not in (await status(chat)).problems
 
 
 async def test_posts_in_doubt_are_read_in_turn_with_pauses_and_without_urgency(chat, monkeypatch):
@@ -371,7 +371,7 @@ async def test_posts_in_doubt_are_read_in_turn_with_pauses_and_without_urgency(c
                 readings.append((time.monotonic(), is_urgent))
             for key in only or "123":
                 page = Page(key, "v", chunks=(Chunk("Post", "Clay"),), read_at=new_id(), vouched_until=1)
-                yield Kept(key) if key in known and not only else page
+                yield KeptPage(key) if key in known and not only else page
 
     chat.start()
     chat.core.keeper.channels = forums = Forums()

@@ -10,7 +10,7 @@ from bot.backends.services import ProviderTranscriber
 from bot.core.masking import Masker
 from bot.core.policy.budgets import Budgets
 from bot.core.services.conversations import Admission
-from bot.core.services.speech import Speech
+from bot.core.services.speech import Transcriptions
 from bot.domain.agents import Provider, Transcription
 from bot.domain.errors import ProviderError, Refusal
 from bot.domain.history import Attachment, Conversation, Member
@@ -47,7 +47,9 @@ def listener(chat, service, price=None, **limits):
     """Return a function that has one recording heard for one member."""
     chat.start()
     budgets = Budgets(chat.db, chat.core.prices, Limits(**limits))
-    speech = Speech(chat.db, budgets, Masker([]), ProviderTranscriber(service, Transcription(LOCAL, "tiny", price)))
+    speech = Transcriptions(
+        chat.db, budgets, Masker([]), ProviderTranscriber(service, Transcription(LOCAL, "tiny", price))
+    )
 
     async def hear(recording=A_MINUTE, by=ALICE):
         async def fetch():

@@ -135,7 +135,7 @@ async def test_restarts_before_a_turn_could_ask_use_up_none_of_its_attempts(chat
     for count in range(1, 2 * MAX_ATTEMPTS):
         await chat.close()
         chat.start()
-        chat.core.freshness.witness = SimpleNamespace(vouch_for=never)
+        chat.core.freshness.witness = SimpleNamespace(ensure_synced=never)
         await chat.core.dispatcher.recover(Shards())
         await until(lambda count=count: len(waited) == count)
     await chat.restart()

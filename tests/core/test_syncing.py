@@ -31,7 +31,7 @@ async def synced(chat, source=None):
         chat.start(collections=[source], knowledge=(source.name,))
         await chat.core.keeper.settle()
     (stored,) = await chat.core.knowledge.all_sources()
-    return await chat.core.keeper.sync(stored), await chat.core.knowledge.stock_of(stored)
+    return await chat.core.keeper.sync(stored), await chat.core.knowledge.status_of(stored)
 
 
 async def found(chat, text):
@@ -49,8 +49,8 @@ async def test_only_what_has_changed_is_read_and_a_missing_folder_keeps_its_page
     Path(source.location, "kiln.md").write_text("Raku is quick.")
     assert (await synced(chat))[0] == Progress(read=1, unchanged=1)
     shutil.rmtree(source.location)
-    _, stock = await synced(chat)
-    assert "No such file" in stock.source.problem and await found(chat, "raku bicycles") == ["kiln.md", "parking.md"]
+    _, status = await synced(chat)
+    assert "No such file" in status.source.problem and await found(chat, "raku bicycles") == ["kiln.md", "parking.md"]
     chat.start()
     await chat.core.keeper.settle()  # as a command does that is run without the bot's settings
     assert await chat.db.read(transfer.count, "passages") == 2
@@ -76,9 +76,9 @@ async def test_every_kind_of_file_is_read_or_named(chat, tmp_path):
         (folder / name).write_bytes(data)
     (tmp_path / "outside.md").write_text("celadon")
     (folder / "link.md").symlink_to(tmp_path / "outside.md")
-    _, stock = await synced(chat, source)
+    _, status = await synced(chat, source)
     assert await found(chat, "celadon") == ["deep/glaze.docx", "old.txt", "page.html"]
-    assert sorted(stock.problems) == ["empty.md", "link.md", "logo.png", "torn.pdf"] and not stock.source.problem
+    assert sorted(status.problems) == ["empty.md", "link.md", "logo.png", "torn.pdf"] and not status.source.problem
 
 
 @pytest.mark.both_engines
@@ -102,9 +102,9 @@ async def test_keys_and_settings_are_named_and_leave_an_index_that_had_them(chat
         "mounted.md": "..data/mounted.md",
     }.items():
         (folder / name).symlink_to(target)
-    _, stock = await synced(chat)
+    _, status = await synced(chat)
     assert await found(chat, "celadon") == ["mounted.md", "secrets.md"]
-    assert sorted(stock.problems) == ["alias.md", "credentials.json", "hidden.md", "notes.txt"]
+    assert sorted(status.problems) == ["alias.md", "credentials.json", "hidden.md", "notes.txt"]
     assert (await synced(chat))[0].read == 0
 
 
@@ -136,15 +136,15 @@ WALLS = {
 @pytest.mark.parametrize("closed", [list(STUDIO)[:-1], ["/drying", "/firing", "/glazing"]], ids=["all", "some"])
 async def test_a_login_in_place_of_known_pages_fails_the_sync_and_keeps_them(chat, site, wall, closed):
     site.pages = STUDIO
-    _, stock = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
-    assert not stock.source.problem and stock.problems == {f"{site.url}/login": "it asks for a login"}
+    _, status = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
+    assert not status.source.problem and status.problems == {f"{site.url}/login": "it asks for a login"}
     site.pages = STUDIO | {path: WALLS[wall](number) for number, path in enumerate(closed)}
     for _ in range(2):
-        _, stock = await synced(chat)
-        assert "login" in stock.source.problem and len(await found(chat, "clay")) == stock.source.pages == 5
+        _, status = await synced(chat)
+        assert "login" in status.source.problem and len(await found(chat, "clay")) == status.source.pages == 5
     site.pages = STUDIO
-    _, stock = await synced(chat)
-    assert not stock.source.problem and len(stock.problems) == 1 and stock.source.pages == 5
+    _, status = await synced(chat)
+    assert not status.source.problem and len(status.problems) == 1 and status.source.pages == 5
 
 
 async def test_pages_that_were_alike_may_change_alike(chat, site):
@@ -155,8 +155,8 @@ async def test_pages_that_were_alike_may_change_alike(chat, site):
     site.pages["/"] = html("Home", "Pick a version.", *site.pages)
     await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
     site.pages |= versions("Porcelain dries slowly.")
-    _, stock = await synced(chat)
-    assert not stock.source.problem and len(await found(chat, "porcelain")) == 4
+    _, status = await synced(chat)
+    assert not status.source.problem and len(await found(chat, "porcelain")) == 4
 
 
 async def test_a_page_goes_though_the_site_answers_for_it_with_its_front_page(chat, site):
@@ -164,14 +164,14 @@ async def test_a_page_goes_though_the_site_answers_for_it_with_its_front_page(ch
     await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
     home = html("Home", "Clay is all over this studio.", "drying", "firing", "login")
     site.pages = STUDIO | {"/": home, "/glazing": home}
-    _, stock = await synced(chat)
-    assert not stock.source.problem and stock.source.pages == 4
+    _, status = await synced(chat)
+    assert not status.source.problem and status.source.pages == 4
 
 
 async def test_the_running_bot_syncs_at_its_start_and_a_question_waits_for_that(chat, tmp_path):
     chat.start(collections=[handbook(tmp_path)], knowledge=("handbook",))
     await chat.core.keeper.settle()
-    chat.tasks.spawn(chat.core.keeper.keep_up(Shards()))
+    chat.tasks.spawn(chat.core.keeper.run(Shards()))
     await chat.ask("stoneware?")
     assert "1222" in chat.model.read()[0]
 
@@ -188,22 +188,22 @@ async def test_a_crawl_stays_under_its_address_obeys_robots_and_asks_only_for_ch
         "/docs/away": ("/blog",),
     }
     site.pages["/docs/index.html"] = site.pages["/docs/"]
-    _, stock = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/docs"))
+    _, status = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/docs"))
     assert await found(chat, "clay") == [f"{site.url}/docs/{name}" for name in ("", "a", "b")]
     assert {"/blog", "/docs/secret", "/docs/logo.png", "/docs/?page=2"}.isdisjoint(dict(site.served))
-    assert "robots.txt" in stock.problems[f"{site.url}/docs/secret"]
+    assert "robots.txt" in status.problems[f"{site.url}/docs/secret"]
 
     site.pages |= {"/docs/a": 503, "/docs/b": html("B", "Porcelain shrinks the most of all.")}
-    _, stock = await synced(chat)
-    assert ("/docs/", 304) in site.served and "503" in stock.problems[f"{site.url}/docs/a"]
+    _, status = await synced(chat)
+    assert ("/docs/", 304) in site.served and "503" in status.problems[f"{site.url}/docs/a"]
     assert len(await found(chat, "winter")) == len(await found(chat, "porcelain")) == 1
 
     site.pages["/docs/"] = 500
-    _, stock = await synced(chat)
-    assert "500" in stock.source.problem and stock.source.pages == 3
+    _, status = await synced(chat)
+    assert "500" in status.source.problem and status.source.pages == 3
     site.pages["/docs/"] = html("Home", "Nothing is left of the clay.")
-    _, stock = await synced(chat)
-    assert (stock.source.problem, stock.source.pages) == ("", 1)
+    _, status = await synced(chat)
+    assert (status.source.problem, status.source.pages) == ("", 1)
 
 
 @pytest.mark.parametrize("name", ["sitemap.xml", "llms.txt"])
@@ -223,8 +223,8 @@ async def test_a_listing_gives_its_pages_and_no_others(chat, site, name):
 async def test_an_endless_site_is_cut_short_and_says_so(chat, site, monkeypatch):
     monkeypatch.setattr(sites, "MAX_PAGES", 5)
     site.pages = {f"/{n or ''}": html("Page", f"This is page {n} of the clay book.", f"/{n + 1}") for n in range(50)}
-    _, stock = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
-    assert stock.source.pages == 5 and "more than 5 pages" in stock.source.problem
+    _, status = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
+    assert status.source.pages == 5 and "more than 5 pages" in status.source.problem
 
 
 @pytest.mark.parametrize(
@@ -240,10 +240,10 @@ async def test_an_endless_site_is_cut_short_and_says_so(chat, site, monkeypatch)
 async def test_a_site_of_which_nothing_can_be_read_is_not_added(chat, site, pages, why):
     chat.start()
     site.pages = pages
-    stock = await (
+    status = await (
         await chat.core.knowledge.add(MANAGER, KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/docs/"))
     )
-    assert why in stock.source.problem and await chat.core.knowledge.all_sources() == []
+    assert why in status.source.problem and await chat.core.knowledge.all_sources() == []
 
 
 @pytest.mark.both_engines

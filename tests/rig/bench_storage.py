@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bot.discord_ui.render.replies import Renderer
-from bot.domain.audit import STATUSES, Page, Selection, Visibility
+from bot.domain.audit import STATUSES, ResultPage, Selection, Visibility
 from bot.domain.history import Conversation, Member, Message, Text, Turn, TurnState
 from bot.domain.ids import DAY, id_at, new_id
 from bot.engines.urls import open_database
@@ -100,7 +100,7 @@ async def _measure(db, command: str, kinds: dict[str, tuple], query) -> None:
 
 async def search(url: str, count: int) -> None:
     def first_pages(selections: dict[str, Selection]) -> dict[str, tuple]:
-        return {kind: (selection, Page(6)) for kind, selection in selections.items()}
+        return {kind: (selection, ResultPage(6)) for kind, selection in selections.items()}
 
     async with open_database(url) as db:
         if not await db.read(lambda sql: sql.fetch("SELECT 1 FROM exchanges LIMIT 1")):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 
 from bot.domain.ids import DAY, id_at
-from bot.store.database import Database, Sql, marks
+from bot.store.database import Database, Sql, placeholders
 from bot.store.spacing import spaced
 
 GUILD = id_at(1_600_000_000)
@@ -84,7 +84,7 @@ def _turn(chance: random.Random, number: int, at: float) -> tuple[dict, dict]:
 
 
 async def _insert(sql: Sql, table: str, rows: tuple[dict, ...]) -> None:
-    query = f"INSERT INTO {table} ({', '.join(rows[0])}) VALUES {marks(rows[0])}"
+    query = f"INSERT INTO {table} ({', '.join(rows[0])}) VALUES {placeholders(rows[0])}"
     await sql.execute_many(query, [list(row.values()) for row in rows])
 
 

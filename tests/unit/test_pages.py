@@ -5,9 +5,9 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.discord_ui.render.pages import PAGE, Pages
+from bot.discord_ui.render.pages import PAGE, Paginator
 from bot.discord_ui.render.posts import width
-from bot.discord_ui.render.tidy import Tidier
+from bot.discord_ui.render.tidy import MarkdownFilter
 
 FAMILY = "👨‍👩‍👧"
 LINK = "[a label (example.org)](https://example.org/a_b)"
@@ -27,13 +27,13 @@ def pieces(text, lengths):
 
 
 def split(text, limit=PAGE):
-    pages = Pages(limit)
+    pages = Paginator(limit)
     pages.feed(text, final=True)
     return pages.all
 
 
 def tidy(text):
-    return Tidier().feed(text, final=True).removesuffix("\n")
+    return MarkdownFilter().feed(text, final=True).removesuffix("\n")
 
 
 def unmarked(text):
@@ -42,7 +42,7 @@ def unmarked(text):
 
 def frames(text, limit=PAGE):
     """Every page as it is shown after each character."""
-    pages = Pages(limit)
+    pages = Paginator(limit)
     for character in text:
         pages.feed(character)
         yield from pages.all
@@ -50,7 +50,7 @@ def frames(text, limit=PAGE):
 
 @given(anything, sizes)
 def test_any_text_in_any_pieces_is_well_formed_in_every_edit_and_never_shifts(text, lengths):
-    pages, finished = Pages(100), []
+    pages, finished = Paginator(100), []
     for piece in pieces(text, lengths):
         pages.feed(piece)
         assert pages.finished[: len(finished)] == finished
@@ -179,6 +179,6 @@ def test_a_spoiler_in_a_table_stays_one():
 
 @pytest.mark.parametrize("unit", ["`\x01a\\🧵```", "```\x01a\\🧵`", "\x01a\\🧵````", "```\\"])
 def test_backticks_that_meet_at_a_cut_open_no_block(unit):
-    pages = Pages()
+    pages = Paginator()
     pages.feed(unit * 3000, final=True)
     assert len(pages.all) < 30 and not any(page.startswith("```") for page in pages.all)

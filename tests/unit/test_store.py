@@ -9,7 +9,7 @@ from typing import get_args
 
 import pytest
 
-from bot.domain.audit import Page, Selection, Visibility
+from bot.domain.audit import ResultPage, Selection, Visibility
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.history import (
@@ -80,7 +80,7 @@ async def flag(db, subject_id):
 
 
 async def found(db, selection, visibility=EVERYTHING):
-    return [r.call.query for r in await db.read(audit.search_calls, visibility, selection, Page(99))]
+    return [r.call.query for r in await db.read(audit.search_calls, visibility, selection, ResultPage(99))]
 
 
 @pytest.mark.both_engines
@@ -182,7 +182,7 @@ async def test_what_the_first_release_stored_opens_whole(database_url, path, mon
         question, *_ = await db.read(history.whole, 10, limit=9)
         while await db.write(exchanges.fill_in, Shards()):
             pass
-        _, exchange = await db.read(audit.search_exchanges, EVERYTHING, Selection("when"), Page(9))
+        _, exchange = await db.read(audit.search_exchanges, EVERYTHING, Selection("when"), ResultPage(9))
         assert (exchange.question, exchange.reply) == ("when\n[file n.txt]", "So.")
         assert [review.note for review in (await db.read(records.get, 13)).reviews] == ["look"]
         assert (await db.read(log_entries.next_due, GUILD)).subject_id == 13

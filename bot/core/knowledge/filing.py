@@ -21,7 +21,7 @@ FULL = f"a server's knowledge can have {MAX_PAGES:,} pages and {MAX_PASSAGES:,} 
 _LEARNED = Phrase("This post is solved, so agents in this server can now answer from it, without anyone's name.")
 
 
-class Filing:
+class PageWriter:
     """The only writer of passages."""
 
     def __init__(self, db: Database, outbox: Outbox, masker: Masker) -> None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from cachetools import TTLCache
 
-from bot.core.knowledge.filing import Filing
-from bot.core.knowledge.meaning import Meaning
+from bot.core.knowledge.filing import PageWriter
+from bot.core.knowledge.vector_search import VectorSearch
 from bot.core.tasks import Locks, Tasks, log_failure, wait_at_most
 from bot.domain import clock
 from bot.domain.errors import ProviderError, SourceFailure, SourceGone, StorageError
@@ -42,23 +42,23 @@ class Progress:
     embedded: int = 0
 
 
-class Keeper:
+class KnowledgeSync:
     """Syncs whole sources on a schedule, and single pages when they have changed in Discord."""
 
     def __init__(
         self,
         db: Database,
         reader: PageReader,
-        filing: Filing,
-        meaning: Meaning | None,
+        filing: PageWriter,
+        vector_search: VectorSearch | None,
         configured: Sequence[KnowledgeSource],
         tasks: Tasks,
     ) -> None:
         self.channels: ChannelReader | None = None
         self._db = db
         self._reader = reader
-        self._filing = filing
-        self._meaning = meaning
+        self._page_writer = filing
+        self._vector_search = vector_search
         self._configured = configured
         self._tasks = tasks
         self._wanted = asyncio.Event()
@@ -81,12 +81,12 @@ class Keeper:
 
     @property
     def is_without_vectors(self) -> bool:
-        return bool(self._meaning and self._meaning.problem)
+        return bool(self._vector_search and self._vector_search.problem)
 
     def look_now(self) -> None:
         self._wanted.set()
 
-    async def keep_up(self, shards: Shards) -> None:
+    async def run(self, shards: Shards) -> None:
         """The owner's sources are synced by the process with shard 0."""
         started_at = new_id()
         while True:
@@ -110,7 +110,7 @@ class Keeper:
         for source in ours.values():
             if _is_due(source, started_at):
                 self.start(source)
-        if self._meaning and (self._embedding is None or self._embedding.done()):
+        if self._vector_search and (self._embedding is None or self._embedding.done()):
             self._embedding = self._tasks.spawn(self._embed_all(list(ours.values())))
         if ours or owners:
             await self._db.rank((), {*ours, *(source.id for source in owners)}, 0)  # which brings its index up to date
@@ -158,16 +158,16 @@ class Keeper:
 
     async def try_model(self) -> None:
         """Raises ProviderError."""
-        if self._meaning:
-            await self._meaning.try_model()
+        if self._vector_search:
+            await self._vector_search.try_model()
 
     def lacks_vectors(self, source: KnowledgeSource) -> bool:
-        return bool(self._meaning and not self._meaning.covers(source))
+        return bool(self._vector_search and not self._vector_search.covers(source))
 
     async def embed(self, source: KnowledgeSource, report: Callable[[int], None] = lambda count: None) -> None:
         """Raises ProviderError."""
-        if self._meaning:
-            await self._meaning.complete(source.id, report)
+        if self._vector_search:
+            await self._vector_search.complete(source.id, report)
 
     def refresh(self, source: KnowledgeSource, key: str, *, is_urgent: bool = True) -> asyncio.Task[None]:
         """Read one page from Discord again."""
@@ -245,7 +245,7 @@ class Keeper:
 
     async def _take(self, source: KnowledgeSource, finding: Finding, began_at: int, progress: Progress) -> None:
         if isinstance(finding, Page):
-            await self._filing.file(source, finding, began_at)
+            await self._page_writer.file(source, finding, began_at)
             progress.read += 1
         elif finding.problem:
             await self._db.write(pages.note_problem, source.id, finding)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice
 
 from bot.core.audiences import Audiences
-from bot.core.knowledge.keeper import Keeper
-from bot.core.knowledge.meaning import Meaning
+from bot.core.knowledge.keeper import KnowledgeSync
+from bot.core.knowledge.vector_search import VectorSearch
 from bot.domain.agents import Agent
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage
 from bot.store.database import Database
@@ -22,28 +22,30 @@ _LONGEST_QUERY = 4000  # characters
 _READ_AT_ONCE = 10  # pages
 
 
-class Library:
+class Retriever:
     """It knows which servers have sources, so that the others cost no query."""
 
-    def __init__(self, db: Database, keeper: Keeper, meaning: Meaning | None, audiences: Audiences) -> None:
+    def __init__(
+        self, db: Database, keeper: KnowledgeSync, vector_search: VectorSearch | None, audiences: Audiences
+    ) -> None:
         self._audiences = audiences
         self._db = db
-        self._keeper = keeper
-        self._meaning = meaning
-        self._stocked: set[int] | None = None
+        self._sync = keeper
+        self._vector_search = vector_search
+        self._guilds_with_sources: set[int] | None = None
 
-    async def is_stocked(self, guild_id: int) -> bool:
-        if self._stocked is None:
-            self._stocked = await self._db.read(sources.guilds)
-        return guild_id > 0 and guild_id in self._stocked
+    async def has_sources(self, guild_id: int) -> bool:
+        if self._guilds_with_sources is None:
+            self._guilds_with_sources = await self._db.read(sources.guilds)
+        return guild_id > 0 and guild_id in self._guilds_with_sources
 
-    async def note_stock(self, guild_id: int) -> None:
-        await self.is_stocked(guild_id)
-        self._stocked = {guild_id, *(self._stocked or ())}
+    async def note_sources(self, guild_id: int) -> None:
+        await self.has_sources(guild_id)
+        self._guilds_with_sources = {guild_id, *(self._guilds_with_sources or ())}
 
     async def open_to(self, agent: Agent, guild_id: int, channel_id: int) -> list[KnowledgeSource]:
         """The sources on which the agent may draw in that channel's threads."""
-        keepers = [OWNER] * bool(agent.knowledge) + [guild_id] * await self.is_stocked(guild_id)
+        keepers = [OWNER] * bool(agent.knowledge) + [guild_id] * await self.has_sources(guild_id)
         if not (keepers and agent.takes_instructions):
             return []
         found = await self._db.read(sources.of_guilds, keepers)
@@ -85,32 +87,32 @@ class Library:
         if earlier := [term for term in search_terms(context) if term not in terms][:_CONTEXT_TERMS]:
             terms = [*terms, *terms, *earlier]
         ids = [source.id for source in among]
-        if self._meaning is None or not text.strip():
+        if self._vector_search is None or not text.strip():
             return await self._db.rank(terms, ids, limit)
         by_words, by_meaning = await asyncio.gather(
             self._db.rank(terms, ids, max(limit, _FUSED)),
-            self._meaning.rank(f"{text}\n{context}".strip(), among, max(limit, _FUSED), patience),
+            self._vector_search.rank(f"{text}\n{context}".strip(), among, max(limit, _FUSED), patience),
         )
         scores = fused(by_words, by_meaning) if by_meaning else by_words
         return dict(list(scores.items())[:limit])
 
     async def _await_news(self, among: Sequence[KnowledgeSource]) -> None:
         """A question may come right after a start, or after an edit."""
-        if first_syncs := list(filter(None, map(self._keeper.first_sync_of, among))):
+        if first_syncs := list(filter(None, map(self._sync.first_sync_of, among))):
             await asyncio.wait(first_syncs, timeout=PATIENCE)
         if in_discord := [source.id for source in among if source.kind.is_in_discord]:
             await self._refresh(among, await self._db.read(pages.due, in_discord))
 
     def _stale(self, among: Sequence[KnowledgeSource], found: Iterable[Passage]) -> list[Passage]:
         """Those from Discord that may have been edited or deleted while the bot was away."""
-        reader = self._keeper.channels
+        reader = self._sync.channels
         guilds = {source.id: source.guild_id for source in among if source.kind.is_in_discord}
         theirs = (passage for passage in found if passage.source_id in guilds)
         return [own for own in theirs if reader is None or own.read_at < reader.heard_since(guilds[own.source_id])]
 
     async def _refresh(self, among: Sequence[KnowledgeSource], which: Collection[tuple[int, str]]) -> None:
         by_id = {source.id: source for source in among}
-        if readings := [self._keeper.refresh(by_id[source_id], key) for source_id, key in list(which)[:_READ_AT_ONCE]]:
+        if readings := [self._sync.refresh(by_id[source_id], key) for source_id, key in list(which)[:_READ_AT_ONCE]]:
             await asyncio.wait(readings, timeout=PATIENCE)
 
 

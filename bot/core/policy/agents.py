@@ -9,7 +9,7 @@ from cachetools import TTLCache
 
 from bot.core.policy.served import ServedGuilds
 from bot.core.tasks import Tasks
-from bot.domain.agents import Agent, Layer, Provider, server_tool_name
+from bot.domain.agents import Agent, CustomAgent, Provider, server_tool_name
 from bot.domain.channels import ChannelRules
 from bot.domain.errors import ProviderError, Refusal
 from bot.domain.phrases import Name, Phrase
@@ -87,16 +87,16 @@ class Agents:
         names_roles = any(agent.role_names for agent in agents.values())
         if names_roles and not await self._served.trusts_role_names(sql, guild_id):
             agents = {name: replace(agent, matches_role_names=False) for name, agent in agents.items()}
-        for layer in await custom_agents.of_server(sql, guild_id) if guild_id > 0 else ():
-            if not self.fault_of(layer):
-                agents[layer.name] = layer.over(agents[layer.base])
+        for custom in await custom_agents.of_server(sql, guild_id) if guild_id > 0 else ():
+            if not self.fault_of(custom):
+                agents[custom.name] = custom.over(agents[custom.base])
         return Roster(agents)
 
-    def fault_of(self, layer: Layer) -> Phrase | None:
+    def fault_of(self, custom: CustomAgent) -> Phrase | None:
         """Why a server cannot have this agent, with the owner's as they are now."""
-        names = {"name": Name(layer.name), "base": Name(layer.base)}
-        base = self.configured.agents.get(layer.base)
-        if folded(layer.name) in map(folded, self.configured.agents):
+        names = {"name": Name(custom.name), "base": Name(custom.base)}
+        base = self.configured.agents.get(custom.base)
+        if folded(custom.name) in map(folded, self.configured.agents):
             return Phrase("{name} is the name of one of the bot owner's agents.", names)
         if base is None:
             return Phrase("{base} is none of the bot owner's agents, and only those can be a base.", names)

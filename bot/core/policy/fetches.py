@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from bot.core.audiences import Audiences
-from bot.core.knowledge.library import Library
+from bot.core.knowledge.library import Retriever
 from bot.core.live import LiveTurn
 from bot.domain.agents import Agent
 from bot.domain.answers import sources_of
@@ -35,7 +35,7 @@ class FetchGuard:
     """Decides whether an address may be fetched without its asker's consent."""
 
     _db: Database
-    _library: Library
+    _retriever: Retriever
     _audiences: Audiences
 
     async def needs_consent(self, live: LiveTurn, agent: Agent, address: str) -> bool:
@@ -46,8 +46,8 @@ class FetchGuard:
         )
         turns = [*(entry for entry in stored if isinstance(entry, Turn) and entry.id != live.id), live.turn]
         passage_ids = {n for turn in turns for lookup in turn.lookups for n in lookup.passage_ids}
-        among = await self._library.open_to(agent, place.guild_id, place.channel_id)
-        passages = (await self._library.fetch(among, passage_ids)).values()
+        among = await self._retriever.open_to(agent, place.guild_id, place.channel_id)
+        passages = (await self._retriever.fetch(among, passage_ids)).values()
 
         is_public_place = place.guild_id > 0 and not place.private and self._audiences.is_open_to_all(place.channel_id)
         has_notes = any(turn.note_ids or any(call.personal for call in turn.calls) for turn in turns)

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from bot.core.knowledge.library import Library
+from bot.core.knowledge.library import Retriever
 from bot.core.live import LiveTurn
 from bot.core.prompt import excerpts, material, omissions, personal, speakers
 from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent
@@ -59,8 +59,8 @@ def system_text(agent: Agent, conversation: Conversation) -> str:
 class PromptBuilder:
     """Fits a conversation's history into a prompt, by shortening results and then summarising."""
 
-    def __init__(self, db: Database, summariser: Summariser, library: Library) -> None:
-        self._library = library
+    def __init__(self, db: Database, summariser: Summariser, library: Retriever) -> None:
+        self._retriever = library
         self._db = db
         self._summariser = summariser
 
@@ -113,8 +113,8 @@ class PromptBuilder:
             return past, live.turn
 
         async def fetch() -> dict[int, Passage]:
-            among = await self._library.open_to(agent, conversation.guild_id, conversation.channel_id)
-            return await self._library.fetch(among, ids)
+            among = await self._retriever.open_to(agent, conversation.guild_id, conversation.channel_id)
+            return await self._retriever.fetch(among, ids)
 
         async def still_stand() -> bool:
             return found.keys() <= (await fetch()).keys()

@@ -8,7 +8,7 @@ from typing import TypeVar
 from bot.core.masking import Masker
 from bot.core.policy.agents import Agents
 from bot.domain import clock
-from bot.domain.audit import Page, Selection, Tally, Visibility
+from bot.domain.audit import ResultPage, Selection, Tally, Visibility
 from bot.domain.ids import DAY, id_at
 from bot.domain.money import Spent
 from bot.domain.records import CallRecord, Change, ExchangeRecord
@@ -47,16 +47,19 @@ class Audit:
     _toolbox: Toolbox
     _masker: Masker
 
-    async def calls(self, visibility: Visibility, selection: Selection, page: Page) -> list[CallRecord]:
+    async def calls(self, visibility: Visibility, selection: Selection, page: ResultPage) -> list[CallRecord]:
         found = await self._db.read(audit.search_calls, visibility, selection, page)
         return await asyncio.to_thread(self._masked, found)
 
-    async def exchanges(self, visibility: Visibility, selection: Selection, page: Page) -> list[ExchangeRecord]:
+    async def exchanges(self, visibility: Visibility, selection: Selection, page: ResultPage) -> list[ExchangeRecord]:
         return self._masked(await self._db.read(audit.search_exchanges, visibility, selection, page))
 
     async def has_records_in(self, guild_id: int, channel_ids: frozenset[int]) -> bool:
         there = Visibility(guild_id, 0, channel_ids, channel_ids)
-        return bool(await self.calls(there, Selection(), Page(1)) or await self.exchanges(there, Selection(), Page(1)))
+        return bool(
+            await self.calls(there, Selection(), ResultPage(1))
+            or await self.exchanges(there, Selection(), ResultPage(1))
+        )
 
     async def tally(self, visibility: Visibility, selection: Selection) -> list[Tally]:
         return await self._db.read(audit.tally, visibility, selection)

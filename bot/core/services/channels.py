@@ -15,7 +15,7 @@ from bot.store import servers
 from bot.store.database import Database, Sql
 
 
-class Channels:
+class ChannelSettings:
     """It keeps in memory where the bot answers unasked, so that the talk everywhere else costs no query."""
 
     def __init__(self, db: Database, access: Access, agents: Agents, all_servers: Servers) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bot.core.masking import Masker
 from bot.core.policy.access import Access, Rank
 from bot.core.policy.agents import Agents
-from bot.domain.agents import Agent, Layer
+from bot.domain.agents import Agent, CustomAgent
 from bot.domain.errors import Refusal
 from bot.domain.phrases import Name, Phrase
 from bot.domain.rules import Actor
@@ -22,7 +22,7 @@ MAX_INSTRUCTIONS = 4000  # all that a form takes
 
 
 @dataclass(frozen=True)
-class Edits:
+class AgentEdits:
     """What is None keeps its value."""
 
     base: str | None = None
@@ -32,7 +32,7 @@ class Edits:
 
 
 @dataclass(frozen=True)
-class OwnAgents:
+class CustomAgents:
     """A change is checked and drafted first, and takes effect once its instructions have been written."""
 
     _db: Database
@@ -40,70 +40,70 @@ class OwnAgents:
     _agents: Agents
     _masker: Masker
 
-    async def listed(self, guild_id: int) -> list[Layer]:
+    async def listed(self, guild_id: int) -> list[CustomAgent]:
         """Also those that are out of use, for what the owner has changed since."""
         return await self._db.read(custom_agents.of_server, guild_id)
 
     def bases(self) -> list[Agent]:
         return [agent for agent in self._agents.configured.agents.values() if agent.can_be_a_base]
 
-    async def draft(self, actor: Actor, name: str, edits: Edits) -> tuple[int, Layer]:
+    async def draft(self, actor: Actor, name: str, edits: AgentEdits) -> tuple[int, CustomAgent]:
         await self._access.check(actor, Rank.MANAGER)
         others = await self.listed(actor.guild_id)
-        layer = _named(others, name) or Layer(self._checked_name(name), edits.base or self._usual_base())
-        layer = replace(layer, **{key: value for key, value in vars(edits).items() if value is not None})
-        layer = replace(
-            layer,
-            description=one_line(self._masker.mask(layer.description), MAX_DESCRIPTION),
-            role_id=0 if layer.role_id == actor.guild_id else layer.role_id,  # the role that everyone holds
+        custom = _named(others, name) or CustomAgent(self._checked_name(name), edits.base or self._usual_base())
+        custom = replace(custom, **{key: value for key, value in vars(edits).items() if value is not None})
+        custom = replace(
+            custom,
+            description=one_line(self._masker.mask(custom.description), MAX_DESCRIPTION),
+            role_id=0 if custom.role_id == actor.guild_id else custom.role_id,  # the role that everyone holds
         )
-        self._check(layer, others)
-        base = self._agents.configured.agents[layer.base]
+        self._check(custom, others)
+        base = self._agents.configured.agents[custom.base]
         if edits.model and edits.model not in await self._agents.models(base):
             names = {"model": Name(edits.model), "base": Name(base.name)}
             raise Refusal(Phrase("{model} is not a model of {base}. Pick one from the list.", names))
-        if edits.base and not edits.model and layer.model not in await self._agents.models(base):
-            layer = replace(layer, model="")
-        return await self._db.write(custom_agents.add_draft, actor.guild_id, layer), layer
+        if edits.base and not edits.model and custom.model not in await self._agents.models(base):
+            custom = replace(custom, model="")
+        return await self._db.write(custom_agents.add_draft, actor.guild_id, custom), custom
 
-    async def finish(self, actor: Actor, draft_id: int, instructions: str) -> Layer:
-        async def store(sql: Sql) -> Layer:
+    async def finish(self, actor: Actor, draft_id: int, instructions: str) -> CustomAgent:
+        async def store(sql: Sql) -> CustomAgent:
             await self._access.check_in(sql, actor, Rank.MANAGER)
-            layer = await custom_agents.take_draft(sql, actor.guild_id, draft_id)
-            if layer is None:
+            custom = await custom_agents.take_draft(sql, actor.guild_id, draft_id)
+            if custom is None:
                 raise Refusal("That form has expired. Use `/server agent` again.")
             others = await custom_agents.of_server(sql, actor.guild_id)
-            before = _named(others, layer.name)
-            layer = replace(layer, name=(before or layer).name, instructions=self._masker.mask(instructions).strip())
-            self._check(layer, others)
-            if layer != before:
-                await custom_agents.save(sql, actor.guild_id, layer)
+            before = _named(others, custom.name)
+            custom = replace(custom, name=(before or custom).name, instructions=self._masker.mask(instructions).strip())
+            self._check(custom, others)
+            if custom != before:
+                await custom_agents.save(sql, actor.guild_id, custom)
                 text = "changed the agent {name}, on {base}" if before else "made the agent {name}, on {base}"
-                what = Phrase(text, {"name": Name(layer.name), "base": Name(layer.base)})
+                what = Phrase(text, {"name": Name(custom.name), "base": Name(custom.base)})
                 await changes.add(sql, actor.guild_id, actor.member.id, what)
-            return layer
+            return custom
 
         if len(instructions) > MAX_INSTRUCTIONS:
             raise Refusal(f"Instructions can have {MAX_INSTRUCTIONS:,} characters.")
         return await self._db.write(store)
 
-    async def remove(self, actor: Actor, name: str) -> Layer:
-        async def store(sql: Sql) -> Layer:
+    async def remove(self, actor: Actor, name: str) -> CustomAgent:
+        async def store(sql: Sql) -> CustomAgent:
             await self._access.check_in(sql, actor, Rank.MANAGER)
-            layer = _named(await custom_agents.of_server(sql, actor.guild_id), name)
-            if layer is None:
+            custom = _named(await custom_agents.of_server(sql, actor.guild_id), name)
+            if custom is None:
                 raise Refusal(Phrase("{name} is none of this server's own agents.", {"name": Name(name)}))
-            await custom_agents.remove(sql, actor.guild_id, layer.name)
-            what = Phrase("removed the agent {name}", {"name": Name(layer.name)})
+            await custom_agents.remove(sql, actor.guild_id, custom.name)
+            what = Phrase("removed the agent {name}", {"name": Name(custom.name)})
             await changes.add(sql, actor.guild_id, actor.member.id, what)
-            return layer
+            return custom
 
         return await self._db.write(store)
 
-    def _check(self, layer: Layer, others: Sequence[Layer]) -> None:
-        if fault := self._agents.fault_of(layer):
+    def _check(self, custom: CustomAgent, others: Sequence[CustomAgent]) -> None:
+        if fault := self._agents.fault_of(custom):
             raise Refusal(fault)
-        if len(others) >= MAX_AGENTS and not _named(others, layer.name):
+        if len(others) >= MAX_AGENTS and not _named(others, custom.name):
             raise Refusal(f"A server can have {MAX_AGENTS} agents of its own. Remove one first.")
 
     def _usual_base(self) -> str:
@@ -119,5 +119,5 @@ class OwnAgents:
         return name
 
 
-def _named(among: Sequence[Layer], name: str) -> Layer | None:
-    return next((layer for layer in among if folded(layer.name) == folded(name)), None)
+def _named(among: Sequence[CustomAgent], name: str) -> CustomAgent | None:
+    return next((custom for custom in among if folded(custom.name) == folded(name)), None)

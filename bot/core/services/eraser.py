@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from cachetools import TTLCache
 
-from bot.core.knowledge.keeper import Keeper
+from bot.core.knowledge.keeper import KnowledgeSync
 from bot.core.policy.access import Access, Rank
 from bot.core.tasks import Tasks, log_failure
 from bot.core.turn.dispatcher import Dispatcher
@@ -28,8 +28,10 @@ _FOLLOW_SECONDS = 1
 class Eraser:
     """Erases what is stored, and stops the running turns that this upsets."""
 
-    def __init__(self, db: Database, access: Access, dispatcher: Dispatcher, keeper: Keeper, tasks: Tasks) -> None:
-        self._keeper = keeper
+    def __init__(
+        self, db: Database, access: Access, dispatcher: Dispatcher, keeper: KnowledgeSync, tasks: Tasks
+    ) -> None:
+        self._sync = keeper
         self._tasks = tasks
         self._db = db
         self._access = access
@@ -84,7 +86,7 @@ class Eraser:
         """Put a server's knowledge back in use, if the server had removed the bot and has invited it back."""
         if await self._db.read(guilds.has_departed, guild_id):
             await self._db.write(guilds.note_return, guild_id)
-            self._keeper.look_now()
+            self._sync.look_now()
 
     async def forget(self, member_id: int) -> None:
         """In every server, at the member's own request."""
@@ -108,7 +110,7 @@ class Eraser:
             if live.running and is_retry and guild_id in (None, live.conversation.guild_id):
                 await self._dispatcher.stop(live)  # it is about to lose its payer
         await self._stop_erased(await self._db.write_durably(erase))
-        self._keeper.look_now()  # for what others wrote on the same pages
+        self._sync.look_now()  # for what others wrote on the same pages
         await self._db.scrub()
 
     async def follow_other_processes(self) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.core.knowledge.library import Library
+from bot.core.knowledge.library import Retriever
 from bot.core.masking import Masker
 from bot.domain import clock
 from bot.domain.agents import Agent
@@ -28,16 +28,16 @@ class Findings:
     """The caller has checked the member's rank."""
 
     _db: Database
-    _library: Library
+    _retriever: Retriever
     _masker: Masker
 
     async def open_to(self, agent: Agent, guild_id: int, channel_id: int) -> list[KnowledgeSource]:
-        return await self._library.open_to(agent, guild_id, channel_id)
+        return await self._retriever.open_to(agent, guild_id, channel_id)
 
     async def search(
         self, among: Sequence[KnowledgeSource], text: str, limit: int, patience: float = 3
     ) -> list[Passage]:
-        return await self._library.search(among, text, limit, patience=patience)
+        return await self._retriever.search(among, text, limit, patience=patience)
 
     async def looked_up(self, visibility: Visibility, turn_id: int) -> tuple[LookedUp, ...]:
         lookups = await self._db.read(turns.lookups_of, turn_id)
@@ -46,7 +46,7 @@ class Findings:
         among = await self._db.read(sources.of_guilds, [0, visibility.guild_id])
         seen = visibility.channels
         among = [source for source in among if not source.channel_id or seen is None or source.channel_id in seen]
-        found = await self._library.fetch(among, {n for lookup in lookups for n in lookup.passage_ids})
+        found = await self._retriever.fetch(among, {n for lookup in lookups for n in lookup.passage_ids})
         return tuple(
             LookedUp(lookup.query, {number: found.get(n) for number, n in lookup.numbered.items()})
             for lookup in lookups

@@ -7,7 +7,7 @@ from bot.core.freshness import Freshness
 from bot.core.services.eraser import Eraser
 from bot.domain.audit import Viewer
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Copy, Entry, Member, Outline, PostedAnswer, Turn
+from bot.domain.history import Conversation, Entry, Member, Outline, PostedAnswer, ProxyCopy, Turn
 from bot.domain.rules import Shards
 from bot.store import conversations, history, messages, posted_answers, posts, proxy_copies, quotes, servers, turns
 from bot.store.database import Database, Sql
@@ -74,14 +74,14 @@ class History:
         elif edit.by_author:  # neither the new words nor those that were taken back may stay
             await self._eraser.delete_message(edit.message_id)
 
-    async def hand_over(self, message_id: int, copy: Copy, sequels: Sequence[Copy]) -> bool:
+    async def replace_with_copy(self, message_id: int, copy: ProxyCopy, extra_copies: Sequence[ProxyCopy]) -> bool:
         """From now on this copy stands for the message, whose deletion erases nothing. False if it is not stored."""
-        return await self._db.write(proxy_copies.hand_over, message_id, copy, sequels)
+        return await self._db.write(proxy_copies.replace_with_copy, message_id, copy, extra_copies)
 
-    async def add_sequels(self, message_id: int, sequels: Sequence[Copy]) -> None:
-        await self._db.write(proxy_copies.add_sequels, message_id, sequels)
+    async def add_extra_copies(self, message_id: int, extra_copies: Sequence[ProxyCopy]) -> None:
+        await self._db.write(proxy_copies.add_extra_copies, message_id, extra_copies)
 
-    async def replace_copy(self, old_id: int, new: Copy) -> bool:
+    async def replace_copy(self, old_id: int, new: ProxyCopy) -> bool:
         return await self._db.write(proxy_copies.replace, old_id, new)
 
     async def unfinished_turns(self, shards: Shards) -> list[Turn]:

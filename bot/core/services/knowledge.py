@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from bot.core.knowledge.filing import Filing
-from bot.core.knowledge.keeper import Keeper
-from bot.core.knowledge.library import Library
+from bot.core.knowledge.filing import PageWriter
+from bot.core.knowledge.keeper import KnowledgeSync
+from bot.core.knowledge.library import Retriever
 from bot.core.masking import Masker
 from bot.core.policy.access import Access, Rank
 from bot.core.tasks import Tasks
@@ -26,7 +26,7 @@ MAX_NAME = 200
 
 
 @dataclass(frozen=True)
-class Stock:
+class SourceStatus:
     """A source, with those of its pages that were not read in full."""
 
     source: KnowledgeSource
@@ -39,13 +39,15 @@ class Knowledge:
 
     _db: Database
     _access: Access
-    _library: Library
-    _keeper: Keeper
-    _filing: Filing
+    _retriever: Retriever
+    _sync: KnowledgeSync
+    _page_writer: PageWriter
     _masker: Masker
     _tasks: Tasks
 
-    async def add(self, actor: Actor, source: KnowledgeSource, upload: Page | None = None) -> asyncio.Task[Stock]:
+    async def add(
+        self, actor: Actor, source: KnowledgeSource, upload: Page | None = None
+    ) -> asyncio.Task[SourceStatus]:
         """The task ends when it has been read. A new source of which nothing can be read is dropped, and has id 0."""
 
         async def store(sql: Sql) -> tuple[KnowledgeSource, bool]:
@@ -64,7 +66,7 @@ class Knowledge:
             return await sources.add(sql, new), True
 
         stored, is_new = await self._db.write(store)
-        await self._library.note_stock(actor.guild_id)
+        await self._retriever.note_sources(actor.guild_id)
         return self._tasks.spawn(self._read(actor, stored, upload, is_new))
 
     async def remove(self, actor: Actor, source: KnowledgeSource, key: str = "") -> None:
@@ -88,9 +90,9 @@ class Knowledge:
     async def all_sources(self) -> list[KnowledgeSource]:
         return await self._db.read(sources.everyones)
 
-    async def stock_of(self, source: KnowledgeSource) -> Stock:
+    async def status_of(self, source: KnowledgeSource) -> SourceStatus:
         now = await self._db.read(sources.get, source.id)
-        return Stock(now or source, await self._db.read(pages.problems, source.id))
+        return SourceStatus(now or source, await self._db.read(pages.problems, source.id))
 
     async def page_titles(self, guild_id: int) -> list[tuple[int, str, str]]:
         return await self._db.read(pages.titles, guild_id, 2000)
@@ -107,11 +109,11 @@ class Knowledge:
 
     async def note_change(self, guild_id: int, message_id: int) -> None:
         """A message has been edited or deleted."""
-        if await self._library.is_stocked(guild_id):
-            self._filing.note_change(message_id)
+        if await self._retriever.has_sources(guild_id):
+            self._page_writer.note_change(message_id)
             if await self._db.read(pages.holds, message_id):
                 await self._db.write(pages.outdate, "message_id = ?", message_id)
-                self._keeper.look_now()
+                self._sync.look_now()
                 self._scrub()
 
     async def note_post(self, guild_id: int, place: Place, *, by: Actor | None = None, solved: bool = False) -> None:
@@ -122,12 +124,12 @@ class Knowledge:
             if is_staff or solved or by is None:
                 now = new_id() if is_staff and solved else 0
                 await self._db.write(pages.mark_due, source.id, str(place.id), vouched_until=now, vouched_at=now)
-                self._keeper.look_now()
+                self._sync.look_now()
 
     async def note_pins(self, guild_id: int, channel_id: int) -> None:
         for source in await self._in(guild_id, channel_id, SourceKind.PINS):
-            await asyncio.wait([self._keeper.start(source)])  # one that was under way may have missed it
-            self._keeper.start(source)
+            await asyncio.wait([self._sync.start(source)])  # one that was under way may have missed it
+            self._sync.start(source)
 
     async def note_gone(self, guild_id: int, place_id: int) -> None:
         """A thread or a channel has been deleted."""
@@ -139,32 +141,32 @@ class Knowledge:
                 elif source.kind is SourceKind.FORUM:
                     await pages.remove(sql, source.id, str(place_id))
 
-        if await self._library.is_stocked(guild_id):
-            self._filing.note_change(place_id)
+        if await self._retriever.has_sources(guild_id):
+            self._page_writer.note_change(place_id)
             await self._db.write(store)
             self._scrub()
 
     async def _in(self, guild_id: int, channel_id: int, kind: SourceKind) -> list[KnowledgeSource]:
-        found = await self.sources_of(guild_id) if await self._library.is_stocked(guild_id) else []
+        found = await self.sources_of(guild_id) if await self._retriever.has_sources(guild_id) else []
         return [source for source in found if (source.kind, source.channel_id) == (kind, channel_id)]
 
-    async def _read(self, actor: Actor, source: KnowledgeSource, upload: Page | None, is_new: bool) -> Stock:
+    async def _read(self, actor: Actor, source: KnowledgeSource, upload: Page | None, is_new: bool) -> SourceStatus:
         problem = ""
         try:
             if upload:
-                await self._filing.file(source, upload, new_id())
+                await self._page_writer.file(source, upload, new_id())
         except SourceFailure as failure:
             problem = str(failure)
-        await asyncio.wait([self._keeper.start(source)])
-        stock = await self.stock_of(source)
-        stock = replace(stock, source=replace(stock.source, problem=problem or stock.source.problem))
-        may_fill_later = source.kind in (SourceKind.FORUM, SourceKind.PINS) and not stock.source.problem
-        if is_new and not (stock.source.passages or may_fill_later):
+        await asyncio.wait([self._sync.start(source)])
+        status = await self.status_of(source)
+        status = replace(status, source=replace(status.source, problem=problem or status.source.problem))
+        may_fill_later = source.kind in (SourceKind.FORUM, SourceKind.PINS) and not status.source.problem
+        if is_new and not (status.source.passages or may_fill_later):
             await self._db.write(sources.remove, source.id)
-            return replace(stock, source=replace(stock.source, id=0))
+            return replace(status, source=replace(status.source, id=0))
         what = Phrase("added {it} to the knowledge", {"it": source.in_the_log})
         await self._db.write(changes.add, actor.guild_id, actor.member.id, what)
-        return stock
+        return status
 
     def _scrub(self) -> None:
         self._tasks.spawn(self._db.scrub(urgent=False))

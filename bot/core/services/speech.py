@@ -30,7 +30,7 @@ _FASTEST_SPEECH = 30  # characters a second
 
 
 @dataclass(frozen=True)
-class Speech:
+class Transcriptions:
     """This service transcribes recordings and charges for them. The caller has admitted the member."""
 
     _db: Database

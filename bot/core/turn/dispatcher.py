@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from bot.core.live import LiveTurn, Presenter, current_ids
 from bot.core.tasks import Locks, Tasks
 from bot.core.turn.responder import Responder
-from bot.core.turn.starts import Starts, stored_turn
+from bot.core.turn.starts import TurnFactory, stored_turn
 from bot.domain.calls import CallState
 from bot.domain.history import Conversation, Member, TurnState
 from bot.domain.phrases import Phrase
@@ -19,7 +19,7 @@ from bot.store.database import Database, Sql
 class Dispatcher:
     """What is due is always read from the database, so a restart and a new message take the same path."""
 
-    def __init__(self, db: Database, starts: Starts, responder: Responder) -> None:
+    def __init__(self, db: Database, starts: TurnFactory, responder: Responder) -> None:
         self.presenter: Presenter | None = None
         self.observers: list[Callable[[LiveTurn], None]] = []  # told of each turn that has ended
         self._db = db
@@ -152,7 +152,7 @@ class Dispatcher:
         self._show(live)
         try:
             await self._responder.respond(live)
-            if live.veiled:
+            if live.withheld:
                 await self._db.write(turns.drop_unseen, live.turn)
             elif live.turn.replaces and live.turn.state is TurnState.DONE:
                 await self._take_down(live.turn.replaces)
@@ -161,7 +161,7 @@ class Dispatcher:
                 live.abandon()
             raise
         finally:
-            if live.veiled:
+            if live.withheld:
                 live.abandon()
             live.ended.set()
         for observer in self.observers:
@@ -183,7 +183,7 @@ class Dispatcher:
         live = await self._db.read(stored_turn, turn_id)
         if live is None or any(other.id == turn_id for other in self._shown):
             return
-        if live.veiled:
+        if live.withheld:
             await self._db.write(turns.drop_unseen, live.turn)
         else:
             self._show(live)
@@ -201,8 +201,8 @@ class Dispatcher:
             # The next turn may already be asking the model, but it is shown only after this one.
             await in_line.acquire()
             self._tasks.spawn(_release_after(live.placed, in_line))
-            if live.veiled:
-                await live.unveiled.wait()
+            if live.withheld:
+                await live.released.wait()
             if self.presenter:
                 await self.presenter.present(live)
             await live.ended.wait()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from bot.core.knowledge.library import Library
+from bot.core.knowledge.library import Retriever
 from bot.core.live import LiveTurn
 from bot.domain.agents import Agent
 from bot.domain.answers import sources_of
@@ -32,21 +32,21 @@ class Lookups:
     """A turn has lookups exactly if its agent has knowledge in its place."""
 
     _db: Database
-    _library: Library
+    _retriever: Retriever
 
     async def look_up_question(self, live: LiveTurn, agent: Agent) -> None:
         place = live.conversation
-        if not live.turn.lookups and (among := await self._library.open_to(agent, place.guild_id, place.channel_id)):
+        if not live.turn.lookups and (among := await self._retriever.open_to(agent, place.guild_id, place.channel_id)):
             asked, before = await self._db.read(history.words_to_look_up, place, live.turn)
-            found = await self._library.search(among, asked, PASSAGES, context=before)
+            found = await self._retriever.search(among, asked, PASSAGES, context=before)
             live.turn = replace(live.turn, lookups=(Lookup(tuple(passage.id for passage in found)),))
 
     def tool(self, live: LiveTurn, agent: Agent) -> Tool:
         async def run(arguments: Json, context: TurnContext) -> Output:
             if not (query := clean(arguments["query"])).strip():
                 raise ToolError("the query is empty.")
-            among = await self._library.open_to(agent, context.guild_id, context.channel_id)
-            found = await self._library.search(among, query, PASSAGES)
+            among = await self._retriever.open_to(agent, context.guild_id, context.channel_id)
+            found = await self._retriever.search(among, query, PASSAGES)
             lookups = live.turn.lookups
             given = {n: number for lookup in lookups for number, n in lookup.numbered.items()}
             if all(lookup.query != query for lookup in lookups):

@@ -16,7 +16,7 @@ from bot.core.turn import withholding
 from bot.core.turn.lookups import Lookups
 from bot.core.turn.resuming import Interrupted, is_amid_a_round, taken_up
 from bot.core.turn.rounds import Rounds
-from bot.core.turn.saving import Saver
+from bot.core.turn.saving import TurnSaver
 from bot.core.turn.tool_runs import ToolRuns
 from bot.domain import clock
 from bot.domain.agents import Agent
@@ -43,7 +43,7 @@ class Responder:
     """Takes a turn from its start, or from where a restart left it, to its ending."""
 
     db: Database
-    saver: Saver
+    saver: TurnSaver
     agents: Agents
     rounds: Rounds
     tools: ToolRuns
@@ -95,11 +95,11 @@ class Responder:
 
     async def _answer(self, live: LiveTurn) -> None:
         agent = await self._prepare(live)
-        if live.veiled and not any(lookup.passage_ids for lookup in live.turn.lookups):
+        if live.withheld and not any(lookup.passage_ids for lookup in live.turn.lookups):
             return
         bare = Prompt(agent, live.turn.model, system_text(agent, live.conversation), ())
         base = await self.tools.equip(bare, live)
-        was_veiled = live.veiled
+        was_withheld = live.withheld
         if live.resumed:
             # Only now, or a run of quick restarts would use up the attempts of turns that never got to ask.
             await self.db.write(turns.count_attempt, live.id)
@@ -115,7 +115,7 @@ class Responder:
             await self.tools.run(live, base, due)
             live.add(Break())
             has_results = False
-            if was_veiled:
+            if was_withheld:
                 base = await self.tools.equip(bare, live)
             ending = await self._ask(live, base)
         _check_ending(live, ending)
@@ -130,8 +130,8 @@ class Responder:
         if live.resumed:  # a kill may have come between a pause and the end of its replies
             check_not_paused(await self.db.read(servers.rules, place.guild_id), time_of(live.id))
         await self.budgets.reserve(live, agent)
-        if live.veiled and live.here.answers is not Answers.CITED:
-            await withholding.lift(self.db, live)
+        if live.withheld and live.here.answers is not Answers.CITED:
+            await withholding.release(self.db, live)
         await self.freshness.ensure(place)
         if self.hears and (heard := await self.db.read(attachments.heard_in, place.id, live.id)):
             live.turn = replace(live.turn, heard=heard)
@@ -142,7 +142,7 @@ class Responder:
     async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
         await self.freshness.ensure(live.conversation)
         try:
-            async with withholding.lifted_by_a_citation(self.db, live):
+            async with withholding.released_by_a_citation(self.db, live):
                 ending = await self.rounds.ask(live, base)
         except ProviderError:
             _cancel_open_calls(live, "an error")

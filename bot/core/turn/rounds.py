@@ -17,7 +17,7 @@ from bot.core.prompt import omissions
 from bot.core.prompt.builder import TOO_LONG, PromptBuilder, remark_unread
 from bot.core.prompt.sizing import prompt_size, size
 from bot.core.prompt.windows import Windows
-from bot.core.turn.saving import Saver
+from bot.core.turn.saving import TurnSaver
 from bot.domain.agents import Agent
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
 from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
@@ -36,7 +36,7 @@ _PICTURES_FIRST = (Omission.PICTURES, Omission.PROVIDER_DATA, Omission.FAILED_TU
 class Rounds:
     """Gets one response from the model into a turn."""
 
-    saver: Saver
+    saver: TurnSaver
     requests: Requests
     prompts: PromptBuilder
     masker: Masker

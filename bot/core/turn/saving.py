@@ -10,7 +10,7 @@ from bot.store.database import Database, Sql
 
 
 @dataclass(frozen=True)
-class Saver:
+class TurnSaver:
     """The only writer of a turn's progress."""
 
     _db: Database

@@ -17,7 +17,7 @@ _NO_QUESTION = "There is no question here to answer again."
 
 
 @dataclass(frozen=True)
-class Starts:
+class TurnFactory:
     """Each method runs inside a write."""
 
     _agents: Agents

@@ -15,7 +15,7 @@ from bot.core.policy.handovers import hand_over_tool
 from bot.core.policy.notes import Notes, remembers
 from bot.core.tasks import Locks, wait_at_most
 from bot.core.turn.lookups import Lookups
-from bot.core.turn.saving import Saver
+from bot.core.turn.saving import TurnSaver
 from bot.domain import clock
 from bot.domain.agents import Agent, server_tool_name
 from bot.domain.calls import CallState, ToolCall
@@ -54,7 +54,7 @@ class ToolRuns:
     def __init__(
         self,
         db: Database,
-        saver: Saver,
+        saver: TurnSaver,
         toolbox: Toolbox,
         masker: Masker,
         limits: Limits,
@@ -92,7 +92,7 @@ class ToolRuns:
         ours += [tool for tool in of_the_place if tool.name not in taken]
         # A call that waits for a moderator needs its card.
         ours = [replace(tool, quiet=False) if rules.rule_for(tool.name, agent) is Rule.ASK else tool for tool in ours]
-        if live.veiled:
+        if live.withheld:
             ours = [tool for tool in ours if tool.quiet]
             theirs = {}
         return replace(

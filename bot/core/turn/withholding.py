@@ -14,24 +14,24 @@ from bot.store.database import Database, Sql
 _WATCH_SECONDS = 0.2
 
 
-async def lift(db: Database, live: LiveTurn) -> None:
+async def release(db: Database, live: LiveTurn) -> None:
     """Stops the turn instead, if a person has taken the thread over meanwhile."""
     if await db.write(_come_forward, live.conversation.id):
-        live.unveil()
+        live.release()
     else:
         live.stop()
 
 
 @asynccontextmanager
-async def lifted_by_a_citation(db: Database, live: LiveTurn) -> AsyncIterator[None]:
+async def released_by_a_citation(db: Database, live: LiveTurn) -> AsyncIterator[None]:
     """Spans one request of a turn that may still be veiled."""
 
     async def watch() -> None:
         while not cited_by_number(_settled(live.turn.text), live.offered, live.array_names):
             await asyncio.sleep(_WATCH_SECONDS)
-        await lift(db, live)
+        await release(db, live)
 
-    if not live.veiled:
+    if not live.withheld:
         yield
         return
     watching = asyncio.create_task(watch())
@@ -40,8 +40,8 @@ async def lifted_by_a_citation(db: Database, live: LiveTurn) -> AsyncIterator[No
     finally:
         watching.cancel()
         await asyncio.gather(watching, return_exceptions=True)
-    if live.veiled and cites_a_passage(live.turn):
-        await lift(db, live)
+    if live.withheld and cites_a_passage(live.turn):
+        await release(db, live)
 
 
 def _settled(text: str) -> str:

@@ -53,13 +53,13 @@ async def chat(
     pick = await typed_pick(invocation, agent=agent, model=model)
     admission = await core.conversations.admit(actor, place, Intent.CALL, at=clock.now(), pick=pick)
 
-    reader = invocation.frontend.reader
+    reader = invocation.services.reader
     echo = await _echo(invocation, prompt)
     message_id = 0 if private else await invocation.announce(echo)  # first, since reading takes time
-    await reader.wording.learn_names(prompt, interaction.guild, [interaction.user])
-    text = reader.wording.plain(prompt, interaction.guild, [interaction.user]) or NO_TEXT
+    await reader.message_text.learn_names(prompt, interaction.guild, [interaction.user])
+    text = reader.message_text.plain(prompt, interaction.guild, [interaction.user]) or NO_TEXT
     links = Links(
-        interaction.client, reader, patiently(invocation.frontend.rest), interaction.user, invocation.channel, admission
+        interaction.client, reader, patiently(invocation.services.rest), interaction.user, invocation.channel, admission
     )
     question = await links.added_to(Message(message_id, actor.member, text), prompt)
     title = title_for(question, core.masker.mask)
@@ -76,16 +76,16 @@ async def chat(
 async def _echo(invocation: Invocation, prompt: str) -> str:
     """Returns the post that shows the prompt, with names for its mentions. A name that is slow to come is left out."""
     interaction = invocation.interaction
-    wording = invocation.frontend.reader.wording
+    message_text = invocation.services.reader.message_text
     with suppress(TimeoutError):
         async with asyncio.timeout(_NAMES_SECONDS):
-            await wording.learn_names(prompt, interaction.guild, [interaction.user])
-    text = wording.plain(prompt, interaction.guild, [interaction.user]) or NO_TEXT
+            await message_text.learn_names(prompt, interaction.guild, [interaction.user])
+    text = message_text.plain(prompt, interaction.guild, [interaction.user]) or NO_TEXT
     return echo_of(invocation.actor.member.name, invocation.core.masker.mask(text))
 
 
 async def _open_private_thread(invocation: Invocation, title: str, echo: str) -> tuple[int, int]:
-    rest = invocation.frontend.rest
+    rest = invocation.services.rest
     try:
         thread_id = await rest.open_thread(invocation.channel_id, title, on=None)  # not repeated: that could open two
         await persistently(partial(rest.add_to_thread, thread_id, invocation.actor.member.id), within=PATIENCE)

@@ -5,13 +5,13 @@ from discord import app_commands
 from discord.app_commands import Choice, Range
 
 from bot.core.policy.access import Rank
-from bot.core.services.custom_agents import MAX_DESCRIPTION, MAX_INSTRUCTIONS, MAX_NAME, Edits
+from bot.core.services.custom_agents import MAX_DESCRIPTION, MAX_INSTRUCTIONS, MAX_NAME, AgentEdits
 from bot.discord_ui.commands.choices import chosen, offer
 from bot.discord_ui.forms import form
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post, inert
-from bot.domain.agents import Layer
+from bot.domain.agents import CustomAgent
 from bot.domain.calls import File
 from bot.domain.errors import Refusal
 from bot.domain.text import clean, folded
@@ -19,12 +19,12 @@ from bot.domain.text import clean, folded
 
 async def _offer_names(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
     invocation = invocation_of(interaction)
-    layers = await invocation.core.own_agents.listed(invocation.actor.guild_id)
-    return offer({layer.name: "" for layer in layers}, typed)
+    customs = await invocation.core.custom_agents.listed(invocation.actor.guild_id)
+    return offer({custom.name: "" for custom in customs}, typed)
 
 
 async def _offer_bases(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
-    return offer({base.name: base.description for base in invocation_of(interaction).core.own_agents.bases()}, typed)
+    return offer({base.name: base.description for base in invocation_of(interaction).core.custom_agents.bases()}, typed)
 
 
 async def _offer_models(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
@@ -35,9 +35,9 @@ async def _offer_models(interaction: discord.Interaction, typed: str) -> list[Ch
 async def _models(invocation: Invocation, name: str, base: str | None) -> list[str]:
     """Of the base that is named, or else of the one that this agent has or would get."""
     core = invocation.core
-    bases = {agent.name: agent for agent in core.own_agents.bases()}
-    layers = await core.own_agents.listed(invocation.actor.guild_id)
-    so_far = (layer.base for layer in layers if folded(layer.name) == folded(name))
+    bases = {agent.name: agent for agent in core.custom_agents.bases()}
+    customs = await core.custom_agents.listed(invocation.actor.guild_id)
+    so_far = (custom.base for custom in customs if folded(custom.name) == folded(name))
     found = bases.get(chosen(bases, base) if base else next(so_far, next(iter(bases), "")))
     return await core.agents.models(found) if found else []
 
@@ -64,44 +64,48 @@ async def agent(
     invocation = invocation_of(interaction)
     if remove:
         return await _remove(invocation, name)
-    edits = Edits(
+    edits = AgentEdits(
         base=chosen(invocation.core.agents.configured.agents, base) if base else None,
         description=clean(description) if description else None,
         model=chosen(await _models(invocation, name, base), model) if model else None,
         role_id=role.id if role else None,
     )
-    draft_id, layer = await invocation.core.own_agents.draft(invocation.actor, name, edits)
+    draft_id, custom = await invocation.core.custom_agents.draft(invocation.actor, name, edits)
     label = "Instructions, added to those of its base"
     return await invocation.ask(
-        form(layer.name, f"draft:{draft_id}", label, MAX_INSTRUCTIONS, filled_in=layer.instructions)
+        form(custom.name, f"draft:{draft_id}", label, MAX_INSTRUCTIONS, filled_in=custom.instructions)
     )
 
 
 async def submit(invocation: Invocation, target: str) -> None:
     try:
-        layer = await invocation.core.own_agents.finish(invocation.actor, int(target), invocation.typed)
+        custom = await invocation.core.custom_agents.finish(invocation.actor, int(target), invocation.typed)
     except Refusal as refusal:
         kept = File("instructions.txt", "text/plain", invocation.core.masker.mask(invocation.typed).encode())
         text = f"{marked_up(refusal.phrase)} Here is what you wrote."
         return await invocation.reply(Post(text, files=(kept,)) if kept.data else marked_up(refusal.phrase))
     hint = "Members can pick it with `/agent`, and `/server channel` makes it a channel's own."
-    return await invocation.reply(f"Saved: {described(invocation, layer)}\n{hint}")
+    return await invocation.reply(f"Saved: {described(invocation, custom)}\n{hint}")
 
 
 async def _remove(invocation: Invocation, name: str) -> None:
-    layer = await invocation.core.own_agents.remove(invocation.actor, name)
-    lines = [f"**{inert(layer.name, 200)}** is removed. Its threads go on with another agent."]
-    if named_in := [f"<#{at}>" for at, own in invocation.rules.by_channel.items() if own.agent == layer.name]:
+    custom = await invocation.core.custom_agents.remove(invocation.actor, name)
+    lines = [f"**{inert(custom.name, 200)}** is removed. Its threads go on with another agent."]
+    if named_in := [f"<#{at}>" for at, own in invocation.rules.by_channel.items() if own.agent == custom.name]:
         lines.append(f"⚠️ Pick another with `/server channel` for {', '.join(named_in[:30])}.")
-    kept = File("instructions.txt", "text/plain", layer.instructions.encode())  # there is no undoing it otherwise
+    kept = File("instructions.txt", "text/plain", custom.instructions.encode())  # there is no undoing it otherwise
     await invocation.reply(Post("\n".join(lines), files=(kept,) if kept.data else ()))
 
 
-def described(invocation: Invocation, layer: Layer) -> str:
-    facts = [f"**{inert(layer.name, 200)}** on {inert(layer.base)}", inert(layer.model), inert(layer.description, 400)]
-    if layer.role_id:
-        is_there = invocation.member.guild.get_role(layer.role_id)
-        facts.append(f"only for <@&{layer.role_id}>" if is_there else "⚠️ only for a role that has been deleted")
-    if fault := invocation.core.agents.fault_of(layer):
+def described(invocation: Invocation, custom: CustomAgent) -> str:
+    facts = [
+        f"**{inert(custom.name, 200)}** on {inert(custom.base)}",
+        inert(custom.model),
+        inert(custom.description, 400),
+    ]
+    if custom.role_id:
+        is_there = invocation.member.guild.get_role(custom.role_id)
+        facts.append(f"only for <@&{custom.role_id}>" if is_there else "⚠️ only for a role that has been deleted")
+    if fault := invocation.core.agents.fault_of(custom):
         facts.append(f"⚠️ out of use: {marked_up(fault)}")
     return " · ".join(filter(None, facts))

@@ -37,7 +37,7 @@ async def resume(interaction: discord.Interaction) -> None:
 async def solve(invocation: Invocation, target: str = "") -> None:
     if await invocation.core.helpdesk.solve(invocation.actor, invocation.place):
         await invocation.announce(f"✅ Marked as solved by <@{invocation.actor.member.id}>.")
-        invocation.frontend.redraws.look_now()
+        invocation.services.redraws.look_now()
     else:
         await invocation.reply("This thread is already solved.")
     actor = invocation.actor
@@ -75,7 +75,7 @@ async def _tag(invocation: Invocation) -> str:
         return f"I lack the {permissions.named(missing)}."
     if len(applied) >= _MOST_TAGS:
         return f"it has {_MOST_TAGS} tags already. Take one off to make room for **{inert(tag.name)}**."
-    rest = invocation.frontend.rest
+    rest = invocation.services.rest
     try:
         await persistently(partial(rest.set_tags, post.id, [*applied, tag.id]), within=PATIENCE)
     except DiscordError as failure:

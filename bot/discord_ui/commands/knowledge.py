@@ -10,14 +10,14 @@ from discord.app_commands import Choice, Range
 
 from bot.core.policy.access import Rank
 from bot.core.services.findings import GAP_DAYS
-from bot.core.services.knowledge import Stock
+from bot.core.services.knowledge import SourceStatus
 from bot.discord_ui import audiences, permissions
 from bot.discord_ui.commands.choices import meant, offer
 from bot.discord_ui.forms import form
 from bot.discord_ui.inbound import tags
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.places import place_of
-from bot.discord_ui.render.knowledge import gap_lines, named, passages_post, stock_lines
+from bot.discord_ui.render.knowledge import gap_lines, named, passages_post, status_lines
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
@@ -49,7 +49,7 @@ async def add(
     wanted = [*([_site(url)] if url else []), *([_channel(invocation, channel)] if channel else [])]
     readings = []
     if file:
-        page = await invocation.frontend.pages.of_file(file)
+        page = await invocation.services.pages.of_file(file)
         if not page.chunks:
             raise Refusal(f"**{inert(file.filename)}** was not read: {inert(page.problem, 300)}.")
         upload = KnowledgeSource(SourceKind.FILE, file.filename, file.filename)
@@ -115,7 +115,7 @@ async def submit_message(invocation: Invocation, target: str) -> None:
     await _report(invocation, [await invocation.core.knowledge.add(invocation.actor, source)])
 
 
-async def _report(invocation: Invocation, readings: Sequence[asyncio.Task[Stock]]) -> None:
+async def _report(invocation: Invocation, readings: Sequence[asyncio.Task[SourceStatus]]) -> None:
     _, slow = await asyncio.wait(readings, timeout=_QUICK_SECONDS)
     if slow:
         await invocation.reply(
@@ -126,12 +126,12 @@ async def _report(invocation: Invocation, readings: Sequence[asyncio.Task[Stock]
         await invocation.reply(listing("\n".join(lines), "knowledge.md", invocation.member.guild))
 
 
-def _outcome(stock: Stock) -> list[str]:
-    source = stock.source
+def _outcome(status: SourceStatus) -> list[str]:
+    source = status.source
     if not source.id:
-        why = source.problem or next(iter(stock.problems.values()), "it holds nothing that I can use")
+        why = source.problem or next(iter(status.problems.values()), "it holds nothing that I can use")
         return [f"I did not add {named(source)}: {inert(why, 400)}."]
-    first, *warnings = stock_lines(stock)
+    first, *warnings = status_lines(status)
     scope = ["-# It is used only in threads whose readers may all read that channel."] * bool(source.channel_id)
     return [f"Added {first}.", *warnings, *scope]
 
@@ -145,7 +145,7 @@ async def list_sources(interaction: discord.Interaction) -> None:
     owners = [source for source in await core.knowledge.sources_of(OWNER) if source.name in in_use]
     lines = []
     for source in (*owners, *await _visible_sources(invocation)):
-        first, *warnings = stock_lines(await core.knowledge.stock_of(source))
+        first, *warnings = status_lines(await core.knowledge.status_of(source))
         lines += [f"- {first}", *(f"  {warning}" for warning in warnings)]
     if lines and not any(agent.takes_instructions for agent in agents):
         lines.append("⚠️ No agent here uses any of it, since Holoworld's take no knowledge.")

@@ -39,7 +39,7 @@ async def memory(
     if clear or remove:
         notes = await service.notes_of(invocation.actor)
         await service.remove(invocation.actor, notes if clear else [_meant(notes, remove)])
-        invocation.frontend.redraws.look_now()
+        invocation.services.redraws.look_now()
     if add:
         await service.add(invocation.actor, invocation.place, clean(add))
     await invocation.reply(await _listed(invocation, interaction.guild))

@@ -146,7 +146,9 @@ async def show(interaction: discord.Interaction) -> None:
     held = await held_by_the_owner(core, roster)
     tools = [f"{inert(name, 300)}: {rule}" for name, rule in rules.tools.items()]
     tools += [f"{inert(pattern, 300)}: ask (the bot owner's rule)" for pattern in held]
-    own_agents_listed = [custom_agents.described(invocation, layer) for layer in await core.own_agents.listed(guild_id)]
+    custom_agents_listed = [
+        custom_agents.described(invocation, custom) for custom in await core.custom_agents.listed(guild_id)
+    ]
     channels = [
         f"<#{channel_id}>: {channel_rules.described(own, channel)}"
         for channel_id, own in rules.by_channel.items()
@@ -159,7 +161,7 @@ async def show(interaction: discord.Interaction) -> None:
         moderators(rules),
         *access(rules, guild),
         _listed("Channel settings", channels, if_none="none (`/server channel`)"),
-        _listed("This server's agents", own_agents_listed, if_none="none (`/server agent`)"),
+        _listed("This server's agents", custom_agents_listed, if_none="none (`/server agent`)"),
         context(rules, core.limits),
         *budgets(rules, core.limits),
         await spending(invocation),

@@ -91,7 +91,7 @@ async def _suspend(invocation: Invocation, subject_id: int) -> str:
 async def _as_they_are_now(invocation: Invocation, member_id: int) -> Actor:
     guild = invocation.member.guild
     try:
-        return actor_of(await invocation.frontend.rest.read(partial(guild.fetch_member, member_id)), guild.id, None)
+        return actor_of(await invocation.services.rest.read(partial(guild.fetch_member, member_id)), guild.id, None)
     except DiscordError as failure:
         if failure.status != 404:
             raise

@@ -84,7 +84,7 @@ async def review(invocation: Invocation, target: str, *, action: Action) -> None
 
 async def redraw(invocation: Invocation, record: Record) -> str:
     """Carry Hide or Unhide out in the thread. Returns why that has to wait, if it does."""
-    failure = await invocation.frontend.redraws.redraw(record)
+    failure = await invocation.services.redraws.redraw(record)
     if failure is None:
         return ""
     when = "I keep trying" if failure.transient else "I try again when that thread changes, as by being unlocked"

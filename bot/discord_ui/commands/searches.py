@@ -19,7 +19,7 @@ from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.render.posts import Button, Post, Style, fit
 from bot.discord_ui.render.search_results import hits_post
 from bot.domain import clock
-from bot.domain.audit import STATUSES, Page, Selection
+from bot.domain.audit import STATUSES, ResultPage, Selection
 from bot.domain.calls import File
 from bot.domain.ids import DAY, LAST_ID, id_at
 from bot.domain.records import CallRecord, Record
@@ -99,7 +99,7 @@ async def search(
 ) -> None:
     invocation = invocation_of(interaction)
     selection = await _selection(invocation, text, member, tool, status, days)
-    await invocation.reply(await _page(invocation, _Search(True, selection), Page(PAGE), 1))
+    await invocation.reply(await _page(invocation, _Search(True, selection), ResultPage(PAGE), 1))
 
 
 @app_commands.command(description="Search the questions and replies of this server", extras=needs(Rank.MODERATOR))
@@ -109,14 +109,14 @@ async def messages(
 ) -> None:
     invocation = invocation_of(interaction)
     selection = await _selection(invocation, text, member, "", "", days)
-    await invocation.reply(await _page(invocation, _Search(False, selection), Page(PAGE), 1))
+    await invocation.reply(await _page(invocation, _Search(False, selection), ResultPage(PAGE), 1))
 
 
 async def press_hits(invocation: Invocation, target: str) -> None:
     move, of_calls, from_id, number, *filters = target.split(":")
     message = invocation.interaction.message
     note = await _review_page(invocation, message) if move == "review" and message else ""
-    page = Page(PAGE, int(from_id), upwards=move == "newer")
+    page = ResultPage(PAGE, int(from_id), upwards=move == "newer")
     post = await _page(invocation, _Search.shown_in(message, of_calls == "1", filters), page, int(number))
     await invocation.update(replace(post, content=f"{note}\n{post.content}".strip()))
 
@@ -124,7 +124,7 @@ async def press_hits(invocation: Invocation, target: str) -> None:
 async def press_numbered_page(invocation: Invocation, target: str) -> None:
     """The button of release 0.1.0."""
     before, number, *filters = target.split(":")
-    page = Page(PAGE, int(before), skip=int(number) * PAGE)
+    page = ResultPage(PAGE, int(before), skip=int(number) * PAGE)
     wanted = _Search.shown_in(invocation.interaction.message, True, filters)
     await invocation.update(await _page(invocation, wanted, page, page.skip + 1))
 
@@ -149,17 +149,17 @@ async def _selection(
     return Selection(words, member.id if member else 0, tool, status, days_ago(days))
 
 
-async def _find(invocation: Invocation, wanted: _Search, page: Page) -> Sequence[Record]:
+async def _find(invocation: Invocation, wanted: _Search, page: ResultPage) -> Sequence[Record]:
     audit = invocation.core.audit
     return await (audit.calls if wanted.of_calls else audit.exchanges)(invocation.visibility, wanted.selection, page)
 
 
-async def _page(invocation: Invocation, wanted: _Search, page: Page, number: int) -> Post:
+async def _page(invocation: Invocation, wanted: _Search, page: ResultPage, number: int) -> Post:
     """`number` is that of its first hit."""
     found = await _find(invocation, wanted, replace(page, size=PAGE + 1))
     has_more = len(found) > PAGE
     if not (found and (has_more or not page.upwards)) and page.from_id != LAST_ID:  # past either end
-        return await _page(invocation, wanted, Page(PAGE), 1)
+        return await _page(invocation, wanted, ResultPage(PAGE), 1)
     if not found:
         return await with_caveat(invocation, Post(NOTHING))
     found = found[-PAGE:] if page.upwards else found[:PAGE]
@@ -202,12 +202,12 @@ async def export(
         data += transcripts.csv_line(transcripts.CSV_COLUMNS).encode()
         line = transcripts.call_csv_line
     count = 0
-    page = Page(_BATCH)
+    page = ResultPage(_BATCH)
     full = False
     while not full and (batch := await invocation.core.audit.calls(invocation.visibility, selection, page)):
         added = await asyncio.to_thread(_append, data, batch, line)
         count += added
-        page = Page(_BATCH, batch[-1].id)
+        page = ResultPage(_BATCH, batch[-1].id)
         full = added < len(batch)
     if not count:
         return await invocation.reply(await with_caveat(invocation, Post(NOTHING)))

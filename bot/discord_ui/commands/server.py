@@ -69,7 +69,7 @@ async def log(
             f"moved the log to {channel.mention}." if channel else "switched the log off."
         )
         before = invocation.rules.log_channel_id
-        await invocation.frontend.notices.tell(actor.guild_id, before, text, about=interaction.id, reply=False)
+        await invocation.services.notices.tell(actor.guild_id, before, text, about=interaction.id, reply=False)
     if channel is None:
         return await invocation.reply("Logging is off. Tool calls are still recorded, for `/audit`.")
     lines = [f"Tool calls, reports and changes will be logged in {channel.mention}."]

@@ -23,9 +23,9 @@ async def _offer_watched(interaction: discord.Interaction, typed: str) -> list[C
 @app_commands.autocomplete(text=_offer_watched)
 async def watch(interaction: discord.Interaction, text: Range[str, 1, 100], remove: bool = False) -> None:
     invocation = invocation_of(interaction)
-    wording = invocation.frontend.reader.wording  # questions are stored with names in place of mentions
-    await wording.learn_names(text, interaction.guild, [interaction.user])
-    text = wording.plain(text, interaction.guild, [interaction.user])
+    message_text = invocation.services.reader.message_text  # questions are stored with names in place of mentions
+    await message_text.learn_names(text, interaction.guild, [interaction.user])
+    text = message_text.plain(text, interaction.guild, [interaction.user])
     rules = await invocation.core.servers.set_watched(invocation.actor, clean(text), watched=not remove)
     named = f"**{inert(invocation.core.masker.mask(text), 400)}**"
     if remove:

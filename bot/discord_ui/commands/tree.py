@@ -18,7 +18,7 @@ from bot.discord_ui.commands import (
     reviewing,
     server,
 )
-from bot.discord_ui.invocations import Frontend, begin, invocation_of
+from bot.discord_ui.invocations import DiscordServices, begin, invocation_of
 
 COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] = (
     *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
@@ -31,20 +31,20 @@ MESSAGE_COMMANDS = (reviewing.report, knowledge.add_message)
 class Commands(app_commands.CommandTree[discord.Client]):
     """The command tree, which begins an Invocation for every use of a command."""
 
-    def __init__(self, client: discord.Client, frontend: Frontend) -> None:
+    def __init__(self, client: discord.Client, services: DiscordServices) -> None:
         super().__init__(
             client,
             allowed_installs=app_commands.AppInstallationType(guild=True, user=False),
             allowed_contexts=app_commands.AppCommandContext(guild=True, dm_channel=True, private_channel=False),
         )
-        self._frontend = frontend
+        self._services = services
         for command in (*COMMANDS, *MESSAGE_COMMANDS):
             self.add_command(command)
 
     async def interaction_check(self, interaction: discord.Interaction, /) -> bool:
         """Unlike a command's own checks, this also runs for autocomplete."""
         rank = interaction.command.extras.get("rank", Rank.MEMBER) if interaction.command else Rank.MEMBER
-        return await begin(self._frontend, interaction, rank) is not None
+        return await begin(self._services, interaction, rank) is not None
 
     async def on_error(self, interaction: discord.Interaction, error: app_commands.AppCommandError, /) -> None:
         invocation = invocation_of(interaction)

@@ -16,7 +16,7 @@ _CAP_SECONDS = 300
 _MOST = 20_000  # places; what is dropped waits for the next start
 
 
-class Barred:
+class BlockedWork:
     """Runs a job again when its thread or channel has changed."""
 
     def __init__(self, tasks: Tasks) -> None:

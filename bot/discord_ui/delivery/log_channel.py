@@ -27,7 +27,7 @@ from bot.store import post_cleanup, servers
 from bot.store.database import Database
 from bot.store.moderation import log_entries
 from bot.store.moderation.log_entries import DueEntry
-from bot.store.post_cleanup import Chore
+from bot.store.post_cleanup import CleanupAction
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
@@ -202,9 +202,9 @@ class LogChannels:
             await put(replace(post, content=_REFUSED, embeds=(), files=()))
         is_waiting = isinstance(record, CallRecord) and record.call.state is CallState.WAITING
         if not await self._db.write(log_entries.mark_shown, shown, quotes=quotes):
-            await self._db.write(post_cleanup.add, shown.message_id, queue.guild_id, channel_id, Chore.DELETE)
+            await self._db.write(post_cleanup.add, shown.message_id, queue.guild_id, channel_id, CleanupAction.DELETE)
         elif is_waiting and not await self._is_logging(queue.guild_id):
-            await self._db.write(post_cleanup.add, shown.message_id, queue.guild_id, channel_id, Chore.RETIRE)
+            await self._db.write(post_cleanup.add, shown.message_id, queue.guild_id, channel_id, CleanupAction.RETIRE)
         if quotes and not isinstance(record, Change) and not may_quote(self._client, record, channel_id):
             # Permissions changed while the entry was on its way, where `check_quotes` could not see it.
             await self._db.write(log_entries.outdate_quotes, queue.guild_id, record.channel_id, channel_id)

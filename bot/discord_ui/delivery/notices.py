@@ -45,7 +45,7 @@ class Notices:
                 await self._db.write(notices.add, notice)
         self._start(notice, in_doubt=False)
 
-    async def keep_up(self, outbox: Outbox, shards: Shards) -> None:
+    async def run(self, outbox: Outbox, shards: Shards) -> None:
         """With what the core adds."""
         while True:
             await outbox.has_news.wait()

@@ -12,7 +12,7 @@ from bot.core.live import LiveTurn
 from bot.core.tasks import Tasks
 from bot.core.wiring import Core
 from bot.discord_ui import permissions
-from bot.discord_ui.delivery.blocked_work import Barred
+from bot.discord_ui.delivery.blocked_work import BlockedWork
 from bot.discord_ui.delivery.failures import LOCKED, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, DiscordError, persistently
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.pacer import Priority
@@ -23,7 +23,7 @@ from bot.discord_ui.delivery.writer import Writer
 from bot.domain.history import Conversation
 from bot.store import attachments, cases, conversations, post_cleanup
 from bot.store.database import Database
-from bot.store.post_cleanup import Chore
+from bot.store.post_cleanup import CleanupAction
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class DiscordPresenter:
     rest: Rest
     notices: Notices
     redraws: Redraws
-    barred: Barred
+    blocked_work: BlockedWork
     tasks: Tasks
 
     async def present(self, live: LiveTurn) -> None:
@@ -55,7 +55,7 @@ class DiscordPresenter:
         except DiscordError as failure:
             await self._give_way(live, failure, has_posts=bool(writer.last_post_id))
             if live.postponed:
-                self.barred.wait(place.guild_id, place.id, self.core.dispatcher.redeliver, [failure], began)
+                self.blocked_work.wait(place.guild_id, place.id, self.core.dispatcher.redeliver, [failure], began)
         else:
             await self._note_answer(live, writer.last_post_id)
             await self._check_transcript(live)
@@ -72,7 +72,7 @@ class DiscordPresenter:
         """A stopped turn may have left its recordings to the next, and their deletion would then miss this post."""
         place = live.conversation
         if live.turn.heard and live.turn.heard != await self.db.read(attachments.heard_in, place.id, live.id):
-            await self.db.write(post_cleanup.add, live.id, place.guild_id, place.id, Chore.TRIM)
+            await self.db.write(post_cleanup.add, live.id, place.guild_id, place.id, CleanupAction.TRIM)
 
     async def _tell(self, live: LiveTurn, text: str, *, about: int, reply: bool) -> None:
         """In the channel, unless nobody has asked for an answer."""

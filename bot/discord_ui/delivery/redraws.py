@@ -15,7 +15,7 @@ from cachetools import TTLCache
 
 from bot.core.tasks import Locks, Tasks, log_failure, wait_at_most
 from bot.core.wiring import Core
-from bot.discord_ui.delivery.blocked_work import Barred
+from bot.discord_ui.delivery.blocked_work import BlockedWork
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
@@ -31,7 +31,7 @@ from bot.domain.rules import Shards
 from bot.store import attachments, calls, cases, conversations, messages, post_cleanup, posts, turns
 from bot.store.database import Database, Sql
 from bot.store.moderation import exchanges
-from bot.store.post_cleanup import Chore
+from bot.store.post_cleanup import CleanupAction
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 2
@@ -45,11 +45,11 @@ _RETIRED = "This entry no longer awaits a decision, and is not kept up to date."
 class Redraws:
     """Each thread or channel is worked on by itself, so a slow or locked one holds up no other."""
 
-    def __init__(self, core: Core, db: Database, rest: Rest, barred: Barred, tasks: Tasks) -> None:
+    def __init__(self, core: Core, db: Database, rest: Rest, blocked_work: BlockedWork, tasks: Tasks) -> None:
         self._core = core
         self._db = db
         self._rest = rest
-        self._barred = barred
+        self._blocked_work = blocked_work
         self._tasks = tasks
         self._working = Locks()  # or an older state of a card could land last
         self._not_before: TTLCache[int, float] = TTLCache(20_000, 7200)
@@ -63,7 +63,7 @@ class Redraws:
     def look_now(self) -> None:
         self._wanted.set()
 
-    async def keep_up(self, shards: Shards) -> None:
+    async def run(self, shards: Shards) -> None:
         while True:
             self._wanted.clear()
             try:
@@ -76,7 +76,7 @@ class Redraws:
             await wait_at_most(self._wanted, _POLL_SECONDS)
 
     def _is_worth_trying(self, channel_id: int) -> bool:
-        if self._working[channel_id].locked() or self._barred.holds(channel_id, self._on_change):
+        if self._working[channel_id].locked() or self._blocked_work.holds(channel_id, self._on_change):
             return False
         return time.monotonic() >= self._not_before.get(channel_id, 0)
 
@@ -100,15 +100,15 @@ class Redraws:
             self._not_before[channel_id] = time.monotonic() + min(waits)
         elif failures:
             log.warning("Discord will not let me change a post in %d. I try again when that place changes.", channel_id)
-            self._barred.wait(guild_id, channel_id, self._on_change, failures.values(), began)
+            self._blocked_work.wait(guild_id, channel_id, self._on_change, failures.values(), began)
         return failures
 
     async def _due_in(self, channel_id: int) -> dict[int, Callable[[], Awaitable[None]]]:
         due: dict[int, Callable[[], Awaitable[None]]] = {}
         is_live = self._core.moderation.live_turn  # then its writer shows the change, and a later round makes sure
-        for target_id, chore in (await self._db.read(post_cleanup.in_channel, channel_id)).items():
+        for target_id, action in (await self._db.read(post_cleanup.in_channel, channel_id)).items():
             if not is_live(target_id):
-                due[target_id] = partial(self._clear_away, channel_id, target_id, chore)
+                due[target_id] = partial(self._clear_away, channel_id, target_id, action)
         for card_id, turn_id in (await self._db.read(calls.cards_due, channel_id)).items():
             if not is_live(turn_id):
                 due.setdefault(card_id, partial(self._redraw_card, channel_id, turn_id, card_id))
@@ -140,7 +140,7 @@ class Redraws:
     async def _trim_transcript(self, channel_id: int, turn_id: int) -> None:
         async def finish(sql: Sql) -> None:  # unless another recording has gone meanwhile
             if not turn or turn.heard == await attachments.heard_in(sql, channel_id, turn_id):
-                await post_cleanup.remove(sql, turn_id, Chore.TRIM)
+                await post_cleanup.remove(sql, turn_id, CleanupAction.TRIM)
 
         turn = await self._db.read(turns.get, turn_id)
         shown = await self._db.read(posts.parts_shown, turn_id)
@@ -150,7 +150,7 @@ class Redraws:
             pages = await self._pages(turn, post_ids)
             stands_alone = len(await self._pages(replace(turn, heard=("…",)), post_ids)) > len(pages)
             if stands_alone or not pages:
-                await self._clear_away(channel_id, post_ids[0], Chore.DELETE)
+                await self._clear_away(channel_id, post_ids[0], CleanupAction.DELETE)
             elif not turn.hidden:
                 await self._put(channel_id, post_ids[0], pages[0], must_go=True)
         await self._db.write(finish)
@@ -176,24 +176,24 @@ class Redraws:
                     raise
                 await self._delete(channel_id, post_id)
 
-    async def _clear_away(self, channel_id: int, target_id: int, chore: Chore) -> None:
+    async def _clear_away(self, channel_id: int, target_id: int, action: CleanupAction) -> None:
         try:
-            match chore:
-                case Chore.DISARM:
+            match action:
+                case CleanupAction.DISARM:
                     await self._rest.disarm(channel_id, target_id)
-                case Chore.RETIRE:
+                case CleanupAction.RETIRE:
                     await self._rest.disarm(channel_id, target_id, _RETIRED)
-                case Chore.DELETE:
+                case CleanupAction.DELETE:
                     await self._delete(channel_id, target_id)
-                case Chore.ANONYMISE:
+                case CleanupAction.ANONYMISE:
                     await self._anonymise(target_id)
-                case Chore.TRIM:
+                case CleanupAction.TRIM:
                     await self._trim_transcript(channel_id, target_id)
                     return
         except DiscordError as failure:
             if failure.status != 404:
                 raise
-        await self._db.write(post_cleanup.remove, target_id, chore)
+        await self._db.write(post_cleanup.remove, target_id, action)
 
     async def _anonymise(self, thread_id: int) -> None:
         """Blank the bot's copy of a `/chat` prompt, and rename the thread if the bot has named it."""

@@ -59,7 +59,7 @@ class _Exchange:
 _exchange: ContextVar[_Exchange | None] = ContextVar("exchange", default=None)
 
 
-class Wire:
+class RequestRunner:
     """Runs our requests, and knows when each route may next be used."""
 
     def __init__(self, pacer: Pacer, tasks: Tasks) -> None:

@@ -14,7 +14,7 @@ from discord.http import Route
 
 from bot.discord_ui.delivery.failures import ARCHIVED, THREAD_EXISTS, UNKNOWN_MESSAGE, DiscordError, persistently
 from bot.discord_ui.delivery.pacer import Ticket
-from bot.discord_ui.delivery.request_runner import LONGEST_WAIT, RouteWindow, Wire
+from bot.discord_ui.delivery.request_runner import LONGEST_WAIT, RequestRunner, RouteWindow
 from bot.discord_ui.render.posts import Post, fit
 from bot.domain.calls import File
 from bot.domain.text import Json
@@ -45,17 +45,17 @@ class _OwnQueue(Route):
 class Rest:
     """Its requests raise DiscordError."""
 
-    def __init__(self, client: discord.Client, wire: Wire) -> None:
-        self.pacer = wire.pacer
-        self.read = wire.read
+    def __init__(self, client: discord.Client, runner: RequestRunner) -> None:
+        self.pacer = runner.pacer
+        self.read = runner.read
         self._client = client
-        self._wire = wire
+        self._runner = runner
         self._found_archived: TTLCache[int, bool] = TTLCache(10_000, 86_400)
         self._own_changes: TTLCache[tuple[int, bool], bool] = TTLCache(10_000, 30)
 
     def window(self, channel_id: int, *, to_edit: bool) -> RouteWindow:
         route = f"PATCH {_MESSAGE}" if to_edit else f"POST {_MESSAGES}"
-        return self._wire.window(f"{route} {channel_id}")
+        return self._runner.window(f"{route} {channel_id}")
 
     async def send(
         self, channel_id: int, post: Post, nonce: str, ticket: Ticket | None = None, reply_to: int = 0
@@ -212,7 +212,7 @@ class Rest:
         self, route: Route, ticket: Ticket | None = None, patience: float = LONGEST_WAIT, **options: Any
     ) -> Any:
         request = partial(self._client.http.request, route, timeout=_TIMEOUT, **options)
-        return await self._wire.call(f"{route.key} {route.channel_id}", request, ticket, patience)
+        return await self._runner.call(f"{route.key} {route.channel_id}", request, ticket, patience)
 
 
 def _gist(content: str) -> list[str]:

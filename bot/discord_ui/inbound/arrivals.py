@@ -16,20 +16,20 @@ T = TypeVar("T")
 
 
 @dataclass(eq=False)
-class Arrival:
+class InboundMessage:
     """One message, from the moment that it is heard or found until it is stored or turned away."""
 
     message: discord.Message
     intent: Intent = Intent.CONTEXT  # as far as is known yet
     counted: bool = False  # against its member's rate
     dropped: bool = False
-    original: "Arrival | None" = None  # if this is a proxy's copy
-    sequels: Sequence[discord.Message] = ()  # the further copies, if a proxy has split it
+    original: "InboundMessage | None" = None  # if this is a proxy's copy
+    extra_copies: Sequence[discord.Message] = ()  # the further copies, if a proxy has split it
     answer: PostedAnswer | None = None  # if it was found later, and had been answered by then
     _reading: asyncio.Task[Any] | None = None
 
     @property
-    def as_written(self) -> "Arrival":
+    def as_written(self) -> "InboundMessage":
         """The member's own message. A copy waits in its line and shares its count."""
         return self.original or self
 
@@ -53,11 +53,11 @@ class Arrival:
             self._reading.cancel()
 
 
-class Arrivals:
+class InboundMessages:
     """Knows which messages are on their way, and which have lately been dealt with, edited or deleted."""
 
     def __init__(self) -> None:
-        self._on_their_way: dict[int, Arrival] = {}
+        self._on_their_way: dict[int, InboundMessage] = {}
         self._seen: TTLCache[int, bool] = TTLCache(20_000, 3600)  # covers what is refused or erased, so not stored
         self._deleted: TTLCache[int, bool] = TTLCache(20_000, 3600)
         self._edited: TTLCache[int, discord.Message] = TTLCache(2000, 900)
@@ -66,7 +66,7 @@ class Arrivals:
         return not (message_id in self._on_their_way or message_id in self._seen or message_id in self._deleted)
 
     @contextmanager
-    def tracking(self, arrival: Arrival) -> Iterator[None]:
+    def tracking(self, arrival: InboundMessage) -> Iterator[None]:
         message_id = arrival.message.id
         self._on_their_way[message_id] = arrival
         try:

@@ -55,7 +55,7 @@ class _Upload:
     patience: float = _OUTAGE_SECONDS
 
 
-class Uploads:
+class AttachmentReader:
     """One at a time for each member, so that nobody's files hold up everyone's."""
 
     def __init__(self, client: discord.Client, core: Core, parser: Parser) -> None:

@@ -17,13 +17,13 @@ from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.request_runner import urgency
 from bot.discord_ui.delivery.rest import Rest
-from bot.discord_ui.inbound.arrivals import Arrival, Arrivals
-from bot.discord_ui.inbound.checkpoints import Marks
+from bot.discord_ui.inbound.arrivals import InboundMessage, InboundMessages
+from bot.discord_ui.inbound.checkpoints import Checkpoints
 from bot.discord_ui.inbound.context_messages import OLD_WITH_FILES
 from bot.discord_ui.inbound.coverage import Coverage, Coverages
 from bot.discord_ui.inbound.fetching import PAGE, Fetch, page_before
 from bot.discord_ui.inbound.intake import Intake
-from bot.discord_ui.inbound.posted_answers import Answered
+from bot.discord_ui.inbound.posted_answers import PostedAnswers
 from bot.discord_ui.people import guild_id_of
 from bot.domain import clock
 from bot.domain.history import DIRECT
@@ -49,10 +49,10 @@ class CatchUp:
         db: Database,
         rest: Rest,
         intake: Intake,
-        arrivals: Arrivals,
+        arrivals: InboundMessages,
         coverages: Coverages,
-        marks: Marks,
-        answered: Answered,
+        checkpoints: Checkpoints,
+        answered: PostedAnswers,
         minutes: int,
     ) -> None:
         self._client = client
@@ -62,13 +62,13 @@ class CatchUp:
         self._intake = intake
         self._arrivals = arrivals
         self._coverages = coverages
-        self._marks = marks
+        self._checkpoints = checkpoints
         self._answered = answered
         self._minutes = minutes
         self._in_order = Locks()  # by thread; each event has its own task
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
-    async def take_in_order(self, arrival: Arrival) -> None:
+    async def take_in_order(self, arrival: InboundMessage) -> None:
         """Take a live message, after any that were missed before it."""
         message = arrival.message
         starts_thread = isinstance(message.channel, discord.abc.GuildChannel)
@@ -92,9 +92,9 @@ class CatchUp:
         urgency.set(Priority.BACKGROUND)
         coverage = self._coverages.of(guild)
         horizon = self._horizon()
-        marks = await self._db.read(channels.marks, guild.id if guild else DIRECT)
-        behind = await self._behind(guild, coverage, marks, horizon)
-        unread = _unread_threads(guild, marks, is_fresh)
+        checkpoints = await self._db.read(channels.checkpoints, guild.id if guild else DIRECT)
+        behind = await self._behind(guild, coverage, checkpoints, horizon)
+        unread = _unread_threads(guild, checkpoints, is_fresh)
         for wait in delays(first=1, longest=_LONGEST_RETRY):
             if coverage is not self._coverages.of(guild):
                 return
@@ -106,19 +106,19 @@ class CatchUp:
             await asyncio.sleep(wait)
 
     async def _behind(
-        self, guild: discord.Guild | None, coverage: Coverage, marks: dict[int, int], horizon: int
+        self, guild: discord.Guild | None, coverage: Coverage, checkpoints: dict[int, int], horizon: int
     ) -> list[Channel]:
         if guild is None:
-            lately_used = sorted(marks, key=marks.__getitem__)[-MAX_DIRECT:] if self._minutes else []
+            lately_used = sorted(checkpoints, key=checkpoints.__getitem__)[-MAX_DIRECT:] if self._minutes else []
             return [self._client.get_partial_messageable(channel_id) for channel_id in lately_used]
         server_mark = await self._db.read(channels.server_mark, guild.id)
         await self._db.write(channels.settle_server, guild.id, server_mark or id_at(time_of(coverage.since) - 1))
         if not server_mark:
             return []
         listed: list[discord.Thread | discord.TextChannel] = [*guild.threads, *guild.text_channels]
-        behind = [c for c in listed if (c.last_message_id or 0) > max(marks.get(c.id, server_mark), horizon)]
+        behind = [c for c in listed if (c.last_message_id or 0) > max(checkpoints.get(c.id, server_mark), horizon)]
         # Those that have waited longest go first, or restarts in quick succession would never get to the last.
-        return sorted(behind, key=lambda channel: marks.get(channel.id, server_mark))
+        return sorted(behind, key=lambda channel: checkpoints.get(channel.id, server_mark))
 
     async def _read_missed(
         self,
@@ -143,7 +143,7 @@ class CatchUp:
                 if await self._is_worth_taking(message):
                     await _find_roles(fetch, message, members)
                     found = posted.get(message.id) or await self._answered.in_its_thread(fetch, message)
-                    arrival = Arrival(message, counted=found is not None, answer=found)
+                    arrival = InboundMessage(message, counted=found is not None, answer=found)
                     answer = message.id > horizon and not found
                     taken = await self._take(arrival, answer=answer, with_files=answer or message.id in with_files)
                     due.update([taken] if taken else [])
@@ -152,8 +152,8 @@ class CatchUp:
             log.warning("Could not catch up on channel %d: %s", channel.id, failure)
             if failure.transient:
                 return due
-        self._marks.advance(channel.id, mark)
-        self._marks.advance_server(channel.guild, mark)
+        self._checkpoints.advance(channel.id, mark)
+        self._checkpoints.advance_server(channel.guild, mark)
         coverage.mark_read(channel.id)
         return due
 
@@ -179,7 +179,7 @@ class CatchUp:
             return False
         return await history.may_read(guild_id_of(message), message.author.id, message.id)
 
-    async def _take(self, arrival: Arrival, *, answer: bool, with_files: bool) -> int | None:
+    async def _take(self, arrival: InboundMessage, *, answer: bool, with_files: bool) -> int | None:
         if not self._arrivals.is_new(arrival.message.id):  # its event has come after all
             return None
         with self._arrivals.tracking(arrival):
@@ -194,13 +194,13 @@ class CatchUp:
         return id_at(clock.now() - 60 * self._minutes)
 
 
-def _unread_threads(guild: discord.Guild | None, marks: dict[int, int], is_fresh: bool) -> set[int]:
+def _unread_threads(guild: discord.Guild | None, checkpoints: dict[int, int], is_fresh: bool) -> set[int]:
     """Those that may have messages past their marks. Of an archived one, Discord does not say."""
     if guild is None:
-        return set(marks)
+        return set(checkpoints)
     listed = guild.threads if is_fresh else ()
-    up_to_date = {thread.id for thread in listed if (thread.last_message_id or 0) <= marks.get(thread.id, 0)}
-    return marks.keys() - up_to_date - {channel.id for channel in guild.channels}
+    up_to_date = {thread.id for thread in listed if (thread.last_message_id or 0) <= checkpoints.get(thread.id, 0)}
+    return checkpoints.keys() - up_to_date - {channel.id for channel in guild.channels}
 
 
 async def _messages_between(

@@ -21,7 +21,7 @@ _SAVE_SECONDS = 1
 _SERVERS_EVERY = 10  # saves; a server's mark that lags only has a few messages read again
 
 
-class Marks:
+class Checkpoints:
     """Collects what has been heard, and stores it now and then."""
 
     def __init__(self, db: Database, coverages: Coverages) -> None:

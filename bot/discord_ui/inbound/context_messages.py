@@ -26,7 +26,7 @@ OLD_WITH_FILES = 5  # of the messages that are read only as context, the last so
 ABOVE_SECONDS = 1800
 
 
-class Surroundings:
+class ContextMessages:
     """What it finds goes through the one Reader."""
 
     def __init__(self, client: discord.Client, history: History, reader: Reader, coverages: Coverages) -> None:

@@ -44,7 +44,7 @@ class Coverage:
     def was_quiet(self, channel_id: int, *, since: int) -> bool:
         return self.talk is not None and self.talk.get(channel_id, 0) < since
 
-    def vouches_for(self, conversation: Conversation) -> bool:
+    def is_in_sync(self, conversation: Conversation) -> bool:
         """Whether no edit or deletion there has been missed."""
         return self.checked.get(conversation.id, conversation.stored_at > self.since)
 

@@ -20,7 +20,7 @@ PAUSE = 0.25  # seconds between two looks, for all servers together
 _PATIENCE = 180  # seconds for one look, through an outage
 
 
-class Vanished:
+class DeletedThreads:
     """Discord leaves archived and hidden threads out of a server too, so only its "unknown channel" counts."""
 
     def __init__(

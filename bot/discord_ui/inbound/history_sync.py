@@ -44,7 +44,7 @@ class _Findings:
     is_whole: bool = True  # nothing was kept from the bot
 
 
-class Recheck:
+class DiscordHistorySync:
     """The Witness for Discord. A conversation is checked when it is next needed, once for each gateway session."""
 
     def __init__(
@@ -66,9 +66,9 @@ class Recheck:
         self._tasks = tasks
         self._running: dict[int, asyncio.Task[bool]] = {}
 
-    async def vouch_for(self, conversation: Conversation) -> None:
+    async def ensure_synced(self, conversation: Conversation) -> None:
         guild = await self._guild_of(conversation)
-        if self._coverages.hears(guild) and self._coverages.of(guild).vouches_for(conversation):
+        if self._coverages.hears(guild) and self._coverages.of(guild).is_in_sync(conversation):
             return
         # In a task of its own, since what it finds may stop the very turn that waits for it.
         if conversation.id not in self._running:
@@ -180,7 +180,7 @@ class Recheck:
         for shown_as, item in stored.items():
             if shown_as in findings.gone:
                 copy = self._copy_of(item, [copy for copy in copies if copy.id not in stored])
-                if not (copy and await self._intake.hand_over(shown_as, copy)):
+                if not (copy and await self._intake.replace_with_copy(shown_as, copy)):
                     await self._intake.delete(conversation.id, shown_as)
             elif (message := findings.present.get(shown_as)) and message.author != self._client.user:
                 await self._report_changes(item, message)

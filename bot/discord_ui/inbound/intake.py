@@ -16,9 +16,9 @@ from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.inbound.addressing import addressee_of, replied_to
-from bot.discord_ui.inbound.arrivals import Arrival, Arrivals
+from bot.discord_ui.inbound.arrivals import InboundMessage, InboundMessages
 from bot.discord_ui.inbound.attachments import file_ids_in, is_audio
-from bot.discord_ui.inbound.context_messages import Surroundings
+from bot.discord_ui.inbound.context_messages import ContextMessages
 from bot.discord_ui.inbound.fetching import Fetch, patiently
 from bot.discord_ui.inbound.links import Links
 from bot.discord_ui.inbound.proxies import is_from_a_webhook
@@ -29,7 +29,7 @@ from bot.discord_ui.places import opens_a_post, place_asked_in, place_of
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.replies import pages_of
 from bot.domain.errors import Paused, Refusal, StorageError
-from bot.domain.history import Attachment, Copy, Member, Message
+from bot.domain.history import Attachment, Member, Message, ProxyCopy
 from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase
 from bot.domain.places import Addressee, Intent, PlaceKind
@@ -48,15 +48,15 @@ class Intake:
         rest: Rest,
         notices: Notices,
         reader: Reader,
-        surroundings: Surroundings,
-        arrivals: Arrivals,
+        context_messages: ContextMessages,
+        arrivals: InboundMessages,
     ) -> None:
         self._client = client
         self._core = core
         self._rest = rest
         self._notices = notices
         self._reader = reader
-        self._surroundings = surroundings
+        self._context_messages = context_messages
         self._arrivals = arrivals
         self._storing = Locks()  # by channel, so that a change is either seen before a store or applied after it
         self._told: TTLCache[tuple[object, ...], bool] = TTLCache(10_000, _QUIET_SECONDS)
@@ -74,10 +74,10 @@ class Intake:
         is_ours = place.opened_by_bot or place.kind is PlaceKind.ONE_TO_ONE
         return addressee in (Addressee.BOT, Addressee.BOTS_MESSAGE) or (is_ours and addressee is Addressee.NOBODY)
 
-    def fetch_for(self, arrival: Arrival) -> Fetch:
+    def fetch_for(self, arrival: InboundMessage) -> Fetch:
         return patiently(self._rest, answer_in=arrival.message.channel.id if arrival.intent.expects_a_reply else 0)
 
-    async def take(self, arrival: Arrival, *, answer: bool = True, with_files: bool = True) -> int | None:
+    async def take(self, arrival: InboundMessage, *, answer: bool = True, with_files: bool = True) -> int | None:
         """Store the message if it belongs to a conversation. Returns that one's id if it now awaits an answer."""
         try:
             return None if arrival.dropped else await self._take(arrival, answer, with_files)
@@ -100,7 +100,7 @@ class Intake:
         async with self._storing[message.channel.id]:
             if not await self._core.history.is_stored_or_quoted(message.id):
                 return
-        await self._reader.wording.learn_names_in(message)
+        await self._reader.message_text.learn_names_in(message)
         async with self._storing[message.channel.id]:
             if self._is_outdated(message):
                 return
@@ -126,11 +126,11 @@ class Intake:
         async with self._storing[channel_id]:
             await self._core.eraser.delete_message(message_id, pages_of)
 
-    async def hand_over(self, message_id: int, copy: discord.Message, *sequels: discord.Message) -> bool:
+    async def replace_with_copy(self, message_id: int, copy: discord.Message, *extra_copies: discord.Message) -> bool:
         """The message has been deleted in favour of these copies. False if it had not been stored."""
         self._arrivals.drop(message_id)
         async with self._storing[copy.channel.id]:
-            return await self._core.history.hand_over(message_id, self._copy(copy), self._copies(sequels))
+            return await self._core.history.replace_with_copy(message_id, self._copy(copy), self._copies(extra_copies))
 
     async def replace_copy(self, old_id: int, new: discord.Message) -> bool:
         """A proxy has posted its copy again, under another name. False unless the old one has the same words."""
@@ -143,12 +143,12 @@ class Intake:
         async with self._storing[channel_id]:
             await self._core.eraser.delete_place(guild_id, channel_id)
 
-    def _copy(self, message: discord.Message) -> Copy:
+    def _copy(self, message: discord.Message) -> ProxyCopy:
         words = self._reader.words_in(message, is_copy=True)
         file_ids = tuple(file_ids_in(message))
-        return Copy(message.id, words, file_ids, isinstance(message.channel, discord.abc.GuildChannel))
+        return ProxyCopy(message.id, words, file_ids, isinstance(message.channel, discord.abc.GuildChannel))
 
-    def _copies(self, messages: Sequence[discord.Message]) -> list[Copy]:
+    def _copies(self, messages: Sequence[discord.Message]) -> list[ProxyCopy]:
         """As they are now, without those that have been deleted since."""
         return [self._copy(self._arrivals.latest(m.id) or m) for m in messages if self._arrivals.is_new(m.id)]
 
@@ -180,7 +180,7 @@ class Intake:
             attachments=tuple(filter(is_still_there, read.attachments)),
         )
 
-    async def _take(self, arrival: Arrival, answer: bool, with_files: bool) -> int | None:
+    async def _take(self, arrival: InboundMessage, answer: bool, with_files: bool) -> int | None:
         message = arrival.message
         if opens_a_post(message):  # its thread's event may come second
             await self._complete(arrival)
@@ -206,11 +206,11 @@ class Intake:
                 invite = message.webhook_id is not None
                 admission = admission.in_thread(message.id, pending_title=self._title_for(said[-1]), invite=invite)
             await self._core.conversations.submit(admission, said, wake=False, answer=arrival.answer)
-            if arrival.sequels:
-                await self._core.history.add_sequels(message.id, self._copies(arrival.sequels))
+            if arrival.extra_copies:
+                await self._core.history.add_extra_copies(message.id, self._copies(arrival.extra_copies))
         return admission.conversation.id if intent.asks else None
 
-    async def _classify(self, arrival: Arrival, answer: bool) -> Intent:
+    async def _classify(self, arrival: InboundMessage, answer: bool) -> Intent:
         message = arrival.message
         target = replied_to(message)
         if target and is_from_a_webhook(target):
@@ -228,7 +228,7 @@ class Intake:
         arrival.intent = intent
         return intent
 
-    async def _admit(self, arrival: Arrival, intent: Intent) -> Admission:
+    async def _admit(self, arrival: InboundMessage, intent: Intent) -> Admission:
         message = arrival.message
         actor = _actor_of(message)
         place = place_asked_in(message)
@@ -245,23 +245,25 @@ class Intake:
     def _title_for(self, question: Message) -> str:
         return title_for(question, self._core.masker.mask)
 
-    async def _read(self, arrival: Arrival, admission: Admission, with_files: bool) -> tuple[Admission, list[Message]]:
+    async def _read(
+        self, arrival: InboundMessage, admission: Admission, with_files: bool
+    ) -> tuple[Admission, list[Message]]:
         message = arrival.message
         fetch = self.fetch_for(arrival)
         earlier = []
         if admission.needs_past and isinstance(message.channel, discord.Thread):
-            past = await self._surroundings.past(fetch, message, admission)
+            past = await self._context_messages.past(fetch, message, admission)
             admission = admission.with_past(was_read=past is not None)
-            earlier = [*await self._surroundings.title(message.channel), *(past or ())]
+            earlier = [*await self._context_messages.title(message.channel), *(past or ())]
         read = await self._reader.read(message, asks=arrival.intent.asks, with_files=with_files, admission=admission)
         if arrival.intent.asks:
             _check_heard(message, read)
             links = Links(self._client, self._reader, fetch, message.author, message.channel, admission)
             read = await links.added_to(read, message.content)
-            read = await self._surroundings.with_above(fetch, read, message, admission)
+            read = await self._context_messages.with_above(fetch, read, message, admission)
         return admission, [*earlier, read]
 
-    async def _complete(self, arrival: Arrival) -> bool:
+    async def _complete(self, arrival: InboundMessage) -> bool:
         """Fetch what the event lacks: a thread that is not in the cache, and the message that it replies to."""
         message = arrival.message
         fetch = self.fetch_for(arrival)
@@ -277,14 +279,14 @@ class Intake:
                 return True
         return lacks_channel
 
-    async def _refuse(self, arrival: Arrival, refusal: Phrase) -> None:
+    async def _refuse(self, arrival: InboundMessage, refusal: Phrase) -> None:
         message = arrival.message
         key = (message.author.id, message.channel.id, refusal.text, refusal.values.get("why"))
         if arrival.expects_a_reply and key not in self._told:
             self._told[key] = True
             await self._tell(message, refusal)
 
-    async def _tell_of_the_pause(self, arrival: Arrival, pause: Phrase) -> None:
+    async def _tell_of_the_pause(self, arrival: InboundMessage, pause: Phrase) -> None:
         message = arrival.message
         is_new = partial(self._core.servers.is_new_to_the_pause, guild_id_of(message), message.author.id)
         if arrival.expects_a_reply and await is_new():

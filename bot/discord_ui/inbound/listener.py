@@ -11,17 +11,17 @@ from bot.core.wiring import Core
 from bot.discord_ui.delivery.failures import DiscordError, persistently
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.rest import Rest
-from bot.discord_ui.inbound.arrivals import Arrival, Arrivals
-from bot.discord_ui.inbound.attachments import Uploads
+from bot.discord_ui.inbound.arrivals import InboundMessage, InboundMessages
+from bot.discord_ui.inbound.attachments import AttachmentReader
 from bot.discord_ui.inbound.catch_up import CatchUp
-from bot.discord_ui.inbound.checkpoints import Marks
-from bot.discord_ui.inbound.context_messages import Surroundings
+from bot.discord_ui.inbound.checkpoints import Checkpoints
+from bot.discord_ui.inbound.context_messages import ContextMessages
 from bot.discord_ui.inbound.coverage import Coverages
-from bot.discord_ui.inbound.deleted_threads import Vanished
-from bot.discord_ui.inbound.history_sync import Recheck
+from bot.discord_ui.inbound.deleted_threads import DeletedThreads
+from bot.discord_ui.inbound.history_sync import DiscordHistorySync
 from bot.discord_ui.inbound.intake import Intake
-from bot.discord_ui.inbound.message_text import Wording
-from bot.discord_ui.inbound.posted_answers import Answered
+from bot.discord_ui.inbound.message_text import MessageText
+from bot.discord_ui.inbound.posted_answers import PostedAnswers
 from bot.discord_ui.inbound.proxies import Proxies, is_from_a_webhook
 from bot.discord_ui.inbound.reader import Reader
 from bot.discord_ui.inbound.tags import Tags
@@ -48,17 +48,17 @@ class Listener:
         tasks: Tasks,
         catch_up_minutes: int,
     ) -> None:
-        self.reader = reader = Reader(client, core.history, Wording(rest), Uploads(client, core, parser))
+        self.reader = reader = Reader(client, core.history, MessageText(rest), AttachmentReader(client, core, parser))
         self._client = client
         self._rest = rest
         self._tasks = tasks
-        self._arrivals = Arrivals()
+        self._arrivals = InboundMessages()
         self._proxies = Proxies()
         self.coverages = Coverages()
-        self._surroundings = Surroundings(client, core.history, reader, self.coverages)
-        self.intake = Intake(client, core, rest, notices, reader, self._surroundings, self._arrivals)
-        self.marks = Marks(db, self.coverages)
-        self.answered = Answered(client, core, rest)
+        self._context_messages = ContextMessages(client, core.history, reader, self.coverages)
+        self.intake = Intake(client, core, rest, notices, reader, self._context_messages, self._arrivals)
+        self.checkpoints = Checkpoints(db, self.coverages)
+        self.answered = PostedAnswers(client, core, rest)
         self.catch_up = CatchUp(
             client,
             core,
@@ -67,13 +67,13 @@ class Listener:
             self.intake,
             self._arrivals,
             self.coverages,
-            self.marks,
+            self.checkpoints,
             self.answered,
             catch_up_minutes,
         )
-        self.recheck = Recheck(client, core, rest, reader, self.intake, self.coverages, tasks)
+        self.history_sync = DiscordHistorySync(client, core, rest, reader, self.intake, self.coverages, tasks)
         self.tags = Tags(core)
-        self._vanished = Vanished(client, db, rest, self.intake, self.tags, self.coverages)
+        self._deleted_threads = DeletedThreads(client, db, rest, self.intake, self.tags, self.coverages)
 
     async def make_up_for(self, guild: discord.Guild, *, is_fresh: bool = True) -> None:
         """For all that happened there while the bot could not hear."""
@@ -83,7 +83,7 @@ class Listener:
         await self.catch_up.sweep(guild, is_fresh=is_fresh)
         if coverage is self.coverages.of(guild):
             await self.tags.sweep(guild)
-            await self._vanished.sweep(guild)
+            await self._deleted_threads.sweep(guild)
 
     async def regain_channel_in(self, guild: discord.Guild) -> None:
         """No event has come from a channel that it could not view, or its past could not be read."""
@@ -98,14 +98,14 @@ class Listener:
         self._arrivals.forget_edits()
 
     async def hear(self, message: discord.Message) -> None:
-        self._surroundings.note(message)
-        with self.marks.dealing_with(message):
+        self._context_messages.note(message)
+        with self.checkpoints.dealing_with(message):
             if is_from_a_webhook(message):
                 if pair := self._proxies.on_webhook_message(message):
                     await self._take_copies(*pair)
             elif self.intake.may_concern_us(message) and self._arrivals.is_new(message.id):
                 self._rest.note_in_use(message.channel.id)
-                arrival = Arrival(message)
+                arrival = InboundMessage(message)
                 self._proxies.note(arrival)
                 await self._take(arrival)
 
@@ -119,7 +119,7 @@ class Listener:
                 return
         await self.intake.delete(channel_id, message_id)
 
-    async def _swap(self, original: Arrival, copies: list[discord.Message]) -> None:
+    async def _swap(self, original: InboundMessage, copies: list[discord.Message]) -> None:
         """Go on with the copies in place of the deleted original, or start again from them."""
         message_id = original.message.id
         channel = copies[0].channel
@@ -128,22 +128,22 @@ class Listener:
             await self.intake.delete(channel.id, message_id)
             await self.intake.delete_place(guild_id_of(copies[0]), message_id)
             await self._take_copies(original, copies)
-        elif not await self.intake.hand_over(message_id, *copies):
+        elif not await self.intake.replace_with_copy(message_id, *copies):
             await self._take_copies(original, copies)
         elif starts_thread:  # the channel no longer shows the way to it
             with suppress(DiscordError):
                 await persistently(partial(self._rest.add_to_thread, message_id, original.message.author.id))
 
-    async def _take_copies(self, original: Arrival, copies: list[discord.Message]) -> None:
+    async def _take_copies(self, original: InboundMessage, copies: list[discord.Message]) -> None:
         """As the real member's message. If that was turned away, so are these."""
-        copy, *sequels = copies
+        copy, *extra_copies = copies
         if (original.counted or original.dropped) and self._arrivals.is_new(copy.id):
             copy.author = original.message.author
             copy.reference = original.message.reference
             copy.mentions = original.message.mentions
-            await self._take(Arrival(copy, original=original, sequels=sequels))
+            await self._take(InboundMessage(copy, original=original, extra_copies=extra_copies))
 
-    async def _take(self, arrival: Arrival) -> None:
+    async def _take(self, arrival: InboundMessage) -> None:
         if self.intake.looks_like_a_question(arrival.message):
             arrival.intent = Intent.QUESTION
         lingering = self._tasks.spawn(self._linger(arrival))
@@ -153,7 +153,7 @@ class Listener:
         finally:
             lingering.cancel()
 
-    async def _linger(self, arrival: Arrival) -> None:
+    async def _linger(self, arrival: InboundMessage) -> None:
         """While a question is slow to come in, show a sign of life."""
         await asyncio.sleep(_SLOW)
         while arrival.expects_a_reply:

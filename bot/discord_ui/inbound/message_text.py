@@ -26,7 +26,7 @@ _COMMAND = re.compile(r"<(/[^<>:\n]{1,100}):\d+>")
 _TIMESTAMP = re.compile(r"<t:(-?\d{1,13})(?::[a-zA-Z])?>")
 
 
-class Wording:
+class MessageText:
     """Mentions become names and timestamps become times, except in code."""
 
     def __init__(self, rest: Rest) -> None:

@@ -25,7 +25,7 @@ _START_SECONDS = 10  # for which a start waits for Discord to show the unfinishe
 
 
 @dataclass(frozen=True)
-class Answered:
+class PostedAnswers:
     """Compares questions and unfinished turns with the bot's own posts that follow them."""
 
     client: discord.Client

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import discord
 from cachetools import TTLCache
 
-from bot.discord_ui.inbound.arrivals import Arrival
+from bot.discord_ui.inbound.arrivals import InboundMessage
 from bot.domain.ids import time_of
 
 SECONDS = 15  # within which a proxy has posted its copy and deleted the original
@@ -25,7 +25,7 @@ _NO_TAG = re.compile(r"\n|<@")
 class Pair(NamedTuple):
     """Tupperbox makes several copies of a message in which several characters speak. The first has the files."""
 
-    original: Arrival
+    original: InboundMessage
     copies: list[discord.Message]
 
 
@@ -52,12 +52,12 @@ class Proxies:
     """Remembers the last seconds. Nothing follows from a likeness until the original has been deleted."""
 
     def __init__(self) -> None:
-        self._originals: TTLCache[int, Arrival] = TTLCache(5000, SECONDS)
-        self._deleted: TTLCache[int, Arrival] = TTLCache(1000, _OVERTAKEN)
+        self._originals: TTLCache[int, InboundMessage] = TTLCache(5000, SECONDS)
+        self._deleted: TTLCache[int, InboundMessage] = TTLCache(1000, _OVERTAKEN)
         self._copies: TTLCache[int, discord.Message] = TTLCache(1000, SECONDS)
         self._paired: TTLCache[int, bool] = TTLCache(1000, 2 * SECONDS)
 
-    def note(self, original: Arrival) -> None:
+    def note(self, original: InboundMessage) -> None:
         self._originals[original.message.id] = original
 
     def on_deletion(self, message_id: int) -> Pair | None:
@@ -83,7 +83,7 @@ class Proxies:
         self._copies.pop(copy.id, None)
         self._paired[copy.id] = True
 
-    def _pair(self, originals: Iterable[Arrival]) -> Pair | None:
+    def _pair(self, originals: Iterable[InboundMessage]) -> Pair | None:
         pairs = []
         for original in originals:
             copies = self._copies_in(original.message.channel.id)

@@ -7,8 +7,8 @@ import discord
 from bot.core.services.conversations import Admission
 from bot.core.services.history import History
 from bot.discord_ui.inbound.addressing import replied_to
-from bot.discord_ui.inbound.attachments import Uploads
-from bot.discord_ui.inbound.message_text import Wording
+from bot.discord_ui.inbound.attachments import AttachmentReader
+from bot.discord_ui.inbound.message_text import MessageText
 from bot.discord_ui.inbound.proxies import is_from_a_known_proxy, is_from_a_webhook, words_of
 from bot.discord_ui.people import guild_id_of, member_of
 from bot.discord_ui.render.posts import CARDS_AS_TEXT
@@ -30,8 +30,10 @@ def is_from_a_person(message: discord.Message) -> bool:
 class Reader:
     """Reads a message, its files, and what it replies to."""
 
-    def __init__(self, client: discord.Client, history: History, wording: Wording, uploads: Uploads) -> None:
-        self.wording = wording
+    def __init__(
+        self, client: discord.Client, history: History, message_text: MessageText, uploads: AttachmentReader
+    ) -> None:
+        self.message_text = message_text
         self._client = client
         self._history = history
         self._uploads = uploads
@@ -39,11 +41,11 @@ class Reader:
     def words_in(self, message: discord.Message, *, is_copy: bool = False) -> str:
         """A proxy's copy is read without what the proxy has added to it."""
         if is_copy:
-            return words_of(self.wording.said(message, with_embeds=False))
-        return self.wording.said(message)
+            return words_of(self.message_text.said(message, with_embeds=False))
+        return self.message_text.said(message)
 
     async def read(self, message: discord.Message, *, asks: bool, with_files: bool, admission: Admission) -> Message:
-        await self.wording.learn_names_in(message)
+        await self.message_text.learn_names_in(message)
         is_copy = is_from_a_webhook(message) and not message.author.bot
         attachments = await self._uploads.of(message, admission, wanted=with_files, is_asked=asks)
         read = Message(
@@ -73,7 +75,7 @@ class Reader:
             )
             text = answer_in(source) or _A_CALL
         else:
-            await self.wording.learn_names_in(source)
+            await self.message_text.learn_names_in(source)
             text = self.words_in(source, is_copy=bool(stored) and is_from_a_webhook(source))
             attachments = await self._uploads.of(source, admission, wanted=with_files, is_asked=True)
         return replace(

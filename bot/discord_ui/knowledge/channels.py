@@ -16,11 +16,11 @@ from bot.discord_ui.delivery.request_runner import urgency
 from bot.discord_ui.inbound.coverage import Coverages
 from bot.discord_ui.inbound.fetching import Fetch
 from bot.discord_ui.knowledge.forums import Forum
-from bot.discord_ui.knowledge.pages import Pages
+from bot.discord_ui.knowledge.pages import MessagePages
 from bot.discord_ui.knowledge.staff import Staff
 from bot.domain.errors import SourceFailure, SourceGone
 from bot.domain.ids import LAST_ID, id_at, new_id
-from bot.domain.knowledge import Finding, Kept, KnowledgeSource, Known, Page, SourceKind
+from bot.domain.knowledge import Finding, KeptPage, KnowledgeSource, Known, Page, SourceKind
 
 T = TypeVar("T")
 
@@ -28,12 +28,12 @@ _START_SECONDS = 120  # within which Discord has sent a server
 
 
 @dataclass(frozen=True)
-class Channels:
+class DiscordSources:
     """The ChannelReader for Discord."""
 
     client: discord.Client
     core: Core
-    pages: Pages
+    pages: MessagePages
     fetch: Fetch
     coverages: Coverages
 
@@ -114,7 +114,7 @@ class Channels:
         vouched_at = max(source.added_at, pinned_at, known[key].vouched_at if key in known else 0)
         version = f"{message.edited_at} {len(message.attachments)} {vouched_at}"
         if key in known and (known[key].excluded or (known[key].version == version and not is_wanted)):
-            return Kept(key)
+            return KeptPage(key)
         url = f"https://discord.com/channels/{source.guild_id}/{message.channel.id}/{message.id}"
         page = Page(key, version, url=url, read_at=read_at, vouched_at=vouched_at)
         return await self.pages.of_message(page, source, message, staff)

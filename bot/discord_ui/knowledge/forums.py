@@ -14,12 +14,12 @@ from bot.discord_ui.delivery.failures import UNKNOWN_CHANNEL, DiscordError
 from bot.discord_ui.inbound import tags
 from bot.discord_ui.inbound.fetching import PAGE, Fetch
 from bot.discord_ui.inbound.reader import is_from_a_person
-from bot.discord_ui.knowledge.pages import Pages
+from bot.discord_ui.knowledge.pages import MessagePages
 from bot.discord_ui.knowledge.staff import Staff
 from bot.discord_ui.places import place_of
 from bot.domain.errors import SourceFailure
 from bot.domain.ids import new_id
-from bot.domain.knowledge import EDITED, Finding, Kept, KnowledgeSource, Known, Page, StoredPage
+from bot.domain.knowledge import EDITED, Finding, KeptPage, KnowledgeSource, Known, Page, StoredPage
 
 MAX_MESSAGES = 300  # of a post: its first and its last
 _MAX_ARCHIVED = 500  # pages of a hundred posts
@@ -33,7 +33,7 @@ class Forum:
     """One reading of one forum."""
 
     core: Core
-    pages: Pages
+    pages: MessagePages
     fetch: Fetch
     source: KnowledgeSource
     channel: discord.ForumChannel
@@ -52,7 +52,7 @@ class Forum:
             if tag is None and stored and stored.vouched_until and stored.version and not is_solved:
                 is_solved = tag_is_gone = True
             if stored and (stored.excluded or (is_solved and stored.version == version and not only)):
-                yield Kept(key)
+                yield KeptPage(key)
             elif is_solved:
                 # What was solved when the forum was added has the manager's word.
                 was_there = not (self.source.was_whole or only) and post.id < self.source.added_at

@@ -30,7 +30,7 @@ _PIN_AGAIN = f"{EDITED} it after staff vouched for it. It is left out until it i
 
 
 @dataclass(frozen=True)
-class Pages:
+class MessagePages:
     """Each method fills in a page that has its key, its version and its address."""
 
     client: discord.Client
@@ -54,7 +54,7 @@ class Pages:
         usable = [m for m in said if await self._may_use(post.guild.id, m.author.id, m.id)]
         kept = [m for m in usable if m.id not in edited]
         has_title = await self._may_use(post.guild.id, post.owner_id, post.id)
-        words = (self.reader.wording.plain(_PERSON.sub("@someone", m.content), post.guild) for m in kept)
+        words = (self.reader.message_text.plain(_PERSON.sub("@someone", m.content), post.guild) for m in kept)
         authors = {m.id: m.author.id for m in usable} | ({post.id: post.owner_id} if has_title else {})
         title = post.name if has_title and not is_renamed else "A solved post"
         page = await self._cut(page, title, "\n\n".join(filter(None, words)))
@@ -73,7 +73,7 @@ class Pages:
         if not await staff.stand_for(message, author_id, page.vouched_at):
             problem = _PIN_AGAIN if source.kind is SourceKind.PINS else _ADD_AGAIN
             return replace(page, authors=((message.id, author_id),), problem=problem)
-        await self.reader.wording.learn_names_in(message)
+        await self.reader.message_text.learn_names_in(message)
         text = answer_in(message) if message.author == self.client.user else self.reader.words_in(message)
         text = "" if text == NO_TEXT else text
         if not title:

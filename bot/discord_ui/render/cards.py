@@ -8,7 +8,7 @@ import regex
 
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import MAX_ROWS, Button, Menu, Option, Post, Style, code_block, fit, inert, weight
-from bot.discord_ui.render.previews import query_gist, result_gist
+from bot.discord_ui.render.previews import query_preview, result_preview
 from bot.domain.calls import MAX_FILE_BYTES, MAX_FILES, CallState, File, ToolCall
 from bot.domain.phrases import Phrase
 from bot.domain.text import Json, json_object, one_line
@@ -17,7 +17,7 @@ CARDS_A_POST = 8  # so that if all wait, their buttons fit four rows
 _ROOM = 7000  # bytes for one post's cards and their controls, which keeps the whole of it under 9,000
 _FRAME = 420  # bytes that a card and its line in the menu take besides their texts
 _DECISION_ROOM = 400  # bytes for a waiting card's buttons
-_GIST = 760  # bytes at most
+_PREVIEW = 760  # bytes at most
 _NARROW = 26  # characters, fences included, that fit half a card
 _CUT = "… [cut: see Details]"
 _WAITS_FOR_THE_ASKER = Phrase("Waiting for the member who asked")
@@ -92,9 +92,9 @@ def _decisions(waiting: Mapping[int, ToolCall]) -> tuple[tuple[Button, ...], ...
 
 def _short_card(call: ToolCall, room: int) -> Json:
     """The rest is behind Details."""
-    room = min(room, _GIST)
-    query = query_gist(call, min(room // 3, 200))
-    result = result_gist(call, room - weight(query)) if call.settled or call.result else ""
+    room = min(room, _PREVIEW)
+    query = query_preview(call, min(room // 3, 200))
+    result = result_preview(call, room - weight(query)) if call.settled or call.result else ""
     description = f"{query}\n{result}"
     return frame_of(call) | ({"description": description.strip()} if description.strip() else {})
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.core.services.knowledge import Stock
+from bot.core.services.knowledge import SourceStatus
 from bot.discord_ui.render.phrases import counted
 from bot.discord_ui.render.posts import Post, code_block, inert
 from bot.discord_ui.render.sources import link_to
@@ -23,21 +23,21 @@ def named(source: KnowledgeSource) -> str:
     return f"**{inert(source.name, 220)}**" + (f" from <#{source.channel_id}>" if source.channel_id else "")
 
 
-def stock_lines(stock: Stock) -> list[str]:
-    source = stock.source
+def status_lines(status: SourceStatus) -> list[str]:
+    source = status.source
     state = f"read <t:{int(time_of(source.synced_at))}:R>" if source.synced_at else "still being read"
     lines = [f"{named(source)}: {counted(source.pages, 'page')}, {counted(source.passages, 'passage')}, {state}"]
     if source.guild_id == OWNER:  # whose paths and addresses are not a server's business
         lines[0] += " (the bot owner's)"
-        if stock.problems:
-            lines.append(f"⚠️ {counted(len(stock.problems), 'page')} could not be read in full.")
+        if status.problems:
+            lines.append(f"⚠️ {counted(len(status.problems), 'page')} could not be read in full.")
         return lines + ["⚠️ Its last sync failed, so it keeps its old pages."] * bool(source.problem)
     if source.problem:
         lines.append(f"⚠️ Its last sync failed, so it keeps its old pages: {inert(source.problem, 300)}.")
-    for key, why in list(stock.problems.items())[:_PROBLEMS_SHOWN]:
+    for key, why in list(status.problems.items())[:_PROBLEMS_SHOWN]:
         lines.append(f"⚠️ {key if source.channel_id and '://' in key else inert(key, 150)}: {inert(why, 200)}.")
-    if len(stock.problems) > _PROBLEMS_SHOWN:
-        lines.append(f"⚠️ And {len(stock.problems) - _PROBLEMS_SHOWN:,} more were not read in full.")
+    if len(status.problems) > _PROBLEMS_SHOWN:
+        lines.append(f"⚠️ And {len(status.problems) - _PROBLEMS_SHOWN:,} more were not read in full.")
     return lines
 
 

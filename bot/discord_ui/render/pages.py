@@ -10,7 +10,7 @@ from bot.discord_ui.render.links import LinkHosts
 from bot.discord_ui.render.page_breaks import cut, open_fence
 from bot.discord_ui.render.posts import width
 from bot.discord_ui.render.styles import MARKS, Span, closing, opening, spans_in
-from bot.discord_ui.render.tidy import Tidier
+from bot.discord_ui.render.tidy import MarkdownFilter
 
 PAGE = 1880  # leaves room for fences, closing marks and a footer
 _LOOKAHEAD = 5
@@ -20,13 +20,13 @@ _LINE_STYLE = re.compile(r"(?:> )*(?:#{1,3} |-# )?")
 _LINE_MARK = re.compile(r"```|> |>>> |#{1,3} |-# | *(?:[-*]|\d+\.) ")
 
 
-class Pages:
+class Paginator:
     """Splits one text, which is fed to it in pieces, into pages. Only links to `sources` keep their labels as is."""
 
     def __init__(self, limit: int = PAGE, *, sources: Collection[str] = ()) -> None:
         self.finished: list[str] = []
         self._limit = limit
-        self._tidier = Tidier()
+        self._tidier = MarkdownFilter()
         self._links = LinkHosts(sources)
         self._rest = ""
         self._final = False

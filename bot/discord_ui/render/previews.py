@@ -20,7 +20,7 @@ _TITLES = ("title", "name")
 _ADDRESSES = ("url", "link", "href")
 
 
-def query_gist(call: ToolCall, room: int) -> str:
+def query_preview(call: ToolCall, room: int) -> str:
     arguments = json_object(call.arguments) or {}
     code = next((clean(arguments[name]) for name in _CODE_ARGUMENTS if isinstance(arguments.get(name), str)), "")
     if code or (call.query.strip() and _RUNS_CODE.search(call.name)):
@@ -32,7 +32,7 @@ def query_gist(call: ToolCall, room: int) -> str:
     return words and f"`{fit(words, room - 2)}`"
 
 
-def result_gist(call: ToolCall, room: int) -> str:
+def result_preview(call: ToolCall, room: int) -> str:
     result = call.result[:_READ].strip()
     value = json_value(result) if result[:1] in ("[", "{") else None
     if hits := list(_hits_in_data(value) if value is not None else _hits_in_text(result)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bot.discord_ui.render.cards import cards_post, share_a_post
-from bot.discord_ui.render.pages import Pages
+from bot.discord_ui.render.pages import Paginator
 from bot.discord_ui.render.phrases import inert_phrase
 from bot.discord_ui.render.posts import MAX_CONTENT, Button, Post, Style, inert, width
 from bot.discord_ui.render.sources import source_lines
@@ -34,7 +34,7 @@ class _Passage:
 
     def __init__(self, linked_sources: frozenset[str]) -> None:
         self.linked_sources = linked_sources
-        self.pages = Pages(sources=linked_sources)
+        self.pages = Paginator(sources=linked_sources)
         self.text = ""
         self.fed = 0
         self.closed = False

@@ -19,7 +19,7 @@ _DEEP_HEADING = re.compile(r"^#{4,6} ")
 _QUOTE = re.compile(r"^(?:> ?)*")
 
 
-class Tidier:
+class MarkdownFilter:
     """A filter on one text, which is fed to it in pieces."""
 
     def __init__(self) -> None:

@@ -48,8 +48,8 @@ def fingerprint(text: str) -> str:
     def unless_it_varies(word: re.Match[str]) -> str:
         return "" if len(word[0]) >= 16 or re.search(r"[\d/]", word[0]) else word[0]
 
-    wording = re.sub(r"[!-~]+", unless_it_varies, text[:_FINGERPRINTED])
-    return hashlib.sha256("".join(wording.split()).encode(errors="replace")).hexdigest()
+    message_text = re.sub(r"[!-~]+", unless_it_varies, text[:_FINGERPRINTED])
+    return hashlib.sha256("".join(message_text.split()).encode(errors="replace")).hexdigest()
 
 
 def _own_text(tree: "HtmlElement") -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from bot.domain.answers import Paginate, on_one_page
 from bot.store import attachments, calls, channels, conversations, messages, parts, posts, quotes
-from bot.store.database import Sql, first, marks
+from bot.store.database import Sql, first, placeholders
 from bot.store.guilds import STILL_HERE, note_departure
 from bot.store.moderation import exchanges, records
 
@@ -17,7 +17,7 @@ async def delete_message(sql: Sql, message_id: int, pages_of: Paginate = on_one_
     """Take a member's message or a post of the bot out of the history. Returns the id of the turn that it upsets."""
     row = await messages.row_of(sql, message_id)
     ids = (row["id"], row["copy_id"]) if row else (message_id,)
-    await quotes.remove(sql, f"source_id IN {marks(ids)}", *ids)
+    await quotes.remove(sql, f"source_id IN {placeholders(ids)}", *ids)
     if row is None:
         await _delete_post(sql, message_id, pages_of)
         return 0
@@ -56,7 +56,7 @@ async def delete_unanswered(sql: Sql, guild_id: int, member_id: int, turn_ids: C
     """Delete the member's messages that belong to these turns. Returns the turns that this upsets."""
     rows = await sql.fetch(
         f"""SELECT m.id FROM messages m JOIN conversations c ON c.id = conversation_id
-        WHERE author_id = ? AND guild_id = ? AND turn_id IN {marks(turn_ids)}""",
+        WHERE author_id = ? AND guild_id = ? AND turn_id IN {placeholders(turn_ids)}""",
         member_id,
         guild_id,
         *turn_ids,

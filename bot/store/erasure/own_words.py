@@ -4,7 +4,7 @@ import json
 
 from bot.store import parts, post_cleanup
 from bot.store.database import Sql
-from bot.store.post_cleanup import Chore
+from bot.store.post_cleanup import CleanupAction
 
 
 async def take_down(sql: Sql, member_id: int, in_the_server: str) -> None:
@@ -25,7 +25,7 @@ async def _threads(sql: Sql, member_id: int, in_the_server: str) -> None:
         member_id,
     )
     for row in rows:
-        await post_cleanup.add(sql, row["id"], row["guild_id"], row["id"], Chore.ANONYMISE)
+        await post_cleanup.add(sql, row["id"], row["guild_id"], row["id"], CleanupAction.ANONYMISE)
 
 
 async def _transcripts_and_notes(sql: Sql, member_id: int, in_the_server: str) -> None:
@@ -43,7 +43,7 @@ async def _transcripts_and_notes(sql: Sql, member_id: int, in_the_server: str) -
         member_id,
     )
     for row in rows:
-        await post_cleanup.add(sql, row["id"], row["guild_id"], row["conversation_id"], Chore.DELETE)
+        await post_cleanup.add(sql, row["id"], row["guild_id"], row["conversation_id"], CleanupAction.DELETE)
 
 
 async def _cited_titles(sql: Sql, member_id: int, in_the_server: str) -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Sequence
 
 from bot.domain.ids import LAST_ID, new_id
-from bot.domain.knowledge import EDITED, Kept, Page, StoredPage
-from bot.store.database import Row, Sql, first, insert, marks
+from bot.domain.knowledge import EDITED, KeptPage, Page, StoredPage
+from bot.store.database import Row, Sql, first, insert, placeholders
 from bot.store.knowledge import passages
 from bot.store.knowledge.passages import Indexed
 
 
 async def known(sql: Sql, source_id: int, only: Collection[str] = ()) -> dict[str, StoredPage]:
-    among = f"AND key IN {marks(only)}" if only else ""
+    among = f"AND key IN {placeholders(only)}" if only else ""
     rows = await sql.fetch(f"SELECT * FROM pages WHERE source_id = ? {among}", source_id, *only)
     return {row["key"]: _stored(row) for row in rows}
 
@@ -44,7 +44,7 @@ async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed], 
     return bool(chunks) and not row["announced"]
 
 
-async def note_problem(sql: Sql, source_id: int, page: Kept) -> None:
+async def note_problem(sql: Sql, source_id: int, page: KeptPage) -> None:
     """Its passages stay, and the next sync reads it again."""
     row = await _row(sql, source_id, page.key)
     query = "UPDATE pages SET problem = ?, version = ?, due = 0 WHERE id = ?"
@@ -61,7 +61,7 @@ async def mark_due(sql: Sql, source_id: int, key: str, *, vouched_until: int = 0
 
 async def due(sql: Sql, source_ids: Collection[int] | None = None) -> list[tuple[int, str]]:
     """Each with its source."""
-    among = "" if source_ids is None else f"AND source_id IN {marks(source_ids)}"
+    among = "" if source_ids is None else f"AND source_id IN {placeholders(source_ids)}"
     rows = await sql.fetch(f"SELECT source_id, key FROM pages WHERE due > 0 {among}", *(source_ids or ()))
     return [(row["source_id"], row["key"]) for row in rows]
 

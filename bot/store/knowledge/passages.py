@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass
 
 from bot.domain.knowledge import Chunk, Passage
-from bot.store.database import Sql, marks
+from bot.store.database import Sql, placeholders
 from bot.store.knowledge import sources
 from bot.store.knowledge.terms import indexed
 
@@ -50,7 +50,7 @@ async def replace(sql: Sql, source_id: int, page_id: int, chunks: Sequence[Index
 async def get(sql: Sql, ids: Collection[int]) -> dict[int, Passage]:
     rows = await sql.fetch(
         f"""SELECT c.id, source_id, key, url, heading, text, read_at FROM passages c JOIN pages p ON p.id = page_id
-        WHERE c.id IN {marks(ids)}""",
+        WHERE c.id IN {placeholders(ids)}""",
         *ids,
     )
     columns = ("id", "source_id", "key", "url", "heading", "text", "read_at")

@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from bot.domain.ids import new_id
 from bot.domain.knowledge import OWNER, KnowledgeSource, SourceKind
 from bot.domain.text import Json
-from bot.store.database import Row, Sql, first, insert, marks
+from bot.store.database import Row, Sql, first, insert, placeholders
 from bot.store.guilds import STILL_HERE
 
 COUNTER_BITS = 40  # the rest of a passage's id is its source's
@@ -32,7 +32,7 @@ async def get(sql: Sql, source_id: int) -> KnowledgeSource | None:
 
 
 async def of_guilds(sql: Sql, guild_ids: Collection[int]) -> list[KnowledgeSource]:
-    query = f"SELECT * FROM sources WHERE guild_id IN {marks(guild_ids)} ORDER BY added_at"
+    query = f"SELECT * FROM sources WHERE guild_id IN {placeholders(guild_ids)} ORDER BY added_at"
     return list(map(_source, await sql.fetch(query, *guild_ids)))
 
 

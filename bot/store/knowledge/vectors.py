@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from operator import mul
 
-from bot.store.database import Sql, marks, replacing
+from bot.store.database import Sql, placeholders, replacing
 from bot.store.knowledge import sources
 from bot.store.knowledge.terms import without_link_targets
 
@@ -47,7 +47,7 @@ async def missing(sql: Sql, source_id: int, model: str, *, after: int, limit: in
 
 async def save(sql: Sql, model: str, found: Mapping[int, Vector]) -> None:
     """Of the passages that are still there."""
-    still_there = await sql.fetch(f"SELECT id FROM passages WHERE id IN {marks(found)}", *found)
+    still_there = await sql.fetch(f"SELECT id FROM passages WHERE id IN {placeholders(found)}", *found)
     rows = [(row["id"], model, *vars(found[row["id"]]).values()) for row in still_there]
     conflict = replacing("id", "model", "signs", "norm", "data")
     await sql.execute_many(f"INSERT INTO vectors VALUES (?, ?, ?, ?, ?) ON CONFLICT {conflict}", rows)
@@ -60,5 +60,5 @@ async def signs(sql: Sql, source_id: int, *, after: int, limit: int) -> dict[int
 
 
 async def get(sql: Sql, ids: Collection[int]) -> dict[int, Vector]:
-    rows = await sql.fetch(f"SELECT * FROM vectors WHERE id IN {marks(ids)}", *ids)
+    rows = await sql.fetch(f"SELECT * FROM vectors WHERE id IN {placeholders(ids)}", *ids)
     return {row["id"]: Vector(bytes(row["signs"]), row["norm"], bytes(row["data"])) for row in rows}

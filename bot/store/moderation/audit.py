@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from bot.domain.audit import Page, Selection, Tally, Visibility
+from bot.domain.audit import ResultPage, Selection, Tally, Visibility
 from bot.domain.records import CallRecord, ExchangeRecord
-from bot.store.database import Row, SearchIndex, Sql, marks
+from bot.store.database import Row, SearchIndex, Sql, placeholders
 from bot.store.moderation import records
 from bot.store.spacing import spaced
 
@@ -23,11 +23,13 @@ _MARKS = {
 }
 
 
-async def search_calls(sql: Sql, visibility: Visibility, selection: Selection, page: Page) -> list[CallRecord]:
+async def search_calls(sql: Sql, visibility: Visibility, selection: Selection, page: ResultPage) -> list[CallRecord]:
     return await records.of_calls(sql, await _search(sql, CALLS, visibility, selection, page))
 
 
-async def search_exchanges(sql: Sql, visibility: Visibility, selection: Selection, page: Page) -> list[ExchangeRecord]:
+async def search_exchanges(
+    sql: Sql, visibility: Visibility, selection: Selection, page: ResultPage
+) -> list[ExchangeRecord]:
     return await records.of_exchanges(sql, await _search(sql, EXCHANGES, visibility, selection, page))
 
 
@@ -43,21 +45,25 @@ async def tally(sql: Sql, visibility: Visibility, selection: Selection) -> list[
 
 
 async def recent_tools(sql: Sql, visibility: Visibility) -> list[str]:
-    return sorted({row["name"] for row in await _search(sql, CALLS, visibility, Selection(), Page(200))})
+    return sorted({row["name"] for row in await _search(sql, CALLS, visibility, Selection(), ResultPage(200))})
 
 
 def visible(visibility: Visibility) -> tuple[str, list[object]]:
     """`Visibility.covers` as a condition on `c`, with its arguments."""
     if visibility.channels is None:
         return "c.guild_id = ?", [visibility.guild_id]
-    let_in = f"c.member_id = ? OR c.conversation_id = ? OR c.channel_id IN {marks(visibility.private_threads_in)}"
-    condition = f"c.guild_id = ? AND c.channel_id IN {marks(visibility.channels)} AND (c.private = 0 OR {let_in})"
+    let_in = (
+        f"c.member_id = ? OR c.conversation_id = ? OR c.channel_id IN {placeholders(visibility.private_threads_in)}"
+    )
+    condition = (
+        f"c.guild_id = ? AND c.channel_id IN {placeholders(visibility.channels)} AND (c.private = 0 OR {let_in})"
+    )
     inside = (visibility.member_id, visibility.inside_id, *visibility.private_threads_in)
     return condition, [visibility.guild_id, *visibility.channels, *inside]
 
 
 async def _search(
-    sql: Sql, index: SearchIndex, visibility: Visibility, selection: Selection, page: Page
+    sql: Sql, index: SearchIndex, visibility: Visibility, selection: Selection, page: ResultPage
 ) -> Sequence[Row]:
     """Newest first."""
     if visibility.channels == frozenset():

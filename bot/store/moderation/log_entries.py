@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from bot.store import post_cleanup
-from bot.store.database import Sql, first, marks
-from bot.store.post_cleanup import Chore
+from bot.store.database import Sql, first, placeholders
+from bot.store.post_cleanup import CleanupAction
 
 _OF_A_TURN = "subject_id IN (SELECT id FROM tool_calls WHERE turn_id = ? UNION ALL SELECT CAST(? AS BIGINT))"
 _LOG_IS_OFF = "guild_id IN (SELECT guild_id FROM servers WHERE log_channel_id = 0)"
@@ -62,7 +62,7 @@ async def remove(sql: Sql, condition: str, *arguments: object, with_every_post: 
     """Their posts are deleted if they hold quotes."""
     for row in await sql.fetch(f"DELETE FROM log_entries WHERE {condition} RETURNING *", *arguments):
         if row["message_id"] and (row["quotes"] or with_every_post):
-            await post_cleanup.add(sql, row["message_id"], row["guild_id"], row["channel_id"], Chore.DELETE)
+            await post_cleanup.add(sql, row["message_id"], row["guild_id"], row["channel_id"], CleanupAction.DELETE)
 
 
 async def guilds_due(sql: Sql) -> list[int]:
@@ -78,8 +78,8 @@ async def next_due(sql: Sql, guild_id: int, *, except_for: Collection[int] = ())
     passed_over = (0, *except_for)
     row = await first(
         sql,
-        f"""SELECT * FROM log_entries WHERE guild_id = ? AND shown < version AND subject_id NOT IN {marks(passed_over)}
-        ORDER BY alert > shown DESC, message_id <> 0 DESC, subject_id LIMIT 1""",
+        f"""SELECT * FROM log_entries WHERE guild_id = ? AND shown < version
+        AND subject_id NOT IN {placeholders(passed_over)} ORDER BY alert > shown DESC, message_id <> 0 DESC, subject_id LIMIT 1""",
         guild_id,
         *passed_over,
     )
@@ -93,7 +93,7 @@ async def mark_shown(sql: Sql, entry: DueEntry, *, quotes: bool) -> bool:
     """False if the subject has been erased meanwhile. A message that this one replaces is left over, to be deleted."""
     row = await first(sql, "SELECT * FROM log_entries WHERE subject_id = ?", entry.subject_id)
     if row and row["message_id"] not in (0, entry.message_id):
-        await post_cleanup.add(sql, row["message_id"], row["guild_id"], row["channel_id"], Chore.DELETE)
+        await post_cleanup.add(sql, row["message_id"], row["guild_id"], row["channel_id"], CleanupAction.DELETE)
     query = "UPDATE log_entries SET shown = ?, channel_id = ?, message_id = ?, quotes = ? WHERE subject_id = ?"
     return bool(await sql.execute(query, entry.version, entry.channel_id, entry.message_id, quotes, entry.subject_id))
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from bot.domain.audit import Visibility
-from bot.store.database import Sql, marks
+from bot.store.database import Sql, placeholders
 from bot.store.moderation import records
 from bot.store.moderation.audit import visible
 
@@ -34,5 +34,5 @@ async def count(sql: Sql, visibility: Visibility, *, not_of: int, except_for: Co
 def _waiting(table: str, visibility: Visibility, not_of: int, except_for: Collection[int]) -> tuple[str, list[object]]:
     condition, arguments = visible(visibility)
     passed_over = (0, *except_for)
-    source = f"{table} c WHERE {condition} AND urgency IS NOT NULL AND id NOT IN {marks(passed_over)}"
+    source = f"{table} c WHERE {condition} AND urgency IS NOT NULL AND id NOT IN {placeholders(passed_over)}"
     return f"{source} AND NOT {records.own_to(table, not_of)}", [*arguments, *passed_over]

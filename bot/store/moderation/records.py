@@ -7,7 +7,7 @@ from bot.domain.ids import time_of
 from bot.domain.records import Action, CallRecord, ExchangeRecord, Record, Review
 from bot.domain.text import Json
 from bot.store import calls, post_cleanup, posts
-from bot.store.database import Row, Sql, marks
+from bot.store.database import Row, Sql, placeholders
 from bot.store.moderation import log_entries
 
 _FLAGS = ("private", "erased", "hidden", "flagged", "reported", "reviewed")
@@ -24,7 +24,7 @@ async def get(sql: Sql, subject_id: int) -> Record | None:
 
 async def of_calls(sql: Sql, rows: Sequence[Row], *, files: bool = False) -> list[CallRecord]:
     turn_ids = {row["turn_id"] for row in rows}
-    query = f"SELECT id, question, edited, reply FROM exchanges WHERE id IN {marks(turn_ids)}"
+    query = f"SELECT id, question, edited, reply FROM exchanges WHERE id IN {placeholders(turn_ids)}"
     words = {row["id"]: _words_in(row) for row in await sql.fetch(query, *turn_ids)}
     reviews = await _reviews_of(sql, rows)
     replies = await posts.of_replies(sql, turn_ids)
@@ -97,7 +97,7 @@ def _words_in(exchange: Row) -> Json:
 async def _reviews_of(sql: Sql, rows: Sequence[Row]) -> defaultdict[int, list[Review]]:
     ids = [row["id"] for row in rows]
     found = defaultdict(list)
-    for row in await sql.fetch(f"SELECT * FROM reviews WHERE subject_id IN {marks(ids)} ORDER BY id", *ids):
+    for row in await sql.fetch(f"SELECT * FROM reviews WHERE subject_id IN {placeholders(ids)} ORDER BY id", *ids):
         review = Review(Action(row["action"]), row["member_id"], time_of(row["id"]), row["note"])
         found[row["subject_id"]].append(review)
     return found

@@ -7,7 +7,7 @@ from bot.domain.errors import ToolError
 from bot.tools.calculator import quantities
 from bot.tools.calculator.estimates import bounded
 from bot.tools.calculator.functions import CONSTANTS, FUNCTIONS
-from bot.tools.calculator.parser import Apply, Note, Step
+from bot.tools.calculator.parser import Apply, Caveat, Step
 from bot.tools.calculator.quantities import Quantity
 
 _OPERATORS: dict[str, Callable[..., Quantity]] = {
@@ -33,7 +33,7 @@ def evaluate(steps: list[Step]) -> tuple[Quantity, list[str]]:
         match step:
             case Fraction():
                 stack.append(Quantity(bounded(step)))
-            case Note(text):
+            case Caveat(text):
                 notes.append(text)
             case Apply(name, count):
                 operands = [stack.pop() for _ in range(count)]

@@ -20,13 +20,13 @@ class Apply:
 
 
 @dataclass(frozen=True)
-class Note:
+class Caveat:
     """Says which reading the parser chose."""
 
     text: str
 
 
-Step = Fraction | Apply | Note
+Step = Fraction | Apply | Caveat
 
 
 def parse(tokens: list[Token]) -> list[Step]:
@@ -67,7 +67,7 @@ class _Parser:
     def _product_operator(self, previous: str) -> str:
         if self._take("%"):
             if self._peek().after_space and not self._peek(-1).after_space:
-                self._steps.append(Note("% between two numbers is the remainder; for a share, write `% of`"))
+                self._steps.append(Caveat("% between two numbers is the remainder; for a share, write `% of`"))
             return "mod"
         if operator := self._take("*", *_DIVISIONS):
             return operator

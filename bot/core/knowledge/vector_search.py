@@ -26,7 +26,7 @@ _REST_SECONDS = 30  # after a failure
 _LOADED_AT_ONCE = 2000
 
 
-class Meaning:
+class VectorSearch:
     """Makes the passages' vectors, and compares a question's with them."""
 
     def __init__(self, db: Database, embedder: Embedder, settings: Embeddings, tasks: Tasks) -> None:
