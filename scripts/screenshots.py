@@ -20,8 +20,8 @@ import simcord
 from discord.http import Route
 from playwright.async_api import BrowserType
 
+from harness.knowledge import handbook
 from rig.config import configure
-from rig.knowledge import handbook
 from rig.script import Pause, Say, Think, Tool
 from rig.stage import staged
 

@@ -11,7 +11,7 @@ from bot.domain.history import DIRECT, TERMINAL, TurnState
 from bot.domain.phrases import Moment
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Limits, Rule
-from rig.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, MODS, new_thread, until
+from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, MODS, new_thread, until
 
 IN_CHANNEL = Place(CHANNEL, PlaceKind.CHANNEL, CHANNEL)
 BOBS_THREAD = Place(30, PlaceKind.THREAD, CHANNEL, owner_id=BOB.member.id)

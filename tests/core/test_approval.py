@@ -13,7 +13,7 @@ from bot.domain.records import Action
 from bot.domain.rules import Limits, Rule
 from bot.store.moderation import records
 from bot.tools.functions import function_tool
-from rig.in_process import ALICE, BOB, MANAGER, MOD, until, viewing
+from harness.in_process import ALICE, BOB, MANAGER, MOD, until, viewing
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from bot.domain.phrases import Moment
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.rules import Limits
 from bot.domain.usage import Usage
+from harness.in_process import ALICE, BOB, GUILD, MANAGER, MOD, MODS, new_thread, until
 from rig.bodies import completion, message, output_text, response, text_block
-from rig.in_process import ALICE, BOB, GUILD, MANAGER, MOD, MODS, new_thread, until
 
 
 async def usage_rows(chat):

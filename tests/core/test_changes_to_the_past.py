@@ -14,7 +14,7 @@ from bot.domain.places import Intent
 from bot.domain.prompts import TextDelta
 from bot.domain.rules import Shards
 from bot.store import posts, transfer, turns
-from rig.in_process import ALICE, BOB, until
+from harness.in_process import ALICE, BOB, until
 from rig.script import Refuse
 
 

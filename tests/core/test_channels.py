@@ -9,7 +9,7 @@ from bot.domain.channels import Answers, ChannelRules
 from bot.domain.errors import Refusal
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Limits, Shards
-from rig.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, new_post, until
+from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, new_post, until
 
 CATEGORY = 30
 HERE = Place(CHANNEL, PlaceKind.CHANNEL, CHANNEL, category_id=CATEGORY)

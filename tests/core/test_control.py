@@ -12,7 +12,7 @@ from bot.domain.places import Intent
 from bot.domain.prompts import CallDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
-from rig.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, MODS, OWNER, new_thread, until, viewing
+from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, MODS, OWNER, new_thread, until, viewing
 
 CATEGORY = 30
 ADMIN = replace(MANAGER, member=Member(8, "ada"), administers=True)

@@ -9,8 +9,8 @@ from bot.domain.errors import Refusal
 from bot.domain.history import TurnState
 from bot.domain.money import Price
 from bot.domain.places import Pick
+from harness.in_process import ALICE, GUILD, MANAGER, MOD, MODS, until
 from rig.backend import API_KEY
-from rig.in_process import ALICE, GUILD, MANAGER, MOD, MODS, until
 
 
 async def make(chat, name="pirate", instructions="Say arr.", by=MANAGER, **edits):

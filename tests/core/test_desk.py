@@ -11,8 +11,8 @@ from bot.domain.history import Member, Turn
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
 from bot.store.moderation import log_entries, records
+from harness.in_process import ALICE, BOB, GUILD, MANAGER, MOD, OWNER, viewing
 from rig.backend import API_KEY
-from rig.in_process import ALICE, BOB, GUILD, MANAGER, MOD, OWNER, viewing
 
 PEER = replace(MOD, member=Member(6, "pat"))
 

@@ -8,9 +8,9 @@ import pytest
 from bot.domain.history import TurnState
 from bot.domain.tools import Output
 from bot.domain.tools import Tool as Offered
+from harness.in_process import ALICE, until
 from rig.backend import API_KEY
 from rig.bodies import completion, message, response, text_block
-from rig.in_process import ALICE, until
 from rig.script import Fail, Finish, HangUp, Pause, Refuse, Say, Think, Tool
 
 EITHER = {

@@ -14,8 +14,9 @@ from bot.domain.rules import Limits, Rule
 from bot.domain.text import as_text
 from bot.tools.functions import function_tool
 from bot.tools.web_fetch import WebFetch
-from rig.in_process import ALICE, BOB, MOD, until, viewing
-from rig.knowledge import handbook, html, serving_a_site
+from harness.in_process import ALICE, BOB, MOD, until, viewing
+from harness.knowledge import handbook
+from rig.knowledge import html, serving_a_site
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from bot.domain.records import Action
 from bot.domain.rules import Shards
 from bot.store import post_cleanup, transfer
 from bot.store.moderation import log_entries
-from rig.in_process import ALICE, BOB, GUILD, MANAGER, MOD, new_thread, viewing
+from harness.in_process import ALICE, BOB, GUILD, MANAGER, MOD, new_thread, viewing
 
 LOG = 99
 

@@ -13,7 +13,7 @@ from bot.domain.places import Addressee
 from bot.domain.prompts import CallDelta
 from bot.domain.rules import Actor, Rule
 from bot.store import cases, notices
-from rig.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, new_post, until, viewing
+from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, new_post, until, viewing
 from rig.script import Refuse, Say
 
 HELPERS = 9

@@ -10,7 +10,7 @@ from bot.domain.knowledge import Chunk, KnowledgeSource, Page, SourceKind
 from bot.domain.prompts import CallDelta
 from bot.domain.rules import Shards
 from bot.store import transfer
-from rig.in_process import ALICE, GUILD, MANAGER, new_thread
+from harness.in_process import ALICE, GUILD, MANAGER, new_thread
 
 
 @pytest.fixture

@@ -22,9 +22,10 @@ from bot.domain.records import Action
 from bot.domain.rules import Rule
 from bot.sources import sites
 from bot.store import transfer
+from harness.in_process import ALICE, BOB, MANAGER, MOD, until, viewing
+from harness.knowledge import KILN, Topics, handbook
 from rig.backend import API_KEY
-from rig.in_process import ALICE, BOB, MANAGER, MOD, until, viewing
-from rig.knowledge import KILN, Topics, handbook, html, serving_a_site
+from rig.knowledge import html, serving_a_site
 from rig.script import Say, Tool
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from bot.domain.calls import File
 from bot.domain.history import Attachment, Member, Message
-from rig.in_process import ALICE, BOB
+from harness.in_process import ALICE, BOB
 
 LOG = Attachment(1, "big.log", "first line\n" + "noise\n" * 20_000 + "last line")
 

@@ -10,7 +10,7 @@ from bot.domain.history import Opaque
 from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES
 from bot.domain.prompts import TextDelta
 from bot.domain.records import Action
-from rig.in_process import ALICE, BOB, CHANNEL, GUILD, new_thread
+from harness.in_process import ALICE, BOB, CHANNEL, GUILD, new_thread
 from rig.script import Say, Tool
 
 NOTE = "Uses Fedora"

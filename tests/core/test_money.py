@@ -17,7 +17,7 @@ from bot.domain.rules import Limits
 from bot.domain.usage import Usage
 from bot.store import usage as stored_usage
 from bot.store.usage import Bill
-from rig.in_process import BOB, CHANNEL, GUILD, MANAGER, MOD, new_thread, until, viewing
+from harness.in_process import BOB, CHANNEL, GUILD, MANAGER, MOD, new_thread, until, viewing
 
 TWO_DOLLARS = Price(10_000, 50_000)  # for the scripted model's 100 + 20 tokens
 ASSUMED = 2000  # for the same, at $10 and $50 a million

@@ -9,7 +9,7 @@ from bot.domain.places import Addressee, Pick
 from bot.domain.prompts import CallDelta
 from bot.store.moderation import records
 from bot.tools.functions import function_tool
-from rig.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, until
+from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, until
 
 
 def start_with_whoami(chat):

@@ -19,7 +19,7 @@ from bot.domain.places import Intent
 from bot.domain.rules import Limits
 from bot.domain.speech import Recording, Transcript
 from bot.store import usage
-from rig.in_process import ALICE, GUILD, MOD, until, viewing
+from harness.in_process import ALICE, GUILD, MOD, until, viewing
 
 A_MINUTE = Recording("", b"OggS", stated_seconds=60)
 OPENAI = Provider("openai", "openai", "https://api.openai.com/v1")

@@ -11,7 +11,7 @@ from bot.domain.history import TurnState
 from bot.domain.prompts import CallDelta, CallResult, TextDelta
 from bot.domain.rules import Shards
 from bot.tools.functions import function_tool
-from rig.in_process import ALICE, BOB, MOD, until
+from harness.in_process import ALICE, BOB, MOD, until
 
 
 @pytest.mark.both_engines

@@ -6,7 +6,7 @@ from bot.domain.errors import Refusal
 from bot.domain.history import Turn, TurnState
 from bot.domain.prompts import Cause, Ending, TextDelta
 from bot.store import turns
-from rig.in_process import ALICE, until
+from harness.in_process import ALICE, until
 
 BROKEN = (TextDelta("Half"), Ending(Cause.BROKEN_OFF, "error"))
 

@@ -7,7 +7,7 @@ import pytest
 from bot.domain.errors import Refusal
 from bot.domain.history import DIRECT
 from bot.domain.rules import Limits
-from rig.in_process import ALICE, GUILD
+from harness.in_process import ALICE, GUILD
 
 ELSEWHERE = replace(ALICE, guild_id=GUILD * 2)
 IN_PRIVATE = replace(ALICE, guild_id=DIRECT)

@@ -10,9 +10,9 @@ from bot.domain.calls import MAX_FILE_BYTES
 from bot.domain.history import Source, TurnState
 from bot.domain.records import Action
 from bot.store import posts, transfer
+from harness.in_process import ALICE, GUILD, until
 from rig.backend import API_KEY
 from rig.bodies import completion, drawing, encoded, message, noise, output_text, response, text_block
-from rig.in_process import ALICE, GUILD, until
 from rig.script import Fail, Pause, Raw, Say
 
 A, B, C = (f"https://{name}.example/page" for name in "abc")

@@ -14,8 +14,9 @@ from bot.domain.knowledge import Chunk, Embeddings, KnowledgeSource, Page, Sourc
 from bot.domain.rules import Shards
 from bot.sources import folders, sites
 from bot.store import transfer
-from rig.in_process import GUILD, MANAGER, MOD
-from rig.knowledge import Topics, handbook, html, serving_a_site
+from harness.in_process import GUILD, MANAGER, MOD
+from harness.knowledge import Topics, handbook
+from rig.knowledge import html, serving_a_site
 
 
 @pytest.fixture

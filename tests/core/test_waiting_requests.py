@@ -5,7 +5,7 @@ import pytest
 from bot.domain.answers import sources_of
 from bot.domain.knowledge import Chunk, KnowledgeSource, Page, SourceKind
 from bot.domain.prompts import TextDelta
-from rig.in_process import ALICE, MANAGER, until
+from harness.in_process import ALICE, MANAGER, until
 from rig.script import Refuse
 
 

@@ -1,25 +1,13 @@
-"""A folder and a site to know, and a model for vectors that needs no download."""
+"""This module serves a small website on loopback, for the bot to crawl, and makes vectors without a model."""
 
 import hashlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from aiohttp import web
 
-from bot.domain.errors import ProviderError
-from bot.domain.knowledge import KnowledgeSource, SourceKind
-
-KILN = "# Kiln guide\n\n## Firing stoneware\n\nStoneware fires at cone 6, about 1222 degrees.\n"
-PARKING = "# Parking\n\nVisitors leave bicycles behind the bakery.\n"
-
-
-def handbook(folder: Path) -> KnowledgeSource:
-    (folder / "handbook").mkdir()
-    (folder / "handbook/kiln.md").write_text(KILN)
-    (folder / "handbook/parking.md").write_text(PARKING)
-    return KnowledgeSource(SourceKind.FOLDER, "handbook", str(folder / "handbook"), "https://example.org/handbook")
+TOPICS = ("stoneware oven pottery", "bicycles cycle")
 
 
 def html(title: str, text: str, *links: str) -> str:
@@ -67,16 +55,6 @@ async def serving_a_site() -> AsyncIterator[Site]:
         await runner.cleanup()
 
 
-@dataclass
-class Topics:
-    """An Embedder with a dimension for each group of words."""
-
-    groups: tuple[str, ...] = ("stoneware oven pottery", "bicycles cycle")
-    is_away: bool = False
-    texts: list[str] = field(default_factory=list)
-
-    async def embed(self, texts):
-        if self.is_away:
-            raise ProviderError("The model is away.")
-        self.texts += texts
-        return [[sum(w in text.lower() for w in group.split()) - 0.1 for group in self.groups] for text in texts]
+def topic_vector(text: str, groups: tuple[str, ...] = TOPICS) -> list[float]:
+    """Stand in for an embedding model, with one dimension for each group of words."""
+    return [sum(word in text.lower() for word in group.split()) - 0.1 for group in groups]

@@ -8,8 +8,8 @@ import pytest
 
 from bot.core.knowledge import keeper, library
 from bot.discord_ui.knowledge import pages
+from harness.knowledge import KILN, handbook
 from rig.config import configure
-from rig.knowledge import KILN, handbook
 from rig.script import Say, Tool
 from rig.world import timestamp
 

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from rig.bench_shards import add_server, start_shard
+from benchmarks.shards import add_server, start_shard
 from rig.config import configure
 from rig.postgres import running_server
 from rig.script import Pause, Say, Tool

@@ -14,7 +14,7 @@ from bot.engines import sqlite_files
 from bot.engines.encryption import SqliteFile, is_plain
 from bot.engines.urls import open_database
 from bot.store import metadata
-from rig.released import store_as_released
+from harness.released import store_as_released
 
 KEY, OTHER = Keys('it\'s a "key"; ключ'), Keys("another")
 WORD = "vermilion"

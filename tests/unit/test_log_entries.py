@@ -4,7 +4,7 @@ import pytest
 
 from bot.engines.urls import open_database
 from bot.store.moderation import log_entries
-from rig import released
+from harness import released
 
 GUILD = 8388608
 LOG = 30

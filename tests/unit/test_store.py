@@ -38,7 +38,7 @@ from bot.engines.urls import open_database
 from bot.store import conversations, history, messages, parts, transfer, turns, usage
 from bot.store.erasure import member_erasure, retention
 from bot.store.moderation import audit, exchanges, log_entries, records, reviews
-from rig.released import store_as_released
+from harness.released import store_as_released
 
 ALICE, BOB = Member(1, "alice", frozenset({7})), Member(2, "bob")
 GUILD = 2 << 22

@@ -79,7 +79,8 @@ async def next_due(sql: Sql, guild_id: int, *, except_for: Collection[int] = ())
     row = await first(
         sql,
         f"""SELECT * FROM log_entries WHERE guild_id = ? AND shown < version
-        AND subject_id NOT IN {placeholders(passed_over)} ORDER BY alert > shown DESC, message_id <> 0 DESC, subject_id LIMIT 1""",
+        AND subject_id NOT IN {placeholders(passed_over)}
+        ORDER BY alert > shown DESC, message_id <> 0 DESC, subject_id LIMIT 1""",
         guild_id,
         *passed_over,
     )

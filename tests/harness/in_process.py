@@ -37,8 +37,7 @@ from bot.store.database import Database
 from bot.tools.calculator import calculator
 from bot.tools.functions import function_tool
 from bot.tools.toolbox import Tools
-
-from .backend import API_KEY, Backend
+from rig.backend import API_KEY, Backend
 
 T = TypeVar("T")
 GUILD, CHANNEL, MODS = 2 << 22, 20, 7

@@ -1,6 +1,6 @@
 """Whether conversations that have ended cost memory: new ones keep coming, and each is archived after its answer.
 
-python -m rig.bench_idle --conversations 6000
+python -m benchmarks.idle --conversations 6000
 """
 
 import argparse
@@ -10,11 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from .bench import report
-from .config import configure
-from .limits import Json
-from .stage import Stage, staged
-from .world import new_user
+from rig.bench import report
+from rig.config import configure
+from rig.limits import Json
+from rig.stage import Stage, staged
+from rig.world import new_user
 
 A_SECOND, SAMPLES = 5, 10
 

@@ -1,6 +1,6 @@
 """Whether looking for deleted threads holds up replies, right after a start with many stored conversations.
 
-python -m rig.bench_start --stored 0 10000
+python -m benchmarks.start --stored 0 10000
 """
 
 import argparse
@@ -15,12 +15,11 @@ from bot.domain.history import Conversation
 from bot.engines.urls import open_database
 from bot.store import conversations
 from bot.store.database import Sql
-
-from .bench import ROUND_TRIP
-from .config import configure
-from .limits import Json
-from .stage import Stage, staged
-from .world import new_user
+from rig.bench import ROUND_TRIP
+from rig.config import configure
+from rig.limits import Json
+from rig.stage import Stage, staged
+from rig.world import new_user
 
 QUESTIONS = 40  # two a second
 

@@ -1,6 +1,6 @@
 """Two shard processes and a standby on PostgreSQL. Under load, one is killed.
 
-python -m rig.bench_shards [--servers 2500] [--threads 60]
+python -m benchmarks.shards [--servers 2500] [--threads 60]
 """
 
 import argparse
@@ -11,13 +11,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from .bench import peak_megabytes
-from .config import configure
-from .limits import Json
-from .postgres import running_server
-from .script import Say
-from .stage import Stage, staged
-from .world import new_user
+from rig.bench import peak_megabytes
+from rig.config import configure
+from rig.limits import Json
+from rig.postgres import running_server
+from rig.script import Say
+from rig.stage import Stage, staged
+from rig.world import new_user
 
 ROUNDS = 4
 

@@ -1,6 +1,6 @@
 """The bot's CPU time for a turn with many tool calls, and when its answer is on show.
 
-python -m rig.bench_calls --calls 10 100
+python -m benchmarks.calls --calls 10 100
 """
 
 import argparse
@@ -10,11 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from .bench import ROUND_TRIP, cpu_seconds, report
-from .config import configure
-from .limits import Json
-from .script import Say, Tool
-from .stage import Stage, staged
+from rig.bench import ROUND_TRIP, cpu_seconds, report
+from rig.config import configure
+from rig.limits import Json
+from rig.script import Say, Tool
+from rig.stage import Stage, staged
 
 
 async def _turn(stage: Stage, thread: Json, count: int) -> float:

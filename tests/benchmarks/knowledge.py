@@ -1,7 +1,7 @@
 """Syncing and searching a large folder, and what knowledge adds to a reply.
 
-python -m rig.bench_knowledge search --passages 100000
-python -m rig.bench_knowledge reply --passages 5000
+python -m benchmarks.knowledge search --passages 100000
+python -m benchmarks.knowledge reply --passages 5000
 """
 
 import argparse
@@ -14,13 +14,12 @@ from itertools import accumulate
 from pathlib import Path
 
 from bot.domain.knowledge import KnowledgeSource, SourceKind
-
-from .bench import ROUND_TRIP, peak_megabytes, report
-from .config import configure
-from .in_process import chatting
-from .limits import Json
-from .stage import staged
-from .world import new_user
+from harness.in_process import chatting
+from rig.bench import ROUND_TRIP, peak_megabytes, report
+from rig.config import configure
+from rig.limits import Json
+from rig.stage import staged
+from rig.world import new_user
 
 SECTIONS, WORDS, QUESTION_WORDS, QUESTIONS = 20, 120, 6, 100
 # By Zipf's law, less the 50 commonest: those are the stop words, which no query keeps.

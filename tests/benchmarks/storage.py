@@ -1,8 +1,8 @@
 """What grows with use: searches and the review queue at a million turns, and the start of a turn in a long thread.
 
-python -m rig.bench_storage search [--turns 1000000] [--postgres | --database KEPT_FOR_THE_NEXT_RUN]
-python -m rig.bench_storage history
-python -m rig.bench_storage render
+python -m benchmarks.storage search [--turns 1000000] [--postgres | --database KEPT_FOR_THE_NEXT_RUN]
+python -m benchmarks.storage history
+python -m benchmarks.storage render
 """
 
 import argparse
@@ -16,6 +16,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.big_server import CHANNELS, CHINESE, GUILD, LATIN, MEMBERS, fill
 from bot.discord_ui.render.replies import Renderer
 from bot.domain.audit import STATUSES, ResultPage, Selection, Visibility
 from bot.domain.history import Conversation, Member, Message, Text, Turn, TurnState
@@ -23,11 +24,9 @@ from bot.domain.ids import DAY, id_at, new_id
 from bot.engines.urls import open_database
 from bot.store import conversations, messages, turns
 from bot.store.moderation import audit, queue, records
-
-from .big_server import CHANNELS, CHINESE, GUILD, LATIN, MEMBERS, fill
-from .config import configure
-from .postgres import running_server
-from .stage import staged
+from rig.config import configure
+from rig.postgres import running_server
+from rig.stage import staged
 
 _WORDS = LATIN.items
 _COMMON = _WORDS[0]

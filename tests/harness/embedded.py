@@ -16,9 +16,8 @@ from bot import app
 from bot.config.load import load_config
 from bot.core.masking import Masker
 from bot.monitoring.logs import LineFormatter
-
-from .limits import RateLimits
-from .stage import Stage
+from rig.limits import RateLimits
+from rig.stage import Stage
 
 
 class EmbeddedStage(Stage):

@@ -1,0 +1,1 @@
+"""This package runs parts of the bot inside a test's own process. Unlike `rig`, it imports `bot`."""
