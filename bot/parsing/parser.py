@@ -6,11 +6,13 @@ from typing import Literal
 
 from bot.domain.knowledge import Chunk
 from bot.parsing import worker
-from bot.parsing.resident import WorkerProcess, start_worker
+from bot.parsing.processes import run_process
+from bot.parsing.resident import WORKER_COMMAND, WORKER_FOLDER, WorkerProcess, worker_environment
 from bot.parsing.worker import Unreadable
 
 __all__ = ["ChunkedPage", "Parser", "Unreadable"]
 SECONDS = 20
+_DAMAGED = "it is damaged, or not what it seems to be"
 
 Job = Literal["document", "data", "image", "html", "seconds", "chart"]  # data is a document that tools get too
 PageKind = Literal["file", "html", "message"]
@@ -55,18 +57,14 @@ class Parser:
 
     async def parse(self, kind: Job, data: bytes, limit: int) -> bytes:
         """Raises Unreadable, with a reason that completes "It was not read: …"."""
+        command = (*WORKER_COMMAND, kind, str(limit))
         try:
-            async with asyncio.timeout(3 * SECONDS), self._slots, asyncio.timeout(SECONDS):
-                process = await start_worker(kind, str(limit))
-                try:
-                    output, _ = await process.communicate(data)
-                finally:
-                    if process.returncode is None:
-                        process.kill()
-                        await process.wait()
+            async with asyncio.timeout(3 * SECONDS), self._slots:
+                done = await run_process(command, data, seconds=SECONDS, cwd=WORKER_FOLDER, env=worker_environment())
         except TimeoutError:
             raise Unreadable(f"reading it took more than {SECONDS} seconds") from None
-        if process.returncode:
-            refused = process.returncode == worker.REFUSED
-            raise Unreadable(output.decode().strip() if refused else "it is damaged, or not what it seems to be")
-        return output
+        except BrokenPipeError:
+            raise Unreadable(_DAMAGED) from None
+        if done.returncode:
+            raise Unreadable(done.stdout.decode().strip() if done.returncode == worker.REFUSED else _DAMAGED)
+        return done.stdout

@@ -12,19 +12,13 @@ from subprocess import DEVNULL, PIPE
 from bot.domain.text import Json
 from bot.parsing.worker import Unreadable
 
-# So that the worker is found in its folder, and numpy keeps within the limit on memory.
-_ENVIRONMENT = {"PYTHONSAFEPATH": "", "OPENBLAS_NUM_THREADS": "1"}
+WORKER_COMMAND = (sys.executable, "-m", "worker")
+WORKER_FOLDER = Path(__file__).parent
 
 
-async def start_worker(*arguments: str) -> asyncio.subprocess.Process:
-    return await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "worker", *arguments),
-        cwd=Path(__file__).parent,
-        env=os.environ | _ENVIRONMENT,
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=DEVNULL,
-    )
+def worker_environment() -> dict[str, str]:
+    """Return an environment in which Python finds the worker, and numpy keeps within the limit on memory."""
+    return os.environ | {"PYTHONSAFEPATH": "", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class WorkerProcess:
@@ -75,7 +69,15 @@ class WorkerProcess:
     async def _exchange(self, request: bytes, data: bytes) -> Json:
         if self._process is None or self._is_ending or self._process.returncode is not None:
             await self.close()
-            self._process = await start_worker(self._job)
+            self._process = await asyncio.create_subprocess_exec(
+                *WORKER_COMMAND,
+                self._job,
+                cwd=WORKER_FOLDER,
+                env=worker_environment(),
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=DEVNULL,
+            )
             self._is_ending = False
         assert self._process.stdin and self._process.stdout
         self._process.stdin.writelines([struct.pack("!II", len(request), len(data)), request, data])

@@ -5,12 +5,10 @@ import json
 import re
 import sys
 from pathlib import Path
-from subprocess import DEVNULL
 from urllib.parse import urlsplit
 
-import anyio
-
 from bot.domain.money import Price, is_private
+from bot.parsing.processes import run_process
 
 _SECONDS = 20
 # Nobody but their makers can run these, so any other address that offers one is a gateway to them.
@@ -54,8 +52,7 @@ def transcription_price(base_url: str, model: str) -> float | None:
 
 async def _ask_the_table(question: str) -> bytes:
     command = [sys.executable, str(Path(__file__).with_name("table.py"))]
-    with anyio.fail_after(_SECONDS):
-        done = await anyio.run_process(command, input=question.encode(), stderr=DEVNULL, check=False)
+    done = await run_process(command, question.encode(), seconds=_SECONDS)
     if done.returncode:
         raise OSError(f"its process ended with status {done.returncode}")
     return done.stdout

@@ -30,10 +30,9 @@ def parse(kind: str, data: bytes, limit: int) -> bytes:
 
         return str(TinyTag.get(file_obj=io.BytesIO(data), tags=False).duration or 0).encode()
     if kind == "html":
-        import trafilatura
+        from .pages import html_text
 
-        text = trafilatura.extract(data, output_format="markdown", include_comments=False) or trafilatura.html2txt(data)
-        return text[:limit].encode(errors="replace")
+        return html_text(data)[:limit].encode(errors="replace")
     from .documents import read
 
     reading = read(data)

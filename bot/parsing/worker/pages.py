@@ -82,10 +82,15 @@ def _web_page(data: bytes, url: str) -> _Content:
     links = [] if "nofollow" in wishes else _absolute(base, [anchor.get("href", "") for anchor in tree.iter("a")])
     headings = [element.text_content() for tag in ("h1", "title") for element in tree.iter(tag)]
     title = next(filter(str.strip, headings), "")
+    return _Content(title, html_text(data), links, logins.is_a_login(tree, title), "noindex" in wishes)
+
+
+def html_text(data: bytes) -> str:
+    """Return a web page's main content as Markdown, or all its text if no main content is found."""
+    import trafilatura
+
     text = trafilatura.extract(data, output_format="markdown", include_comments=False, favor_recall=True)
-    return _Content(
-        title, text or trafilatura.html2txt(data), links, logins.is_a_login(tree, title), "noindex" in wishes
-    )
+    return text or trafilatura.html2txt(data)
 
 
 def _absolute(base: str, links: list[str]) -> list[str]:
