@@ -12,6 +12,7 @@ from bot.backends.services import ProviderEmbedder, ProviderTranscriber
 from bot.backends.transport import http_client
 from bot.config.load import Config
 from bot.config.settings import Settings
+from bot.config.summary import limits_in_force
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.tasks import Tasks, log_failure
@@ -122,6 +123,7 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
                 )
             )
         log.info("Agents: %s.", ", ".join(config.agents))
+        log.info("Limits: %s.", limits_in_force(config))
         ends = [asyncio.create_task(_connect(client, core, settings, tasks)), asyncio.create_task(db.hold_shards())]
         try:
             done, _ = await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)

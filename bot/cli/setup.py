@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.prompt import Confirm, Prompt
 
 from bot.cli.probes import list_models, try_agent
-from bot.config.env_file import ENV_FILE, bare, environment, read_lines
+from bot.config.env_file import ENV_FILE, bare, environment, name_of, read_env_file
 from bot.config.load import CONFIG_FILE, build_config
 from bot.config.settings import Settings
 from bot.config.vendors import DEFAULT_MODELS
@@ -88,11 +88,11 @@ def save(values: Mapping[str, str]) -> None:
         ENV_FILE.touch(mode=0o600)
         # A BOM would be taken for a part of the first variable's name.
         ENV_FILE.write_bytes(ENV_FILE.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-        lines = read_lines()
+        bindings = read_env_file()
         for name, value in values.items():
             plain = not any(character in value for character in " #'\"\\")  # Docker's --env-file keeps quotes
             # An old value under another spelling would outlive an empty new one.
-            spellings = {line.spelling for line in lines if line.name == name}
+            spellings = {binding.key or name for binding in bindings if name_of(binding) == name}
             for spelling in spellings or {name}:
                 set_key(ENV_FILE, spelling, value, quote_mode="never" if plain else "always")
         ENV_FILE.chmod(0o600)

@@ -1,101 +1,97 @@
-"""Finds the slips in `.env` that would leave the bot without a limit that its owner meant to set."""
+"""Stops the start at a mistake in `.env` or the environment that would lose a limit which the owner meant to set.
+
+A limit is lost if it is written but comes to nothing, if it has two values, or if its name is misspelled. The
+environment gets the same checks as the file, because that is how Docker passes the file on.
+"""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 
+from dotenv.parser import Binding
 from pydantic import ValidationError
 
-from bot.config.env_file import ENV_FILE, Line, inherited_variables, line_error
+from bot.config.env_file import error_at, is_in_file, line_of, name_of, place_of
 from bot.config.names import LIMITS, NAMES, meant_by
 from bot.config.settings import Settings
 from bot.config.vendors import BUILT_IN_TOOLS, tool_names
-from bot.domain.errors import SetupError
 
+_ANY_LIMIT = "|".join(LIMITS)
+_LIMIT_ON_A_LATER_LINE = re.compile(rf"\n[ \t]*(?:export +)?({_ANY_LIMIT}) *=", re.IGNORECASE)
+_LIMIT_WITHIN_A_LINE = re.compile(rf"(?<![_?&])({_ANY_LIMIT})=")  # but not in a longer name, or in an address
 _ONLY_SEPARATORS = re.compile(r"""[\s,"']+""")
 _ALSO_OTHER_PROGRAMS = ("DB_KEY", "RETENTION", "CATCH_UP", "TOOL")  # too short to tell whose they are
-_EMPTY_LIMIT = "Give it a value, or leave nothing after the `=`."
+_GIVE_A_VALUE = "Give it a value, or leave nothing after the `=`."
 
 
-def check_limits(lines: Sequence[Line], env: Mapping[str, str]) -> None:
-    for line in lines:
-        _check_for_swallowed_limit(line)
-        if limit := _limit_inside((line.written or "").partition("\n")[0], env):
-            raise line_error(line.number, f"{limit} is inside another variable's value. Give it a line of its own.")
-        # Unlike an id, a tool on a line of its own passes for a variable's name.
-        if line.written is None and line.name.lower() in (*BUILT_IN_TOOLS, "chart", "remember", "none"):
-            raise line_error(line.number, "This is a value with no name. Write it on the same line as its NAME=.")
-    for name in NAMES:
-        if limit := _limit_inside(env.get(name, ""), env):
-            raise SetupError(f"{limit} is inside the value of {name}, in the environment. Give it a line of its own.")
-    for limit in LIMITS:
-        own_lines = [line for line in lines if line.name == limit]
-        _check_for_nothing(limit, own_lines, env)
-        _check_for_two_values([line for line in own_lines if line.value])
+def check_limits(bindings: Sequence[Binding], env: Mapping[str, str]) -> None:
+    """Raise SetupError if a limit is written but comes to nothing, or has two different values."""
+    first: dict[tuple[str, bool], Binding] = {}
+    for binding in bindings:
+        if problem := _lost_limit(binding, env):
+            raise error_at(binding, problem)
+        name = name_of(binding)
+        if name in LIMITS and binding.value:
+            other = first.setdefault((name, is_in_file(binding)), binding)  # the environment may overrule the file
+            if _meaning(name, binding.value) != _meaning(name, other.value or ""):
+                where = f"on line {line_of(other)}" if is_in_file(other) else f"as {other.key}"
+                raise error_at(binding, f"{name} has another value {where}. Keep only one.")
 
 
-def check_names(lines: Sequence[Line], env: Mapping[str, str], used: Collection[str]) -> tuple[str, ...]:
-    """Stops at a near miss of an unset limit, and returns warnings of the others. `used` are the config file's."""
-    known = {*NAMES, *used}
-    unset_limits = set(LIMITS) - set(env)
+def check_names(bindings: Sequence[Binding], env: Mapping[str, str], used: Collection[str]) -> tuple[str, ...]:
+    """Raise SetupError at a near miss of an unset limit's name, and return warnings about other near misses.
+
+    `used` has the variables that the config file names, which are no mistakes.
+    """
     warnings = []
-    for line in lines:
-        if line.name in known or not (meant := meant_by(line.name)):
+    file_text = "".join(binding.original.string for binding in bindings if is_in_file(binding)).upper()
+    for binding in bindings:
+        name = name_of(binding)
+        if name in NAMES or name in used or not (meant := meant_by(name)):
             continue
-        name = ascii(line.name)[1:-1]  # so that an invisible character shows
-        if meant in unset_limits:
-            raise line_error(line.number, f"{name} is close to {meant}, which is unset. Rename it, or set {meant} too.")
-        if not _is_referred_to(line.name, lines):
-            warnings.append(f"{ENV_FILE}, line {line.number}: {name} is not a setting. Did you mean {meant}?")
-    # Docker passes the file on as the environment, where it is mixed with everyone's variables.
-    for name in sorted(set(inherited_variables()) - known):
-        if (meant := meant_by(name)) not in unset_limits:
-            continue
-        problem = f"{ascii(name)[1:-1]}, in the environment, is close to {meant}, which is unset."
-        if name not in _ALSO_OTHER_PROGRAMS:
-            raise SetupError(f"{problem} Rename it, or set {meant} too.")
-        warnings.append(f"{problem} Did you mean that?")
+        shown = ascii(name)[1:-1]  # so that an invisible character shows
+        if meant in LIMITS and meant not in env:
+            problem = f"{shown} is close to {meant}, which is unset."
+            if is_in_file(binding) or name not in _ALSO_OTHER_PROGRAMS:
+                raise error_at(binding, f"{problem} Rename it, or set {meant} too.")
+            warnings.append(f"{place_of(binding)}: {problem} Did you mean that?")
+        elif is_in_file(binding) and "${" + name + "}" not in file_text:
+            warnings.append(f"{place_of(binding)}: {shown} is not a setting. Did you mean {meant}?")
     return tuple(warnings)
 
 
-def _check_for_swallowed_limit(line: Line) -> None:
-    for number, text in enumerate(line.text.split("\n")[1:], line.number + 1):
-        name, equals, _ = text.strip().removeprefix("export ").partition("=")
-        if equals and not name.startswith("#") and (limit := meant_by(name)) in LIMITS:
-            raise line_error(line.number, f"A quote is left open, and swallows {limit} on line {number}. Close it.")
+def _lost_limit(binding: Binding, env: Mapping[str, str]) -> str | None:
+    """Say how a limit that is written in this variable's text comes to nothing, if one does."""
+    name, value = name_of(binding), binding.value or ""
+    _, equals, written = binding.original.string.strip().partition("=")
+    for found in _LIMIT_ON_A_LATER_LINE.finditer(written):
+        limit = found[1].upper()
+        if is_in_file(binding):
+            number = line_of(binding) + written.count("\n", 0, found.end())
+            return f"A quote is left open, and swallows {limit} on line {number}. Close it."
+        if limit not in env:
+            return f"A quote is left open in {name}, and swallows {limit}. Close it."
+    # `echo >>` joins two lines if the file does not end in a line break. Other programs' values may hold anything.
+    if is_in_file(binding) or name in NAMES:
+        for limit in _LIMIT_WITHIN_A_LINE.findall(value.partition("\n")[0]):
+            if limit not in env:
+                holder = "another variable's value" if is_in_file(binding) else f"the value of {name}"
+                return f"{limit} is inside {holder}. Give it a line of its own."
+    # Unlike an id, a tool on a line of its own passes for a variable's name.
+    if not equals and name.lower() in (*BUILT_IN_TOOLS, "chart", "remember", "none"):
+        return "This is a value with no name. Write it on the same line as its NAME=."
+    if name in LIMITS and _ONLY_SEPARATORS.fullmatch(value):
+        return f"{name} holds only separators. {_GIVE_A_VALUE}"
+    if name in LIMITS and name not in env and "${" in written.partition(" #")[0]:
+        return f"{name} names a variable that is not set above it. {_GIVE_A_VALUE}"
+    return None
 
 
-def _limit_inside(value: str, env: Mapping[str, str]) -> str | None:
-    """Find an unset limit within a value. `echo >>` joins two lines if the file does not end in a line break."""
-    # After one of these characters it is a part of a longer name, or of an address.
-    return next((limit for limit in LIMITS if limit not in env and re.search(rf"(?<![_?&]){limit}=", value)), None)
-
-
-def _check_for_nothing(limit: str, lines: Sequence[Line], env: Mapping[str, str]) -> None:
-    for line in lines:
-        if _ONLY_SEPARATORS.fullmatch(line.value):
-            raise line_error(line.number, f"{limit} holds only separators. {_EMPTY_LIMIT}")
-        if limit not in env and "${" in (line.written or ""):
-            raise line_error(line.number, f"{limit} names a variable that is not set above it. {_EMPTY_LIMIT}")
-    if _ONLY_SEPARATORS.fullmatch(env.get(limit, "")):
-        raise SetupError(f"{limit}, in the environment, holds only separators. {_EMPTY_LIMIT}")
-
-
-def _check_for_two_values(lines: Sequence[Line]) -> None:
-    for line in lines[1:]:
-        if _meaning(line) != _meaning(lines[0]):
-            raise line_error(line.number, f"{line.name} has another value on line {lines[0].number}. Keep only one.")
-
-
-def _meaning(line: Line) -> object:
-    if line.name == "TOOLS":
-        return set(tool_names(line.value))
+def _meaning(limit: str, text: str) -> object:
+    """Return a limit's value in a form that compares equal however it is spelled, as with `yes` and `true`."""
+    if limit == "TOOLS":
+        return set(tool_names(text))
     try:
-        settings = Settings.of({line.name: line.value})
+        value = getattr(Settings.of({limit: text}), limit.lower())
     except ValidationError:
-        return line.value
-    value = getattr(settings, line.name.lower())
+        return text
     return set(value) if isinstance(value, tuple) else value
-
-
-def _is_referred_to(name: str, lines: Sequence[Line]) -> bool:
-    return any("${" + name + "}" in (line.written or "").upper() for line in lines)

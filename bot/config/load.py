@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+from dotenv.parser import Binding
 from pydantic import ValidationError
 
 from bot.config.env_checks import check_limits, check_names
-from bot.config.env_file import Line, read_lines, variables_of
+from bot.config.env_file import read_env_file, read_environment, variables_of
 from bot.config.schema import AgentTable, ConfigFile, McpTable, ProviderTable
 from bot.config.services import collections_in, compatible, embeddings_in, unused_in
 from bot.config.settings import Settings
@@ -46,20 +47,20 @@ class Config:
 
 
 def load_config() -> Config:
-    lines = read_lines()
-    env = variables_of(lines)
-    settings = _settings(lines, env)
+    bindings = [*read_env_file(), *read_environment()]
+    env = variables_of(bindings)
+    settings = _settings(bindings, env)
     config = build_config(settings, _read(settings.config_file), env)
-    return replace(config, warnings=(*config.warnings, *check_names(lines, env, config.used_variables)))
+    return replace(config, warnings=(*config.warnings, *check_names(bindings, env, config.used_variables)))
 
 
 def load_settings() -> Settings:
-    lines = read_lines()
-    return _settings(lines, variables_of(lines))
+    bindings = [*read_env_file(), *read_environment()]
+    return _settings(bindings, variables_of(bindings))
 
 
-def _settings(lines: Sequence[Line], env: Mapping[str, str]) -> Settings:
-    check_limits(lines, env)
+def _settings(bindings: Sequence[Binding], env: Mapping[str, str]) -> Settings:
+    check_limits(bindings, env)
     try:
         return Settings.of(env)
     except ValidationError as error:

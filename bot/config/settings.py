@@ -4,10 +4,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
-from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from bot.config.env_file import bare, environment
+from bot.config.env_file import bare
 from bot.domain.keys import Keys
 from bot.domain.money import DOLLAR
 from bot.domain.rules import Limits, Shards
@@ -16,10 +24,10 @@ Numbers = tuple[NonNegativeInt, ...]
 DEFAULT_MEMBER_TOKENS = 5_000_000  # a day
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """One field for each variable. docs/configuration.md explains them."""
 
-    model_config = SettingsConfigDict(extra="ignore", frozen=True)
+    model_config = ConfigDict(frozen=True)
 
     discord_token: str = Field(default="", repr=False)
     database_url: str = Field(default="sqlite:///data/threadwise.db", repr=False)
@@ -50,30 +58,8 @@ class Settings(BaseSettings):
 
     @classmethod
     def of(cls, env: Mapping[str, str]) -> Self:
-        """The settings that these variables alone give."""
-        return cls.model_validate(cls._values_in(env))
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # The library's own sources skip a line that they cannot parse, and let an empty one cancel a set one.
-        values = init_settings() or cls._values_in(environment())
-        return (InitSettingsSource(settings_cls, values),)
-
-    @classmethod
-    def _values_in(cls, env: Mapping[str, str]) -> dict[str, str]:
-        return {name: env.get(name.upper(), "") for name in cls.model_fields}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_blanks(cls, values: dict[str, object]) -> dict[str, object]:
-        return {name: value for name, value in values.items() if value != ""}
+        """Return the settings that these variables give. The environment and `.env` are not read."""
+        return cls.model_validate({name: env[name.upper()] for name in cls.model_fields if env.get(name.upper())})
 
     @field_validator("allowed_guilds", "shard_ids", mode="before")
     @classmethod

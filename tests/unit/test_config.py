@@ -93,7 +93,7 @@ def test_every_provider_in_the_docs_loads():
     assert len(blocks) >= 7
     for block in blocks:
         keys = dict.fromkeys(re.findall(r'"(\w+_KEY)"', block), "k")
-        assert "demo" not in build_config(Settings(), tomllib.loads(block), keys).agents
+        assert "demo" not in build_config(Settings.of({}), tomllib.loads(block), keys).agents
 
 
 def test_files_as_people_save_them():

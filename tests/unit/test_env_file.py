@@ -8,6 +8,7 @@ from bot.config.env_file import environment
 from bot.config.load import load_config
 from bot.config.names import LIMITS, NAMES, meant_by
 from bot.config.settings import Settings
+from bot.config.summary import limits_in_force
 from bot.domain.errors import SetupError
 
 REFERENCE = Path(__file__).parents[2] / "docs/configuration.md"
@@ -63,7 +64,6 @@ def test_a_limit_is_understood_however_it_is_saved(text):
     config = load(text)
     assert config.settings.allowed_guilds == (7, 8)
     assert config.warnings == ()
-    assert Settings() == config.settings
     assert "7" in environment()["ALLOWED_GUILDS"]
 
 
@@ -111,6 +111,25 @@ def test_the_environment_wins_unless_it_is_empty():
     assert (settings.retention_days, settings.allowed_guilds, settings.max_member_tokens) == (3, (7,), 9)
 
 
+def test_a_limit_with_two_values_in_the_environment_stops_the_start():
+    os.environ |= {"RETENTION_DAYS": "7", "retention_days": "70"}
+    assert "RETENTION_DAYS has another value as retention_days" in refusal("")
+
+
+def test_a_reference_finds_the_environment_in_any_case_and_an_empty_one_cancels_nothing():
+    os.environ |= {"mine": "7", "YOURS": "8"}
+    settings = load("ALLOWED_GUILDS=${MINE},${yours}\nRETENTION_DAYS=3\nRETENTION_DAYS=${NOTHING}").settings
+    assert (settings.allowed_guilds, settings.retention_days) == ((7, 8), 3)
+
+
+def test_the_limits_in_force_are_one_line_without_the_key():
+    line = limits_in_force(load("ALLOWED_GUILDS=7,8\nDATABASE_KEY=hush\nMAX_SERVER_TOKENS=0\nMAX_MONTHLY_DOLLARS=2.5"))
+    shown = dict(pair.split("=") for pair in line.split("; "))
+    assert tuple(shown) == LIMITS and "hush" not in line and "\n" not in line
+    assert (shown["ALLOWED_GUILDS"], shown["DATABASE_KEY"], shown["RETENTION_DAYS"]) == ("7,8", "set", "unset")
+    assert (shown["MAX_SERVER_TOKENS"], shown["MAX_MONTHLY_DOLLARS"], shown["TOOL_TIMEOUT"]) == ("0", "2.5", "30")
+
+
 def test_separators_in_the_environment_do_not_lift_the_files_limit():
     os.environ["ALLOWED_GUILDS"] = ","
     assert "only separators" in refusal("ALLOWED_GUILDS=7")
@@ -129,7 +148,7 @@ def test_other_near_misses_get_a_warning():
         ".env, line 1: ALLOWED_GUILD is not a setting. Did you mean ALLOWED_GUILDS?",
         ".env, line 2: LOG_LEVLE is not a setting. Did you mean LOG_LEVEL?",
         ".env, line 3: ANTROPIC_API_KEY is not a setting. Did you mean ANTHROPIC_API_KEY?",
-        "DB_KEY, in the environment, is close to DATABASE_KEY, which is unset. Did you mean that?",
+        "In the environment: DB_KEY is close to DATABASE_KEY, which is unset. Did you mean that?",
     )
 
 
@@ -139,6 +158,10 @@ def test_other_near_misses_get_a_warning():
         ("MAX_MEMBER_TOKEN", "100", "close to MAX_MEMBER_TOKENS"),
         ("allowed_servers", "7", "close to ALLOWED_GUILDS"),
         ("DISCORD_TOKEN", "hushRETENTION_DAYS=7", "RETENTION_DAYS is inside the value of DISCORD_TOKEN"),
+        ("MAX_MEMBER_TOKENS5000", "hush", "close to MAX_MEMBER_TOKENS"),
+        ("ALLOWED_GUILDS", "${MINE}", "ALLOWED_GUILDS"),
+        ("ALLOWED_GUILDS", "${MINE}, ${YOURS}", "ALLOWED_GUILDS"),
+        ("A", "hush\nexport retention_days=7\nB=hush", "swallows RETENTION_DAYS"),
     ],
 )
 def test_a_slip_stops_the_start_when_docker_passes_the_file_as_the_environment(name, value, words):

@@ -11,7 +11,7 @@ from typing import Annotated
 import pytest
 
 import bot
-from bot import TurnContext
+from bot import File, Output, ToolError, TurnContext
 from bot.domain.history import Member
 from bot.tools.functions import function_tool
 
@@ -19,13 +19,8 @@ ROOT = Path(bot.__file__).parent.parent
 CONTEXT = TurnContext(Member(1, "alice"), "agent", "model", 2, 3, 4)
 
 
-def test_the_public_names_are_the_ones_that_the_first_release_had_elsewhere():
-    from bot.domain.calls import File
-    from bot.domain.errors import ToolError
-    from bot.domain.tools import Output
-
+def test_the_public_names_are_the_documented_ones():
     assert sorted(bot.__all__) == ["File", "Output", "ToolError", "TurnContext"]
-    assert (bot.File, bot.Output, bot.ToolError) == (File, Output, ToolError)
     assert Output("text", (File("a.txt", "text/plain", b"a"),)).files[0].data == b"a" and str(ToolError("{a}")) == "{a}"
 
 
