@@ -20,6 +20,7 @@ AS_WRITTEN = {
     "2 x -3": "-6",
     "5!": "120",
     "2(3+4)": "14",
+    "0.5(3+5) + 2(3) + 1.5(0.2)": "10.3",
     "-2^2": "-4",
     "2^3^2": "512",
     "√16 + 3²": "13",
@@ -149,6 +150,20 @@ def test_arithmetic_is_read_as_it_is_written(expression):
 )
 def test_the_rest_is_refused_with_its_reason(expression, reason):
     with pytest.raises(ToolError, match=reason):
+        calculator(expression)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("5k", "2 million", "5 km + 3", "1h30", "1:30 + 2", "30°15'", "5‰", "10 percent of 5", "XIV", "2math.5"),
+        *("2 1/2", "2½", "0.333...", "0.(3)", "0.1(6)", "0,1(6)", "1 + 3.(142857)"),
+        *("3 << 2", "5 & 3", "~5", "5 xor 3", "2 < 3", "1+1=2", "5 ± 2", "2^^3", "!5", "|-3|", "⌊2.5⌋", "∛27"),
+        *(r"\frac{1}{2}", r"2\times3", "log_2(8)", "sin^-1(0.5)", "5C2", "10 choose 2", "2+3i", "sum(1..5)"),
+    ],
+)
+def test_unknown_notation_gets_an_error_and_never_a_number(expression):
+    with pytest.raises(ToolError, match="is unknown|not arithmetic|not an arithmetic|ambiguous|needs brackets"):
         calculator(expression)
 
 

@@ -1,4 +1,8 @@
-"""Arithmetic as people and models write it: the right number or a clear error. Nothing is handed to `eval`."""
+"""Provides the `calculator` tool, which works out arithmetic as people and models write it, and never uses `eval`.
+
+The calculator is frozen. Notation that it does not know gets a clear error, and none is to be added: the `python` tool
+does the rest. Change this package only to turn a wrong number into the right one, or into an error.
+"""
 
 from bot.domain.errors import ToolError
 from bot.tools.calculator.display import display

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from bot.domain.errors import ToolError
 from bot.tools.calculator.functions import CONSTANTS, FUNCTIONS
-from bot.tools.calculator.numerals import value_of
+from bot.tools.calculator.numerals import needs_decimal_comma, value_of
 from bot.tools.calculator.tokens import END, Kind, Token
 
 _DIVISIONS = ("/", "//", "mod")
@@ -74,9 +74,18 @@ class _Parser:
         follows_bracket = self._peek(-1).text == ")"
         if not _starts_operand(self._peek()) or (self._peek().kind is Kind.NUMERAL and not follows_bracket):
             return ""
+        if self._is_at_repeating_digits():
+            raise ToolError("digits in brackets after a decimal are ambiguous. Write a fraction, or `*` for a product.")
         if previous in _DIVISIONS:
             raise ToolError("a product with no sign after a division is ambiguous. Write a/(b*c) or (a/b)*c.")
         return "*"
+
+    def _is_at_repeating_digits(self) -> bool:
+        """Tell whether the next tokens may be the end of a repeating decimal, such as 0.1(6), and not a factor."""
+        number, opener, digits, closer = (self._peek(offset) for offset in range(-1, 3))
+        if number.kind is not Kind.NUMERAL or (opener.text, closer.text) != ("(", ")") or opener.after_space:
+            return False
+        return digits.text.isdigit() and ("." in number.text or needs_decimal_comma(number.text))
 
     def _signed(self) -> None:
         is_negative = False

@@ -59,7 +59,7 @@ END = Token(Kind.END, "")
 
 
 def tokenize(expression: str) -> list[Token]:
-    text = expression.lower().translate(_SPELLINGS).replace("math.", "")
+    text = re.sub(r"math\.(?=[a-z])", "", expression.lower().translate(_SPELLINGS))
     text = re.sub(r"[^\S ]", "\t", text).strip("\t =?")
     return [_token(found) for found in _TOKEN.finditer(text)]
 
