@@ -1,1 +1,1 @@
-"""Gets messages to Discord as fast as its rate limits allow."""
+"""This package sends and edits the bot's Discord messages, as fast as Discord's rate limits allow."""

@@ -1,4 +1,7 @@
-"""Work that Discord has refused in a place. Asking again is useless, and counts towards a ban, until that changes."""
+"""Holds work that Discord has permanently refused in a channel, until the channel or its permissions change.
+
+Retrying sooner would be useless, and refused requests count towards a ban.
+"""
 
 import asyncio
 import time
@@ -12,24 +15,25 @@ from bot.core.tasks import Tasks
 from bot.discord_ui.delivery.failures import TOO_MANY_THREADS, DiscordError
 
 Job = Callable[[int], Coroutine[Any, Any, object]]  # takes the channel's id
-_CAP_SECONDS = 300
-_MOST = 20_000  # places; what is dropped waits for the next start
+_THREAD_LIMIT_RETRY_SECONDS = 300
+_MAX_CHANNELS = 20_000  # a job that is evicted waits for the next start
 
 
 class BlockedWork:
-    """Runs a job again when its thread or channel has changed."""
+    """Keeps refused jobs by channel, and runs them again when their thread or channel has changed."""
 
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
-        self._waiting: LRUCache[int, tuple[int, set[Job]]] = LRUCache(_MOST)  # by channel, with its guild
-        self._changed_at: TTLCache[int, float] = TTLCache(_MOST, 600)
+        self._waiting: LRUCache[int, tuple[int, set[Job]]] = LRUCache(_MAX_CHANNELS)  # by channel, with its guild
+        self._changed_at: TTLCache[int, float] = TTLCache(_MAX_CHANNELS, 600)
 
     def wait(self, guild_id: int, channel_id: int, job: Job, refusals: Iterable[DiscordError], tried_at: float) -> None:
         if self._changed_at.get(channel_id, 0) > tried_at:  # the refusal may be out of date already
             self._tasks.spawn(job(channel_id))
         else:
             self._waiting.setdefault(channel_id, (guild_id, set()))[1].add(job)
-            if any(refusal.code == TOO_MANY_THREADS for refusal in refusals):  # that ends with no change here
+            # The server's thread limit can clear without any change to this channel, so retry on a timer.
+            if any(refusal.code == TOO_MANY_THREADS for refusal in refusals):
                 self._tasks.spawn(self._release_later(channel_id))
 
     def holds(self, channel_id: int, job: Job) -> bool:
@@ -42,10 +46,10 @@ class BlockedWork:
             self._tasks.spawn(job(channel_id))
 
     def release_all_in(self, guild: discord.Guild) -> None:
-        """Permissions may have changed."""
+        """Runs all of a server's waiting jobs again, because its permissions may have changed."""
         for channel_id in [channel for channel, (guild_id, _) in self._waiting.items() if guild_id == guild.id]:
             self.release(channel_id)
 
     async def _release_later(self, channel_id: int) -> None:
-        await asyncio.sleep(_CAP_SECONDS)
+        await asyncio.sleep(_THREAD_LIMIT_RETRY_SECONDS)
         self.release(channel_id)

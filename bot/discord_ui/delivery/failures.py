@@ -1,4 +1,4 @@
-"""What Discord's refusals mean, and repeating what has failed in passing."""
+"""Classifies the errors of Discord's API, and retries requests that failed temporarily."""
 
 import asyncio
 import math
@@ -34,7 +34,7 @@ _LONGEST_BACKOFF = 15
 
 
 class DiscordError(Exception):
-    """Discord refused a request, or with status 0, did not answer it."""
+    """Reports that Discord refused a request. Status 0 means that Discord did not answer at all."""
 
     def __init__(self, status: int, code: int = 0, retry_after: float = 0, *, blocked: bool = False) -> None:
         super().__init__(f"HTTP {status}, code {code}" if status else "no answer from Discord")
@@ -45,7 +45,7 @@ class DiscordError(Exception):
 
     @property
     def in_doubt(self) -> bool:
-        """The request may have taken effect all the same."""
+        """Says whether the request may have taken effect despite the error."""
         return self.status == 0 or self.status >= 500
 
     @property
@@ -58,12 +58,12 @@ class DiscordError(Exception):
 
     @property
     def about_files(self) -> str:
-        """Why Discord will not have the request's files, if that is what it objects to."""
+        """Returns why Discord rejected the request's files, or "" if the error is about something else."""
         return _FILE_REFUSALS.get(self.code, TOO_LARGE if self.status == 413 else "")
 
     @property
     def about_thread_state(self) -> bool:
-        """The thread is archived and cannot be reopened, so nothing in it can change."""
+        """Says whether the thread is archived and cannot be reopened, so that nothing in it can change."""
         return self.code in (ARCHIVED, TOO_MANY_THREADS)
 
     @property
@@ -74,7 +74,7 @@ class DiscordError(Exception):
 
 @contextmanager
 def translated() -> Iterator[None]:
-    """Whatever discord.py raises for a failed request becomes a DiscordError."""
+    """Converts whatever discord.py raises for a failed request into a DiscordError."""
     try:
         yield
     except discord.HTTPException as error:
@@ -84,7 +84,7 @@ def translated() -> Iterator[None]:
 
 
 class Backoff:
-    """The waits between the tries of one request."""
+    """Computes the growing delays between the retries of one request, and honours Discord's `retry_after`."""
 
     def __init__(self) -> None:
         self._delays = delays(first=0.25, longest=_LONGEST_BACKOFF)
@@ -97,9 +97,9 @@ async def persistently(
     request: Callable[[], Awaitable[T]],
     *,
     within: float = math.inf,
-    passes: Callable[[DiscordError], bool] = lambda failure: failure.transient,
+    should_retry: Callable[[DiscordError], bool] = lambda failure: failure.transient,
 ) -> T:
-    """Repeat a request that is safe to repeat, until Discord gives a real answer or the seconds have passed."""
+    """Retries an idempotent request until it succeeds, fails permanently, or `within` seconds have passed."""
     deadline = time.monotonic() + within
     backoff = Backoff()
     while True:
@@ -108,6 +108,6 @@ async def persistently(
                 return await request()
         except DiscordError as failure:
             wait = backoff.after(failure)
-            if not passes(failure) or time.monotonic() + wait > deadline:
+            if not should_retry(failure) or time.monotonic() + wait > deadline:
                 raise
         await asyncio.sleep(wait)

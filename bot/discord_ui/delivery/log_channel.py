@@ -1,4 +1,4 @@
-"""Keeps each server's log channel up to date. The queue is in the database, so no outage loses an entry."""
+"""Keeps each server's log channel up to date. The queue of entries is in the database, so no outage loses one."""
 
 import asyncio
 import logging
@@ -33,14 +33,14 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
 _LONGEST_BACKOFF = 300
 _OUTAGE_BACKOFF = 15
-_PATIENCE = 1.5  # seconds, after which the next entry goes ahead of a slow one
+_SLOW_SECONDS = 1.5  # after this long, the next entry goes ahead of a slow one
 _MOST_SLOW = 20
 _REFUSED = "Discord refused to show this. Press Details."
 
 
 @dataclass
 class _Queue:
-    """One server's entries that are on their way."""
+    """Tracks the log entries of one server that are being sent: slow requests, and the state of their uploads."""
 
     guild_id: int
     slow: dict[int, asyncio.Task[DiscordError | None]] = field(default_factory=dict)  # by subject
@@ -67,14 +67,14 @@ def may_quote(client: discord.Client, record: Record, log_channel_id: int) -> bo
 
 
 async def check_quotes(client: discord.Client, db: Database, guild: discord.Guild) -> None:
-    """Take back those that not all of the log's readers may read any more."""
+    """Queues log entries for redrawing if they quote a channel that some reader of the log may no longer read."""
     for source_id, log_channel_id in await db.read(log_entries.quoted_channels, guild.id):
         if guild.get_channel(log_channel_id) and not audiences.may_show(client, source_id, log_channel_id):
             await db.write(log_entries.outdate_quotes, guild.id, source_id, log_channel_id)
 
 
 class LogChannels:
-    """Works off each server's queue in a task of its own."""
+    """Posts and edits the pending log entries of every server, with one task for each server."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class LogChannels:
         self._shards = shards
         self._tasks = tasks
         self._draining: set[int] = set()
-        self._certain: set[int] = set()  # the servers whose log holds no send that was never confirmed
+        self._reconciled: set[int] = set()  # the servers whose log holds no send that was never confirmed
 
     async def run(self) -> None:
         while True:
@@ -128,13 +128,13 @@ class LogChannels:
             self._draining.discard(guild_id)
 
     async def _advance(self, queue: _Queue, rules: ServerRules) -> bool:
-        """Put the next entry on its way. False when there is nothing left to do."""
+        """Starts sending the next pending entry. Returns False when there is nothing left to do."""
         for subject_id in [subject_id for subject_id, task in queue.slow.items() if task.done()]:
             if failure := queue.slow.pop(subject_id).result():
                 raise failure
-        if queue.guild_id not in self._certain:
-            await self._adopt_strays(rules.log_channel_id)
-            self._certain.add(queue.guild_id)
+        if queue.guild_id not in self._reconciled:
+            await self._adopt_unconfirmed_sends(rules.log_channel_id)
+            self._reconciled.add(queue.guild_id)
         entry = await self._db.read(log_entries.next_due, queue.guild_id, except_for=list(queue.slow))
         if entry is None or len(queue.slow) >= (2 * _MOST_SLOW if entry.alert else _MOST_SLOW):
             if queue.slow:
@@ -145,7 +145,7 @@ class LogChannels:
             await asyncio.sleep(min(wait, _POLL_SECONDS))  # something more urgent may be due by then
             return True
         showing = self._tasks.spawn(self._try_to_show(queue, entry, rules))
-        await asyncio.wait([showing], timeout=_PATIENCE)
+        await asyncio.wait([showing], timeout=_SLOW_SECONDS)
         if not showing.done():
             queue.slow[entry.subject_id] = showing
         elif failure := showing.result():
@@ -153,12 +153,12 @@ class LogChannels:
         return True
 
     async def _back_off(self, guild_id: int, rules: ServerRules, seconds: float) -> None:
-        """Wait, unless a manager picks another channel meanwhile."""
+        """Waits for `seconds`, or until the server's rules change, as when a manager picks another log channel."""
         while seconds > 0 and await self._db.read(servers.rules, guild_id) == rules:
             await asyncio.sleep(min(seconds, 2))
             seconds -= 2
 
-    async def _adopt_strays(self, channel_id: int) -> None:
+    async def _adopt_unconfirmed_sends(self, channel_id: int) -> None:
         for message in await self._rest.own_messages(channel_id):
             footers = (embed.get("footer", {}).get("text", "") for embed in message["embeds"])
             for subject_id in targets_of(message) | set(map(int, filter(str.isdecimal, footers))):
@@ -166,7 +166,7 @@ class LogChannels:
                 await self._db.write(log_entries.adopt, subject_id, channel_id, int(message["id"]), alerted=alerted)
 
     async def _try_to_show(self, queue: _Queue, entry: DueEntry, rules: ServerRules) -> DiscordError | None:
-        """Returns a failure that is the whole channel's."""
+        """Posts or edits one entry. Returns the error if it affects the whole channel, and otherwise None."""
         try:
             await self._show(queue, entry, rules)
         except DiscordError as failure:
@@ -174,7 +174,7 @@ class LogChannels:
                 await asyncio.sleep(failure.retry_after)
                 return None
             if failure.in_doubt:
-                self._certain.discard(queue.guild_id)
+                self._reconciled.discard(queue.guild_id)
             return failure
         return None
 
@@ -209,7 +209,7 @@ class LogChannels:
             # Permissions changed while the entry was on its way, where `check_quotes` could not see it.
             await self._db.write(log_entries.outdate_quotes, queue.guild_id, record.channel_id, channel_id)
         if shown.message_id != entry.message_id:
-            self._redraws.look_now()  # at the message that it replaces
+            self._redraws.look_now()  # to clean up the message that this one replaces
 
     async def _is_logging(self, guild_id: int) -> bool:
         return bool((await self._db.read(servers.rules, guild_id)).log_channel_id)
@@ -230,5 +230,5 @@ class LogChannels:
         nonce = f"{entry.subject_id:x}.{(entry.message_id + channel_id) % 0xFFFFFFFB:x}"
         message_id = await self._rest.send(channel_id, post, nonce)
         if entry.version > 1 and not entry.message_id and not alerts:
-            await self._rest.edit(channel_id, message_id, post)  # that may have been an earlier version's message
+            await self._rest.edit(channel_id, message_id, post)  # the nonce may have returned an older version
         return message_id

@@ -1,4 +1,7 @@
-"""Says what is no answer, such as why there is none. A notice is stored until Discord has it."""
+"""Posts notices: the bot's messages that are not answers, such as the reason why a question got none.
+
+A notice stays in the database until Discord has accepted or permanently refused it.
+"""
 
 import asyncio
 import logging
@@ -27,7 +30,7 @@ _STORE_SECONDS = 2
 
 
 class Notices:
-    """Sends each channel's notices in order."""
+    """Stores notices and sends them to Discord, in order within each channel."""
 
     def __init__(self, client: discord.Client, db: Database, rest: Rest, tasks: Tasks) -> None:
         self._client = client
@@ -38,15 +41,15 @@ class Notices:
         self._waiting: set[int] = set()
 
     async def tell(self, guild_id: int, channel_id: int, text: str, *, about: int, reply: bool = True) -> None:
-        """Returns once it is on its way."""
+        """Stores a notice and starts sending it. Returns without waiting for Discord."""
         notice = Notice(about, guild_id, channel_id, Phrase(text), NoticeKind.REPLY if reply else NoticeKind.PLAIN)
-        with suppress(StorageError, TimeoutError):  # it may well be about the database
+        with suppress(StorageError, TimeoutError):  # the notice may itself be about a database failure
             async with asyncio.timeout(_STORE_SECONDS):
                 await self._db.write(notices.add, notice)
         self._start(notice, in_doubt=False)
 
     async def run(self, outbox: Outbox, shards: Shards) -> None:
-        """With what the core adds."""
+        """Sends the notices that the core stores, whenever the outbox signals new ones. Runs until cancelled."""
         while True:
             await outbox.has_news.wait()
             outbox.has_news.clear()
@@ -91,7 +94,11 @@ class Notices:
             await persistently(send(0))  # replying takes a permission of its own
 
     def _post(self, notice: Notice) -> Post:
-        """One that comes amid a reply has a button of its own, so that no writer takes it for a stray post."""
+        """Renders a notice as a post.
+
+        A notice that can arrive in the middle of a reply has its own button, so that the reply's writer does not
+        mistake it for one of its own unconfirmed posts.
+        """
         text = marked_up(notice.phrase)
         match notice.kind:
             case NoticeKind.PLAIN | NoticeKind.REPLY:

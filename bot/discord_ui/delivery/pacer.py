@@ -1,4 +1,4 @@
-"""One budget of requests for all threads, which keeps the bot under Discord's global limit."""
+"""Shares one budget of requests among all threads, which keeps the bot under Discord's global rate limit."""
 
 import asyncio
 import bisect
@@ -12,7 +12,7 @@ _REORDERING = 0.1  # seconds between looks at whose priority has changed
 
 
 class Priority(IntEnum):
-    """How urgent a request is, from the most."""
+    """Ranks requests by urgency. A lower value is more urgent."""
 
     FIRST_TEXT = 0
     ENDING = 1
@@ -21,7 +21,11 @@ class Priority(IntEnum):
 
 
 class Ticket:
-    """The right to one request. It counts until a second after the answer, since only then is its arrival certain."""
+    """Grants the right to make one request.
+
+    A ticket counts against the budget until a second after the response, because only the response proves that the
+    request has arrived. An unused ticket is spent automatically after half a second.
+    """
 
     def __init__(self, give_back: Callable[[], None]) -> None:
         self.spent = False
@@ -37,12 +41,14 @@ class Ticket:
 
 @dataclass(eq=False)
 class _Waiter:
-    ask_priority: Callable[[], Priority]  # a turn may end while it waits
+    """Represents one caller in the queue for a ticket."""
+
+    ask_priority: Callable[[], Priority]  # asked repeatedly, since a turn may end while it waits
     since: float
     granted: asyncio.Future[Ticket]
     priority: Priority
 
-    def place(self) -> tuple[Priority, float]:
+    def sort_key(self) -> tuple[Priority, float]:
         if self.priority is Priority.BACKGROUND:
             return Priority.UPDATE, self.since + _BACKGROUND_DELAY
         return self.priority, self.since
@@ -53,8 +59,9 @@ class Pacer:
 
     def __init__(self, per_second: int) -> None:
         self._size = self._free = per_second
-        self._spacing = 1.05 / per_second  # evenly spaced, so that a first text never finds the second used up
-        self._reserve = per_second // 50  # for a first text
+        # Tickets are evenly spaced, so that a reply's first text never finds the second's budget used up.
+        self._spacing = 1.05 / per_second
+        self._reserve = per_second // 50  # tickets kept for the first text of a reply
         self._next_at = 0.0
         self._waiters: list[_Waiter] = []  # in order
         self._ordered_at = 0.0
@@ -70,7 +77,7 @@ class Pacer:
 
     async def take(self, priority: Callable[[], Priority]) -> Ticket:
         waiter = _Waiter(priority, time.monotonic(), asyncio.get_running_loop().create_future(), priority())
-        bisect.insort(self._waiters, waiter, key=_Waiter.place)
+        bisect.insort(self._waiters, waiter, key=_Waiter.sort_key)
         self._grant()
         return await waiter.granted
 
@@ -87,7 +94,7 @@ class Pacer:
             self._ordered_at = now
             for waiter in self._waiters:
                 waiter.priority = waiter.ask_priority()
-            self._waiters.sort(key=_Waiter.place)
+            self._waiters.sort(key=_Waiter.sort_key)
 
     def _grant(self) -> None:
         while self._waiters and self._free:

@@ -1,4 +1,4 @@
-"""Shows turns in Discord: opens the thread, runs the writer, and deals with a place that has gone or is barred."""
+"""Shows turns in Discord: opens the thread, runs the writer, and handles a channel that is gone or refuses posts."""
 
 import logging
 import time
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class DiscordPresenter:
-    """The Presenter for Discord. It waits out an outage of any length."""
+    """Implements the core's Presenter for Discord. It waits out an outage of any length."""
 
     client: discord.Client
     core: Core
@@ -53,7 +53,7 @@ class DiscordPresenter:
         try:
             await writer.write()
         except DiscordError as failure:
-            await self._give_way(live, failure, has_posts=bool(writer.last_post_id))
+            await self._handle_refusal(live, failure, has_posts=bool(writer.last_post_id))
             if live.postponed:
                 self.blocked_work.wait(place.guild_id, place.id, self.core.dispatcher.redeliver, [failure], began)
         else:
@@ -69,13 +69,16 @@ class DiscordPresenter:
             self.redraws.look_now()
 
     async def _check_transcript(self, live: LiveTurn) -> None:
-        """A stopped turn may have left its recordings to the next, and their deletion would then miss this post."""
+        """Queues the posted voice transcript for trimming if one of its recordings has since been deleted.
+
+        A stopped turn may have left its recordings to the next turn, in which case their deletion misses this post.
+        """
         place = live.conversation
         if live.turn.heard and live.turn.heard != await self.db.read(attachments.heard_in, place.id, live.id):
             await self.db.write(post_cleanup.add, live.id, place.guild_id, place.id, CleanupAction.TRIM)
 
     async def _tell(self, live: LiveTurn, text: str, *, about: int, reply: bool) -> None:
-        """In the channel, unless nobody has asked for an answer."""
+        """Posts a notice in the parent channel. If nobody asked for an answer, the text is only logged."""
         place = live.conversation
         if place.unasked:
             log.warning("In channel %d: %s", place.channel_id, text)
@@ -95,12 +98,15 @@ class DiscordPresenter:
             if stored and stored.pending_title and not (live.abandoned or live.muted):
                 await self.rest.open_thread(place.channel_id, stored.pending_title, on=place.id, ticket=ticket)
 
-        def passes(failure: DiscordError) -> bool:
-            """Discord's limit on new threads can last minutes, which is worth a notice to someone who is waiting."""
+        def should_retry(failure: DiscordError) -> bool:
+            """Says whether to retry the request silently.
+
+            Discord's limit on new threads can last minutes, so a member who is waiting gets a notice instead.
+            """
             return failure.transient if place.unasked else failure.in_doubt or failure.blocked
 
         try:
-            await persistently(attempt, passes=passes)
+            await persistently(attempt, should_retry=should_retry)
         except DiscordError as refusal:
             if refusal.code not in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
                 missing = permissions.lacking(self.client, place.channel_id, "create_public_threads")
@@ -115,11 +121,11 @@ class DiscordPresenter:
 
     async def _finish_opening(self, place: Conversation) -> None:
         if place.invites_starter:
-            with suppress(DiscordError):  # whatever refuses this refuses the reply too
+            with suppress(DiscordError):  # a refusal here also hits the reply, which reports it
                 await persistently(partial(self.rest.add_to_thread, place.id, place.starter_id))
         await self.db.write(conversations.mark_opened, place.id)
 
-    async def _give_way(self, live: LiveTurn, failure: DiscordError, *, has_posts: bool) -> None:
+    async def _handle_refusal(self, live: LiveTurn, failure: DiscordError, *, has_posts: bool) -> None:
         place = live.conversation
         if failure.code == UNKNOWN_CHANNEL:
             live.abandon()

@@ -1,6 +1,6 @@
-"""Changes posts whose writer is done: cards and replies after Hide and Unhide, and leftovers.
+"""Edits and deletes posts whose writer has finished: cards and replies after Hide or Unhide, and orphaned posts.
 
-What is due is stored, so neither an outage nor a restart leaves a card showing.
+Pending changes are stored, so neither an outage nor a restart leaves a hidden card showing.
 """
 
 import asyncio
@@ -43,7 +43,10 @@ _RETIRED = "This entry no longer awaits a decision, and is not kept up to date."
 
 
 class Redraws:
-    """Each thread or channel is worked on by itself, so a slow or locked one holds up no other."""
+    """Applies the pending edits and deletions of old posts.
+
+    Each thread or channel is handled separately, so a slow or locked one holds up no other.
+    """
 
     def __init__(self, core: Core, db: Database, rest: Rest, blocked_work: BlockedWork, tasks: Tasks) -> None:
         self._core = core
@@ -56,7 +59,7 @@ class Redraws:
         self._wanted = asyncio.Event()
 
     async def redraw(self, record: Record) -> DiscordError | None:
-        """Try at once. Returns why its post has not changed yet."""
+        """Tries to redraw a record's post immediately. Returns the error if the post has not changed yet."""
         failures = await self._work(record.guild_id, record.conversation_id)
         return failures.get(record.card_id if isinstance(record, CallRecord) else record.id)
 
@@ -85,7 +88,7 @@ class Redraws:
         self.look_now()
 
     async def _work(self, guild_id: int, channel_id: int) -> dict[int, DiscordError]:
-        """One try at all that is due there. Returns the failures by post, or for a reply, by turn."""
+        """Tries each pending change in a channel once. Returns the failures by post id, or by turn id for a reply."""
         async with self._working[channel_id]:
             began = time.monotonic()
             failures = {}
@@ -105,10 +108,11 @@ class Redraws:
 
     async def _due_in(self, channel_id: int) -> dict[int, Callable[[], Awaitable[None]]]:
         due: dict[int, Callable[[], Awaitable[None]]] = {}
-        is_live = self._core.moderation.live_turn  # then its writer shows the change, and a later round makes sure
+        # A live turn's writer shows the change itself, and a later pass here confirms it.
+        is_live = self._core.moderation.live_turn
         for target_id, action in (await self._db.read(post_cleanup.in_channel, channel_id)).items():
             if not is_live(target_id):
-                due[target_id] = partial(self._clear_away, channel_id, target_id, action)
+                due[target_id] = partial(self._clean_up, channel_id, target_id, action)
         for card_id, turn_id in (await self._db.read(calls.cards_due, channel_id)).items():
             if not is_live(turn_id):
                 due.setdefault(card_id, partial(self._redraw_card, channel_id, turn_id, card_id))
@@ -124,7 +128,11 @@ class Redraws:
         await self._db.write(calls.mark_redrawn, shown)
 
     async def _redraw_reply(self, channel_id: int, turn_id: int) -> None:
-        """Its posts stay where they are, so that Unhide can fill them again."""
+        """Redraws a reply as hidden or visible.
+
+        Its posts are never removed here, so that Unhide can refill them, unless Discord refuses the edit that hides
+        one.
+        """
         turn = await self._db.read(turns.get, turn_id)
         hidden = turn is None or turn.hidden
         post_ids = (await self._db.read(posts.of_replies, [turn_id]))[turn_id]
@@ -145,12 +153,13 @@ class Redraws:
         turn = await self._db.read(turns.get, turn_id)
         shown = await self._db.read(posts.parts_shown, turn_id)
         post_ids = (await self._db.read(posts.of_replies, [turn_id]))[turn_id]
-        # It is the first post, and shows no part. If there is no text, the reply's ending shares it.
+        # The transcript is the first post, and shows no part of the turn. If the reply has no text, its footer shares
+        # that post.
         if turn and post_ids and post_ids[0] == min(shown, default=0) and not shown[post_ids[0]]:
             pages = await self._pages(turn, post_ids)
             stands_alone = len(await self._pages(replace(turn, heard=("…",)), post_ids)) > len(pages)
             if stands_alone or not pages:
-                await self._clear_away(channel_id, post_ids[0], CleanupAction.DELETE)
+                await self._clean_up(channel_id, post_ids[0], CleanupAction.DELETE)
             elif not turn.hidden:
                 await self._put(channel_id, post_ids[0], pages[0], must_go=True)
         await self._db.write(finish)
@@ -176,7 +185,7 @@ class Redraws:
                     raise
                 await self._delete(channel_id, post_id)
 
-    async def _clear_away(self, channel_id: int, target_id: int, action: CleanupAction) -> None:
+    async def _clean_up(self, channel_id: int, target_id: int, action: CleanupAction) -> None:
         try:
             match action:
                 case CleanupAction.DISARM:

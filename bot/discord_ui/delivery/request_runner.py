@@ -1,7 +1,8 @@
 """Watches discord.py's requests through its `http_trace`, to charge the budget and to learn each route's limits.
 
-Our own requests run in tasks of their own, and their callers get the answer from the trace. So nobody waits while
-discord.py sleeps after a bucket's last token, and nobody can cancel it during a global 429, which would hang it.
+The bot's own requests run in separate tasks, and their callers get the response from the trace. So no caller waits
+while discord.py sleeps after a bucket's last token, and no caller can cancel discord.py during a global 429, which
+would hang it.
 """
 
 import asyncio
@@ -32,20 +33,22 @@ _SHORTEST_GAP = 0.1
 _FIRST_GUESS = 2  # seconds, for a block that does not say how long it lasts
 _LONGEST_GUESS = 60
 
-# How urgent the requests of the current task are, unless it has paid for one in advance.
+# The priority of the current task's requests. It does not apply to a request that already has a ticket.
 urgency: ContextVar[Priority] = ContextVar("urgency", default=Priority.ENDING)
 
 
 @dataclass(frozen=True)
 class RouteWindow:
-    """When a route may next be used."""
+    """Says when a route may next be used, as times on the monotonic clock."""
 
     earliest: float = 0
-    even: float = 0  # which spreads what is left over the rest of the window
+    even: float = 0  # the time that spreads the remaining requests evenly over the window
 
 
 @dataclass
-class _Exchange:
+class _PendingRequest:
+    """Connects a request that runs in its own task with the caller that awaits its outcome."""
+
     bucket: str  # empty for one of discord.py's own methods, whose result is not the plain JSON
     ticket: Ticket | None
     patience: float
@@ -56,11 +59,11 @@ class _Exchange:
             self.answer.set_result(outcome)
 
 
-_exchange: ContextVar[_Exchange | None] = ContextVar("exchange", default=None)
+_pending_request: ContextVar[_PendingRequest | None] = ContextVar("pending_request", default=None)
 
 
 class RequestRunner:
-    """Runs our requests, and knows when each route may next be used."""
+    """Runs the bot's REST requests, and tracks when each route may next be used."""
 
     def __init__(self, pacer: Pacer, tasks: Tasks) -> None:
         self.pacer = pacer
@@ -78,35 +81,37 @@ class RequestRunner:
     async def call(
         self, bucket: str, request: Callable[[], Awaitable[Any]], ticket: Ticket | None, patience: float = LONGEST_WAIT
     ) -> Any:
-        """Raises DiscordError, also when a rate limit would take more than `patience` seconds."""
+        """Runs a request and returns its JSON. Raises DiscordError on failure, and also when a rate limit would take
+        more than `patience` seconds.
+        """
         if (wait := self.window(bucket).earliest - time.monotonic()) > patience:
             raise DiscordError(429, retry_after=wait)
-        return await self._outcome(_Exchange(bucket, ticket, patience), request, LONGEST_WAIT)
+        return await self._outcome(_PendingRequest(bucket, ticket, patience), request, LONGEST_WAIT)
 
     async def read(self, request: Callable[[], Awaitable[T]]) -> T:
         """Run one of discord.py's fetches. It raises DiscordError at the first failure, and is safe to cancel."""
-        result: T = await self._outcome(_Exchange("", None, _READ_SECONDS / 2), request, _READ_SECONDS)
+        result: T = await self._outcome(_PendingRequest("", None, _READ_SECONDS / 2), request, _READ_SECONDS)
         return result
 
-    async def _outcome(self, exchange: _Exchange, request: Callable[[], Awaitable[Any]], seconds: float) -> Any:
+    async def _outcome(self, pending: _PendingRequest, request: Callable[[], Awaitable[Any]], seconds: float) -> Any:
         self._check_not_blocked()
-        self._tasks.spawn(self._run(exchange, request))
+        self._tasks.spawn(self._run(pending, request))
         try:
             async with asyncio.timeout(seconds):
-                outcome = await exchange.answer
+                outcome = await pending.answer
         except TimeoutError:
             raise DiscordError(0) from None
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
 
-    async def _run(self, exchange: _Exchange, request: Callable[[], Awaitable[Any]]) -> None:
-        _exchange.set(exchange)
+    async def _run(self, pending: _PendingRequest, request: Callable[[], Awaitable[Any]]) -> None:
+        _pending_request.set(pending)
         try:
             with translated():
-                exchange.settle(await request())
+                pending.settle(await request())
         except Exception as error:
-            exchange.settle(error)
+            pending.settle(error)
 
     def _check_not_blocked(self) -> None:
         if (wait := self._blocked_until - time.monotonic()) > 0:
@@ -115,14 +120,14 @@ class RequestRunner:
     async def _on_start(self, _: object, trace: SimpleNamespace, sent: aiohttp.TraceRequestStartParams) -> None:
         trace.ticket = None
         if "Authorization" in sent.headers:  # answers to interactions are exempt from the limit
-            exchange = _exchange.get()
+            pending = _pending_request.get()
             priority = urgency.get()
-            if exchange and exchange.ticket and not exchange.ticket.spent:
-                trace.ticket = exchange.ticket
+            if pending and pending.ticket and not pending.ticket.spent:
+                trace.ticket = pending.ticket
             else:
                 trace.ticket = await self.pacer.take(lambda: priority)
             self._check_not_blocked()
-            if exchange and exchange.answer.done():
+            if pending and pending.answer.done():
                 raise DiscordError(0)  # its caller has moved on, and may have sent something newer
         elif _is_follow_up(sent.url.path):
             self._check_not_blocked()
@@ -140,21 +145,21 @@ class RequestRunner:
         if response.status == 429 and not ("retry_after" in error and "Via" in response.headers):
             self._block(response.headers.get("Retry-After", str(error.get("retry_after", ""))))
             self._check_not_blocked()
-        if (exchange := _exchange.get()) is None:
+        if (pending := _pending_request.get()) is None:
             return None
-        if exchange.bucket:
-            self._learn_window(exchange.bucket, response, trace.began)
+        if pending.bucket:
+            self._learn_window(pending.bucket, response, trace.began)
         if response.ok:
             self._guess = _FIRST_GUESS
-            return exchange.settle(json.loads(body) if body else None) if exchange.bucket else None
+            return pending.settle(json.loads(body) if body else None) if pending.bucket else None
         failure = DiscordError(response.status, error.get("code", 0), error.get("retry_after", 0))
         if response.status == 429 and failure.code != OLD_MESSAGE_LIMIT:  # which must not hold up newer messages
-            if error.get("global") or failure.retry_after <= exchange.patience:
+            if error.get("global") or failure.retry_after <= pending.patience:
                 return None  # discord.py waits and sends it again
-            if exchange.bucket:
+            if pending.bucket:
                 reopens = time.monotonic() + failure.retry_after
-                self._windows[exchange.bucket] = RouteWindow(reopens, reopens)
-        exchange.settle(failure)
+                self._windows[pending.bucket] = RouteWindow(reopens, reopens)
+        pending.settle(failure)
         if failure.transient:
             raise failure  # or discord.py would repeat it behind the back of a caller who has moved on
         return None
@@ -167,7 +172,10 @@ class RequestRunner:
             self._windows[bucket] = RouteWindow(0 if remaining else reset, even)
 
     def _block(self, retry_after: str) -> None:
-        """A 429 that is not Discord's own is Cloudflare's. It covers every route, and trying on prolongs it."""
+        """Pauses all requests after a 429 from Cloudflare, which is any 429 that is not Discord's own.
+
+        Such a block covers every route, and further requests prolong it.
+        """
         stated = float(retry_after) if retry_after.replace(".", "", 1).isdecimal() else 0
         seconds = stated or self._guess
         if self._blocked_until <= time.monotonic():
@@ -177,12 +185,18 @@ class RequestRunner:
 
 
 def _set_the_clock(response: aiohttp.ClientResponse, began: float) -> None:
-    """The Date header has whole seconds, and was written at some moment since the request began."""
+    """Corrects the bot's clock from a response's Date header.
+
+    The header has whole seconds, and was written at some moment since the request began.
+    """
     if date := parsedate_tz(response.headers.get("Date", "")):
         sent_at = mktime_tz(date)
         clock.set_between(sent_at, sent_at + 1 + time.monotonic() - began)
 
 
 def _is_follow_up(path: str) -> bool:
-    """An interaction's first response is not held back, since it has only one chance."""
+    """Says whether a path is that of an interaction's follow-up, which has to wait during a block.
+
+    An interaction's first response is never held back, since it has only one chance.
+    """
     return path.startswith("/api/") and "/webhooks/" in path

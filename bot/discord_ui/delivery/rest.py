@@ -1,4 +1,4 @@
-"""The Discord requests that delivery makes. Payloads go out as they are, without discord.py's objects in between."""
+"""Wraps the Discord REST calls that delivery makes. Payloads are sent as plain JSON, without discord.py's objects."""
 
 import io
 import json
@@ -27,10 +27,11 @@ _MESSAGES = "/channels/{channel_id}/messages"
 _MESSAGE = _MESSAGES + "/{message_id}"
 
 
-class _OwnQueue(Route):
-    """Discord counts sends and edits apart but gives them one hash, so discord.py would queue them together.
+class _SeparatelyQueuedRoute(Route):
+    """Makes discord.py keep separate rate-limit queues for sends, edits and uploads.
 
-    Uploads queue apart too, or a slow one would hold up the channel until discord.py has learned its limit.
+    Discord counts sends and edits separately but gives them one bucket hash, so discord.py would queue them together. A
+    slow upload would also hold up the channel until discord.py has learned its limit.
     """
 
     def __init__(self, method: str, path: str, *, uploads: bool = False, **parameters: Any) -> None:
@@ -43,7 +44,11 @@ class _OwnQueue(Route):
 
 
 class Rest:
-    """Its requests raise DiscordError."""
+    """Sends, edits and deletes messages, and manages threads, through Discord's REST API. Failed requests raise
+    DiscordError.
+
+    An archived thread is reopened for a change, and `put_back` archives it again.
+    """
 
     def __init__(self, client: discord.Client, runner: RequestRunner) -> None:
         self.pacer = runner.pacer
@@ -60,23 +65,26 @@ class Rest:
     async def send(
         self, channel_id: int, post: Post, nonce: str, ticket: Ticket | None = None, reply_to: int = 0
     ) -> int:
-        """Sent again with the same nonce within minutes, it gives the id of the first message."""
+        """Posts a message and returns its id. Repeating a nonce within minutes returns the first message's id."""
         payload = post.payload() | {"nonce": nonce, "enforce_nonce": True}
         if reply_to:
             payload["message_reference"] = {"message_id": str(reply_to), "fail_if_not_exists": False}
-        route = _OwnQueue("POST", _MESSAGES, uploads=bool(post.files), channel_id=channel_id)
+        route = _SeparatelyQueuedRoute("POST", _MESSAGES, uploads=bool(post.files), channel_id=channel_id)
         return int((await self._request(route, ticket, **_body(payload, post)))["id"])
 
     def sender(
         self, channel_id: int, post: Post, nonce: str, after: int, reply_to: int = 0, *, in_doubt: bool = False
     ) -> Callable[[], Awaitable[int]]:
-        """A send of plain text that is safe to repeat at any time: once in doubt, it looks for its message first."""
+        """Returns a function that sends a plain-text post, and that is safe to retry at any time.
+
+        Once an attempt may have arrived, the function first looks for its message in the channel.
+        """
 
         async def send() -> int:
             nonlocal in_doubt
             for message in await self.own_messages(channel_id, after) if in_doubt else ():
                 replied_to = int(message.get("message_reference", {}).get("message_id", reply_to))
-                if replied_to == reply_to and _gist(message["content"]) == _gist(post.content):
+                if replied_to == reply_to and _comparable_words(message["content"]) == _comparable_words(post.content):
                     return int(message["id"])
             try:
                 return await self.send(channel_id, post, nonce, reply_to=reply_to)
@@ -95,13 +103,13 @@ class Rest:
             return self._request(route, ticket, **_body(post.payload() | {"attachments": []}, post))
 
         uploads = bool(post.files) and not same_files
-        route = _OwnQueue("PATCH", _MESSAGE, uploads=uploads, channel_id=channel_id, message_id=message_id)
+        route = _SeparatelyQueuedRoute("PATCH", _MESSAGE, uploads=uploads, channel_id=channel_id, message_id=message_id)
         await self._unarchiving(channel_id, attempt)
 
     async def disarm(self, channel_id: int, message_id: int, content: str = "") -> None:
-        """Take its buttons off. Without `content`, its text stays."""
+        """Removes a message's buttons. Its text is replaced only if `content` is given."""
         changes = {"components": [], "allowed_mentions": {"parse": []}} | ({"content": content} if content else {})
-        route = _OwnQueue("PATCH", _MESSAGE, channel_id=channel_id, message_id=message_id)
+        route = _SeparatelyQueuedRoute("PATCH", _MESSAGE, channel_id=channel_id, message_id=message_id)
         await self._unarchiving(channel_id, lambda: self._request(route, json=changes))
 
     async def delete(self, channel_id: int, message_id: int, ticket: Ticket | None = None) -> None:
@@ -113,7 +121,10 @@ class Rest:
                 raise
 
     async def own_messages(self, channel_id: int, after: int = 0) -> list[Json]:
-        """The bot's, oldest first, among the hundred after an id or else the last hundred. None if it may not read."""
+        """Returns the bot's messages, oldest first, among the hundred after an id or else the last hundred.
+
+        The list is empty if the bot may not read the channel.
+        """
         query = {"limit": 100} | ({"after": after} if after else {})
         try:
             found: list[Json] = await self._request(Route("GET", _MESSAGES, channel_id=channel_id), params=query)
@@ -150,7 +161,7 @@ class Rest:
         await self._request(Route("POST", "/channels/{channel_id}/typing", channel_id=channel_id), patience=0)
 
     async def open_thread(self, channel_id: int, name: str, *, on: int | None, ticket: Ticket | None = None) -> int:
-        """A public thread on a message, or with None, a private one."""
+        """Opens a public thread on the message `on`, or a private thread if that is None. Returns its id."""
         path, body = (_MESSAGE, {}) if on else (_CHANNEL, {"type": 12})
         route = Route("POST", f"{path}/threads", channel_id=channel_id, message_id=on)
         try:
@@ -169,20 +180,20 @@ class Rest:
         await self._unarchiving(post_id, lambda: self._request(route, json={"applied_tags": list(map(str, tag_ids))}))
 
     async def put_back(self, thread_id: int) -> None:
-        """Archive a thread again if the bot found it so, and may."""
+        """Archives a thread again if the bot found it archived. A failure, such as a missing permission, is ignored."""
         if self._found_archived.pop(thread_id, False):
             with suppress(DiscordError):
                 await persistently(partial(self._set_archived, thread_id, True), within=_PUT_BACK_SECONDS)
 
     def note_archived(self, thread_id: int) -> None:
-        """A send is about to reopen it without a word."""
+        """Records that a thread was archived, before a send or an edit reopens it."""
         self._found_archived[thread_id] = True
 
     def note_in_use(self, thread_id: int) -> None:
         self._found_archived.pop(thread_id, None)
 
     def is_own_change(self, thread_id: int, *, archived: bool) -> bool:
-        """Whether this update of a thread is only the echo of a request of ours."""
+        """Says whether an update of a thread is only the echo of the bot's own request."""
         return self._own_changes.pop((thread_id, archived), False)
 
     async def _unarchiving(self, channel_id: int, attempt: Callable[[], Awaitable[object]]) -> None:
@@ -215,8 +226,8 @@ class Rest:
         return await self._runner.call(f"{route.key} {route.channel_id}", request, ticket, patience)
 
 
-def _gist(content: str) -> list[str]:
-    """Without its warnings, which depend on the moment of sending."""
+def _comparable_words(content: str) -> list[str]:
+    """Returns a message's words without its warning lines, which depend on the moment of sending."""
     return [word for line in content.splitlines() if not line.startswith("⚠️") for word in line.split()]
 
 
@@ -235,7 +246,7 @@ def _alt_text(file: File) -> Json:
 
 
 def targets_of(message: Json) -> set[int]:
-    """The ids of the turns and calls that a message's buttons are about."""
+    """Returns the ids of the turns and tool calls that a message's buttons and menus refer to."""
     parts = [part for row in message.get("components", ()) for part in row.get("components", ())]
     ids = [part.get("custom_id", "").partition(":")[2] for part in parts]
     ids += [option["value"] for part in parts for option in part.get("options", ())]

@@ -1,4 +1,4 @@
-"""Finds out which files Discord takes, so that one which it refuses costs nothing else."""
+"""Finds out which of a post's files Discord accepts, so that a refused file does not block the rest of the post."""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
@@ -8,12 +8,16 @@ from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.render.posts import NO_ATTACH_FILES, Post, without_files
 from bot.domain.calls import File
 
-_FAILED_UPLOADS = 3  # while other requests got through, before a file is given up
+_FAILED_UPLOADS = 3  # failures, while other requests succeed, before a file is given up
 _KEPT_FAILING = "the upload kept failing"
 
 
 class Uploads:
-    """What is known of some files. Send what `shape` gives, report how it went, and repeat until nothing changes."""
+    """Tracks which files Discord has accepted or refused.
+
+    To use it, send the post that `shape` returns, report the outcome to `succeeded` or `works_around`, and repeat until
+    `shape` returns the same post.
+    """
 
     def __init__(self, refused: Mapping[File, str] | None = None) -> None:
         self._refused = dict(refused or {})  # with the reason
@@ -42,7 +46,7 @@ class Uploads:
         self._stalled = set()
 
     def works_around(self, failure: DiscordError, post: Post) -> bool:
-        """True if the post was refused for its files, and now has another shape."""
+        """Records a failed request. Returns True if its files were at fault, so that `shape` now gives another post."""
         new = self._new_in(post)
         if failure.in_doubt:
             self._stalled.update(new)

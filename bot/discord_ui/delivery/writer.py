@@ -1,4 +1,4 @@
-"""The one writer of a turn's posts. It always sends the difference between the newest text and what is on show."""
+"""Streams a turn into Discord messages, by sending the difference between its newest state and what is shown."""
 
 import asyncio
 import logging
@@ -35,6 +35,8 @@ _REFUSED = "-# Discord refused to show this part of the reply. `/export` has it.
 
 @dataclass(eq=False)
 class _Shown:
+    """Records one of the turn's messages in Discord, and what the message is known to contain."""
+
     id: int
     post: Post | None = None  # None if what it holds is not known
     confirmed: bool = False  # this writer has found it to exist
@@ -43,13 +45,15 @@ class _Shown:
 
 @dataclass(frozen=True)
 class _Step:
+    """Describes the next send, edit or deletion that brings the messages closer to the turn's state."""
+
     index: int
     post: Post | None  # None to delete
     urgent: bool
 
 
 class Writer:
-    """Keeps one turn's posts in step with the turn."""
+    """Keeps the Discord messages of one turn in step with that turn. Nothing else writes them while it runs."""
 
     def __init__(
         self, live: LiveTurn, rest: Rest, db: Database, eraser: Eraser, tasks: Tasks, *, embeds: bool, files: bool
@@ -66,23 +70,28 @@ class Writer:
         self._shown: list[_Shown] = []
         self._refused: set[int] = set()
         self._uploads = Uploads()
-        self._late_refusal: DiscordError | None = None  # of an upload that the others had gone ahead of
+        self._late_refusal: DiscordError | None = None  # from an upload that finished in the background
         self._has_text = False
         self._nonce_series = 0  # rises when posts have moved up, which outdates the nonces of their places
         self._in_doubt = live.resumed  # an earlier send may have arrived, with other content
-        self._must_look = live.resumed and live.turn.state is not TurnState.REPLACED  # for that send's message
-        self._is_rewritten = live.resumed and live.running and not live.turn.calls  # so it owes its old posts nothing
+        # Whether the channel has to be searched for the message of such a send.
+        self._must_search = live.resumed and live.turn.state is not TurnState.REPLACED
+        # The answer is generated anew, so the deletion of an earlier attempt's post does not affect it.
+        self._is_rewritten = live.resumed and live.running and not live.turn.calls
         self._began = self._sent_at = time.monotonic()
         self._typing_at = 0.0
 
     @property
     def last_post_id(self) -> int:
-        """Of those that are no cards, if it has any."""
+        """Returns the id of the last text post, or of the last card if there is no text, or else 0."""
         texts = [shown for shown in self._shown if not (shown.post and shown.post.call_ids)]
         return (texts or self._shown)[-1].id if self._shown else 0
 
     async def write(self) -> None:
-        """Return when the ended turn is on show, or is abandoned. Raises DiscordError if Discord will not have it."""
+        """Writes the turn until it has ended and is fully shown, or is abandoned.
+
+        Raises DiscordError if Discord refuses permanently.
+        """
         if self._live.resumed:
             self._shown = [_Shown(post_id) for post_id in await self._db.read(posts.of_turn, self._live.id)]
         backoff = Backoff()
@@ -92,13 +101,13 @@ class Writer:
             if self._late_refusal:
                 raise self._late_refusal
             step = self._next_step()
-            if step is None and not (self._live.running or self._must_look):
+            if step is None and not (self._live.running or self._must_search):
                 if not any(shown.uploading for shown in self._shown):
                     return
                 self._live.placed.set()
             try:
-                if self._must_look:
-                    await self._adopt_strays()
+                if self._must_search:
+                    await self._adopt_unconfirmed_sends()
                 elif step is None:
                     await self._idle()
                 elif (wait := self._due(step) - time.monotonic()) > 0:
@@ -121,17 +130,17 @@ class Writer:
         if self._live.pace.is_holding_text and until_the_next_edit > 0:
             await self._let_text_collect(until_the_next_edit)
             return
-        self._type()
+        self._start_typing()
         self._live.pace.release()
         await wait_at_most(self._live.changed, _TYPING_SECONDS if self._shown else IDLE_SECONDS)
         if not self._live.changed.is_set() and not any(shown.uploading for shown in self._shown):
             await self._rest.put_back(self._channel_id)  # a wait for approval can be long
 
-    async def _adopt_strays(self) -> None:
-        """Take over a post whose send was never confirmed. Its nonce would have been forgotten within minutes.
+    async def _adopt_unconfirmed_sends(self) -> None:
+        """Finds and takes over posts whose send was never confirmed, since Discord forgets a nonce within minutes.
 
-        A conversation has one writer at a time, so a plain post of the bot's that nothing accounts for is this one's.
-        After a restored backup it may be a later answer's, so an ended turn takes no more posts than it lacks.
+        A conversation has one writer at a time, so an unrecorded plain post of the bot's belongs to this writer. After
+        a restored backup it may belong to a later answer, so an ended turn takes no more posts than it lacks.
         """
         turn = self._live.turn
         after = max([turn.question_id, *(shown.id for shown in self._shown)])
@@ -145,7 +154,7 @@ class Writer:
                 await self._record(post_id, next(iter(self._wanted()[len(self._shown) :]), _BLANK))
                 self._shown.append(_Shown(post_id))
                 self._in_doubt = False
-        self._must_look = False
+        self._must_search = False
 
     def _wanted(self) -> list[Post]:
         show_idle = bool(self._shown) or time.monotonic() - self._began >= IDLE_SECONDS
@@ -180,7 +189,10 @@ class Writer:
         return None
 
     def _would_hold_up(self, cards: Post, wanted: list[Post]) -> bool:
-        """A result is shown before the words that follow from it, where that takes no more than a moment."""
+        """Says whether editing these cards first would delay the next post.
+
+        A tool's result is shown before the words that follow from it, but only if that takes no more than a moment.
+        """
         is_limited = self._rest.window(self._channel_id, to_edit=True).earliest > time.monotonic()
         return is_limited or self._uploads.has_new_files(cards) or bool(wanted[len(self._shown)].embeds)
 
@@ -223,7 +235,10 @@ class Writer:
         self._shown.remove(shown)
 
     async def _upload(self, shown: _Shown, post: Post, ticket: Ticket) -> None:
-        """It is never abandoned, since it could then land after a newer state of its post."""
+        """Edits a post that has new files, possibly in the background.
+
+        The upload is never cancelled, since it could then arrive after a newer state of its post.
+        """
         try:
             await self._put(shown, post, ticket)
         except DiscordError as failure:
@@ -240,7 +255,7 @@ class Writer:
         try:
             await (self._edit(shown, post, ticket) if shown else self._send(post, ticket))
         except DiscordError as failure:
-            self._must_look = self._must_look or (failure.in_doubt and shown is None)
+            self._must_search = self._must_search or (failure.in_doubt and shown is None)
             if failure.code == UNKNOWN_MESSAGE:
                 await self._on_deleted(shown)
             elif not self._works_around(failure, index, post):
@@ -267,7 +282,8 @@ class Writer:
             async with asyncio.timeout(SLOW_UPLOAD if post.files else None):
                 post_id = await self._rest.send(self._channel_id, post, nonce, ticket)
         except TimeoutError:
-            raise DiscordError(0) from None  # so it goes without its files first, and the nonce voids this send
+            # The retry goes without the files, and its nonce keeps this send from posting twice.
+            raise DiscordError(0) from None
         if any(post_id == other.id for other in self._shown):
             self._nonce_series += 1
             return
@@ -277,11 +293,11 @@ class Writer:
         await self._record(post_id, post)
 
     async def _record(self, post_id: int, post: Post) -> None:
-        with suppress(StorageError):  # the turn fails on that too, and its notice has to get out
+        with suppress(StorageError):  # the turn fails too, and its error notice must still be posted
             await self._db.write(posts.save, post_id, self._live.id, post.parts, post.call_ids)
 
     async def _on_deleted(self, shown: _Shown | None) -> None:
-        """Someone has deleted this post, or with None, the one that an unconfirmed send had made."""
+        """Handles the deletion of a post by someone else. None stands for the post of an unconfirmed send."""
         held_an_earlier_attempt = self._is_rewritten and not (shown and shown.confirmed)
         if held_an_earlier_attempt and self._nonce_series < _MAX_SERIES:
             self._nonce_series += 1
@@ -306,7 +322,7 @@ class Writer:
             return False
         return True
 
-    def _type(self) -> None:
+    def _start_typing(self) -> None:
         async def show_typing() -> None:
             with suppress(DiscordError):
                 await self._rest.typing(self._channel_id)

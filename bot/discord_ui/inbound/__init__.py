@@ -1,1 +1,1 @@
-"""What members write, edit and delete, on its way to the core, whether it is heard live or found later."""
+"""This package passes members' messages, edits and deletions to the core, whether seen live or found later."""

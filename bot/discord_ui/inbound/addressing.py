@@ -1,4 +1,4 @@
-"""To whom a message is written. That is told from its shape alone, so it holds in any language."""
+"""Works out to whom a message is addressed. Only mentions and punctuation are used, so it works in any language."""
 
 import re
 
@@ -9,7 +9,7 @@ from bot.domain.markdown import without_code
 from bot.domain.places import Addressee
 
 _MENTION = r"<@[!&]?\d+>"
-# Several in a row are one, also with a short word between them, which is likely to mean "and".
+# Consecutive mentions count as one, even with a short word between them, which is likely to mean "and".
 _NAMES = regex.compile(rf"{_MENTION}(?:[\s,，、&+/]*+(?:\w{{1,3}}\s*+)?{_MENTION})*+")
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー]{1,3}|[\p{L}\p{N}][\p{L}\p{M}\p{N}'’]*+")
 _EMOJI = re.compile(r"<a?:\w+:\d+>")
@@ -44,7 +44,7 @@ def addressee_of(message: discord.Message, bot: discord.ClientUser | None) -> Ad
 
 
 def is_an_aside(content: str) -> bool:
-    """Whether a member who is named is spoken to, and not about. When in doubt it is a question."""
+    """Says whether a message speaks to a mentioned member, rather than about them. In doubt, it says no."""
     text = _EMOJI.sub("", _QUOTED_LINE.sub("", without_code(content)))
     return any(_is_spoken_to(text[: name.start()], text[name.end() :]) for name in _NAMES.finditer(text))
 

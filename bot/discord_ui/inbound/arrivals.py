@@ -1,4 +1,7 @@
-"""Messages on their way into the history. Reading their files takes time, in which they can be edited or deleted."""
+"""Tracks messages that have been received but not yet stored.
+
+Reading a message's files takes time, during which the message can be edited or deleted.
+"""
 
 import asyncio
 from collections.abc import Coroutine, Iterator, Sequence
@@ -17,11 +20,11 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class InboundMessage:
-    """One message, from the moment that it is heard or found until it is stored or turned away."""
+    """Holds the state of one message, from when it is received or fetched until it is stored or rejected."""
 
     message: discord.Message
     intent: Intent = Intent.CONTEXT  # as far as is known yet
-    counted: bool = False  # against its member's rate
+    counted: bool = False  # against its author's rate limit
     dropped: bool = False
     original: "InboundMessage | None" = None  # if this is a proxy's copy
     extra_copies: Sequence[discord.Message] = ()  # the further copies, if a proxy has split it
@@ -30,7 +33,10 @@ class InboundMessage:
 
     @property
     def as_written(self) -> "InboundMessage":
-        """The member's own message. A copy waits in its line and shares its count."""
+        """Returns the member's own message: the original for a proxy's copy, and otherwise this one.
+
+        A copy shares the original's position in the queue, and its count against the rate limit.
+        """
         return self.original or self
 
     @property
@@ -54,47 +60,47 @@ class InboundMessage:
 
 
 class InboundMessages:
-    """Knows which messages are on their way, and which have lately been dealt with, edited or deleted."""
+    """Tracks which messages are being processed, and which were recently processed, edited or deleted."""
 
     def __init__(self) -> None:
-        self._on_their_way: dict[int, InboundMessage] = {}
+        self._in_flight: dict[int, InboundMessage] = {}
         self._seen: TTLCache[int, bool] = TTLCache(20_000, 3600)  # covers what is refused or erased, so not stored
         self._deleted: TTLCache[int, bool] = TTLCache(20_000, 3600)
         self._edited: TTLCache[int, discord.Message] = TTLCache(2000, 900)
 
     def is_new(self, message_id: int) -> bool:
-        return not (message_id in self._on_their_way or message_id in self._seen or message_id in self._deleted)
+        return not (message_id in self._in_flight or message_id in self._seen or message_id in self._deleted)
 
     @contextmanager
     def tracking(self, arrival: InboundMessage) -> Iterator[None]:
         message_id = arrival.message.id
-        self._on_their_way[message_id] = arrival
+        self._in_flight[message_id] = arrival
         try:
             yield
         finally:
             self._seen[message_id] = True
-            del self._on_their_way[message_id]
+            del self._in_flight[message_id]
 
     def note_edit(self, edited: discord.Message) -> None:
         self._edited[edited.id] = edited
 
     def latest(self, message_id: int) -> discord.Message | None:
-        """The message as its last edit has left it, if that was lately."""
+        """Returns a message as its last edit left it, or None if no recent edit is known."""
         return self._edited.get(message_id)
 
     def forget_edits(self) -> None:
-        """Later ones may have gone unheard."""
+        """Discards the remembered edits, because later ones may have been missed while disconnected."""
         self._edited.clear()
 
     def drop(self, message_id: int) -> None:
         self._deleted[message_id] = True
         self._edited.pop(message_id, None)
-        if arrival := self._on_their_way.get(message_id):
+        if arrival := self._in_flight.get(message_id):
             arrival.drop()
 
     def drop_all_in(self, place_id: int) -> None:
-        """Of a thread, of a channel with its threads, or of a server."""
-        for arrival in self._on_their_way.values():
+        """Drops the unstored messages of a thread, of a channel with its threads, or of a server."""
+        for arrival in self._in_flight.values():
             channel = arrival.message.channel
             guild = arrival.message.guild
             if place_id in (channel.id, getattr(channel, "parent_id", None), guild and guild.id):

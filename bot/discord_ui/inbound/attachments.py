@@ -1,4 +1,4 @@
-"""The files of a Discord message: downloaded, and read or heard."""
+"""Downloads the files of a Discord message, and parses or transcribes them."""
 
 import asyncio
 import posixpath
@@ -25,7 +25,7 @@ from bot.parsing.parser import Parser, Unreadable
 T = TypeVar("T")
 _FILES_AT_ONCE = 4
 _FILE_SECONDS = 90  # for one try: waiting, downloading and parsing
-_OUTAGE_SECONDS = 150  # in which a download that has failed in passing is tried again
+_OUTAGE_SECONDS = 150  # for this long, a download that fails temporarily is retried
 _BRIEF_SECONDS = 10  # instead, where an outage is not the likely cause
 _SHOWN_MEDIA = 4  # pictures and files of one message's embeds and components
 _OF_UNKNOWN_LENGTH = 3_000_000  # bytes, which is about ten minutes of speech
@@ -45,7 +45,9 @@ def _with_forwards(message: discord.Message) -> list[Shown]:
 
 
 @dataclass(frozen=True)
-class _Upload:
+class _RemoteFile:
+    """Describes a file of a message, and how to download it."""
+
     id: int  # 0 for one in an embed or a component
     name: str
     size: int  # 0 if Discord does not say
@@ -56,7 +58,10 @@ class _Upload:
 
 
 class AttachmentReader:
-    """One at a time for each member, so that nobody's files hold up everyone's."""
+    """Turns a message's files into attachments that a model can read.
+
+    Each member's files are read one at a time, so that nobody's files hold up everyone else's.
+    """
 
     def __init__(self, client: discord.Client, core: Core, parser: Parser) -> None:
         self._client = client
@@ -64,13 +69,18 @@ class AttachmentReader:
         self._parser = parser
         self._slots = asyncio.Semaphore(_FILES_AT_ONCE)
         self._members = Locks()
-        self._waited_in_vain: TTLCache[int, bool] = TTLCache(1000, _OUTAGE_SECONDS)  # members, for an earlier file
+        # Members whose earlier file failed through a whole outage. Their next files get only a brief try.
+        self._waited_in_vain: TTLCache[int, bool] = TTLCache(1000, _OUTAGE_SECONDS)
         self._for_tools = any(agent.tools for agent in core.agents.configured.agents.values())
 
     async def of(
         self, message: discord.Message, admission: Admission, *, wanted: bool, is_asked: bool
     ) -> tuple[Attachment, ...]:
-        """Those that are not wanted are only named. So is a recording, unless a question is about it."""
+        """Returns a message's attachments.
+
+        Unless the files are `wanted`, only their names are kept. A recording is transcribed only if it belongs to a
+        question (`is_asked`).
+        """
         read = []
         for upload in self._in(message):
             named = Attachment(upload.id, upload.name)
@@ -87,11 +97,11 @@ class AttachmentReader:
                 read.append(named.unread(str(reason)))
         return tuple(read)
 
-    async def _document(self, upload: _Upload, admission: Admission) -> list[Attachment]:
+    async def _document(self, upload: _RemoteFile, admission: Admission) -> list[Attachment]:
         read = partial(files.read_file, self._parser, upload.id, upload.name, for_tools=self._for_tools)
         return await self._download(upload, admission, read)
 
-    async def _recording(self, upload: _Upload, admission: Admission) -> Recording:
+    async def _recording(self, upload: _RemoteFile, admission: Admission) -> Recording:
         async def measure(data: bytes) -> Recording:
             seconds = await files.seconds_of(self._parser, data)
             if seconds > MAX_SECONDS:
@@ -105,8 +115,8 @@ class AttachmentReader:
             raise Unreadable(TOO_LONG)
         return await self._download(upload, admission, measure)
 
-    async def _download(self, upload: _Upload, admission: Admission, read: Callable[[bytes], Awaitable[T]]) -> T:
-        """Between its tries, a file holds up no other."""
+    async def _download(self, upload: _RemoteFile, admission: Admission, read: Callable[[bytes], Awaitable[T]]) -> T:
+        """Downloads a file and passes its bytes to `read`, with retries. Between tries, it holds no lock or slot."""
 
         async def attempt() -> T:
             async with asyncio.timeout(_FILE_SECONDS), self._members[member_id], self._slots:
@@ -126,19 +136,22 @@ class AttachmentReader:
                 self._waited_in_vain[member_id] = True
             raise Unreadable("it could not be downloaded") from None
 
-    def _in(self, message: discord.Message) -> Iterator[_Upload]:
+    def _in(self, message: discord.Message) -> Iterator[_RemoteFile]:
         for shown in _with_forwards(message):
             for file in shown.attachments:
-                yield _Upload(file.id, file.filename, file.size, file.read, is_audio(file), file.duration or 0)
+                yield _RemoteFile(file.id, file.filename, file.size, file.read, is_audio(file), file.duration or 0)
             names = {file.filename for file in shown.attachments}
             for url in list(dict.fromkeys(_media_in(shown)))[:_SHOWN_MEDIA]:
                 name = unquote(posixpath.basename(urlsplit(url).path)) or "picture"
                 if name not in names:  # it may be from another site, which can be down for good
-                    yield _Upload(0, name, 0, partial(self._client.http.get_from_cdn, url), patience=_BRIEF_SECONDS)
+                    yield _RemoteFile(0, name, 0, partial(self._client.http.get_from_cdn, url), patience=_BRIEF_SECONDS)
 
 
 def _media_in(shown: Shown) -> Iterator[str]:
-    """Only through Discord's own proxy: the address that a message names is never fetched."""
+    """Returns the URLs of the media in a message's embeds and components.
+
+    Only Discord's proxy URLs are used: the address that a message itself names is never fetched.
+    """
     urls = []
     for embed in () if shown.flags.suppress_embeds else shown.embeds:
         urls.append(embed.thumbnail.proxy_url if embed.type in ("image", "gifv") else embed.image.proxy_url)

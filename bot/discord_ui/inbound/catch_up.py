@@ -1,7 +1,7 @@
-"""Finds what was said while the bot could not hear.
+"""Fetches the messages that were sent while the bot was disconnected.
 
-When a server comes back, only channels with fresh messages past their marks are read. A thread whose missed messages
-are all too old to answer is read when someone next writes there.
+When a server becomes available, only channels with recent messages past their checkpoints are read. A thread whose
+missed messages are all too old to answer is read when someone next writes there.
 """
 
 import asyncio
@@ -40,7 +40,10 @@ Channel = discord.Thread | discord.TextChannel | discord.PartialMessageable
 
 
 class CatchUp:
-    """Every message passes through here, so that none is taken before those that were missed."""
+    """Passes missed and live messages to the intake in order.
+
+    Every live message goes through here, so that it is never processed before older messages that were missed.
+    """
 
     def __init__(
         self,
@@ -111,14 +114,16 @@ class CatchUp:
         if guild is None:
             lately_used = sorted(checkpoints, key=checkpoints.__getitem__)[-MAX_DIRECT:] if self._minutes else []
             return [self._client.get_partial_messageable(channel_id) for channel_id in lately_used]
-        server_mark = await self._db.read(channels.server_mark, guild.id)
-        await self._db.write(channels.settle_server, guild.id, server_mark or id_at(time_of(coverage.since) - 1))
-        if not server_mark:
+        server_checkpoint = await self._db.read(channels.server_mark, guild.id)
+        await self._db.write(channels.settle_server, guild.id, server_checkpoint or id_at(time_of(coverage.since) - 1))
+        if not server_checkpoint:
             return []
         listed: list[discord.Thread | discord.TextChannel] = [*guild.threads, *guild.text_channels]
-        behind = [c for c in listed if (c.last_message_id or 0) > max(checkpoints.get(c.id, server_mark), horizon)]
+        behind = [
+            c for c in listed if (c.last_message_id or 0) > max(checkpoints.get(c.id, server_checkpoint), horizon)
+        ]
         # Those that have waited longest go first, or restarts in quick succession would never get to the last.
-        return sorted(behind, key=lambda channel: checkpoints.get(channel.id, server_mark))
+        return sorted(behind, key=lambda channel: checkpoints.get(channel.id, server_checkpoint))
 
     async def _read_missed(
         self,
@@ -129,13 +134,13 @@ class CatchUp:
         *,
         before: int = 0,
     ) -> set[int]:
-        """Returns the conversations that now await an answer."""
+        """Processes a channel's missed messages. Returns the ids of the conversations that now await an answer."""
         due: set[int] = set()
         if coverage.covers(channel.id) or not self._may_read(channel):
             return due
-        mark = await self._where_to_start(coverage, channel, horizon)
+        checkpoint = await self._where_to_start(coverage, channel, horizon)
         try:
-            missed = await _messages_between(fetch, channel, mark, before) if mark else []
+            missed = await _messages_between(fetch, channel, checkpoint, before) if checkpoint else []
             members: dict[int, discord.Member | None] = {}
             with_files = {message.id for message in [m for m in missed if m.attachments][-OLD_WITH_FILES:]}
             posted = await self._answered.among(missed, since=coverage.since)
@@ -147,25 +152,28 @@ class CatchUp:
                     answer = message.id > horizon and not found
                     taken = await self._take(arrival, answer=answer, with_files=answer or message.id in with_files)
                     due.update([taken] if taken else [])
-                mark = message.id
+                checkpoint = message.id
         except DiscordError as failure:
             log.warning("Could not catch up on channel %d: %s", channel.id, failure)
             if failure.transient:
                 return due
-        self._checkpoints.advance(channel.id, mark)
-        self._checkpoints.advance_server(channel.guild, mark)
+        self._checkpoints.advance(channel.id, checkpoint)
+        self._checkpoints.advance_server(channel.guild, checkpoint)
         coverage.mark_read(channel.id)
         return due
 
     async def _where_to_start(self, coverage: Coverage, channel: "discord.abc.MessageableChannel", horizon: int) -> int:
-        """0 if nothing can have been missed. Old messages matter only where there is a history for them."""
-        own_mark = await self._db.read(channels.heard_until, channel.id)
-        if own_mark:
-            return max(own_mark, horizon) if isinstance(channel, discord.abc.GuildChannel) else own_mark
+        """Returns the id after which to look for missed messages, or 0 if none can have been missed.
+
+        Messages from before `horizon` matter only where there is a conversation to add them to.
+        """
+        own_checkpoint = await self._db.read(channels.heard_until, channel.id)
+        if own_checkpoint:
+            return max(own_checkpoint, horizon) if isinstance(channel, discord.abc.GuildChannel) else own_checkpoint
         if channel.guild is None or channel.id > coverage.since:
             return 0
-        server_mark = await self._db.read(channels.server_mark, channel.guild.id)
-        return max(server_mark, horizon) if server_mark else 0
+        server_checkpoint = await self._db.read(channels.server_mark, channel.guild.id)
+        return max(server_checkpoint, horizon) if server_checkpoint else 0
 
     def _may_read(self, channel: "discord.abc.MessageableChannel") -> bool:
         source_id = channel.parent_id if isinstance(channel, discord.Thread) else channel.id
@@ -190,12 +198,15 @@ class CatchUp:
             self._core.conversations.wake(conversation_id)
 
     def _horizon(self) -> int:
-        """Older messages are not answered."""
+        """Returns the id before which messages are too old to be answered."""
         return id_at(clock.now() - 60 * self._minutes)
 
 
 def _unread_threads(guild: discord.Guild | None, checkpoints: dict[int, int], is_fresh: bool) -> set[int]:
-    """Those that may have messages past their marks. Of an archived one, Discord does not say."""
+    """Returns the threads that may have messages past their checkpoints.
+
+    That includes archived threads, for which Discord does not send the last message's id.
+    """
     if guild is None:
         return set(checkpoints)
     listed = guild.threads if is_fresh else ()
@@ -206,7 +217,7 @@ def _unread_threads(guild: discord.Guild | None, checkpoints: dict[int, int], is
 async def _messages_between(
     fetch: Fetch, channel: discord.abc.Messageable, after: int, before: int
 ) -> list[discord.Message]:
-    """The newest of them, oldest first."""
+    """Fetches the messages between two ids, oldest first. Beyond MAX_MESSAGES, the oldest are left out."""
     found: list[discord.Message] = []
     while len(found) < MAX_MESSAGES:
         page = await page_before(fetch, channel, found[-1].id if found else before)
@@ -217,7 +228,7 @@ async def _messages_between(
 
 
 async def _find_roles(fetch: Fetch, message: discord.Message, members: dict[int, discord.Member | None]) -> None:
-    """A fetched message comes without its author's roles."""
+    """Replaces a fetched message's author with the server's member, since it comes without the author's roles."""
     author_id = message.author.id
     if message.guild is None or isinstance(message.author, discord.Member):
         return

@@ -1,7 +1,7 @@
-"""How far the bot has heard. Every message up to a stored mark has been dealt with.
+"""Records how far the bot has read each channel. Every message up to a stored checkpoint has been processed.
 
-A channel in use has a mark of its own, and a server has one for all its other channels. A mark moves only while the bot
-is sure to have missed nothing, and never past a message that is still on its way in.
+A channel in use has its own checkpoint, and a server has one for all its other channels. A checkpoint advances only
+while the bot is sure to have missed nothing, and never past a message that is still being processed.
 """
 
 import asyncio
@@ -18,11 +18,11 @@ from bot.store import channels
 from bot.store.database import Database
 
 _SAVE_SECONDS = 1
-_SERVERS_EVERY = 10  # saves; a server's mark that lags only has a few messages read again
+_SERVERS_EVERY = 10  # saves; if a server's checkpoint lags, a few messages are merely read again
 
 
 class Checkpoints:
-    """Collects what has been heard, and stores it now and then."""
+    """Collects the checkpoints of channels and servers in memory, and stores them periodically."""
 
     def __init__(self, db: Database, coverages: Coverages) -> None:
         self._db = db
@@ -47,7 +47,7 @@ class Checkpoints:
         self._channels[channel_id] = max(message_id, self._channels.get(channel_id, 0))
 
     def advance_server(self, guild: discord.Guild | None, message_id: int) -> None:
-        """It is stored only once the server has been swept."""
+        """Advances a server's checkpoint. It is stored only after the catch-up on that server has finished."""
         if guild:
             self._servers[guild] = max(message_id, self._servers.get(guild, 0))
 

@@ -1,4 +1,4 @@
-"""What the bot can be sure to have heard. Discord replays nothing to a new session."""
+"""Tracks where the bot is sure to have missed no events. Discord replays nothing to a new gateway session."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -14,7 +14,10 @@ _MOST_CHECKED = 5000  # conversations of one server; one that is dropped is only
 
 @dataclass
 class Coverage:
-    """One server, since Discord last began to send its events."""
+    """Records which channels and conversations of one server are known to be up to date.
+
+    It starts anew whenever Discord begins to send that server's events after a gap.
+    """
 
     since: int = field(default_factory=new_id)
     swept: bool = False
@@ -24,7 +27,7 @@ class Coverage:
     talk: dict[int, int] | None = None  # by channel, the last message that is not known to be to or from the bot
 
     def covers(self, channel_id: int) -> bool:
-        """Whether no message there has been missed."""
+        """Says whether the bot is sure to have missed no message in a channel."""
         return channel_id in self.read or (self.swept and channel_id not in self.unread)
 
     def mark_read(self, channel_id: int) -> None:
@@ -45,18 +48,18 @@ class Coverage:
         return self.talk is not None and self.talk.get(channel_id, 0) < since
 
     def is_in_sync(self, conversation: Conversation) -> bool:
-        """Whether no edit or deletion there has been missed."""
+        """Says whether the bot is sure to have missed no edit or deletion in a conversation."""
         return self.checked.get(conversation.id, conversation.stored_at > self.since)
 
     def doubt(self, thread_id: int) -> None:
-        """No events come from this one thread for now."""
+        """Marks one thread as out of date, because Discord is not sending its events for now."""
         self.checked[thread_id] = False
         self.read.discard(thread_id)
         self.unread.add(thread_id)
 
 
 class Coverages:
-    """Of every server, and of direct messages, which come to the first shard."""
+    """Holds the Coverage of every server, and that of direct messages, which arrive on the first shard."""
 
     def __init__(self) -> None:
         self._shards: defaultdict[int, defaultdict[int, Coverage]] = defaultdict(lambda: defaultdict(Coverage))

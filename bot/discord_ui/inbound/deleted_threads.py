@@ -16,12 +16,15 @@ from bot.discord_ui.inbound.tags import Tags
 from bot.store import channels
 from bot.store.database import Database
 
-PAUSE = 0.25  # seconds between two looks, for all servers together
-_PATIENCE = 180  # seconds for one look, through an outage
+PAUSE = 0.25  # seconds between two lookups, for all servers together
+_PATIENCE = 180  # seconds for which one lookup is retried during an outage
 
 
 class DeletedThreads:
-    """Discord leaves archived and hidden threads out of a server too, so only its "unknown channel" counts."""
+    """Asks Discord for each stored thread that a server no longer lists, and erases those that were deleted.
+
+    Discord also omits archived and hidden threads, so only an "unknown channel" error counts as a deletion.
+    """
 
     def __init__(
         self, client: discord.Client, db: Database, rest: Rest, intake: Intake, tags: Tags, coverages: Coverages
@@ -64,7 +67,7 @@ class DeletedThreads:
 
 
 def _could_tell(guild: discord.Guild, thread_id: int, parent_id: int) -> bool:
-    """Whether asking for this thread could show anything new."""
+    """Says whether fetching a thread could show anything new: it is not cached, and its parent is visible."""
     if guild.get_thread(thread_id):
         return False
     parent = guild.get_channel(parent_id)

@@ -1,4 +1,4 @@
-"""Reads from Discord through passing failures."""
+"""Fetches messages from Discord, and retries after temporary failures."""
 
 import asyncio
 import time
@@ -24,7 +24,10 @@ class Fetch(Protocol):
 
 
 def patiently(rest: Rest, *, answer_in: int = 0) -> Fetch:
-    """It tries a few times. For a question, no try counts while the bot could not write its answer anyway."""
+    """Returns a Fetch that tries a few times before it gives up.
+
+    For a question, `answer_in` is its channel. A try does not count while the bot could not post there anyway.
+    """
 
     async def could_answer() -> bool:
         try:
@@ -54,7 +57,7 @@ def patiently(rest: Rest, *, answer_in: int = 0) -> Fetch:
 async def page_before(
     fetch: Fetch, channel: discord.abc.Messageable, before: int = 0, limit: int = PAGE
 ) -> list[discord.Message]:
-    """Newest first. Without Read Message History it is empty, and no error says so."""
+    """Fetches a page of messages, newest first. Without Read Message History it is empty, with no error."""
     return await fetch(partial(_listed, channel, discord.Object(before) if before else None, limit))
 
 

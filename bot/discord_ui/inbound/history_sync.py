@@ -1,4 +1,4 @@
-"""Compares a conversation with its thread, for the edits and deletions that the bot did not hear.
+"""Compares a stored conversation with its thread, to find the edits and deletions that the bot missed.
 
 Discord lists neither. An edit shows in the message, and a deletion only as a gap among messages that could be read.
 """
@@ -37,7 +37,7 @@ _UNCHECKED = "Discord would not let me check this thread for edits and deletions
 
 @dataclass
 class _Findings:
-    """What Discord has shown. A message that is in neither is not known to have changed."""
+    """Collects the messages that Discord showed to be present or gone. Any other is not known to have changed."""
 
     present: dict[int, discord.Message] = field(default_factory=dict)
     gone: set[int] = field(default_factory=set)
@@ -45,7 +45,10 @@ class _Findings:
 
 
 class DiscordHistorySync:
-    """The Witness for Discord. A conversation is checked when it is next needed, once for each gateway session."""
+    """Implements the core's history check for Discord, by fetching a conversation's messages again.
+
+    A conversation is checked when it is next needed, once for each gateway session.
+    """
 
     def __init__(
         self,
@@ -77,7 +80,9 @@ class DiscordHistorySync:
             raise Refusal(_UNCHECKED)
 
     async def _guild_of(self, conversation: Conversation) -> discord.Guild | None:
-        """After a start, it takes Discord a moment to send it."""
+        """Returns a conversation's server, and waits for it if need be: after a start, Discord takes a moment to send
+        it.
+        """
         if conversation.guild_id == DIRECT:
             return None
         deadline = time.monotonic() + PATIENCE
@@ -103,7 +108,7 @@ class DiscordHistorySync:
         return True
 
     async def _check(self, conversation: Conversation, guild: discord.Guild | None) -> bool:
-        """False if the bot may not read all of it."""
+        """Applies a conversation's missed edits and deletions. Returns False if the bot may not read all of it."""
         if permissions.lacking(self._client, conversation.channel_id, "read_message_history"):
             return False
         if guild and (thread := guild.get_thread(conversation.id)):
@@ -163,7 +168,7 @@ class DiscordHistorySync:
                 return
 
     async def _look_up(self, channel: discord.PartialMessageable, message_id: int, findings: _Findings) -> bool:
-        """True if the message is surely gone."""
+        """Fetches one message and records the outcome in `findings`. Returns True if the message is surely gone."""
         try:
             findings.present[message_id] = await self._fetch(partial(channel.fetch_message, message_id))
         except DiscordError as failure:
@@ -191,7 +196,7 @@ class DiscordHistorySync:
             await self._intake.edit(message)
 
     def _copy_of(self, item: Outline, candidates: Sequence[discord.Message]) -> discord.Message | None:
-        """For a member's message whose proxy was at work just as the bot went away."""
+        """Finds the proxy's copy of a deleted message, in case the proxy was at work just as the bot disconnected."""
         if item.shown_as != item.id or item.channel_id:
             return None
         for copy in candidates:

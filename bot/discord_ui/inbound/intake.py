@@ -39,7 +39,10 @@ _QUIET_SECONDS = 60  # for which a member is not given the same refusal again
 
 
 class Intake:
-    """Live messages and those found while catching up both come through `take`. A deletion never waits for it."""
+    """Classifies, reads and stores Discord messages through the core, and applies their edits and deletions.
+
+    Live messages and those found while catching up both go through `take`. A deletion never waits for that reading.
+    """
 
     def __init__(
         self,
@@ -68,7 +71,7 @@ class Intake:
         return self._core.channels.could_concern_us(guild_id_of(message), place_of(message.channel), addressee)
 
     def looks_like_a_question(self, message: discord.Message) -> bool:
-        """For before the core has been asked."""
+        """Guesses whether a message asks for an answer, for use before the core has classified it."""
         addressee = addressee_of(message, self._client.user)
         place = place_of(message.channel)
         is_ours = place.opened_by_bot or place.kind is PlaceKind.ONE_TO_ONE
@@ -127,13 +130,16 @@ class Intake:
             await self._core.eraser.delete_message(message_id, pages_of)
 
     async def replace_with_copy(self, message_id: int, copy: discord.Message, *extra_copies: discord.Message) -> bool:
-        """The message has been deleted in favour of these copies. False if it had not been stored."""
+        """Replaces a deleted message with a proxy's copies of it. Returns False if it had not been stored."""
         self._arrivals.drop(message_id)
         async with self._storing[copy.channel.id]:
             return await self._core.history.replace_with_copy(message_id, self._copy(copy), self._copies(extra_copies))
 
     async def replace_copy(self, old_id: int, new: discord.Message) -> bool:
-        """A proxy has posted its copy again, under another name. False unless the old one has the same words."""
+        """Replaces a copy that a proxy has posted again under another name.
+
+        Returns False unless the old copy has the same words.
+        """
         self._arrivals.drop(old_id)
         async with self._storing[new.channel.id]:
             return await self._core.history.replace_copy(old_id, self._copy(new))
@@ -149,18 +155,18 @@ class Intake:
         return ProxyCopy(message.id, words, file_ids, isinstance(message.channel, discord.abc.GuildChannel))
 
     def _copies(self, messages: Sequence[discord.Message]) -> list[ProxyCopy]:
-        """As they are now, without those that have been deleted since."""
+        """Returns the current state of a proxy's copies, without those that have since been deleted."""
         return [self._copy(self._arrivals.latest(m.id) or m) for m in messages if self._arrivals.is_new(m.id)]
 
     def _is_outdated(self, message: discord.Message) -> bool:
-        """An event can be late, and a fetched message older than an event."""
+        """Says whether a newer edit of the message is known. An event can be late, and a fetched message stale."""
         latest = self._arrivals.latest(message.id)
         if latest is None or latest.edited_at is None:
             return False
         return message.edited_at is None or message.edited_at < latest.edited_at
 
     def _as_it_is_now(self, read: Message) -> Message:
-        """It, or what it quotes, may have been edited since it was fetched."""
+        """Applies the edits that a message, or the messages that it quotes, received while it was being read."""
         edits = {n: self._arrivals.latest(n) for n in (read.id, *(quote.message_id for quote in read.quotes))}
 
         def words(message_id: int, author: Member, text: str) -> str:
@@ -257,7 +263,7 @@ class Intake:
             earlier = [*await self._context_messages.title(message.channel), *(past or ())]
         read = await self._reader.read(message, asks=arrival.intent.asks, with_files=with_files, admission=admission)
         if arrival.intent.asks:
-            _check_heard(message, read)
+            _check_transcribed(message, read)
             links = Links(self._client, self._reader, fetch, message.author, message.channel, admission)
             read = await links.added_to(read, message.content)
             read = await self._context_messages.with_above(fetch, read, message, admission)
@@ -296,8 +302,8 @@ class Intake:
         await self._notices.tell(guild_id_of(message), message.channel.id, marked_up(refusal), about=message.id)
 
 
-def _check_heard(message: discord.Message, read: Message) -> None:
-    """A model has nothing to answer in a message that is only recordings without words."""
+def _check_transcribed(message: discord.Message, read: Message) -> None:
+    """Refuses a message that has only recordings, none of them transcribed: a model would have nothing to answer."""
     is_only_audio = message.attachments and all(map(is_audio, message.attachments)) and not (read.text or read.quotes)
     if is_only_audio and all(item.problem for item in read.attachments):
         text = "That recording was not read: {why}. Please write your message."

@@ -1,4 +1,4 @@
-"""Follows a question's links to other messages, where that shows nobody anything that they may not read."""
+"""Follows a question's links to other Discord messages, if everyone who can read the answer may read them too."""
 
 import re
 from dataclasses import dataclass, replace
@@ -17,17 +17,17 @@ from bot.domain.markdown import without_code
 
 MAX_LINKS = 5
 _LINK = re.compile(r"https?://(?:\w+\.)?discord(?:app)?\.com/channels/(\d{1,19}|@me)/(\d{1,19})/(\d{1,19})\b")
-# One reason for both, which would otherwise tell what exists in a closed channel.
+# A missing and a forbidden message get the same reason, which would otherwise reveal what exists in a closed channel.
 _NOT_FOR_ALL = "it is gone, or not everyone who can read this thread may read it"
 
 
-class _NotRead(Exception):
-    """With the reason."""
+class _LinkNotFollowed(Exception):
+    """Reports that a linked message was not read. The exception's text is the reason."""
 
 
 @dataclass(frozen=True)
 class Links:
-    """Those of one member, in one channel or thread."""
+    """Adds the messages that one member's question links to as quotes, after checking who may read them."""
 
     client: discord.Client
     reader: Reader
@@ -41,9 +41,9 @@ class Links:
         for number, link in enumerate(links[: MAX_LINKS + 1], 1):
             try:
                 if number > MAX_LINKS:
-                    raise _NotRead(f"only the first {MAX_LINKS} links are followed")
+                    raise _LinkNotFollowed(f"only the first {MAX_LINKS} links are followed")
                 read = await self._with_source(read, await self._source(*link))
-            except _NotRead as reason:
+            except _LinkNotFollowed as reason:
                 name = "The linked message" if len(links) == 1 else f"Linked message {number}"
                 read = replace(read, attachments=(*read.attachments, Attachment(0, name, problem=str(reason))))
         return read
@@ -51,21 +51,21 @@ class Links:
     async def _with_source(self, read: Message, source: discord.Message) -> Message:
         read = await self.reader.with_quote(read, source, QuoteKind.LINK, with_files=True, admission=self.admission)
         if all(quote.message_id != source.id for quote in read.quotes):
-            raise _NotRead("I may not use what its author wrote")
+            raise _LinkNotFollowed("I may not use what its author wrote")
         return read
 
     async def _source(self, guild_id: str, channel_id: str, message_id: str) -> discord.Message:
         asker = self.asker
         if not (isinstance(asker, discord.Member) and guild_id == str(asker.guild.id)):
-            raise _NotRead("it is not in this server")
+            raise _LinkNotFollowed("it is not in this server")
         try:
             channel: object = asker.guild.get_channel_or_thread(int(channel_id))
             channel = channel or await self.fetch(partial(self.client.fetch_channel, int(channel_id)))
             if not (isinstance(channel, discord.abc.Messageable) and self._is_open(asker, channel)):
-                raise _NotRead(_NOT_FOR_ALL)
+                raise _LinkNotFollowed(_NOT_FOR_ALL)
             return await self.fetch(partial(channel.fetch_message, int(message_id)))
         except DiscordError as failure:
-            raise _NotRead("Discord did not give it" if failure.transient else _NOT_FOR_ALL) from None
+            raise _LinkNotFollowed("Discord did not give it" if failure.transient else _NOT_FOR_ALL) from None
 
     def _is_open(self, asker: discord.Member, channel: object) -> bool:
         if not (isinstance(channel, audiences.Readable) and isinstance(self.place, audiences.Readable)):

@@ -1,4 +1,4 @@
-"""Where the events about messages come in."""
+"""Receives the gateway's events about messages, and passes them to the rest of this package."""
 
 import asyncio
 from contextlib import suppress
@@ -35,7 +35,7 @@ _TYPING_SECONDS = 8
 
 
 class Listener:
-    """Puts this package together, and passes each event to its part."""
+    """Builds the objects of this package, and routes each new or deleted message to the right one."""
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class Listener:
         self._deleted_threads = DeletedThreads(client, db, rest, self.intake, self.tags, self.coverages)
 
     async def make_up_for(self, guild: discord.Guild, *, is_fresh: bool = True) -> None:
-        """For all that happened there while the bot could not hear."""
+        """Catches up on a server after a gap: its missed messages, its solved tags and its deleted threads."""
         coverage = self.coverages.of(guild)
         if is_fresh:
             coverage.talk = {channel.id: channel.last_message_id or 0 for channel in guild.text_channels}
@@ -86,7 +86,10 @@ class Listener:
             await self._deleted_threads.sweep(guild)
 
     async def regain_channel_in(self, guild: discord.Guild) -> None:
-        """No event has come from a channel that it could not view, or its past could not be read."""
+        """Catches up on a server again after the bot has gained access to one of its channels.
+
+        Until now, that channel sent no events, or its history could not be read.
+        """
         self.coverages.lose(guild)
         coverage = self.coverages.of(guild)
         await asyncio.sleep(1)  # its threads come in an event of their own, and other channels may follow
@@ -130,12 +133,12 @@ class Listener:
             await self._take_copies(original, copies)
         elif not await self.intake.replace_with_copy(message_id, *copies):
             await self._take_copies(original, copies)
-        elif starts_thread:  # the channel no longer shows the way to it
+        elif starts_thread:  # with the original gone, the channel no longer links to the thread
             with suppress(DiscordError):
                 await persistently(partial(self._rest.add_to_thread, message_id, original.message.author.id))
 
     async def _take_copies(self, original: InboundMessage, copies: list[discord.Message]) -> None:
-        """As the real member's message. If that was turned away, so are these."""
+        """Processes a proxy's copies as the real member's message. If the original was rejected, so are the copies."""
         copy, *extra_copies = copies
         if (original.counted or original.dropped) and self._arrivals.is_new(copy.id):
             copy.author = original.message.author
@@ -146,15 +149,15 @@ class Listener:
     async def _take(self, arrival: InboundMessage) -> None:
         if self.intake.looks_like_a_question(arrival.message):
             arrival.intent = Intent.QUESTION
-        lingering = self._tasks.spawn(self._linger(arrival))
+        typing = self._tasks.spawn(self._show_typing_if_slow(arrival))
         try:
             with self._arrivals.tracking(arrival):
                 await self.catch_up.take_in_order(arrival)
         finally:
-            lingering.cancel()
+            typing.cancel()
 
-    async def _linger(self, arrival: InboundMessage) -> None:
-        """While a question is slow to come in, show a sign of life."""
+    async def _show_typing_if_slow(self, arrival: InboundMessage) -> None:
+        """Shows the typing indicator while a question is taking long to read."""
         await asyncio.sleep(_SLOW)
         while arrival.expects_a_reply:
             with suppress(DiscordError):

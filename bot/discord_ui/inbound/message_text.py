@@ -1,4 +1,4 @@
-"""A Discord message in words: all that a person sees of it, but for what is in its files."""
+"""Converts a Discord message to plain text: everything that a person sees of it, except the contents of its files."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,7 +27,7 @@ _TIMESTAMP = re.compile(r"<t:(-?\d{1,13})(?::[a-zA-Z])?>")
 
 
 class MessageText:
-    """Mentions become names and timestamps become times, except in code."""
+    """Renders messages as text for a model. Mentions become names and timestamps become times, except in code."""
 
     def __init__(self, rest: Rest) -> None:
         self._rest = rest
@@ -41,7 +41,7 @@ class MessageText:
         return text if text or message.attachments else NO_TEXT
 
     def plain(self, content: str, guild: discord.Guild | None, people: Sequence[Person] = ()) -> str:
-        """The bot's own name goes where it only calls the bot, which is at either end."""
+        """Converts a message's content to plain text. A mention that only calls the bot, at either end, is removed."""
         if ids := "|".join(map(str, own_ids(guild))):
             call = rf"<@[!&]?(?:{ids})>"
             content = re.sub(rf"\A\s*(?:{call}(?!['’])[\s,:]*)+|(?<=[.!?。！？\n])[ \t]*{call}\s*\Z", "", content)
@@ -52,7 +52,10 @@ class MessageText:
         await self.learn_names("\n".join(texts), message.guild, [message.author, *message.mentions])
 
     async def learn_names(self, text: str, guild: discord.Guild | None, people: Sequence[Person] = ()) -> None:
-        """Discord says who is mentioned only in a message's own content."""
+        """Fetches and caches the names of the unknown members that a text mentions.
+
+        Discord supplies them only for mentions in a message's own content.
+        """
         if guild is None:
             return
         ids = dict.fromkeys(int(n) for kind, n in _MENTION.findall(without_code(text)) if kind in ("@", "@!"))
@@ -146,7 +149,7 @@ def _linked(label: str | None, url: str | None) -> str | None:
 
 
 def components_in(components: Iterable[object]) -> Iterator[object]:
-    """With all that they hold, depth first."""
+    """Yields the components and all those nested in them, depth first."""
     for component in components:
         yield component
         if isinstance(component, discord.Container | discord.ActionRow):

@@ -72,7 +72,10 @@ class PostedAnswers:
                 await asyncio.gather(*map(self._settle, await self.core.history.unfinished_turns(shards)))
 
     async def _settle(self, turn: Turn) -> None:
-        """An ending is stored before it is shown. So a signature means that the database has gone back in time."""
+        """Finishes a running turn if its signed answer is already in Discord.
+
+        A turn's end is stored before it is shown, so a signature means that the database has gone back in time.
+        """
         try:
             said = await page_after(
                 self.rest.read, self.client.get_partial_messageable(turn.conversation_id), turn.question_id

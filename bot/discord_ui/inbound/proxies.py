@@ -23,14 +23,17 @@ _NO_TAG = re.compile(r"\n|<@")
 
 
 class Pair(NamedTuple):
-    """Tupperbox makes several copies of a message in which several characters speak. The first has the files."""
+    """Holds a member's original message and a proxy's copies of it.
+
+    Tupperbox makes several copies of a message in which several characters speak. The first has the files.
+    """
 
     original: InboundMessage
     copies: list[discord.Message]
 
 
 def is_from_a_webhook(message: discord.Message) -> bool:
-    """Answers to commands have a webhook's id too, but are of another type."""
+    """Says whether a webhook posted the message. Responses to commands have a webhook id too, and do not count."""
     plain = message.type is discord.MessageType.default and message.interaction_metadata is None
     return plain and message.webhook_id is not None
 
@@ -49,7 +52,10 @@ def words_of(copy_text: str) -> str:
 
 
 class Proxies:
-    """Remembers the last seconds. Nothing follows from a likeness until the original has been deleted."""
+    """Remembers the messages and webhook posts of the last seconds, and pairs originals with their copies.
+
+    A resemblance has no effect until the original has been deleted.
+    """
 
     def __init__(self) -> None:
         self._originals: TTLCache[int, InboundMessage] = TTLCache(5000, SECONDS)
@@ -68,14 +74,14 @@ class Proxies:
         return None
 
     def on_webhook_message(self, copy: discord.Message) -> Pair | None:
-        """A pair, if the deletion has come first."""
+        """Records a possible copy. Returns its pair if the original's deletion has already arrived."""
         if copy.id in self._paired:
             return None
         self._copies[copy.id] = copy
         return self._pair(list(self._deleted.values()))
 
     def without_an_original(self, channel_id: int, *, after: int) -> list[discord.Message]:
-        """The known proxies' copies that no member's message accounts for. One may replace an older copy."""
+        """Returns the known proxies' copies that match no member's message. Such a copy may replace an older one."""
         known = [copy for copy in self._copies_in(channel_id) if copy.id > after and is_from_a_known_proxy(copy)]
         return [copy for copy in known if not self._awaiting(copy)]
 
@@ -99,7 +105,10 @@ class Proxies:
         return pair
 
     def _stands_for(self, original: discord.Message, copy: discord.Message) -> bool:
-        """A few words are in many messages. They are left to those that they fit better."""
+        """Says whether a webhook's message is the copy of this original.
+
+        A few words can occur in many messages, so a copy is left to the originals that it fits better.
+        """
         if not _are_alike(original, copy):
             return False
         if _has_short_tags(_as_typed(copy.content), original.content):
@@ -121,7 +130,7 @@ def _are_alike(original: discord.Message, copy: discord.Message) -> bool:
 
 
 def _parts_of(original: discord.Message, copies: Iterable[discord.Message]) -> list[discord.Message]:
-    """The copies that have all of its lines between them, in order, if it takes more than one."""
+    """Returns the copies that together hold all of the original's lines, or [] unless it takes more than one."""
     lines = original.content.split("\n")
     parts = []
     for copy in copies:
@@ -145,7 +154,7 @@ def _as_typed(copy_text: str) -> str:
 
 
 def _is_tagged(copy: discord.Message, words: str, text: str) -> bool:
-    """Whether the text is the copy's words between a proxy's tags."""
+    """Says whether `text` consists of the copy's words between a proxy's tags."""
     if not (words or copy.attachments) or words not in text:
         return False
     if _has_short_tags(words, text):

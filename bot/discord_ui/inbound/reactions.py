@@ -1,4 +1,4 @@
-"""A thumbs-down on a reply marks it for the moderators."""
+"""Reports a reply to the moderators when a member reacts to it with a thumbs-down."""
 
 from contextlib import suppress
 
@@ -16,7 +16,7 @@ def is_a_thumbs_down(event: discord.RawReactionActionEvent) -> bool:
 
 
 class Reactions:
-    """Nobody is told anything, whether or not their reaction counts."""
+    """Records and withdraws thumbs-down reactions on replies. The member is never told whether theirs counted."""
 
     def __init__(self, client: discord.Client, core: Core) -> None:
         self._client = client

@@ -1,6 +1,6 @@
-"""The one reader of Discord's messages: of a question, and of every other message that comes with one."""
+"""Converts Discord messages to the core's `Message`. Every message that a model gets is read here."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import discord
 
@@ -27,19 +27,17 @@ def is_from_a_person(message: discord.Message) -> bool:
     return message.type in _SPOKEN[:2] and not message.author.bot
 
 
+@dataclass(frozen=True)
 class Reader:
     """Reads a message, its files, and what it replies to."""
 
-    def __init__(
-        self, client: discord.Client, history: History, message_text: MessageText, uploads: AttachmentReader
-    ) -> None:
-        self.message_text = message_text
-        self._client = client
-        self._history = history
-        self._uploads = uploads
+    client: discord.Client
+    history: History
+    message_text: MessageText
+    uploads: AttachmentReader
 
     def words_in(self, message: discord.Message, *, is_copy: bool = False) -> str:
-        """A proxy's copy is read without what the proxy has added to it."""
+        """Returns a message's text. A proxy's copy is read without what the proxy has added to it."""
         if is_copy:
             return words_of(self.message_text.said(message, with_embeds=False))
         return self.message_text.said(message)
@@ -47,7 +45,7 @@ class Reader:
     async def read(self, message: discord.Message, *, asks: bool, with_files: bool, admission: Admission) -> Message:
         await self.message_text.learn_names_in(message)
         is_copy = is_from_a_webhook(message) and not message.author.bot
-        attachments = await self._uploads.of(message, admission, wanted=with_files, is_asked=asks)
+        attachments = await self.uploads.of(message, admission, wanted=with_files, is_asked=asks)
         read = Message(
             message.id, member_of(message.author), self.words_in(message, is_copy=is_copy), asks, attachments
         )
@@ -60,16 +58,16 @@ class Reader:
     async def with_quote(
         self, read: Message, source: discord.Message, kind: QuoteKind, *, with_files: bool, admission: Admission
     ) -> Message:
-        """Unless it has that one already, or it may not be read."""
+        """Returns `read` with `source` added as a quote, unless it is quoted already or may not be read."""
         if source.id in (read.id, *(quote.message_id for quote in read.quotes)):
             return read
-        stored = await self._history.author_of(source.id)  # of a `/chat` prompt or a copy, that is the real member
+        stored = await self.history.author_of(source.id)  # of a `/chat` prompt or a copy, that is the real member
         author = stored or member_of(source.author)
-        if not await self._history.may_read(guild_id_of(source), author.id, source.id):
+        if not await self.history.may_read(guild_id_of(source), author.id, source.id):
             return read
         attachments: tuple[Attachment, ...] = ()
-        if source.author == self._client.user and not stored:
-            wrote_it = await self._history.agent_of(source.id)
+        if source.author == self.client.user and not stored:
+            wrote_it = await self.history.agent_of(source.id)
             author = Member(
                 author.id, "you" if wrote_it in ("", admission.conversation.agent) else f'another agent, "{wrote_it}"'
             )
@@ -77,7 +75,7 @@ class Reader:
         else:
             await self.message_text.learn_names_in(source)
             text = self.words_in(source, is_copy=bool(stored) and is_from_a_webhook(source))
-            attachments = await self._uploads.of(source, admission, wanted=with_files, is_asked=True)
+            attachments = await self.uploads.of(source, admission, wanted=with_files, is_asked=True)
         return replace(
             read,
             quotes=(*read.quotes, Quote(source.id, source.channel.id, author, text, kind)),
@@ -85,12 +83,18 @@ class Reader:
         )
 
     def is_conversation(self, message: discord.Message) -> bool:
-        """Whether it is something that a person or another bot has said, and whose author is known."""
-        return message.type in _SPOKEN and message.author != self._client.user and not is_from_a_known_proxy(message)
+        """Says whether a person or another bot said this.
+
+        A known proxy's copy does not count: its author is unknown.
+        """
+        return message.type in _SPOKEN and message.author != self.client.user and not is_from_a_known_proxy(message)
 
 
 def answer_in(post: discord.Message) -> str:
-    """Cards stay out of quotes, where a moderator could no longer hide them."""
+    """Returns the answer's text in one of the bot's posts, without the small print.
+
+    Cards are left out, because a moderator could no longer hide them in a quote.
+    """
     lines = post.content.split("\n")
     if CARDS_AS_TEXT in lines:
         return ""

@@ -1,6 +1,7 @@
-"""The tag that marks a forum's posts as solved."""
+"""Finds the tag that marks a forum's posts as solved, and reports its use to the core."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import discord
 
@@ -13,7 +14,7 @@ USUAL_NAME = "Solved"
 
 
 def tag_named(forum: discord.ForumChannel, wanted: str) -> discord.ForumTag | None:
-    """By its id or its name, which may have an emoji beside it."""
+    """Finds a forum's tag by its id or its name. An emoji beside the name is ignored."""
     tags = forum.available_tags
     exact = (tag for tag in tags if folded(wanted) in (str(tag.id), folded(tag.name)))
     alike = (tag for tag in tags if _letters(wanted) and _letters(tag.name) == _letters(wanted))
@@ -32,14 +33,14 @@ def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, folded(name)))
 
 
+@dataclass(frozen=True)
 class Tags:
-    """Tells the core which posts have it."""
+    """Tells the core's help desk which forum posts have the solved tag."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    core: Core
 
     async def sweep(self, guild: discord.Guild) -> None:
-        if (await self._core.servers.rules(guild.id)).by_channel:
+        if (await self.core.servers.rules(guild.id)).by_channel:
             for thread in guild.threads:
                 await self.note(thread)
 
@@ -49,6 +50,6 @@ class Tags:
     async def note_ids(self, forum: object, post_id: int, applied: Collection[int]) -> None:
         if not isinstance(forum, discord.ForumChannel):
             return
-        here = (await self._core.servers.rules(forum.guild.id)).at(place_of(forum).channel_ids)
+        here = (await self.core.servers.rules(forum.guild.id)).at(place_of(forum).channel_ids)
         if here.is_for_help and (tag := solved_tag(forum, here)):
-            await self._core.helpdesk.note_tag(post_id, tagged=tag.id in applied)
+            await self.core.helpdesk.note_tag(post_id, tagged=tag.id in applied)

@@ -1,4 +1,7 @@
-"""Threads' names: of a new one, which the whole channel sees without Markdown, and of a member's own."""
+"""Makes the name of a new thread from its question, and reads the name of a member's thread for the model.
+
+A thread's name is seen by the whole channel, and Discord renders no Markdown in it.
+"""
 
 import re
 from collections.abc import Callable
@@ -29,7 +32,7 @@ _READERS_LABEL = re.compile(r"(?m)^\[(?:end|embed|link preview|forwarded message
 
 
 def title_for(question: Message, mask: Callable[[str], str]) -> str:
-    """From its own words, or else from what it replies to, its files, or who asks."""
+    """Makes a thread's name from a question's words, or else from what it replies to, its files, or its author."""
     replied_to = [quote.text for quote in question.quotes if quote.kind is QuoteKind.REPLY]
     files = [item.name for item in question.attachments if item.id and not item.name.startswith("SPOILER_")]
     spoken = [item.text for item in question.attachments if item.spoken]
@@ -49,7 +52,7 @@ def _plain(text: str) -> str:
 
 
 def _without_spoilers(text: str) -> str:
-    """A spoiler can hold code, but bars within code open none."""
+    """Replaces each spoiler with an ellipsis. A spoiler can contain code, but bars within code open no spoiler."""
     masked = CODE.sub(lambda code: "`" * len(code[0]), text)
     for spoiler in reversed(list(_SPOILER.finditer(masked))):
         text = f"{text[: spoiler.start()]}…{text[spoiler.end() :]}"
@@ -84,12 +87,12 @@ def _cut(title: str) -> str:
 
 
 def title_of(thread: discord.Thread) -> Message:
-    """Of a member's thread, as the model reads it."""
+    """Returns the name and tags of a member's thread, as a message for the model to read."""
     tags = ", ".join(tag.name for tag in thread.applied_tags)
     text = f"{thread.name} [tags: {tags}]" if tags else thread.name
     return Message(title_id(thread.id), Member(thread.owner_id, "Thread title"), text, asks=False)
 
 
 def is_renamed(thread: discord.Thread, stored_title: str) -> bool:
-    """A new tag, such as Solved, is no edit of the question."""
+    """Says whether a thread's name differs from the stored title. A new tag, such as Solved, does not count."""
     return stored_title != thread.name and not stored_title.startswith(f"{thread.name} [tags: ")

@@ -1,1 +1,1 @@
-"""Pure functions from turns and records to Discord messages."""
+"""This package renders turns and records as Discord messages. Nothing here does I/O."""

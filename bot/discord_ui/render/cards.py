@@ -1,4 +1,4 @@
-"""Tool calls as the cards that members see."""
+"""Renders tool calls as cards: the embeds, with their buttons, that members see in a thread."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -82,7 +82,10 @@ def _option(number: int, call: ToolCall) -> Option:
 
 
 def _decisions(waiting: Mapping[int, ToolCall]) -> tuple[tuple[Button, ...], ...]:
-    """A row for each, or if they are too many, only Approve and Deny, for two calls in a row."""
+    """Returns a row of buttons for each waiting call.
+
+    If that is too many rows, each call gets only Approve and Deny, and two calls share a row.
+    """
     rows = [decision_buttons(call, f" {number}") for number, call in waiting.items()]
     if len(rows) < MAX_ROWS:
         return tuple(rows)
@@ -91,7 +94,7 @@ def _decisions(waiting: Mapping[int, ToolCall]) -> tuple[tuple[Button, ...], ...
 
 
 def _short_card(call: ToolCall, room: int) -> Json:
-    """The rest is behind Details."""
+    """Returns an embed with short previews of a call's query and result. The rest is behind the Details button."""
     room = min(room, _PREVIEW)
     query = query_preview(call, min(room // 3, 200))
     result = result_preview(call, room - weight(query)) if call.settled or call.result else ""
@@ -105,7 +108,7 @@ def frame_of(call: ToolCall) -> Json:
 
 
 def _numbered(of_each_card: Sequence[Sequence[File]]) -> list[File]:
-    """Where several cards have files, each name starts with its card's number."""
+    """Joins the files of several cards. If more than one card has files, each name starts with its card's number."""
     if sum(map(bool, of_each_card)) < 2:
         return [file for files in of_each_card for file in files]
     numbered = enumerate(of_each_card, 1)
@@ -113,7 +116,10 @@ def _numbered(of_each_card: Sequence[Sequence[File]]) -> list[File]:
 
 
 def card(call: ToolCall, room: int) -> Json:
-    """Exactly as it is, for whoever decides on it or reviews it. `room` is the weight of its query and its result."""
+    """Returns an embed with a call's literal query and result, for whoever approves or reviews it.
+
+    `room` is the number of bytes that the query and the result may take together.
+    """
     embed = frame_of(call)
     if call.state is CallState.WAITING and call.arguments:
         mark = "… [cut: read the attached file before you approve]"
@@ -149,7 +155,7 @@ def status_of(call: ToolCall) -> str:
 
 
 def exact_arguments(call: ToolCall) -> str:
-    """What will run, with invisible characters and backticks spelled out, so that nothing can hide in it."""
+    """Returns the arguments that will run, with invisible characters and backticks escaped, so that nothing can hide."""
     arguments = json_object(call.arguments)
     text = call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False, indent=2)
     return regex.sub(r"(?![\n ])[\p{C}\p{Z}`]", lambda found: _escaped(found[0]), text)
@@ -177,7 +183,7 @@ def files_of(call: ToolCall, room: int) -> tuple[File, ...]:
 
 
 def attachable(files: Sequence[File]) -> tuple[File, ...]:
-    """As many as one message takes. Details has the others."""
+    """Returns as many of the files as one message can carry. The others are available through Details."""
     kept = list(files[:MAX_FILES])
     while sum(len(file.data) for file in kept) > MAX_FILE_BYTES:
         kept.pop()

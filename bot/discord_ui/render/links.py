@@ -13,10 +13,10 @@ _END_OF_CODE = re.compile(r"`+|\n")
 
 
 class LinkHosts:
-    """Turns `[label](url)` into `[label (host)](url)` in the Tidier's output, which is fed to it in pieces.
+    """Turns `[label](url)` into `[label (host)](url)` in MarkdownFilter's output, which is fed to it in pieces.
 
-    A link is held back until its address is whole. Code is left alone, but after a mark that makes it uncertain what
-    Discord takes for code, such as a stray backtick, all the rest is treated as prose.
+    A link is held back until its address is complete. Code is left alone. But after a delimiter that makes it uncertain
+    what Discord takes for code, such as a stray backtick, all the rest is treated as prose.
     """
 
     def __init__(self, sources: Collection[str] = ()) -> None:
@@ -85,7 +85,10 @@ class LinkHosts:
 
 
 def _with_host(label: str, url: str) -> str:
-    """Returns the end of a link's label. If the host is not plain to read, a space undoes the link and bares it."""
+    """Returns the end of a link's label, with the host added unless the label already shows it.
+
+    If the host is not plain to read, a space breaks the link, so that Discord shows the bare address.
+    """
     found = _PLAIN_HOST.match(url)
     if found is None:
         return "] "

@@ -1,4 +1,4 @@
-"""Answers that may be too long for a message."""
+"""Renders a command's response as a message, or as an attached file if it is too long for one."""
 
 import re
 
@@ -12,7 +12,10 @@ _MARKUP = re.compile(r"<(t:|@&|@|#)(\d{1,20})(?::\w)?>")
 
 
 def listing(text: str, file_name: str, guild: discord.Guild) -> Post:
-    """A file is read outside Discord, so it gets names and times in place of the markup."""
+    """Returns the text as a post, or as a file if it is too long.
+
+    A file is read outside Discord, so its mentions and timestamps are written out.
+    """
 
     def in_words(markup: re.Match[str]) -> str:
         number = int(markup[2])

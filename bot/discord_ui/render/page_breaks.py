@@ -1,4 +1,4 @@
-"""Finds the best place to end a page."""
+"""Finds the best place to split a long answer between two Discord messages, which are called pages here."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ def open_fence(text: str) -> str:
 
 
 def cut(text: str, limit: int, spans: Sequence[Span]) -> tuple[int, int]:
-    """Where the page ends, and where the next one starts."""
+    """Returns the position where the page ends, and the position where the next one starts."""
     end = min(limit, len(text))
     while (excess := width(text[:end]) - limit) > 0:
         end -= (excess + 1) // 2
@@ -43,7 +43,10 @@ def cut(text: str, limit: int, spans: Sequence[Span]) -> tuple[int, int]:
 
 
 def _unbreakable(span: Span, text: str, limit: int) -> list[tuple[int, int]]:
-    """All of a short one. Of a long one, each mark stays with some of its text."""
+    """Returns the ranges of a styled span that a page break must not fall in.
+
+    A short span stays whole. In a long one, each delimiter stays with some of its text.
+    """
     if span.end and span.end - span.start <= min(_SHORT, limit // 2):
         return [(span.start, span.end)]
     first = len(text) - len(text[span.start :].lstrip(f"{MARKS}` \t\n"))
@@ -52,7 +55,10 @@ def _unbreakable(span: Span, text: str, limit: int) -> list[tuple[int, int]]:
 
 
 def _candidates(window: str, end: int) -> Iterator[tuple[int, int]]:
-    """From the best: paragraphs, lines, sentences, words, characters. A very short page is the last resort."""
+    """Yields possible page breaks, best first: paragraphs, lines, sentences, words, clauses, characters.
+
+    A very short page is the last resort.
+    """
     text = window[: end + 1]
     for least in (end // 4, 1):
         for gap in (r"(?<=\n)\n", r"\n"):

@@ -1,4 +1,4 @@
-"""Splits growing text into messages, each of which shows its part as one long message would.
+"""Splits a growing text into pages, one for each message, so that each is formatted as in one long message.
 
 A finished page is never looked at again.
 """
@@ -12,9 +12,9 @@ from bot.discord_ui.render.posts import width
 from bot.discord_ui.render.styles import MARKS, Span, closing, opening, spans_in
 from bot.discord_ui.render.tidy import MarkdownFilter
 
-PAGE = 1880  # leaves room for fences, closing marks and a footer
+PAGE = 1880  # leaves room for code fences, closing delimiters and a footer
 _LOOKAHEAD = 5
-_HORIZON = 8  # pages, within which a mark has to close
+_HORIZON = 8  # pages within which a style's delimiter has to be closed
 _BLOCK_OR_QUOTE = re.compile(r"^```.*?(?:^```$|\Z)|^(>>> )", re.MULTILINE | re.DOTALL)
 _LINE_STYLE = re.compile(r"(?:> )*(?:#{1,3} |-# )?")
 _LINE_MARK = re.compile(r"```|> |>>> |#{1,3} |-# | *(?:[-*]|\d+\.) ")
@@ -26,13 +26,13 @@ class Paginator:
     def __init__(self, limit: int = PAGE, *, sources: Collection[str] = ()) -> None:
         self.finished: list[str] = []
         self._limit = limit
-        self._tidier = MarkdownFilter()
+        self._markdown = MarkdownFilter()
         self._links = LinkHosts(sources)
         self._rest = ""
         self._final = False
 
     def feed(self, text: str, *, final: bool = False) -> None:
-        self._rest += self._links.feed(self._tidier.feed(text, final=final), final=final)
+        self._rest += self._links.feed(self._markdown.feed(text, final=final), final=final)
         self._final = final
         while self._overflows(self._rest):
             spans = self._spans(self._rest)
@@ -63,12 +63,18 @@ class Paginator:
 
 
 def _settled(text: str) -> str:
-    """Without a mark at its end, which may be half of one. Any that it closes is closed for it."""
+    """Strips trailing delimiter characters, which may be only half of a delimiter so far.
+
+    A style that they would have closed is closed by `_closed` instead.
+    """
     return re.sub(r"(?<![\s|*_~\\])[\s|*_~\\]+\Z", "", text)
 
 
 def _split(text: str, limit: int, spans: Sequence[Span]) -> tuple[str, str]:
-    """The first page, and the rest, which opens again whatever the cut has gone through."""
+    """Returns the first page and the rest.
+
+    The rest reopens any style, quote or code block that the break cut through.
+    """
     stop, start = cut(text, limit, spans)
     page = text[:stop]
     cut_through = [span for span in spans if span.start < stop and (span.end is None or span.end > stop)]
@@ -98,7 +104,7 @@ def _reopened(spans: Sequence[Span], rest: str) -> str:
 
 
 def _closed(page: str, spans: Sequence[Span]) -> str:
-    """Empty if it would show nothing."""
+    """Closes a page's open code block and styles. Returns "" if the page would show nothing."""
     page = f"{page}\n```" if open_fence(page) else page.rstrip()
     if page.removeprefix(">>>").strip() == opening(spans):
         return ""

@@ -1,4 +1,4 @@
-"""The core's sentences in Discord's markup."""
+"""Renders the core's `Phrase` values in Discord's markup."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from bot.domain.phrases import ChannelMention, Mention, Moment, Name, Phrase, Ro
 
 
 def marked_up(phrase: Phrase) -> str:
-    """For a sentence of the bot's own."""
+    """Renders one of the bot's own sentences. Its values are escaped, but its text is trusted."""
     return phrase.filled(_shown)
 
 

@@ -1,4 +1,7 @@
-"""A Discord message as a value, so that what is wanted can be compared with what is shown."""
+"""Models a Discord message as an immutable value, so that the wanted state can be compared with what is shown.
+
+It also has the functions that measure, cut and escape text for Discord.
+"""
 
 import json
 import re
@@ -21,7 +24,7 @@ _MARKUP = re.compile(r"[\\*~|`\[\]>]|(?<![^\W_])_|_(?![^\W_])|^(?=-?#{1,3} ).")
 
 
 class Style(IntEnum):
-    """A button's colour."""
+    """Names the colours of a button, with the numbers that Discord's API uses."""
 
     BLUE = 1
     GREY = 2
@@ -31,7 +34,7 @@ class Style(IntEnum):
 
 @dataclass(frozen=True)
 class Button:
-    """It carries all that a click needs, so it works after any restart."""
+    """Describes a button. Its custom id carries all that a click needs, so it still works after a restart."""
 
     label: str
     action: str
@@ -45,7 +48,7 @@ class Button:
 
 @dataclass(frozen=True)
 class Option:
-    """One line of a menu."""
+    """Describes one option of a select menu."""
 
     label: str
     value: str
@@ -54,7 +57,7 @@ class Option:
 
 @dataclass(frozen=True)
 class Menu:
-    """The value that is picked from it serves as a button's target does."""
+    """Describes a select menu. The value of the chosen option is handled like a button's target."""
 
     placeholder: str
     action: str
@@ -67,7 +70,7 @@ class Menu:
 
 @dataclass(frozen=True)
 class Post:
-    """A message of the bot's."""
+    """Describes one message of the bot's: its content, embeds, components and files."""
 
     content: str = ""
     embeds: tuple[Json, ...] = ()
@@ -94,17 +97,17 @@ class Post:
 
 
 def width(text: str) -> int:
-    """In UTF-16 units, the stricter of the two ways in which Discord is said to count."""
+    """Returns a text's length in UTF-16 units, the stricter of the two ways in which Discord is said to count."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "replace")) // 2
 
 
 def weight(text: str) -> int:
-    """Bytes on the wire. Discord fails on embeds of legal length that weigh too much."""
+    """Returns a text's size in bytes when encoded as JSON. Discord fails on embeds of legal length that are too large."""
     return len(json.dumps(text, ensure_ascii=False).encode(errors="replace")) - 2
 
 
 def fit(text: str, limit: int, mark: str = "…") -> str:
-    """Cut to a weight, which is never less than the width."""
+    """Truncates a text to a `weight` of `limit` bytes. That also bounds its `width`, which is never greater."""
     if len(text) <= limit and weight(text) <= limit:
         return text
     text = text[:limit]
@@ -114,7 +117,7 @@ def fit(text: str, limit: int, mark: str = "…") -> str:
 
 
 def inert(text: str, limit: int = 100) -> str:
-    """One line of someone else's text, which Discord will neither format nor link."""
+    """Escapes untrusted text as one line that Discord will neither format nor link, cut to `limit` bytes."""
     escaped = _MARKUP.sub(r"\\\g<0>", with_broken_invites(" ".join(text[: limit * 4].split())))
     cut = fit(unlinked(escaped), limit)
     return cut if cut == escaped else re.sub(r"\\+…$", "…", cut)
@@ -131,14 +134,14 @@ def defuse(text: str) -> str:
 
 
 def code_block(text: str, limit: int, *, lines: int = 1000, mark: str = "… [cut]", language: str = "") -> str:
-    """Someone else's text, in a block that it cannot leave, of at most this weight."""
+    """Puts untrusted text in a code block that it cannot break out of, of at most `limit` bytes."""
     kept = text[: limit + 1].strip("\n").split("\n")
     body = defuse("\n".join(kept[:lines])) + (mark if len(kept) > lines else "")
     return f"```{language}\n{fit(body, limit - 10 - len(language), mark)}\n```"
 
 
 def without_files(post: Post, reasons: Mapping[File, str]) -> Post:
-    """The post with a line in place of each of these files, which names it and gives the reason."""
+    """Replaces the given files of a post with a line that names them and says why they are missing."""
     missing: dict[str, list[str]] = {}
     for file in post.files:
         if file in reasons:
@@ -151,7 +154,7 @@ def without_files(post: Post, reasons: Mapping[File, str]) -> Post:
 
 
 def without_extras(post: Post, *, embeds: bool, files: bool) -> Post:
-    """The post as far as it can be shown where the bot may not use embeds, or may not attach files."""
+    """Adapts a post to a channel where the bot may not use embeds, or may not attach files."""
     if not files:
         post = without_files(post, dict.fromkeys(post.files, NO_ATTACH_FILES))
     if embeds or not post.embeds:

@@ -1,4 +1,4 @@
-"""A call's query and its result in a few lines, as a person would write them."""
+"""Renders short previews of a tool call's query and result, as a person would write them."""
 
 import re
 from collections.abc import Iterator
@@ -43,11 +43,12 @@ def result_preview(call: ToolCall, room: int) -> str:
     lines = [line for line in result.splitlines() if line.strip()] or ["(nothing)"]
     if len(lines) > 1 and call.state is CallState.DONE and (_RUNS_CODE.search(call.name) or "```" in result):
         return code_block(result, room, lines=_LINES, mark=" …")
-    return "→ " + _line(" · ".join(lines[:_LINES]) + " …" * (len(lines) > _LINES), min(room - 5, 240))
+    ellipsis = " …" if len(lines) > _LINES else ""
+    return "→ " + _line(" · ".join(lines[:_LINES]) + ellipsis, min(room - 5, 240))
 
 
 def _hits_in_text(result: str) -> Iterator[tuple[str, str]]:
-    """An address on a line of its own, under its title."""
+    """Finds search hits in plain text, as (title, URL). A hit is a URL on a line of its own, under its title."""
     lines = [line.strip() for line in result.splitlines()]
     for above, line in zip(["", *lines], lines, strict=False):
         if _ADDRESS.fullmatch(line) and link_target(line):
@@ -63,7 +64,7 @@ def _hits_in_data(value: object) -> Iterator[tuple[str, str]]:
 
 
 def _link(title: str, url: str, room: int) -> str:
-    """Its site stands beside it, because a page chooses its own title."""
+    """Renders a search hit as a link. The site is shown beside it, because a page chooses its own title."""
     site = inert((urlsplit(url).hostname or "").removeprefix("www."), 40)
     target = link_target(url)
     if weight(target) > room + 100 or invite_codes(url):
@@ -94,7 +95,7 @@ def _flat(value: object, depth: int = 0) -> str:
 
 
 def _line(text: str, room: int) -> str:
-    """An address is shown as it is, but leads nowhere."""
+    """Escapes a text as one line. A text with a URL is shown as code, so that the URL is readable but not a link."""
     if _ADDRESS.search(text):
         return f"`{fit(' '.join(text[:room].split()).replace('`', 'ˋ'), room - 2)}`"
     return inert(text, room)

@@ -1,4 +1,4 @@
-"""Tool calls, exchanges and changes as moderators see them: in the log, in the queue and in Details."""
+"""Renders tool calls, exchanges and settings changes for moderators: in the log channel, the queue and Details."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -106,7 +106,7 @@ def change_post(change: Change) -> Post:
         "title": "⚙️ Change" if change.member_id else "⚠️ Warning",
         "description": change_in_words(change),
         "color": _QUIET if change.member_id else _ALARM,
-        "footer": {"text": str(change.id)},  # by which a send that was never confirmed is found
+        "footer": {"text": str(change.id)},  # identifies the message if its send is never confirmed
         "timestamp": iso_time(time_of(change.id)),
     }
     return Post(embeds=(embed,))

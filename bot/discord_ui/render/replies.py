@@ -1,4 +1,4 @@
-"""A turn as the posts that show it."""
+"""Renders a turn as the list of Discord messages that show it."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -29,8 +29,8 @@ _CARD_POSTS_IN_A_ROW = 2
 Cards = dict[int, ToolCall]  # those of one post, by their positions in the turn
 
 
-class _Passage:
-    """The pages of one text part, kept so that each edit handles only what is new."""
+class _PagedText:
+    """Holds the pages of one text part of a turn, so that each edit only has to paginate the new text."""
 
     def __init__(self, linked_sources: frozenset[str]) -> None:
         self.linked_sources = linked_sources
@@ -56,16 +56,19 @@ class _Passage:
 
 
 class Renderer:
-    """Its result depends on the turn alone. It remembers earlier calls only to save work."""
+    """Renders a turn as posts. The result depends on the turn alone: earlier calls are cached only to save work."""
 
     def __init__(self, *, offers_help: bool = False) -> None:
         self._offers_help = offers_help
-        self._passages: dict[int, _Passage] = {}
+        self._paged_texts: dict[int, _PagedText] = {}
         self._last: tuple[Turn, bool, list[Post]] | None = None
         self._cards: dict[tuple[int, ...], tuple[list[ToolCall], Post]] = {}
 
     def render(self, turn: Turn, *, show_idle: bool = False) -> list[Post]:
-        """With `show_idle`, a turn that has nothing to show yet says that it is working."""
+        """Returns the posts that show a turn.
+
+        With `show_idle`, a turn with nothing to show yet says that it is working.
+        """
         if not (self._last and self._last[0] is turn and self._last[1] == show_idle):
             self._last = turn, show_idle, self._posts(turn, show_idle)
         return self._last[2]
@@ -75,7 +78,7 @@ class Renderer:
             return []
         body, overflowed = self._body(turn)
         now, later = _with_few_cards_in_a_row(body)
-        posts = [*_heard(turn), *map(self._as_a_post, now)]
+        posts = [*_transcript_posts(turn), *map(self._as_a_post, now)]
         if not turn.running:
             posts = _with_ending(posts, turn, overflowed)
             return [*(_with_help(posts, turn) if self._offers_help else posts), *map(self._as_a_post, later)]
@@ -102,7 +105,9 @@ class Renderer:
                 case Text() if room >= 0:
                     final = not turn.running or position < len(turn.parts) - 1
                     text = _shown(part, sources, final=final)
-                    pages = self._passage(position, text, _linked(sources, text)).update(text, final=final, room=room)
+                    pages = self._paged_text(position, text, _linked(sources, text)).update(
+                        text, final=final, room=room
+                    )
                     # The few words between two cards are no flood, however many cards there are.
                     body += [Post(page, parts=(position,)) for page in pages[: max(room, 1)]]
                     if len(pages) > 1 or (pages and len(pages[0]) > 500):
@@ -111,11 +116,11 @@ class Renderer:
                     pass
         return body, room < 0
 
-    def _passage(self, position: int, text: str, linked_sources: frozenset[str]) -> _Passage:
-        known = self._passages.get(position)
+    def _paged_text(self, position: int, text: str, linked_sources: frozenset[str]) -> _PagedText:
+        known = self._paged_texts.get(position)
         if not (known and known.leads_to(text) and known.linked_sources == linked_sources):
-            self._passages[position] = _Passage(linked_sources)
-        return self._passages[position]
+            self._paged_texts[position] = _PagedText(linked_sources)
+        return self._paged_texts[position]
 
     def _as_a_post(self, cards: Post | Cards) -> Post:
         if isinstance(cards, Post):
@@ -128,17 +133,17 @@ class Renderer:
 
 
 def pages_of(part: Text) -> list[str]:
-    """As they were on show when the turn had ended, and as the rest would have been."""
+    """Splits a text part into the pages that were shown when its turn ended, and any that exceeded the page limit."""
     sources = [citation.source for citation in part.citations]
     text = _shown(part, sources, final=True)
-    return _Passage(_linked(sources, text)).update(text, final=True, room=sys.maxsize)
+    return _PagedText(_linked(sources, text)).update(text, final=True, room=sys.maxsize)
 
 
 def _shown(part: Text, sources: Sequence[Source], *, final: bool) -> str:
     """Returns the text that is split into pages. An invite in it works only if a cited source has that invite."""
     text = with_readable_maths(readable(part), final=final).replace("\r", "")  # which could hide an invite
-    vouched = {code for source in sources for code in (*invite_codes(source.url), *source.invites.split())}
-    return with_broken_invites(text, except_for=vouched)
+    cited_invites = {code for source in sources for code in (*invite_codes(source.url), *source.invites.split())}
+    return with_broken_invites(text, except_for=cited_invites)
 
 
 def _linked(sources: Sequence[Source], text: str) -> frozenset[str]:
@@ -147,7 +152,10 @@ def _linked(sources: Sequence[Source], text: str) -> frozenset[str]:
 
 
 def _with_few_cards_in_a_row(body: Sequence[Post | Cards]) -> tuple[list[Post | Cards], list[Cards]]:
-    """Discord takes about a message a second, so the others are put off until after the answer."""
+    """Splits a reply into the posts to show now and the cards to put off until after the answer.
+
+    Discord takes about one message a second, so a long run of cards would delay the text.
+    """
     now: list[Post | Cards] = []
     later: list[Cards] = []
     in_a_row = 0
@@ -160,7 +168,7 @@ def _with_few_cards_in_a_row(body: Sequence[Post | Cards]) -> tuple[list[Post | 
     return now, later
 
 
-def _heard(turn: Turn) -> list[Post]:
+def _transcript_posts(turn: Turn) -> list[Post]:
     if not turn.heard:
         return []
     return [Post("\n".join(f"-# 🎙️ {inert(words, 1800 // len(turn.heard) - 10)}" for words in turn.heard))]

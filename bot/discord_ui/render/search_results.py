@@ -1,4 +1,4 @@
-"""A page of search hits."""
+"""Renders one page of the results of a moderator's search."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ def _title(record: Record) -> str:
 
 
 def _hit(record: Record, words: Sequence[str]) -> str:
-    marks = {
+    labels = {
         "🚩 flagged": record.flagged,
         "📣 reported": record.has_open_report,
         "🙈 hidden": record.hidden,
@@ -37,7 +37,7 @@ def _hit(record: Record, words: Sequence[str]) -> str:
     if isinstance(record, CallRecord):
         facts.append(record.call.state)
         texts = {"Asked": record.question, "Query": record.call.query, "Result": record.call.result}
-    facts += [*(mark for mark, is_set in marks.items() if is_set), link]
+    facts += [*(label for label, is_set in labels.items() if is_set), link]
     lines = "\n".join(f"{name}: {_line(text, words)}" for name, text in texts.items() if text)
     return f"{' · '.join(facts)}\n{code_block(lines or '(no longer stored)', 690, mark='…')}"
 

@@ -1,4 +1,4 @@
-"""The sources that an answer cites, as numbered lines in small print."""
+"""Renders the sources that an answer cites as numbered lines in small print."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ def source_lines(sources: Sequence[Source]) -> list[str]:
 
 
 def _described(source: Source) -> str:
-    """The link is named after its site, because a page chooses its own title."""
+    """Returns a source's title and link. The link is named after its site, because a page chooses its own title."""
     link = link_to(source.url)
     title = inert(source.title or ("" if link else source.url), 140)
     return " · ".join(filter(None, (title, link)))
@@ -33,7 +33,7 @@ def link_to(url: str) -> str:
 
 
 def link_target(url: str) -> str:
-    """Empty unless it is a web address."""
+    """Escapes a URL for use in a Markdown link. Returns "" unless it is a web address."""
     try:
         address = urlsplit(url)
     except ValueError:

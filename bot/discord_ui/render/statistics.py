@@ -1,4 +1,4 @@
-"""Statistics and costs."""
+"""Renders the statistics of tool use and help channels, and the report of costs, as embeds."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence

@@ -1,25 +1,25 @@
-"""Finds where spoilers, bold, inline code and the like begin and end, in text that the Tidier has let out."""
+"""Finds where spoilers, bold, inline code and other styles begin and end, in MarkdownFilter's output."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 SPOILER = "||"
-MARKS = "|*_~\\"  # the characters that they are made of, and the one that escapes them
+MARKS = "|*_~\\"  # the characters of style delimiters, and the one that escapes them
 _TOKEN = re.compile(
     r"(?=[`\\h|*_~\n])(?:^```.*(?s:.*?)(?:^```$|\Z)|\\.|https?://[^\s|*~`]+"
     r"|(?<!`)(?P<code>``?)(?!`)(?:(?!\n\n|^```)(?s:.))+?(?:(?<!`)(?P<closed>(?P=code))(?!`)|\Z)"
     r"|(?P<run>\|\||~~|\*+|_+)|(?P<gap>\n\n))",
     re.MULTILINE,
 )
-_LEAD = re.compile(r"(?:>>> )?[|*_~]+\n")  # marks that a page has taken over, above a list or a code block
+_LEAD = re.compile(r"(?:>>> )?[|*_~]+\n")  # delimiters carried over to a page, above a list or code block
 _OPERATOR = re.compile(r"[\w)] \|\| |.[A-Za-z\d)]\|\|[A-Za-z\d(]", re.ASCII)
 _FRAGILE = ("*", "_")  # a stray one is common, so it lapses with its paragraph
 
 
 @dataclass(frozen=True)
 class Span:
-    """A styled stretch, with its marks."""
+    """Locates one styled stretch of text, including its delimiters. `mark` is the delimiter, such as `**`."""
 
     mark: str
     start: int
@@ -28,7 +28,7 @@ class Span:
 
 
 def spans_in(text: str) -> list[Span]:
-    """In the order in which they open."""
+    """Returns the styled spans of a text, in the order in which they open."""
     found = []
     opened: dict[str, Span] = {}
     for token in _TOKEN.finditer(text):
@@ -54,7 +54,9 @@ def closing(spans: Sequence[Span]) -> str:
 
 
 def _marks_in(run: str) -> list[str]:
-    return [run[:2], run[2]] if len(run) == 3 else [run] * (0 < len(run) < 3)
+    if len(run) == 3:
+        return [run[:2], run[2]]
+    return [run] if 0 < len(run) < 3 else []
 
 
 def _outlasts_a_paragraph(span: Span) -> bool:

@@ -1,7 +1,7 @@
-"""Rewrites the Markdown that Discord does not show, as the text arrives.
+"""Rewrites the Markdown that Discord does not render, such as tables and rules, as the text arrives.
 
-What has been let out is never taken back: text waits only while its meaning is still open. In the result, three
-backticks appear only as a line of their own that opens or closes a code block.
+Output is never taken back: text is held only while its meaning is still open. In the result, three backticks appear
+only as a line of their own that opens or closes a code block.
 """
 
 import re
@@ -20,11 +20,11 @@ _QUOTE = re.compile(r"^(?:> ?)*")
 
 
 class MarkdownFilter:
-    """A filter on one text, which is fed to it in pieces."""
+    """Converts one streamed text to the Markdown that Discord renders. The text is fed to it in pieces."""
 
     def __init__(self) -> None:
         self._line = ""  # not yet ended
-        self._let_out = 0  # how much of its result has been returned
+        self._emitted = 0  # how much of its result has been returned
         self._fence = ""
         self._previous = ""
         self._held = False  # the previous line may be a table's header
@@ -37,15 +37,15 @@ class MarkdownFilter:
             self._line = ""
         out = []
         for line in lines:
-            out.append(self._whole(line)[self._let_out :])
-            self._let_out = 0
+            out.append(self._whole(line)[self._emitted :])
+            self._emitted = 0
         start = self._release() if final else self._start(self._line)
-        out.append(start[self._let_out :])
-        self._let_out = max(self._let_out, len(start))
+        out.append(start[self._emitted :])
+        self._emitted = max(self._emitted, len(start))
         return "".join(out)
 
     def _start(self, line: str) -> str:
-        """As much of an unfinished line's result as is certain."""
+        """Returns as much of an unfinished line's output as is already certain."""
         certain = line.partition("```")[0].rstrip("`")
         if self._fence:
             return certain if certain.strip(" \t~") else ""
@@ -107,7 +107,7 @@ class MarkdownFilter:
 
 
 def _unquote(line: str) -> tuple[str, str]:
-    """The line's quote marks, and the rest of it."""
+    """Splits a line into its leading `>` quote markers and the rest."""
     body = _QUOTE.sub("", line)
     return line.removesuffix(body), body
 
@@ -127,7 +127,7 @@ def _unbold(cell: str) -> str:
 
 
 def _row(columns: list[str], cells: list[str]) -> str:
-    """A list item reads well at any screen width, and needs no later row to be laid out."""
+    """Renders a table's row as a list item, which reads well at any screen width and needs no later row for layout."""
     labels = [_unbold(name) if len(columns) > 2 else "" for name in columns] + [""] * len(cells)
     values = [f"{label}: {cell}" if label else cell for label, cell in zip(labels[1:], cells[1:], strict=False) if cell]
     first = _unbold(cells[0])
