@@ -1,1 +1,1 @@
-"""The values that every layer shares. Nothing here does I/O."""
+"""This package defines the values and protocols that every other package shares. Nothing here does I/O."""

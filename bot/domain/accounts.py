@@ -1,4 +1,4 @@
-"""Takes the ids of the owner's account and the pieces of keys out of what a provider says."""
+"""Removes the owner's account ids and fragments of API keys from a provider's error messages."""
 
 import re
 

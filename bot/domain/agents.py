@@ -1,4 +1,4 @@
-"""What the owner offers: providers, and the agents that run on them."""
+"""Defines what the owner configures for members to talk to: providers, and the agents that run on them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ MIN_CONTEXT_TOKENS = 500
 
 @dataclass(frozen=True)
 class Provider:
-    """A service that runs models: its dialect, its address and its key."""
+    """Describes a service that runs models: its kind of API, its address and its key."""
 
     name: str
     kind: Kind
@@ -26,13 +26,13 @@ class Provider:
 
     @property
     def may_cut_requests(self) -> bool:
-        """Whether it may drop the start of a long request in silence, as some OpenAI-compatible servers do."""
+        """Says whether the provider may silently drop the start of a long request, as some compatible servers do."""
         return self.kind in ("openai", "openai-responses") and urlsplit(self.base_url).hostname != "api.openai.com"
 
 
 @dataclass(frozen=True)
 class Transcription:
-    """The model that turns speech into text."""
+    """Names the model that turns speech into text, with its provider and its price."""
 
     provider: Provider
     model: str
@@ -41,7 +41,7 @@ class Transcription:
 
 @dataclass(frozen=True)
 class Agent:
-    """A model with its instructions, its tools and its limits, under a name that members can pick."""
+    """Describes a model with its instructions, tools and limits, under a name that members can pick."""
 
     name: str
     provider: Provider
@@ -65,17 +65,17 @@ class Agent:
     prices: Mapping[str, Price] = field(default_factory=dict)  # by model
     extendable: bool = True
     knowledge: tuple[str, ...] = ()  # the names of the owner's collections
-    role_id: int = 0  # which a server asks for on top of `roles`
+    role_id: int = 0  # a role that a server requires in addition to `roles`
     matches_role_names: bool = True  # false in a server where strangers could make a role of any name
 
     @property
     def role_names(self) -> list[str]:
-        """Those of `roles` that are names, and not ids."""
+        """Returns the entries of `roles` that are names rather than ids."""
         return [role for role in self.roles if not role.isdigit()]
 
     @property
     def acts_at_its_provider(self) -> bool:
-        """Whether the provider runs tools that may change things, so that no accepted request may be sent twice."""
+        """Says whether the provider runs tools with side effects, so that an accepted request must not be repeated."""
         has_remote_mcp = "mcp" in map(server_tool_name, self.server_tools) or "mcp_servers" in self.params
         return self.provider.kind == "holoworld" or has_remote_mcp
 
@@ -85,7 +85,10 @@ class Agent:
 
     @property
     def takes_instructions(self) -> bool:
-        """And tools and knowledge. A Holoworld agent has its own."""
+        """Says whether the bot supplies the agent's instructions, tools and knowledge.
+
+        A Holoworld agent has its own.
+        """
         return self.provider.kind != "holoworld"
 
     def holds_for_approval(self, tool: Tool) -> bool:
@@ -97,13 +100,16 @@ class Agent:
 
     @property
     def can_summarise(self) -> bool:
-        """A summary needs a model that follows instructions, with its tools switched off."""
+        """Says whether the agent can write a summary, which needs a model that follows instructions without tools."""
         return self.provider.kind not in ("holoworld", "demo")
 
 
 @dataclass(frozen=True)
 class CustomAgent:
-    """A server's own agent. All that it does not say comes from its base, which is one of the owner's."""
+    """Describes an agent that a server has defined.
+
+    What it does not set comes from its base, an agent of the owner's.
+    """
 
     name: str
     base: str
@@ -126,5 +132,5 @@ class CustomAgent:
 
 
 def server_tool_name(tool: str | Json) -> str:
-    """A provider's own tool is configured by name, or as the table that its API takes."""
+    """Returns the name of a provider-side tool, which is configured by name or as the table that its API takes."""
     return tool if isinstance(tool, str) else str(tool.get("name") or tool.get("type"))

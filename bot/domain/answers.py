@@ -1,4 +1,4 @@
-"""A model's text as people read it: with numbered sources, and without links that only the provider can open."""
+"""Prepares a model's text for people: numbers its citations, and removes links that only the provider can open."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -10,7 +10,7 @@ from bot.domain.markdown import CODE, outside_code, prose_of
 
 Paginate = Callable[[Text], list[str]]  # how a front end spreads a text over its posts
 _NUMBERS = r"\^?\d{1,3}(?: ?[,–-] ?\d{1,3}){0,50}"
-_MARKS = re.compile(rf"\[{_NUMBERS}\](?:\[{_NUMBERS}\])*")
+_CITATION_MARKERS = re.compile(rf"\[{_NUMBERS}\](?:\[{_NUMBERS}\])*")
 # "degrees[1]" is a citation, so it takes a plain sign of code, before or after the brackets, to make them an index.
 _INDEXED = re.compile(
     r"(?:(?<![\w'’/°-])(?:argv|args|arr|buf|lst|nums|vec|[axy])|[a-z]\([a-z_.]+|\$[a-z_]+|\[[ijk]\])\Z"
@@ -21,7 +21,7 @@ _GOES_ON = re.compile(r" [a-z]")
 _LONGEST_NAME = 40
 _WITH_AN_INDEX = re.compile(r"(?<!\w)(\w{1,40})\[(?![^\[\]\n]{0,200}\]\(<?https?:)", re.ASCII)  # and not a link
 _LAST_NAME = re.compile(r"\w+\Z", re.ASCII)
-_LINKED_MARK = re.compile(
+_LINKED_MARKER = re.compile(
     rf"\[(?P<inner>\[)?(?P<numbers>{_NUMBERS})(?(inner)\])\]"
     r"\( ?<?(?P<url>(?i:https?)://(?:[^\s()<>]|\([^\s()]*\)){1,2000})>?(?: \"[^\"\n]{0,300}\")? ?\)"
 )
@@ -35,9 +35,9 @@ _SANDBOX_LINK = re.compile(
 
 
 def readable(part: Text) -> str:
-    text = _with_marks(part) if part.citations else part.text
-    if _LINKED_MARK.search(text):
-        text = _with_plain_marks(text, {citation.source for citation in part.citations})
+    text = _with_citation_markers(part) if part.citations else part.text
+    if _LINKED_MARKER.search(text):
+        text = _with_unlinked_markers(text, {citation.source for citation in part.citations})
     return _SANDBOX_LINK.sub(_file_in_words, text) if "sandbox:" in text else text
 
 
@@ -66,13 +66,13 @@ def array_names_in(texts: Iterable[str]) -> frozenset[str]:
 
 def cited_by_number(text: str, offered: Collection[Source], array_names: Collection[str] = ()) -> list[Source]:
     """Return the sources to which the text refers as [1], [1, 2] or [1-3], outside of code and not after an array."""
-    if not (offered and _MARKS.search(text)):
+    if not (offered and _CITATION_MARKERS.search(text)):
         return []
     highest = max(source.number for source in offered)
     numbers: set[int] = set()
-    for marks in _MARKS.finditer(prose_of(text)):
-        ranges = [(int(first), int(last or first)) for first, last in _RANGE.findall(marks[0])]
-        if all(first for first, _ in ranges) and not _is_an_index(marks, array_names):  # nothing is numbered 0
+    for markers in _CITATION_MARKERS.finditer(prose_of(text)):
+        ranges = [(int(first), int(last or first)) for first, last in _RANGE.findall(markers[0])]
+        if all(first for first, _ in ranges) and not _is_an_index(markers, array_names):  # nothing is numbered 0
             for first, last in ranges:
                 if last <= highest + 1:  # a model may miscount by one, but [1-100] is a scale
                     numbers.update(range(first, last + 1))
@@ -80,13 +80,13 @@ def cited_by_number(text: str, offered: Collection[Source], array_names: Collect
 
 
 def linked_files(text: str) -> list[str]:
-    """The names of the files in the provider's sandbox to which the text links."""
+    """Returns the names of the files in the provider's sandbox to which the text links."""
     return list(filter(None, map(_file_name, _SANDBOX_LINK.finditer(text))))
 
 
-def _is_an_index(marks: re.Match[str], array_names: Collection[str]) -> bool:
-    text = marks.string
-    start, end = marks.span()
+def _is_an_index(markers: re.Match[str], array_names: Collection[str]) -> bool:
+    text = markers.string
+    start, end = markers.span()
     before = text[max(0, start - _LONGEST_NAME) : start]
     if not before[-1:].strip():
         return False
@@ -96,8 +96,11 @@ def _is_an_index(marks: re.Match[str], array_names: Collection[str]) -> bool:
     return bool(is_a_variable or _INDEXED.search(before) or _USED.match(text, end))
 
 
-def _with_plain_marks(text: str, cited: Collection[Source]) -> str:
-    """A number leads only to a source's address. Any other is left out of a citation, and else spelled out."""
+def _with_unlinked_markers(text: str, cited: Collection[Source]) -> str:
+    """Unlinks each citation marker, such as `[1](url)`, whose URL is not that of a cited source.
+
+    If its number is cited, the URL is dropped. Otherwise the URL is written out after it.
+    """
     urls = {source.url for source in cited}
     numbers = {source.number for source in cited}
 
@@ -107,28 +110,28 @@ def _with_plain_marks(text: str, cited: Collection[Source]) -> str:
         is_cited = any(int(first) in numbers for first, _ in _RANGE.findall(link["numbers"]))
         return f"[{link['numbers']}]" + ("" if is_cited else f" (<{link['url']}>)")
 
-    return outside_code(text, lambda prose: _LINKED_MARK.sub(plain, prose))
+    return outside_code(text, lambda prose: _LINKED_MARKER.sub(plain, prose))
 
 
-def _with_marks(part: Text) -> str:
+def _with_citation_markers(part: Text) -> str:
     text = part.text
     code = [found.span() for found in CODE.finditer(text)]
-    marks = {
+    markers = {
         (len(text[: citation.position].rstrip()), citation.source.number)
         for citation in part.citations
         if citation.position is not None
     }
-    for position, number in sorted(marks, reverse=True):
+    for position, number in sorted(markers, reverse=True):
         in_code = any(start < position < end for start, end in code)
         if not in_code and not text.endswith("```", 0, position):
             text = f"{text[:position]} [{number}]{text[position:]}"
 
     numbers = {citation.source.url: citation.source.number for citation in part.citations}
 
-    def mark_for(link: re.Match[str]) -> str:
+    def marker_for(link: re.Match[str]) -> str:
         return f"[{numbers[link[1]]}]" if link[1] in numbers else link[0]
 
-    return _LINK_IN_PARENTHESES.sub(mark_for, text)
+    return _LINK_IN_PARENTHESES.sub(marker_for, text)
 
 
 def _file_name(link: re.Match[str]) -> str:

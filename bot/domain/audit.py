@@ -1,4 +1,4 @@
-"""What moderators search for, and what they may find."""
+"""Defines the filters of a moderator's search, and the rule for which records a member may see."""
 
 from dataclasses import dataclass
 
@@ -12,13 +12,16 @@ STATUSES = (*MARKS, *(state.value for state in CallState if state is not CallSta
 
 @dataclass(frozen=True)
 class Visibility:
-    """What of a server one member may read. It is the one rule for every command and button that shows a thread."""
+    """Says which channels and threads of a server one member may read.
+
+    Every command and button that shows a thread's content applies this one rule.
+    """
 
     guild_id: int
     member_id: int
     channels: frozenset[int] | None  # None for an administrator, who sees all, even what has been deleted
     private_threads_in: frozenset[int] = frozenset()
-    inside_id: int = 0  # the thread from which they ask, which shows that they are let into it
+    inside_id: int = 0  # the thread in which they ask, which proves that they have access to it
 
     def covers(self, guild_id: int, channel_id: int, thread_id: int, *, private: bool, asker_id: int) -> bool:
         if guild_id != self.guild_id or self.channels is None:
@@ -29,7 +32,7 @@ class Visibility:
 
 @dataclass(frozen=True)
 class Viewer:
-    """A member who wants to see something, with what they may see."""
+    """Pairs a member who wants to see a record with what that member may read."""
 
     actor: Actor
     visibility: Visibility
@@ -37,7 +40,10 @@ class Viewer:
 
 @dataclass(frozen=True)
 class ResultPage:
-    """Some hits of a search. They are counted from an id, so that pages stay the same while other hits come and go."""
+    """Selects one page of search results.
+
+    Pages are anchored to an id, so they stay the same while other hits come and go.
+    """
 
     size: int
     from_id: int = LAST_ID
@@ -47,7 +53,7 @@ class ResultPage:
 
 @dataclass(frozen=True)
 class Selection:
-    """The filters of a search. Each that is set narrows it."""
+    """Holds the filters of a search. Each filter that is set narrows the results."""
 
     text: str = ""
     member_id: int = 0
@@ -58,7 +64,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Tally:
-    """How often one member had one agent call one tool."""
+    """Counts how often one member had one agent call one tool, and how often that failed."""
 
     tool: str
     agent: str

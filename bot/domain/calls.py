@@ -1,4 +1,4 @@
-"""A tool call, and its files."""
+"""Defines a tool call, its states, and the files that it can produce."""
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -11,7 +11,7 @@ MAX_FILE_BYTES = 20_000_000
 
 
 class CallState(StrEnum):
-    """Where a tool call stands. The values are stored."""
+    """Lists the states of a tool call. The values are stored in the database, so they must not change."""
 
     RUNNING = "running"
     WAITING = "waiting"  # for a moderator
@@ -25,7 +25,7 @@ class CallState(StrEnum):
 
 @dataclass(frozen=True)
 class File:
-    """A named file, held in memory."""
+    """Holds a named file in memory."""
 
     name: str
     media_type: str
@@ -35,7 +35,7 @@ class File:
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A call holds its own result, so no history can carry one without the other."""
+    """Records one call of a tool. The call holds its own result, so no history can carry one without the other."""
 
     id: int
     name: str
@@ -51,7 +51,7 @@ class ToolCall:
     for_asker: bool = False  # it waits for the member who asked, and not for a moderator
     hidden: bool = False
     quiet: bool = False  # it has no card and no record
-    personal: bool = False  # its arguments are for its own member's turns
+    personal: bool = False  # only later turns of the same member see its arguments
     begun: bool = False  # its tool has been started, and not only asked for
     files: tuple[File, ...] = ()
     pictures: tuple[File, ...] = ()  # scaled copies of those that a provider made, for models to see
@@ -66,7 +66,7 @@ class ToolCall:
 
     @property
     def query(self) -> str:
-        """The arguments as people read them: a lone text by itself, anything else as `name: value` lines."""
+        """Returns the arguments for people to read: a lone string by itself, anything else as `name: value` lines."""
         arguments = json_object(self.arguments)
         if arguments is None:
             return self.arguments
@@ -75,7 +75,7 @@ class ToolCall:
         return clean("\n".join(f"{name}: {as_text(value)}" for name, value in arguments.items()))
 
     def public(self) -> "ToolCall":
-        """The call as members and models may see it."""
+        """Returns the call as members and models may see it, which is without its content if a moderator has hidden it."""
         if not self.hidden:
             return self
         return replace(self, arguments="", result="Hidden by a moderator.", files=(), pictures=())

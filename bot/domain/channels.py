@@ -1,4 +1,4 @@
-"""What a manager sets for a channel or a category, and what becomes of the questions there."""
+"""Defines the settings that a manager can give a channel or a category, and the outcomes of its questions."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Answers(StrEnum):
-    """What the bot answers in a channel. The values are stored."""
+    """Lists which messages the bot can be set to answer in a channel. The values are stored in the database."""
 
     MENTIONS = "mentions"
     EVERYTHING = "everything"
@@ -15,7 +15,10 @@ class Answers(StrEnum):
 
 @dataclass(frozen=True)
 class ChannelRules:
-    """What is None is not set here. The names of the fields are the keys under which they are stored."""
+    """Holds the settings of one channel or category.
+
+    A field that is None is inherited. The names of the fields are the keys under which they are stored.
+    """
 
     agent: str | None = None
     locked: bool | None = None
@@ -45,7 +48,7 @@ def nearest(from_the_narrowest: Iterable[ChannelRules]) -> ChannelRules:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """What became of one channel's questions. Each is in exactly one of the four counts."""
+    """Counts what became of one channel's questions. Each question is in exactly one of the first four counts."""
 
     channel_id: int
     solved_by_agent: int = 0

@@ -1,10 +1,10 @@
-"""Failures that people can act on. Each one's text is written for the person who will read it."""
+"""Defines the errors that people can act on. The text of each is written for the person who will read it."""
 
 from bot.domain.phrases import Phrase
 
 
 class ThreadwiseError(Exception):
-    """Shown as it is, without a traceback. It takes a text or a Phrase."""
+    """Serves as the base of errors that are shown as they are, without a traceback. It takes a text or a Phrase."""
 
     @property
     def phrase(self) -> Phrase:
@@ -14,31 +14,31 @@ class ThreadwiseError(Exception):
 
 
 class SetupError(ThreadwiseError):
-    """The owner has to mend something before the bot can run."""
+    """Reports something that the owner has to fix before the bot can run."""
 
 
 class StorageError(ThreadwiseError):
-    """The database cannot be read or written."""
+    """Reports that the database cannot be read or written."""
 
 
 class Refusal(ThreadwiseError):
-    """A member asked for something that they may not or cannot have."""
+    """Tells a member that they asked for something that they may not or cannot have."""
 
 
 class Paused(Refusal):
-    """The server's moderators have paused the bot."""
+    """Refuses a request because the server's moderators have paused the bot."""
 
 
 class ToolError(ThreadwiseError):
-    """A tool call failed. The model reads the text as the call's result."""
+    """Reports that a tool call failed. The model reads the text as the call's result."""
 
 
 class ToolCrash(ToolError):
-    """A tool's code raised an exception. The text starts with that exception's name."""
+    """Reports that a tool's code raised an exception. The text starts with that exception's name."""
 
 
 class ProviderError(ThreadwiseError):
-    """A request to a model failed."""
+    """Reports that a request to a model failed, and whether it is worth retrying."""
 
     def __init__(
         self, text: str, *, transient: bool = False, retry_after: float | None = None, in_doubt: bool = False
@@ -46,19 +46,19 @@ class ProviderError(ThreadwiseError):
         super().__init__(text)
         self.transient = transient
         self.retry_after = retry_after
-        self.in_doubt = in_doubt  # the provider may have gone on working on the request, unheard
+        self.in_doubt = in_doubt  # the provider may still have processed the request
 
 
 class ContextOverflow(ProviderError):
-    """The provider found the request too long for the model."""
+    """Reports that the provider found the request too long for the model."""
 
 
 class ToolsRefused(ProviderError):
-    """The model takes no tools."""
+    """Reports that the model does not support tools."""
 
 
 class RequestRefused(ProviderError):
-    """The provider will not take this request, and the cause may lie in the conversation's history."""
+    """Reports that the provider rejected a request, possibly because of something in the conversation's history."""
 
     def __init__(self, text: str, *, about_pictures: bool = False, transient: bool = False) -> None:
         super().__init__(text, transient=transient)
@@ -66,8 +66,8 @@ class RequestRefused(ProviderError):
 
 
 class SourceFailure(ThreadwiseError):
-    """A source of knowledge cannot be read now. The text completes "It was not read: …"."""
+    """Reports that a source of knowledge cannot be read now. The text completes "It was not read: …"."""
 
 
 class SourceGone(SourceFailure):
-    """What a source stood for has been deleted."""
+    """Reports that the thing behind a source of knowledge, such as a channel or a message, has been deleted."""

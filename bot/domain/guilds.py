@@ -1,4 +1,4 @@
-"""The values and the protocol with which the core decides which Discord servers it serves."""
+"""Defines the values and the protocol with which the core decides which Discord servers it serves."""
 
 from enum import StrEnum
 from typing import Protocol

@@ -1,4 +1,4 @@
-"""A conversation's history, in a form that belongs to no provider: members' messages and the agent's turns."""
+"""Defines a conversation's history in a provider-neutral form: members' messages and the agent's turns."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,28 +16,31 @@ TERMINAL = -1
 
 @dataclass(frozen=True)
 class Member:
-    """A person, as they were named and with the roles that they held at the time."""
+    """Identifies a person, with the name and the roles that they had at the time."""
 
     id: int
     name: str
     role_ids: frozenset[int] = frozenset()
 
     def tagged(self) -> "Member":
-        """Under a name that tells them from a namesake."""
+        """Returns the member with a short number added to the name, which tells them from a namesake."""
         return replace(self, name=f"{self.name} (#{self.id % 9973:04})")
 
 
 class Handover(StrEnum):
-    """Whether the agent has stepped back for people, and why. The values are stored."""
+    """Says whether the agent has stepped back for human helpers, and why. The values are stored in the database."""
 
     NONE = ""
-    JOINED = "joined"  # by a helper, of their own accord
+    JOINED = "joined"  # a helper has joined in unasked
     CALLED = "called"  # the helpers have been pinged
 
 
 @dataclass(frozen=True)
 class Conversation:
-    """A thread's history and settings, or those of a chat with one person."""
+    """Holds the settings and the state of one thread, or of a chat with one person.
+
+    Its messages and turns are stored separately.
+    """
 
     id: int  # the thread's
     guild_id: int
@@ -59,7 +62,7 @@ class Conversation:
     summary_announced: bool = False
     revision: int = 0  # rises whenever the past changes, which outdates a summary being written
     category_id: int = 0  # as of its last message
-    former_agent: str = ""  # one that it has lost, until its members have been told
+    former_agent: str = ""  # an agent that is no longer available, until the members have been told
     unasked: bool = False  # nobody has addressed the bot here, and it has not shown itself
     handover: Handover = Handover.NONE
     resumed_at: int = 0  # an id
@@ -71,7 +74,7 @@ class Conversation:
 
 @dataclass(frozen=True)
 class Attachment:
-    """A file as text, as an image, as the reason why it is neither, or only by name."""
+    """Holds a message's file as text, as an image, as the reason why it could not be read, or by name only."""
 
     id: int
     name: str
@@ -83,7 +86,8 @@ class Attachment:
     page: int = 0  # if it is a picture of a document's page
     quote_id: int = 0  # if it came with a quote
     spoken: bool = False  # its text is a recording's words
-    whole: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)  # for tools, unless its text is
+    # The complete texts, for tools. It is empty if `text` is already complete.
+    whole: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
 
     def unread(self, problem: str) -> "Attachment":
         return Attachment(self.id, self.name, problem=problem, page=self.page, quote_id=self.quote_id)
@@ -104,7 +108,7 @@ class Attachment:
 
 
 class QuoteKind(StrEnum):
-    """Why a message brings another along. The values are stored."""
+    """Says why a message carries a quote of another. The values are stored in the database."""
 
     REPLY = "reply"
     LINK = "link"
@@ -113,7 +117,7 @@ class QuoteKind(StrEnum):
 
 @dataclass(frozen=True)
 class Quote:
-    """The copy that a message carries of another."""
+    """Holds a copy of another message: one that a message replies to or links to, or that stood above it."""
 
     message_id: int
     channel_id: int
@@ -124,7 +128,7 @@ class Quote:
 
 @dataclass(frozen=True)
 class Message:
-    """What a member wrote, with all that came with it."""
+    """Holds what a member wrote, with its attachments and its quotes."""
 
     id: int
     author: Member
@@ -136,14 +140,14 @@ class Message:
 
     @property
     def body(self) -> str:
-        """Everything but the images and the messages above it."""
+        """Returns the message's text with its files and quotes, but without images and the messages above it."""
         replies = (f"[replying to {said}]" for said in self._quoted(QuoteKind.REPLY))
         links = (f"[the linked message, from {said}]" for said in self._quoted(QuoteKind.LINK))
         return "\n".join(filter(None, [*replies, self.text, *self._files_of(0), *links]))
 
     @property
     def spoken(self) -> str:
-        """As a model reads it."""
+        """Returns the message as a model reads it: the messages above it, its author's name, and its body."""
         own = f"{self.author.name}: {self.body}" if self.author.name else self.body
         above = self._quoted(QuoteKind.ABOVE)
         return "\n".join(["[said in the channel just before]", *above, "[end]", own]) if above else own
@@ -171,7 +175,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Outline:
-    """As much of a stored or quoted message, or of a post of the bot's, as shows whether it has changed."""
+    """Holds just enough of a stored message, a quote or a post of the bot's to tell whether it has changed in Discord."""
 
     id: int
     shown_as: int  # its own id, or its copy's
@@ -182,7 +186,7 @@ class Outline:
 
 @dataclass(frozen=True)
 class ProxyCopy:
-    """What a proxy has posted in place of a member's message, or of some of its lines."""
+    """Holds what a proxy such as PluralKit has posted in place of a member's message, or of some of its lines."""
 
     id: int
     text: str
@@ -192,14 +196,14 @@ class ProxyCopy:
 
 @dataclass(frozen=True)
 class PostedAnswer:
-    """An answer that is on show although the database lacks it, as after a restored backup or a power cut."""
+    """Holds an answer that Discord shows but the database lacks, as after a restored backup or a power cut."""
 
     texts: Mapping[int, str]  # by post, and empty for a post without words, such as a card
 
 
 @dataclass(frozen=True)
 class Source:
-    """A page or a document that an answer draws on, under the number that marks it in the text."""
+    """Describes a page or a document that an answer draws on, with the number by which the text cites it."""
 
     number: int
     title: str
@@ -209,15 +213,15 @@ class Source:
 
 @dataclass(frozen=True)
 class Citation:
-    """A text's reference to a source."""
+    """Records that a text refers to a source, and where."""
 
     source: Source
-    position: int | None = None  # where its mark goes, unless the text has a mark or a link of its own
+    position: int | None = None  # where its marker goes, unless the text has its own marker or link
 
 
 @dataclass(frozen=True)
 class Block:
-    """A stretch of text that the provider sent as one piece, and wants back as one."""
+    """Delimits a stretch of text that the provider sent as one piece, and wants back as one."""
 
     end: int
     fields: Json  # what came with it
@@ -226,7 +230,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Text:
-    """What the model wrote. `answers.readable` gives it as people read it."""
+    """Holds text that the model wrote, with its citations. `answers.readable` prepares it for people."""
 
     text: str
     citations: tuple[Citation, ...] = ()
@@ -235,7 +239,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Opaque:
-    """Signatures and the like, which go back unread, and only to the provider that made them."""
+    """Holds provider data, such as signatures, that is sent back unread, and only to the provider that made it."""
 
     data: Json
     call_key: str = ""  # set if it repeats the content of a call that the provider ran
@@ -245,14 +249,14 @@ class Opaque:
 
 @dataclass(frozen=True)
 class Break:
-    """The model was asked again here, with the results of its calls."""
+    """Separates two rounds of a turn: here the model was asked again, with the results of its calls."""
 
 
 Part = Text | ToolCall | Opaque | Break
 
 
 class TurnState(StrEnum):
-    """Whether a turn is running, or how it ended. The values are stored."""
+    """Says whether a turn is running, or how it ended. The values are stored in the database."""
 
     RUNNING = "running"
     DONE = "done"
@@ -263,7 +267,7 @@ class TurnState(StrEnum):
 
 
 class Activity(StrEnum):
-    """What a running turn is doing while it has no new text to show."""
+    """Says what a running turn is doing while it has no new text to show."""
 
     WORKING = "working"
     QUEUED = "queued"
@@ -272,7 +276,7 @@ class Activity(StrEnum):
 
 
 class Omission(StrEnum):
-    """Something in a history that a provider may refuse, and that a request can do without."""
+    """Lists the things in a history that a provider may refuse, and that a request can do without."""
 
     PROVIDER_DATA = "provider_data"  # everything but plain text: signatures, and calls in the API's own form
     PICTURES = "pictures"
@@ -283,7 +287,7 @@ class Omission(StrEnum):
 
 @dataclass(frozen=True)
 class Lookup:
-    """The passages that one search gave a turn. They are numbered in this order."""
+    """Records the passages that one knowledge search gave a turn. They are numbered in the order of their ids here."""
 
     passage_ids: tuple[int, ...]
     first_number: int = 1
@@ -296,7 +300,7 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Turn:
-    """One answer of the agent, to all of one member's messages that were waiting for one."""
+    """Holds one answer of the agent, to all of one member's messages that were waiting for one."""
 
     id: int
     conversation_id: int
@@ -319,7 +323,7 @@ class Turn:
     note_ids: frozenset[int] = frozenset()  # of the notes that its requests held
     replaces: int = 0  # the answer that this retry takes the place of, if it succeeds
     at_provider: bool = False  # a provider that runs tools of its own has been sent its request
-    activity: Activity = Activity.WORKING  # from here on, nothing is stored with it
+    activity: Activity = Activity.WORKING  # this field and those below it are not stored with the turn
     heard: tuple[str, ...] = ()  # the words of the recordings that it answers
     material: str = ""  # the passages that a prompt gives ahead of its question
 
@@ -341,7 +345,7 @@ class Turn:
 
     @property
     def cards(self) -> list[ToolCall]:
-        """The calls that people are shown."""
+        """Returns the tool calls that are shown to people as cards."""
         return [call for call in self.calls if not call.quiet]
 
     @property

@@ -1,4 +1,4 @@
-"""Ids in Discord's snowflake format, so that ours and Discord's sort by time and compare with dates."""
+"""Makes and reads ids in Discord's snowflake format, so that ours and Discord's sort by time and compare with dates."""
 
 import secrets
 
@@ -31,7 +31,7 @@ def new_id_after(earlier: int) -> int:
 
 
 def id_at(moment: float) -> int:
-    """The lowest id that can have been made at this Unix time."""
+    """Returns the lowest id that can have been made at this Unix time."""
     return max(0, int(moment * 1000) - _EPOCH_MS) << 22
 
 

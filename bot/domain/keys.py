@@ -1,14 +1,14 @@
-"""The keys of an encrypted database."""
+"""Defines the keys of an encrypted database."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Keys:
-    """One that is empty stands for no encryption."""
+    """Holds the database's current and previous encryption keys. An empty key stands for no encryption."""
 
     current: str = field(default="", repr=False)
-    old: str = field(default="", repr=False)  # from which the database is converted, if it still has that
+    old: str = field(default="", repr=False)  # a database that still has this key is converted to the current one
 
 
 NO_KEYS = Keys()

@@ -1,4 +1,4 @@
-"""What a community knows: its sources, their pages, and the passages that answers draw on."""
+"""Defines the values of the knowledge base: its sources, their pages, and the passages that answers draw on."""
 
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ MAX_PASSAGES = 50_000
 
 
 class SourceKind(StrEnum):
-    """The values are stored."""
+    """Lists the kinds of knowledge source. The values are stored in the database."""
 
     FOLDER = "folder"
     SITE = "site"
@@ -35,7 +35,7 @@ class SourceKind(StrEnum):
 
 @dataclass(frozen=True)
 class KnowledgeSource:
-    """A collection of the owner's, or something that a server's manager has added."""
+    """Describes one source of knowledge: a collection of the owner's, or something that a server's manager has added."""
 
     kind: SourceKind
     name: str
@@ -61,13 +61,13 @@ class KnowledgeSource:
         return ChannelMention(self.channel_id) if self.channel_id else Name(self.name)
 
     def embedded_by(self, model: str) -> str:
-        """What `embedded` is while each of its passages has a vector from this model."""
+        """Returns the value that `embedded` has while each of the source's passages has a vector from this model."""
         return f"{model} {self.revision}"
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """A piece of a page, under the path of its headings."""
+    """Holds a piece of a page, with the path of the headings above it."""
 
     heading: str
     text: str
@@ -75,7 +75,7 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Page:
-    """A page as it has just been read. One with no chunks says in `problem` why."""
+    """Holds a page as it has just been read from its source. A page with no chunks says why in `problem`."""
 
     key: str  # a path, an address or an id
     version: str  # which tells whether it has to be read again
@@ -87,7 +87,7 @@ class Page:
     authors: tuple[tuple[int, int], ...] = ()  # each of its messages, with who wrote it
     read_at: int = 0  # an id from before it was fetched
     vouched_until: int = 0  # a post's later messages are not taken
-    is_news: bool = False  # to its thread
+    is_news: bool = False  # its thread has yet to be told that it is in the knowledge base
     vouched_at: int = 0  # members' later edits are not taken
     fingerprint: str = ""  # a digest of a web page's wording, or of a post's title
     renamed_at: int = 0  # when a post was found to have another title
@@ -95,11 +95,11 @@ class Page:
 
 @dataclass(frozen=True)
 class KeptPage:
-    """A page stays as it is stored: it is unchanged, or with a problem, could not be read this time."""
+    """Tells a sync to keep a stored page: it is unchanged or, if `problem` is set, could not be read this time."""
 
     key: str
     problem: str = ""
-    version: str = ""  # which it gets with a problem, and which must match none that can be read
+    version: str = ""  # stored along with a problem; it must match no real version of the page
 
 
 Finding = Page | KeptPage
@@ -107,7 +107,7 @@ Finding = Page | KeptPage
 
 @dataclass(frozen=True)
 class StoredPage:
-    """As much of a page as a sync needs."""
+    """Holds what a sync needs to know about a page that is already stored."""
 
     version: str
     links: tuple[str, ...]
@@ -127,7 +127,7 @@ Known = Mapping[str, StoredPage]  # by key
 
 @dataclass(frozen=True)
 class Passage:
-    """A chunk as a search finds it."""
+    """Holds a stored chunk as a search returns it, with its origin and its score."""
 
     id: int
     source_id: int
@@ -141,7 +141,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class Embeddings:
-    """The owner's model for search by meaning. Without a provider, it runs on this machine."""
+    """Names the owner's embedding model for semantic search. Without a provider, the model runs on this machine."""
 
     model: str
     provider: Provider | None = None
@@ -150,26 +150,29 @@ class Embeddings:
 
 
 class PageReader(Protocol):
-    """How the core reads folders and sites."""
+    """Reads the pages of folders and sites for the knowledge base."""
 
     def read(self, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:
-        """A known page that it does not yield is gone. Raises SourceFailure."""
+        """Yields a source's pages. A known page that is not yielded is gone. Raises SourceFailure."""
 
 
 class ChannelReader(Protocol):
-    """What a front end provides if its channels can be sources."""
+    """Reads a front end's channels as pages. A front end provides one if its channels can be sources."""
 
     def read(
         self, source: KnowledgeSource, known: Known, only: Collection[str], *, is_urgent: bool
     ) -> AsyncGenerator[Finding, None]:
-        """As a PageReader does. Pages in `only`, if it has any, are read whatever their version, and no others."""
+        """Yields a source's pages, as a PageReader does.
+
+        If `only` has any keys, just those pages are read, whatever their version.
+        """
 
     def heard_since(self, guild_id: int) -> int:
-        """An id from which on no edit or deletion has been missed."""
+        """Returns an id from which on no edit or deletion in the server has been missed."""
 
 
 class Embedder(Protocol):
-    """How the core gets vectors."""
+    """Turns texts into vectors for semantic search."""
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
-        """One for each text. Raises ProviderError."""
+        """Returns one vector for each text. Raises ProviderError."""

@@ -1,4 +1,4 @@
-"""Code in a Markdown text, which is left as it was typed."""
+"""Finds the code in a Markdown text, so that other processing can leave it as it was typed."""
 
 import re
 from collections.abc import Callable
@@ -24,7 +24,7 @@ def without_code(text: str) -> str:
 
 
 def prose_of(text: str) -> str:
-    """Also without the code that only a model writes: between tildes, or indented."""
+    """Returns a text without its code, including the forms that only a model writes: between tildes, or indented."""
     text = _CODE_OR_TILDES.sub("… ", f"\n{text}").expandtabs(_INDENT)
     if "\n" + " " * _INDENT not in text:
         return text

@@ -1,4 +1,4 @@
-"""Prices and sums. A cost is a whole number of millionths of a dollar."""
+"""Defines prices and sums of money. A cost is a whole number of millionths of a dollar."""
 
 import re
 from dataclasses import dataclass, replace
@@ -16,7 +16,10 @@ _PRIVATE_HOST = re.compile(r"[^.]*|[\d.]+|.*\.(local|localhost|internal|lan|home
 
 @dataclass(frozen=True)
 class Price:
-    """In dollars a million tokens. Cached tokens without a price of their own cost as much as other input."""
+    """Holds a model's prices, in dollars per million tokens.
+
+    Cached tokens without a price of their own cost as much as other input.
+    """
 
     input: float
     output: float
@@ -55,14 +58,14 @@ def is_private(base_url: str) -> bool:
 
 
 class PriceList(Protocol):
-    """How the core learns what providers ask for their models."""
+    """Looks up what providers charge for their models."""
 
     async def look_up(self, base_url: str, model: str) -> Price | None: ...
 
 
 @dataclass(frozen=True)
 class Spent:
-    """This is a sum of tokens and money. `cost` is for the `priced` tokens, and `assumed` for all of unknown price."""
+    """Sums up tokens and money. `cost` is for the `priced` tokens, and `assumed` is for all usage of unknown price."""
 
     tokens: int = 0
     cost: int = 0
@@ -82,7 +85,7 @@ def in_dollars(cost: int) -> str:
 
 
 def month_around(moment: float) -> tuple[int, int]:
-    """When this calendar month began in UTC, and when the next one will."""
+    """Returns the Unix times at which a moment's calendar month, in UTC, begins and ends."""
     start = datetime.fromtimestamp(moment, UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     end = (start + timedelta(days=32)).replace(day=1)
     return int(start.timestamp()), int(end.timestamp())

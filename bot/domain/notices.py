@@ -1,4 +1,4 @@
-"""What the bot says in a place, other than an answer."""
+"""Defines notices: the messages that the bot posts other than answers."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -7,7 +7,7 @@ from bot.domain.phrases import Phrase
 
 
 class NoticeKind(StrEnum):
-    """The values are stored."""
+    """Says how a notice is posted. The values are stored in the database."""
 
     PLAIN = "plain"
     REPLY = "reply"  # to the message whose id it has
@@ -17,7 +17,7 @@ class NoticeKind(StrEnum):
 
 @dataclass(frozen=True)
 class Notice:
-    """One line, such as why a member gets no answer."""
+    """Holds one line for the bot to post, such as the reason why a member gets no answer."""
 
     id: int  # of what it is about
     guild_id: int

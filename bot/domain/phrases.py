@@ -1,4 +1,4 @@
-"""Sentences for people, in a form that each front end can show in its own way."""
+"""Defines sentences for people, with typed values that each front end can render in its own way."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from bot.domain.text import iso_time
 
 @dataclass(frozen=True)
 class Moment:
-    """A point in time, to be shown in the reader's own time zone."""
+    """Stands for a point in time in a Phrase. It is shown in the reader's own time zone."""
 
     at: int  # Unix time
     relative: bool = False  # as in "in 3 hours"
@@ -19,7 +19,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class Mention:
-    """A member, to be shown by name."""
+    """Stands for a member in a Phrase. The front end shows the member's name."""
 
     member_id: int
 
@@ -29,7 +29,7 @@ class Mention:
 
 @dataclass(frozen=True)
 class ChannelMention:
-    """A channel, to be shown by name."""
+    """Stands for a channel in a Phrase. The front end shows the channel's name."""
 
     channel_id: int
 
@@ -39,7 +39,7 @@ class ChannelMention:
 
 @dataclass(frozen=True)
 class RoleMention:
-    """A role, to be shown by name."""
+    """Stands for a role in a Phrase. The front end shows the role's name."""
 
     role_id: int
 
@@ -49,7 +49,7 @@ class RoleMention:
 
 @dataclass(frozen=True)
 class Name:
-    """Of an agent or a model, to be shown so that it stands out."""
+    """Stands for a name in a Phrase, such as an agent's or a model's. The front end makes it stand out."""
 
     text: str
 
@@ -62,7 +62,7 @@ Value = str | Moment | Mention | ChannelMention | RoleMention | Name
 
 @dataclass(frozen=True)
 class Phrase:
-    """A whole sentence with no markup. If it has values, its text has a `{name}` for each."""
+    """Holds a whole sentence with no markup. If the sentence has values, its text has a `{name}` for each."""
 
     text: str
     values: Mapping[str, Value] = field(default_factory=dict)
@@ -78,7 +78,7 @@ class Phrase:
 
 @dataclass(frozen=True)
 class Remark:
-    """An aside under an answer, which the model never reads. Where room is short, the reason is left out."""
+    """Holds an aside under an answer, which the model never reads. Where room is short, the reason is left out."""
 
     what: str
     why: str = ""

@@ -1,11 +1,11 @@
-"""How a front end describes where something is said, and to whom. The core decides what follows from it."""
+"""Defines how a front end describes where a message was written, and to whom. The core decides what follows."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
 
 
 class PlaceKind(Enum):
-    """How a place relates to conversations."""
+    """Says how a place relates to conversations: it opens threads for them, or is one itself."""
 
     CHANNEL = auto()  # holds none itself: a question opens a thread
     THREAD = auto()
@@ -14,7 +14,7 @@ class PlaceKind(Enum):
 
 @dataclass(frozen=True)
 class Place:
-    """A channel, a thread, or a chat with one person."""
+    """Describes a channel, a thread, or a chat with one person."""
 
     id: int
     kind: PlaceKind
@@ -24,7 +24,7 @@ class Place:
     private: bool = False
     obstacle: str = ""  # why the front end could not answer here, in its own words
     category_id: int = 0
-    just_opened: bool = False  # a forum post, by the very message that is at hand
+    just_opened: bool = False  # it is a forum post that the current message has opened
 
     @property
     def channel_ids(self) -> tuple[int, ...]:
@@ -32,7 +32,7 @@ class Place:
 
 
 class Addressee(Enum):
-    """To whom a message's form says that it is written."""
+    """Says to whom a message is addressed, judging by its mentions and by what it replies to."""
 
     BOT = auto()  # by a mention or a command
     BOTS_MESSAGE = auto()  # as a reply to one
@@ -41,7 +41,7 @@ class Addressee(Enum):
 
 
 class Intent(Enum):
-    """What a message is to the bot."""
+    """Says how the bot treats a message: as a question, as context, or not at all."""
 
     CALL = auto()  # a question that names the bot
     QUESTION = auto()
@@ -60,7 +60,7 @@ class Intent(Enum):
 
 @dataclass(frozen=True)
 class Pick:
-    """A member's choice. What is empty stays as it would be."""
+    """Holds a member's choice of agent and model. An empty field means that no choice was made."""
 
     agent: str = ""
     model: str = ""

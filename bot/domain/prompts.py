@@ -1,4 +1,4 @@
-"""What a backend is asked, and the events that it answers with."""
+"""Defines the prompt that a backend is sent, and the events that the backend streams in response."""
 
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from bot.domain.usage import ByModel, Usage
 
 @dataclass(frozen=True)
 class Prompt:
-    """All that goes into one request. Its history ends with the turn that is running."""
+    """Holds everything that goes into one request to a model. Its history ends with the running turn."""
 
     agent: Agent
     model: str
@@ -28,21 +28,21 @@ class Prompt:
 
 @dataclass(frozen=True, slots=True)
 class TextDelta:
-    """More of the answer."""
+    """Carries the next piece of the answer's text."""
 
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class ReasoningDelta:
-    """More of the model's thinking, which is counted but never shown."""
+    """Carries the next piece of the model's thinking, which is counted but never shown."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class CallDelta:
-    """The first with a key starts a call. Each adds to its arguments."""
+    """Carries a piece of a tool call. The first delta with a key starts the call, and each adds to its arguments."""
 
     key: str
     name: str
@@ -52,7 +52,7 @@ class CallDelta:
 
 @dataclass(frozen=True)
 class CallResult:
-    """The outcome of a call that the provider ran."""
+    """Carries the outcome of a tool call that the provider ran."""
 
     key: str
     text: str
@@ -61,7 +61,7 @@ class CallResult:
 
 @dataclass(frozen=True)
 class BlockEnd:
-    """The text since the last of these is one of the provider's own pieces."""
+    """Ends a block: the text since the previous BlockEnd is one piece in the provider's own format."""
 
     fields: Json
     quotes_results: bool = False
@@ -69,23 +69,23 @@ class BlockEnd:
 
 @dataclass(frozen=True)
 class Cited:
-    """The answer draws on this page or document."""
+    """Reports that the answer draws on a page or a document."""
 
     title: str
     url: str = ""
-    characters_back: int | None = None  # how far before the end of the text its mark goes, if it needs one
+    characters_back: int | None = None  # how far before the text's end its marker goes, if it needs one
 
 
 @dataclass(frozen=True)
 class SourcesOffered:
-    """The text may refer to these by their numbers. Those to which it does not are not shown."""
+    """Lists the sources that the text may cite by number. Those that it does not cite are not shown."""
 
     sources: tuple[Source, ...]
 
 
 @dataclass(frozen=True)
 class FileMade:
-    """A file from the call with this key, or with no key, from the provider's latest call."""
+    """Carries a file from the tool call with this key or, without a key, from the provider's latest call."""
 
     key: str
     file: File
@@ -94,7 +94,7 @@ class FileMade:
 
 @dataclass(frozen=True)
 class FileLost:
-    """The provider made a file that cannot be had."""
+    """Reports that the provider made a file that cannot be fetched."""
 
     name: str
     reason: str
@@ -102,14 +102,14 @@ class FileLost:
 
 @dataclass(frozen=True)
 class FilesPending:
-    """The files that have yet to be fetched. It replaces any earlier list."""
+    """Lists the files that have yet to be fetched. The list replaces any earlier one."""
 
     names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class UsageReport:
-    """The request's tokens so far. A later report replaces an earlier one."""
+    """Reports the request's tokens so far. A later report replaces an earlier one."""
 
     usage: Usage
     of_other_models: ByModel = field(default_factory=dict)  # such as an advisor
@@ -117,7 +117,7 @@ class UsageReport:
 
 
 class Cause(Enum):
-    """Why a response ended early."""
+    """Lists the reasons why a response can end early."""
 
     LENGTH = auto()
     REFUSAL = auto()
@@ -127,7 +127,7 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class Ending:
-    """The model stopped for another reason than being done."""
+    """Reports that the model stopped before its answer was complete."""
 
     cause: Cause
     detail: str = ""  # in the provider's words
@@ -151,7 +151,7 @@ Event = (
 
 
 class Valve(Protocol):
-    """A way to let a response pile up unread."""
+    """Pauses and resumes the reading of a response, so that its tokens can collect in the socket."""
 
     def shut(self) -> None: ...
 
@@ -162,7 +162,7 @@ OnRead = Callable[[Valve | None], None]
 
 
 class Backend(Protocol):
-    """How the core reaches models."""
+    """Sends the core's requests to model providers, and asks them about their models."""
 
     def stream(self, prompt: Prompt, on_read: OnRead | None = None) -> AsyncGenerator[Event, None]:
         """Make one request. Raises ProviderError; closing the generator closes the request.

@@ -1,4 +1,4 @@
-"""What moderators review: tool calls and exchanges, with all that has been done about them."""
+"""Defines the records that moderators review: tool calls and exchanges, with the actions taken on them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ MAX_NOTE = 200  # characters of a note or a reason
 
 
 class Action(StrEnum):
-    """What someone has done to a record. The values are stored."""
+    """Lists what someone can do to a record. The values are stored in the database."""
 
     FLAG = "flag"
     UNFLAG = "unflag"
@@ -28,7 +28,7 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class Review:
-    """One action on a record, with who took it and when."""
+    """Records one action on a record, with who took it and when."""
 
     action: Action
     member_id: int
@@ -38,7 +38,10 @@ class Review:
 
 @dataclass(frozen=True)
 class LookedUp:
-    """One search of the knowledge. A passage that has since left it, or the viewer's reach, is None."""
+    """Shows a moderator one search of the knowledge base.
+
+    A passage is None if it has since been removed, or if the viewer may not read it.
+    """
 
     query: str
     passages: Mapping[int, Passage | None]  # by number
@@ -46,7 +49,7 @@ class LookedUp:
 
 @dataclass(frozen=True, kw_only=True)
 class Circumstances:
-    """What every record has. Its question and its reply are empty once they have been deleted."""
+    """Holds the fields that every record has. The question and the reply are empty once they have been deleted."""
 
     id: int
     guild_id: int
@@ -81,7 +84,7 @@ class Circumstances:
 
 @dataclass(frozen=True, kw_only=True)
 class CallRecord(Circumstances):
-    """A tool call. It outlives the conversation that it came from."""
+    """Records a tool call for moderators. The record outlives the conversation that it came from."""
 
     call: ToolCall
     card_id: int = 0  # the Discord message that shows the call
@@ -89,7 +92,7 @@ class CallRecord(Circumstances):
 
 @dataclass(frozen=True, kw_only=True)
 class ExchangeRecord(Circumstances):
-    """A question and its reply, under their turn's id."""
+    """Records a question and its reply for moderators, under their turn's id."""
 
     watched: tuple[str, ...] = ()  # the watched texts that were found in it
     calls: tuple[ToolCall, ...] = ()
@@ -100,7 +103,7 @@ Record = CallRecord | ExchangeRecord
 
 @dataclass(frozen=True)
 class Change:
-    """Something that was done to a server's settings or to one of its members."""
+    """Records something that was done to a server's settings or to one of its members."""
 
     id: int
     guild_id: int
@@ -110,7 +113,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Gap:
-    """A question that the knowledge did not answer well."""
+    """Describes a question that the knowledge base did not answer well."""
 
     question: str
     link: str

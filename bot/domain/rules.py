@@ -1,4 +1,4 @@
-"""Who may do what, as a server's moderators have set it."""
+"""Defines who may do what: a server's rules, the owner's limits, and the member to whom they are applied."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from bot.domain.tools import matches
 
 
 class Rule(StrEnum):
-    """In order, from the loosest."""
+    """Says whether a tool may run, needs approval, or is denied. The members are in order, from the loosest."""
 
     ALLOW = "allow"
     ASK = "ask"
@@ -21,7 +21,7 @@ class Rule(StrEnum):
 
 
 class Standing(IntEnum):
-    """Who is whose superior. The values are stored."""
+    """Ranks the people of a server, to decide who outranks whom. The values are stored in the database."""
 
     MEMBER = 0
     MODERATOR = 1
@@ -32,7 +32,7 @@ class Standing(IntEnum):
 
 @dataclass(frozen=True)
 class Actor:
-    """A member at the moment of doing something, and where they do it."""
+    """Describes a member at the moment of an action: their permissions, and the channel in which they act."""
 
     member: Member
     guild_id: int
@@ -61,7 +61,7 @@ class Actor:
 
 @dataclass(frozen=True)
 class Pause:
-    """A time in which nothing is answered. Without an end, it lasts until a moderator ends it."""
+    """Describes a period in which the bot answers nothing. Without an end, it lasts until a moderator ends it."""
 
     began_at: float
     ends_at: float | None = None
@@ -72,7 +72,7 @@ class Pause:
 
 @dataclass(frozen=True)
 class ServerRules:
-    """A server's settings. The names of the fields are the keys under which they are stored."""
+    """Holds a server's settings, and applies them. The names of the fields are the keys under which they are stored."""
 
     log_channel_id: int = 0
     ping_role_id: int = 0
@@ -84,18 +84,23 @@ class ServerRules:
     role_tokens: Mapping[int, int] = field(default_factory=dict)
     server_tokens: int | None = None
     reads_above: bool = True  # a mention brings the messages just above it
-    closing_blocks: frozenset[int] = frozenset()  # each was the last one allowed, so the rest of its kind stays blocked
+    # Blocked channels and roles that were the last allowed one of their kind. Without this, blocking one would open up
+    # all those that have no rule.
+    closing_blocks: frozenset[int] = frozenset()
     watched: tuple[str, ...] = ()
     pause: Pause | None = None  # the last one, which may be over
     monthly_cost: int | None = None  # in millionths of a dollar
     by_channel: Mapping[int, ChannelRules] = field(default_factory=dict)  # or category
 
     def at(self, channel_ids: Iterable[int]) -> ChannelRules:
-        """Of each setting, the nearest. The ids go from the narrowest."""
+        """Returns a channel's effective settings, each from the narrowest id that sets it.
+
+        The ids go narrowest first.
+        """
         return nearest(self.by_channel[channel] for channel in channel_ids if channel in self.by_channel)
 
     def helps(self, actor: Actor) -> bool:
-        """Whether they are one of the helpers of the place where they are."""
+        """Says whether a member has the helpers' role of the channel in which they act."""
         return self.at(actor.channel_ids).helpers in actor.member.role_ids
 
     def standing_of(self, actor: Actor) -> Standing:
@@ -117,36 +122,42 @@ class ServerRules:
         return [watched for watched in self.watched if any(folded(watched) in text for text in searched)]
 
     def is_closed(self, verdicts: Mapping[int, bool]) -> bool:
-        """Whether the channels or the roles that have no rule are blocked."""
+        """Says whether the channels or the roles that have no rule are blocked."""
         return any(verdicts.values()) or not self.closing_blocks.isdisjoint(verdicts)
 
     def moderates(self, actor: Actor) -> bool:
         return actor.manages_messages or actor.manages_server or bool(actor.member.role_ids & self.moderator_roles)
 
     def admits_channel(self, channel_ids: Iterable[int]) -> bool:
-        """The narrowest rule decides. Once any channel is allowed, those without a rule are blocked."""
+        """Says whether the bot may be used in a channel.
+
+        The narrowest rule decides. Once any channel is allowed, those without a rule are blocked.
+        """
         verdicts = (self.channels[channel] for channel in channel_ids if channel in self.channels)
         return next(verdicts, not self.is_closed(self.channels))
 
     def admits_roles(self, role_ids: Iterable[int]) -> bool:
-        """A blocked role always blocks. Once any role is allowed, a member needs one that is."""
+        """Says whether a member with these roles may use the bot.
+
+        A blocked role always blocks. Once any role is allowed, a member needs one that is.
+        """
         verdicts = [self.roles[role] for role in role_ids if role in self.roles]
         return all(verdicts) if verdicts else not self.is_closed(self.roles)
 
     def rule_for(self, tool: str, agent: Agent) -> Rule:
-        """The strictest rule that matches, so a server cannot loosen the owner's."""
+        """Returns the strictest rule that matches a tool, so that a server cannot loosen the owner's."""
         rules = [rule for pattern, rule in self.tools.items() if fnmatchcase(tool, pattern)]
         return max([*rules, Rule.ASK if matches(tool, agent.approve) else Rule.ALLOW], key=list(Rule).index)
 
     def tokens_for(self, member: Member) -> int | None:
-        """The most generous of the member's roles, or else everyone's budget."""
+        """Returns a member's token budget: that of their most generous role, or else the one for everyone."""
         overrides = (tokens for role, tokens in self.role_tokens.items() if role in member.role_ids)
         return max(overrides, default=self.member_tokens)
 
 
 @dataclass(frozen=True)
 class Suspension:
-    """A bar on one member in one server. Without an end, it holds until it is lifted."""
+    """Bans one member from using the bot in one server. Without an end, it holds until it is lifted."""
 
     member_id: int
     suspended_by: int
@@ -157,7 +168,7 @@ class Suspension:
 
 @dataclass(frozen=True)
 class Limits:
-    """The owner's bounds, which hold in every server."""
+    """Holds the owner's limits, which apply in every server."""
 
     allowed_guilds: frozenset[int] = frozenset()  # with none listed, it serves the servers of the app's owners
     serves_all_guilds: bool = False
@@ -174,7 +185,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Shards:
-    """The part of Discord that this process serves. The default is all of it."""
+    """Says which of Discord's shards this process serves. The default is all of Discord."""
 
     count: int = 1
     ids: tuple[int, ...] = (0,)

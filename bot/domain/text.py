@@ -1,4 +1,4 @@
-"""Small operations on text that comes from outside."""
+"""Provides small functions for cleaning, cutting and parsing text that comes from outside."""
 
 import json
 import re
@@ -26,7 +26,7 @@ def one_line(text: str, limit: int) -> str:
 
 
 def from_match(text: str, wanted: Iterable[str], within: int) -> str:
-    """The text from just before the first of these, unless that stands near its start anyway."""
+    """Returns the text from just before the first of the wanted phrases, or all of it if that is near the start."""
     patterns = [r"\s+".join(map(re.escape, words.split())) for words in wanted]
     found = re.search("|".join(patterns), text, re.IGNORECASE) if patterns else None
     if found is None or (found.end() <= within and text.count("\n", 0, found.end()) < 5):
@@ -36,7 +36,7 @@ def from_match(text: str, wanted: Iterable[str], within: int) -> str:
 
 
 def folded(text: str) -> str:
-    """For comparing texts whatever their letter case, their spacing and the width of their letters."""
+    """Normalises a text for comparisons that ignore letter case, spacing and the width of letters."""
     lower = unicodedata.normalize("NFKC", text).casefold()
     with_one_i = lower.replace("i\u0307", "i").replace("ı", "i")  # Turkish pairs İ with i, and I with ı
     return " ".join(with_one_i.split())
@@ -47,7 +47,7 @@ def iso_time(moment: float) -> str:
 
 
 def json_value(text: str) -> object:
-    """What the text holds as JSON, or None if it is not JSON."""
+    """Parses a text as JSON. Returns None if it is not JSON."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -55,18 +55,21 @@ def json_value(text: str) -> object:
 
 
 def json_object(text: str) -> Json | None:
-    """The JSON object that the text holds, or None if it holds anything else."""
+    """Parses a text as a JSON object. Returns None if it holds anything else."""
     value = json_value(text)
     return value if isinstance(value, dict) else None
 
 
 def as_text(value: object) -> str:
-    """A string as it is, nothing as the empty string, and any other value as JSON."""
+    """Converts a value to text: a string stays as it is, None becomes "", and anything else becomes JSON."""
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def estimate_tokens(text: str) -> int:
-    """A little high for English. Counting bytes allows for scripts that take more tokens a character."""
+    """Estimates a text's tokens, a little high for English.
+
+    Counting bytes allows for scripts that take more tokens per character.
+    """
     return (len(text.encode(errors="replace")) * 2 + 6) // 7

@@ -1,4 +1,4 @@
-"""Tools that the bot runs for a model."""
+"""Defines the tools that the bot runs for a model, and what a tool receives and returns."""
 
 import hashlib
 import re
@@ -16,14 +16,14 @@ HAND_OVER = "hand_over"
 SEARCH_KNOWLEDGE = "search_knowledge"
 REMEMBER = "remember"
 CORE_TOOLS = (HAND_OVER, SEARCH_KNOWLEDGE, REMEMBER)
-# The core keeps private text out of the addresses of the one, and trusts those that the other has found.
+# The core keeps private text out of web_fetch's addresses, and trusts the addresses that web_search has found.
 WEB_FETCH = "web_fetch"
 WEB_SEARCH = "web_search"
 
 
 @dataclass(frozen=True)
 class Output:
-    """What a tool returns: text for the model, and files for the members."""
+    """Holds what a tool returns: text for the model, and files for the members."""
 
     text: str
     files: tuple[File, ...] = ()
@@ -31,7 +31,7 @@ class Output:
 
 @dataclass(frozen=True)
 class TurnContext:
-    """Who a call is made for, and where. A tool gets it by annotating a parameter with this class."""
+    """Tells a tool for whom it is called, and where. A tool gets it by annotating a parameter with this class."""
 
     asker: Member
     agent: str
@@ -44,7 +44,7 @@ class TurnContext:
 
 @dataclass(frozen=True)
 class Tool:
-    """A function that a model can call, with the JSON schema of its arguments."""
+    """Describes a function that a model can call, with the JSON schema of its arguments."""
 
     name: str
     description: str
@@ -52,21 +52,21 @@ class Tool:
     run: Callable[[Json, TurnContext], Awaitable[Output]]
     optional: bool = False  # the owner has not listed it, so the model may not take tools at all
     quiet: bool = False  # its calls get no card and no record
-    checks_itself: bool = False  # it takes more than its schema says
-    personal: bool = False  # as its calls are
+    checks_itself: bool = False  # it validates its own arguments, and accepts more than its schema says
+    personal: bool = False  # its calls are `ToolCall.personal`
     takes_files: bool = False  # otherwise its context has none
     reads_only: bool = False  # so a call that a restart has cut short can run again
     may_destroy: bool = False  # by its own account, so it waits for a moderator unless the owner waives that
 
 
 class Toolbox(Protocol):
-    """How the core reaches tools."""
+    """Gives the core the configured tools, and validates the arguments of their calls."""
 
     async def select(self, patterns: Sequence[str]) -> list[Tool]:
-        """The tools that match and are available now, in a stable order."""
+        """Returns the tools that match the patterns and are available now, in a stable order."""
 
     def names(self) -> list[str]:
-        """Every tool known so far."""
+        """Returns the name of every tool known so far."""
 
     async def check(self, tool: Tool, arguments: Json) -> None:
         """Raise ToolError if the arguments miss the tool's schema."""
@@ -77,7 +77,7 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 
 
 def wire_name(name: str) -> str:
-    """A name that every provider accepts. Different tools keep different names."""
+    """Converts a tool's name to one that every provider's API accepts. Different tools keep different names."""
     plain = name.replace(".", "__", 1)
     if re.fullmatch(r"[A-Za-z_][\w-]{0,63}", plain, re.ASCII) and "__" not in name:
         return plain

@@ -1,4 +1,4 @@
-"""Tokens, by the kinds that providers price differently."""
+"""Counts tokens, by the kinds that providers price differently."""
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """No token is in two of the four kinds."""
+    """Holds the tokens that requests used, and what they cost. No token is in more than one of the four kinds."""
 
     input: int = 0
     cache_read: int = 0
@@ -33,7 +33,7 @@ class Usage:
         return Usage(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
 
     def beyond(self, other: "Usage") -> "Usage":
-        """What this has more of than the other."""
+        """Returns by how much each of these counts exceeds the other usage's, or 0 where it does not."""
         return Usage(*(max(0, own - less) for own, less in zip(astuple(self), astuple(other), strict=True)))
 
 
