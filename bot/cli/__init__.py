@@ -1,1 +1,1 @@
-"""The `threadwise` command."""
+"""This package implements the `threadwise` command line and its subcommands."""

@@ -1,4 +1,4 @@
-"""`backup` and `copy-to-postgres`."""
+"""Implements the `backup` and `copy-to-postgres` commands, which copy the SQLite database."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Reads the command line. Each command imports only what it needs, which keeps the running bot small."""
+"""Parses the command line and runs a command. Each imports only what it needs, which keeps the running bot small."""
 
 import argparse
 import asyncio
@@ -100,7 +100,7 @@ def _dispatch(arguments: argparse.Namespace) -> None:
 
 
 def _import_httpx_alone() -> None:
-    """Where it finds `click`, httpx loads its own command line, which takes 4 MB."""
+    """Imports httpx with `click` hidden. Where it finds `click`, httpx loads its own command line, which takes 4 MB."""
     if "click" not in sys.modules:
         sys.modules["click"] = None  # type: ignore[assignment]
         try:

@@ -1,4 +1,4 @@
-"""Real requests that show whether a provider works, for `setup` and `doctor`."""
+"""Makes real requests that show whether a provider works, for `setup` and `doctor`."""
 
 import asyncio
 from contextlib import aclosing

@@ -1,4 +1,4 @@
-"""`setup`: from nothing to a running bot, one question at a time."""
+"""Implements the `setup` command, which leads the owner from nothing to a running bot, one question at a time."""
 
 import asyncio
 import secrets
@@ -32,7 +32,9 @@ _TOKEN_STEPS = f"""
 
 
 @dataclass(frozen=True)
-class _Offer:
+class _ProviderOption:
+    """Describes one entry in the menu of providers that `setup` offers."""
+
     name: str
     agent: str = "openai"  # the agent that the environment then gives, and the prefix of its variables
     base_url: str | None = None  # empty if the owner has to give it
@@ -44,18 +46,18 @@ class _Offer:
         return f"{self.name}, {self.note}" if self.note else self.name
 
 
-_OFFERS = (
-    _Offer("OpenAI"),
-    _Offer("Anthropic", "anthropic"),
-    _Offer("OpenRouter", base_url="https://openrouter.ai/api/v1"),
-    _Offer("Google Gemini", base_url="https://generativelanguage.googleapis.com/v1beta/openai"),
-    _Offer("Ollama", base_url="http://localhost:11434/v1", local=True, note="on this machine"),
-    _Offer("LM Studio", base_url="http://localhost:1234/v1", local=True, note="on this machine"),
-    _Offer("llama.cpp", base_url="http://localhost:8080/v1", local=True, note="on this machine"),
-    _Offer("Another server", base_url="", note="OpenAI-compatible"),
-    _Offer("Assistive", "assistive"),
-    _Offer("Holoworld", "holoworld"),
-    _Offer("None for now: keep what is set up, or use the scripted demo agent", ""),
+_PROVIDER_OPTIONS = (
+    _ProviderOption("OpenAI"),
+    _ProviderOption("Anthropic", "anthropic"),
+    _ProviderOption("OpenRouter", base_url="https://openrouter.ai/api/v1"),
+    _ProviderOption("Google Gemini", base_url="https://generativelanguage.googleapis.com/v1beta/openai"),
+    _ProviderOption("Ollama", base_url="http://localhost:11434/v1", local=True, note="on this machine"),
+    _ProviderOption("LM Studio", base_url="http://localhost:1234/v1", local=True, note="on this machine"),
+    _ProviderOption("llama.cpp", base_url="http://localhost:8080/v1", local=True, note="on this machine"),
+    _ProviderOption("Another server", base_url="", note="OpenAI-compatible"),
+    _ProviderOption("Assistive", "assistive"),
+    _ProviderOption("Holoworld", "holoworld"),
+    _ProviderOption("None for now: keep what is set up, or use the scripted demo agent", ""),
 )
 
 
@@ -66,7 +68,7 @@ def first_choice() -> str:
 
 
 def set_up() -> bool:
-    """True if the owner wants the bot started."""
+    """Asks the set-up questions and saves the answers in `.env`. Returns True if the owner wants the bot started."""
     console.print(_TOKEN_STEPS)
     token, link = _token(environment().get("DISCORD_TOKEN", ""))
     save({"DISCORD_TOKEN": token})
@@ -101,7 +103,10 @@ def save(values: Mapping[str, str]) -> None:
 
 
 def _extras(env: Mapping[str, str]) -> dict[str, str]:
-    """Only a person is asked, so that a script's answers keep their order."""
+    """Asks about knowledge and encryption, and returns the variables to save.
+
+    The questions are skipped unless the input is a terminal, so that a script's answers keep their order.
+    """
     console.print("   Agents can answer from a folder or a site of yours (KNOWLEDGE).")
     console.print("   Discord's terms ask you to encrypt the database (DATABASE_KEY).")
     values: dict[str, str] = {}
@@ -137,7 +142,7 @@ def _token(current: str) -> tuple[str, str]:
 
 def _provider() -> dict[str, str]:
     while True:
-        offer = _OFFERS[_choose("Who provides it?", [offer.label for offer in _OFFERS])]
+        offer = _PROVIDER_OPTIONS[_choose("Who provides it?", [offer.label for offer in _PROVIDER_OPTIONS])]
         if not offer.agent:
             return {}
         try:
@@ -151,7 +156,7 @@ def _provider() -> dict[str, str]:
             return values
 
 
-def _details(offer: _Offer) -> dict[str, str]:
+def _details(offer: _ProviderOption) -> dict[str, str]:
     env = environment()
     prefix = offer.agent.upper()
     values: dict[str, str] = {}
@@ -187,7 +192,7 @@ def _model(agent: Agent, default: str) -> str:
     return _ask("   Model", default)
 
 
-def _agent(offer: _Offer, values: Mapping[str, str]) -> Agent:
+def _agent(offer: _ProviderOption, values: Mapping[str, str]) -> Agent:
     agents = build_config(Settings.of({}), {}, {name: value for name, value in values.items() if value}).agents
     if offer.agent not in agents:
         raise SetupError("That provider needs a key or an address.")

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
@@ -34,18 +35,18 @@ _FRAME_SECONDS = 0.08
 
 
 def operator(name: str) -> Actor:
-    """Whoever has the terminal owns the bot."""
+    """Returns the Actor for the terminal's user, who counts as a manager because they run the bot."""
     return Actor(Member(1, name), TERMINAL, manages_server=True)
 
 
+@dataclass(frozen=True)
 class TerminalPresenter:
-    """The Presenter for `threadwise chat`."""
+    """Implements the core's Presenter for `threadwise chat`, and asks the user to approve waiting tool calls."""
 
-    def __init__(self, console: Console, core: Core, actor: Actor, confirm: Callable[[str], Awaitable[bool]]) -> None:
-        self._console = console
-        self._core = core
-        self._actor = actor
-        self._confirm = confirm
+    console: Console
+    core: Core
+    actor: Actor
+    confirm: Callable[[str], Awaitable[bool]]
 
     async def present(self, live: LiveTurn) -> None:
         printed = 0
@@ -54,24 +55,24 @@ class TerminalPresenter:
             printed, waiting = await self._stream(live, printed, asked)
             if waiting is None:
                 saved = await asyncio.to_thread(_save, [file for call in live.turn.calls for file in call.files])
-                self._console.print(_ending(live.turn, saved), end="\n\n", soft_wrap=True)
+                self.console.print(_ending(live.turn, saved), end="\n\n", soft_wrap=True)
                 break
             asked.add(waiting.id)
-            self._console.print(_render(waiting))
-            approved = await self._confirm(f"Run {harmless(waiting.name)}?")
+            self.console.print(_render(waiting))
+            approved = await self.confirm(f"Run {harmless(waiting.name)}?")
             with suppress(Refusal):  # it was stopped or has expired meanwhile, as its panel will say
-                viewer = Viewer(self._actor, Visibility(TERMINAL, self._actor.member.id, None))
-                await self._core.moderation.decide(viewer, waiting.id, Action.APPROVE if approved else Action.DENY)
+                viewer = Viewer(self.actor, Visibility(TERMINAL, self.actor.member.id, None))
+                await self.core.moderation.decide(viewer, waiting.id, Action.APPROVE if approved else Action.DENY)
 
     async def _stream(self, live: LiveTurn, printed: int, asked: set[int]) -> tuple[int, ToolCall | None]:
         """Print parts as they become final, with the rest redrawn below, until the end or a call to approve."""
-        with Live(console=self._console, auto_refresh=False, transient=True) as view:
+        with Live(console=self.console, auto_refresh=False, transient=True) as view:
             while True:
                 live.changed.clear()
                 turn = live.turn
                 while printed < len(turn.parts) and _is_final(turn, printed):
                     if shown := _render(turn.parts[printed]):
-                        self._console.print(shown)
+                        self.console.print(shown)
                     printed += 1
                 waiting = next((c for c in turn.calls if c.state is CallState.WAITING and c.id not in asked), None)
                 if not turn.running or live.abandoned or waiting:
@@ -117,7 +118,7 @@ def _panel(call: ToolCall) -> Panel:
 
 
 def _bars(arguments: str) -> str:
-    """A chart's first series, in text."""
+    """Draws a chart's first series as bars of text."""
     try:
         chart = checked(json_object(arguments) or {})
     except ToolError:  # it was the owner's own tool of that name
@@ -156,5 +157,5 @@ def _ending(turn: Turn, saved: list[str]) -> Styled:
 
 
 def harmless(text: str) -> str:
-    """Without the control characters by which a model or a web page could command the terminal."""
+    """Removes the control characters with which a model or a web page could command the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)

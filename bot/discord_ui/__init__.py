@@ -1,1 +1,1 @@
-"""The Discord front end: what it hears, what it shows, and how that gets there."""
+"""This package is the Discord front end: it receives events and commands, renders replies, and delivers them."""

@@ -1,6 +1,7 @@
-"""Who can read what. Without the members intent nobody's roles are known, so every combination of roles counts.
+"""Works out who can read which channel, so that nothing is shown to people who may not read its source.
 
-Whatever cannot be told for sure is answered with no.
+Without the members intent nobody's roles are known, so every combination of roles counts. Whatever cannot be told for
+sure is answered with no.
 """
 
 from collections.abc import Collection, Iterator
@@ -17,13 +18,13 @@ _READ = discord.Permissions(view_channel=True, read_message_history=True).value
 
 
 def member_may_read(member: discord.Member, place: Readable) -> bool:
-    """Its history. For a private thread, that says nothing of being let in."""
+    """Says whether a member may read a channel's history. For a private thread, membership is not checked."""
     channel = _with_overwrites(place)
     return channel is not None and channel.permissions_for(member).value & _READ == _READ
 
 
 def all_may_read(source: Readable, *, readers_of: Readable) -> bool:
-    """Whether everyone who can see the one place may read the other's history."""
+    """Says whether everyone who can see `readers_of` may also read the history of `source`."""
     if source.id == readers_of.id:
         return True
     if isinstance(source, discord.Thread) and source.is_private():
@@ -38,7 +39,9 @@ def all_may_read(source: Readable, *, readers_of: Readable) -> bool:
     here = _Overwrites.of(shown_in)
     there = _Overwrites.of(taken_from)
     people = _kinds_of_people(shown_in.guild, here, there)
-    return all(there.leave(person) & _READ == _READ for person in people if here.leave(person) & _VIEW)
+    return all(
+        there.permissions_for(person) & _READ == _READ for person in people if here.permissions_for(person) & _VIEW
+    )
 
 
 def may_show(client: discord.Client, origin_id: int, channel_id: int) -> bool:
@@ -50,10 +53,10 @@ def may_show(client: discord.Client, origin_id: int, channel_id: int) -> bool:
 
 
 def ordinary_readers(channel: discord.abc.GuildChannel, moderator_roles: Collection[int]) -> list[int]:
-    """The roles that let a member view the channel without making them a moderator."""
+    """Returns the roles that let a member view the channel without making them a moderator."""
     overwrites = _Overwrites.of(channel)
     everyone = channel.guild.default_role
-    if overwrites.leave(_Person((), everyone.permissions.value, 0)) & _VIEW:
+    if overwrites.permissions_for(_Person((), everyone.permissions.value, 0)) & _VIEW:
         return [everyone.id]
     ordinary = (
         role
@@ -61,11 +64,13 @@ def ordinary_readers(channel: discord.abc.GuildChannel, moderator_roles: Collect
         if not (role.permissions.value & _MODERATE or role.id in moderator_roles or role.is_bot_managed())
     )
     people = {role.id: _Person((role.id,), everyone.permissions.value | role.permissions.value, 0) for role in ordinary}
-    return [role_id for role_id, person in people.items() if overwrites.leave(person) & _VIEW]
+    return [role_id for role_id, person in people.items() if overwrites.permissions_for(person) & _VIEW]
 
 
 @dataclass(frozen=True)
 class _Person:
+    """Stands for a hypothetical member with a given combination of roles."""
+
     role_ids: tuple[int, ...]  # besides @everyone
     base: int  # what those and @everyone grant
     member_id: int  # 0 for anyone without an overwrite of their own
@@ -73,6 +78,8 @@ class _Person:
 
 @dataclass(frozen=True)
 class _Overwrites:
+    """Holds a channel's permission overwrites as bit masks, and applies them as Discord does."""
+
     everyone_id: int
     roles: dict[int, tuple[int, int]]  # what is allowed, and what is denied
     members: dict[int, tuple[int, int]]
@@ -86,7 +93,7 @@ class _Overwrites:
             kind[target.id] = (allowed.value, denied.value)
         return found
 
-    def leave(self, person: _Person) -> int:
+    def permissions_for(self, person: _Person) -> int:
         held = person.base
         for table, ids in (
             (self.roles, [self.everyone_id]),
@@ -102,7 +109,10 @@ class _Overwrites:
 
 
 def _kinds_of_people(guild: discord.Guild, here: _Overwrites, there: _Overwrites) -> Iterator[_Person]:
-    """If anyone is let in here and kept out there, one role does each. So pairs of roles stand for all combinations."""
+    """Yields enough hypothetical members to stand for every combination of roles.
+
+    If anyone is let in `here` and kept out `there`, then one role does each, so pairs of roles are enough.
+    """
     everyone = guild.default_role
     roles = [r for r in guild.roles if r != everyone and r != guild.self_role and not r.permissions.administrator]
     letting_in = [r for r in roles if r.id in here.roles or r.permissions.value & ~everyone.permissions.value & _VIEW]
@@ -121,6 +131,6 @@ def _kinds_of_people(guild: discord.Guild, here: _Overwrites, there: _Overwrites
 
 
 def _with_overwrites(place: Readable) -> discord.abc.GuildChannel | None:
-    """The channel whose overwrites hold there, if Discord has told them."""
+    """Returns the channel whose overwrites apply to a place, or None if Discord has not revealed them."""
     channel = place.guild.get_channel(place.parent_id if isinstance(place, discord.Thread) else place.id)
     return None if channel is None or permissions.is_hidden(channel) else channel

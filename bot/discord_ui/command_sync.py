@@ -1,4 +1,4 @@
-"""Tells Discord which commands there are."""
+"""Registers the bot's slash commands with Discord."""
 
 import asyncio
 import hashlib
@@ -17,7 +17,10 @@ log = logging.getLogger(__name__)
 
 
 async def sync_if_changed(tree: app_commands.CommandTree[discord.Client], db: Database) -> None:
-    """Discord limits syncs, and each one briefly outdates the commands in members' apps."""
+    """Syncs the command tree if it has changed since the last sync, and retries until that succeeds.
+
+    Discord limits syncs, and each one briefly outdates the commands in members' apps.
+    """
     name = f"commands of {tree.client.application_id}"
     described = json.dumps([command.to_dict(tree) for command in tree.get_commands()], sort_keys=True)
     digest = hashlib.sha256(described.encode()).hexdigest()

@@ -79,7 +79,7 @@ class DiscordDirectory:
         return self._latest
 
     async def _fetch(self, request: Callable[[], Awaitable[T]]) -> T | None:
-        """Return None if Discord has no such thing, or does not let the bot see it."""
+        """Runs a fetch, with retries. Returns None if Discord has no such thing, or does not let the bot see it."""
         try:
             return await persistently(partial(self._rest.read, request), within=_PATIENCE)
         except DiscordError as failure:

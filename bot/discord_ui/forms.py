@@ -1,4 +1,4 @@
-"""Forms. Like a button, each carries in its id all that its answer needs."""
+"""Builds modal forms and reads their answers. Like a button, a form carries in its id all that its handler needs."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from bot.domain.text import Json
 
 
 def form(title: str, custom_id: str, label: str, limit: int, *, filled_in: str = "") -> discord.ui.Modal:
-    """With one field, which may be left empty."""
+    """Builds a modal with one text field, which may be left empty."""
     style = discord.TextStyle.paragraph if limit > 200 else discord.TextStyle.short
     field = discord.ui.TextInput[discord.ui.Modal](
         style=style, required=False, max_length=limit, default=filled_in or None
@@ -19,7 +19,7 @@ def form(title: str, custom_id: str, label: str, limit: int, *, filled_in: str =
 
 
 def typed_into(interaction: discord.Interaction) -> Iterator[str]:
-    """Nothing, unless the interaction is a form's answer."""
+    """Yields the text of each field of a submitted modal. Any other interaction yields nothing."""
     data: Json = dict(interaction.data or {})
     for row in data.get("components", ()):
         yield (row.get("component") or row["components"][0]).get("value") or ""

@@ -1,4 +1,4 @@
-"""What can go wrong on the way in to Discord, said so that an owner can mend it."""
+"""Checks the token and the app's settings at login, and explains each failure so that an owner can fix it."""
 
 import asyncio
 import logging
@@ -90,9 +90,9 @@ async def wait_until_welcome(token: str, shards: int | None, trace: aiohttp.Trac
 
 
 async def _session_starts(token: str, shards: int | None, trace: aiohttp.TraceConfig) -> tuple[int, float]:
-    """How many are left, and if those are too few, for how many seconds.
+    """Returns how many gateway session starts are left and, if those are too few, how many seconds to wait.
 
-    It has a client of its own, since discord.py's cannot log in a second time.
+    It uses a client of its own, since a discord.py client cannot log in a second time.
     """
     async with discord.Client(intents=discord.Intents(guilds=True), http_trace=trace) as client, asyncio.timeout(90):
         try:

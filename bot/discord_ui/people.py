@@ -1,4 +1,4 @@
-"""From discord.py's members and channels to the core's values."""
+"""Converts discord.py's members and channels to the core's values."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,7 @@ def guild_id_of(message: discord.Message) -> int:
 
 
 def channel_ids_of(channel: object) -> tuple[int, ...]:
-    """From the narrowest: thread, channel, category."""
+    """Returns the ids of a channel and its ancestors, narrowest first: thread, channel, category."""
     parent = channel.parent if isinstance(channel, discord.Thread) else channel
     ids = (getattr(channel, "id", None), getattr(channel, "parent_id", None), getattr(parent, "category_id", None))
     return tuple(filter(None, ids))
@@ -48,7 +48,11 @@ def actor_of(person: Person, guild_id: int | None, channel: object) -> Actor:
 
 
 def visibility_of(member: discord.Member, known: Mapping[int, discord.Permissions], *, inside_id: int) -> Visibility:
-    """`known` is what Discord has just said of the member's permissions. It holds even in a hidden channel."""
+    """Works out which channels a member may read.
+
+    `known` holds the member's permissions as Discord has just reported them, by channel. Those are right even for a
+    channel that is hidden from the bot.
+    """
     if member.guild_permissions.administrator:
         return Visibility(member.guild.id, member.id, None)
     held = {channel.id: channel.permissions_for(member) for channel in member.guild.channels} | dict(known)

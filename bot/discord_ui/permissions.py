@@ -1,4 +1,4 @@
-"""The permissions that the bot needs, and which of them it, or a member, lacks in a place."""
+"""Lists the permissions that the bot needs, and finds those that the bot or a member lacks in a channel."""
 
 import discord
 
@@ -27,14 +27,17 @@ def has_content_intent(application: discord.AppInfo) -> bool:
 
 
 def needed_in(channel: object) -> tuple[str, ...]:
-    """All that answering takes there. In a forum, members open the threads."""
+    """Returns the permissions that the bot needs to answer in a channel. In a forum, members open the threads."""
     if not isinstance(channel, discord.TextChannel):
         return _IN_A_THREAD
     return tuple(name for name in NEEDED if not (channel.is_news() and name == "create_private_threads"))
 
 
 def lacking(client: discord.Client, channel_id: int, *needed: str) -> list[str]:
-    """The names of those that the bot is known to lack in a channel. A thread has its parent's permissions."""
+    """Returns the display names of the `needed` permissions that the bot is known to lack in a channel.
+
+    For a thread, pass the id of its parent, whose permissions it has.
+    """
     channel = client.get_channel(channel_id)
     if not isinstance(channel, discord.abc.GuildChannel) or channel.guild.me is None:
         return []
@@ -47,14 +50,17 @@ def held_in(channel: discord.abc.GuildChannel) -> discord.Permissions:
 
 
 def missing_from(held: discord.Permissions, *needed: str) -> list[str]:
-    """Without View Channel, Discord gives no true account of the others."""
+    """Returns the display names of the `needed` permissions that are not held.
+
+    Without View Channel only that is returned, since Discord then does not report the others truthfully.
+    """
     if not held.view_channel:
         return [NEEDED["view_channel"]]
     return [(NEEDED | _OPTIONAL)[name] for name in needed if not getattr(held, name)]
 
 
 def why_no_ping(place: object, role_id: int) -> str:
-    """Empty if the role can be pinged in this channel or thread, or if that cannot be told."""
+    """Returns why a role cannot be pinged in a channel or thread, or "" if it can or if that cannot be told."""
     channel = place.parent if isinstance(place, discord.Thread) else place
     if not isinstance(channel, discord.abc.GuildChannel):
         return ""
@@ -76,7 +82,7 @@ def is_open_to_all(client: discord.Client, channel_id: int) -> bool:
 
 
 def is_hidden(channel: object) -> bool:
-    """Of a channel that the bot cannot view, Discord makes up the name and the overwrites."""
+    """Says whether a channel is one that the bot cannot view, for which Discord makes up a name and overwrites."""
     if not isinstance(channel, discord.abc.GuildChannel):
         return False
     return channel.name == _HIDDEN_NAME and not held_in(channel).view_channel

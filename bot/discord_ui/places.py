@@ -1,4 +1,4 @@
-"""Describes Discord's channels to the core."""
+"""Converts Discord's channels and threads to the core's `Place` values."""
 
 from dataclasses import replace
 
@@ -30,7 +30,7 @@ def place_of(channel: Channel) -> Place:
 
 
 def opens_a_post(message: discord.Message) -> bool:
-    """Only in a forum has a message its channel's id."""
+    """Says whether a message is the first of a forum post. Only such a message has the same id as its channel."""
     return message.id == message.channel.id
 
 
@@ -45,9 +45,9 @@ def place_asked_in(message: discord.Message) -> Place:
 
 
 def place_to_answer_in(channel: Channel, to_open_thread: str, held: discord.Permissions | None = None) -> Place:
-    """The place, with whatever keeps the bot from opening a thread there and writing in it.
+    """Describes a channel, with whatever keeps the bot from opening a thread there and writing in it.
 
-    `held` is what Discord has just said of the bot's permissions there, which beats the cache.
+    `held` is the bot's permissions as Discord has just reported them, which take precedence over the cache.
     """
     place = place_of(channel)
     if place.kind is not PlaceKind.CHANNEL:

@@ -75,7 +75,7 @@ class ToolCall:
         return clean("\n".join(f"{name}: {as_text(value)}" for name, value in arguments.items()))
 
     def public(self) -> "ToolCall":
-        """Returns the call as members and models may see it, which is without its content if a moderator has hidden it."""
+        """Returns the call as members and models may see it: without its content, if a moderator has hidden it."""
         if not self.hidden:
             return self
         return replace(self, arguments="", result="Hidden by a moderator.", files=(), pictures=())

@@ -175,7 +175,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Outline:
-    """Holds just enough of a stored message, a quote or a post of the bot's to tell whether it has changed in Discord."""
+    """Holds just enough of a stored message, a quote or a bot's post to tell whether it has changed in Discord."""
 
     id: int
     shown_as: int  # its own id, or its copy's

@@ -35,7 +35,7 @@ class SourceKind(StrEnum):
 
 @dataclass(frozen=True)
 class KnowledgeSource:
-    """Describes one source of knowledge: a collection of the owner's, or something that a server's manager has added."""
+    """Describes one source of knowledge: a collection of the owner's, or something that a manager has added."""
 
     kind: SourceKind
     name: str

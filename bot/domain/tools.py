@@ -53,7 +53,7 @@ class Tool:
     optional: bool = False  # the owner has not listed it, so the model may not take tools at all
     quiet: bool = False  # its calls get no card and no record
     checks_itself: bool = False  # it validates its own arguments, and accepts more than its schema says
-    personal: bool = False  # its calls are `ToolCall.personal`
+    personal: bool = False  # only the same member's turns see the arguments of its calls
     takes_files: bool = False  # otherwise its context has none
     reads_only: bool = False  # so a call that a restart has cut short can run again
     may_destroy: bool = False  # by its own account, so it waits for a moderator unless the owner waives that

@@ -1,4 +1,4 @@
-"""`/audit`, and those of its commands that give figures and lists."""
+"""Defines the `/audit` group, and implements its `stats`, `costs` and `changes` commands."""
 
 import discord
 from discord import app_commands

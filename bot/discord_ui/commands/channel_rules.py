@@ -1,4 +1,4 @@
-"""`/server channel`, and a channel's settings in words."""
+"""Implements `/server channel`, and describes a channel's settings in words."""
 
 from typing import Literal
 
@@ -97,7 +97,7 @@ def what_is_answered(here: ChannelRules) -> str:
 
 
 async def faults(invocation: Invocation, place: object, here: ChannelRules) -> list[str]:
-    """What keeps these settings from working in full."""
+    """Returns a sentence for each problem that keeps a channel's settings from working in full."""
     found = []
     agents = (await invocation.core.agents.roster(invocation.actor.guild_id)).agents
     if here.agent and here.agent not in agents:
@@ -130,7 +130,10 @@ def _obstacles(place: discord.TextChannel | discord.ForumChannel, rules: ServerR
 
 
 def _tag_to_store(place: Settable, typed: str) -> str:
-    """A forum's tag is kept by its id, so that it can be renamed."""
+    """Returns the value to store for a typed solved tag.
+
+    For a forum it is the tag's id, so that the tag can be renamed. For a category it is the name.
+    """
     if isinstance(place, discord.CategoryChannel):
         return typed
     if not isinstance(place, discord.ForumChannel):

@@ -1,4 +1,4 @@
-"""Starting a conversation, and picking who answers it."""
+"""Implements `/chat`, `/agent` and `/model`, which start a conversation and pick who answers it."""
 
 import asyncio
 from contextlib import suppress

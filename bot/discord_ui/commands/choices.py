@@ -1,4 +1,7 @@
-"""Autocomplete over any number of names of any length, where Discord takes 25 of 100 characters."""
+"""Builds autocomplete choices and select menus, and resolves what a member picked from them.
+
+Any number of names of any length works, although Discord takes only 25 choices of 100 characters.
+"""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -17,7 +20,10 @@ _BEFORE_DESCRIPTION = " · "
 
 
 def offer(descriptions: Mapping[str, str], typed: str) -> list[Choice[str]]:
-    """Names that hold every typed word. An exact match comes first, so that each can be reached."""
+    """Returns choices for the names that contain every typed word.
+
+    An exact match comes first, so that every name can be reached.
+    """
     wanted = typed.strip().casefold()
     found = [name for name in descriptions if all(word in name.casefold() for word in wanted.split())]
     found.sort(key=lambda name: (name.casefold() != wanted, not name.casefold().startswith(wanted)))
@@ -25,7 +31,7 @@ def offer(descriptions: Mapping[str, str], typed: str) -> list[Choice[str]]:
 
 
 def meant(names: Iterable[str], given: str) -> str | None:
-    """The name that a member chose or typed."""
+    """Returns the name that a member chose or typed, or None if it matches none of the names."""
     given = given.strip()
     names = list(names)
     exact = (name for name in names if given in (name, _token(name)))
@@ -33,7 +39,10 @@ def meant(names: Iterable[str], given: str) -> str | None:
 
 
 def chosen(names: Iterable[str], given: str) -> str:
-    """Likewise from a list with descriptions. What is in no list is left as it is, for the core to refuse."""
+    """Returns the name that a member chose or typed from a list with descriptions.
+
+    A text that matches no name is returned as it is, for the core to refuse.
+    """
     names = list(names)
     # Discord sends a choice's label in place of its value if the member pastes or edits the command.
     labelled = (name for name in names if given.strip().startswith(name + _BEFORE_DESCRIPTION))
@@ -41,7 +50,7 @@ def chosen(names: Iterable[str], given: str) -> str:
 
 
 def menus(descriptions: Mapping[str, str], placeholder: str, action: str) -> tuple[Menu, ...]:
-    """With as many of the names as one message takes."""
+    """Builds select menus with as many of the names as one message can carry."""
     options = [Option(_label(name, ""), _token(name), fit(about, 100)) for name, about in descriptions.items()]
     starts = range(0, len(options), MAX_OPTIONS)[:MAX_ROWS]
     return tuple(Menu(placeholder, action, tuple(options[start : start + MAX_OPTIONS])) for start in starts)
@@ -59,7 +68,7 @@ def _label(name: str, description: str) -> str:
 
 
 async def typed_pick(invocation: Invocation, *, agent: str = "", model: str = "") -> Pick:
-    """The names that a member has chosen from the lists, or typed. One that is in no list is left for the core."""
+    """Resolves the agent and the model that a member chose or typed. An unknown name is left for the core to refuse."""
     if agent:
         agent = chosen((option.name for option in await open_agents(invocation)), agent)
     if model:

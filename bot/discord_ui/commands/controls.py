@@ -1,4 +1,4 @@
-"""Stopping, retrying and resetting, by command or by button."""
+"""Implements `/stop`, `/retry` and `/reset`, and the Stop and Retry buttons."""
 
 import discord
 from discord import app_commands

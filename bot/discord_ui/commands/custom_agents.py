@@ -1,4 +1,4 @@
-"""`/server agent`: a server's own agents."""
+"""Implements `/server agent`, which creates, changes and removes a server's own agents."""
 
 import discord
 from discord import app_commands
@@ -33,7 +33,7 @@ async def _offer_models(interaction: discord.Interaction, typed: str) -> list[Ch
 
 
 async def _models(invocation: Invocation, name: str, base: str | None) -> list[str]:
-    """Of the base that is named, or else of the one that this agent has or would get."""
+    """Lists the models of the named base agent, or else of the base that this custom agent has or would get."""
     core = invocation.core
     bases = {agent.name: agent for agent in core.custom_agents.bases()}
     customs = await core.custom_agents.listed(invocation.actor.guild_id)
@@ -93,7 +93,8 @@ async def _remove(invocation: Invocation, name: str) -> None:
     lines = [f"**{inert(custom.name, 200)}** is removed. Its threads go on with another agent."]
     if named_in := [f"<#{at}>" for at, own in invocation.rules.by_channel.items() if own.agent == custom.name]:
         lines.append(f"⚠️ Pick another with `/server channel` for {', '.join(named_in[:30])}.")
-    kept = File("instructions.txt", "text/plain", custom.instructions.encode())  # there is no undoing it otherwise
+    # Attached, since it would otherwise be lost.
+    kept = File("instructions.txt", "text/plain", custom.instructions.encode())
     await invocation.reply(Post("\n".join(lines), files=(kept,) if kept.data else ()))
 
 

@@ -1,4 +1,4 @@
-"""Solved, Ask a person and the way back to the agent, by command or by button."""
+"""Implements `/solved`, `/handover` and `/resume`, and the buttons that do the same."""
 
 from functools import partial
 
@@ -61,7 +61,7 @@ async def bring_back(invocation: Invocation, target: str = "") -> None:
 
 
 async def _tag(invocation: Invocation) -> str:
-    """Returns why a forum post could not get its tag."""
+    """Applies the solved tag if the thread is a forum post. Returns why that failed, or else ""."""
     post = invocation.channel
     if not (isinstance(post, discord.Thread) and isinstance(post.parent, discord.ForumChannel)):
         return ""

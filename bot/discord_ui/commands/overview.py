@@ -1,4 +1,4 @@
-"""A server's rules in words: `/server show`, `/server check`, and the answers to changes."""
+"""Implements `/server show` and `/server check`, and describes a server's rules in words for the other commands."""
 
 from collections.abc import Mapping
 

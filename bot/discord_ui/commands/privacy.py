@@ -1,4 +1,4 @@
-"""Members' own data: taking a copy, and having it erased."""
+"""Implements `/export`, `/forget` and `/server erase`, which download a thread and erase a member's data."""
 
 import asyncio
 from typing import Literal

@@ -1,4 +1,4 @@
-"""`/audit review`: one private message that shows item after item."""
+"""Implements `/audit review`: one ephemeral message that takes a moderator through the review queue, item by item."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial

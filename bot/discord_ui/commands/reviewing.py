@@ -1,4 +1,4 @@
-"""The buttons of cards and log entries, and the message command Report."""
+"""Handles the buttons of tool cards and log entries, and implements the Report message command."""
 
 from dataclasses import replace
 
@@ -48,8 +48,10 @@ async def _thank(invocation: Invocation, what: str) -> None:
 
 async def press_details(invocation: Invocation, target: str) -> None:
     record = await invocation.core.moderation.details(invocation.viewer, int(target))
-    is_from_a_menu = "values" in (invocation.interaction.data or {})  # whose message has no Report of its own
-    await invocation.reply(replace(details_post(record), rows=((report_button(record.id),),) * is_from_a_menu))
+    post = details_post(record)
+    if "values" in (invocation.interaction.data or {}):  # picked from a menu, whose message has no Report button
+        post = replace(post, rows=((report_button(record.id),),))
+    await invocation.reply(post)
 
 
 async def press_open(invocation: Invocation, target: str) -> None:
@@ -71,7 +73,7 @@ async def decide(invocation: Invocation, target: str, *, action: Action) -> None
     await moderation.decide(invocation.viewer, int(target), action, invocation.typed)
     if invocation.rules.moderates(invocation.actor):
         await _show_change(invocation, await moderation.open(invocation.viewer, int(target)))
-    else:  # a member has decided on their own call, whose card has a writer
+    else:  # a member has decided on their own call, and the turn's writer updates its card
         await invocation.update()
 
 
@@ -92,6 +94,9 @@ async def redraw(invocation: Invocation, record: Record) -> str:
 
 
 async def _show_change(invocation: Invocation, record: Record) -> None:
-    """A private copy is redrawn here. Cards and log entries have writers of their own."""
+    """Acknowledges a click, and redraws its message if that is ephemeral.
+
+    Cards and log entries are redrawn elsewhere.
+    """
     message = invocation.interaction.message
     await invocation.update(entry_post(record) if message and message.flags.ephemeral else None)

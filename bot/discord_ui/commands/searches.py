@@ -1,4 +1,4 @@
-"""`/audit search`, `/audit messages` and `/audit export`."""
+"""Implements `/audit search`, `/audit messages` and `/audit export`, which search and download the records."""
 
 import asyncio
 import codecs
@@ -46,7 +46,10 @@ Days = Range[int, 1, 36_500]
 
 @dataclass(frozen=True)
 class _Search:
-    """The message itself remembers it: the numbers in its buttons, and the texts in its embed."""
+    """Holds a search's filters while a moderator pages through its results.
+
+    Nothing is stored: the results message carries the numbers in its buttons' ids, and the texts in its embed.
+    """
 
     of_calls: bool
     selection: Selection
@@ -122,7 +125,7 @@ async def press_hits(invocation: Invocation, target: str) -> None:
 
 
 async def press_numbered_page(invocation: Invocation, target: str) -> None:
-    """The button of release 0.1.0."""
+    """Handles the paging buttons that release 0.1.0 posted, which carry a page's number."""
     before, number, *filters = target.split(":")
     page = ResultPage(PAGE, int(before), skip=int(number) * PAGE)
     wanted = _Search.shown_in(invocation.interaction.message, True, filters)
@@ -130,7 +133,7 @@ async def press_numbered_page(invocation: Invocation, target: str) -> None:
 
 
 async def _review_page(invocation: Invocation, message: discord.Message) -> str:
-    """Exactly the hits that were on show, whatever the search would find now."""
+    """Marks as reviewed exactly the hits that a message shows, whatever the search would find now."""
     rows = (row.children for row in message.components if isinstance(row, discord.ActionRow))
     ids = [(button.custom_id or "").partition(":") for row in rows for button in row]
     shown = [int(target) for action, _, target in ids if action == "open"]
@@ -155,7 +158,7 @@ async def _find(invocation: Invocation, wanted: _Search, page: ResultPage) -> Se
 
 
 async def _page(invocation: Invocation, wanted: _Search, page: ResultPage, number: int) -> Post:
-    """`number` is that of its first hit."""
+    """Runs a search and renders one page of its hits. `number` is the number of the page's first hit."""
     found = await _find(invocation, wanted, replace(page, size=PAGE + 1))
     has_more = len(found) > PAGE
     if not (found and (has_more or not page.upwards)) and page.from_id != LAST_ID:  # past either end

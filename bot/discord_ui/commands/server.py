@@ -1,4 +1,4 @@
-"""`/server`: a server's own rules."""
+"""Defines the `/server` group, and implements its commands for the log, limits, access, moderators and tool rules."""
 
 from fnmatch import fnmatchcase
 from functools import partial
@@ -64,7 +64,8 @@ async def log(
         raise Refusal(f"I cannot log there, because I lack the {permissions.named(missing)} in {channel.mention}.")
     actor = invocation.actor
     rules = await invocation.core.servers.set_log(actor, _id_of(channel), _id_of(ping))
-    if invocation.rules.log_channel_id not in (0, rules.log_channel_id):  # or it could end without a word
+    # Tell the old log channel, or its log would stop without explanation.
+    if invocation.rules.log_channel_id not in (0, rules.log_channel_id):
         text = f"<@{actor.member.id}> " + (
             f"moved the log to {channel.mention}." if channel else "switched the log off."
         )

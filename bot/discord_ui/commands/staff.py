@@ -1,4 +1,4 @@
-"""The `/server` commands for trouble: watching, pausing and suspending."""
+"""Implements the `/server` commands for dealing with trouble: watching for texts, pausing, and suspending members."""
 
 import discord
 from discord import app_commands

@@ -155,7 +155,7 @@ def status_of(call: ToolCall) -> str:
 
 
 def exact_arguments(call: ToolCall) -> str:
-    """Returns the arguments that will run, with invisible characters and backticks escaped, so that nothing can hide."""
+    """Returns the arguments that will run, with invisible characters and backticks escaped so that nothing hides."""
     arguments = json_object(call.arguments)
     text = call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False, indent=2)
     return regex.sub(r"(?![\n ])[\p{C}\p{Z}`]", lambda found: _escaped(found[0]), text)

@@ -102,7 +102,7 @@ def width(text: str) -> int:
 
 
 def weight(text: str) -> int:
-    """Returns a text's size in bytes when encoded as JSON. Discord fails on embeds of legal length that are too large."""
+    """Returns a text's size in bytes as JSON. Discord fails on embeds of legal length that have too many bytes."""
     return len(json.dumps(text, ensure_ascii=False).encode(errors="replace")) - 2
 
 
