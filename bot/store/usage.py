@@ -25,8 +25,13 @@ class Bill:
     model: str
 
 
+def day_of(time: float) -> int:
+    """Return the number of the UTC day in which a Unix time falls."""
+    return int(time // DAY)
+
+
 def today() -> int:
-    return int(clock.now() // DAY)
+    return day_of(clock.now())
 
 
 async def add(sql: Sql, conversation: Conversation, bill: Bill, usage: Usage, day: int | None = None) -> None:

@@ -6,8 +6,11 @@ from dataclasses import replace
 import pytest
 
 from bot.domain.audit import ResultPage, Selection
+from bot.domain.channels import Answers
 from bot.domain.errors import Refusal
-from bot.domain.ids import DAY
+from bot.domain.history import TERMINAL, Handover
+from bot.domain.ids import DAY, new_id
+from bot.domain.places import Addressee, Intent, Place, PlaceKind
 from bot.domain.prompts import CallDelta
 from bot.domain.records import Action
 from bot.domain.rules import Shards
@@ -112,3 +115,41 @@ async def test_with_the_log_switched_off_an_entry_goes_with_the_words_that_it_qu
     await chat.core.servers.set_log(MANAGER, 0, 0)
     await chat.core.eraser.delete_message(turn.question_id)
     assert await chat.db.read(post_cleanup.in_channel, LOG) == {turn.calls[0].id: "delete"}
+
+
+async def test_an_erased_starter_is_no_helper_in_their_own_post_and_can_still_close_it(chat):
+    chat.start()
+    await chat.set_channel(answers=Answers.EVERYTHING, helpers=9)
+    await chat.open_post("It jams.", by=MOD)
+    await chat.answer()
+    helper = replace(MOD, member=replace(MOD.member, role_ids=frozenset({9})))
+    await chat.core.eraser.forget(MOD.member.id)
+    await chat.core.helpdesk.note_message(helper, chat.place, new_id())
+    assert (await chat.stored()).handover is Handover.NONE
+
+    await chat.open_post("Mine too.")
+    await chat.answer()
+    await chat.core.eraser.forget(ALICE.member.id)
+    assert (await chat.stored()).starter_id == 0
+    with pytest.raises(Refusal, match="Only the member who started"):
+        await chat.core.helpdesk.solve(BOB, chat.place)
+    assert await chat.core.helpdesk.solve(ALICE, chat.place)
+
+
+async def test_the_bot_stays_in_a_thread_whose_last_asker_was_erased(chat):
+    chat.start()
+    chat.place = replace(new_thread(), opened_by_bot=False, owner_id=BOB.member.id)
+    await chat.send("Hello.", to=Addressee.BOT)
+    await chat.answer()
+    await chat.core.eraser.forget(ALICE.member.id)
+    assert await chat.core.conversations.classify(chat.place, Addressee.NOBODY) is Intent.CONTEXT
+
+
+async def test_an_erased_member_still_controls_a_chat_of_their_own(chat):
+    chat.start()
+    alone = replace(ALICE, guild_id=TERMINAL)
+    chat.place = Place(5, PlaceKind.ONE_TO_ONE, 5)
+    await chat.ask("Hello.", by=alone)
+    await chat.core.eraser.forget(ALICE.member.id)
+    await chat.core.controls.reset(alone, chat.place)
+    assert (await chat.stored()).reset_at

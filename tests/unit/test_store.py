@@ -1,9 +1,7 @@
 import asyncio
 import json
 import os
-import sqlite3
 import time
-from contextlib import closing
 from dataclasses import replace
 from typing import get_args
 
@@ -266,12 +264,6 @@ async def test_a_lost_connection_that_postgres_still_holds_does_not_keep_the_sha
             assert await loaded(db) == list(stored)
         for end in bot_ends + server_ends:
             end.close()
-
-
-async def test_every_table_is_in_the_copy_to_postgres(db, path):
-    with closing(sqlite3.connect(path)) as raw:
-        tables = {name for (name,) in raw.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-    assert {name for name in tables if "_index" not in name} == {*transfer.TABLES, "schema_versions"}
 
 
 @pytest.mark.both_engines

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bot.core.policy.access import Access, Rank
-from bot.core.services.conversations import Choice, Conversations, check_may_use
+from bot.core.services.conversations import Choice, Conversations, check_may_use, is_starter
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain import clock
 from bot.domain.errors import Refusal
@@ -40,7 +40,7 @@ class Controls:
         """Replace the last answer, at this member's cost. With `turn_id`, only if that is still the last."""
         rules = await self._access.check(actor)
         conversation = await self._conversations.stored_at(place)
-        await self._check_may_control(actor, rules, conversation)
+        await self._check_may_control(actor, place, rules, conversation)
         choice = await self._conversations.check(actor, place, Pick(model=model))  # first, or the old one is lost
         self._access.count_turn(actor, clock.now())
         usual = await self._conversations.choice_at(actor, place)
@@ -49,7 +49,7 @@ class Controls:
 
     async def reset(self, actor: Actor, place: Place) -> None:
         rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
-        await self._check_may_control(actor, rules, await self._conversations.stored_at(place))
+        await self._check_may_control(actor, place, rules, await self._conversations.stored_at(place))
         await self._db.write(conversations.reset, place.id)
         if live := self._dispatcher.running_in(place.id):
             await self._dispatcher.stop(live)
@@ -65,12 +65,18 @@ class Controls:
             await self._db.write(conversations.prefer, actor.guild_id, actor.member.id, channel_id, chosen)
             return choice
         if choice.is_stored:
-            await self._check_may_control(actor, rules, choice.conversation)
+            await self._check_may_control(actor, place, rules, choice.conversation)
         await self._db.write(conversations.choose, choice.conversation)
         return choice
 
-    async def _check_may_control(self, actor: Actor, rules: ServerRules, conversation: Conversation) -> None:
-        if actor.member.id in (conversation.starter_id, conversation.last_asker_id) or rules.moderates(actor):
+    async def _check_may_control(
+        self, actor: Actor, place: Place, rules: ServerRules, conversation: Conversation
+    ) -> None:
+        if (
+            is_starter(actor, place, conversation)
+            or actor.member.id == conversation.last_asker_id
+            or rules.moderates(actor)
+        ):
             return
         # After a queue, the last answer need not be to the last question.
         latest = await self._db.read(turns.latest, conversation.id)

@@ -271,6 +271,12 @@ def _is_ours(place: Place) -> bool:
     return place.kind is not PlaceKind.THREAD or place.opened_by_bot
 
 
+def is_starter(actor: Actor, place: Place, conversation: Conversation) -> bool:
+    """Tell whether the member started the conversation. An erasure removes the stored id, so the place counts too."""
+    is_one_to_one = place.kind is PlaceKind.ONE_TO_ONE
+    return is_one_to_one or actor.member.id in (conversation.starter_id, place.owner_id)
+
+
 def new_conversation(actor: Actor, place: Place) -> Conversation:
     """With no agent yet."""
     owned = _is_ours(place)

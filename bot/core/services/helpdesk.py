@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bot.core.outbox import Outbox
 from bot.core.policy.access import Access, Rank
 from bot.core.policy.handovers import NO_HELPERS, call_helpers
-from bot.core.services.conversations import new_conversation
+from bot.core.services.conversations import is_starter, new_conversation
 from bot.domain.audit import Visibility
 from bot.domain.channels import Outcomes
 from bot.domain.errors import Refusal
@@ -60,7 +60,7 @@ class Helpdesk:
 
         async def store(sql: Sql) -> None:
             conversation = await conversations.get(sql, place.id)
-            if conversation is None or conversation.starter_id == actor.member.id:
+            if conversation is None or is_starter(actor, place, conversation):
                 return
             await cases.note_reply(sql, place.id, message_id)
             if rules.helps(actor) and conversation.handover is Handover.NONE and message_id > conversation.resumed_at:
@@ -98,7 +98,7 @@ class Helpdesk:
         if place.kind is not PlaceKind.THREAD:
             raise Refusal("Use this in a thread of a help channel.")
         conversation = await conversations.get(sql, place.id) or new_conversation(actor, place)
-        if not (conversation.starter_id == actor.member.id or rules.helps(actor) or rules.moderates(actor)):
+        if not (is_starter(actor, place, conversation) or rules.helps(actor) or rules.moderates(actor)):
             raise Refusal("Only the member who started this thread, a helper or a moderator can do that.")
         await conversations.add(sql, conversation)
         await conversations.change(sql, place.id, category_id=place.category_id)

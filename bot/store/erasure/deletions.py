@@ -8,9 +8,8 @@ from bot.store import attachments, calls, channels, conversations, messages, par
 from bot.store.database import Sql, first, placeholders
 from bot.store.guilds import STILL_HERE, note_departure
 from bot.store.moderation import exchanges, records
-
-_OF_A_SERVER = ("conversations", "channels", "preferences", "log_entries", "notices", "leftovers", "notes")
-BLANK_MESSAGE = "gone = 1, asks = 0, text = '', author_id = 0, author_name = '', author_roles = ''"
+from bot.store.table_rules import AFTER_GRACE, DELETE
+from bot.store.tables import BLANK_MESSAGE, TABLES
 
 
 async def delete_message(sql: Sql, message_id: int, pages_of: Paginate = on_one_page) -> int:
@@ -65,7 +64,8 @@ async def delete_unanswered(sql: Sql, guild_id: int, member_id: int, turn_ids: C
 
 
 async def guilds(sql: Sql) -> list[int]:
-    tables = ("conversations", "sources", "notes", "verdicts")
+    """Return the servers that have data which would go if they removed the bot, and are not known to have done so."""
+    tables = [table.name for table in TABLES if table.on_leave in (DELETE, AFTER_GRACE) and not table.server_via]
     rows = await sql.fetch(" UNION ".join(f"SELECT guild_id FROM {table} WHERE {STILL_HERE}" for table in tables))
     return [row["guild_id"] for row in rows if row["guild_id"] > 0]
 
@@ -99,9 +99,11 @@ async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
 
 
 async def leave_guild(sql: Sql, guild_id: int) -> None:
+    """Delete what goes at once when a server removes the bot, and start the grace period for the rest."""
     await calls.erase_provider_files(sql, "guild_id = ?", guild_id)
     await channels.forget_server(sql, guild_id)
     await note_departure(sql, guild_id)
     await records.remove(sql, "exchanges", "guild_id = ?", guild_id)
-    for table in _OF_A_SERVER:
-        await sql.execute(f"DELETE FROM {table} WHERE guild_id = ?", guild_id)
+    for table in reversed(TABLES):
+        if table.on_leave == DELETE:
+            await sql.execute(f"DELETE FROM {table.name} WHERE {table.in_servers('guild_id = ?')}", guild_id)

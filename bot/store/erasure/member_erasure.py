@@ -6,9 +6,10 @@ from bot.domain.ids import DAY, new_id, time_of
 from bot.store import calls, conversations, post_cleanup, quotes
 from bot.store.database import Row, Sql, insert
 from bot.store.erasure import own_words
-from bot.store.erasure.deletions import BLANK_MESSAGE
 from bot.store.knowledge import pages
 from bot.store.moderation import exchanges, log_entries, records
+from bot.store.table_rules import Delete, MemberId, Reset
+from bot.store.tables import TABLES, VIA_CONVERSATION
 
 KEPT_DAYS = 30
 
@@ -32,6 +33,7 @@ async def turns_led_by(sql: Sql, member_id: int, guild_id: int | None) -> Sequen
 
 
 async def forget(sql: Sql, member_id: int, guild_id: int | None = None) -> None:
+    """Erase a member in one server, or with None in all. The steps that find rows by the member's id come first."""
     here = _in_the_server(guild_id)
     in_threads = _in_its_threads(guild_id)
     own_messages = f"SELECT id FROM messages WHERE author_id = ? AND {in_threads}"
@@ -44,16 +46,12 @@ async def forget(sql: Sql, member_id: int, guild_id: int | None = None) -> None:
     for statement in (
         f"DELETE FROM attachments WHERE message_id IN ({own_messages})",
         f"DELETE FROM quotes WHERE message_id IN ({own_messages})",
-        f"UPDATE messages SET {BLANK_MESSAGE} WHERE author_id = ? AND {in_threads}",
         f"""UPDATE conversations SET pending_title = 'Conversation'
         WHERE starter_id = ? AND pending_title <> '' AND {here}""",
-        f"UPDATE turns SET payer_id = 0, payer_roles = '' WHERE payer_id = ? AND payer_id <> 0 AND {in_threads}",
         f"UPDATE exchanges SET erased = 1 WHERE member_id = ? AND {here}",
-        f"DELETE FROM notes WHERE member_id = ? AND {here}",
-        f"DELETE FROM preferences WHERE member_id = ? AND {here}",
-        f"DELETE FROM grants WHERE member_id = ? AND {in_threads}",
     ):
         await sql.execute(statement, member_id)
+    await _apply_declared_rules(sql, member_id, guild_id)
     for turn in led:
         await _erase_turn(sql, turn)
     await records.remove(sql, "exchanges", f"member_id = ? AND {here} AND NOT {exchanges.MARKED}", member_id)
@@ -78,6 +76,21 @@ async def finish(sql: Sql, before: int) -> int:
     return len(due)
 
 
+async def _apply_declared_rules(sql: Sql, member_id: int, guild_id: int | None) -> None:
+    for table in reversed(TABLES):
+        here = "TRUE" if guild_id is None else table.in_servers(_in_the_server(guild_id))
+        for personal in table.on_forget:
+            match personal:
+                case MemberId(column, Delete()):
+                    change = f"DELETE FROM {table.name}"
+                case MemberId(column, Reset(assignments)):
+                    change = f"UPDATE {table.name} SET {assignments}"
+                case _:
+                    continue
+            # With `<> 0`, the engines can use an index that leaves out the rows without a member.
+            await sql.execute(f"{change} WHERE {column} = ? AND {column} <> 0 AND {here}", member_id)
+
+
 async def _erase_turn(sql: Sql, turn: Row) -> None:
     turn_id = turn["id"]
     if turn["asked"]:  # a bystander cannot wipe the record of what someone else had a tool do
@@ -86,7 +99,7 @@ async def _erase_turn(sql: Sql, turn: Row) -> None:
     await post_cleanup.add_unfinished_posts(sql, turn_id)
     await sql.execute(
         """UPDATE turns SET erased = 1, delivered = 1, state = 'stopped', parts = '[]', notice = '', remarks = '[]',
-        lookups = '[]', note_ids = '',
+        notice_values = '{}', lookups = '[]', note_ids = '',
         asker_id = 0, asker_name = '', asker_roles = '', payer_id = 0, payer_roles = '' WHERE id = ?""",
         turn_id,
     )
@@ -123,7 +136,7 @@ def _in_the_server(guild_id: int | None) -> str:
 def _in_its_threads(guild_id: int | None) -> str:
     if guild_id is None:
         return "TRUE"
-    return f"conversation_id IN (SELECT id FROM conversations WHERE {_in_the_server(guild_id)})"
+    return VIA_CONVERSATION.format(_in_the_server(guild_id))
 
 
 def _of_its_messages(guild_id: int | None) -> str:

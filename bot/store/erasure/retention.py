@@ -1,13 +1,17 @@
 """Deletes what has grown too old, in the servers of these shards."""
 
+from collections.abc import Iterator
+
 from bot.domain import clock
 from bot.domain.guilds import GRACE_DAYS
 from bot.domain.ids import DAY, id_at
 from bot.domain.rules import Shards
-from bot.store import conversations, usage
+from bot.store import conversations
 from bot.store.database import Sql, served_by
 from bot.store.erasure import member_erasure
 from bot.store.moderation import records
+from bot.store.table_rules import AFTER_GRACE, Expires, Pruned
+from bot.store.tables import TABLES
 
 _BATCH = 500
 
@@ -38,19 +42,23 @@ async def prune(sql: Sql, shards: Shards, before: int, *, spare_in_use: bool = F
         old = f"SELECT id FROM {table} record WHERE {age} < ? AND {ours} AND {free}"
         deleted += await records.remove(sql, table, f"id IN ({old} ORDER BY {age}, id LIMIT {_BATCH})", before)
     no_turns = "NOT EXISTS (SELECT 1 FROM turns WHERE conversation_id = conversations.id)"
-    unused_note = f"used_at < {before:d}" if spare_in_use else "TRUE"
     for table, old in (
         ("messages", f"id < ? AND {in_ours}"),
         ("turns", f"id < ? AND {in_ours}"),
-        ("notices", f"id < ? AND {ours}"),
-        ("notes", f"id < ? AND {ours} AND {unused_note}"),
-        ("cases", f"id < ? AND {ours} AND id NOT IN (SELECT id FROM conversations)"),
-        ("channels", f"heard_until < ? AND {ours}"),
         ("conversations", f"active_at < ? AND {ours} AND {unused} AND {no_turns}"),
+        *_declared_as_pruned(ours, before, spare_in_use=spare_in_use),
     ):
         query = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {old} LIMIT {_BATCH})"
         deleted += await sql.execute(query, before)
     return deleted
+
+
+def _declared_as_pruned(ours: str, before: int, *, spare_in_use: bool) -> Iterator[tuple[str, str]]:
+    """Yield each table whose rule is `Pruned`, with the condition for its old rows. That takes `before` as argument."""
+    for table in reversed(TABLES):
+        if isinstance(rule := table.retention, Pruned):
+            unused = f"{rule.last_used} < {before:d}" if spare_in_use and rule.last_used else "TRUE"
+            yield table.name, f"{rule.age} < ? AND {table.in_servers(ours)} AND {unused} AND ({rule.only_if})"
 
 
 def _idle_since(moment: int) -> str:
@@ -61,21 +69,21 @@ def _idle_since(moment: int) -> str:
 
 
 async def expire(sql: Sql, shards: Shards) -> bool:
-    """Delete what has a life of its own, whatever the retention. True if words may have gone."""
+    """Delete what has a fixed lifetime, whatever the retention. Returns whether members' words may have gone."""
     ours = served_by(shards)
     now = clock.now()
-    month_ago = id_at(now - member_erasure.KEPT_DAYS * DAY)
-    for table, old, limit in (
-        ("usage", "day <= ?", usage.today() - usage.DAYS_BY_MEMBER),
-        ("spending", "day <= ?", usage.today() - usage.DAYS_IN_TOTAL),
-        ("suspensions", "ends_at < ?", now),
-        ("occasions", "id < ?", month_ago),
-        ("drafts", "id < ?", id_at(now - DAY)),
-    ):
-        await sql.execute(f"DELETE FROM {table} WHERE {old} AND {ours}", limit)
-    gone_for_good = f"guild_id IN (SELECT guild_id FROM departures WHERE id < ? AND {ours})"
-    left = 0
-    for table in ("sources", "cases", "verdicts", "departures"):
-        left += await sql.execute(f"DELETE FROM {table} WHERE {gone_for_good}", id_at(now - GRACE_DAYS * DAY))
-    finished = await member_erasure.finish(sql, month_ago) if 0 in shards.ids else 0
-    return bool(left or finished)
+    grace_is_over = f"id < {id_at(now - GRACE_DAYS * DAY):d} AND {ours}"
+    gone_for_good = f"guild_id IN (SELECT guild_id FROM departures WHERE {grace_is_over})"
+    may_have_held_words = 0
+    for table in reversed(TABLES):
+        if isinstance(rule := table.retention, Expires):
+            query = f"DELETE FROM {table.name} WHERE {rule.age} <= ? AND {table.in_servers(ours)}"
+            expired = await sql.execute(query, rule.unit(now - rule.days * DAY))
+            if any(personal.words for personal in table.on_forget):
+                may_have_held_words += expired
+        if table.on_leave == AFTER_GRACE:
+            await sql.execute(f"DELETE FROM {table.name} WHERE {table.in_servers(gone_for_good)}")
+    may_have_held_words += await sql.execute(f"DELETE FROM departures WHERE {grace_is_over}")
+    if 0 in shards.ids:
+        may_have_held_words += await member_erasure.finish(sql, id_at(now - member_erasure.KEPT_DAYS * DAY))
+    return bool(may_have_held_words)
