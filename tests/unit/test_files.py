@@ -1,5 +1,4 @@
 import io
-import os
 import subprocess
 import sys
 from datetime import date
@@ -166,7 +165,7 @@ def test_48_megapixels_are_read_within_512_mb(mode, kind, options):
         [sys.executable, "-m", "worker", "image", str(LONGEST_SIDE)],
         cwd=Path(parser.__file__).parent,
         input=saved(Image.new(mode, (8000, 6000), "teal"), kind, **options),
-        env=os.environ | resident._ENVIRONMENT,
+        env=resident.worker_environment(),
         capture_output=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20)),
         check=True,

@@ -1,7 +1,8 @@
-"""The process that reads files. To start fast, it runs as a package of its own and imports nothing of the bot."""
+"""Runs in a child process, and reads files there. To start fast, this package imports nothing else of the bot."""
 
-REFUSED = 3  # its exit status when it has printed a reason
+REFUSED = 3  # the worker's exit status when it has printed a reason
+UNSUPPORTED = "only text, PDFs, Word, Excel and PowerPoint files, and images are supported"
 
 
 class Unreadable(Exception):
-    """A file cannot be read. The text says why."""
+    """Signals that a file cannot be read. The message says why."""

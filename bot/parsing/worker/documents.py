@@ -1,13 +1,12 @@
-"""Any file that is no picture. Its kind comes from its bytes, not its name."""
+"""Reads the text of any file that is not a picture. A file's kind is told from its bytes, not its name."""
 
 import re
 
-from . import Unreadable
+from . import UNSUPPORTED, Unreadable
 from .reading import Reading
 
 _CONTAINERS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
 _TERMINAL_CODES = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")  # the colours in a log, which nobody sees as text
-UNSUPPORTED = "only text, PDFs, Word, Excel and PowerPoint files, and images are supported"
 
 
 def read(data: bytes) -> Reading:

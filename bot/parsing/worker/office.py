@@ -1,4 +1,4 @@
-"""Word, Excel and PowerPoint files, and their OpenDocument kin."""
+"""Reads the text of Word, Excel and PowerPoint files, and of their OpenDocument counterparts."""
 
 import io
 import posixpath
@@ -9,8 +9,7 @@ from xml.etree import ElementTree
 
 import anydoc
 
-from . import Unreadable
-from .documents import UNSUPPORTED
+from . import UNSUPPORTED, Unreadable
 from .reading import Reading
 
 _CHARACTERS_A_PICTURE = 500  # with fewer, the pictures are likely to be what the document is about
@@ -47,13 +46,13 @@ def read_office(data: bytes) -> Reading:
 
 
 def _with_links_last(line: str) -> str:
-    """So that its sentences read as they do on the page."""
+    """Move a line's link addresses to its end, so that its sentences read as they do on the page."""
     links = [f"[link: {label} → {url}]" for label, url in _LINK.findall(line) if label != url]
     return " ".join([_LINK.sub(r"\1", line), *links])
 
 
 def _margins(package: zipfile.ZipFile) -> Iterator[str]:
-    """Headers, footers and comments, which anydoc leaves out."""
+    """Yield a document's headers, footers and comments, which anydoc leaves out."""
     for label, pattern in _BESIDE_THE_BODY.items():
         for path in filter(re.compile(pattern).fullmatch, package.namelist()):
             root = ElementTree.fromstring(package.read(path))
@@ -79,7 +78,7 @@ def _has_uncomputed_formulas(package: zipfile.ZipFile, path: str) -> bool:
 
 
 def _visible_sheets(package: zipfile.ZipFile) -> Iterator[tuple[str, str]]:
-    """Each one's name and path."""
+    """Yield the name and the path of each sheet that is not hidden."""
     workbook = "xl/workbook.xml"
     if workbook in package.namelist():
         relations = _relations(package, workbook)
@@ -90,7 +89,7 @@ def _visible_sheets(package: zipfile.ZipFile) -> Iterator[tuple[str, str]]:
 
 
 def _relations(package: zipfile.ZipFile, path: str) -> dict[str, tuple[str, str]]:
-    """The parts to which this one refers: each one's kind and path, by its id."""
+    """Return the kind and the path of each part to which the part at `path` refers, by the relation's id."""
     folder, name = posixpath.split(path)
     listing = f"{folder}/_rels/{name}.rels"
     if listing not in package.namelist():
