@@ -1,4 +1,7 @@
-"""Threadwise: AI agents in Discord threads. These names are its public API, for owners who write their own tools."""
+"""Threadwise is a Discord bot that puts AI agents in threads.
+
+The names below are its whole public API, for owners who write their own tools. Every submodule is internal.
+"""
 
 from bot.domain.calls import File
 from bot.domain.errors import ToolError

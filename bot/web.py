@@ -1,4 +1,4 @@
-"""Reaches addresses that someone other than the owner has given, and only public ones."""
+"""Fetches from addresses that someone other than the owner has given, and refuses any address that is not public."""
 
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -17,7 +17,7 @@ _NOT_PUBLIC = [ip_network(n) for n in ("168.63.129.16/32", "192.0.0.0/24", "192.
 
 
 class NotFetched(Exception):
-    """With the reason."""
+    """Signals that a request failed or was refused. The message gives the reason."""
 
 
 def is_public(address: str) -> bool:
@@ -31,7 +31,7 @@ def is_public(address: str) -> bool:
 
 
 class AddressGuard:
-    """`may_reach` judges every address that its sessions connect to."""
+    """Opens HTTP sessions that connect only to the IP addresses that `may_reach` allows."""
 
     def __init__(self, may_reach: Callable[[str], bool]) -> None:
         self._may_reach = may_reach
@@ -48,7 +48,7 @@ class AddressGuard:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Whatever goes wrong with a request becomes NotFetched."""
+        """Turn whatever goes wrong with a request inside this block into NotFetched."""
         self._has_refused = False
         try:
             yield

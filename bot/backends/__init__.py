@@ -1,1 +1,4 @@
-"""Providers: one wire dialect a file, over shared framing, error reading and call assembly."""
+"""Talks to model providers. Each wire protocol is one `Dialect` in a file of its own.
+
+The dialects share the HTTP client, the framing of streams, the reading of errors and the assembly of tool calls.
+"""

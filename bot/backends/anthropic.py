@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""Implements the dialect for Anthropic's Messages API."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -53,7 +53,10 @@ _READABLE = (
 
 
 class Anthropic(Dialect):
-    """Reads a response block by block, and keeps each block as it has to go back."""
+    """Builds a Messages request, and reads its response block by block.
+
+    Each block is kept in the exact form in which a later request has to send it back.
+    """
 
     path = "/messages"
     models_path = "/models?limit=1000"
@@ -113,7 +116,7 @@ class Anthropic(Dialect):
             case "error":
                 raise stream_failure(event)
             case _:
-                pass  # it adds nothing that is shown or sent back
+                pass  # other types add nothing that is shown or sent back
 
     def read_whole(self, body: Json) -> Iterator[Event]:
         if "content" not in body:
@@ -153,7 +156,7 @@ class Anthropic(Dialect):
             case "compaction_delta":
                 block |= {name: value for name, value in delta.items() if name != "type"}
             case _:
-                pass  # it adds nothing that is shown or sent back
+                pass  # other types add nothing that is shown or sent back
 
     def _stop(self, index: int) -> Iterator[Event]:
         if index not in self._blocks:
@@ -193,7 +196,7 @@ class Anthropic(Dialect):
                 self.downloads.append(Download(key, file_id, f"{about_path}/content", about_path))
 
     def _count(self, counts: Json | None) -> UsageReport:
-        """The top level leaves out compaction and advisors. Where `iterations` is given, it lists every pass."""
+        """Record the token counts. The top level omits compaction and advisors, so `iterations` is used where given."""
         counts = counts or {}
         self._usage |= {name: counts[name] for name in _COUNTED if counts.get(name)}
         top_level = _usage_of(self._usage)
@@ -233,7 +236,7 @@ def _usage_of(counts: Json) -> Usage:
 
 
 def _completed(block: Json, streamed: str) -> Json:
-    """The block with what its deltas brought, as it has to go back."""
+    """Return the block merged with its streamed deltas, in the form that a later request sends back."""
     kind = block["type"]
     if kind == "text":
         cited = {"citations": block["citations"]} if block.get("citations") else {}
@@ -268,7 +271,7 @@ def _end_text(block: Json) -> Iterator[Event]:
 
 
 def _readable(content: object) -> str:
-    """A server tool's result without its encrypted and binary fields."""
+    """Return a server tool's result without its encrypted and binary fields."""
     if isinstance(content, list):
         return "\n".join(filter(None, map(_readable, content)))
     if not isinstance(content, dict):
@@ -279,7 +282,7 @@ def _readable(content: object) -> str:
 
 
 def _outcome_in_words(outcome: Json) -> str:
-    """For a result that has nothing to read."""
+    """Describe the outcome of a server tool whose result has no text to read."""
     if "is_file_update" in outcome:
         return "The file was changed." if outcome["is_file_update"] else "The file was created."
     is_encrypted = any(name.startswith("encrypted") for name in outcome)

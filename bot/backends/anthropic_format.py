@@ -1,4 +1,4 @@
-"""The history as Anthropic's messages."""
+"""Converts a conversation's history into the messages of Anthropic's API."""
 
 import base64
 import hashlib
@@ -16,10 +16,11 @@ THINKING = ("thinking", "redacted_thinking")
 
 
 class Prefix:
-    """A running digest of a request, and then of its response.
+    """Keeps a running digest of a request's content, and then of its response.
 
-    Claude refuses a thinking block unless all that came before it is unchanged. So each is stored with the digest at
-    its place, and goes back only where the digest is the same. That also keeps thoughts about a deleted message away.
+    Claude refuses a thinking block unless all that came before it is unchanged. So each block is stored with the digest
+    at its place, and is sent back only where the digest is the same. That also keeps thoughts about a deleted message
+    away.
     """
 
     def __init__(self) -> None:
@@ -57,7 +58,7 @@ def messages_of(prompt: Prompt, prefix: Prefix) -> list[Json]:
 
 
 def _assistant_blocks(step: AssistantMessage, prefix: Prefix) -> Iterator[Json]:
-    """Lazy, so that `prefix` has each block by the time that the next is looked at."""
+    """Yield a message's blocks lazily, so that `prefix` includes each block before the next is examined."""
     call_fields = {key: fields for data in step.opaque for key, fields in data.get("calls", {}).items()}
     for part in step.parts:
         match part:
@@ -76,7 +77,7 @@ def _assistant_blocks(step: AssistantMessage, prefix: Prefix) -> Iterator[Json]:
 
 
 def _plainest(blocks: list[Json]) -> str | list[Json]:
-    """Lone text goes as a string, since some chat templates of local servers drop the text of a list."""
+    """Return a lone text block as a string, since some local servers' chat templates drop the text of a list."""
     is_lone_text = len(blocks) == 1 and blocks[0].keys() == {"type", "text"}
     return blocks[0]["text"] if is_lone_text else blocks
 

@@ -1,4 +1,4 @@
-"""Works out which call each streamed fragment belongs to."""
+"""Assembles tool calls from streamed fragments, by working out which call each fragment belongs to."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ from bot.domain.text import as_text, json_object
 
 @dataclass
 class _Call:
+    """Holds what has arrived so far of one tool call that has no result yet."""
+
     key: str
     id: str
     index: object
@@ -18,7 +20,10 @@ class _Call:
 
 
 class CallAssembler:
-    """Providers leave out ids and indexes, repeat them, or give every call the same. Each call gets a unique key."""
+    """Matches the fragments and results in one response to their tool calls, and gives each call a unique key.
+
+    Providers leave out ids and indexes, repeat them, or give every call the same, so neither can be trusted alone.
+    """
 
     def __init__(self) -> None:
         self._open: list[_Call] = []
@@ -30,7 +35,7 @@ class CallAssembler:
         arguments = as_text(arguments)
         call = self._continued(call_id, index, name, arguments) or self._start(call_id, index)
         if name != call.name and not (call.name and call.fragments):
-            call.name += name  # it may come in pieces too
+            call.name += name  # the name may come in pieces too
         if arguments:
             call.fragments.append(arguments)
         return CallDelta(call.key, call.name, arguments)

@@ -1,4 +1,7 @@
-"""The Assistive Chat Messages API: flat deltas, and several messages in one response."""
+"""Implements the dialect for the Assistive Chat Messages API.
+
+Its deltas are flat, and one response may hold several messages.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +17,10 @@ from bot.domain.text import Json, as_text
 
 
 class Assistive(Dialect):
-    """Tells the provider's calls from ours, which look alike, by whether a result follows in the stream."""
+    """Builds an Assistive request, and reads its response.
+
+    Calls that the provider runs look like those that the bot must run. Only the former have a result in the stream.
+    """
 
     path = "/chat/messages"
     models_path = ""

@@ -1,4 +1,4 @@
-"""What compatible servers add to Chat Completions: sources, pictures, and tools that they run themselves."""
+"""Reads what compatible servers add to Chat Completions: sources, pictures, and tools that the server runs itself."""
 
 import hashlib
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from bot.domain.text import Json, as_text
 
 
 class ChatExtras:
-    """Reads those additions from one response, and gives each of them once."""
+    """Turns the sources, pictures and server-run tools in one response into events, without repeating any."""
 
     def __init__(self) -> None:
         self._offered: tuple[Source, ...] = ()
@@ -20,7 +20,7 @@ class ChatExtras:
         self._executed: dict[object, CallDelta] = {}  # by index, since they have no ids
 
     def read_chunk(self, chunk: Json) -> Iterator[Event]:
-        """Perplexity repeats its list in every chunk, and the text's [2] means the second entry."""
+        """Read a chunk's sources. Perplexity repeats its list in every chunk, and [2] in the text means the second."""
         results = [result for result in chunk.get("search_results") or () if isinstance(result, dict)]
         self._titles |= {result["url"]: result.get("title") or "" for result in results if result.get("url")}
         entries = chunk.get("citations") or ([] if self._offered else results)
@@ -48,7 +48,7 @@ class ChatExtras:
             yield from picture_with_a_call(url)
 
     def read_executed(self, tool: Json) -> Iterator[Event]:
-        """Groq announces a tool, and sends it again with its output."""
+        """Read a tool that the server ran. Groq announces the tool, and sends it again with its output."""
         call = self._executed.get(tool.get("index"))
         if call is None or (tool.get("index") is None and call.arguments != as_text(tool.get("arguments"))):
             name = tool.get("name") or tool.get("type") or ""

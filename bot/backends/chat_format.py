@@ -1,4 +1,4 @@
-"""The message format of Chat Completions, which Assistive shares."""
+"""Converts the history and the tools into the format of Chat Completions, which Assistive shares."""
 
 from bot.backends.replay import AssistantMessage, NativeCalls, UserMessage, data_url, replay
 from bot.backends.schemas import portable

@@ -1,9 +1,9 @@
-"""Speaks to every provider over one shared HTTP client."""
+"""Sends requests to every provider over one shared HTTP client, and turns the responses into events."""
 
 import json
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import aiohttp
@@ -54,7 +54,7 @@ _NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError
 
 
 class Decoder:
-    """From the bytes of a response to events."""
+    """Turns the bytes of one response into events, by way of the dialect's framing and reading."""
 
     def __init__(self, dialect: Dialect, *, whole: bool) -> None:
         self._dialect = dialect
@@ -101,7 +101,7 @@ class Decoder:
 
 
 def _with_text_joined(events: Iterator[Event]) -> Iterator[Event]:
-    """All later steps cost about as much for a token as for a sentence."""
+    """Join neighbouring text events, since each later step costs about as much for a token as for a sentence."""
     pieces: list[str] = []
     failure = None
     try:
@@ -121,12 +121,12 @@ def _with_text_joined(events: Iterator[Event]) -> Iterator[Event]:
         raise failure
 
 
+@dataclass(frozen=True)
 class Backends:
-    """The Backend that picks a provider's dialect, and does the I/O for it."""
+    """Implements `Backend` for all providers: picks a provider's dialect, and does the I/O for that dialect."""
 
-    def __init__(self, client: httpx.AsyncClient, parser: Parser) -> None:
-        self._client = client
-        self._parser = parser
+    client: httpx.AsyncClient
+    parser: Parser
 
     def stream(self, prompt: Prompt, on_read: OnRead | None = None) -> AsyncGenerator[Event, None]:
         return demo_reply(prompt) if prompt.agent.provider.kind == "demo" else self._answer(prompt, on_read)
@@ -151,14 +151,14 @@ class Backends:
         provider = agent.provider
         body = _with_params(dialect.request(), agent.params)
         asks_for_a_stream = body.get("stream")
-        request = self._client.stream(
+        request = self.client.stream(
             "POST",
             _address(provider, dialect.path),
             content=json.dumps(body, default=str).encode(),
             headers=_headers(provider, {"Content-Type": "application/json"}),
             timeout=httpx.Timeout(agent.idle_timeout, connect=_CONNECT_TIMEOUT),
         )
-        del body  # or it would be kept for as long as the answer takes
+        del body  # otherwise the body would stay in memory for as long as the answer takes
         with _translated(provider, agent.idle_timeout):
             async with request as response:
                 await _check_status(provider, response)
@@ -183,7 +183,7 @@ class Backends:
 
         def get(path: str) -> AbstractAsyncContextManager[httpx.Response]:
             timeout = httpx.Timeout(downloads.SECONDS, connect=_CONNECT_TIMEOUT)
-            return self._client.stream("GET", _address(provider, path), headers=_headers(provider), timeout=timeout)
+            return self.client.stream("GET", _address(provider, path), headers=_headers(provider), timeout=timeout)
 
         wanted = list(dict.fromkeys(dialect.downloads))
         for number, download in enumerate(wanted, 1):
@@ -197,7 +197,7 @@ class Backends:
     async def _with_picture(self, made: FileMade) -> FileMade:
         if is_picture(made.file.data):
             with suppress(Unreadable):  # members still get it
-                return replace(made, picture=await read_picture(self._parser, made.file.name, made.file.data))
+                return replace(made, picture=await read_picture(self.parser, made.file.name, made.file.data))
         return made
 
     async def models(self, provider: Provider) -> list[str]:
@@ -205,7 +205,7 @@ class Backends:
         if not path:
             return []
         with _translated(provider, _CONNECT_TIMEOUT):
-            response = await self._client.get(_address(provider, path), headers=_headers(provider), timeout=10)
+            response = await self.client.get(_address(provider, path), headers=_headers(provider), timeout=10)
         await _check_status(provider, response)
         try:
             listing = response.json()
@@ -217,21 +217,21 @@ class Backends:
 
     async def window(self, provider: Provider, model: str) -> int | None:
         return (
-            await windows.ask(self._client, provider, model, _headers(provider)) if windows.may_tell(provider) else None
+            await windows.ask(self.client, provider, model, _headers(provider)) if windows.may_tell(provider) else None
         )
 
     async def call(self, provider: Provider, path: str, **body: Any) -> Json:
-        """A request that is no chat."""
+        """Send a request other than a chat, such as one for embeddings or a transcript."""
         timeout = httpx.Timeout(_CALL_SECONDS, connect=_CONNECT_TIMEOUT)
         with _translated(provider, _CALL_SECONDS):
             address = _address(provider, path)
-            response = await self._client.post(address, headers=_headers(provider), timeout=timeout, **body)
+            response = await self.client.post(address, headers=_headers(provider), timeout=timeout, **body)
         await _check_status(provider, response)
         return json_object(response.text) or {}
 
 
 def _address(provider: Provider, path: str) -> str:
-    """The provider's address may have a query, which belongs after the whole path."""
+    """Join a path to the provider's address. If that address has a query, the query goes after the whole path."""
     base, _, base_query = provider.base_url.partition("?")
     path, _, own_query = path.partition("?")
     query = "&".join(filter(None, (base_query, own_query)))
@@ -245,7 +245,7 @@ def _headers(provider: Provider, extra: dict[str, str] | None = None) -> httpx.H
 
 
 def _with_params(body: Json, params: Json) -> Json:
-    """TOML has no null, so `false` removes a field whose value would be a table or a list."""
+    """Lay the owner's `params` over a request. TOML has no null, so `false` removes a table or a list."""
     removed = {name for name, value in params.items() if value is False and isinstance(body.get(name), dict | list)}
     return {name: value for name, value in (body | params).items() if name not in removed}
 

@@ -1,4 +1,4 @@
-"""A scripted agent, so that an owner can see the bot work before they have a provider."""
+"""Provides a scripted agent, so that an owner can see the bot work before setting up a provider."""
 
 import asyncio
 import json
@@ -27,7 +27,7 @@ async def demo_reply(prompt: Prompt) -> AsyncGenerator[Event, None]:
 
 
 def _script(prompt: Prompt) -> tuple[str, str, Json]:
-    """What it says, and which tool it then calls."""
+    """Return what the demo agent says, and which tool it then calls."""
     turn = prompt.history[-1]
     said = [entry.text for entry in prompt.history if isinstance(entry, Message) and turn_of(entry) == turn.id]
     tools = {tool.name for tool in prompt.tools}
@@ -56,7 +56,7 @@ def _introduction(*, can_draw: bool) -> str:
     lines = [
         "I am the **demo** agent: a scripted stand-in, not a model, so I cannot really chat. Try these:\n",
         "- `12 * 34 + 56` goes to the real calculator tool.",
-        *["- `chart 3 9 4 7` draws a chart."] * can_draw,
+        *(["- `chart 3 9 4 7` draws a chart."] if can_draw else []),
         "- `What can moderators do?` is looked up in the knowledge, and gets a cited answer.",
         "\nTo talk to a model, the bot's owner runs `threadwise setup`.",
     ]

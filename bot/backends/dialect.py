@@ -1,4 +1,4 @@
-"""What a wire dialect has to provide."""
+"""Defines `Dialect`, the base class for each provider's wire protocol."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from bot.domain.text import Json, json_value
 
 
 class Dialect(ABC):
-    """One request and the reading of its response. It does no I/O."""
+    """Builds one request to a provider, and reads the response into events. A dialect does no I/O."""
 
     path: ClassVar[str]
     framing: ClassVar[type[Framing]] = EventFraming
@@ -30,7 +30,7 @@ class Dialect(ABC):
 
     @property
     def earlier_parts(self) -> tuple[Part, ...]:
-        """What the requests before this one have added to the turn, as far as it goes back."""
+        """Return the parts that earlier requests added to this turn, as far as the provider gets them again."""
         last = self.prompt.history[-1]
         return last.parts if isinstance(last, Turn) and last.id > self.prompt.plain_until else ()
 
@@ -53,14 +53,14 @@ class Dialect(ABC):
         raise NotImplementedError
 
     def finish(self) -> Iterable[Event]:
-        """Events that could only be put together at the end."""
+        """Return the events that can be put together only once the response has ended."""
         return ()
 
 
 def parse(frame: str) -> Json:
     try:
         value = from_json(frame)  # three times as fast, and there is one for every token
-    except (ValueError, TypeError):  # it refuses half an emoji, which providers do send
+    except (ValueError, TypeError):  # `from_json` refuses half an emoji, which providers do send
         value = json_value(frame)
     if not isinstance(value, dict):
         text = "The provider's reply was cut off or garbled: a part of it is not JSON."

@@ -1,4 +1,4 @@
-"""Fetches the files that a provider keeps at its own address."""
+"""Downloads the files that a model has made and that its provider keeps at the provider's own address."""
 
 import asyncio
 import mimetypes
@@ -18,6 +18,8 @@ Get = Callable[[str], AbstractAsyncContextManager[httpx.Response]]
 
 
 class _Unavailable(Exception):
+    """Signals that a file could not be downloaded. If `transient` is set, another try may succeed."""
+
     def __init__(self, reason: str, *, transient: bool = False) -> None:
         super().__init__(reason)
         self.transient = transient

@@ -66,7 +66,10 @@ _LONGEST_QUOTE = 330  # characters
 
 @dataclass(frozen=True)
 class _Complaint:
-    """What an error's body says, without its echo of the request, which may hold any words at all."""
+    """Holds the message and the codes of a provider's error.
+
+    Any echo of the request is left out, because an echo may hold any words at all and so match the wrong cause.
+    """
 
     words: str
     codes: str
@@ -85,7 +88,7 @@ class _Complaint:
 
 
 def http_failure(provider: str, status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
-    """`headers` has names in lower case."""
+    """Return the error for a response with a failing status. The names in `headers` must be in lower case."""
     error = _sorted_by_cause(provider, status, _complaint(body))
     error.transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), error.transient)
     error.retry_after = _seconds_to_wait(headers)
@@ -93,7 +96,7 @@ def http_failure(provider: str, status: int, body: str, headers: Mapping[str, st
 
 
 def stream_failure(error: object) -> ProviderError:
-    """For an error that arrives inside a response with status 200."""
+    """Return the error for a failure that arrives inside a response with status 200."""
     complaint = _complaint(error)
     text = f"The provider reported an error: {complaint.quote or 'it gave no reason.'}"
     if complaint.matches(_NO_CREDIT):
@@ -140,7 +143,7 @@ def _passing_cause(status: int, complaint: _Complaint) -> str:
 
 
 def _about_the_request(complaint: _Complaint) -> ProviderError | None:
-    """The error, if the request's size or its tools are at fault."""
+    """Return the error if the request's size or its tools are at fault, and otherwise None."""
     if complaint.matches(_ABOUT_A_TOOLS_DEFINITION):
         return ProviderError(f"The provider refused the definition of a tool: {complaint.quote}")
     names_the_limit = complaint.matches(_OUTPUT_LIMIT) and complaint.matches(_TOO_HIGH)
@@ -160,7 +163,10 @@ def _about_the_request(complaint: _Complaint) -> ProviderError | None:
 
 
 def _overflow(complaint: _Complaint) -> ProviderError:
-    """The same words come when the room that is kept for the answer takes most of the model's window."""
+    """Return the error for a request that exceeds the model's context window.
+
+    Providers use the same words when the room that is kept for the answer takes most of the window.
+    """
     window = _number(_WINDOW, complaint.words)
     output = _number(_ROOM_FOR_OUTPUT, complaint.words)
     if not window or output <= window / 2:

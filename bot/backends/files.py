@@ -1,4 +1,4 @@
-"""Files that a provider makes: in its response as base 64, or at an address of its own."""
+"""Describes the files that a provider makes, which come as base 64 in the response or must be downloaded."""
 
 import base64
 import mimetypes
@@ -18,7 +18,7 @@ _EXTENSIONS = {"image/webp": ".webp", "image/jpeg": ".jpg", "image/svg+xml": ".s
 
 @dataclass(frozen=True)
 class Download:
-    """A file to fetch once the response has ended. Its paths are under the provider's address."""
+    """Names a file to fetch once the response has ended. Its paths are relative to the provider's address."""
 
     key: str  # of the call that made it, if that is known
     name: str
@@ -48,7 +48,7 @@ def from_url(key: str, stem: str, url: str) -> FileMade | FileLost:
 
 
 def picture_with_a_call(url: str) -> Iterator[Event]:
-    """For a picture that no tool has made. It gets a call, and so a card that moderators can review and hide."""
+    """Wrap a picture that no tool made in a call, so that it gets a card that moderators can review and hide."""
     key = f"call_{new_id()}"
     picture = from_url(key, "image", url)
     yield CallDelta(key, "image_generation", by_provider=True)

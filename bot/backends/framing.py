@@ -18,7 +18,7 @@ _DATA = re.compile(r"^data:(.*)", re.MULTILINE)
 
 
 class Framing:
-    """By itself, takes the whole body for one frame."""
+    """Decodes a response's bytes and cuts the text into frames. This base class takes the whole body as one frame."""
 
     def __init__(self) -> None:
         utf8 = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
@@ -62,7 +62,7 @@ class Framing:
 
 
 class EventFraming(Framing):
-    """Server-sent events. A frame is an event's data; every dialect repeats the event's name in there."""
+    """Cuts server-sent events into frames. A frame is only an event's data, where every dialect repeats its name."""
 
     def _frames_in(self, text: str, *, final: bool) -> Iterator[str]:
         if not (self._line or self._lines or final) and _PLAIN_EVENTS.fullmatch(text):  # as nearly all reads are
@@ -76,7 +76,7 @@ class EventFraming(Framing):
 
 
 class ObjectFraming(Framing):
-    """Bare JSON objects, between blank lines or one to a line."""
+    """Cuts a stream of bare JSON objects into frames. The objects come between blank lines, or one to a line."""
 
     def _ends_frame(self, line: str) -> bool:
         line = line.removeprefix("data:")

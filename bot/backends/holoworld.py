@@ -1,4 +1,4 @@
-"""The Holoworld Chat API. Its agents bring their own persona, model and tools."""
+"""Implements the dialect for the Holoworld Chat API, whose agents bring their own persona, model and tools."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,7 +25,10 @@ _CAUSES = {
 
 
 class Holoworld(Dialect):
-    """Sends the history in the API's own form, which has no system prompt and no tools."""
+    """Builds a Holoworld request, and reads its response.
+
+    The request has the history, but no system prompt or tools.
+    """
 
     path = "/api/chat"
     framing = ObjectFraming

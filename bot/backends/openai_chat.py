@@ -1,4 +1,4 @@
-"""Chat Completions, as OpenAI and the many compatible servers speak it."""
+"""Implements the dialect for Chat Completions, as OpenAI and the many compatible servers speak it."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,10 @@ _REFUSAL = ("content_filter", "refusal", "safety", "sensitive", "recitation", "p
 
 
 class OpenAIChat(Dialect):
-    """Sends only what every compatible server takes, and reads what any of them may send."""
+    """Builds a Chat Completions request, and reads its response.
+
+    The request has only what every compatible server takes, while the reader accepts what any of them may send.
+    """
 
     path = "/chat/completions"
 
@@ -38,7 +41,7 @@ class OpenAIChat(Dialect):
         self._call_extras: dict[str, Json] = {}
 
     def request(self) -> Json:
-        """Nothing optional is sent, because Mistral refuses fields that it does not know."""
+        """Build the request with no optional fields, because Mistral refuses fields that it does not know."""
         prompt = self.prompt
         body: Json = {"model": prompt.model, "messages": chat_messages(prompt), "stream": prompt.agent.stream}
         if prompt.agent.stream and "mistral.ai" not in prompt.agent.provider.base_url:  # which reports usage unasked

@@ -1,4 +1,4 @@
-"""OpenAI's Responses API, used statelessly: nothing is stored at the provider."""
+"""Implements the dialect for OpenAI's Responses API. Requests are stateless, so nothing is stored at the provider."""
 
 from collections.abc import Iterator
 from typing import assert_never
@@ -41,7 +41,10 @@ _GAP = "\n\n"  # between two messages
 
 
 class OpenAIResponses(Dialect):
-    """Reads a response item by item. Those of the provider's own tools are left to `responses_tools`."""
+    """Builds a Responses request, and reads its response item by item.
+
+    The items of tools that the provider runs are left to `responses_tools`.
+    """
 
     path = "/responses"
 
@@ -99,7 +102,7 @@ class OpenAIResponses(Dialect):
             case "" if event.get("error"):
                 raise stream_failure(event)
             case _:
-                pass  # it adds nothing that is shown or sent back
+                pass  # other types add nothing that is shown or sent back
 
     def read_whole(self, body: Json) -> Iterator[Event]:
         for item in body.get("output") or ():
@@ -133,7 +136,7 @@ class OpenAIResponses(Dialect):
                 about_path = path_of("files", file_id)
                 self.downloads.append(Download("", name, f"{about_path}/content", about_path))
             case _:
-                pass  # it adds nothing that is shown or sent back
+                pass  # other types add nothing that is shown or sent back
 
     def _start(self, item: Json) -> Iterator[Event]:
         kind = item["type"]

@@ -22,7 +22,7 @@ def usage_report(counts: Json, input_name: str, output_name: str, *, at_least: i
 
 
 def _dollars_in(counts: Json) -> float | None:
-    """What some providers say that the request has cost."""
+    """Return the request's cost, which only some providers report."""
     cost = counts.get("cost", counts.get("estimated_cost"))  # OpenRouter's, and DeepInfra's
     if isinstance(cost, dict):  # Perplexity's
         cost = cost.get("total_cost")

@@ -15,7 +15,10 @@ Reading = Generator[Event, None, str]  # returns what it has not read
 
 
 class PicturesInText:
-    """A filter on one response's text. It holds back only what may become such a picture."""
+    """Filters one response's text, and turns Markdown pictures with a `data:` address into files.
+
+    Only text that may yet become such a picture is held back.
+    """
 
     def __init__(self) -> None:
         self._held = ""  # an opening, or what may become one
@@ -34,7 +37,7 @@ class PicturesInText:
                 text = yield from self._read_words(text)
 
     def flush(self) -> Iterator[Event]:
-        """Let out what has turned out to be no picture. Of one that was cut off, there is nothing to read."""
+        """Release held text that has turned out to be no picture. The data of a cut-off picture becomes "…"."""
         encoded = "".join(self._encoded)
         if self._held:
             yield TextDelta(self._held + (encoded if len(encoded) < _SHORTEST else "…"))

@@ -1,4 +1,4 @@
-"""Arranges the neutral history in the way that chat APIs insist on: sides alternate, and results follow calls."""
+"""Arranges a conversation's history as chat APIs require: user and assistant alternate, and results follow calls."""
 
 import base64
 import hashlib
@@ -18,7 +18,7 @@ AssistantPart = Text | ToolCall | Opaque
 
 
 class NativeCalls(Enum):
-    """Which calls go back in the API's form for functions. The model is told of the others in words."""
+    """Says which past tool calls are sent in the API's own form for functions. The others are described in words."""
 
     NONE = auto()
     THE_BOTS = auto()
@@ -27,7 +27,7 @@ class NativeCalls(Enum):
 
 @dataclass(frozen=True)
 class UserMessage:
-    """All that comes from the members' side between two answers."""
+    """Holds all the text and pictures that came from members between two answers."""
 
     text: str
     images: tuple[File, ...] = ()
@@ -35,7 +35,7 @@ class UserMessage:
 
 @dataclass(frozen=True)
 class AssistantMessage:
-    """One message of the model. The results of its calls come right after it."""
+    """Holds one message of the model. The results of its tool calls are sent right after it."""
 
     parts: tuple[AssistantPart, ...]
 
@@ -65,7 +65,7 @@ def replay(prompt: Prompt, native: NativeCalls = NativeCalls.THE_BOTS) -> list[U
             for item in answer:
                 _append(items, item)
             continue
-        # Or one member's request would be carried out in another's turn, under their name and at their cost.
+        # Keep members' requests apart, or one would be carried out in another's turn and at that member's cost.
         if unanswered_member and entry.asks and entry.author.id not in (0, unanswered_member):
             _append(items, _NO_ANSWER)
             unanswered_member = 0
@@ -78,7 +78,7 @@ def data_url(image: File) -> str:
 
 
 def pieces_of(part: Text) -> Iterator[tuple[str, Json]]:
-    """The text in the provider's own pieces, each with the fields that came with it."""
+    """Split a text into the pieces in which the provider sent it, each with the fields that came with that piece."""
     start = 0
     for block in part.blocks:
         if block.end > start:

@@ -20,7 +20,7 @@ def is_result(item: Json) -> bool:
 
 
 def family_of(item: Json) -> str:
-    """What a call and the item with its result have in common, such as `shell`."""
+    """Return the tool family, such as `shell`, which a call shares with the item that holds its result."""
     return str(item["type"]).removesuffix("_output").removesuffix("_call")
 
 
@@ -70,7 +70,7 @@ def files_of(key: str, item: Json) -> Iterator[FileMade | FileLost]:
 
 
 def copy_to_send_back(item: Json) -> Json | None:
-    """The item without its pictures, which go back scaled. None if the provider would refuse it."""
+    """Copy an item without its pictures, which are sent back scaled. Return None if the provider would refuse it."""
     # A picture's item is looked up by its id, and with `store = false` it is not found.
     if item["type"] in ("image_generation_call", "mcp_approval_request"):
         return None

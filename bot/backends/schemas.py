@@ -38,7 +38,10 @@ def portable(schema: Json) -> Json:
 
 
 def _mend(node: object, original: Json, moved: Json) -> Any:
-    """A copy in which every array has `items`. What is referred to inside the root's combinators goes to `moved`."""
+    """Copy a schema so that every array has `items`.
+
+    Targets of references into the root's combinators go to `moved`.
+    """
     if isinstance(node, bool):  # `true` and `false` are schemas too
         return {} if node else {"not": {}}
     if not isinstance(node, dict):  # such as the names under `dependencies`
@@ -67,7 +70,7 @@ def _mend(node: object, original: Json, moved: Json) -> Any:
 
 
 def _items(array: Json) -> Json:
-    """One schema for every item. Gemini takes neither a list of them nor an empty one."""
+    """Return one schema for all of an array's items. Gemini takes neither a list of schemas nor an empty schema."""
     items = array.get("items")
     if isinstance(items, dict) and items:
         return items
@@ -76,7 +79,7 @@ def _items(array: Json) -> Json:
 
 
 def _fields(node: Json, root: Json, path: tuple[Json, ...]) -> tuple[Json, list[str]]:
-    """Every property that an object may have, and the names of those that it must have."""
+    """Return every property that an object may have, and the names of those that it must have."""
     if len(path) > _MAX_DEPTH or any(node is above for above in path):
         return {}, []
     path = (*path, node)
@@ -115,7 +118,7 @@ def _alternatives_in_words(root: Json) -> str:
 
 
 def _resolve(root: Json, reference: str) -> Json:
-    """What a reference within the schema points to. One that points elsewhere allows anything."""
+    """Return what a reference within the schema points to. A reference to anywhere else allows any value."""
     from referencing import Registry
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012

@@ -1,4 +1,4 @@
-"""What OpenAI-compatible servers offer besides chat: vectors and transcripts."""
+"""Gets embeddings and transcripts from OpenAI-compatible servers."""
 
 import math
 import mimetypes
@@ -21,7 +21,7 @@ _AS_THEY_KNOW_IT = {".opus": ".ogg", ".oga": ".ogg", ".weba": ".webm", "": ".ogg
 
 @dataclass(frozen=True)
 class ProviderEmbedder:
-    """The Embedder for such a server."""
+    """Implements `Embedder` by asking an OpenAI-compatible server for the vectors of texts."""
 
     backends: Backends
     provider: Provider
@@ -41,7 +41,7 @@ class ProviderEmbedder:
 
 @dataclass(frozen=True)
 class ProviderTranscriber:
-    """The Transcriber."""
+    """Implements `Transcriber` by sending recordings to an OpenAI-compatible server."""
 
     backends: Backends
     settings: Transcription

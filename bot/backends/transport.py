@@ -1,4 +1,4 @@
-"""The shared HTTP client: aiohttp under the httpx API, which costs half the CPU per token."""
+"""Builds the HTTP client that all providers share: aiohttp under the httpx API, which halves the CPU per token."""
 
 import socket
 import sys
@@ -6,6 +6,7 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 import aiohttp
 import httpx
@@ -21,7 +22,10 @@ def http_client() -> httpx.AsyncClient:
 
 
 class _Transport(httpx.AsyncBaseTransport):
-    """Adds its socket to each response. httpx leaves the environment's proxies to a transport of one's own."""
+    """Sends httpx's requests through aiohttp, and attaches the socket to each response.
+
+    httpx ignores the environment's proxies when it is given a transport, so this class applies them.
+    """
 
     def __init__(self) -> None:
         trusted = httpx.create_ssl_context()
@@ -61,14 +65,15 @@ async def _note_socket(request: aiohttp.ClientRequest, send: aiohttp.ClientHandl
     return response
 
 
+@dataclass
 class SocketValve:
-    """While it is shut, the kernel collects what arrives without waking the bot. A hang-up still gets through.
+    """Batches the reads of a streaming socket, to save CPU.
 
+    While the valve is shut, the kernel collects what arrives without waking the bot. A hang-up still gets through.
     Pausing the connection would not do: under TLS the bot would still wake, and lose what came before a hang-up.
     """
 
-    def __init__(self, connection: socket.socket | None) -> None:
-        self.connection = connection
+    connection: socket.socket | None
 
     def shut(self) -> None:
         self._wake_at(_BATCH)
@@ -78,7 +83,7 @@ class SocketValve:
 
     def _wake_at(self, size: int) -> None:
         if self.connection and sys.platform == "linux":  # where lowering the mark reports what is already there
-            with suppress(OSError, ValueError):  # it has been closed
+            with suppress(OSError, ValueError):  # the socket has been closed
                 self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
 
 
@@ -89,4 +94,4 @@ def valve_of(response: httpx.Response) -> Iterator[SocketValve]:
         yield valve
     finally:
         valve.open()
-        valve.connection = None  # it goes on to serve other requests
+        valve.connection = None  # the socket goes on to serve other requests

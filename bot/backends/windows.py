@@ -1,4 +1,4 @@
-"""Asks a self-hosted server how many tokens its model has room for. Some cut a longer request off in silence."""
+"""Asks a self-hosted server for the size of a model's context window. Some servers silently cut a longer request."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Turns settings and tables into agents, or says exactly what is wrong with them."""
+"""Loads the settings and the config file into one checked `Config`, or says exactly what is wrong with them."""
 
 import re
 import tomllib
@@ -33,7 +33,7 @@ _NOT_FOR_HOLOWORLD = (
 
 @dataclass(frozen=True)
 class Config:
-    """All that the owner has set, checked and resolved."""
+    """Holds everything that the owner has set, checked and with its variables resolved."""
 
     settings: Settings
     agents: Mapping[str, Agent]  # the default comes first
@@ -133,16 +133,16 @@ def _faults(error: ValidationError, *, upper: bool = False) -> str:
     return "\n".join(lines)
 
 
+@dataclass(frozen=True)
 class _Variables:
     """Looks variables up for the config file, and notes which values must never be shown."""
 
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = env
-        self.secrets: set[str] = set()
-        self.used: set[str] = set()
+    env: Mapping[str, str] = field(repr=False)
+    secrets: set[str] = field(default_factory=set, repr=False)
+    used: set[str] = field(default_factory=set)
 
     def secret(self, variable: str, place: str) -> str:
-        value = self._env.get(variable.upper())
+        value = self.env.get(variable.upper())
         if value is None:
             # Someone may have put the key itself where its variable's name belongs.
             name = variable if re.fullmatch(r"[A-Z][A-Z\d_]*", variable) else "the variable that it names"

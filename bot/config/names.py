@@ -1,4 +1,4 @@
-"""The names of the bot's variables, and which of them a mistaken name was meant to be."""
+"""Lists the bot's environment variables, and finds the variable that a misspelled name was meant to be."""
 
 import re
 import unicodedata
@@ -60,7 +60,7 @@ _LIKENESS = 0.92
 
 
 def meant_by(name: str) -> str | None:
-    """The variable of the bot's that this name is, or is close to."""
+    """Return the bot's variable that this name is, or is close to."""
     words = _words(name)
     if known := _SHORT_FORMS.get("_".join(words)):
         return known
@@ -88,7 +88,10 @@ def _stands_for(word: str, known: str) -> bool:
 
 
 def _is_typo(word: str, known: str) -> bool:
-    """True up to one letter added, dropped, changed or moved. Another first letter usually makes another word."""
+    """Tell whether two words differ by at most one letter added, dropped, changed or moved.
+
+    The first letter must agree, since another first letter usually makes another word.
+    """
     return word[0] == known[0] and bool(_shortenings(word) & _shortenings(known))
 
 

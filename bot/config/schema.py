@@ -1,4 +1,4 @@
-"""The shape of `threadwise.toml`."""
+"""Defines the tables and keys of `threadwise.toml` as pydantic models."""
 
 from difflib import get_close_matches
 from typing import Annotated, Literal, Self
@@ -14,7 +14,7 @@ Url = Annotated[HttpUrl, AfterValidator(str)]
 
 
 class Table(BaseModel):
-    """A table of the file. An unknown key is an error, with a guess at what was meant."""
+    """Serves as the base of every table in the file. An unknown key is an error, with a guess at what was meant."""
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
 
@@ -30,7 +30,7 @@ class Table(BaseModel):
 
 
 class ProviderTable(Table):
-    """`[providers.NAME]`."""
+    """Validates `[providers.NAME]`, which says where a provider is and how to log in there."""
 
     kind: Kind
     base_url: Url | None = None
@@ -40,7 +40,7 @@ class ProviderTable(Table):
 
 
 class RatesTable(Table):
-    """A price, in dollars a million tokens."""
+    """Validates a model's price, in dollars per million tokens."""
 
     input: Dollars
     output: Dollars
@@ -49,7 +49,7 @@ class RatesTable(Table):
 
 
 class AgentTable(Table):
-    """`[agents.NAME]`."""
+    """Validates `[agents.NAME]`, which gives an agent its provider, model, instructions and tools."""
 
     provider: str
     description: str = ""
@@ -75,7 +75,7 @@ class AgentTable(Table):
 
 
 class McpTable(Table):
-    """`[mcp.NAME]`."""
+    """Validates `[mcp.NAME]`, which names an MCP server by either a command or a URL."""
 
     command: str = ""
     args: tuple[str, ...] = ()
@@ -91,7 +91,7 @@ class McpTable(Table):
 
 
 class KnowledgeTable(Table):
-    """`[knowledge.NAME]`."""
+    """Validates `[knowledge.NAME]`, which names a collection of knowledge by either a path or a URL."""
 
     path: str = ""
     url: Url | None = None
@@ -109,7 +109,7 @@ class KnowledgeTable(Table):
 
 
 class EmbeddingsTable(Table):
-    """`[embeddings]`."""
+    """Validates `[embeddings]`, which chooses the model for search by meaning."""
 
     model_config = ConfigDict(str_strip_whitespace=False)  # a prefix ends in a space
 
@@ -120,7 +120,7 @@ class EmbeddingsTable(Table):
 
 
 class TranscriptionTable(Table):
-    """`[transcription]`."""
+    """Validates `[transcription]`, which chooses the model that turns recordings into text."""
 
     provider: str
     model: str = Field(min_length=1)
@@ -128,7 +128,7 @@ class TranscriptionTable(Table):
 
 
 class ConfigFile(Table):
-    """The file's top level."""
+    """Validates the top level of `threadwise.toml`."""
 
     default_agent: str = ""
     providers: dict[str, ProviderTable] = {}

@@ -1,4 +1,4 @@
-"""The tables beside the agents: knowledge, embeddings and transcription."""
+"""Resolves the config file's tables for knowledge, embeddings and transcription."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ from bot.domain.knowledge import Embeddings, KnowledgeSource, SourceKind
 
 
 def collections_in(file: ConfigFile, folder: Path) -> tuple[KnowledgeSource, ...]:
-    """`folder` is the config file's, from which relative paths start."""
+    """Return the file's knowledge collections. Relative paths start from `folder`, where the config file is."""
     for agent, table in file.agents.items():
         for name in set(table.knowledge) - file.knowledge.keys():
             raise SetupError(f"agents.{agent}.knowledge names `{name}`, but there is no [knowledge.{name}] table.")
@@ -42,7 +42,7 @@ def compatible(name: str, providers: Mapping[str, Provider], place: str) -> Prov
 
 
 def unused_in(file: ConfigFile, env: Mapping[str, str], *, has_own_agents: bool) -> tuple[str, ...]:
-    """Warnings."""
+    """Return warnings about settings that the owner has made but that have no effect."""
     listed = {name for table in file.agents.values() for name in table.knowledge}
     warnings = [
         f"No agent uses [knowledge.{name}]. List it in an agent's `knowledge`."

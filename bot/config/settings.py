@@ -1,4 +1,4 @@
-"""Secrets and deployment settings, from the environment and `.env`."""
+"""Defines and validates the secrets and deployment settings that come from the environment and `.env`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,7 +25,7 @@ DEFAULT_MEMBER_TOKENS = 5_000_000  # a day
 
 
 class Settings(BaseModel):
-    """One field for each variable. docs/configuration.md explains them."""
+    """Holds the value of each environment variable in a field of the same name. docs/configuration.md explains them."""
 
     model_config = ConfigDict(frozen=True)
 

@@ -1,4 +1,4 @@
-"""What is known of each kind of provider, and the agents that the environment alone gives."""
+"""Holds the defaults for each kind of provider, and builds agents from environment variables alone."""
 
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -43,7 +43,7 @@ AGENT_VARIABLES = (
 
 
 def tables_from(env: Mapping[str, str], file: Json) -> Json:
-    """A file that has no agents, with the tables that the environment stands for: an agent for each provider in it."""
+    """Complete a config file that has no agents, with one agent for each provider that the environment sets up."""
     providers: Json = {}
     agents: Json = {}
 
@@ -54,7 +54,7 @@ def tables_from(env: Mapping[str, str], file: Json) -> Json:
         if name in DEFAULT_MODELS:
             agents[name] = {"model": env.get(f"{name.upper()}_MODEL", DEFAULT_MODELS[name])} | agents[name]
 
-    chart = ["chart"] * can_draw()
+    chart = ["chart"] if can_draw() else []
     tools = tool_names(env["TOOLS"]) if "TOOLS" in env else [*BUILT_IN_TOOLS, *chart]
     vision = _vision(env)
     sees_if_asked = vision is True

@@ -1,1 +1,1 @@
-"""Logs, the health check and metrics."""
+"""Lets an owner watch the bot, through logs, a health check and metrics."""

@@ -1,4 +1,4 @@
-"""The optional port: `/health` and Prometheus `/metrics`."""
+"""Serves `/health` and Prometheus's `/metrics` over HTTP, if HEALTH_PORT is set."""
 
 import asyncio
 import logging
@@ -18,7 +18,7 @@ from bot.store.database import Database
 
 
 class Metrics(logging.Handler):
-    """It is a log handler in order to count the errors that are logged."""
+    """Collects the bot's Prometheus metrics. The class is also a log handler, in order to count logged errors."""
 
     def __init__(self, core: Core, discord_queue: Callable[[], int]) -> None:
         super().__init__(logging.ERROR)

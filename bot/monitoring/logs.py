@@ -1,4 +1,4 @@
-"""Log lines for people or for machines, with secrets masked and the current conversation's and turn's ids."""
+"""Sets up logging as text or JSON, with secrets masked and with the ids of the current conversation and turn."""
 
 import json
 import logging
@@ -9,7 +9,7 @@ from bot.domain.text import iso_time
 
 
 class LineFormatter(logging.Formatter):
-    """One record as one line of text or of JSON."""
+    """Formats a log record as text or as JSON, and masks the secrets in it."""
 
     def __init__(self, masker: Masker, *, as_json: bool) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ def configure_logs(masker: Masker, level: str, *, as_json: bool = False) -> None
 
 
 def _without_network_traceback(record: logging.LogRecord) -> bool:
-    """A lost connection is no bug, and discord.py makes another."""
+    """Drop the traceback of a lost connection, which is no bug: discord.py reconnects."""
     if record.exc_info and isinstance(error := record.exc_info[1], OSError):
         record.msg = f"{record.getMessage()} ({type(error).__name__})"
         record.args = ()

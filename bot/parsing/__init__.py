@@ -1,1 +1,1 @@
-"""Reads files from outside in a process of their own, which a time limit can really stop."""
+"""Reads untrusted files and pages in a worker process, which a time limit can stop, and converts LaTeX."""

@@ -1,4 +1,4 @@
-"""Runs an ONNX model in a process of its own, which would otherwise double the bot's memory."""
+"""Computes embeddings with a local ONNX model, in a child process, as the model would double the bot's memory."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -11,7 +11,7 @@ _SECONDS = 900  # the first request may have to download the model
 
 
 class LocalEmbedder:
-    """The Embedder for a model on the hub or in a folder."""
+    """Implements `Embedder` with a model from the Hugging Face hub or from a folder."""
 
     def __init__(self, model: str) -> None:
         if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):

@@ -1,4 +1,4 @@
-"""Turns a member's file into something that a model can read. Its kind comes from its bytes, not its name."""
+"""Turns a member's file into something that a model can read. A file's kind is told from its bytes, not its name."""
 
 import asyncio
 import re
@@ -22,7 +22,7 @@ _IMAGE = re.compile(
 async def read_file(
     parser: Parser, file_id: int, name: str, data: bytes, *, for_tools: bool = False
 ) -> list[Attachment]:
-    """The file, and after it any of its pages that are pictures."""
+    """Read a file into an attachment, followed by one for each of its pages that is a picture."""
     try:
         if is_picture(data):
             return [Attachment(file_id, name, image=await read_picture(parser, name, data))]
@@ -46,7 +46,7 @@ def is_picture(data: bytes) -> bool:
 
 
 async def read_picture(parser: Parser, name: str, data: bytes) -> File:
-    """The picture in a size and a format that every provider takes."""
+    """Convert a picture to a size and a format that every provider takes."""
     picture = await parser.parse("image", data, LONGEST_SIDE)
     return File(name, "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg", picture)
 
@@ -58,7 +58,7 @@ async def read_document(parser: Parser, data: bytes, *, for_tools: bool = False)
 
 
 async def seconds_of(parser: Parser, recording: bytes) -> float:
-    """0 if it does not say."""
+    """Return a recording's length in seconds, or 0 if the file does not state it."""
     try:
         return float(await parser.parse("seconds", recording, 0))
     except Unreadable:
@@ -66,7 +66,7 @@ async def seconds_of(parser: Parser, recording: bytes) -> float:
 
 
 async def read_page(parser: Parser, path: str, data: bytes) -> Page:
-    """A file as a page of the knowledge, under its path."""
+    """Read a file as a page of the knowledge base, filed under its path."""
     name = path.rpartition("/")[2]
     if len(data) > MAX_BYTES:
         return Page(path, "", problem=TOO_LARGE)

@@ -1,4 +1,4 @@
-"""Runs the worker, a few at a time and within a time limit."""
+"""Hands files and pages to worker processes, a few at a time and within a time limit."""
 
 import asyncio
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ PageKind = Literal["file", "html", "message"]
 
 @dataclass(frozen=True)
 class ChunkedPage:
-    """A page of the knowledge, in pieces."""
+    """Holds a page of the knowledge base, cut into passages, with the links that it contains."""
 
     title: str
     chunks: tuple[Chunk, ...]
@@ -32,7 +32,10 @@ class ChunkedPage:
 
 
 class Parser:
-    """Starts a worker process for each file of a member's, and keeps one for the pages of the knowledge."""
+    """Parses files outside the bot's process.
+
+    Each file of a member's gets a new worker process, while the pages of the knowledge base share a long-lived one.
+    """
 
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(2)
@@ -42,7 +45,7 @@ class Parser:
         await self._cutter.close()
 
     async def cut(self, data: bytes, name: str, *, url: str = "", kind: PageKind = "file") -> ChunkedPage:
-        """`name` serves as the title of a page that has none. Raises Unreadable."""
+        """Cut a page into passages, or raise Unreadable. `name` serves as the title of a page that has none."""
         answer = await self._cutter.ask({"kind": kind, "name": name, "url": url}, data, seconds=3 * SECONDS)
         chunks = tuple(Chunk(*chunk) for chunk in answer["chunks"])
         return ChunkedPage(
@@ -56,7 +59,7 @@ class Parser:
         )
 
     async def parse(self, kind: Job, data: bytes, limit: int) -> bytes:
-        """Raises Unreadable, with a reason that completes "It was not read: …"."""
+        """Run one job in a new worker. Raises Unreadable, with a reason that completes "It was not read: …"."""
         command = (*WORKER_COMMAND, kind, str(limit))
         try:
             async with asyncio.timeout(3 * SECONDS), self._slots:

@@ -1,4 +1,4 @@
-"""A worker process that stays for the next request, where starting one takes longer than the work."""
+"""Keeps a worker process alive between requests, for jobs where starting a process takes longer than the work."""
 
 import asyncio
 import json
@@ -22,7 +22,7 @@ def worker_environment() -> dict[str, str]:
 
 
 class WorkerProcess:
-    """It is started on first use, takes one request at a time, and is ended when it has been idle."""
+    """Sends requests to one long-lived worker, one at a time. The worker starts on first use, and ends when idle."""
 
     def __init__(self, job: str, *, idle_seconds: float) -> None:
         self._job = job
@@ -33,7 +33,10 @@ class WorkerProcess:
         self._is_ending = False
 
     async def ask(self, request: Json, data: bytes = b"", *, seconds: float) -> Json:
-        """Raises Unreadable."""
+        """Send a request to the worker and return its answer.
+
+        Raises Unreadable if the worker refuses, dies or is too slow.
+        """
         async with self._in_use:
             if self._timer:
                 self._timer.cancel()
@@ -41,7 +44,7 @@ class WorkerProcess:
                 async with asyncio.timeout(seconds):
                     answer = await self._exchange(json.dumps(request).encode(), data)
             except BaseException as error:
-                await self.close()  # or its late answer would be taken for the next one's
+                await self.close()  # otherwise a late answer would be taken for the next request's
                 if isinstance(error, TimeoutError):
                     raise Unreadable(f"reading it took more than {seconds:g} seconds") from None
                 if isinstance(error, EOFError | ConnectionError):

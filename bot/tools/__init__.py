@@ -1,1 +1,1 @@
-"""The tools that the bot runs itself: built in, the owner's functions, and MCP servers."""
+"""Provides the tools that the bot runs itself: the built-in ones, the owner's functions, and those of MCP servers."""

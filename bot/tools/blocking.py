@@ -16,5 +16,8 @@ async def preload(module: str) -> None:
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Not in asyncio's own few threads: a slow tool there would hold up every DNS lookup, and the exit."""
+    """Run blocking work in a thread outside asyncio's small pool.
+
+    A slow tool in that pool would hold up every DNS lookup, and the exit.
+    """
     return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)

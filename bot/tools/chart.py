@@ -1,4 +1,4 @@
-"""The `chart` tool. It checks the data, and the worker draws it."""
+"""Provides the `chart` tool. This module validates the model's data, and the worker process draws the chart."""
 
 import json
 import math
@@ -55,7 +55,7 @@ def chart_tool(parser: Parser) -> Tool:
 
 
 def checked(arguments: Json) -> Json:
-    """It takes more than its schema asks for: numbers as labels, and null for a gap."""
+    """Validate a chart's arguments. Beyond the schema, numbers are accepted as labels, and null as a gap."""
     kind = as_text(arguments.get("kind")).strip().lower()
     if kind not in MAX_LABELS:
         raise ToolError(f"kind must be one of {', '.join(MAX_LABELS)}.")
@@ -73,7 +73,7 @@ def checked(arguments: Json) -> Json:
 
 
 def in_words(chart: Json) -> str:
-    """For those who cannot see it."""
+    """Describe a chart in words, for those who cannot see the picture."""
 
     def figures(series: Json) -> str:
         points = [

@@ -1,4 +1,4 @@
-"""Makes a tool of a Python function: its name, its docstring, and a schema from its annotations."""
+"""Makes a tool of a Python function. The model sees the name, the docstring, and a schema of the annotations."""
 
 import inspect
 import pkgutil
@@ -68,7 +68,7 @@ def _is_context(hint: object) -> bool:
 
 
 def imported_tool(path: str) -> Tool:
-    """`path` is `module:function`. The module may be a file in the working folder."""
+    """Import `module:function` as a tool. The module may be a file in the working folder."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:

@@ -1,4 +1,4 @@
-"""One MCP server. A single task owns its connection, as the SDK requires, and makes it again when it is lost."""
+"""Connects to an MCP server, and offers that server's tools to the bot."""
 
 import asyncio
 import base64
@@ -30,7 +30,10 @@ _MAX_PAGES = 20
 
 
 class McpServer:
-    """A server's tools, and the connection through which they are called."""
+    """Holds one MCP server's tools, and the connection through which they are called.
+
+    A single task owns the connection, as the SDK requires, and reconnects when the connection is lost.
+    """
 
     def __init__(self, name: str, table: McpTable) -> None:
         self.name = name
@@ -54,7 +57,7 @@ class McpServer:
                     log.warning("The MCP server %s is unavailable, and will be tried again: %s", self.name, problem)
                 self.problem = problem
             self.tried.set()
-            if time.monotonic() - began > CONNECT_SECONDS:  # it had been working
+            if time.monotonic() - began > CONNECT_SECONDS:  # the connection had been working
                 waits = delays(first=0.5, longest=60)
             await asyncio.sleep(next(waits))
 
@@ -160,7 +163,10 @@ def _output(result: "CallToolResult") -> Output:
 
 
 def _repeats(structured: object, texts: list[str]) -> bool:
-    """Whether the texts already say it. Servers often wrap a plain value, or a list of them, as `result`."""
+    """Tell whether a result's texts already hold its structured content.
+
+    Servers often wrap a plain value, or a list of them, as `result`.
+    """
     said = [json_value(text) for text in texts]
     if structured in said:
         return True

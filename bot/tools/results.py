@@ -1,4 +1,4 @@
-"""Turns what a function returns into data for the model and files for the members. None of it is a Python repr."""
+"""Turns a tool function's return value into data for the model and files for the members, never into a Python repr."""
 
 import dataclasses
 import io
@@ -39,7 +39,7 @@ _KINDS = (
 
 
 class Conversion:
-    """The making of one result, which gathers its files and bounds its iterators."""
+    """Converts one return value into an `Output`. On the way it collects files, and cuts long iterators short."""
 
     def __init__(self) -> None:
         self._files: list[File] = []
@@ -48,7 +48,10 @@ class Conversion:
         self._is_abandoned = False
 
     def output(self, result: object) -> Output:
-        """This runs the function's own code, in generators and `__str__`, so call it in a thread."""
+        """Convert a return value.
+
+        This runs the function's own code, in generators and `__str__`, so call it in a thread.
+        """
         if isinstance(result, Output):
             return result
         data = self._checked_data(result)
@@ -56,7 +59,7 @@ class Conversion:
         return self._finished(as_text(data) if is_text else _json(data))
 
     async def streamed_output(self, stream: AsyncIterable[object]) -> Output:
-        """The stream needs the event loop. Its items do not, and handing each to a thread lets other tasks run."""
+        """Convert an async iterator. It is read on the event loop, and each item is converted in a thread."""
         items = []
         try:
             async for item in stream:
@@ -69,7 +72,7 @@ class Conversion:
         return self._finished(await in_thread(partial(_json, items)))
 
     def abandon(self) -> None:
-        """A thread cannot be ended, but it can stop asking for items."""
+        """Stop asking an iterator for items, since the thread that reads it cannot be ended."""
         self._is_abandoned = True
 
     def _finished(self, text: str) -> Output:
@@ -83,7 +86,7 @@ class Conversion:
             raise ToolError("the function's result contains itself, or is nested too deeply.") from None
 
     def _data(self, value: object) -> object:
-        """The value as something that `json` can write."""
+        """Return the value as something that `json` can write."""
         match value:
             case Enum():
                 return self._data(value.value)
@@ -144,7 +147,10 @@ class Conversion:
         return items
 
     def _is_full(self) -> bool:
-        """Asked with another item in hand, so a yes means that something is left out."""
+        """Tell whether the output is full.
+
+        Callers have another item in hand, so a yes means that something is left out.
+        """
         self._is_cut = self._room <= 0 or self._is_abandoned
         return self._is_cut
 
@@ -178,12 +184,12 @@ def _json(data: object) -> str:
 
 
 def _in_order(items: list[object]) -> list[object]:
-    """A set's own order changes from run to run."""
+    """Sort a set's items, because a set's own order changes from run to run."""
     return sorted(items, key=lambda item: (0, item, "") if isinstance(item, int | float) else (1, 0, _json(item)))
 
 
 def _own_text(value: object) -> str | None:
-    """What the value's own `__str__` says, as that of a date, a decimal or a path does."""
+    """Return the text from the value's own `__str__`, such as that of a date, a decimal or a path."""
     if type(value).__str__ is object.__str__:
         return None
     text = str(value)

@@ -18,7 +18,7 @@ _BYTES_A_CHARACTER = 20
 
 
 class Sandbox:
-    """The `python` tool, with its bound on how many run at once."""
+    """Provides the `python` tool, and limits how many programs run at once."""
 
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(4)

@@ -28,7 +28,7 @@ FIRST_CONNECTION_WAIT = 8
 
 
 class Tools:
-    """The Toolbox: the built-in tools, the owner's functions, and those of MCP servers."""
+    """Implements `Toolbox` over the built-in tools, the owner's functions, and the tools of MCP servers."""
 
     def __init__(self, built_in: Sequence[Tool], imported: dict[str, Tool], servers: Sequence[McpServer]) -> None:
         self.servers = servers
@@ -53,7 +53,10 @@ class Tools:
             raise ToolError(f"the arguments miss the tool's schema: {one_line(fault, 500)}")
 
     def check_names(self, place: str, patterns: Sequence[str]) -> None:
-        """A pattern that can match nothing is a typing mistake, and in `approve` a dangerous one."""
+        """Raise SetupError if a pattern can match no tool.
+
+        That is a typing mistake, and in `approve` a dangerous one.
+        """
         for pattern in patterns:
             known = pattern in self._imported or any(fnmatchcase(name, pattern) for name in self.names())
             if not known and not any(_may_match(server, pattern) for server in self.servers):
@@ -69,7 +72,7 @@ async def _first_connection(tried: asyncio.Event) -> None:
 
 
 def _may_match(server: McpServer, pattern: str) -> bool:
-    """Whether the pattern could match a tool of this server, whatever tools it turns out to have."""
+    """Tell whether the pattern could match a tool of this server, whatever tools the server turns out to have."""
     before_star, star, _ = pattern.partition("*")
     return pattern.startswith(f"{server.name}.") or bool(star and server.name.startswith(before_star))
 
@@ -96,7 +99,7 @@ async def open_tools(config: Config, client: httpx.AsyncClient, parser: Parser) 
     paths = {path for agent in config.agents.values() for path in agent.tools if ":" in path}
     tools = Tools(
         [replace(function_tool(function), reads_only=True) for function in built_in]
-        + [chart_tool(parser)] * can_draw(),
+        + ([chart_tool(parser)] if can_draw() else []),
         {path: imported_tool(path) for path in sorted(paths)},
         [McpServer(name, table) for name, table in config.mcp.items()],
     )

@@ -14,7 +14,7 @@ _PAGE_TEXT = 120_000  # characters
 
 @dataclass(frozen=True)
 class WebFetch:
-    """The `web_fetch` tool. `may_reach` judges every address that it connects to."""
+    """Provides the `web_fetch` tool, which connects only to the IP addresses that `may_reach` allows."""
 
     parser: Parser
     may_reach: Callable[[str], bool] = is_public

@@ -16,7 +16,7 @@ Hit = tuple[str, str, str]  # title, address, excerpt
 
 @dataclass(frozen=True)
 class WebSearch:
-    """The `web_search` tool."""
+    """Provides the `web_search` tool, which uses SearXNG if `searxng_url` is set, and otherwise ddgs."""
 
     client: httpx.AsyncClient
     searxng_url: str

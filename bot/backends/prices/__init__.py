@@ -1,4 +1,4 @@
-"""This package finds list prices, mostly in the table of `genai-prices`, which only a child process loads."""
+"""Finds models' list prices, mostly in the table of `genai-prices`, which only a child process loads."""
 
 import asyncio
 import json
@@ -27,7 +27,7 @@ _DOLLARS_A_MINUTE = {
 
 
 class ListPrices:
-    """This PriceList asks the offline table. Each question starts a process, so callers should keep the answer."""
+    """Implements `PriceList` with the offline table. Each lookup starts a process, so callers should cache it."""
 
     def __init__(self) -> None:
         self._one_at_a_time = asyncio.Lock()

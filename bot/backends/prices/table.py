@@ -1,4 +1,4 @@
-"""A program that prints one model's price as JSON, or `null`."""
+"""Runs as a child process, reads a model from standard input, and prints the price as JSON or `null`."""
 
 import json
 import sys
@@ -10,7 +10,10 @@ _SAMPLE = 1000  # tokens, which is below every tier for long requests
 
 
 def rates_of(model: str, url: str | None) -> dict[str, float]:
-    """Each is a difference, which leaves out any fee for the request itself."""
+    """Return a model's rates per million tokens.
+
+    Each rate is a difference of two costs, to omit any fee per request.
+    """
 
     def cost(**tokens: int) -> float:
         return float(calc_price(Usage(**tokens), model, provider_api_url=url).total_price) * 1_000_000 / _SAMPLE

@@ -1,4 +1,7 @@
-"""Finds the formulas in a model's Markdown, and makes them readable. One that cannot be converted stays, as code."""
+"""Finds the LaTeX formulas in a model's Markdown, and makes them readable.
+
+An unconvertible formula is shown as code.
+"""
 
 import re
 from functools import lru_cache
@@ -25,7 +28,7 @@ _MARKDOWN = re.compile(r"[*_~`]|\|(?=\|)|(?<=\|)\||^[>#]", re.MULTILINE)
 
 
 def with_readable_maths(text: str, *, final: bool = True) -> str:
-    """Unless the text is `final`, a formula at its end is held back until it is whole."""
+    """Convert the formulas in a text. Unless the text is `final`, an unfinished formula at its end is held back."""
 
     def replace(found: re.Match[str]) -> str:
         if found["unfinished"]:
@@ -37,7 +40,7 @@ def with_readable_maths(text: str, *, final: bool = True) -> str:
 
 
 def _is_maths(source: str, found: re.Match[str]) -> bool:
-    """And not two prices, a shell's variables, or Markdown's escaped brackets."""
+    """Tell whether a match is a formula, and not two prices, a shell's variables, or escaped brackets."""
     if not source.strip() or (found["dollars"] and source[0].isspace() != source[-1].isspace()):
         return False
     if _COMMAND.search(source):

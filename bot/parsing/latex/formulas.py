@@ -1,4 +1,7 @@
-"""One LaTeX formula as a line of Unicode, with the brackets that it then needs. Nothing unknown is guessed at."""
+"""Converts one LaTeX formula to a line of Unicode, and adds the brackets that it then needs.
+
+Nothing unknown is guessed.
+"""
 
 import re
 import unicodedata
@@ -23,14 +26,16 @@ _ROWS = re.compile(r"(?:align|aligned|equation|gather|gathered|split)\*?")
 
 
 class Unconvertible(Exception):
-    """The formula has something that a line of text cannot say for sure."""
+    """Signals that a formula has something which a line of text cannot show without ambiguity."""
 
 
 @dataclass(frozen=True)
 class _Piece:
+    """Holds a converted part of a formula, and the form that it takes where its neighbours would change its meaning."""
+
     text: str
     guarded: str = ""  # how it is written beside something that would otherwise join it
-    is_sum: bool = False  # or may be one, so that even a minus before it would join it
+    is_sum: bool = False  # the piece is or may be a sum, so even a minus before it needs brackets
 
 
 def in_unicode(source: str) -> str:

@@ -1,4 +1,4 @@
-"""The Unicode characters for LaTeX's symbols, scripts, accents and alphabets."""
+"""Looks up the Unicode characters for LaTeX's symbols, scripts, accents and alphabets."""
 
 import unicodedata
 from contextlib import suppress
@@ -62,7 +62,7 @@ def symbol(command: str) -> str | None:
         return _OUR_OWN.get(command)
     from pylatexenc.latex2text import get_default_latex_context_db
 
-    # Its table is good, but its converter drops what it does not know, and brackets no fraction.
+    # pylatexenc's table is good, but its converter drops what it does not know, and brackets no fraction.
     known = get_default_latex_context_db().get_macro_spec(command)
     text = known.simplify_repl if known else None
     return text if isinstance(text, str) and len(text) == 1 and not text.isascii() else None

@@ -1,6 +1,6 @@
-"""`python -m worker KIND LIMIT` turns the bytes on its input into what the bot needs of them.
+"""Starts the worker. `python -m worker KIND LIMIT` parses the bytes on standard input, and prints the result.
 
-Without LIMIT, it stays and answers one request after another: for `pages` of the knowledge, or for `embeddings`.
+Without LIMIT, the worker stays and answers one request after another, for the kinds `pages` and `embeddings`.
 """
 
 import io

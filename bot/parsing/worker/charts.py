@@ -1,4 +1,7 @@
-"""Draws a chart. Its ground is opaque, so that it reads the same in a dark theme and in a light one."""
+"""Draws a chart with matplotlib.
+
+The background is opaque, so that the chart reads the same in dark and light themes.
+"""
 
 import io
 import math
@@ -73,7 +76,7 @@ def _on_axes(figure: Figure, axes: Axes, chart: dict[str, Any]) -> None:
             shifted = [position - 0.4 + width * (number + 0.5) for position in positions]
             drawn.append((axes.barh if is_sideways else axes.bar)(shifted, values, width, color=colour))
         elif kind == "line":
-            drawn += axes.plot(positions, values, color=colour, linewidth=2.5, marker="o" * (len(labels) <= 40))
+            drawn += axes.plot(positions, values, color=colour, linewidth=2.5, marker="o" if len(labels) <= 40 else "")
         else:
             drawn.append(axes.scatter(positions, values, color=colour))
     names, amounts = (axes.yaxis, axes.xaxis) if is_sideways else (axes.xaxis, axes.yaxis)
@@ -81,7 +84,7 @@ def _on_axes(figure: Figure, axes: Axes, chart: dict[str, Any]) -> None:
         axes.invert_yaxis()
         figure.set_figheight(max(5, 1.5 + 0.27 * len(labels)))
     if chart["positions"]:
-        _number(names, chart["positions"], ".12g")  # they may be years
+        _number(names, chart["positions"], ".12g")  # no separators, as the positions may be years
         if len(set(positions)) == 1:
             names.set_ticks(positions[:1])
     elif is_sideways or len(labels) <= upright:
@@ -104,7 +107,7 @@ def _on_axes(figure: Figure, axes: Axes, chart: dict[str, Any]) -> None:
 
 
 def _number(axis: Axis, values: list[float], style: str) -> None:
-    """Whole numbers get whole ticks, and long ones get fewer."""
+    """Set up a numeric axis. Whole numbers get whole ticks, and long numbers get fewer ticks."""
     ends = [format(value, style) for value in (min(values), max(values))]
     most = min(8, _side_by_side(ends) - 1) if axis is axis.axes.xaxis else 8
     is_whole = all(value == int(value) for value in values)
@@ -113,14 +116,14 @@ def _number(axis: Axis, values: list[float], style: str) -> None:
 
 
 def _side_by_side(labels: Iterable[str]) -> int:
-    """How many like these fit along the bottom."""
+    """Return how many labels of this length fit along the bottom of the chart."""
     longest = sorted(labels, key=len)[-_MOST_BARS_NAMED:]
     widths = (text_to_path.get_text_width_height_descent(label, FontProperties(), False)[0] for label in longest)
     return int(_AXIS / (max(widths) + _GAP))
 
 
 def _shortened(labels: list[str]) -> list[str]:
-    """Those that begin alike keep the part in which they differ. If that is not enough, they are numbered."""
+    """Shorten long labels. Labels that begin alike keep the part in which they differ, or else are numbered."""
     names = {label: _cut(label, _LONGEST_NAME) for label in labels}
     alike = defaultdict(list)
     for label in sorted(names):
@@ -131,7 +134,7 @@ def _shortened(labels: list[str]) -> list[str]:
         for label in group:
             names[label] = f"{label[:_HEAD]}…{_cut(label[min(shared - 4, len(label) - tail) :], tail)}"
     uses = Counter(names.values())
-    return [names[label] + f" #{n}" * (uses[names[label]] > 1) for n, label in enumerate(labels, 1)]
+    return [f"{names[label]} #{n}" if uses[names[label]] > 1 else names[label] for n, label in enumerate(labels, 1)]
 
 
 def _cut(label: str, length: int) -> str:

@@ -20,7 +20,7 @@ _GAPS = [re.compile(gap) for gap in (r"(?<=\n\n)", r"(?<=\n)", r"(?<=[.!?] )|(?<
 
 
 def cut(text: str, name: str, title: str = "") -> tuple[str, list[tuple[str, str]]]:
-    """The page's title, and each passage under the path of its headings, which begins with that title."""
+    """Return the page's title, and each passage under the path of its headings, which begins with that title."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if front := _FRONT_MATTER.match(text):
         title = title or next(iter(_TITLE.findall(front[1])), "")
@@ -42,7 +42,7 @@ def _what_it_says(found: re.Match[str]) -> str:
 
 
 def _sections(text: str) -> Iterator[tuple[list[str], str]]:
-    """The first is what stands above any heading."""
+    """Split Markdown at its headings. The first section is the text above any heading."""
     lines = text.split("\n")
     tokens = _BLOCKS.parse(text)
     path: list[tuple[str, str]] = []

@@ -1,4 +1,4 @@
-"""Texts as vectors, by a sentence model in ONNX."""
+"""Turns texts into vectors with a sentence model in ONNX format."""
 
 import json
 from contextlib import suppress
@@ -30,6 +30,8 @@ def answer(data: bytes, model: str, texts: list[str]) -> dict[str, Any]:
 
 
 class _Model:
+    """Loads an ONNX model and its tokenizer, and embeds one text at a time. A text that is too long is truncated."""
+
     def __init__(self, name: str) -> None:
         weights = _file(name, *_MODELS)
         vocabulary = _file(name, "tokenizer.json")
@@ -62,7 +64,7 @@ _load = cache(_Model)
 
 
 def _file(model: str, *names: str) -> Path | None:
-    """The first of them that the model has. Once it has been downloaded, the hub is not asked again."""
+    """Return the first of the named files that the model has. Once a file is downloaded, the hub is not asked again."""
     if Path(model).is_absolute():
         return next((path for name in names if (path := Path(model, name)).is_file()), None)
     cached = {name: try_to_load_from_cache(model, name) for name in names}

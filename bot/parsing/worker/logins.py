@@ -1,4 +1,4 @@
-"""This module recognises a page that asks its reader to log in. A password field alone proves nothing."""
+"""Recognises a web page that asks its reader to log in. A password field alone proves nothing."""
 
 import hashlib
 import re

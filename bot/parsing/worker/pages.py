@@ -1,4 +1,4 @@
-"""A file, a web page, a sitemap or a message as passages and links."""
+"""Turns a file, a web page, a sitemap or a message into passages and links for the knowledge base."""
 
 import gzip
 import io
@@ -19,7 +19,7 @@ _MARKDOWN_LINK = re.compile(r"\]\(<?([^()\s<>]+)")
 
 @dataclass(frozen=True)
 class _Content:
-    """The content is what a page says and links to, before it is cut. With `noindex`, only its links may be used."""
+    """Holds a page's text and links before the text is cut up. With `noindex`, only the links may be used."""
 
     title: str
     text: str

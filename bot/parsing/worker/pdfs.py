@@ -1,4 +1,4 @@
-"""PDFs: their text, what was filled in or noted on them, and their scanned pages as pictures."""
+"""Reads a PDF's text, form fields and comments, and renders its scanned pages as pictures."""
 
 import io
 from collections import Counter
@@ -22,6 +22,8 @@ _DYNAMIC_FORM = "it is a form of a kind that only Adobe Reader shows, so its fie
 
 @dataclass(frozen=True)
 class _Page:
+    """Holds one page's text and notes, and the measures that tell whether the page is a scan."""
+
     lines: list[str]
     notes: list[str]
     covered: float  # the share of it that pictures take
@@ -47,7 +49,9 @@ def read_pdf(data: bytes) -> Reading:
         caveats.append(f"it has more than {MAX_SCANS} scanned pages, and those from page {later[0]} on were not read")
     texts = []
     for number, page in enumerate(pages, 1):
-        heading = [f"[page {number} is a picture, such as a scan: any text in that is not here]"] * (number in scanned)
+        heading = []
+        if number in scanned:
+            heading.append(f"[page {number} is a picture, such as a scan: any text in that is not here]")
         texts.append("\n".join([*heading, *page.lines, *page.notes]))
     scans = {number: _render(document[number - 1]) for number in scanned[:MAX_SCANS]}
     return Reading("\n\n".join(texts).strip(), scans, tuple(caveats))
@@ -72,14 +76,14 @@ def _read_page(page: Any, index: int, annotations: "_Annotations") -> _Page:
 
 
 def _area_of(item: Any) -> float:
-    """A picture is a unit square, stretched by its own matrix and by those of the groups around it."""
+    """Return a picture's area. A picture is a unit square, stretched by its own matrix and those of its groups."""
     matrix = item.get_matrix()
     stretch: float = abs(matrix.a * matrix.d - matrix.b * matrix.c)
     return stretch * _area_of(item.container) if item.container else stretch
 
 
 def _scanned(pages: Sequence[_Page]) -> list[int]:
-    """The numbers of the pages whose text does not account for what they show."""
+    """Return the numbers of the pages whose text does not account for what they show."""
     pages_with = Counter(line.strip() for page in pages for line in set(page.lines))
     found = []
     for number, page in enumerate(pages, 1):
@@ -102,7 +106,7 @@ def _render(page: Any) -> bytes:
 
 
 class _Annotations:
-    """Fields, comments and links. pypdf reads them, as PDFium has only a C interface for that."""
+    """Reads a PDF's form fields, comments and links. This takes pypdf, as PDFium has only a C interface for them."""
 
     def __init__(self, data: bytes) -> None:
         self.failed = False

@@ -1,4 +1,4 @@
-"""Makes any picture one that providers take."""
+"""Converts any picture to a format and a size that providers accept."""
 
 import io
 import math
@@ -18,7 +18,7 @@ _LARGE_WEBP = 20_000_000  # pixels. Pillow takes 16 bytes for each, so past this
 
 
 def image(data: bytes, longest_side: int) -> bytes:
-    """A PNG or a JPEG, without the original's metadata."""
+    """Return the picture as a PNG or a JPEG, without the original's metadata."""
     Image.MAX_IMAGE_PIXELS = None  # checked here, for a clearer reason
     original = _open(data)
     if original.width * original.height > MAX_PIXELS:
@@ -62,7 +62,7 @@ def _webp_in_one_copy(data: bytes) -> Image.Image:
 
 
 def _scaled(original: Image.Image, longest_side: int) -> Image.Image:
-    """In RGB, on white. No second copy of the whole original is ever made."""
+    """Scale a picture down, in RGB on white. No second copy of the whole original is ever made."""
     scale = min(1, longest_side / max(original.size))
     size = (max(1, round(original.width * scale)), max(1, round(original.height * scale)))
     original.draft("RGB", size)  # a JPEG can be decoded at a fraction of its size
@@ -77,7 +77,7 @@ def _scaled(original: Image.Image, longest_side: int) -> Image.Image:
 
 
 def _in_eight_bits(grey: Image.Image) -> Image.Image:
-    """A plain conversion would make every shade past 255 white."""
+    """Scale deep greys to eight bits. A plain conversion would make every shade past 255 white."""
     darkest = 0.0
     lightest = 65535.0
     if not grey.mode.startswith("I;16"):  # these have no fixed range
@@ -90,7 +90,7 @@ def _in_eight_bits(grey: Image.Image) -> Image.Image:
 
 
 def _reduced_on_white(original: Image.Image, factor: int) -> Image.Image:
-    """Strip by strip, since each conversion makes a copy."""
+    """Shrink a picture onto white, strip by strip, since each conversion makes a copy."""
     reduced = Image.new("RGB", (math.ceil(original.width / factor), math.ceil(original.height / factor)), "white")
     for top in range(0, reduced.height, _STRIP):
         box = (0, top * factor, original.width, min(original.height, (top + _STRIP) * factor))

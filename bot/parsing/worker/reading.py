@@ -1,4 +1,4 @@
-"""What the worker makes of a document, and how that crosses to the bot."""
+"""Defines the result of reading a document, and the JSON in which the worker sends that result to the bot."""
 
 import base64
 import json
@@ -10,7 +10,7 @@ LONGEST_SIDE = 1568  # pixels; providers scale anything larger down themselves
 
 @dataclass(frozen=True)
 class Reading:
-    """A document's text, and what else it takes to know it."""
+    """Holds a document's text, its scanned pages, and caveats about what could not be read."""
 
     text: str
     scans: dict[int, bytes] = field(default_factory=dict)  # JPEGs, by page number

@@ -1,4 +1,7 @@
-"""Answers requests until the bot hangs up. Each is two lengths, a JSON object and some bytes."""
+"""Runs a long-lived worker's loop, until the bot hangs up.
+
+Each request is two lengths, a JSON object and some bytes.
+"""
 
 import json
 import os

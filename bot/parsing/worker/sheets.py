@@ -1,4 +1,4 @@
-"""A spreadsheet for computing with: its values as they are stored, and not as they are shown."""
+"""Converts a spreadsheet to CSV for the `python` tool, with values as they are stored and not as they are shown."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 
 def as_csv(data: bytes) -> dict[str, str]:
-    """Its visible sheets, by name. A lone one has none."""
+    """Return each visible sheet as CSV, by the sheet's name. If there is only one sheet, its name is empty."""
     sheets = {}
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))

@@ -1,4 +1,4 @@
-"""The basic operations, exact wherever their operands allow."""
+"""Implements the calculator's basic operations, which are exact wherever their operands allow."""
 
 import math
 from fractions import Fraction
@@ -81,7 +81,7 @@ def power(base: Real, exponent: Real) -> Real:
 
 
 def log10(number: Fraction) -> float:
-    """Roughly, for a positive number of any size."""
+    """Return the rough decimal logarithm of a positive number of any size."""
     if HALF < number < 2:
         return math.log1p(number - 1) / math.log(10)
     return math.log10(number.numerator) - math.log10(number.denominator)
@@ -95,7 +95,7 @@ def _power_of_negative(base: Real, exponent: Real) -> Real:
 
 
 def _exact_power(base: Fraction, exponent: Fraction) -> Fraction | None:
-    """None if it is irrational, or too long."""
+    """Return the power as a fraction, or None if the power is irrational or too long."""
     degree = exponent.denominator
     length = abs(exponent) * Fraction(math.log10(max(base.numerator, base.denominator)))
     if degree > _MAX_EXACT_ROOT or length > MAX_DIGITS + 1:
@@ -105,7 +105,7 @@ def _exact_power(base: Fraction, exponent: Fraction) -> Fraction | None:
 
 
 def _whole_root(number: int, degree: int) -> int:
-    """Rounded down, by Newton's method from above."""
+    """Return the root rounded down, found by Newton's method from above."""
     root = 1 << (number.bit_length() // degree + 1)
     while root**degree > number:
         root = ((degree - 1) * root + number // root ** (degree - 1)) // degree

@@ -1,4 +1,4 @@
-"""Writes a result: whole if it is exact and ends, and otherwise so that it cannot be taken for exact."""
+"""Formats a result: in full if it is a finite decimal, and otherwise so that it cannot pass for exact."""
 
 from decimal import ROUND_HALF_UP, Context, Decimal, Inexact
 from fractions import Fraction
@@ -34,7 +34,7 @@ def _exactly(value: Fraction) -> Decimal | None:
 
 
 def _rounded(value: Fraction) -> Decimal:
-    """Zeros at the end would look exact, so take digits until there is another."""
+    """Round a value for display. Zeros at the end would look exact, so digits are added until another digit comes."""
     long = Context(prec=2 * _MOST_DIGITS).divide(value.numerator, value.denominator)
     candidates = [_to_digits(long, digits) for digits in range(_FEWEST_DIGITS, _MOST_DIGITS + 1)]
     return next((each for each in candidates if not _ends_in_zero(each)), candidates[0])

@@ -1,4 +1,7 @@
-"""Numbers that no fraction holds. Each is worked out at two precisions, and what differs between them is noise."""
+"""Computes with numbers that no fraction can hold, such as sqrt(2).
+
+Each number is worked out at two precisions, and the digits in which the two differ are rounding noise.
+"""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -25,11 +28,11 @@ _MPMATH_LOCK = threading.Lock()  # its precision and its caches are global
 
 @dataclass(frozen=True)
 class Estimate:
-    """A number that is not zero, at both precisions."""
+    """Holds an inexact number at a coarse and a fine precision. An estimate is never zero."""
 
     coarse: Fraction
     fine: Fraction
-    is_extreme: bool  # it comes of numbers so long, large or small that a true difference may look like noise
+    is_extreme: bool  # made from numbers so long, large or small that a true difference may look like noise
 
 
 Real = Fraction | Estimate
@@ -53,7 +56,7 @@ def estimate(function: str, *operands: Real, is_extreme: bool = False) -> Real:
 
 
 def bounded(exact: Fraction) -> Real:
-    """The fraction, or an estimate of it if it has too many digits to go on with."""
+    """Return the fraction, or an estimate of it if it has too many digits to go on with."""
     _check_limits(exact)
     if max(abs(exact.numerator), exact.denominator) < _LARGEST:
         return exact
@@ -84,12 +87,15 @@ def _as_estimate(number: Real) -> Estimate:
 
 
 def _extreme(coarse: Fraction, fine: Fraction) -> Estimate:
-    """Both precisions may lose the same digits, as in 1 + 1e-900. The nudge keeps them from agreeing by that."""
+    """Make the estimate of an extreme calculation, nudged so that its two precisions cannot agree by accident.
+
+    Both may lose the same digits, as in 1 + 1e-900.
+    """
     return Estimate(coarse * _NUDGE, fine, is_extreme=True)
 
 
 def _check_limits(number: Fraction) -> None:
-    """Every number that is made passes through here."""
+    """Check a new number against the calculator's limits. Every number that is made passes through here."""
     check_clock()
     if abs(number) >= _LARGEST:
         raise ToolError(TOO_LARGE)
@@ -98,7 +104,7 @@ def _check_limits(number: Fraction) -> None:
 
 
 def _in_binary(number: Fraction, bits: int) -> tuple[int, int]:
-    """A mantissa and an exponent. mpmath is slow to take in a long denominator itself."""
+    """Return a mantissa and an exponent, because mpmath is slow to take in a long denominator itself."""
     exponent = number.numerator.bit_length() - number.denominator.bit_length() - 2 * bits
     return round(number / Fraction(2) ** exponent), exponent
 

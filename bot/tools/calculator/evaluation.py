@@ -1,4 +1,4 @@
-"""Works through the parser's steps, on a stack."""
+"""Evaluates the calculator's parsed steps on a stack."""
 
 from collections.abc import Callable
 from fractions import Fraction
@@ -26,7 +26,7 @@ _OPERATORS: dict[str, Callable[..., Quantity]] = {
 
 
 def evaluate(steps: list[Step]) -> tuple[Quantity, list[str]]:
-    """The result, and the notes that were made on the way."""
+    """Return the result of the steps, and the notes that were made on the way."""
     stack: list[Quantity] = []
     notes = []
     for step in steps:

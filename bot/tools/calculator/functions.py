@@ -1,4 +1,4 @@
-"""The functions and constants that an expression can name, on numbers without units."""
+"""Implements the functions and constants that an expression can name, for numbers without units."""
 
 import math
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _MAX_PRODUCT_DIGITS = 50_000  # of the product that a binomial coefficient is re
 
 @dataclass(frozen=True)
 class Function:
-    """A function, and how many arguments it takes."""
+    """Pairs one of the calculator's functions with the number of arguments that it takes."""
 
     apply: Callable[..., Real]
     fewest: int = 1
@@ -27,7 +27,7 @@ class Function:
 
 
 def takes_several(name: str) -> bool:
-    """`ln` accepts a base, but so seldom gets one that ln(2,5) is one number."""
+    """Tell whether a function takes several arguments. `ln` so seldom gets a base that ln(2,5) is one number."""
     return name in FUNCTIONS and name != "ln" and FUNCTIONS[name].most > 1
 
 
@@ -88,7 +88,7 @@ def _fold_whole(combine: Callable[[int, int], int], first: Real, *others: Real) 
 
 
 def _round(number: Real, places: Real = ZERO) -> Real:
-    """Halves go away from zero, as at school."""
+    """Round a number with halves going away from zero, as at school."""
     scale = Fraction(10) ** max(-MAX_DIGITS - 2, min(_whole(places), MAX_ZEROS + MAX_DIGITS))
     size = stepped(lambda value: math.floor(value * scale + HALF) / scale, absolute(number))
     return negate(size) if best(number) < 0 else size
@@ -131,7 +131,7 @@ def _hyperbolic(name: str, number: Real) -> Real:
 
 
 def _tanh(number: Real) -> Real:
-    """Far out, it is closer to ±1 than any noise, and yet not ±1."""
+    """Return the hyperbolic tangent. For a large argument it is closer to ±1 than any noise, and yet not ±1."""
     return estimate("tanh", number, is_extreme=abs(best(number)) > ORDINARY_DIGITS)
 
 

@@ -1,4 +1,4 @@
-"""The bounds that keep every calculation short."""
+"""Sets the limits on size and time that keep every calculation short."""
 
 import time
 from contextvars import ContextVar
@@ -17,7 +17,7 @@ _deadline: ContextVar[float] = ContextVar("deadline")
 
 
 def start_clock() -> None:
-    """It counts this thread's processor time, so that a busy machine refuses no more than an idle one."""
+    """Start the time limit. It counts this thread's CPU time, so a busy machine refuses no more than an idle one."""
     _deadline.set(time.thread_time() + MAX_SECONDS)
 
 

@@ -21,7 +21,10 @@ _WITH_COMMA = re.compile(rf"({_NEUTRALLY_GROUPED}|{_grouped('[.]')})(?:,(\d+))?"
 
 
 def value_of(numeral: str) -> Fraction:
-    """Where both notations fit, as in 1,234 and 1.234, the point is the decimal mark."""
+    """Return a numeral's exact value.
+
+    Where both notations fit, as in 1,234 and 1.234, the point is the decimal mark.
+    """
     if _has_base(numeral):
         return _in_base(numeral)
     value = _read(numeral, _WITH_POINT)
@@ -61,7 +64,7 @@ def _in_base(numeral: str) -> Fraction:
 
 
 def _read(numeral: str, notation: re.Pattern[str]) -> Fraction | None:
-    """The value before any exponent, or None if the numeral is not in this notation."""
+    """Return the value before any exponent, or None if the numeral is not in this notation."""
     found = notation.fullmatch(numeral.partition("e")[0])
     if found is None:
         return None

@@ -1,4 +1,4 @@
-"""Puts tokens into the order in which they are worked out: operands first, then what acts on them."""
+"""Parses the calculator's tokens into steps in postfix order: operands first, then the operator that acts on them."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -13,7 +13,7 @@ _DIVISIONS = ("/", "//", "mod")
 
 @dataclass(frozen=True)
 class Apply:
-    """An operator, a function or a constant, which takes this many of the latest values."""
+    """Tells the evaluator to apply an operator, a function or a constant to the latest `count` values."""
 
     name: str
     count: int
@@ -21,7 +21,7 @@ class Apply:
 
 @dataclass(frozen=True)
 class Caveat:
-    """Says which reading the parser chose."""
+    """Carries a note for the result, which says how the parser read an ambiguous notation."""
 
     text: str
 
@@ -37,7 +37,7 @@ def parse(tokens: list[Token]) -> list[Step]:
 
 
 class _Parser:
-    """Each rule reads its tokens and adds their steps. The rules go from the loosest binding to the tightest."""
+    """Parses one expression by recursive descent. The methods go from the loosest binding to the tightest."""
 
     def __init__(self, tokens: list[Token]) -> None:
         self._tokens = tokens
@@ -123,7 +123,7 @@ class _Parser:
             self._position += 1
 
     def _is_percent_sign(self) -> bool:
-        """Whether the next token, a `%`, is that and not the remainder's operator."""
+        """Tell whether the next token, a `%`, means percent rather than the remainder."""
         percent, sign, operand = (self._peek(offset) for offset in range(3))
         if sign.text not in ("+", "-"):
             return not _starts_operand(sign)
@@ -169,7 +169,7 @@ class _Parser:
             raise ToolError(f"`{name}` needs brackets right after it, as in {name}(x) or {name}(x)^2.")
 
     def _arguments(self, closer: str) -> int:
-        """Returns how many there are. A list counts as its items."""
+        """Parse a call's arguments, and return how many there are. A list counts as its items."""
         count = 0
         while self._peek().text != closer:
             if self._take("["):
@@ -187,7 +187,7 @@ class _Parser:
         return self._tokens[position] if 0 <= position < len(self._tokens) else END
 
     def _take(self, *symbols: str) -> str:
-        """The next token's text if it is one of these, and otherwise nothing."""
+        """Consume the next token and return its text if it is one of `symbols`. Otherwise return an empty string."""
         text = self._peek().text
         if text not in symbols:
             return ""

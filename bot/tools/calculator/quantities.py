@@ -1,4 +1,4 @@
-"""Degrees and percentages: what each operator and function makes of a number with a unit."""
+"""Applies the calculator's operators and functions to numbers that may be degrees or percentages."""
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -17,7 +17,7 @@ _FULL_TURN = Fraction(63, 10)  # in radians, with a little to spare
 
 
 class Unit(Enum):
-    """What a number stands for, as far as that changes what is done with it."""
+    """Says what a number stands for, such as an angle or a percentage, where that changes how operators treat it."""
 
     PLAIN = auto()
     DEGREES = auto()  # 30°
@@ -29,7 +29,7 @@ class Unit(Enum):
 
 @dataclass(frozen=True)
 class Quantity:
-    """A number, with a note if the operation that gave it had a convention to choose."""
+    """Holds a number and its unit, with a note if the operation that gave it had to choose a convention."""
 
     value: Real
     unit: Unit = Unit.PLAIN
@@ -135,7 +135,7 @@ def call(name: str, *arguments: Quantity) -> Quantity:
 
 
 def check_converted_once(number: Quantity) -> None:
-    """30° * pi/180 is meant as radians, but would count as about half a degree."""
+    """Refuse an angle that is converted twice: 30° * pi/180 means radians, but would be half a degree."""
     if number.unit is not Unit.DEGREES or isinstance(number.value, Fraction):
         return
     if isinstance(functions.degrees(number.value), Fraction):
@@ -154,7 +154,7 @@ def _add_percentage(left: Quantity, rate: Real) -> Quantity:
 
 
 def _as_angle(number: Quantity) -> Quantity:
-    """Beside degrees, pi/2 and asin(0.5) are radians, but 45 could be either."""
+    """Read a number that stands beside degrees as an angle. pi/2 and asin(0.5) are radians, but 45 could be either."""
     if number.unit in (Unit.DEGREES, Unit.BARE_DEGREES) or number.value == ZERO:
         return angle(number)
     if isinstance(number.value, Fraction) or abs(best(number.value)) > _FULL_TURN:
@@ -174,5 +174,5 @@ def _noting_radians(result: Quantity, *operands: Quantity) -> Quantity:
 
 
 def _looks_like_degrees(number: Quantity) -> bool:
-    """An exact angle of more than a turn was probably meant in degrees."""
+    """Tell whether an angle is exact and more than a full turn, and so was probably meant in degrees."""
     return number.unit is not Unit.DEGREES and isinstance(number.value, Fraction) and abs(number.value) > _FULL_TURN

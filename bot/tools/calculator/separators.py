@@ -14,7 +14,7 @@ _COMMA = Token(Kind.SYMBOL, ",")
 
 @dataclass(frozen=True)
 class _Call:
-    """What stands between a function's brackets, less any calls within. Outside all functions, it has no name."""
+    """Holds the tokens between a function's brackets, less any nested calls. The top level is a call with no name."""
 
     name: str
     tokens: list[Token] = field(default_factory=list)
@@ -26,7 +26,7 @@ class _Call:
 
 
 def settle_separators(tokens: list[Token]) -> list[Token]:
-    """The tokens, with each numeral standing for exactly one number."""
+    """Return the tokens with each numeral standing for exactly one number."""
     placed = list(zip(tokens, _calls_around(tokens), strict=True))
     has_decimal_commas = any(
         token.kind is Kind.NUMERAL and not call.is_parted_by_commas and numerals.needs_decimal_comma(token.text)
@@ -44,7 +44,7 @@ def settle_separators(tokens: list[Token]) -> list[Token]:
 
 
 def notes_on_commas(tokens: list[Token]) -> list[str]:
-    """3,141 is a little over three in much of the world, so say how it was read unless the rest shows it."""
+    """Return notes on how ambiguous commas were read: 3,141 is a little over three in much of the world."""
     written = _numerals(tokens)
     if any(map(numerals.needs_decimal_point, written)):
         return []
@@ -59,7 +59,7 @@ def _numerals(tokens: list[Token]) -> list[str]:
 
 
 def _calls_around(tokens: list[Token]) -> list[_Call]:
-    """The innermost call around each token."""
+    """Return the innermost call around each token."""
     open_calls = [_Call("")]
     calls = []
     for before, token, after in zip([END, *tokens], tokens, [*tokens[1:], END], strict=False):

@@ -37,7 +37,7 @@ _TOKEN = re.compile(
 
 
 class Kind(Enum):
-    """What a token is. The values name the groups of the pattern that finds it."""
+    """Lists the kinds of token. Each value names the group of the pattern that finds that kind."""
 
     NUMERAL = "numeral"
     SUPERSCRIPT = "superscript"
@@ -48,7 +48,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Token:
-    """A piece of an expression."""
+    """Holds one numeral, name or symbol of an expression."""
 
     kind: Kind
     text: str
