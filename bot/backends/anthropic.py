@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bot.backends.anthropic_format import THINKING, Prefix, messages_of
+from bot.backends.anthropic_format import THINKING, PrefixDigest, messages_of
 from bot.backends.dialect import Dialect, parse
 from bot.backends.failures import stream_failure
 from bot.backends.files import Download, path_of
@@ -63,7 +63,7 @@ class Anthropic(Dialect):
 
     def __init__(self, prompt: Prompt) -> None:
         super().__init__(prompt)
-        self._prefix = Prefix()
+        self._prefix = PrefixDigest()
         self._blocks: dict[int, Json] = {}
         self._streamed: dict[int, list[str]] = {}
         self._usage: dict[str, int] = {}

@@ -15,7 +15,7 @@ from bot.domain.text import Json
 THINKING = ("thinking", "redacted_thinking")
 
 
-class Prefix:
+class PrefixDigest:
     """Keeps a running digest of a request's content, and then of its response.
 
     Claude refuses a thinking block unless all that came before it is unchanged. So each block is stored with the digest
@@ -34,7 +34,7 @@ class Prefix:
         return self._hash.hexdigest()[:32]
 
 
-def messages_of(prompt: Prompt, prefix: Prefix) -> list[Json]:
+def messages_of(prompt: Prompt, prefix: PrefixDigest) -> list[Json]:
     messages: list[Json] = []
 
     def add(role: str, block: Json) -> None:
@@ -54,10 +54,10 @@ def messages_of(prompt: Prompt, prefix: Prefix) -> list[Json]:
                 add("assistant", block)
             for call in item.calls:
                 add("user", _result_block(call))
-    return [message | {"content": _plainest(message["content"])} for message in messages]
+    return [message | {"content": _simplest_content(message["content"])} for message in messages]
 
 
-def _assistant_blocks(step: AssistantMessage, prefix: Prefix) -> Iterator[Json]:
+def _assistant_blocks(step: AssistantMessage, prefix: PrefixDigest) -> Iterator[Json]:
     """Yield a message's blocks lazily, so that `prefix` includes each block before the next is examined."""
     call_fields = {key: fields for data in step.opaque for key, fields in data.get("calls", {}).items()}
     for part in step.parts:
@@ -76,7 +76,7 @@ def _assistant_blocks(step: AssistantMessage, prefix: Prefix) -> Iterator[Json]:
                 assert_never(part)
 
 
-def _plainest(blocks: list[Json]) -> str | list[Json]:
+def _simplest_content(blocks: list[Json]) -> str | list[Json]:
     """Return a lone text block as a string, since some local servers' chat templates drop the text of a list."""
     is_lone_text = len(blocks) == 1 and blocks[0].keys() == {"type", "text"}
     return blocks[0]["text"] if is_lone_text else blocks

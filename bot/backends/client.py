@@ -217,7 +217,9 @@ class Backends:
 
     async def window(self, provider: Provider, model: str) -> int | None:
         return (
-            await windows.ask(self.client, provider, model, _headers(provider)) if windows.may_tell(provider) else None
+            await windows.ask(self.client, provider, model, _headers(provider))
+            if windows.looks_self_hosted(provider)
+            else None
         )
 
     async def call(self, provider: Provider, path: str, **body: Any) -> Json:

@@ -31,7 +31,7 @@ async def fetch(get: Get, download: Download) -> FileMade | FileLost:
         async with asyncio.timeout(SECONDS):
             if download.about_path:
                 name = await _real_name(get, download)
-            data = await _read_patiently(get, download.content_path)
+            data = await _read_with_retries(get, download.content_path)
     except TimeoutError:
         return FileLost(name, f"fetching it took more than {SECONDS} seconds")
     except _Unavailable as reason:
@@ -41,13 +41,13 @@ async def fetch(get: Get, download: Download) -> FileMade | FileLost:
 
 async def _real_name(get: Get, download: Download) -> str:
     try:
-        about = json_object((await _read_patiently(get, download.about_path)).decode(errors="replace"))
+        about = json_object((await _read_with_retries(get, download.about_path)).decode(errors="replace"))
     except _Unavailable:
         return download.name  # the bytes are worth having without it
     return as_text((about or {}).get("filename")) or download.name
 
 
-async def _read_patiently(get: Get, path: str) -> bytes:
+async def _read_with_retries(get: Get, path: str) -> bytes:
     for delay in (0.5, 2):
         try:
             return await _read(get, path)

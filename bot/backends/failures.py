@@ -65,7 +65,7 @@ _LONGEST_QUOTE = 330  # characters
 
 
 @dataclass(frozen=True)
-class _Complaint:
+class _ErrorBody:
     """Holds the message and the codes of a provider's error.
 
     Any echo of the request is left out, because an echo may hold any words at all and so match the wrong cause.
@@ -89,7 +89,7 @@ class _Complaint:
 
 def http_failure(provider: str, status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
     """Return the error for a response with a failing status. The names in `headers` must be in lower case."""
-    error = _sorted_by_cause(provider, status, _complaint(body))
+    error = _sorted_by_cause(provider, status, _error_body(body))
     error.transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), error.transient)
     error.retry_after = _seconds_to_wait(headers)
     return error
@@ -97,91 +97,93 @@ def http_failure(provider: str, status: int, body: str, headers: Mapping[str, st
 
 def stream_failure(error: object) -> ProviderError:
     """Return the error for a failure that arrives inside a response with status 200."""
-    complaint = _complaint(error)
-    text = f"The provider reported an error: {complaint.quote or 'it gave no reason.'}"
-    if complaint.matches(_NO_CREDIT):
-        return _no_credit("the provider", complaint)
-    if "rate_limit" not in complaint.codes and "429" not in complaint.codes:
-        known = _about_the_request(complaint)
+    error_body = _error_body(error)
+    text = f"The provider reported an error: {error_body.quote or 'it gave no reason.'}"
+    if error_body.matches(_NO_CREDIT):
+        return _no_credit("the provider", error_body)
+    if "rate_limit" not in error_body.codes and "429" not in error_body.codes:
+        known = _about_the_request(error_body)
         if known is not None:
             return known
-    if _BUSY.search(complaint.codes) or "overloaded" in complaint.words.lower():
+    if _BUSY.search(error_body.codes) or "overloaded" in error_body.words.lower():
         return ProviderError(text, transient=True)
-    transient = bool(_PASSING.search(complaint.codes))
-    return RequestRefused(text, about_pictures=complaint.matches(_PICTURES), transient=transient)
+    transient = bool(_PASSING.search(error_body.codes))
+    return RequestRefused(text, about_pictures=error_body.matches(_PICTURES), transient=transient)
 
 
-def _sorted_by_cause(provider: str, status: int, complaint: _Complaint) -> ProviderError:
+def _sorted_by_cause(provider: str, status: int, error_body: _ErrorBody) -> ProviderError:
     def described(what_happened: str) -> str:
-        return f"{provider} {what_happened} (HTTP {status}). {complaint.quote}".strip()
+        return f"{provider} {what_happened} (HTTP {status}). {error_body.quote}".strip()
 
-    if status == 402 or complaint.matches(_NO_CREDIT):
-        return _no_credit(provider, complaint)
+    if status == 402 or error_body.matches(_NO_CREDIT):
+        return _no_credit(provider, error_body)
     if status == 401:
         return ProviderError(
-            f"{provider} refused the API key (HTTP 401). The bot's owner should check it. {complaint.quote}"
+            f"{provider} refused the API key (HTTP 401). The bot's owner should check it. {error_body.quote}"
         )
-    if status == 413 or (status == 429 and complaint.matches(_OVER_A_RATE_FOR_GOOD)):
-        return _overflow(complaint)
-    if status in (400, 404, 422, 500) and (known := _about_the_request(complaint)):
+    if status == 413 or (status == 429 and error_body.matches(_OVER_A_RATE_FOR_GOOD)):
+        return _overflow(error_body)
+    if status in (400, 404, 422, 500) and (known := _about_the_request(error_body)):
         return known
-    about_pictures = complaint.matches(_PICTURES)
+    about_pictures = error_body.matches(_PICTURES)
     if status == 500:  # which is also what some servers say of a request that they cannot take
         return RequestRefused(described("answered with an error"), about_pictures=about_pictures, transient=True)
     if status in _RETRIED or status >= 500:
-        return ProviderError(described(_passing_cause(status, complaint)), transient=True)
-    if status == 404 and not (about_pictures or complaint.matches(_PART_OF_A_HISTORY)):
+        return ProviderError(described(_temporary_cause(status, error_body)), transient=True)
+    if status == 404 and not (about_pictures or error_body.matches(_PART_OF_A_HISTORY)):
         return ProviderError(described("does not know this model or address"))
     if status >= 400:
         return RequestRefused(described("refused the request"), about_pictures=about_pictures)
     return ProviderError(described("answered with an error"))
 
 
-def _passing_cause(status: int, complaint: _Complaint) -> str:
-    may_be_the_account = re.search(r"quota|credit|balance|billing", complaint.words, re.IGNORECASE)
+def _temporary_cause(status: int, error_body: _ErrorBody) -> str:
+    may_be_the_account = re.search(r"quota|credit|balance|billing", error_body.words, re.IGNORECASE)
     return "is busy" if status == 429 and not may_be_the_account else "answered with an error"
 
 
-def _about_the_request(complaint: _Complaint) -> ProviderError | None:
+def _about_the_request(error_body: _ErrorBody) -> ProviderError | None:
     """Return the error if the request's size or its tools are at fault, and otherwise None."""
-    if complaint.matches(_ABOUT_A_TOOLS_DEFINITION):
-        return ProviderError(f"The provider refused the definition of a tool: {complaint.quote}")
-    names_the_limit = complaint.matches(_OUTPUT_LIMIT) and complaint.matches(_TOO_HIGH)
-    counts_the_prompt = re.search(r"prompt|input|messages", complaint.words, re.IGNORECASE)
-    if names_the_limit and complaint.matches(_MUST_BE_LOWER) and not counts_the_prompt:
-        return _too_much_output(complaint)
-    if complaint.matches(_OVERFLOW) or (names_the_limit and counts_the_prompt):
-        return _overflow(complaint)
+    if error_body.matches(_ABOUT_A_TOOLS_DEFINITION):
+        return ProviderError(f"The provider refused the definition of a tool: {error_body.quote}")
+    names_the_limit = error_body.matches(_OUTPUT_LIMIT) and error_body.matches(_TOO_HIGH)
+    counts_the_prompt = re.search(r"prompt|input|messages", error_body.words, re.IGNORECASE)
+    if names_the_limit and error_body.matches(_MUST_BE_LOWER) and not counts_the_prompt:
+        return _too_much_output(error_body)
+    if error_body.matches(_OVERFLOW) or (names_the_limit and counts_the_prompt):
+        return _overflow(error_body)
     if names_the_limit:
-        return _too_much_output(complaint)
-    if complaint.matches(_NO_TOOLS):
+        return _too_much_output(error_body)
+    if error_body.matches(_NO_TOOLS):
         setting = "tools = [] for this agent (TOOLS=none without a config file)"
-        if re.search(r"reasoning|responses", complaint.words, re.IGNORECASE):
+        if re.search(r"reasoning|responses", error_body.words, re.IGNORECASE):
             setting = 'kind = "openai-responses" for its provider'
-        return ToolsRefused(f"This model does not accept tools. The bot's owner can set `{setting}`. {complaint.quote}")
+        return ToolsRefused(
+            f"This model does not accept tools. The bot's owner can set `{setting}`. {error_body.quote}"
+        )
     return None
 
 
-def _overflow(complaint: _Complaint) -> ProviderError:
+def _overflow(error_body: _ErrorBody) -> ProviderError:
     """Return the error for a request that exceeds the model's context window.
 
     Providers use the same words when the room that is kept for the answer takes most of the window.
     """
-    window = _number(_WINDOW, complaint.words)
-    output = _number(_ROOM_FOR_OUTPUT, complaint.words)
+    window = _number(_WINDOW, error_body.words)
+    output = _number(_ROOM_FOR_OUTPUT, error_body.words)
     if not window or output <= window / 2:
-        return ContextOverflow(f"The request was too long for the model: {complaint.quote}")
-    text = f"This agent's `max_tokens` leaves no room for the conversation. Its owner can lower it. {complaint.quote}"
+        return ContextOverflow(f"The request was too long for the model: {error_body.quote}")
+    text = f"This agent's `max_tokens` leaves no room for the conversation. Its owner can lower it. {error_body.quote}"
     shortening_can_help = window - output >= _SMALLEST_PROMPT
     return ContextOverflow(text) if shortening_can_help else ProviderError(text)
 
 
-def _too_much_output(complaint: _Complaint) -> ProviderError:
-    return RequestRefused(f"The provider refused this agent's `max_tokens`, which its owner sets: {complaint.quote}")
+def _too_much_output(error_body: _ErrorBody) -> ProviderError:
+    return RequestRefused(f"The provider refused this agent's `max_tokens`, which its owner sets: {error_body.quote}")
 
 
-def _no_credit(provider: str, complaint: _Complaint) -> ProviderError:
-    return ProviderError(f"The account at {provider} has run out of credit. {complaint.quote}".strip())
+def _no_credit(provider: str, error_body: _ErrorBody) -> ProviderError:
+    return ProviderError(f"The account at {provider} has run out of credit. {error_body.quote}".strip())
 
 
 def _number(pattern: re.Pattern[str], text: str) -> int:
@@ -189,7 +191,7 @@ def _number(pattern: re.Pattern[str], text: str) -> int:
     return int(next(filter(None, found.groups()))) if found else 0
 
 
-def _complaint(error: object, depth: int = 0) -> _Complaint:
+def _error_body(error: object, depth: int = 0) -> _ErrorBody:
     if isinstance(error, str):
         with suppress(ValueError, RecursionError):
             error = json.loads(error)
@@ -198,7 +200,7 @@ def _complaint(error: object, depth: int = 0) -> _Complaint:
     if not isinstance(error, dict) or depth > 8:
         text = " ".join(as_text(error)[:4000].split())
         is_html = re.match(r"<(!doctype|html|head|body|\?xml)", text, re.IGNORECASE)  # a proxy's page says nothing
-        return _Complaint("" if is_html else text, "")
+        return _ErrorBody("" if is_html else text, "")
 
     metadata = error.get("metadata")
     passed_on = metadata.get("raw") if isinstance(metadata, dict) else None  # by OpenRouter
@@ -207,10 +209,10 @@ def _complaint(error: object, depth: int = 0) -> _Complaint:
     labels = (error.get(name) for name in ("error", "type", "code", "status"))
     codes = " ".join(str(label) for label in labels if isinstance(label, str | int) and label != "error")
     if not said:
-        return _Complaint("" if codes else as_text(error)[:4000], codes)
-    inner = _complaint(said, depth + 1)
+        return _ErrorBody("" if codes else as_text(error)[:4000], codes)
+    inner = _error_body(said, depth + 1)
     field = ".".join(map(str, error["loc"])) + ": " if isinstance(error.get("loc"), list) else ""
-    return _Complaint(field + inner.words, f"{codes} {inner.codes}".strip())
+    return _ErrorBody(field + inner.words, f"{codes} {inner.codes}".strip())
 
 
 def _seconds_to_wait(headers: Mapping[str, str]) -> float | None:

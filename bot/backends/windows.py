@@ -14,7 +14,7 @@ from bot.domain.text import Json
 _SECONDS = 2
 
 
-def may_tell(provider: Provider) -> bool:
+def looks_self_hosted(provider: Provider) -> bool:
     """Tell whether the address looks like that of a server which the owner runs. Hosted ones are not asked."""
     address = urlsplit(provider.base_url)
     is_self_hosted = address.scheme == "http" or address.port is not None

@@ -28,7 +28,7 @@ from bot.domain.records import Action
 from bot.domain.rules import Actor
 from bot.domain.text import clip, json_object
 from bot.parsing.latex import with_readable_maths
-from bot.tools.chart import checked
+from bot.tools.chart import validate_chart
 
 _COLOURS = {CallState.DONE: "green", CallState.WAITING: "yellow", CallState.FAILED: "red", CallState.DENIED: "red"}
 _FRAME_SECONDS = 0.08
@@ -120,7 +120,7 @@ def _panel(call: ToolCall) -> Panel:
 def _bars(arguments: str) -> str:
     """Draws a chart's first series as bars of text."""
     try:
-        chart = checked(json_object(arguments) or {})
+        chart = validate_chart(json_object(arguments) or {})
     except ToolError:  # it was the owner's own tool of that name
         return clip(arguments, 1000)
     points = [(label, value or 0) for label, value in zip(chart["labels"], chart["series"][0]["values"], strict=True)]

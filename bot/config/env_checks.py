@@ -11,7 +11,7 @@ from dotenv.parser import Binding
 from pydantic import ValidationError
 
 from bot.config.env_file import error_at, is_in_file, line_of, name_of, place_of
-from bot.config.names import LIMITS, NAMES, meant_by
+from bot.config.names import LIMITS, NAMES, closest_variable
 from bot.config.settings import Settings
 from bot.config.vendors import BUILT_IN_TOOLS, tool_names
 
@@ -46,7 +46,7 @@ def check_names(bindings: Sequence[Binding], env: Mapping[str, str], used: Colle
     file_text = "".join(binding.original.string for binding in bindings if is_in_file(binding)).upper()
     for binding in bindings:
         name = name_of(binding)
-        if name in NAMES or name in used or not (meant := meant_by(name)):
+        if name in NAMES or name in used or not (meant := closest_variable(name)):
             continue
         shown = ascii(name)[1:-1]  # so that an invisible character shows
         if meant in LIMITS and meant not in env:

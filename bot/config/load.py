@@ -13,9 +13,9 @@ from pydantic import ValidationError
 from bot.config.env_checks import check_limits, check_names
 from bot.config.env_file import read_env_file, read_environment, variables_of
 from bot.config.schema import AgentTable, ConfigFile, McpTable, ProviderTable
-from bot.config.services import collections_in, compatible, embeddings_in, unused_in
+from bot.config.services import collections_in, embeddings_in, openai_compatible_provider, unused_setting_warnings
 from bot.config.settings import Settings
-from bot.config.vendors import HOMES, tables_from
+from bot.config.vendors import DEFAULT_ENDPOINTS, tables_from_environment
 from bot.domain.agents import Agent, Provider, Transcription
 from bot.domain.errors import SetupError
 from bot.domain.knowledge import Embeddings, KnowledgeSource
@@ -72,7 +72,7 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
     has_own_agents = bool(file.agents)
     helpers = {table.provider for table in (file.embeddings, file.transcription) if table}
     if not file.agents and file.providers.keys() <= helpers:
-        file = _checked(tables_from(env, tables))
+        file = _checked(tables_from_environment(env, tables))
     if not file.agents:
         raise SetupError(f"{CONFIG_FILE} has providers but no agent. Add an [agents.NAME] table.")
     default = file.default_agent or next(iter(file.agents))
@@ -85,11 +85,11 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
     mcp = {name: _mcp(name, table, variables) for name, table in file.mcp.items()}
     secrets = {settings.discord_token, urlsplit(settings.database_url).password or ""}
     secrets |= {settings.database_key, settings.database_old_key}
-    secrets |= {env.get(variable, "") for _, variable in HOMES.values()}
+    secrets |= {env.get(variable, "") for _, variable in DEFAULT_ENDPOINTS.values()}
     folder = (settings.config_file or CONFIG_FILE).parent
     transcription = None
     if speech := file.transcription:
-        provider = compatible(speech.provider, providers, "transcription")
+        provider = openai_compatible_provider(speech.provider, providers, "transcription")
         transcription = Transcription(provider, speech.model, speech.price)
     return Config(
         settings,
@@ -97,7 +97,7 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
         mcp,
         secrets=frozenset(filter(None, secrets | variables.secrets)),
         used_variables=frozenset(variables.used),
-        warnings=unused_in(file, env, has_own_agents=has_own_agents),
+        warnings=unused_setting_warnings(file, env, has_own_agents=has_own_agents),
         knowledge=collections_in(file, folder),
         embeddings=embeddings_in(file.embeddings, providers, folder) if file.embeddings else None,
         transcription=transcription,
@@ -133,7 +133,7 @@ def _faults(error: ValidationError, *, upper: bool = False) -> str:
     return "\n".join(lines)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Variables:
     """Looks variables up for the config file, and notes which values must never be shown."""
 
@@ -161,7 +161,7 @@ class _Variables:
 
 
 def _provider(name: str, table: ProviderTable, variables: _Variables) -> Provider:
-    home, usual_variable = HOMES[table.kind]
+    home, usual_variable = DEFAULT_ENDPOINTS[table.kind]
     base_url = str(table.base_url or home).rstrip("/")
     # A vendor's key goes to another address only if the owner names it.
     variable = usual_variable if table.api_key_env is None and base_url == home else table.api_key_env

@@ -59,7 +59,7 @@ _FILLERS = {"DISCORD", "MY", "ENV", "ID", "IDS", "LIST", "MAX", "LIMIT", "PER", 
 _LIKENESS = 0.92
 
 
-def meant_by(name: str) -> str | None:
+def closest_variable(name: str) -> str | None:
     """Return the bot's variable that this name is, or is close to."""
     words = _words(name)
     if known := _SHORT_FORMS.get("_".join(words)):

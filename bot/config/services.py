@@ -27,13 +27,13 @@ def _collection(name: str, table: KnowledgeTable, folder: Path) -> KnowledgeSour
 
 def embeddings_in(table: EmbeddingsTable, providers: Mapping[str, Provider], folder: Path) -> Embeddings:
     model = table.model.strip()
-    provider = compatible(table.provider.strip(), providers, "embeddings") if table.provider else None
+    provider = openai_compatible_provider(table.provider.strip(), providers, "embeddings") if table.provider else None
     if provider is None and (path := folder / Path(model).expanduser()).is_dir():
         model = str(path.resolve())
     return Embeddings(model, provider, table.query_prefix, table.passage_prefix)
 
 
-def compatible(name: str, providers: Mapping[str, Provider], place: str) -> Provider:
+def openai_compatible_provider(name: str, providers: Mapping[str, Provider], place: str) -> Provider:
     if name not in providers:
         raise SetupError(f"[{place}] uses `{name}`, but there is no [providers.{name}] table.")
     if providers[name].kind not in ("openai", "openai-responses"):
@@ -41,7 +41,7 @@ def compatible(name: str, providers: Mapping[str, Provider], place: str) -> Prov
     return providers[name]
 
 
-def unused_in(file: ConfigFile, env: Mapping[str, str], *, has_own_agents: bool) -> tuple[str, ...]:
+def unused_setting_warnings(file: ConfigFile, env: Mapping[str, str], *, has_own_agents: bool) -> tuple[str, ...]:
     """Return warnings about settings that the owner has made but that have no effect."""
     listed = {name for table in file.agents.values() for name in table.knowledge}
     warnings = [

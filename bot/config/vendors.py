@@ -15,7 +15,7 @@ from bot.domain.text import Json
 BUILT_IN_TOOLS = ("calculator", "python", "web_search", "web_fetch")
 
 # The vendor's own address, and the variable that holds the key for it.
-HOMES: dict[Kind, tuple[str, str]] = {
+DEFAULT_ENDPOINTS: dict[Kind, tuple[str, str]] = {
     "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
     "openai-responses": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
     "anthropic": ("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
@@ -42,13 +42,13 @@ AGENT_VARIABLES = (
 )
 
 
-def tables_from(env: Mapping[str, str], file: Json) -> Json:
+def tables_from_environment(env: Mapping[str, str], file: Json) -> Json:
     """Complete a config file that has no agents, with one agent for each provider that the environment sets up."""
     providers: Json = {}
     agents: Json = {}
 
     def add(name: str, kind: Kind, base_url: str | None = None, **agent: object) -> None:
-        variable = HOMES[kind][1]
+        variable = DEFAULT_ENDPOINTS[kind][1]
         providers[name] = {"kind": kind, "base_url": base_url, "api_key_env": variable if variable in env else ""}
         agents[name] = {"provider": name, **agent, **_context_tokens(env)}
         if name in DEFAULT_MODELS:

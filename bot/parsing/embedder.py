@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from bot.domain.errors import ProviderError, SetupError
-from bot.parsing.resident import WorkerProcess
 from bot.parsing.worker import Unreadable
+from bot.parsing.worker_process import WorkerProcess
 
 _SECONDS = 900  # the first request may have to download the model
 

@@ -7,8 +7,8 @@ from typing import Literal
 from bot.domain.knowledge import Chunk
 from bot.parsing import worker
 from bot.parsing.processes import run_process
-from bot.parsing.resident import WORKER_COMMAND, WORKER_FOLDER, WorkerProcess, worker_environment
 from bot.parsing.worker import Unreadable
+from bot.parsing.worker_process import WORKER_COMMAND, WORKER_FOLDER, WorkerProcess, worker_environment
 
 __all__ = ["ChunkedPage", "Parser", "Unreadable"]
 SECONDS = 20
@@ -39,14 +39,14 @@ class Parser:
 
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(2)
-        self._cutter = WorkerProcess("pages", idle_seconds=10)
+        self._page_worker = WorkerProcess("pages", idle_seconds=10)
 
     async def aclose(self) -> None:
-        await self._cutter.close()
+        await self._page_worker.close()
 
     async def cut(self, data: bytes, name: str, *, url: str = "", kind: PageKind = "file") -> ChunkedPage:
         """Cut a page into passages, or raise Unreadable. `name` serves as the title of a page that has none."""
-        answer = await self._cutter.ask({"kind": kind, "name": name, "url": url}, data, seconds=3 * SECONDS)
+        answer = await self._page_worker.ask({"kind": kind, "name": name, "url": url}, data, seconds=3 * SECONDS)
         chunks = tuple(Chunk(*chunk) for chunk in answer["chunks"])
         return ChunkedPage(
             answer["title"],

@@ -44,17 +44,17 @@ _SCHEMA = {
 
 def chart_tool(parser: Parser) -> Tool:
     async def run(arguments: Json, context: TurnContext) -> Output:
-        chart = checked(arguments)
+        chart = validate_chart(arguments)
         try:
             picture = await parser.parse("chart", json.dumps(chart).encode(), 0)
         except Unreadable:
             raise ToolError("the chart could not be drawn. Try it with less data.") from None
-        return Output("The chart is shown to the user.", (File("chart.png", "image/png", picture, in_words(chart)),))
+        return Output("The chart is shown to the user.", (File("chart.png", "image/png", picture, alt_text(chart)),))
 
     return Tool("chart", _DESCRIPTION, _SCHEMA, run, checks_itself=True, reads_only=True)
 
 
-def checked(arguments: Json) -> Json:
+def validate_chart(arguments: Json) -> Json:
     """Validate a chart's arguments. Beyond the schema, numbers are accepted as labels, and null as a gap."""
     kind = as_text(arguments.get("kind")).strip().lower()
     if kind not in MAX_LABELS:
@@ -72,7 +72,7 @@ def checked(arguments: Json) -> Json:
     return texts | {"kind": kind, "labels": labels, "series": series, "positions": _positions(kind, labels)}
 
 
-def in_words(chart: Json) -> str:
+def alt_text(chart: Json) -> str:
     """Describe a chart in words, for those who cannot see the picture."""
 
     def figures(series: Json) -> str:

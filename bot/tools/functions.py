@@ -14,7 +14,7 @@ from bot.domain.errors import SetupError, ToolError
 from bot.domain.text import Json
 from bot.domain.tools import Output, Tool, TurnContext
 from bot.tools.blocking import in_thread
-from bot.tools.results import Conversion
+from bot.tools.results import ResultConverter
 
 
 def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
@@ -41,12 +41,12 @@ def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
 
 
 async def _output_of(call: Callable[[], object]) -> Output:
-    conversion = Conversion()
+    converter = ResultConverter()
 
     def convert(result: object) -> Output | Awaitable[object] | AsyncIterable[object]:
         if isinstance(result, Awaitable | AsyncIterable):
             return result
-        return conversion.output(result)
+        return converter.output(result)
 
     try:
         if inspect.iscoroutinefunction(call):
@@ -56,9 +56,9 @@ async def _output_of(call: Callable[[], object]) -> Output:
         while isinstance(result, Awaitable):
             awaited = await result
             result = Output(awaited) if type(awaited) is str else await in_thread(partial(convert, awaited))
-        return result if isinstance(result, Output) else await conversion.streamed_output(result)
+        return result if isinstance(result, Output) else await converter.streamed_output(result)
     finally:
-        conversion.abandon()
+        converter.abandon()
 
 
 def _is_context(hint: object) -> bool:

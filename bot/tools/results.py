@@ -38,7 +38,7 @@ _KINDS = (
 )
 
 
-class Conversion:
+class ResultConverter:
     """Converts one return value into an `Output`. On the way it collects files, and cuts long iterators short."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 from bot.backends.openai_usage import usage_report
 from bot.backends.prices import ListPrices
-from bot.config.vendors import DEFAULT_MODELS, HOMES
+from bot.config.vendors import DEFAULT_ENDPOINTS, DEFAULT_MODELS
 from bot.core.policy.prices import priced
 from bot.discord_ui.render.statistics import spent_in_words
 from bot.domain.agents import Agent, Provider
@@ -139,7 +139,7 @@ def test_a_reported_cost_of_nothing_is_not_believed_at_a_private_address(address
 
 @pytest.mark.parametrize(("kind", "model"), DEFAULT_MODELS.items())
 async def test_every_default_model_has_a_price_at_its_vendors_address(kind, model):
-    price = await ListPrices().look_up(HOMES[kind][0], model)
+    price = await ListPrices().look_up(DEFAULT_ENDPOINTS[kind][0], model)
     assert price and 0 < price.input < price.output
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 from bot.domain.errors import ToolError
 from bot.parsing.parser import Parser
 from bot.parsing.worker.charts import draw
-from bot.tools.chart import chart_tool, checked, in_words
+from bot.tools.chart import alt_text, chart_tool, validate_chart
 
 RAIN = {"kind": "bar", "title": "Rain", "labels": ["May", "June"], "series": [{"name": "mm", "values": [3, 9]}]}
 
@@ -47,13 +47,13 @@ async def test_any_label_is_drawn_as_text_on_an_opaque_ground(kind):
 )
 def test_bad_data_says_how_to_mend_it(chart, words):
     with pytest.raises(ToolError, match=words):
-        checked(chart)
+        validate_chart(chart)
 
 
 def test_the_alt_text_has_the_figures_or_their_range():
-    assert in_words(checked(with_values("3", 9.5))) == "Bar chart: Rain. mm: May 3, June 9.5"
-    long = checked(with_values(*range(30), labels=list(range(1990, 2020))))
-    assert in_words(long).endswith("30 values, lowest 0 (1990), highest 29 (2019)")
+    assert alt_text(validate_chart(with_values("3", 9.5))) == "Bar chart: Rain. mm: May 3, June 9.5"
+    long = validate_chart(with_values(*range(30), labels=list(range(1990, 2020))))
+    assert alt_text(long).endswith("30 values, lowest 0 (1990), highest 29 (2019)")
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def drawn(monkeypatch):
     monkeypatch.setattr(Figure, "savefig", lambda *given, **how: (figures.append(given[0]), save(*given, **how)))
 
     def figure_of(kind, labels):
-        draw(checked(with_values(*range(1, len(labels) + 1), kind=kind, labels=labels)))
+        draw(validate_chart(with_values(*range(1, len(labels) + 1), kind=kind, labels=labels)))
         return figures[-1]
 
     return figure_of

@@ -6,7 +6,7 @@ import pytest
 
 from bot.config.env_file import environment
 from bot.config.load import load_config
-from bot.config.names import LIMITS, NAMES, meant_by
+from bot.config.names import LIMITS, NAMES, closest_variable
 from bot.config.settings import Settings
 from bot.config.summary import limits_in_force
 from bot.domain.errors import SetupError
@@ -214,7 +214,7 @@ def test_a_folder_named_env_is_no_file():
 
 
 def test_no_name_is_taken_for_another():
-    assert tuple(map(meant_by, NAMES)) == NAMES
+    assert tuple(map(closest_variable, NAMES)) == NAMES
 
 
 def test_the_reference_lists_exactly_the_limits():

@@ -13,7 +13,7 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase import cidfonts, pdfmetrics
 from reportlab.pdfgen.canvas import Canvas
 
-from bot.parsing import parser, resident
+from bot.parsing import parser, worker_process
 from bot.parsing.files import MAX_TEXT, read_file
 from bot.parsing.worker import documents, pictures
 from bot.parsing.worker.reading import LONGEST_SIDE, MAX_SCANS
@@ -165,7 +165,7 @@ def test_48_megapixels_are_read_within_512_mb(mode, kind, options):
         [sys.executable, "-m", "worker", "image", str(LONGEST_SIDE)],
         cwd=Path(parser.__file__).parent,
         input=saved(Image.new(mode, (8000, 6000), "teal"), kind, **options),
-        env=resident.worker_environment(),
+        env=worker_process.worker_environment(),
         capture_output=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20)),
         check=True,

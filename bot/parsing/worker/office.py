@@ -39,7 +39,9 @@ def read_office(data: bytes) -> Reading:
         caveats.append("the pictures in it were left out")
     if zipfile.is_zipfile(io.BytesIO(data)):
         with zipfile.ZipFile(io.BytesIO(data)) as package:
-            text = "\n\n".join([text.strip(), *dict.fromkeys(_margins(package)), *_cell_notes(package)])
+            text = "\n\n".join(
+                [text.strip(), *dict.fromkeys(_headers_footers_and_comments(package)), *_cell_notes(package)]
+            )
             if any(_has_uncomputed_formulas(package, path) for _, path in _visible_sheets(package)):
                 caveats.append("some formulas have no stored result, and show as empty cells")
     return Reading(text.strip(), caveats=tuple(caveats), is_sheet=is_sheet)
@@ -51,7 +53,7 @@ def _with_links_last(line: str) -> str:
     return " ".join([_LINK.sub(r"\1", line), *links])
 
 
-def _margins(package: zipfile.ZipFile) -> Iterator[str]:
+def _headers_footers_and_comments(package: zipfile.ZipFile) -> Iterator[str]:
     """Yield a document's headers, footers and comments, which anydoc leaves out."""
     for label, pattern in _BESIDE_THE_BODY.items():
         for path in filter(re.compile(pattern).fullmatch, package.namelist()):
