@@ -1,1 +1,1 @@
-"""Database engines: connections, migrations, locks and full-text search."""
+"""This package implements the database on SQLite and PostgreSQL: connections, migrations, locks and search."""

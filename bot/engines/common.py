@@ -1,4 +1,4 @@
-"""What the engines share."""
+"""Provides what both engines need: finding migrations, and cleaning the arguments of queries."""
 
 import re
 from collections.abc import Iterable
@@ -14,14 +14,17 @@ VERSION_TABLE = "CREATE TABLE IF NOT EXISTS schema_versions (version INTEGER PRI
 
 @dataclass(frozen=True)
 class Migration:
-    """The SQL that brings the schema to a version."""
+    """Holds the SQL that brings the schema to a version."""
 
     version: int
     script: str
 
 
 def pending_migrations(engine: str, current: int) -> list[Migration]:
-    """`0001_name.sql` is for every engine, and `0001_name.sqlite.sql` for just that one."""
+    """Return the migrations after version `current`.
+
+    `0001_name.sql` is for every engine, and `0001_name.sqlite.sql` for just that one.
+    """
     package = Path(__file__).parent.parent
     folder = package / "_migrations"  # in a wheel
     if not folder.is_dir():
@@ -37,7 +40,10 @@ def pending_migrations(engine: str, current: int) -> list[Migration]:
 
 
 def is_a_beginning(word: str) -> bool:
-    """Whether a search for it finds longer words too. One Latin letter would find nearly everything."""
+    """Tell whether a search for this word also finds longer words.
+
+    One Latin letter does not, as it would find nearly everything.
+    """
     last = re.findall(r"[^\W_]+", word)[-1:]
     return any(len(part) > 1 or not part.isascii() for part in last)
 

@@ -1,4 +1,4 @@
-"""Opens a SQLite file with its key, and converts it to another. All of it blocks."""
+"""Opens a SQLite file with its key, and converts it to another key. Every function here blocks."""
 
 import logging
 import os
@@ -19,14 +19,14 @@ _UNTOUCHED = "It was left as it is."
 
 @dataclass(frozen=True)
 class SqliteFile:
-    """A path, and the key with which it opens."""
+    """Holds a database's path and the key that opens it. An empty key means that the file is not encrypted."""
 
     path: Path
     key: str = field(default="", repr=False)
 
     @property
     def driver(self) -> Any:
-        """SQLCipher's module has the same names as sqlite3, but classes of its own."""
+        """Return the module that opens this file. SQLCipher's has the same names as sqlite3, but classes of its own."""
         return _sqlcipher() if self.key else sqlite3
 
     def connect(self, *, timeout: float = 60, read_only: bool = False) -> sqlite3.Connection:
@@ -34,7 +34,7 @@ class SqliteFile:
 
 
 def as_it_is(path: Path, keys: Keys) -> SqliteFile:
-    """With the key that opens it now."""
+    """Return the file with whichever key opens it now. Raises StorageError if none does."""
     if not path.is_file() or not path.stat().st_size:
         return SqliteFile(path, keys.current)
     if is_plain(path):
@@ -52,13 +52,16 @@ def as_it_is(path: Path, keys: Keys) -> SqliteFile:
 
 
 def convert(file: SqliteFile, key: str) -> None:
-    """The new file takes the old one's place in one step, so a kill leaves the one or the other."""
+    """Rewrite a database under another key.
+
+    The new file replaces the old in one step, so a kill leaves one of them whole.
+    """
     log.warning("%s the database. This can take a while.", "Encrypting" if key else "Decrypting")
     cipher = _sqlcipher()
     partial = partial_of(file.path)
     try:
         with closing(_connect(cipher, file, timeout=2, read_only=False)) as connection:
-            # That empties the journal into the file, and fails while anything else has it open.
+            # Leaving WAL mode empties the journal into the file, and fails while anything else has the file open.
             if connection.execute("PRAGMA journal_mode = DELETE").fetchone()[0] != "delete":
                 raise cipher.OperationalError("database is locked")
             export(connection, SqliteFile(partial, key))
@@ -70,12 +73,12 @@ def convert(file: SqliteFile, key: str) -> None:
 
 
 def partial_of(path: Path) -> Path:
-    """Where a conversion is written."""
+    """Return the path at which a conversion is written."""
     return path.resolve().with_name(f"{path.name}.converting")
 
 
 def copy(source: SqliteFile, target: SqliteFile) -> None:
-    """Raises OSError."""
+    """Copy a database, where either file may be encrypted. Raises OSError."""
     cipher = _sqlcipher()
     try:
         with closing(_connect(cipher, source, timeout=60, read_only=False)) as connection:
@@ -98,7 +101,7 @@ def export(connection: sqlite3.Connection, target: SqliteFile) -> None:
 
 
 def plain_copies(path: Path) -> list[Path]:
-    """The unencrypted databases beside this one, and in the working folder."""
+    """List the unencrypted databases beside this one, and in the working folder."""
     folders = {path.resolve().parent, Path.cwd()}
     # Closing a file that SQLite has open would cancel its locks.
     own = {Path(f"{path.resolve()}{ending}") for ending in ("", "-wal", "-shm", "-journal")}
@@ -124,7 +127,7 @@ def _opens(file: SqliteFile) -> bool:
     except file.driver.DatabaseError as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
             return False
-        if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:  # which only a writer can do
+        if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:  # only a writer can roll a journal back
             raise
     return True
 

@@ -1,6 +1,7 @@
-"""PostgreSQL. The connection that holds the shards' locks is the only one that writes.
+"""Implements the database on PostgreSQL.
 
-So a process that has lost its shards cannot store a message, and what it cannot store, it does not answer.
+Only the connection that holds the shards' locks writes. So a process that has lost its shards cannot store a message,
+and therefore does not answer it.
 """
 
 import asyncio
@@ -49,6 +50,8 @@ def _numbered(query: str) -> str:
 
 
 class _Connection:
+    """Implements `Sql` on one asyncpg connection."""
+
     def __init__(self, raw: "asyncpg.Connection[asyncpg.Record]") -> None:
         self.raw = raw
         self.pid = raw.get_server_pid()
@@ -64,7 +67,7 @@ class _Connection:
         await self.raw.executemany(_numbered(query), map(storable, rows))
 
     async def scan(self, index: SearchIndex, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
-        """The index gets what narrows the search most, and the rows that it gives are checked for the rest."""
+        """Build a search that looks the rarest words up in the index, and checks the rows found for the rest."""
         source = f"{index.table} c"
         if not words:
             return Scan(source, "c.id", "TRUE", ())
@@ -85,7 +88,10 @@ class _Connection:
         return bool(await self.value(f"SELECT count(*) > 20 FROM ({newest}) c WHERE words @@ {_QUERY}", query))
 
     async def _as_query(self, word: str) -> str:
-        """PostgreSQL itself splits and quotes it, so nothing that a person types is syntax."""
+        """Turn a word into a tsquery.
+
+        PostgreSQL itself splits and quotes the word, so nothing that a person types is syntax.
+        """
         phrase = await self.value("SELECT CAST(phraseto_tsquery('simple', search_text(?)) AS TEXT)", word)
         return f"{phrase}:*" if phrase and is_a_beginning(word) else str(phrase)
 
@@ -99,7 +105,7 @@ async def _connect(url: str) -> _Connection:
 
 
 class Postgres:
-    """The Database on a PostgreSQL server."""
+    """Implements `Database` on a PostgreSQL server, and reconnects after an outage."""
 
     def __init__(self, url: str, shards: Shards | None, writer: _Connection) -> None:
         self._url = url
@@ -156,7 +162,10 @@ class Postgres:
         return await self._mirror.rank(terms, source_ids, limit)
 
     async def scrub(self, *, urgent: bool = True) -> None:
-        """Autovacuum reuses the space of deleted rows. The server's files and its log are its administrator's."""
+        """Scrub this process's passage index.
+
+        Autovacuum reuses the space of deleted rows, and the server's files and log are left to its administrator.
+        """
         await self._mirror.scrub()
 
     async def hold_shards(self) -> None:

@@ -16,7 +16,10 @@ _INDEX = """PRAGMA secure_delete = ON; CREATE VIRTUAL TABLE passage_index USING 
 async def ranked(
     connection: aiosqlite.Connection, terms: Sequence[str], source_ids: Collection[int], limit: int
 ) -> dict[int, float]:
-    """A heading counts double, and so does a term that is given twice."""
+    """Return the best passages for these terms, with their scores.
+
+    A heading counts double, and so does a term that is given twice.
+    """
     if not (terms and source_ids):
         return {}
     either = " OR ".join(f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"' for term in terms)
@@ -30,7 +33,10 @@ async def ranked(
 
 
 class Mirror:
-    """The copy. It is a temporary file with no name, which is made on first use and goes with its process."""
+    """Keeps a SQLite index of the passages that are stored in PostgreSQL.
+
+    The index is a temporary file with no name, which is made on first use and goes with its process.
+    """
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -67,7 +73,7 @@ class Mirror:
             return self._connection
 
     async def _copy(self, index: aiosqlite.Connection, source_id: int) -> None:
-        """Passages never change, so comparing ids is enough."""
+        """Bring the index up to date with one source. Passages never change, so comparing ids is enough."""
         query = "SELECT rowid FROM passage_index WHERE rowid BETWEEN ? AND ?"
         here = {row[0] for row in await index.execute_fetchall(query, id_range(source_id))}
         there = await self._db.read(_ids, source_id)

@@ -1,4 +1,4 @@
-"""SQLite: one connection that writes, and a few that read without waiting for it."""
+"""Implements the database on SQLite, with one connection that writes and a few that read without waiting for it."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Concatenate
@@ -33,9 +34,11 @@ _PRAGMAS = (
 )
 
 
+@dataclass(frozen=True)
 class _Connection:
-    def __init__(self, raw: aiosqlite.Connection) -> None:
-        self.raw = raw
+    """Implements `Sql` on one aiosqlite connection."""
+
+    raw: aiosqlite.Connection
 
     async def fetch(self, query: str, *arguments: object) -> Sequence[Row]:
         return list(await self.raw.execute_fetchall(query, storable(arguments)))
@@ -54,7 +57,11 @@ class _Connection:
         return Scan(source, f"{index.name}.rowid", f"{index.name} MATCH ?", (" AND ".join(terms),))
 
     async def _as_query(self, index: SearchIndex, word: str) -> str:
-        """For a long beginning, FTS5 first gathers all its hits. Whole words it reads only as far as it has to."""
+        """Turn a word into an FTS5 query.
+
+        A long prefix is expanded into whole words, because FTS5 gathers all the hits of a prefix first, but reads whole
+        words only as far as it has to.
+        """
         if not is_a_beginning(word):
             return _quoted(word)
         if len(word) > _INDEXED_BEGINNING and (whole := await self._words_beginning(index, word.lower())):
@@ -62,7 +69,10 @@ class _Connection:
         return f"{_quoted(word)}*"
 
     async def _words_beginning(self, index: SearchIndex, beginning: str) -> list[str]:
-        """All of them, or none if there are many, or if the index spells that beginning otherwise."""
+        """Return the indexed words with this prefix.
+
+        Returns none if there are many, or if the index spells the prefix otherwise.
+        """
         # Only >= makes this table seek. With >, it would walk through every use of the word before.
         first_from = f"SELECT term FROM {index.name}_terms WHERE term >="
         query = f"""WITH RECURSIVE words (word) AS (
@@ -74,12 +84,12 @@ class _Connection:
 
 
 def _quoted(word: str) -> str:
-    """In quotes, nothing that a person types is FTS syntax."""
+    """Quote a word, so that nothing that a person types is FTS syntax."""
     return '"' + word.replace('"', '""') + '"'
 
 
 class Sqlite:
-    """The Database in a SQLite file."""
+    """Implements `Database` on a SQLite file, and waits while another program has locked it."""
 
     def __init__(self, file: SqliteFile, writer: _Connection, readers: Sequence[_Connection]) -> None:
         self._file = file
@@ -153,7 +163,7 @@ class Sqlite:
             self._readers.put_nowait(reader)
 
     async def _merge(self, index: str) -> None:
-        """Deleted words stay in an index until its segments are merged. Small steps let other writes in between."""
+        """Merge an index's segments, which removes deleted words from it. Small steps let other writes in between."""
 
         async def step(sql: Sql, pages: int) -> bool:
             before = self._writer.raw.total_changes

@@ -1,4 +1,4 @@
-"""The SQLite file and its neighbours: creating, claiming, migrating and copying. All of it blocks."""
+"""Creates, locks, migrates and copies the SQLite file. Every function here blocks."""
 
 import logging
 import sqlite3
@@ -31,13 +31,13 @@ _CAUSES = {
 
 
 def explain(error: Exception, path: Path) -> str | None:
-    """What an owner can do about this error, or None if it is a bug of ours."""
+    """Return what an owner can do about this error, or None if it is a bug of ours."""
     cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
     return cause and f"The database {path.name} {cause}."
 
 
 def create(path: Path) -> None:
-    """SQLite gives its journal the permissions of the database, so these cover both."""
+    """Create the file, for its owner alone to read. SQLite gives the journal the same permissions."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         if not path.exists():
@@ -74,11 +74,14 @@ def claim(path: Path, shards: Shards) -> ExitStack:
 
 
 def prepare(path: Path, keys: Keys) -> SqliteFile:
-    """Give it its key and today's schema. One process at a time, so that each is done once, and a copy comes first."""
+    """Give the file its key and the current schema.
+
+    One process does that at a time, so that each step runs once, after a backup copy.
+    """
     file = SqliteFile(path, keys.current)
     try:
         with FileLock(f"{path.resolve()}.upgrade.lock", timeout=PATIENCE, mode=0o600):
-            encryption.partial_of(path).unlink(missing_ok=True)  # which a kill may have left, and in plain
+            encryption.partial_of(path).unlink(missing_ok=True)  # a kill may have left this, unencrypted
             if (found := encryption.as_it_is(path, keys)) != file:
                 encryption.convert(found, file.key)
             _upgrade(file)
@@ -120,7 +123,7 @@ def expire_copies(path: Path) -> None:
 
 
 def copy(source: SqliteFile, target: SqliteFile) -> None:
-    """A consistent copy, even while another process writes. The target appears whole or not at all."""
+    """Make a consistent copy, even while another process writes. The target appears whole or not at all."""
     partial = target.path.with_name(f"{target.path.name}.partial")
     try:
         if source.key or target.key:
@@ -138,7 +141,7 @@ def copy(source: SqliteFile, target: SqliteFile) -> None:
 
 
 def damage(file: SqliteFile) -> str | None:
-    """The first fault that a check of the whole file finds."""
+    """Check the whole file, and describe the first fault, if there is one."""
     with closing(file.connect()) as connection:
         try:
             verdict = connection.execute("PRAGMA quick_check(1)").fetchall()[0][0]

@@ -11,7 +11,7 @@ from bot.store.database import Database
 
 
 def sqlite_path(url: str) -> Path | None:
-    """The file that the URL names, or None if it names a PostgreSQL database."""
+    """Return the file that the URL names, or None if it names a PostgreSQL database."""
     scheme, separator, rest = url.partition("://")
     if not separator:
         return Path(url).expanduser()

@@ -1,1 +1,4 @@
-"""The SQL, written once for every engine. Run these functions through `Database.read` or `Database.write`."""
+"""This package holds all the SQL, written once for every engine.
+
+Run its functions through `Database.read` or `Database.write`.
+"""

@@ -1,4 +1,4 @@
-"""The files of messages, and of their quotes, as they were read."""
+"""Stores the files of messages and of their quotes, as the text and the scaled pictures that were read from them."""
 
 import asyncio
 import json
@@ -37,25 +37,28 @@ async def add(sql: Sql, message_id: int, attachments: Iterable[Attachment]) -> N
 
 
 async def own_ids(sql: Sql, message_id: int) -> list[int]:
-    """In the order in which they were sent."""
+    """Return the ids of the message's own files, in the order in which they were sent."""
     query = "SELECT id FROM attachments WHERE message_id = ? AND quote_id = 0 AND id <> 0 ORDER BY position"
     return list(dict.fromkeys(row["id"] for row in await sql.fetch(query, message_id)))
 
 
 async def renumber(sql: Sql, message_id: int, file_ids: Iterable[int]) -> None:
-    """A proxy has uploaded the files again. A recording is known by its id."""
+    """Give a message's files the ids of a proxy's new uploads, since a recording is found by its id."""
     rows = [(new, message_id, old) for old, new in zip(await own_ids(sql, message_id), file_ids, strict=False)]
     await sql.execute_many("UPDATE attachments SET id = ? WHERE message_id = ? AND quote_id = 0 AND id = ?", rows)
 
 
 async def keep_only(sql: Sql, message_id: int, quote_id: int, file_ids: Collection[int]) -> int:
-    """Returns how many went."""
-    kept = (0, *file_ids)  # what has no id, as an embed's picture, cannot be taken off its message
+    """Delete the files of a message or a quote that are not among `file_ids`, and return how many were deleted."""
+    kept = (0, *file_ids)  # a file without an id, such as an embed's picture, cannot be removed by an edit
     return await remove(sql, message_id, f"quote_id = ? AND id NOT IN {placeholders(kept)}", quote_id, *kept)
 
 
 async def remove(sql: Sql, message_id: int, condition: str = "TRUE", *arguments: object) -> int:
-    """Returns how many went. A recording's words leave the reply that shows them."""
+    """Delete a message's files, and return how many.
+
+    A recording's transcript is also taken out of the reply that shows it.
+    """
     query = f"DELETE FROM attachments WHERE message_id = ? AND {condition} RETURNING spoken"
     gone = await sql.fetch(query, message_id, *arguments)
     if any(row["spoken"] for row in gone):
@@ -68,7 +71,10 @@ async def remove(sql: Sql, message_id: int, condition: str = "TRUE", *arguments:
 
 
 async def of_messages(sql: Sql, ids: Collection[int], *, images: int, characters: int) -> dict[int, list[Attachment]]:
-    """Only the newest `images` pictures get their data, and of each text only so many characters, from both ends."""
+    """Load the files of these messages.
+
+    Only the newest `images` pictures get their data, and each text is cut to `characters`, taken from both ends.
+    """
     half = characters // 2
     rows = await sql.fetch(
         f"""SELECT message_id, position, id, quote_id, name, page, problem, caveat, media_type, spoken,
@@ -101,7 +107,7 @@ async def of_messages(sql: Sql, ids: Collection[int], *, images: int, characters
 
 
 async def words_of(sql: Sql, file_id: int) -> str:
-    """Of a recording that has been transcribed before."""
+    """Return the stored transcript of a recording, or "" if there is none."""
     row = await first(sql, "SELECT text FROM attachments WHERE id = ? AND spoken = 1 LIMIT 1", file_id)
     return str(row["text"]) if row else ""
 

@@ -1,4 +1,4 @@
-"""Tool calls and their files."""
+"""Stores tool calls and the files that they made."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -99,14 +99,14 @@ async def expire(sql: Sql, call_id: int) -> None:
 
 
 async def end_waits(sql: Sql, condition: str, *arguments: object) -> None:
-    """These calls have lost their turns, so nobody need decide on them."""
+    """Interrupt the matching calls that wait for approval, because their turns are gone."""
     query = f"UPDATE tool_calls SET state = 'interrupted', ended_at = ? WHERE state = 'waiting' AND {condition}"
     for row in await sql.fetch(f"{query} RETURNING id, guild_id", clock.now(), *arguments):
         await log_entries.touch(sql, row["guild_id"], row["id"])
 
 
 async def cards_due(sql: Sql, conversation_id: int) -> dict[int, int]:
-    """The posts whose cards have to be redrawn, each with its turn. Those that were never posted stand under 0."""
+    """Return the posts whose cards have to be redrawn, each with its turn. Cards that were never posted are under 0."""
     query = "SELECT card_id, turn_id FROM tool_calls WHERE card_due = 1 AND conversation_id = ? ORDER BY id"
     return {row["card_id"]: row["turn_id"] for row in await sql.fetch(query, conversation_id)}
 
@@ -129,7 +129,7 @@ async def of_turns(sql: Sql, turn_ids: Collection[int], *, files: bool) -> list[
 
 
 async def newest_pictures(sql: Sql, among: Sequence[ToolCall], limit: int) -> dict[int, list[File]]:
-    """The scaled copies of the last pictures that providers made, by call."""
+    """Return the scaled copies of the last pictures that providers made, by call."""
     ids = [call.id for call in among if call.by_provider and not call.hidden]
     if not (ids and limit):
         return {}
@@ -146,7 +146,10 @@ async def newest_pictures(sql: Sql, among: Sequence[ToolCall], limit: int) -> di
 
 
 async def erase_provider_files(sql: Sql, condition: str, *arguments: object) -> None:
-    """What a provider made is part of the answer, and goes with it unless the call is flagged or reported."""
+    """Delete the files that a provider made in the matching calls, since they are part of the answer.
+
+    A flagged or reported call keeps its files.
+    """
     await sql.execute(
         f"""DELETE FROM call_files WHERE call_id IN (
             SELECT id FROM tool_calls WHERE by_provider = 1 AND flagged = 0 AND reported = 0 AND {condition})""",

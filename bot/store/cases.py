@@ -1,4 +1,4 @@
-"""What became of each thread in a help channel. A case has its conversation's id."""
+"""Records what became of each thread in a help channel. Such a case has the id of its conversation."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,12 +23,12 @@ async def note_call(sql: Sql, case_id: int) -> None:
 
 
 async def note_reply(sql: Sql, case_id: int, message_id: int) -> None:
-    """Of a helper or a moderator."""
+    """Record the first reply of a helper or a moderator."""
     await sql.execute("UPDATE cases SET replied_at = ? WHERE id = ? AND replied_at = 0", message_id, case_id)
 
 
 async def note_answer(sql: Sql, case_id: int, *, buttons_on: int) -> None:
-    """Only the newest answer keeps its buttons."""
+    """Record that the agent has answered. Only the newest answer keeps its buttons."""
     row = await first(sql, "UPDATE cases SET answered = 1 WHERE id = ? RETURNING *", case_id)
     if row is None or buttons_on == row["buttons_on"]:
         return
@@ -44,7 +44,7 @@ async def buttons_on(sql: Sql, case_id: int) -> int:
 
 
 async def solve(sql: Sql, case_id: int) -> bool:
-    """False if it was solved already."""
+    """Mark a case as solved. Returns False if it was solved already."""
     row = await first(sql, "SELECT * FROM cases WHERE id = ?", case_id)
     if row:
         await _move_buttons(sql, row, 0)
@@ -52,7 +52,7 @@ async def solve(sql: Sql, case_id: int) -> bool:
 
 
 async def solved_in(sql: Sql, guild_id: int, channel_id: int) -> set[int]:
-    """Those that were solved without the forum's tag."""
+    """Return the ids of a channel's cases that were solved without the forum's tag."""
     query = "SELECT id FROM cases WHERE guild_id = ? AND channel_id = ? AND solved_at <> 0 AND tagged = 0"
     return {row["id"] for row in await sql.fetch(query, guild_id, channel_id)}
 
@@ -62,7 +62,10 @@ async def differs_in_tag(sql: Sql, case_id: int, *, tagged: bool) -> bool:
 
 
 async def follow_tag(sql: Sql, case_id: int, *, tagged: bool) -> None:
-    """Taking the tag off opens the case again. One that was solved without a tag stays so."""
+    """Solve a case when its post gets the solved tag, and reopen the case when the tag is taken off.
+
+    A case that was solved without a tag stays solved.
+    """
     if tagged:
         await solve(sql, case_id)
         await sql.execute("UPDATE cases SET tagged = 1 WHERE id = ?", case_id)
@@ -94,12 +97,12 @@ def _outcomes(channel_id: int, rows: Sequence[Row]) -> Outcomes:
 
 
 def _was_handed_over(row: Row) -> bool:
-    """A helper's word after it was solved takes nothing from the agent."""
+    """Tell whether a helper was called or replied before the case was solved."""
     return any(at and (not row["solved_at"] or at < row["solved_at"]) for at in (row["called_at"], row["replied_at"]))
 
 
 def _wait(row: Row) -> float:
-    """From when a person was asked for, or where one came unasked, from the question."""
+    """Return the seconds until a helper replied: from the call for helpers, or without one, from the question."""
     began = row["called_at"] if 0 < row["called_at"] < row["replied_at"] else row["id"]
     return time_of(row["replied_at"]) - time_of(began)
 

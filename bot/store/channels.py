@@ -1,4 +1,4 @@
-"""How far the bot has heard in each place where it is used, and when it last saw that a thread exists."""
+"""Stores up to which message the bot has handled each channel, and when it last saw that a thread exists."""
 
 from collections.abc import Mapping
 
@@ -18,7 +18,7 @@ async def watch(sql: Sql, conversation: Conversation, since: int) -> None:
 
 
 async def checkpoints(sql: Sql, guild_id: int) -> dict[int, int]:
-    """The last message heard in each of a server's channels that are in use."""
+    """Return the id of the last handled message in each of a server's channels that are in use."""
     return {
         row["id"]: row["heard_until"] for row in await sql.fetch("SELECT * FROM channels WHERE guild_id = ?", guild_id)
     }
@@ -35,7 +35,7 @@ async def advance(sql: Sql, heard: Mapping[int, int]) -> None:
 
 
 async def server_mark(sql: Sql, guild_id: int) -> int:
-    """The mark of every channel there that has none of its own, or 0 if the bot has never listened there."""
+    """Return the checkpoint of a server's channels that have none of their own, or 0 if there is none yet."""
     if stored := await metadata.get(sql, _name(guild_id)):
         return int(stored)
     (row,) = await sql.fetch("SELECT max(heard_until) AS latest FROM channels WHERE guild_id = ?", guild_id)
@@ -43,7 +43,7 @@ async def server_mark(sql: Sql, guild_id: int) -> int:
 
 
 async def settle_server(sql: Sql, guild_id: int, mark: int) -> None:
-    """Give it a mark of its own, if it has none yet."""
+    """Give a server its checkpoint, unless it has one already."""
     await metadata.settle(sql, _name(guild_id), str(mark))
 
 
@@ -57,7 +57,10 @@ async def forget_server(sql: Sql, guild_id: int) -> None:
 
 
 async def threads_to_look_for(sql: Sql, guild_id: int, stored_before: int) -> dict[int, int]:
-    """Each with its parent. Those used since the last look come first, and then those not looked for the longest."""
+    """Return the threads whose existence should be checked, each with its parent.
+
+    Threads used since their last check come first, and then those unchecked for the longest.
+    """
     rows = await sql.fetch(
         """SELECT id, channel_id FROM conversations WHERE guild_id = ? AND stored_at < ? AND pending_title = ''
         ORDER BY CASE WHEN active_at > looked_at THEN 0 ELSE looked_at END, active_at DESC""",

@@ -1,4 +1,4 @@
-"""Conversations, and members' choices for new ones."""
+"""Stores conversations, and members' choices of agent and model for new ones."""
 
 import json
 from dataclasses import fields
@@ -28,14 +28,17 @@ async def add(sql: Sql, conversation: Conversation) -> None:
 
 
 async def choose(sql: Sql, conversation: Conversation) -> None:
-    """Store its agent and model."""
+    """Store a conversation's agent and model."""
     await add(sql, conversation)
     query = "UPDATE conversations SET agent = ?, model = ?, former_agent = '' WHERE id = ?"
     await sql.execute(query, conversation.agent, conversation.model, conversation.id)
 
 
 async def give_way(sql: Sql, before: Conversation, agent: str, model: str) -> None:
-    """Its agent or model cannot be had any more. A choice that a member has made meanwhile stays."""
+    """Replace a conversation's agent or model that is no longer available.
+
+    A choice that a member has made meanwhile stays.
+    """
     if (agent, model) != (before.agent, before.model):
         await sql.execute(
             "UPDATE conversations SET agent = ?, model = ?, former_agent = ? WHERE id = ? AND agent = ? AND model = ?",
@@ -54,7 +57,10 @@ async def change(sql: Sql, conversation_id: int, **columns: object) -> None:
 
 
 async def try_again_unasked(sql: Sql, conversation_id: int) -> None:
-    """An unseen answer may have been dropped while the next question was on its way in."""
+    """Have the bot answer unasked in a thread again.
+
+    It may have withdrawn, after dropping an unseen answer, while the next question was arriving.
+    """
     await sql.execute("UPDATE conversations SET owned = 1, unasked = 1 WHERE id = ? AND owned = 0", conversation_id)
 
 
@@ -88,7 +94,7 @@ async def save_compaction(sql: Sql, conversation: Conversation) -> bool:
 
 
 async def revise(sql: Sql, conversation_id: int, turn_id: int) -> None:
-    """Something in this turn has changed, so a summary that covers it has to go."""
+    """Record that a turn has changed, and delete every summary that covers it."""
     if turn_id:
         await sql.execute("UPDATE conversations SET revision = revision + 1 WHERE id = ?", conversation_id)
         await sql.execute(
@@ -138,7 +144,7 @@ async def latest_in_terminal(sql: Sql) -> Conversation | None:
 
 
 async def preferences(sql: Sql, guild_id: int, member_id: int) -> dict[int, Pick]:
-    """The member's choices for new threads, by channel. Under 0 is the one for the whole server."""
+    """Return the member's choices for new threads, by channel. The choice for the whole server is under 0."""
     rows = await sql.fetch("SELECT * FROM preferences WHERE guild_id = ? AND member_id = ?", guild_id, member_id)
     return {row["channel_id"]: Pick(row["agent"], row["model"]) for row in rows}
 

@@ -1,4 +1,4 @@
-"""Servers' own agents, and their drafts."""
+"""Stores the agents that servers define for themselves (the table `layers`), and their drafts while a form is open."""
 
 import json
 from dataclasses import asdict, fields

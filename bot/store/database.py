@@ -1,4 +1,4 @@
-"""What the queries need from a database engine."""
+"""Defines the protocols through which queries reach a database engine, and small helpers that build SQL."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ T = TypeVar("T")
 
 
 class Row(Protocol):
-    """A row of a result, in either engine."""
+    """Gives access to one row of a result by column name, in either engine."""
 
     def __getitem__(self, column: str, /) -> Any: ...
 
 
 @dataclass(frozen=True)
 class SearchIndex:
-    """A table whose texts can be searched by word."""
+    """Names a full-text index, with the table and the columns that it covers."""
 
     name: str
     table: str
@@ -27,7 +27,7 @@ class SearchIndex:
 
 @dataclass(frozen=True)
 class Scan:
-    """How an engine walks a table, as `c`, to find the ones that hold some words."""
+    """Holds the SQL with which an engine finds the rows that contain some words. The table's alias is `c`."""
 
     source: str
     id_column: str  # sorting and ranges on this one are fast
@@ -36,7 +36,7 @@ class Scan:
 
 
 class Sql(Protocol):
-    """One connection. Placeholders are `?`, and flags are stored as 0 and 1."""
+    """Runs SQL on one connection. Placeholders are `?`, and flags are stored as 0 and 1."""
 
     async def fetch(self, query: str, *arguments: object) -> Sequence[Row]: ...
 
@@ -46,9 +46,10 @@ class Sql(Protocol):
     async def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None: ...
 
     async def scan(self, index: SearchIndex, words: Sequence[str], tags: Sequence[Sequence[str]]) -> Scan:
-        """A word also finds those that begin with it, unless it is a single letter.
+        """Build the SQL that searches an index for words.
 
-        Each list of `tags` is a set of alternatives. They repeat the caller's filters, as a hint for speed.
+        A word also finds longer words that begin with it, unless it is a single letter. Each list of `tags` is a set of
+        alternatives, which repeats one of the caller's filters as a hint for speed.
         """
 
 
@@ -67,7 +68,7 @@ class Database(Protocol):
         """Write, and return only when not even a power cut can undo this write or an earlier one."""
 
     async def rank(self, terms: Sequence[str], source_ids: Collection[int], limit: int) -> dict[int, float]:
-        """The passages of these sources that hold any of the terms, each with its BM25 score, from the best."""
+        """Return the passages of these sources that hold any of the terms, each with its BM25 score, best first."""
 
     async def scrub(self, *, urgent: bool = True) -> None:
         """Remove the traces that deleted rows have left in the engine's own files.
@@ -76,7 +77,10 @@ class Database(Protocol):
         """
 
     async def hold_shards(self) -> None:
-        """Never returns. Raises StorageError if another process takes this one's shards over."""
+        """Keep this process's lock on its shards.
+
+        Never returns, and raises StorageError if another process takes them over.
+        """
 
 
 async def first(sql: Sql, query: str, *arguments: object) -> Row | None:
@@ -90,17 +94,20 @@ async def insert(sql: Sql, table: str, on_conflict: str = "DO NOTHING", /, **col
 
 
 def replacing(key: str, *columns: str) -> str:
-    """The `on_conflict` that overwrites these columns."""
+    """Return the `on_conflict` clause that overwrites these columns."""
     return f"({key}) DO UPDATE SET " + ", ".join(f"{column} = excluded.{column}" for column in columns)
 
 
 def placeholders(values: Collection[object]) -> str:
-    """Placeholders for `IN`. With no values it matches nothing."""
+    """Return the placeholders for an `IN`. With no values, the `IN` matches nothing."""
     return f"({', '.join('?' * len(values)) or 'NULL'})"
 
 
 def served_by(shards: Shards) -> str:
-    """A condition on `guild_id`. What belongs to no server counts as the first shard's."""
+    """Return a condition on `guild_id` that selects these shards' servers.
+
+    Rows of no server belong to the first shard.
+    """
     shard = f"(CASE WHEN guild_id > 0 THEN (guild_id >> 22) % {shards.count} ELSE 0 END)"
     return f"{shard} IN ({', '.join(map(str, shards.ids))})"
 

@@ -18,7 +18,7 @@ async def load(
     characters: int = attachments.WHOLE,
     titles: bool = False,
 ) -> list[Entry]:
-    """The newest `limit` messages of the turns in this range of ids, with those turns. The work is bounded."""
+    """Load the newest `limit` messages of the turns in a range of ids, together with those turns."""
     said = await sql.fetch(
         """SELECT * FROM messages WHERE conversation_id = ? AND turn_id > ? AND turn_id <= ? AND gone = 0
         ORDER BY turn_id DESC, id DESC LIMIT ?""",
@@ -45,13 +45,13 @@ async def load(
 
 
 async def whole(sql: Sql, conversation_id: int, *, limit: int) -> list[Entry]:
-    """The history across resets, followed by the messages that no turn has read yet."""
+    """Load the history across resets, followed by the messages that no turn has read yet."""
     answered = await load(sql, conversation_id, after=0, until=LAST_ID, limit=limit, titles=True)
     return answered + await load(sql, conversation_id, after=-1, until=0, limit=limit)
 
 
 async def words_to_look_up(sql: Sql, conversation: Conversation, turn: Turn) -> tuple[str, str]:
-    """The turn's questions, and what they may refer to: their quotes, and the member's message before them."""
+    """Return the turn's questions, and what they may refer to: their quotes and the member's previous message."""
     query = "SELECT id, text FROM messages WHERE conversation_id = ? AND turn_id = ? AND asks = 1 ORDER BY id"
     asked = {row["id"]: row["text"] for row in await sql.fetch(query, conversation.id, turn.id)}
     before = await sql.fetch(

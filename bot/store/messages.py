@@ -1,4 +1,4 @@
-"""Members' messages and what came with them."""
+"""Stores members' messages, together with their files and quotes."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -16,11 +16,11 @@ _BY_EITHER_ID = (
 async def add(sql: Sql, conversation: Conversation, messages: Sequence[Message]) -> None:
     """Store messages, and their conversation if it is new. One that is already stored changes nothing.
 
-    Their files took time to read, in which a member may have been forgotten or suspended.
+    Each author is checked again, since a member may have been erased or suspended while the files were being read.
     """
     guild_id = conversation.guild_id
     kept = [message for message in messages if await readable(sql, guild_id, message.author.id, message.id)]
-    if not kept or kept[-1] is not messages[-1]:  # the others came only as its context
+    if not kept or kept[-1] is not messages[-1]:  # the earlier messages are only context for the last
         return
     await conversations.add(sql, conversation)
     if not conversation.owned:
@@ -64,12 +64,12 @@ async def _insert(sql: Sql, conversation_id: int, message: Message) -> bool:
 
 
 async def row_of(sql: Sql, message_id: int) -> Row | None:
-    """A message is found by its own id, and by its copy's."""
+    """Find a message's row by its own id, or by the id of a proxy's copy."""
     return await first(sql, f"{_BY_EITHER_ID} LIMIT 1", message_id, message_id)
 
 
 async def known(sql: Sql, message_id: int) -> bool:
-    """Whether this is a stored message, or a post of one of the bot's turns."""
+    """Tell whether an id is that of a stored message, or of a post of one of the bot's turns."""
     query = f"SELECT id FROM ({_BY_EITHER_ID}) m UNION ALL SELECT id FROM posts WHERE id = ?"
     return bool(await sql.fetch(query, message_id, message_id, message_id))
 
@@ -89,7 +89,7 @@ async def has_copy(sql: Sql, message_id: int) -> bool:
 
 
 async def outline(sql: Sql, conversation_id: int, limit: int) -> list[Outline]:
-    """Of the newest messages."""
+    """Return outlines of a conversation's newest messages, to compare with what Discord has."""
     rows = await sql.fetch(
         """SELECT id, copy_id, text,
         (SELECT channel_id FROM conversations c WHERE c.id = m.conversation_id AND m.copy_id = m.id) AS outside,
@@ -106,7 +106,7 @@ async def is_stored_or_quoted(sql: Sql, message_id: int) -> bool:
 
 
 async def readable(sql: Sql, guild_id: int, author_id: int, message_id: int) -> bool:
-    """Whether a message that was found in Discord, in a thread's past or as a quote, may be shown to a model."""
+    """Tell whether a message that was found in Discord, in a thread's past or as a quote, may be shown to a model."""
     erased = await sql.fetch(
         f"""SELECT 1 FROM erasures WHERE member_id = ? AND id > ? AND (guild_id IS NULL OR guild_id = ?)
         UNION ALL SELECT 1 FROM ({_BY_EITHER_ID}) m WHERE gone = 1
@@ -160,7 +160,7 @@ def author_of(row: Row) -> Member:
 
 
 async def mark_as_a_call(sql: Sql, message_id: int) -> None:
-    """It names the bot, so it is answered even after the agent has stepped back."""
+    """Record that a message mentions the bot, so that it is answered even after the agent has stepped back."""
     await sql.execute("UPDATE messages SET calls_bot = 1 WHERE id = ?", message_id)
 
 

@@ -1,4 +1,4 @@
-"""Single values that one start leaves for the next."""
+"""Stores single named values that must survive a restart (the table `facts`)."""
 
 from bot.store.database import Sql, first, insert, replacing
 
@@ -13,6 +13,6 @@ async def put(sql: Sql, name: str, value: str) -> None:
 
 
 async def settle(sql: Sql, name: str, value: str) -> bool:
-    """The first value given stays for good. Returns whether it is this one."""
+    """Store a value unless the name has one already. Returns whether the stored value is the given one."""
     await insert(sql, "facts", name=name, value=value)
     return await get(sql, name) == value

@@ -1,4 +1,4 @@
-"""Members' notes."""
+"""Stores the notes that agents keep about members."""
 
 import json
 from collections.abc import Collection
@@ -25,14 +25,14 @@ async def mark_used(sql: Sql, used: Collection[Note]) -> None:
 
 
 async def of_member(sql: Sql, guild_id: int, member_id: int, *, with_hidden: bool = True) -> list[Note]:
-    """Oldest first."""
+    """Return a member's notes in one server, oldest first."""
     shown = "TRUE" if with_hidden else "NOT EXISTS (SELECT 1 FROM tool_calls c WHERE c.id = call_id AND hidden = 1)"
     query = f"SELECT * FROM notes WHERE member_id = ? AND guild_id = ? AND {shown} ORDER BY id"
     return [Note(*(row[name] for name in _COLUMNS)) for row in await sql.fetch(query, member_id, guild_id)]
 
 
 async def remove(sql: Sql, guild_id: int, member_id: int, gone: Collection[Note]) -> None:
-    """From the record of every call that made one of them too, and from the reasoning of every turn that had one."""
+    """Delete notes, also from the calls that made them and from the reasoning of every turn that read them."""
     await sql.execute(f"DELETE FROM notes WHERE id IN {placeholders(gone)}", *(note.id for note in gone))
     texts = {folded(note.text) for note in gone}
     query = "SELECT * FROM tool_calls WHERE guild_id = ? AND member_id = ? AND personal = 1 AND query <> ''"

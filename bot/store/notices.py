@@ -1,4 +1,4 @@
-"""The notices that have yet to be delivered."""
+"""Stores the bot's notices until they have been delivered."""
 
 from bot.domain.notices import Notice, NoticeKind
 from bot.store import phrases

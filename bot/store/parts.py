@@ -1,4 +1,7 @@
-"""The JSON in which a turn's parts are stored. Its keys are data: older releases wrote them too."""
+"""Converts a turn's parts to and from the JSON in which they are stored.
+
+Older releases wrote the same keys, so none may change.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -57,7 +60,7 @@ def without_summaries(stored: Iterable[Json]) -> list[Json]:
 
 
 def hidden(stored: Sequence[Json]) -> list[Json]:
-    """Without the reply's words. Every part keeps its position."""
+    """Return the parts without the reply's words. Every part keeps its position."""
     kept = [part if "call" in part or "break" in part else ERASED for part in stored]
     texts = [position for position, part in enumerate(stored) if part.get("text", "").strip()]
     for position in texts[-1:]:
@@ -72,7 +75,10 @@ def without_provider_data(stored: Json) -> Json:
 
 
 def without_titles_of_messages(stored: Json) -> Json:
-    """Drop the titles of the cited Discord posts and messages. They are members' words, which the knowledge holds."""
+    """Drop the titles of the cited Discord posts and messages.
+
+    Those titles are members' words, so only the knowledge stores them.
+    """
 
     def untitled(citation: Json) -> Json:
         source = citation["source"]
@@ -82,7 +88,10 @@ def without_titles_of_messages(stored: Json) -> Json:
 
 
 def pages_in(stored: Json, pages_of: Paginate) -> list[str]:
-    """A text part as it is on show. Once it has lost a page, it says itself where the others end."""
+    """Split a text part into the pages that Discord shows.
+
+    A part that has lost a page stores the lengths of the rest.
+    """
     if "pages" not in stored:
         part = decode(stored, {})
         return pages_of(part) if isinstance(part, Text) else []
@@ -91,7 +100,10 @@ def pages_in(stored: Json, pages_of: Paginate) -> list[str]:
 
 
 def with_only(stored: Json, pages: Sequence[str]) -> Json:
-    """A text part cut down to these pages. They have its marks in them, so only their sources are kept."""
+    """Cut a text part down to these pages.
+
+    Their text already has the citation marks, so only the cited sources are kept.
+    """
     text = _GAP.join(pages)
     offered = dict.fromkeys(Source(**item["source"]) for item in stored.get("citations", ()))
     citations = tuple(Citation(source) for source in cited_by_number(text, offered))

@@ -1,4 +1,4 @@
-"""The JSON in which a Phrase's values are stored. Each kind of value is told by its keys."""
+"""Converts a Phrase's values to and from the JSON in which they are stored. A value's keys tell its kind."""
 
 import json
 from dataclasses import asdict

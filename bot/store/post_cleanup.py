@@ -1,4 +1,4 @@
-"""Posts that nothing stored can redraw any more, but that must not stay as they are."""
+"""Queues changes to posts that cannot be redrawn from stored data, such as deleting them (the table `leftovers`)."""
 
 from enum import StrEnum
 
@@ -13,29 +13,32 @@ _UNHIDDEN = {
 
 
 class CleanupAction(StrEnum):
-    """What has to happen to a post. The values are stored."""
+    """Says what has to happen to a post. The values are stored."""
 
-    DISARM = "disarm"  # its buttons go
-    RETIRE = "retire"  # a log entry stops asking for anything
+    DISARM = "disarm"  # remove its buttons
+    RETIRE = "retire"  # make a log entry stop asking for approval
     DELETE = "delete"
-    ANONYMISE = "anonymise"  # a thread of the bot's loses its name, and the bot's copy of its first question
-    TRIM = "trim"  # a transcript loses the words whose recording is gone. The id is its turn's, which may yet post it
+    ANONYMISE = "anonymise"  # rename a thread of the bot's, and remove the bot's copy of its first question
+    TRIM = "trim"  # cut a deleted recording out of a transcript. The id is the turn's, as the post may not exist yet
 
 
-async def add(sql: Sql, post_id: int, guild_id: int, channel_id: int, chore: CleanupAction) -> None:
-    conflict = replacing("id", "chore") if chore is CleanupAction.DELETE else "DO NOTHING"
-    await insert(sql, "leftovers", conflict, id=post_id, guild_id=guild_id, channel_id=channel_id, chore=chore)
+async def add(sql: Sql, post_id: int, guild_id: int, channel_id: int, action: CleanupAction) -> None:
+    conflict = replacing("id", "chore") if action is CleanupAction.DELETE else "DO NOTHING"
+    await insert(sql, "leftovers", conflict, id=post_id, guild_id=guild_id, channel_id=channel_id, chore=action)
 
 
 async def add_unhidden_posts(sql: Sql, table: str, condition: str, *arguments: object) -> None:
-    """Of these calls or exchanges, which are about to go, the posts on which Hide has yet to take effect."""
+    """Queue the deletion of posts on which Hide has yet to take effect.
+
+    Call this before their calls or exchanges are deleted.
+    """
     if query := _UNHIDDEN.get(table):
         for row in await sql.fetch(query.format(condition), *arguments):
             await add(sql, row["post_id"], row["guild_id"], row["conversation_id"], CleanupAction.DELETE)
 
 
 async def add_open_entries(sql: Sql, guild_id: int) -> None:
-    """The server's log entries that may be asking for approval."""
+    """Queue the retirement of a server's log entries that may be asking for approval."""
     rows = await sql.fetch(
         """SELECT e.message_id, e.channel_id FROM log_entries e JOIN tool_calls c ON c.id = e.subject_id
         WHERE c.guild_id = ? AND e.message_id <> 0 AND (c.state = 'waiting' OR e.shown < e.version)""",
@@ -55,8 +58,8 @@ async def add_unfinished_posts(sql: Sql, turn_id: int) -> None:
         await add(sql, row["id"], row["guild_id"], row["conversation_id"], CleanupAction.DISARM)
 
 
-async def remove(sql: Sql, post_id: int, chore: CleanupAction) -> None:
-    await sql.execute("DELETE FROM leftovers WHERE id = ? AND chore = ?", post_id, chore)
+async def remove(sql: Sql, post_id: int, action: CleanupAction) -> None:
+    await sql.execute("DELETE FROM leftovers WHERE id = ? AND chore = ?", post_id, action)
 
 
 async def in_channel(sql: Sql, channel_id: int) -> dict[int, CleanupAction]:
@@ -65,7 +68,7 @@ async def in_channel(sql: Sql, channel_id: int) -> dict[int, CleanupAction]:
 
 
 async def channels_due(sql: Sql) -> dict[int, int]:
-    """The channels with leftovers or with posts to redraw, each with its guild."""
+    """Return the channels with posts to clean up or to redraw, each with its guild."""
     rows = await sql.fetch(
         """SELECT channel_id, guild_id FROM leftovers
         UNION SELECT conversation_id, guild_id FROM tool_calls WHERE card_due = 1

@@ -1,4 +1,4 @@
-"""Stores the answers that were found on show, so that their questions are not answered a second time."""
+"""Stores answers that were found already posted in Discord, so that their questions are not answered a second time."""
 
 from dataclasses import replace
 
@@ -9,7 +9,10 @@ from bot.store.database import Sql
 
 
 async def add(sql: Sql, conversation: Conversation, question: Message, answer: PostedAnswer) -> None:
-    """Give a question that has just been stored its answer. With no posts, it becomes context for a later one."""
+    """Store the posted answer to a question that has just been stored.
+
+    With no posts, the question becomes context for a later one.
+    """
     if not answer.texts:
         await turns.waive_questions_of(sql, conversation.id, question.author.id)
     elif await turns.is_waiting(sql, conversation.id, question.author.id):
@@ -20,7 +23,7 @@ async def add(sql: Sql, conversation: Conversation, question: Message, answer: P
 
 
 async def finish(sql: Sql, conversation: Conversation, turn: Turn, answer: PostedAnswer) -> None:
-    """End a turn with what its posts show. Nothing of it is asked, run or posted again."""
+    """End a turn with what its posts show, so that nothing is asked, run or posted again."""
     await calls.end_waits(sql, "turn_id = ?", turn.id)
     parts: list[Part] = [call for call in turn.calls if call.settled]
     shown_in = {}

@@ -1,4 +1,4 @@
-"""The Discord messages that show each turn."""
+"""Records which Discord messages show each turn."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -28,13 +28,13 @@ async def of_turn(sql: Sql, turn_id: int) -> list[int]:
 
 
 async def parts_shown(sql: Sql, turn_id: int) -> dict[int, frozenset[int]]:
-    """The positions in the turn that each of its posts shows, from the first post."""
+    """Return for each of a turn's posts, oldest first, the positions of the parts that it shows."""
     rows = await sql.fetch("SELECT id, parts FROM posts WHERE turn_id = ? ORDER BY id", turn_id)
     return {row["id"]: unpack_ids(row["parts"]) for row in rows}
 
 
 async def delivered_in(sql: Sql, conversation_id: int, limit: int) -> list[int]:
-    """The newest. Those of other turns are still their writers' business."""
+    """Return the newest posts of a conversation's delivered turns. The posts of other turns may still change."""
     rows = await sql.fetch(
         """SELECT p.id FROM posts p JOIN turns t ON t.id = p.turn_id
         WHERE t.conversation_id = ? AND t.delivered = 1 AND t.erased = 0 ORDER BY t.id DESC LIMIT ?""",
@@ -50,7 +50,7 @@ async def agent_of(sql: Sql, post_id: int) -> str:
 
 
 async def of_replies(sql: Sql, turn_ids: Collection[int]) -> defaultdict[int, list[int]]:
-    """Each turn's posts that are no cards, in order."""
+    """Return each turn's posts in order, without the cards of tool calls."""
     rows = await sql.fetch(
         f"""SELECT id, turn_id FROM posts p WHERE turn_id IN {placeholders(turn_ids)}
         AND NOT EXISTS (SELECT 1 FROM tool_calls c WHERE c.turn_id = p.turn_id AND card_id = p.id) ORDER BY id""",

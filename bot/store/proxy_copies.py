@@ -1,6 +1,7 @@
-"""Proxies' copies. A message has one, and each further copy of it is a message of its own: a sequel.
+"""Links a member's message to the copies that a proxy, such as PluralKit, has posted in its place.
 
-A sequel that stands in the channel, beside the message that its thread was opened on, has its own id as `copy_id`.
+The first copy's id is stored with the message, and each extra copy becomes a message of its own. An extra copy that is
+in the parent channel, beside the message that its thread was opened on, has its own id as `copy_id`.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ _INHERITED = ("conversation_id", "turn_id", "author_id", "author_name", "author_
 
 
 async def replace_with_copy(sql: Sql, message_id: int, copy: ProxyCopy, extra_copies: Sequence[ProxyCopy]) -> bool:
-    """Only the copies' words stay, so that a mistaken pair keeps nothing that is no longer on show."""
+    """Replace a message's text with its copy's, so that a mistaken match keeps no words that Discord has lost."""
     query = "UPDATE messages SET copy_id = ?, text = ? WHERE id = ? AND gone = 0 AND copy_id = 0 RETURNING *"
     rows = await sql.fetch(query, copy.id, copy.text, message_id)
     for row in rows:
@@ -29,7 +30,10 @@ async def add_extra_copies(sql: Sql, message_id: int, extra_copies: Sequence[Pro
 
 
 async def replace(sql: Sql, old_id: int, new: ProxyCopy) -> bool:
-    """Only if the new one says the very same."""
+    """Move a stored message to a new copy, if that has the same text and as many files.
+
+    Returns whether it was moved.
+    """
     row = await messages.row_of(sql, old_id)
     if row is None or row["gone"] or row["copy_id"] not in (0, old_id) or row["text"] != new.text:
         return False
@@ -37,7 +41,7 @@ async def replace(sql: Sql, old_id: int, new: ProxyCopy) -> bool:
         return False
     await sql.execute("UPDATE messages SET copy_id = ? WHERE id = ?", new.id, row["id"])
     await attachments.renumber(sql, row["id"], new.file_ids)
-    if old_id != row["id"]:  # nothing would lead from the message to these any more
+    if old_id != row["id"]:  # quotes of the old copy could no longer be found from the message
         await quotes.remove(sql, "source_id = ?", old_id)
     return True
 

@@ -1,4 +1,7 @@
-"""The copies that messages carry of other messages. They follow whatever happens to their sources."""
+"""Stores the copies that a message carries of other messages.
+
+A copy is edited or deleted together with its original.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -67,7 +70,7 @@ async def edit(sql: Sql, source_id: int, author_name: str, text: str | None, fil
 
 
 async def remove_unlinked(sql: Sql, message_id: int, text: str) -> None:
-    """An edit may have taken a link out of the message."""
+    """Delete the quotes whose links an edit has taken out of the message."""
     for row in await sql.fetch("SELECT source_id FROM quotes WHERE message_id = ? AND kind = 'link'", message_id):
         if str(row["source_id"]) not in text:
             await remove(sql, "message_id = ? AND source_id = ?", message_id, row["source_id"])
@@ -82,7 +85,7 @@ async def remove(sql: Sql, condition: str, *arguments: object) -> None:
 
 
 async def remove_those_of_turn(sql: Sql, turn_id: int) -> None:
-    """The knowledge may hold a copy too."""
+    """Delete all copies of a turn's posts, in quotes and in the knowledge."""
     its_posts = "(SELECT id FROM posts WHERE turn_id = ?)"
     await remove(sql, f"source_id IN {its_posts}", turn_id)
     await pages.outdate(sql, f"message_id IN {its_posts}", turn_id)

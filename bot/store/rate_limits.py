@@ -8,7 +8,7 @@ PINGS_AN_HOUR = 3
 
 
 async def take(sql: Sql, guild_id: int, member_id: int, kind: str, *, most: int, since: int) -> bool:
-    """False if the member has had `most` of this kind since that id."""
+    """Count one use. Returns False instead if the member has had `most` of this kind since the id `since`."""
     query = "SELECT 1 FROM occasions WHERE member_id = ? AND guild_id = ? AND kind = ? AND id >= ?"
     if len(await sql.fetch(query, member_id, guild_id, kind, since)) >= most:
         return False

@@ -1,4 +1,4 @@
-"""Each server's rules and suspensions."""
+"""Stores each server's rules and suspensions."""
 
 from pydantic import TypeAdapter
 

@@ -7,6 +7,6 @@ _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u
 
 
 def spaced(text: str) -> str:
-    """The text with such characters set apart, or nothing if it has none."""
+    """Return the text with spaces around each such character, or "" if it has none."""
     apart, count = _UNSPACED.subn(r" \g<0> ", text)
     return " ".join(apart.split()) if count else ""

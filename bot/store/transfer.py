@@ -1,4 +1,4 @@
-"""Copies everything from one database into an empty one, of any engine."""
+"""Copies every table from a SQLite database into an empty database of any engine."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ async def count(sql: Sql, table: str) -> int:
 
 
 async def copy_from_sqlite(target: Sql, source: Sql, progress: Callable[[str, int, int], None]) -> None:
-    """Run as one write, so that the target gets everything or nothing."""
+    """Copy all tables. Run this as one write, so that the target gets everything or nothing."""
     for table in TABLES:
         if await count(target, table.name):
             raise StorageError(f"The target database already holds data (in {table.name}). Use an empty one.")

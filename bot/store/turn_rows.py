@@ -1,4 +1,4 @@
-"""Between a turn and its row in `turns`."""
+"""Converts a turn to and from its row in the table `turns`."""
 
 import json
 from collections.abc import Mapping
@@ -34,7 +34,7 @@ def at_the_start(turn: Turn) -> Json:
 
 
 def progress(turn: Turn) -> Json:
-    """The columns that change while a turn runs, but for its parts."""
+    """Return the columns that change while a turn runs, except for its parts."""
     notice = turn.notice or Phrase("")
     return {
         "state": turn.state,

@@ -1,4 +1,4 @@
-"""The agent's turns, from the moment that one is due until it has been delivered."""
+"""Stores the agent's turns, from the moment that one is due until it has been delivered."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -19,13 +19,14 @@ _UNDELIVERED = "delivered = 0 AND erased = 0 AND state <> 'running'"
 
 
 async def add(sql: Sql, turn: Turn) -> None:
+    """Store a new turn, together with the messages that it reads."""
     await insert(sql, "turns", **turn_rows.at_the_start(turn))
     await _claim_messages(sql, turn)
     await exchanges.add(sql, turn.id)
 
 
 async def _claim_messages(sql: Sql, turn: Turn) -> None:
-    """A turn reads its asker's waiting questions, and the context up to the next member's."""
+    """Assign to a turn its asker's waiting questions, and the context up to the next member's question."""
     query = f"SELECT min(id) AS id FROM messages WHERE {_WAITING} AND author_id <> ?"
     (next_in_line,) = await sql.fetch(query, turn.conversation_id, turn.asker.id)
     context_ends_at = max(turn.question_id, next_in_line["id"] or LAST_ID)
@@ -40,7 +41,7 @@ async def _claim_messages(sql: Sql, turn: Turn) -> None:
 
 
 async def next_question(sql: Sql, conversation_id: int) -> tuple[int, Member] | None:
-    """The member who has waited longest for an answer, and the id of their newest question."""
+    """Return the member who has waited longest for an answer, with the id of their newest question."""
     row = await first(
         sql,
         f"""SELECT * FROM messages WHERE {_WAITING}
@@ -67,7 +68,7 @@ async def count_attempt(sql: Sql, turn_id: int) -> None:
 
 
 async def last_question(sql: Sql, conversation_id: int, turn_id: int) -> tuple[int, Member] | None:
-    """The id and author of the newest question that this turn read."""
+    """Return the id and the author of the newest question that a turn read."""
     row = await first(
         sql,
         "SELECT * FROM messages WHERE conversation_id = ? AND turn_id = ? AND asks = 1 ORDER BY id DESC LIMIT 1",
@@ -78,7 +79,7 @@ async def last_question(sql: Sql, conversation_id: int, turn_id: int) -> tuple[i
 
 
 async def requesters(sql: Sql, turn_id: int) -> set[int]:
-    """Everyone at whose wish this turn runs. One that an older release began may have several askers."""
+    """Return every member at whose request a turn runs. A turn that an older release began may have several askers."""
     rows = await sql.fetch(
         """SELECT author_id AS id FROM messages JOIN turns USING (conversation_id)
         WHERE turns.id = ? AND turn_id = turns.id AND asks = 1
@@ -98,7 +99,7 @@ async def hand_back(sql: Sql, conversation_id: int, turn_id: int) -> None:
 
 
 async def waiting_in(sql: Sql, guild_id: int) -> list[tuple[int, Member]]:
-    """Who has a question waiting in which of the server's conversations."""
+    """Return each member with a waiting question in the server, together with that conversation's id."""
     rows = await sql.fetch(
         """SELECT DISTINCT conversation_id, author_id, author_name, author_roles
         FROM messages m JOIN conversations c ON c.id = conversation_id
@@ -121,7 +122,10 @@ async def waive_all_but_calls(sql: Sql, conversation_id: int) -> None:
 
 
 async def drop_unseen(sql: Sql, turn: Turn) -> None:
-    """Nobody has seen this answer. Its question stays as context, and with no other waiting, the bot stays out."""
+    """Drop an answer that nobody has seen, and keep its question as context.
+
+    With no other question waiting, the bot withdraws from the thread.
+    """
     await sql.execute("UPDATE turns SET state = 'replaced', parts = '[]', delivered = 1 WHERE id = ?", turn.id)
     query = "UPDATE messages SET asks = 0, turn_id = 0 WHERE conversation_id = ? AND turn_id = ?"
     await sql.execute(query, turn.conversation_id, turn.id)
@@ -151,7 +155,7 @@ async def usage_of(sql: Sql, turn_id: int) -> ByModel:
 
 
 async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: Sequence[ToolCall]) -> bool:
-    """False if the turn was erased meanwhile, in which case nothing of it comes back."""
+    """Store a turn's progress. Returns False if the turn was erased meanwhile, in which case it stays erased."""
     stored = [parts.encode(part) for part in turn.parts]
     if turn.lookups:
         stored = list(map(parts.without_titles_of_messages, stored))
@@ -194,7 +198,7 @@ async def discard(sql: Sql, conversation_id: int, turn_id: int) -> None:
 
 
 async def _settle_retry(sql: Sql, retry: Turn) -> None:
-    """A retry that has succeeded replaces the old answer. Any other gives the old answer its messages back."""
+    """Replace the old answer if its retry has succeeded, and otherwise give the old answer its messages back."""
     if retry.state is TurnState.DONE:
         await sql.execute("UPDATE turns SET replaces = 0 WHERE id = ?", retry.id)
         await discard(sql, retry.conversation_id, retry.replaces)
@@ -227,11 +231,11 @@ async def get(sql: Sql, turn_id: int) -> Turn | None:
 
 async def mark_delivered(sql: Sql, turn: Turn) -> None:
     await sql.execute("UPDATE turns SET delivered = 1 WHERE id = ? AND state = ?", turn.id, turn.state)
-    await log_entries.outdate(sql, turn.id)  # they can now lead to the reply
+    await log_entries.outdate(sql, turn.id)  # the log's entries can now link to the reply
 
 
 async def undelivered(sql: Sql) -> list[tuple[int, int]]:
-    """The ids of finished turns that members have not seen whole, oldest first, each with its guild's."""
+    """Return the ids of finished turns that members have not seen whole, oldest first, each with its guild's id."""
     query = "SELECT t.id, guild_id FROM turns t JOIN conversations c ON c.id = t.conversation_id"
     rows = await sql.fetch(f"{query} WHERE {_UNDELIVERED} ORDER BY t.id")
     return [(row["id"], row["guild_id"]) for row in rows]
@@ -247,7 +251,7 @@ async def any_undelivered(sql: Sql, conversation_id: int) -> bool:
 
 
 async def awaiting_answer(sql: Sql) -> list[tuple[int, int]]:
-    """The ids of conversations with an unfinished turn or an unanswered question, each with its guild's."""
+    """Return the conversations with an unfinished turn or an unanswered question, each with its guild's id."""
     rows = await sql.fetch(
         """SELECT id, guild_id FROM conversations WHERE id IN (
             SELECT conversation_id FROM turns WHERE state = 'running'

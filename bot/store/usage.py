@@ -1,4 +1,4 @@
-"""What has been spent, by day: for a month by member, and for a year without members."""
+"""Adds up tokens and costs by day. The sums by member are kept for a month, and those without members for a year."""
 
 from dataclasses import asdict, dataclass, fields
 
@@ -17,7 +17,7 @@ _SUMS = "sum(tokens) AS tokens, sum(cost) AS cost, sum(priced) AS priced, sum(as
 
 @dataclass(frozen=True)
 class Bill:
-    """Who pays, and for what."""
+    """Says which member pays for some usage, and on which agent, provider and model it was spent."""
 
     member_id: int
     agent: str
@@ -54,7 +54,7 @@ async def add(sql: Sql, conversation: Conversation, bill: Bill, usage: Usage, da
         _adding_up("spending", "agent, channel_id", "cost", "priced", "assumed"),
         **key,
         agent=bill.agent,
-        channel_id=conversation.channel_id if conversation.guild_id > 0 else 0,  # a direct one stands for its member
+        channel_id=conversation.channel_id if conversation.guild_id > 0 else 0,  # a DM's id would identify its member
         tokens=usage.total,
         cost=usage.cost,
         priced=usage.priced,
@@ -63,7 +63,7 @@ async def add(sql: Sql, conversation: Conversation, bill: Bill, usage: Usage, da
 
 
 async def spent(sql: Sql, guild_id: int, member_id: int) -> tuple[int, int]:
-    """Today's tokens: the member's, and the whole server's."""
+    """Return the tokens used today by the member, and by the whole server."""
     (row,) = await sql.fetch(
         """SELECT sum(CASE WHEN member_id = ? THEN tokens END) AS own, sum(tokens) AS total
         FROM usage WHERE guild_id = ? AND day = ?""",
@@ -87,7 +87,7 @@ async def total_since(sql: Sql, guild_id: int, day: int) -> Spent:
 
 
 async def sums_by(sql: Sql, column: str, guild_id: int, day: int) -> dict[str, Spent]:
-    """Since that day, by agent, model, channel_id or member_id."""
+    """Sum up the spending since a day, by agent, model, channel_id or member_id."""
     table = "usage" if column == "member_id" else "spending"
     query = f"SELECT {column} AS name, {_SUMS} FROM {table} WHERE guild_id = ? AND day >= ? GROUP BY {column}"
     return {str(row["name"]): _spent_in(row) for row in await sql.fetch(query, guild_id, day) if row["tokens"]}

@@ -1,4 +1,4 @@
-"""The whole texts of a conversation's files, which tools get. A file is there whole or not at all."""
+"""Gives tools the uncut texts of a conversation's files. A file that does not fit is left out, and never cut."""
 
 import asyncio
 import json
@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from bot.domain.history import Conversation
 from bot.store.database import Row, Sql
 
-MAX_CHARACTERS = 25_000_000  # of one conversation; the oldest files give way
-_DROPPED = "'{}'"  # so that the text for models is not taken for the whole
+MAX_CHARACTERS = 25_000_000  # for one conversation; beyond that, the oldest files are dropped
+_DROPPED = "'{}'"  # differs from '', which would mean that the models' text is the whole file
 
 
 async def read(sql: Sql, conversation: Conversation, turn_id: int) -> dict[str, str]:
-    """Of two with one name, the older gets a number."""
+    """Return the texts by file name. Of two files with one name, the older gets a number."""
     files: dict[str, str] = {}
     kept, _ = _within_the_limit(await _listed(sql, conversation.id))
     for row in kept:

@@ -13,7 +13,7 @@ from bot.store.tables import BLANK_MESSAGE, TABLES
 
 
 async def delete_message(sql: Sql, message_id: int, pages_of: Paginate = on_one_page) -> int:
-    """Take a member's message or a post of the bot out of the history. Returns the id of the turn that it upsets."""
+    """Take a member's message or a post of the bot out of the history. Returns the turn that loses a question, or 0."""
     row = await messages.row_of(sql, message_id)
     ids = (row["id"], row["copy_id"]) if row else (message_id,)
     await quotes.remove(sql, f"source_id IN {placeholders(ids)}", *ids)
@@ -38,7 +38,7 @@ async def _delete_post(sql: Sql, post_id: int, pages_of: Paginate) -> None:
     for position, part in enumerate(json.loads(row["parts"])):
         showing = [other for other, positions in shown.items() if position in positions]
         if post_id not in showing:
-            kept.append(parts.without_provider_data(part))  # which may repeat what is deleted
+            kept.append(parts.without_provider_data(part))  # that data may repeat the deleted words
             continue
         pages = parts.pages_in(part, pages_of) if "text" in part else []
         number = showing.index(post_id)
@@ -52,7 +52,7 @@ async def _delete_post(sql: Sql, post_id: int, pages_of: Paginate) -> None:
 
 
 async def delete_unanswered(sql: Sql, guild_id: int, member_id: int, turn_ids: Collection[int]) -> set[int]:
-    """Delete the member's messages that belong to these turns. Returns the turns that this upsets."""
+    """Delete the member's messages that belong to these turns. Returns the turns that lose a question."""
     rows = await sql.fetch(
         f"""SELECT m.id FROM messages m JOIN conversations c ON c.id = conversation_id
         WHERE author_id = ? AND guild_id = ? AND turn_id IN {placeholders(turn_ids)}""",
@@ -76,7 +76,7 @@ async def turn_shown_in(sql: Sql, post_id: int) -> int:
 
 
 async def conversations_in(sql: Sql, guild_id: int, channel_id: int | None) -> list[int]:
-    """The conversations of a thread or a channel, or with None, of the whole server."""
+    """Return the ids of the conversations in a thread or a channel, or with None, in the whole server."""
     query = "SELECT id FROM conversations WHERE guild_id = ?"
     if channel_id is None:
         rows = await sql.fetch(query, guild_id)
@@ -95,7 +95,7 @@ async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
     await sql.execute_many("DELETE FROM conversations WHERE id = ?", rows)
     await sql.execute_many("DELETE FROM channels WHERE id = ?", rows)
     for row in rows:
-        await quotes.remove(sql, "channel_id = ?", *row)  # which other threads have linked to
+        await quotes.remove(sql, "channel_id = ?", *row)  # other threads may have linked to this one
 
 
 async def leave_guild(sql: Sql, guild_id: int) -> None:

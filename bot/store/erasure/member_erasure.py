@@ -18,7 +18,7 @@ _HAS_A_LOG = "guild_id IN (SELECT guild_id FROM servers WHERE log_channel_id <> 
 
 
 async def turns_led_by(sql: Sql, member_id: int, guild_id: int | None) -> Sequence[Row]:
-    """The turns that read a message of the member, those since replaced too, and whether the member `asked`."""
+    """Return the turns that read a message of the member, replaced ones too, each with whether the member `asked`."""
     return await sql.fetch(
         f"""SELECT * FROM (
             SELECT turn_id AS id, conversation_id, asks AS asked FROM messages WHERE author_id = ? AND turn_id <> 0
@@ -59,7 +59,7 @@ async def forget(sql: Sql, member_id: int, guild_id: int | None = None) -> None:
 
 
 async def finish(sql: Sql, before: int) -> int:
-    """Delete what was kept at the erasures before this id. Returns how many those are."""
+    """Delete what was kept for moderators at the erasures before this id, and return the number of those erasures."""
     due = await sql.fetch("UPDATE erasures SET finished = 1 WHERE finished = 0 AND id < ? RETURNING *", before)
     for erasure in due:
         member_id = erasure["member_id"]
@@ -110,7 +110,11 @@ async def _erase_turn(sql: Sql, turn: Row) -> None:
 
 
 async def _erase_calls(sql: Sql, condition: str, *arguments: object) -> None:
-    """One that is flagged or has an open report stays whole. Where there is a log, the others leave a trace."""
+    """Erase the matching tool calls.
+
+    A call that is flagged or has an open report stays whole. In a server with a log, the others keep who used which
+    tool.
+    """
     condition = f"{condition} AND {_NOT_AT_ISSUE}"
     await records.remove(sql, "tool_calls", f"{condition} AND NOT {_HAS_A_LOG}", *arguments, with_every_post=True)
     traces = await sql.fetch(

@@ -15,7 +15,10 @@ async def take_down(sql: Sql, member_id: int, in_the_server: str) -> None:
 
 
 async def _threads(sql: Sql, member_id: int, in_the_server: str) -> None:
-    """A thread is named after its first question, or if that has no words, after what the question replies to."""
+    """Queue the renaming of threads that are named after the member's words.
+
+    A thread is named after its first question, or if that has no words, after what the question replies to.
+    """
     rows = await sql.fetch(
         f"""SELECT id, guild_id FROM conversations WHERE guild_id > 0 AND owned = 1 AND {in_the_server}
         AND (starter_id = ? OR id IN (
@@ -29,7 +32,10 @@ async def _threads(sql: Sql, member_id: int, in_the_server: str) -> None:
 
 
 async def _transcripts_and_notes(sql: Sql, member_id: int, in_the_server: str) -> None:
-    """A transcript is its turn's first post, and shows none of the turn's parts. A note stands on its call's card."""
+    """Queue the deletion of the member's transcripts and of the cards that show their notes.
+
+    A transcript is its turn's first post, and shows none of the turn's parts.
+    """
     rows = await sql.fetch(
         f"""SELECT p.id, guild_id, t.conversation_id FROM messages m
         JOIN attachments a ON a.message_id = m.id AND a.spoken = 1
@@ -47,7 +53,7 @@ async def _transcripts_and_notes(sql: Sql, member_id: int, in_the_server: str) -
 
 
 async def _cited_titles(sql: Sql, member_id: int, in_the_server: str) -> None:
-    """Other members' answers list the member's post or message among their sources, under its title."""
+    """Take the titles of the member's posts and messages out of the sources under other members' answers."""
     pages = await sql.fetch(
         f"""SELECT DISTINCT url, guild_id FROM page_messages JOIN pages p ON p.id = page_id
         JOIN sources s ON s.id = source_id WHERE author_id = ? AND url <> '' AND {in_the_server}""",

@@ -1,1 +1,1 @@
-"""This package stores the knowledge: its sources, their pages and passages, and what finds them."""
+"""This package stores the knowledge: its sources, their pages and passages, and the search terms and vectors."""

@@ -1,4 +1,4 @@
-"""The questions that ended with no citation, a thumbs-down or a handover."""
+"""Finds gaps in the knowledge: the questions that ended with no citation, a thumbs-down or a handover."""
 
 from collections import defaultdict
 
@@ -18,7 +18,7 @@ _REASONS = {
 
 
 async def recent(sql: Sql, visibility: Visibility, *, since: int, limit: int) -> list[Gap]:
-    """Newest first, and up to `limit` for each reason."""
+    """Return the gaps since an id, newest first, and up to `limit` for each reason."""
     seen, arguments = visible(visibility)
     rows = {}
     reasons = defaultdict(set)
@@ -41,6 +41,6 @@ async def recent(sql: Sql, visibility: Visibility, *, since: int, limit: int) ->
 
 
 async def _links(sql: Sql, guild_id: int, since: int) -> dict[int, str]:
-    """To the questions in text channels for which no thread was opened."""
+    """Return the link paths of the questions in text channels for which no thread was opened."""
     query = "SELECT id, channel_id FROM conversations WHERE guild_id = ? AND id > ? AND pending_title <> ''"
     return {row["id"]: f"{row['channel_id']}/{row['id']}" for row in await sql.fetch(query, guild_id, since)}

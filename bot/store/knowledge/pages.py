@@ -1,4 +1,4 @@
-"""The pages of the knowledge, and whose words they hold."""
+"""Stores the pages of the knowledge, and records which members' messages each page holds."""
 
 from collections.abc import Collection, Sequence
 
@@ -16,7 +16,10 @@ async def known(sql: Sql, source_id: int, only: Collection[str] = ()) -> dict[st
 
 
 async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed], *, began_at: int) -> bool:
-    """True if it has passages for the first time. One that a manager has removed stays so."""
+    """Store a page with its passages, unless a manager has removed it.
+
+    Returns True if the page has passages for the first time.
+    """
     row = await _row(sql, source_id, page.key)
     if row["excluded"]:
         return False
@@ -45,7 +48,7 @@ async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed], 
 
 
 async def note_problem(sql: Sql, source_id: int, page: KeptPage) -> None:
-    """Its passages stay, and the next sync reads it again."""
+    """Record why a page could not be read. Its passages stay, and the next sync reads it again."""
     row = await _row(sql, source_id, page.key)
     query = "UPDATE pages SET problem = ?, version = ?, due = 0 WHERE id = ?"
     await sql.execute(query, page.problem, page.version, row["id"])
@@ -60,21 +63,21 @@ async def mark_due(sql: Sql, source_id: int, key: str, *, vouched_until: int = 0
 
 
 async def due(sql: Sql, source_ids: Collection[int] | None = None) -> list[tuple[int, str]]:
-    """Each with its source."""
+    """Return the source id and the key of each page that has to be read again."""
     among = "" if source_ids is None else f"AND source_id IN {placeholders(source_ids)}"
     rows = await sql.fetch(f"SELECT source_id, key FROM pages WHERE due > 0 {among}", *(source_ids or ()))
     return [(row["source_id"], row["key"]) for row in rows]
 
 
 async def posts_read_before(sql: Sql, source_id: int, moment: int, limit: int) -> list[str]:
-    """The keys of those that have entered, the longest unread first."""
+    """Return the keys of the forum posts that were last read before `moment`, the longest unread first."""
     query = """SELECT key FROM pages WHERE source_id = ? AND read_at < ? AND vouched_until > 0 AND version <> ''
         ORDER BY read_at LIMIT ?"""
     return [row["key"] for row in await sql.fetch(query, source_id, moment, limit)]
 
 
 async def remove(sql: Sql, source_id: int, key: str, *, began_at: int = LAST_ID) -> None:
-    """Unless it has changed since the reading that missed it began."""
+    """Delete a page that a sync did not find, unless the page has changed since that sync began."""
     query = "SELECT id FROM pages WHERE source_id = ? AND key = ? AND excluded = 0 AND due < ?"
     if row := await first(sql, query, source_id, key, began_at):
         await passages.replace(sql, source_id, row["id"], ())
@@ -92,7 +95,7 @@ async def holds(sql: Sql, message_id: int) -> bool:
 
 
 async def outdate(sql: Sql, condition: str, *arguments: object) -> None:
-    """The pages with these messages lose all their words at once, and get back what Discord still has."""
+    """Empty the pages that hold the matching messages. The next sync fills them with what Discord still has."""
     query = f"""SELECT DISTINCT p.id, source_id FROM page_messages JOIN pages p ON p.id = page_id
         JOIN sources s ON s.id = source_id WHERE {condition}"""
     for row in await sql.fetch(query, *arguments):
@@ -100,7 +103,7 @@ async def outdate(sql: Sql, condition: str, *arguments: object) -> None:
 
 
 async def titles(sql: Sql, guild_id: int, limit: int) -> list[tuple[int, str, str]]:
-    """The source, key and title of the server's newest pages from channels."""
+    """Return the source, key and title of the server's newest pages from channels."""
     rows = await sql.fetch(
         """SELECT source_id, key, p.title FROM pages p JOIN sources s ON s.id = source_id
         WHERE guild_id = ? AND kind IN ('forum', 'pins') AND p.title <> '' ORDER BY p.id DESC LIMIT ?""",
@@ -125,7 +128,7 @@ async def _empty(sql: Sql, source_id: int, page_id: int) -> None:
 
 
 async def _row(sql: Sql, source_id: int, key: str) -> Row:
-    """It is made if there is none."""
+    """Return a page's row, which is created if there is none."""
     await insert(sql, "pages", id=new_id(), source_id=source_id, key=key)
     return (await sql.fetch("SELECT * FROM pages WHERE source_id = ? AND key = ?", source_id, key))[0]
 

@@ -1,4 +1,4 @@
-"""The passages of the knowledge."""
+"""Stores the passages into which the pages of the knowledge are split."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass
@@ -11,7 +11,10 @@ from bot.store.knowledge.terms import indexed
 
 @dataclass(frozen=True)
 class Indexed:
-    """A chunk as it is stored."""
+    """Holds a chunk together with its search terms, ready to be stored.
+
+    `terms` is empty where it would equal `text`.
+    """
 
     heading: str
     text: str
@@ -25,7 +28,7 @@ class Indexed:
 
 
 async def replace(sql: Sql, source_id: int, page_id: int, chunks: Sequence[Indexed]) -> None:
-    """Those that are unchanged keep their ids, and so their vectors and their places in histories."""
+    """Replace a page's passages. Unchanged ones keep their ids, and so their vectors and their places in histories."""
     rows = await sql.fetch("SELECT id, heading, text FROM passages WHERE page_id = ?", page_id)
     before = {(row["heading"], row["text"]): row["id"] for row in rows}
     after = {(chunk.heading, chunk.text): chunk for chunk in chunks}

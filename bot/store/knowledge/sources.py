@@ -1,4 +1,4 @@
-"""The sources of knowledge."""
+"""Stores the sources of the knowledge, such as folders, sites and forums."""
 
 import secrets
 from collections.abc import Collection, Sequence
@@ -15,7 +15,7 @@ _COLUMNS = [field.name for field in fields(KnowledgeSource)]
 
 
 def id_range(source_id: int) -> tuple[int, int]:
-    """Of its passages."""
+    """Return the lowest and the highest id that a source's passages can have."""
     return source_id << COUNTER_BITS, ((source_id + 1) << COUNTER_BITS) - 1
 
 
@@ -46,7 +46,7 @@ async def guilds(sql: Sql) -> set[int]:
 
 
 async def holdings(sql: Sql, guild_id: int) -> tuple[int, int]:
-    """How many pages and passages the server has."""
+    """Count the server's pages and passages."""
     query = "SELECT sum(pages) AS pages, sum(passages) AS passages FROM sources WHERE guild_id = ?"
     (row,) = await sql.fetch(query, guild_id)
     return int(row["pages"] or 0), int(row["passages"] or 0)

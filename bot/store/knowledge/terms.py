@@ -1,4 +1,4 @@
-"""The words under which a passage is indexed, and those for which a question is searched."""
+"""Turns a passage into the words under which it is indexed, and a question into the words to search for."""
 
 import re
 import unicodedata
@@ -23,12 +23,16 @@ def without_link_targets(text: str) -> str:
 
 
 def indexed(text: str) -> str:
-    """Without spaces, each pair of characters counts as a word. So does a run's last, for a search of one alone."""
+    """Return the text to index.
+
+    In scripts without spaces, each pair of characters becomes a word, and so does a run's last character, for a search
+    of one alone.
+    """
     return _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", _plain(text))
 
 
 def search_terms(text: str) -> list[str]:
-    """Each once. One that ends in `*` is a word's beginning."""
+    """Return the distinct terms to search for. A term that ends in `*` is the beginning of a word."""
     paired = _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0])) or run[0]} ", _plain(text))
     terms: dict[str, None] = {}
     for word in _WORD.findall(paired):

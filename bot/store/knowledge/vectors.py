@@ -1,4 +1,4 @@
-"""The passages' vectors, at a byte for each dimension."""
+"""Stores the passages' embedding vectors, at one byte for each dimension."""
 
 import math
 from array import array
@@ -13,7 +13,10 @@ from bot.store.knowledge.terms import without_link_targets
 
 @dataclass(frozen=True)
 class Vector:
-    """Its signs alone are enough to find the ones that are worth comparing."""
+    """Holds an embedding, rounded to bytes.
+
+    Its `signs` alone are enough to pick the vectors that are worth comparing.
+    """
 
     signs: bytes
     norm: float
@@ -32,7 +35,7 @@ class Vector:
 
 
 async def missing(sql: Sql, source_id: int, model: str, *, after: int, limit: int) -> dict[int, str]:
-    """The texts of the next passages that have no vector from this model."""
+    """Return the texts of the next passages that have no vector from this model."""
     low, high = sources.id_range(source_id)
     rows = await sql.fetch(
         """SELECT p.id, heading, text FROM passages p LEFT JOIN vectors v ON v.id = p.id
@@ -46,7 +49,7 @@ async def missing(sql: Sql, source_id: int, model: str, *, after: int, limit: in
 
 
 async def save(sql: Sql, model: str, found: Mapping[int, Vector]) -> None:
-    """Of the passages that are still there."""
+    """Store vectors, except for passages that have been deleted meanwhile."""
     still_there = await sql.fetch(f"SELECT id FROM passages WHERE id IN {placeholders(found)}", *found)
     rows = [(row["id"], model, *vars(found[row["id"]]).values()) for row in still_there]
     conflict = replacing("id", "model", "signs", "norm", "data")

@@ -1,4 +1,4 @@
-"""Moderators' searches through tool calls and exchanges."""
+"""Runs moderators' searches through tool calls and exchanges."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ CALLS = SearchIndex("call_index", "tool_calls", ("query", "result"))
 EXCHANGES = SearchIndex("exchange_index", "exchanges", ("question", "reply"))
 SYMBOL_SEARCH_ROWS = 20_000
 
-# Each with its tags in the index.
+# Each status has its SQL condition, and its tags in the index.
 _MARKS = {
     "flagged": ("c.flagged = 1", ["isflagged"]),
     "reported": ("c.reported = 1 AND c.reviewed = 0", ["isreported", "isunreviewed"]),
@@ -49,7 +49,7 @@ async def recent_tools(sql: Sql, visibility: Visibility) -> list[str]:
 
 
 def visible(visibility: Visibility) -> tuple[str, list[object]]:
-    """`Visibility.covers` as a condition on `c`, with its arguments."""
+    """Return `Visibility.covers` as a SQL condition on the alias `c`, with its arguments."""
     if visibility.channels is None:
         return "c.guild_id = ?", [visibility.guild_id]
     let_in = (
@@ -65,7 +65,7 @@ def visible(visibility: Visibility) -> tuple[str, list[object]]:
 async def _search(
     sql: Sql, index: SearchIndex, visibility: Visibility, selection: Selection, page: ResultPage
 ) -> Sequence[Row]:
-    """Newest first."""
+    """Return one page of the matching rows, newest first."""
     if visibility.channels == frozenset():
         return []
     source, id_column, arguments = await _matching(sql, index, visibility, selection)
@@ -78,7 +78,7 @@ async def _search(
 async def _matching(
     sql: Sql, index: SearchIndex, visibility: Visibility, selection: Selection
 ) -> tuple[str, str, list[object]]:
-    """The FROM and WHERE of a selection, the column to order it by, and its arguments."""
+    """Return the FROM and WHERE of a selection, the column to order it by, and its arguments."""
     condition, arguments = visible(visibility)
     conditions = [condition]
     tags = [[f"g{visibility.guild_id}"]]

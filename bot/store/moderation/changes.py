@@ -1,4 +1,4 @@
-"""The record of what was done to each server's settings and members."""
+"""Records what was done to each server's settings and members."""
 
 from bot.domain.ids import new_id
 from bot.domain.phrases import Phrase

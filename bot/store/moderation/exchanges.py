@@ -1,4 +1,4 @@
-"""Keeps each turn's question and reply where moderators can search them, and in step with every change."""
+"""Keeps a searchable copy of each turn's question and reply for moderators, and updates that copy with every change."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ _BATCH = 100
 
 
 async def add(sql: Sql, turn_id: int) -> None:
-    """Only a server has moderators. A turn that has an exchange already stays as it is."""
+    """Create a turn's exchange, unless it has one. Turns outside servers get none, since they have no moderators."""
     added = await sql.execute(
         """INSERT INTO exchanges
         (id, guild_id, channel_id, conversation_id, private, member_id, member_name, agent, model, erased)
@@ -60,7 +60,7 @@ async def refresh(sql: Sql, turn_id: int) -> None:
 
 
 async def refresh_for(sql: Sql, message: Row) -> None:
-    """Of the turn that read this message, and of those that it was the question of before a retry."""
+    """Refresh the exchanges of the turn that read a message, and of the turns that answered it before a retry."""
     is_title = message["id"] == title_id(message["conversation_id"])
     question_id = message["conversation_id"] if is_title else message["id"]
     earlier = await sql.fetch("SELECT id FROM turns WHERE question_id = ?", question_id)
@@ -69,7 +69,7 @@ async def refresh_for(sql: Sql, message: Row) -> None:
 
 
 async def watch(sql: Sql, guild_id: int, turn_id: int, texts: Iterable[str]) -> None:
-    """Bring the exchange to the log and the queue if these hold a watched text that is new to it."""
+    """Bring an exchange to the log and the review queue, if `texts` hold a watched text that is new to the exchange."""
     found = (await servers.rules(sql, guild_id)).watched_in(texts)
     row = await first(sql, "SELECT watched FROM exchanges WHERE id = ?", turn_id) if found else None
     if row is None:
@@ -86,7 +86,7 @@ async def mark_uncited(sql: Sql, turn_id: int, *, uncited: bool) -> None:
 
 
 async def lose_thread(sql: Sql, conversation_id: int) -> None:
-    """The words go with their thread. That one of its exchanges was marked stays."""
+    """Delete the exchanges of a deleted thread. A marked exchange loses only its words."""
     for row in await sql.fetch("SELECT id FROM exchanges WHERE conversation_id = ?", conversation_id):
         await log_entries.outdate(sql, row["id"])
     await sql.execute(f"DELETE FROM exchanges WHERE conversation_id = ? AND NOT {MARKED}", conversation_id)
@@ -104,7 +104,7 @@ async def mark_redrawn(sql: Sql, turn_id: int, *, hidden: bool) -> None:
 
 
 async def fill_in(sql: Sql, shards: Shards) -> int:
-    """One batch of the exchanges from before there was a search. Returns how many."""
+    """Fill in one batch of the exchanges that were stored before there was a search, and return how many."""
     query = f"SELECT id FROM exchanges WHERE pending = 1 AND {served_by(shards)} ORDER BY id DESC LIMIT {_BATCH}"
     rows = await sql.fetch(query)
     for row in rows:

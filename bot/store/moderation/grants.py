@@ -1,4 +1,4 @@
-"""Approvals that stand for the rest of a thread."""
+"""Stores approvals that let a member use a tool for the rest of a thread."""
 
 from fnmatch import fnmatchcase
 

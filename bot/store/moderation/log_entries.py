@@ -1,4 +1,4 @@
-"""The queue of what each server's log channel has yet to show. A subject is a call, an exchange or a change."""
+"""Queues what each server's log channel has yet to show. An entry's subject is a call, an exchange or a change."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,17 +15,17 @@ _SOURCE = """coalesce((SELECT channel_id FROM tool_calls WHERE id = subject_id A
 
 @dataclass(frozen=True)
 class DueEntry:
-    """An entry that the log channel lacks, or shows in an older version."""
+    """Describes an entry that the log channel lacks, or shows in an older version."""
 
     subject_id: int
     version: int
-    alert: int  # the version that calls for attention, or 0 if that has been shown
+    alert: int  # the version that has to be posted afresh for attention, or 0 if that has been done
     channel_id: int
     message_id: int
 
 
 async def touch(sql: Sql, guild_id: int, subject_id: int, *, alert: bool = False) -> None:
-    """The subject is new or has changed. If its server keeps a log, its entry is due."""
+    """Make the entry of a new or changed subject due, if its server keeps a log."""
     await sql.execute(
         """INSERT INTO log_entries (subject_id, guild_id)
         SELECT CAST(? AS BIGINT), guild_id FROM servers WHERE guild_id = ? AND log_channel_id <> 0
@@ -38,7 +38,7 @@ async def touch(sql: Sql, guild_id: int, subject_id: int, *, alert: bool = False
 
 
 async def outdate(sql: Sql, turn_id: int) -> None:
-    """The entries that a turn and its calls already have are due again."""
+    """Make the existing entries of a turn and its calls due again."""
     query = f"UPDATE log_entries SET version = version + 1 WHERE {_OF_A_TURN} RETURNING subject_id"
     if await sql.fetch(query, turn_id, turn_id):
         # Where nothing keeps an entry up to date any more, its quote must not outlast the words.
@@ -59,7 +59,7 @@ async def outdate_quotes(sql: Sql, guild_id: int, source_id: int, log_channel_id
 
 
 async def remove(sql: Sql, condition: str, *arguments: object, with_every_post: bool = False) -> None:
-    """Their posts are deleted if they hold quotes."""
+    """Delete the matching entries, and queue the deletion of their posts if those hold quotes."""
     for row in await sql.fetch(f"DELETE FROM log_entries WHERE {condition} RETURNING *", *arguments):
         if row["message_id"] and (row["quotes"] or with_every_post):
             await post_cleanup.add(sql, row["message_id"], row["guild_id"], row["channel_id"], CleanupAction.DELETE)
@@ -74,7 +74,10 @@ async def guilds_due(sql: Sql) -> list[int]:
 
 
 async def next_due(sql: Sql, guild_id: int, *, except_for: Collection[int] = ()) -> DueEntry | None:
-    """Approvals and reports go first, then changes to entries that are on show, then new ones from the oldest."""
+    """Return the next entry to post.
+
+    Approvals and reports come first, then changes to posted entries, then new ones from the oldest.
+    """
     passed_over = (0, *except_for)
     row = await first(
         sql,
@@ -91,7 +94,10 @@ async def next_due(sql: Sql, guild_id: int, *, except_for: Collection[int] = ())
 
 
 async def mark_shown(sql: Sql, entry: DueEntry, *, quotes: bool) -> bool:
-    """False if the subject has been erased meanwhile. A message that this one replaces is left over, to be deleted."""
+    """Record that an entry was posted, and queue the deletion of a message that it replaces.
+
+    Returns False if the subject has been erased meanwhile.
+    """
     row = await first(sql, "SELECT * FROM log_entries WHERE subject_id = ?", entry.subject_id)
     if row and row["message_id"] not in (0, entry.message_id):
         await post_cleanup.add(sql, row["message_id"], row["guild_id"], row["channel_id"], CleanupAction.DELETE)

@@ -1,4 +1,4 @@
-"""What is waiting for review. The migration that adds `urgency` says in which order."""
+"""Lists the calls and exchanges that wait for review. The migration that adds `urgency` defines their order."""
 
 from collections.abc import Collection
 
@@ -12,7 +12,7 @@ _TABLES = ("exchanges", "tool_calls")
 
 
 async def front(sql: Sql, visibility: Visibility, *, not_of: int, except_for: Collection[int], limit: int) -> list[int]:
-    """The ids of the most urgent items that are not this member's, and among those the oldest."""
+    """Return the ids of the most urgent items that are not this member's own, oldest first within one urgency."""
     found = []
     for table in _TABLES:
         source, arguments = _waiting(table, visibility, not_of, except_for)
@@ -22,7 +22,7 @@ async def front(sql: Sql, visibility: Visibility, *, not_of: int, except_for: Co
 
 
 async def count(sql: Sql, visibility: Visibility, *, not_of: int, except_for: Collection[int] = ()) -> int:
-    """Up to MOST_COUNTED."""
+    """Count the waiting items, up to MOST_COUNTED."""
     total = 0
     for table in _TABLES:
         source, arguments = _waiting(table, visibility, not_of, except_for)

@@ -1,4 +1,4 @@
-"""Loads tool calls and exchanges as moderators see them, and removes them with all that hangs on them."""
+"""Loads tool calls and exchanges as moderators see them, and removes them with their reviews and log entries."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ async def of_exchanges(sql: Sql, rows: Sequence[Row]) -> list[ExchangeRecord]:
 
 
 def own_to(table: str, member_id: int) -> str:
-    """A condition on `c`: the member asked or retried, or may have, since they erased their data afterwards."""
+    """Return a condition on `c`: the member asked or retried, or may have, since they erased their data afterwards."""
     turn_id = "c.turn_id" if table == "tool_calls" else "c.id"
     return f"""(c.member_id = {member_id:d}
         OR {turn_id} IN (SELECT id FROM turns WHERE payer_id = {member_id:d} AND payer_id <> 0)

@@ -1,4 +1,4 @@
-"""What moderators and members do about a tool call or an exchange."""
+"""Stores what moderators and members do about a tool call or an exchange, such as flagging or approving it."""
 
 from bot.domain import clock
 from bot.domain.calls import CallState
@@ -44,7 +44,7 @@ async def withdraw_dislike(sql: Sql, record: Record, member_id: int) -> None:
 
 
 async def decide(sql: Sql, call_id: int, member_id: int, action: Action, note: str = "") -> bool:
-    """End a call's wait. Of all who try, exactly one gets True."""
+    """Approve or deny a waiting call. If several members decide at once, exactly one gets True."""
     is_denied = action is Action.DENY
     rows = await sql.fetch(
         """UPDATE tool_calls SET state = ?, decided_by = ?, ended_at = ? WHERE id = ? AND state = 'waiting'
@@ -60,7 +60,7 @@ async def decide(sql: Sql, call_id: int, member_id: int, action: Action, note: s
 
 
 async def note_grant(sql: Sql, call_id: int, granted_by: int) -> None:
-    """The call runs under an approval that was given earlier."""
+    """Record that a call runs under an approval that was given earlier."""
     for row in await sql.fetch("UPDATE tool_calls SET decided_by = ? WHERE id = ? RETURNING *", granted_by, call_id):
         await _note(sql, row["guild_id"], call_id, granted_by, Action.GRANT, "")
 
@@ -72,7 +72,7 @@ async def _change_what_is_shown(sql: Sql, record: Record, *, hidden: bool) -> No
         case ExchangeRecord():
             await sql.execute("UPDATE exchanges SET redraw_due = 1 WHERE id = ?", record.id)
             await sql.execute("UPDATE turns SET hidden = ? WHERE id = ?", hidden, record.id)
-            # Its cards go with it, but one that was hidden by itself stays so.
+            # The exchange's cards follow it, except for a card that a moderator has hidden separately.
             await sql.execute(
                 f"""UPDATE tool_calls SET hidden = ?, card_due = 1
                 WHERE turn_id = ? AND coalesce(({_LAST_HIDING}), '') <> 'hide'""",
