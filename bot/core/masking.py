@@ -28,7 +28,7 @@ _MASK = "•••••"
 
 
 class Masker:
-    """Knows the owner's secrets, and the shapes of well-known kinds of key."""
+    """Masks the owner's secrets in text, and anything that is shaped like a well-known kind of API key."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
         literals = sorted((secret for secret in secrets if len(secret) >= _SHORTEST), key=len, reverse=True)
@@ -43,7 +43,10 @@ class Masker:
 
 
 class MaskedStream:
-    """Passes text on as soon as it cannot be part of a secret. What has been passed on is never taken back."""
+    """Masks secrets in a text that arrives in pieces.
+
+    Text is passed on as soon as it cannot be part of a secret, and what has been passed on is never taken back.
+    """
 
     def __init__(self, pattern: "regex.Pattern[str]") -> None:
         self._pattern = pattern
@@ -63,7 +66,8 @@ class MaskedStream:
         position = self._start
         out = ""
         undecided = len(text)
-        # Releasing the GIL is too dear for each token, but without it a whole export would stall the event loop.
+        # Releasing the GIL costs too much to do for each token, but without it a whole export would stall the event
+        # loop.
         while position < len(text) and (found := self._pattern.search(text, position, partial=True, concurrent=final)):
             if found.end() == len(text) and not final:
                 undecided = found.start()

@@ -1,4 +1,4 @@
-"""Notices that the core gives. Each is stored with the change that it tells of, and a front end delivers it."""
+"""Lets the core send notices. Each is stored with the change that it reports, and a front end delivers it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -8,7 +8,7 @@ from bot.store.database import Database, P, Sql, T
 
 
 class Outbox:
-    """Tells the front end when to look for new notices."""
+    """Runs the database writes that may add notices, and then signals the front end to look for new ones."""
 
     def __init__(self, db: Database) -> None:
         self.has_news = asyncio.Event()

@@ -14,7 +14,10 @@ _FRESH = 0.01  # seconds
 
 
 class Pace:
-    """Lets text pile up while the display could not show it anyway. A display that never holds it gets each token."""
+    """Pauses the reading of a model's stream while the display could not show new text anyway.
+
+    A display that never calls `hold` gets each token as it arrives.
+    """
 
     def __init__(self) -> None:
         self._valve: Valve | None = None
@@ -28,7 +31,7 @@ class Pace:
         return self._opening is not None
 
     def note_read(self, valve: Valve | None) -> None:
-        """The stream has been read as far as it had come. It offers its valve while only text is flowing."""
+        """Records that all that has arrived has been read. The stream passes its valve only while plain text flows."""
         self._has_read.set()
         self._read_at = time.monotonic()
         if valve is not self._valve:
@@ -37,17 +40,20 @@ class Pace:
         self._shut()
 
     def hold(self, longest: float) -> None:
-        """The display is busy. The stream is still read now and then, since its end or a call may be in there."""
+        """Pauses reading because the display is busy.
+
+        The stream is still read every `longest` seconds, since its end or a tool call may be waiting there.
+        """
         self._longest = longest
         self._shut()
 
     def release(self) -> None:
-        """The display is waiting for more."""
+        """Resumes reading, because the display is waiting for more text."""
         self._longest = 0
         self._open()
 
     async def catch_up(self) -> None:
-        """The display is about to show the turn."""
+        """Reads the text that has collected, just before the display shows the turn."""
         if self._opening and time.monotonic() > self._read_at + _FRESH:
             self._has_read.clear()
             self._open()

@@ -1,4 +1,4 @@
-"""Ownership of tasks, and waiting."""
+"""Provides asyncio helpers: an owner for background tasks, locks by key, timed waits and backoff delays."""
 
 import asyncio
 import logging
@@ -33,7 +33,7 @@ class Tasks:
             await asyncio.wait(self._running)
 
     async def close(self) -> None:
-        """Cancels them all, and any that come later."""
+        """Cancels all tasks and waits for them to end. Any task that is spawned later is cancelled at once."""
         self._closed = True
         while self._running:
             for task in self._running:
@@ -47,7 +47,7 @@ class Tasks:
 
 
 class Locks:
-    """A first-come, first-served lock for each key, which exists only while it is held or awaited."""
+    """Provides a first-come, first-served lock for each key. A lock exists only while it is held or awaited."""
 
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
@@ -64,7 +64,7 @@ async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
 
 
 def delays(*, first: float, longest: float, factor: float = 2) -> Iterator[float]:
-    """Ever longer waits between tries, without end."""
+    """Yields exponentially growing delays for retries, up to `longest`, without end."""
     delay = first
     while True:
         yield delay
@@ -72,7 +72,7 @@ def delays(*, first: float, longest: float, factor: float = 2) -> Iterator[float
 
 
 def log_failure(what: str, error: BaseException) -> None:
-    """Only a bug deserves a traceback."""
+    """Logs an error. Only an unexpected one, which means a bug, gets a traceback."""
     if isinstance(error, ThreadwiseError):
         log.error("%s", error)
     else:

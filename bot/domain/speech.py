@@ -1,4 +1,4 @@
-"""This module describes recordings, how long they are taken to be, and how they become words."""
+"""Defines recordings, the estimate of their length, and the protocol that turns them into words."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -16,7 +16,7 @@ _LOSSLESS = (b"RIFF", b"fLaC")
 
 @dataclass(frozen=True)
 class Recording:
-    """A recording is a voice message or an audio file. Its sender can forge both of its lengths."""
+    """Holds a voice message or an audio file. Its sender can forge both of its stated lengths."""
 
     name: str
     data: bytes = field(repr=False)
@@ -35,18 +35,18 @@ class Recording:
 
 @dataclass(frozen=True)
 class Transcript:
-    """A transcript is a recording's words, with the length that the provider has billed if it says so."""
+    """Holds a recording's words, and the length that the provider has billed if it says so."""
 
     words: str
     seconds: float = 0
 
 
 class TranscriptLost(ProviderError):
-    """The provider took a recording but gave no transcript in time, so it may well charge for it."""
+    """Reports that the provider took a recording but gave no transcript in time, so it may well charge for it."""
 
 
 class Transcriber(Protocol):
-    """The core reaches the owner's model for speech through this protocol."""
+    """Turns recordings into words with the owner's speech model."""
 
     @property
     def model(self) -> str: ...

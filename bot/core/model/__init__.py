@@ -1,1 +1,1 @@
-"""Sends a prompt to a model, and builds up the turn from its answer."""
+"""This package sends a prompt to a model, and builds up the turn from the events of the response."""

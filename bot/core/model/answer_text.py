@@ -17,7 +17,7 @@ _MAX_ADDRESS = 2000
 
 
 class AnswerText:
-    """The part of a TurnBuilder that deals with text."""
+    """Handles the text of one response for a TurnBuilder: removes reasoning, masks secrets, and adds citations."""
 
     def __init__(self, live: LiveTurn, masker: Masker) -> None:
         self.offered = live.offered
@@ -29,12 +29,12 @@ class AnswerText:
         self._block_has_ended = False
 
     def write(self, text: str) -> Iterator[Piece]:
-        """Yields what each piece turned out to be."""
+        """Adds text to the turn, and yields each piece as what it turned out to be: answer, reasoning or a withdrawal."""
         self._block_has_ended = False
         return self._write(text, final=False)
 
     def flush(self) -> Iterator[Piece]:
-        """Let out what was held back, because something other than text comes next."""
+        """Writes out the text that was held back, because something other than text comes next."""
         yield from self._write("", final=True)
         self._live.write(self._masked.feed("", final=True))
         if self._block_has_ended:  # what was held back belongs to it

@@ -13,7 +13,7 @@ MAX_TURN_BYTES = 60_000_000
 
 
 class MadeFiles:
-    """The part of a TurnBuilder that deals with files."""
+    """Handles the files of one response for a TurnBuilder: attaches each to its call, or says why it is missing."""
 
     def __init__(self, live: LiveTurn, masker: Masker) -> None:
         self.pending: tuple[str, ...] = ()
@@ -49,7 +49,7 @@ class MadeFiles:
             self.lose(name, "the reply ended before it was fetched")
 
     def expect(self, names: Iterable[str]) -> None:
-        """The answer links to these, so say which of them never came."""
+        """Adds a remark for each of these files that never arrived. They are the files that the answer links to."""
         known = self._accounted_for | {file.name for file in self._attached()}
         for name in names:
             if self._safe_name(name) not in known:

@@ -1,4 +1,4 @@
-"""What one request has cost: as the provider reports it, or else as estimated."""
+"""Counts the tokens of one request: as the provider reports them, or else by estimate."""
 
 from bot.domain.prompts import UsageReport
 from bot.domain.usage import ByModel, Usage, combined, estimated
@@ -7,7 +7,7 @@ _NO_REPORT = UsageReport(Usage())
 
 
 class Meter:
-    """Counts over all the attempts at one request."""
+    """Adds up the token usage of one request over all of its attempts."""
 
     def __init__(self, model: str, prompt_tokens: int) -> None:
         self.report = _NO_REPORT
@@ -17,18 +17,18 @@ class Meter:
         self._of_failed_attempts: ByModel = {}
 
     def sent(self) -> None:
-        """From here on the request costs tokens, even if it is stopped before a word has come."""
+        """Records that the request was sent. From here on it costs tokens, even if it is stopped before any output."""
         self._model_has_it = True
 
     def came_to_nothing(self) -> None:
-        """The attempt has failed before any output, so it costs only what the provider has billed."""
+        """Records that an attempt failed before any output, so that it costs only what the provider has billed."""
         if self.report.includes_output:
             self._of_failed_attempts = combined(self._of_failed_attempts, self._reported())
         self.report = _NO_REPORT
         self._model_has_it = False
 
     def total(self, output_tokens: int) -> ByModel:
-        """`output_tokens` is an estimate from what has arrived."""
+        """Returns the usage so far, by model. `output_tokens` is an estimate, for where the provider reports none."""
         unreported = Usage()
         if self._model_has_it and not self._reported():
             unreported = estimated(input=self._prompt_tokens, output=output_tokens)

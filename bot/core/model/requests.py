@@ -1,4 +1,4 @@
-"""Sends prompts to providers: in turn where one has a limit, and again after a passing fault."""
+"""Sends prompts to providers. Requests queue where a provider has a limit, and are retried after temporary errors."""
 
 import asyncio
 import logging
@@ -32,21 +32,27 @@ async def _save_nothing() -> None:
 
 
 class Outdated(Refusal):
-    """Something was edited or erased after the prompt was built, so it has not been sent."""
+    """Reports that a prompt was not sent, because its history was edited or erased after it was built."""
 
 
 class Requests:
-    """The only caller of the Backend during a turn."""
+    """Sends a turn's requests to the Backend, with queueing, retries and a time limit.
+
+    Nothing else calls the Backend during a turn.
+    """
 
     def __init__(self, backend: Backend, db: Database) -> None:
         self.queued = 0
         self._db = db
         self._backend = backend
         self._slots: dict[str, asyncio.Semaphore] = {}
-        self._in_line = Locks()
+        self._member_queues = Locks()
 
     async def ask(self, live: LiveTurn, prompt: Prompt, builder: TurnBuilder, save: Save = _save_nothing) -> None:
-        """Hand each event of the answer to `builder`, and close it. `save` is called where it asks for that."""
+        """Sends a prompt, passes each event of the response to `builder`, and then closes the builder.
+
+        `save` is called whenever the turn has to be stored.
+        """
         complete = False
         try:
             async with self._in_time(live, prompt.agent.provider):
@@ -56,7 +62,7 @@ class Requests:
             builder.close(complete=complete)
 
     async def is_accepted(self, live: LiveTurn, prompt: Prompt) -> bool:
-        """Send the request, and hang up at the first sign of an answer."""
+        """Says whether the provider accepts a prompt. The request is closed at the first sign of an answer."""
         try:
             async with self._in_time(live, prompt.agent.provider):
                 await self._check_current(live)
@@ -66,7 +72,10 @@ class Requests:
             return False
 
     async def _ask_until_answered(self, live: LiveTurn, prompt: Prompt, builder: TurnBuilder, save: Save) -> None:
-        """A request is repeated only if it has produced nothing, and cannot have set its agent to work."""
+        """Streams the response, and retries after temporary errors.
+
+        A request is repeated only if it has produced nothing, and cannot have set a remote agent to work.
+        """
         acts_remotely = prompt.agent.acts_at_its_provider
         for backoff in (*BACKOFF, None):
             produced = False
@@ -101,7 +110,10 @@ class Requests:
                 await asyncio.sleep(delay)
 
     async def _check_current(self, live: LiveTurn) -> None:
-        """A prompt may have waited for a slot, a summary or a provider that was busy."""
+        """Raises Outdated if the prompt's content has changed since it was built.
+
+        A prompt may have waited for a slot, a summary or a busy provider.
+        """
         has_waited = time.monotonic() > live.prompt_built_at + _NO_WAIT
         is_revised = await self._db.read(conversations.revised_since, live.conversation.id, live.revision)
         if is_revised or (has_waited and not all([await still_stands() for still_stands in live.prompt_checks])):
@@ -127,7 +139,7 @@ class Requests:
         self.queued += 1
         try:
             # A member holds one place in the line at a time, however many threads they have.
-            async with self._in_line[provider.name, live.turn.payer.id]:
+            async with self._member_queues[provider.name, live.turn.payer.id]:
                 await slots.acquire()
         finally:
             self.queued -= 1

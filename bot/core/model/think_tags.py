@@ -39,14 +39,14 @@ _LONGEST_EXAMPLE = 300  # between two tags in one sentence
 
 @dataclass(frozen=True)
 class Withdraw:
-    """All that looked like the answer so far was reasoning: the opening tag was in the model's prompt."""
+    """Signals that all of the answer so far was really reasoning: the opening tag was in the model's prompt."""
 
 
 Piece = TextDelta | ReasoningDelta | Withdraw
 
 
 class ThinkTags:
-    """A filter on one response's text, which may arrive in pieces of any size."""
+    """Splits the text of one response into answer and reasoning. The text may arrive in pieces of any size."""
 
     def __init__(self) -> None:
         self._held = ""
@@ -79,13 +79,13 @@ class ThinkTags:
         yield from self._read_text(text[position : len(text) - len(self._held)])
 
     def release_doubtful(self) -> str:
-        """For an answer that has ended by itself: the words after an opening tag that was never closed."""
+        """Returns the words after an opening tag that was never closed. Call it when the answer has ended normally."""
         words = "".join(self._doubtful)
         self._doubtful = []
         return words
 
     def _needs_more(self, tag: str, after: str) -> bool:
-        """Whether it is too early to tell what the tag is."""
+        """Says whether more text is needed to tell what a tag means."""
         if "\n" in after or len(after) == _LONGEST_EXAMPLE:
             return after == "\n"  # a blank line may follow
         if tag in _CLOSERS and not self._closer and self._mid_sentence and not _is_talked_about(after):
@@ -187,7 +187,7 @@ def _is_talked_about(after: str) -> bool:
 
 
 def _same_family(tag: str, closer: str) -> bool:
-    """Models mix up the closing tags that have the same form, such as </think> and </thinking>."""
+    """Says whether a tag can stand for the expected closer. Models mix up tags such as </think> and </thinking>."""
     return tag == closer or (tag.startswith("</th") and closer.startswith("</th"))
 
 

@@ -41,7 +41,10 @@ MAX_PROVIDER_RESULT = 200_000
 
 
 class TurnBuilder:
-    """Everything that a model writes passes through here, so that secrets are masked before anything keeps them."""
+    """Applies the events of one response to the live turn.
+
+    Everything that a model writes passes through here, so that secrets are masked before anything stores them.
+    """
 
     def __init__(self, live: LiveTurn, masker: Masker, tools: Sequence[Tool], prompt_tokens: int) -> None:
         self.ending: Ending | None = None
@@ -64,7 +67,10 @@ class TurnBuilder:
         return self._live.turn.parts[self._first_part :]
 
     def take(self, event: Event) -> bool:
-        """True if the turn has to be stored now, because a tool has started or ended."""
+        """Applies one event to the turn.
+
+        Returns True if the turn has to be stored now, as when a tool starts or ends.
+        """
         match event:
             case TextDelta():
                 self._count(event.text)
@@ -102,7 +108,7 @@ class TurnBuilder:
         return False
 
     def close(self, *, complete: bool) -> None:
-        """Let out what was held back and count the tokens, however the request ended."""
+        """Writes out what was held back and counts the tokens. Call it however the request ended."""
         live = self._live
         self._follow(self._text.flush())
         self._stop_thinking()
@@ -121,13 +127,13 @@ class TurnBuilder:
         self._live.turn = replace(self._live.turn, parts=self._live.turn.parts[: self._first_part])
 
     def _output_tokens(self) -> int:
-        """An estimate."""
+        """Estimates the tokens of the response so far, including its reasoning."""
         texts = (part.text for part in self.new_parts if isinstance(part, Text))
         arguments = (part.arguments for part in self.new_parts if isinstance(part, ToolCall))
         return estimate_tokens("".join((*texts, *arguments))) + self._reasoned
 
     def _whole(self, call: ToolCall, rest: MaskedStream) -> str:
-        """A call's complete arguments. JSON's escapes may have hidden a secret from the stream."""
+        """Returns a call's complete arguments, masked again: JSON's escapes may have hidden a secret from the stream."""
         text = call.arguments + rest.feed("", final=True)
         inner = json_value(text) if text.lstrip().startswith('"') else None
         if isinstance(inner, str) and json_object(inner) is not None:  # some models encode them twice

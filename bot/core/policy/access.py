@@ -1,4 +1,4 @@
-"""The one check for every way in: messages, commands, autocomplete, buttons and the terminal."""
+"""Checks whether a member may use the bot. Messages, commands, autocomplete, buttons and the terminal all use it."""
 
 from collections import deque
 from enum import Enum, auto
@@ -16,7 +16,7 @@ from bot.store.database import Database, Sql
 
 
 class Rank(Enum):
-    """Whom a command, a button or a message is for."""
+    """Says who may use a command or a button, or send a message to the bot."""
 
     ANYONE = auto()  # not checked at all
     MEMBER = auto()
@@ -82,7 +82,7 @@ def _acts_as_a_member(actor: Actor, rank: Rank, rules: ServerRules) -> bool:
 
 
 def check_not_paused(rules: ServerRules, asked_at: float) -> None:
-    """What was asked during a pause is not answered later either."""
+    """Raises Paused if the bot is paused. A question that was asked during a pause is not answered later either."""
     if rules.pause and rules.is_paused(clock.now()):
         end = Moment(int(rules.pause.ends_at)) if rules.pause.ends_at else "they resume me"
         raise Paused(Phrase("The moderators have paused me until {end}. Please ask again after that.", {"end": end}))

@@ -1,4 +1,4 @@
-"""The agents and models that members can pick."""
+"""Works out which agents and models the members of a server can pick."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ LIST_WAIT = 2  # Discord gives an autocomplete three seconds
 
 @dataclass(frozen=True)
 class Roster:
-    """One server's agents, by name. The default comes first."""
+    """Holds one server's agents by name, with the default first, and picks the agent for a thread."""
 
     agents: Mapping[str, Agent]
 
@@ -35,7 +35,11 @@ class Roster:
         return [agent for agent in self.agents.values() if actor.may_use(agent)]
 
     def default_for(self, actor: Actor, here: ChannelRules, *preferred: Pick) -> tuple[Agent, str]:
-        """For a new thread: the first of these choices that the member may use, or else the first such agent."""
+        """Returns the agent and model for a new thread.
+
+        That is the channel's locked agent, or the first preferred choice that the member may use, or else the first
+        agent that they may use.
+        """
         if locked := self._locked_in(here):
             return locked, locked.model
         agents = self.open_to(actor)
@@ -47,7 +51,10 @@ class Roster:
         return agents[0], agents[0].model
 
     def going_on(self, actor: Actor, here: ChannelRules, stored: Pick) -> tuple[Agent, str]:
-        """A thread's choice as it stands today. What is gone or locked out gives way."""
+        """Returns the agent and model for an existing thread.
+
+        Its stored choice is replaced if that agent is gone, or if the channel is locked to another.
+        """
         if stored.agent not in self.agents or self._locked_in(here):
             return self.default_for(actor, here, Pick(here.agent or ""))
         return self._resolve(Pick(stored.agent) if here.locked else stored)
@@ -60,12 +67,12 @@ class Roster:
         return agent, pick.model if pick.model and agent.offers(pick.model) else agent.model
 
     def server_tools(self) -> set[str]:
-        """The names of the tools that providers are asked to run themselves."""
+        """Returns the names of the tools that providers are asked to run themselves."""
         return {server_tool_name(tool) for agent in self.agents.values() for tool in agent.server_tools}
 
 
 class Agents:
-    """The one place from which a server's agents come, and the models that each offers."""
+    """Builds each server's roster from the owner's agents and the server's own, and lists each agent's models."""
 
     def __init__(
         self, db: Database, configured: Mapping[str, Agent], backend: Backend, served: ServedGuilds, tasks: Tasks
@@ -82,7 +89,7 @@ class Agents:
         return await self._db.read(self.read_roster, guild_id)
 
     async def read_roster(self, sql: Sql, guild_id: int) -> Roster:
-        """For callers inside a transaction. The owner's agents come first."""
+        """Reads a server's roster inside a transaction. The owner's agents come first."""
         agents = dict(self.configured.agents)
         names_roles = any(agent.role_names for agent in agents.values())
         if names_roles and not await self._served.trusts_role_names(sql, guild_id):
@@ -93,7 +100,7 @@ class Agents:
         return Roster(agents)
 
     def fault_of(self, custom: CustomAgent) -> Phrase | None:
-        """Why a server cannot have this agent, with the owner's as they are now."""
+        """Returns why a custom agent cannot be used with the owner's current agents, or None if it can."""
         names = {"name": Name(custom.name), "base": Name(custom.base)}
         base = self.configured.agents.get(custom.base)
         if folded(custom.name) in map(folded, self.configured.agents):

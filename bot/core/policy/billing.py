@@ -22,7 +22,11 @@ WARN_AT = 0.8
 
 @dataclass(frozen=True)
 class Billing:
-    """Prices are found first, since that can take a moment, and then charged in the transaction that saves the turn."""
+    """Charges a turn's usage to its payer and its server.
+
+    Prices are looked up first, since that can take a moment, and the charge is then made in the transaction that saves
+    the turn.
+    """
 
     _prices: Prices
     _limits: Limits

@@ -1,4 +1,4 @@
-"""This module keeps the daily budgets of tokens and the monthly ones of money, and says whether a turn may start."""
+"""Enforces the daily budgets of tokens and the monthly budgets of money, and decides whether a turn may start."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -42,7 +42,7 @@ _MONEY = (
 
 @dataclass(frozen=True)
 class Allowance:
-    """An allowance is one budget, and how much of it is gone. Without a limit, it covers everything."""
+    """Holds one budget's limit, and how much of it is used. Without a limit, it covers everything."""
 
     used: int
     limit: int | None
@@ -59,7 +59,7 @@ class Allowance:
 
 @dataclass(frozen=True)
 class BudgetStatus:
-    """These budgets bound a member: their own tokens, and their server's tokens and money."""
+    """Holds all the budgets that apply to a member: their own tokens, and their server's tokens and money."""
 
     member: Allowance
     paid: Allowance  # the member's tokens on models that are not free; it has no limit where `member` is tighter
@@ -81,7 +81,7 @@ class BudgetStatus:
 
 @dataclass(frozen=True, slots=True)
 class _Claim:
-    """A claim is what a running turn is expected to use at most. A turn of many rounds can use more."""
+    """Holds what is reserved for a running turn: the most that it is expected to use. Many rounds can use more."""
 
     tokens: int
     paid: int
@@ -89,7 +89,7 @@ class _Claim:
 
 
 class Budgets:
-    """This class refuses what a budget does not cover, and holds turns back while running ones may use it up."""
+    """Refuses turns that a budget does not cover, and holds turns back while running ones may use the budget up."""
 
     def __init__(self, db: Database, prices: Prices, limits: Limits) -> None:
         self._db = db

@@ -1,4 +1,4 @@
-"""This module prices tokens: by the owner's price, the provider's report, the list price, or else an assumed one."""
+"""Prices tokens by the owner's price, the provider's report, the list price, or else an assumed price."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class Prices:
-    """This class finds the price of an agent's model. It looks each list price up once a day at most."""
+    """Finds the price of an agent's model. Each list price is looked up once a day at most."""
 
     def __init__(self, price_list: PriceList, tasks: Tasks) -> None:
         self._list = price_list

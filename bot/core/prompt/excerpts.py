@@ -1,4 +1,4 @@
-"""Makes members' files fit a prompt, and gives nothing twice. All of it is pure."""
+"""Cuts members' files to fit a prompt, and shortens quotes that the model has already read. Nothing here does I/O."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,13 +11,13 @@ from bot.domain.text import clip, estimate_tokens
 _SHARE = 0.6  # of the room, for files that have to be cut, so that questions about them can follow
 _MARGIN = 100  # tokens
 _USELESS = 50  # tokens
-_MARK = 30  # tokens that it takes to say what is left out
+_GAP_NOTE = 30  # tokens that it takes to say what is left out
 _REMINDER = 200  # characters
 NO_ROOM = "this agent has no room for it"
 
 
 def without_repeats(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """A quote of what the model has already read only has to say which message is meant."""
+    """Shortens each quote of a message that is earlier in the history: it only has to say which one is meant."""
     given: set[int] = set()
     pictures: set[int] = set()
     for entry in entries:
@@ -37,7 +37,10 @@ def without_repeats(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 
 def within(entries: Iterable[Entry], room: int) -> list[Entry]:
-    """Each turn's files are cut by themselves, so that they stay the same in later requests."""
+    """Cuts the files of any turn whose messages exceed `room` tokens.
+
+    Each turn is cut independently of the others, so that it stays the same in later requests.
+    """
     fitted: list[Entry] = []
     for _, group in groupby(entries, turn_of):
         exchange = list(group)
@@ -55,7 +58,7 @@ def _cut(said: Sequence[Message], tokens: int) -> list[Message]:
     tokens -= size(said) - sum(texts) - IMAGE_TOKENS * len(pictures)
     most_pictures = max(0, (tokens - min(sum(texts), tokens // 2)) // IMAGE_TOKENS)
     shown = {id(item) for item in pictures[:most_pictures]}
-    share = _fair_share(texts, tokens - IMAGE_TOKENS * len(shown) - _MARK * len(texts))
+    share = _fair_share(texts, tokens - IMAGE_TOKENS * len(shown) - _GAP_NOTE * len(texts))
 
     def fitted(item: Attachment) -> Attachment:
         if item.image:
@@ -68,7 +71,7 @@ def _cut(said: Sequence[Message], tokens: int) -> list[Message]:
 
 
 def _fair_share(sizes: Sequence[int], total: int) -> int:
-    """The most that any one may have, once the small ones are whole."""
+    """Returns the size to which the large items must be cut so that all fit `total`. Small items stay whole."""
     for number, smallest in enumerate(sorted(sizes)):
         if smallest > (share := total // (len(sizes) - number)):
             return share

@@ -1,4 +1,4 @@
-"""What a request leaves out of its history, because the provider has refused it. All of it is pure."""
+"""Removes from a request the parts of its history that the provider has refused. Nothing here does I/O."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ PICTURE_REFUSED = "this model refused the picture"
 
 
 def learned(entries: Iterable[Entry], current: Turn) -> Omitted:
-    """All that this turn's model has refused in the conversation so far. Another model gets everything again."""
+    """Returns all that this turn's model has refused in the conversation. Another model gets everything again."""
     omitted: dict[Omission, int] = {}
     for turn in (*entries, current):
         if isinstance(turn, Turn) and (turn.provider, turn.model) == (current.provider, current.model):
@@ -21,7 +21,10 @@ def learned(entries: Iterable[Entry], current: Turn) -> Omitted:
 
 
 def without(entries: Sequence[Entry], omitted: Omitted) -> list[Entry]:
-    """PROVIDER_DATA is left to the dialects, which get it as the prompt's `plain_until`."""
+    """Returns the history without the omitted turns and pictures.
+
+    PROVIDER_DATA is left to the dialects, which get it as the prompt's `plain_until`.
+    """
     failed = _failed_turns(entries, omitted.get(Omission.FAILED_TURNS, 0))
     failed |= _declined_turns(entries, omitted.get(Omission.DECLINED_TURNS, 0))
     blind_until = omitted.get(Omission.PICTURES, 0)
@@ -33,7 +36,11 @@ def without(entries: Sequence[Entry], omitted: Omitted) -> list[Entry]:
 
 
 def worth_trying(prompt: Prompt, kinds: Sequence[Omission]) -> list[Omitted]:
-    """Each kind alone, so that no more is lost than has to be, and then all of them. The running turn goes last."""
+    """Lists the omissions to try after a refusal.
+
+    Each kind comes alone first, so that no more is lost than necessary, and then all together. Within a kind, earlier
+    turns are tried before the running one.
+    """
     current = prompt.history[-1].id
     attempts: list[Omitted] = []
     if any(tool.optional for tool in prompt.tools):
@@ -54,7 +61,7 @@ def lessened(prompt: Prompt, omitted: Omitted) -> Prompt:
 
 
 def barest(prompt: Prompt) -> Prompt:
-    """The running turn alone, as plain text."""
+    """Reduces a prompt to the running turn alone, as plain text."""
     current = prompt.history[-1].id
     alone = replace(prompt, history=tuple(entry for entry in prompt.history if turn_of(entry) == current))
     return lessened(alone, dict.fromkeys((Omission.PROVIDER_DATA, Omission.PICTURES, Omission.OPTIONAL_TOOLS), current))

@@ -1,4 +1,4 @@
-"""Measures a history in tokens, and makes it smaller. All of it is pure."""
+"""Measures a history in tokens, and makes it smaller. Nothing here does I/O."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ from bot.domain.history import Block, Break, Entry, Message, Opaque, Part, Text,
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json, clip, estimate_tokens
 
-_FRAMING = 10  # tokens that a wire format spends on each message or call
+_FRAMING = 10  # tokens that a provider's format spends on each message or call
 IMAGE_TOKENS = 1200
 
 
@@ -27,7 +27,7 @@ def size(entries: Iterable[Entry]) -> int:
 
 
 def _part_size(part: Part, copied: set[str]) -> int:
-    """`copied` has the keys of the calls for which the provider's own copy goes back."""
+    """Estimates a part's tokens. `copied` has the keys of the calls for which the provider's own copy is sent back."""
     match part:
         case Text():
             return _FRAMING + estimate_tokens(part.text) + sum(_data_size(block.fields) for block in part.blocks)
@@ -50,7 +50,7 @@ def prompt_size(prompt: Prompt) -> int:
 
 
 def shorten(turn: Turn, limit: int | None) -> Turn:
-    """The turn as a model may see it: without what moderators have hidden, and with results cut to `limit`."""
+    """Returns the turn as a model may see it: without what moderators have hidden, and with results cut to `limit`."""
     if not turn.calls:
         return turn
     # The provider's own copy of a call would undo all that, and it refuses a copy that has no result.
@@ -76,7 +76,7 @@ def _cut(call: ToolCall, limit: int) -> ToolCall:
 
 
 def for_provider(turn: Turn, provider: str) -> Turn:
-    """The turn without what goes back only to another provider, and so takes no room."""
+    """Removes from a turn the data that only another provider would be sent, so that it is not counted."""
     if turn.provider == provider:
         return turn
     parts = (replace(part, blocks=()) if isinstance(part, Text) else part for part in turn.parts)
@@ -84,7 +84,7 @@ def for_provider(turn: Turn, provider: str) -> Turn:
 
 
 def split_recent(entries: Sequence[Entry], tokens: float, count: float) -> tuple[list[Entry], list[Entry]]:
-    """Older entries, and as many of the newest whole turns as fit both bounds."""
+    """Splits a history into its older entries, and as many of the newest whole turns as fit both bounds."""
     recent: list[Entry] = []
     for _, group in groupby(reversed(entries), turn_of):
         exchange = list(group)

@@ -1,4 +1,4 @@
-"""Lets the model tell who said what, and when. All of it is pure."""
+"""Annotates a history so that the model can tell who said what, and when. Nothing here does I/O."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ def day_of(snowflake: int) -> date:
 
 
 def with_asides(conversation: Conversation, entries: Sequence[Entry], own_agent: str) -> list[Entry]:
-    """With a note wherever a new day has begun, or another agent has taken over."""
+    """Inserts a note into the history wherever a new day has begun, or another agent has taken over."""
     agents = {entry.id: entry.agent for entry in entries if isinstance(entry, Turn)}
     noted: list[Entry] = []
     day = day_of(conversation.id)
@@ -34,7 +34,10 @@ def with_asides(conversation: Conversation, entries: Sequence[Entry], own_agent:
 
 
 def with_distinct_names(entries: Iterable[Entry], summary: str) -> list[Entry]:
-    """Of two people with one name, the later gets a tag, and keeps it for as long as the summary has it."""
+    """Tells apart people who have the same name, by adding a number to the name of the later one.
+
+    A person keeps that number for as long as the summary has it.
+    """
     holders: dict[str, int] = {}
 
     def distinct(person: Member) -> Member:

@@ -1,7 +1,7 @@
 """Has the agent's own model condense the older part of a conversation."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
@@ -25,15 +25,15 @@ def summary_tokens(budget: int) -> int:
     return min(budget // 6, 1500)
 
 
+@dataclass(frozen=True)
 class Summariser:
-    """Writes summaries, at the cost of the turn that needs one."""
+    """Summarises the older part of a conversation. The cost is charged to the turn that needs the summary."""
 
-    def __init__(self, requests: Requests, masker: Masker) -> None:
-        self._requests = requests
-        self._masker = masker
+    requests: Requests
+    masker: Masker
 
     async def extend(self, live: LiveTurn, base: Prompt, summary: str, entries: Sequence[Entry], budget: int) -> str:
-        """A summary of the earlier summary and these entries, made in requests that each fit the budget."""
+        """Returns a summary of the earlier summary and these entries, made in requests that each fit the budget."""
         limit = summary_tokens(budget)
         system = _INSTRUCTIONS.format(words=limit // 2)
         # `params` may hold a provider's own tools, which have to be off like all others.
@@ -47,9 +47,9 @@ class Summariser:
 
     async def _write(self, live: LiveTurn, prompt: Prompt) -> str:
         draft = LiveTurn(live.conversation, replace(live.turn, parts=(), usage={}))  # which nobody is shown
-        builder = TurnBuilder(draft, self._masker, (), prompt_size(prompt))
+        builder = TurnBuilder(draft, self.masker, (), prompt_size(prompt))
         try:
-            await self._requests.ask(live, prompt, builder)
+            await self.requests.ask(live, prompt, builder)
         finally:
             live.spend(draft.turn.usage)
         if builder.ending and builder.ending.cause is not Cause.LENGTH:

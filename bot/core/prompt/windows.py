@@ -37,7 +37,7 @@ class _Count:
 
 
 class Windows:
-    """Keeps each model's window: as its server tells it, or else as inferred from the tokens that it reports."""
+    """Tracks each model's context window: as its server states it, or else as inferred from the reported tokens."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend

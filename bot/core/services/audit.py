@@ -1,4 +1,4 @@
-"""What moderators look up: searches, figures, costs and changes."""
+"""Answers moderators' queries: searches of the records, statistics, costs and changes of settings."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -25,13 +25,13 @@ MAX_CHANGES = 5000
 
 @dataclass(frozen=True)
 class Costs:
-    """What a server has spent in some days, four ways."""
+    """Holds what a server has spent in a period, broken down by agent, model, channel and member."""
 
     by_agent: Mapping[str, Spent]
     by_model: Mapping[str, Spent]
     by_channel: Mapping[int, Spent]  # under 0, those that the viewer may not see
     by_member: Mapping[int, Spent]
-    member_days: int  # which is as far as members' figures go back
+    member_days: int  # the days that `by_member` covers, which may be fewer than were asked for
 
     @property
     def total(self) -> Spent:
@@ -40,7 +40,10 @@ class Costs:
 
 @dataclass(frozen=True)
 class Audit:
-    """It shows only what the given Visibility covers. The caller has checked the member's rank."""
+    """Backs `/audit`: searches a server's records, and sums up their figures.
+
+    Records are limited to what the given Visibility covers. The caller has to check the member's rank.
+    """
 
     _db: Database
     _agents: Agents
@@ -65,7 +68,7 @@ class Audit:
         return await self._db.read(audit.tally, visibility, selection)
 
     async def tool_names(self, visibility: Visibility) -> list[str]:
-        """Of every tool that is set up or has lately been used."""
+        """Returns the name of every tool that is set up or was recently used."""
         used = await self._db.read(audit.recent_tools, visibility)
         roster = await self._agents.roster(visibility.guild_id)
         return sorted({*used, *self._toolbox.names(), *roster.server_tools()})
@@ -87,7 +90,7 @@ class Audit:
         return Costs(agents, models, by_channel, by_member, min(days, usage.DAYS_BY_MEMBER))
 
     async def log_backlog(self, guild_id: int) -> int:
-        """How many entries the server's log channel has yet to show."""
+        """Returns how many entries the server's log channel has yet to show."""
         return await self._db.read(log_entries.backlog, guild_id)
 
     async def index_the_past(self, shards: Shards) -> None:

@@ -1,4 +1,4 @@
-"""What managers set for single channels and categories."""
+"""Manages the settings that managers give to single channels and categories."""
 
 from dataclasses import replace
 
@@ -16,7 +16,10 @@ from bot.store.database import Database, Sql
 
 
 class ChannelSettings:
-    """It keeps in memory where the bot answers unasked, so that the talk everywhere else costs no query."""
+    """Backs `/server channel`: changes the settings of a channel or a category.
+
+    It caches where the bot answers unasked, so that messages in all other channels cost no query.
+    """
 
     def __init__(self, db: Database, access: Access, agents: Agents, all_servers: Servers) -> None:
         self._db = db
@@ -26,18 +29,24 @@ class ChannelSettings:
         self._listening: dict[int, frozenset[int]] = {}  # by server
 
     async def recall(self, shards: Shards) -> None:
-        """Before the first message. After that, only this process changes the rules of its servers."""
+        """Loads the cache, which must happen before the first message.
+
+        After that, only this process changes the rules of its servers.
+        """
         for guild_id, rules in (await self._db.read(servers.all_rules, shards)).items():
             self._remember(guild_id, rules)
 
     def could_concern_us(self, guild_id: int, place: Place, addressee: Addressee) -> bool:
-        """As much of `Conversations.classify` as needs no database."""
+        """Says whether a message may be for the bot.
+
+        This is the part of `Conversations.classify` that needs no query.
+        """
         if place.kind is not PlaceKind.CHANNEL or addressee is Addressee.BOT:
             return True
         return not self._listening.get(guild_id, frozenset()).isdisjoint(place.channel_ids)
 
     async def set(self, actor: Actor, channel_id: int, given: ChannelRules, *, clear: bool = False) -> ServerRules:
-        """What is not given keeps its value, unless `clear` removes it."""
+        """Changes a channel's settings. A setting that is not given keeps its value, unless `clear` removes it."""
 
         def change(rules: ServerRules) -> ServerRules:
             before = rules.by_channel.get(channel_id, ChannelRules())
@@ -58,7 +67,7 @@ class ChannelSettings:
         return rules
 
     async def forget(self, guild_id: int, channel_id: int) -> None:
-        """The channel has been deleted."""
+        """Removes the settings of a channel that has been deleted."""
 
         async def store(sql: Sql) -> None:
             rules = await servers.rules(sql, guild_id)

@@ -1,4 +1,4 @@
-"""What members do to a conversation besides asking: stop, retry, reset, and pick who answers."""
+"""Lets members control a conversation: stop a reply, retry it, reset the history, and pick who answers."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,10 @@ from bot.store.database import Database
 
 @dataclass(frozen=True)
 class Controls:
-    """Each method raises a Refusal if this member may not do that here."""
+    """Backs `/stop`, `/retry`, `/reset`, `/agent` and `/model`, and their buttons.
+
+    Each method raises a Refusal if the member may not do that here.
+    """
 
     _db: Database
     _access: Access
@@ -24,7 +27,7 @@ class Controls:
     _dispatcher: Dispatcher
 
     async def stop(self, actor: Actor, place: Place, *, turn_id: int = 0) -> None:
-        """With `turn_id`, only if that is the turn that is running."""
+        """Stops the running reply. With `turn_id`, it refuses unless that is the turn that is running."""
         rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
         live = self._dispatcher.running_in(place.id)
         if turn_id and (live is None or live.id != turn_id):

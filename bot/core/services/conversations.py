@@ -1,4 +1,4 @@
-"""The one way in for a question. It decides what a message is, whether the member may ask, and who answers."""
+"""Takes in every question: decides what a message is, whether its member may ask, and which agent answers."""
 
 import math
 from collections.abc import Sequence
@@ -25,12 +25,15 @@ NO_PICK = Pick()
 
 @dataclass(frozen=True)
 class Admission:
-    """Leave to store one member's message. Nothing is stored without it."""
+    """Proves that a member's message has passed the checks, and says where it goes.
+
+    No message is stored without one.
+    """
 
     actor: Actor
     conversation: Conversation  # its id is 0 while it has no thread
     intent: Intent
-    stored: Conversation | None = None  # as it was, with an agent that may have had to give way
+    stored: Conversation | None = None  # the stored state, whose agent may since have been replaced
     needs_past: bool = False  # the bot is joining someone else's thread
     messages_above: int = 0  # how many a mention may bring along
     closed_channels: frozenset[int] = frozenset()  # to which no link is followed
@@ -38,20 +41,23 @@ class Admission:
     def in_thread(
         self, thread_id: int, *, pending_title: str = "", private: bool = False, invite: bool = False
     ) -> "Admission":
-        """With a title, the thread has yet to be opened, and with `invite`, the member is then added to it."""
+        """Returns the admission with its thread's id.
+
+        With `pending_title`, the thread has yet to be opened, and with `invite`, the member is then added to it.
+        """
         conversation = replace(
             self.conversation, id=thread_id, pending_title=pending_title, private=private, invites_starter=invite
         )
         return replace(self, conversation=conversation)
 
     def with_past(self, *, was_read: bool) -> "Admission":
-        """A past that could not be read is asked for again with the next question."""
+        """Records whether the thread's earlier messages could be read. If not, the next question tries again."""
         return replace(self, conversation=replace(self.conversation, lacks_past=not was_read))
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A place's conversation, which may not be stored yet, with the agent and model that would answer there."""
+    """Holds a place's conversation, which may not be stored yet, with the agent and model that would answer there."""
 
     conversation: Conversation
     agent: Agent
@@ -66,7 +72,10 @@ class Choice:
 
 @dataclass(frozen=True)
 class Conversations:
-    """A front end classifies a message, has it admitted, reads its files, and submits it."""
+    """Decides whether and how a message is answered, and stores it.
+
+    A front end calls `classify`, then `admit`, then reads the message's files, and finally calls `submit`.
+    """
 
     _db: Database
     _access: Access
@@ -76,7 +85,7 @@ class Conversations:
     _limits: Limits
 
     async def classify(self, place: Place, addressee: Addressee, *, guild_id: int = 0, at: float = math.inf) -> Intent:
-        """`at` is when the message was written."""
+        """Decides whether a message is a question, context, or to be ignored. `at` is when it was written."""
         if addressee is Addressee.BOT:
             return Intent.CALL
         if place.kind is PlaceKind.CHANNEL or place.just_opened:
@@ -106,7 +115,10 @@ class Conversations:
     async def admit(
         self, actor: Actor, place: Place, intent: Intent, *, at: float, pick: Pick = NO_PICK, counted: bool = False
     ) -> Admission:
-        """Raises a Refusal. Unless it has been `counted`, a question counts against the member's rate as of `at`."""
+        """Returns the Admission that lets a message be stored, or raises a Refusal.
+
+        Unless it has been `counted`, a question counts against the member's rate limit as of `at`.
+        """
         rules = await self._access.check(actor)
         if intent.asks:
             check_not_paused(rules, at)
@@ -160,7 +172,7 @@ class Conversations:
         self._dispatcher.wake(conversation_id)
 
     async def choice_at(self, actor: Actor, place: Place, pick: Pick = NO_PICK) -> Choice:
-        """Who would answer the member here. In a channel, that is in a new thread."""
+        """Returns the agent and model that would answer the member here. In a channel, that means in a new thread."""
 
         async def read(sql: Sql) -> tuple[Roster, Choice]:
             roster = await self._agents.read_roster(sql, actor.guild_id)
@@ -187,7 +199,7 @@ class Conversations:
         return replace(choice, conversation=conversation, agent=agent, model=model)
 
     async def agents_at(self, actor: Actor, place: Place) -> list[Agent]:
-        """Those that the member can pick here."""
+        """Returns the agents that the member can pick here."""
         open_to_them = (await self._agents.roster(actor.guild_id)).open_to(actor)
         if open_to_them and (choice := await self.choice_at(actor, place)).here.locked:
             return [agent for agent in open_to_them if agent.name == choice.agent.name]
@@ -200,7 +212,10 @@ class Conversations:
         return conversation
 
     async def last_in_terminal(self) -> Conversation | None:
-        """Unless it has an open turn. That is another terminal's, or was cut short, and not ours to go on with."""
+        """Returns the terminal's last conversation, or None if that has a running turn.
+
+        Such a turn belongs to another terminal or was cut short, so it must not be continued here.
+        """
 
         async def read(sql: Sql) -> Conversation | None:
             last = await conversations.latest_in_terminal(sql)
@@ -231,7 +246,10 @@ class Conversations:
 
 
 async def _preferred(sql: Sql, actor: Actor, place: Place, here: ChannelRules) -> list[Pick]:
-    """A channel's agent beats a member's choice for the whole server, but not one that they made in that channel."""
+    """Returns the choices of agent for a member's new thread, best first.
+
+    A channel's agent beats the member's choice for the whole server, but not a choice that they made in that channel.
+    """
     own = await conversations.preferences(sql, actor.guild_id, actor.member.id)
     of_the_channel = [own.get(place.channel_id, NO_PICK), Pick(here.agent)] if here.agent else []
     return [*of_the_channel, own.get(0, NO_PICK)]
@@ -267,7 +285,7 @@ def _picked_agent(roster: Roster, actor: Actor, name: str) -> Agent:
 
 
 def _is_ours(place: Place) -> bool:
-    """Whether the bot answers there without being addressed."""
+    """Says whether the bot answers in a place without being addressed."""
     return place.kind is not PlaceKind.THREAD or place.opened_by_bot
 
 
@@ -278,7 +296,7 @@ def is_starter(actor: Actor, place: Place, conversation: Conversation) -> bool:
 
 
 def new_conversation(actor: Actor, place: Place) -> Conversation:
-    """With no agent yet."""
+    """Makes a conversation for a place. It is not stored, and has no agent yet."""
     owned = _is_ours(place)
     return Conversation(
         id=0 if place.kind is PlaceKind.CHANNEL else place.id,

@@ -1,4 +1,4 @@
-"""The agents that a server's managers make, each as a layer over one of the owner's."""
+"""Manages the agents that a server's managers define, each of which is based on one of the owner's agents."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ MAX_INSTRUCTIONS = 4000  # all that a form takes
 
 @dataclass(frozen=True)
 class AgentEdits:
-    """What is None keeps its value."""
+    """Holds the changes that a manager asks for in a custom agent. A field that is None keeps its value."""
 
     base: str | None = None
     description: str | None = None
@@ -33,7 +33,10 @@ class AgentEdits:
 
 @dataclass(frozen=True)
 class CustomAgents:
-    """A change is checked and drafted first, and takes effect once its instructions have been written."""
+    """Backs `/server agent`: creates, changes and removes a server's own agents.
+
+    A change is first checked and saved as a draft, and takes effect once the manager has submitted its instructions.
+    """
 
     _db: Database
     _access: Access
@@ -41,7 +44,7 @@ class CustomAgents:
     _masker: Masker
 
     async def listed(self, guild_id: int) -> list[CustomAgent]:
-        """Also those that are out of use, for what the owner has changed since."""
+        """Returns a server's custom agents, including those that the owner's later changes have made unusable."""
         return await self._db.read(custom_agents.of_server, guild_id)
 
     def bases(self) -> list[Agent]:

@@ -1,4 +1,4 @@
-"""Threads in help channels: handing them over to people and back, and what becomes of them."""
+"""Manages the threads of help channels: hands them over to human helpers and back, and records their outcomes."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,10 @@ from bot.store.database import Database, Sql
 
 @dataclass(frozen=True)
 class Helpdesk:
-    """Its commands are for a thread's starter, the channel's helpers and moderators."""
+    """Backs `/handover`, `/resume` and `/solved`, and tracks what becomes of each question in a help channel.
+
+    The commands are for a thread's starter, the channel's helpers and moderators.
+    """
 
     _db: Database
     _access: Access
@@ -33,7 +36,7 @@ class Helpdesk:
         await self._outbox.write(store)
 
     async def resume(self, actor: Actor, place: Place) -> None:
-        """It works even where the helpers have since been taken away."""
+        """Lets the agent answer in a thread again. This works even if the channel no longer has helpers."""
 
         async def store(sql: Sql) -> None:
             _, conversation = await self._open(sql, actor, place)
@@ -44,7 +47,7 @@ class Helpdesk:
         await self._db.write(store)
 
     async def solve(self, actor: Actor, place: Place) -> bool:
-        """False if it was solved already."""
+        """Marks a thread as solved. Returns False if it was solved already."""
 
         async def store(sql: Sql) -> bool:
             rules, conversation = await self._open(sql, actor, place)
@@ -56,7 +59,11 @@ class Helpdesk:
         return await self._db.write(store)
 
     async def note_message(self, actor: Actor, place: Place, message_id: int) -> None:
-        """Before the message is classified. A helper takes a thread over even if they may not use the bot."""
+        """Records a helper's or a moderator's reply in a help thread.
+
+        Call it before the message is classified. A helper's reply takes the thread over, even if that helper may not
+        use the bot.
+        """
 
         async def store(sql: Sql) -> None:
             conversation = await conversations.get(sql, place.id)
@@ -72,7 +79,7 @@ class Helpdesk:
                 await self._db.write(store)
 
     async def note_turned_away(self, actor: Actor, place: Place) -> None:
-        """A new post that the agent may not answer is still a question for the helpers."""
+        """Opens a case for a new forum post that the agent may not answer: it is still a question for the helpers."""
 
         async def store(sql: Sql) -> None:
             if (await servers.rules(sql, actor.guild_id)).at(place.channel_ids).is_for_help:
@@ -84,7 +91,7 @@ class Helpdesk:
             await self._db.write(store)
 
     async def note_tag(self, thread_id: int, *, tagged: bool) -> None:
-        """Whether a forum post has the solved tag, whoever has set it."""
+        """Records whether a forum post has the solved tag, whoever has set it."""
         if await self._db.read(cases.differs_in_tag, thread_id, tagged=tagged):
             await self._db.write(cases.follow_tag, thread_id, tagged=tagged)
 
@@ -93,7 +100,10 @@ class Helpdesk:
         return [own for own in found if visibility.channels is None or own.channel_id in visibility.channels]
 
     async def _open(self, sql: Sql, actor: Actor, place: Place) -> tuple[ServerRules, Conversation]:
-        """The thread need not be one in which the agent has answered."""
+        """Checks that the member may act on a help thread, and returns the rules and its conversation.
+
+        The conversation is created if the agent has never answered there.
+        """
         rules = await self._access.check_in(sql, actor, Rank.MEMBER_OR_HELPER)
         if place.kind is not PlaceKind.THREAD:
             raise Refusal("Use this in a thread of a help channel.")

@@ -1,4 +1,4 @@
-"""What moderators and managers set for their server. Every change is recorded with who made it."""
+"""Changes the settings that moderators and managers give their server. Each change is recorded with who made it."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
@@ -33,7 +33,10 @@ _BLOCKED = Phrase("Stopped, because this server no longer lets me answer this.")
 
 @dataclass(frozen=True)
 class Servers:
-    """A method that changes the rules checks the member's rank, and returns the rules as they then are."""
+    """Backs `/server`: reads and changes a server's rules.
+
+    Each method that changes the rules checks the member's rank, and returns the new rules.
+    """
 
     _db: Database
     _access: Access
@@ -57,7 +60,7 @@ class Servers:
         return changed
 
     async def note_log_readers(self, guild_id: int, channel_id: int, role_ids: Collection[int]) -> None:
-        """These roles of ordinary members can read the log. It is warned whenever they change."""
+        """Records which roles of ordinary members can read the log, and warns the log whenever those change."""
         roles: dict[str, Value] = {f"role{n}": RoleMention(role) for n, role in enumerate(sorted(role_ids)[:10])}
         listed = ", ".join(f"{{{name}}}" for name in roles)
         text = f"Ordinary members can read this log: {listed}. They see who uses, reports and changes what."
@@ -96,7 +99,10 @@ class Servers:
         channel_id: int = 0,
         role_id: int = 0,
     ) -> ServerRules:
-        """For a channel or a role. With None, the rule is removed. `categories` has each channel's."""
+        """Allows or blocks a channel or a role, and stops the replies that are now blocked.
+
+        With None, the rule is removed. `categories` maps each channel's id to its category's.
+        """
 
         def change(rules: ServerRules) -> ServerRules:
             target = channel_id or role_id
@@ -130,7 +136,7 @@ class Servers:
         return await self.change(actor, Rank.MANAGER, Phrase(text, {"role": RoleMention(role_id)}), change)
 
     async def set_tool_rule(self, actor: Actor, pattern: str, rule: Rule) -> ServerRules:
-        """It also ends the approvals of that tool that stood for a whole thread."""
+        """Sets the rule for a tool or a pattern, and withdraws its approvals that stood for a whole thread."""
 
         def change(rules: ServerRules) -> ServerRules:
             return replace(rules, tools=with_entry(rules.tools, pattern, None if rule is Rule.ALLOW else rule))
@@ -174,7 +180,10 @@ class Servers:
         return await self.change(actor, Rank.MODERATOR, Phrase("ended the pause"), change)
 
     async def is_new_to_the_pause(self, guild_id: int, member_id: int) -> bool:
-        """True only once for each member and pause."""
+        """Says whether a member has yet to be told of the pause.
+
+        It returns True only once for each member and pause.
+        """
 
         async def take(sql: Sql) -> bool:
             pause = (await servers.rules(sql, guild_id)).pause or Pause(0)
@@ -207,7 +216,7 @@ def _tokens(limit: int | None) -> str:
 
 
 def with_entry(table: Mapping[K, V], key: K, value: V | None) -> dict[K, V]:
-    """The table with this entry, or with None, without it."""
+    """Returns a copy of the table with this entry, or without it if `value` is None. Refuses more than MAX_RULES."""
     others = {other: kept for other, kept in table.items() if other != key}
     if value is None:
         return others

@@ -31,7 +31,7 @@ _FASTEST_SPEECH = 30  # characters a second
 
 @dataclass(frozen=True)
 class Transcriptions:
-    """This service transcribes recordings and charges for them. The caller has admitted the member."""
+    """Transcribes members' recordings and charges for them. The caller must have admitted the member."""
 
     _db: Database
     _budgets: Budgets

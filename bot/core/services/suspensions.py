@@ -1,4 +1,4 @@
-"""Bars members from the bot, within the order of a server's staff."""
+"""Suspends members from using the bot. Nobody can suspend a peer or a superior among a server's staff."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from bot.store.moderation import changes, grants
 
 @dataclass(frozen=True)
 class Suspensions:
-    """Each change is recorded."""
+    """Backs `/server suspend` and `/server unsuspend`, and records each change with who made it."""
 
     _db: Database
     _access: Access
@@ -57,7 +57,7 @@ class Suspensions:
         return suspension
 
     async def lift(self, actor: Actor, member_id: int) -> bool:
-        """False if the member was not suspended."""
+        """Ends a member's suspension. Returns False if the member was not suspended."""
 
         async def store(sql: Sql) -> bool:
             suspension = await servers.suspension(sql, actor.guild_id, member_id)

@@ -1,4 +1,4 @@
-"""Files that people download: a conversation for its members, and tool calls for moderators."""
+"""Formats the files that people download: a conversation for its members, and tool calls for moderators."""
 
 import csv
 import io
