@@ -24,7 +24,7 @@ from bot.domain.prompts import (
     UsageReport,
 )
 from bot.domain.text import Json, as_text, json_object
-from bot.domain.tools import wire_name
+from bot.domain.tools import api_name
 from bot.domain.usage import ByModel, Usage, combined
 
 _BUILT_IN = {
@@ -78,7 +78,7 @@ class Anthropic(Dialect):
     def request(self) -> Json:
         prompt = self.prompt
         tools: list[Json] = [
-            {"name": wire_name(tool.name), "description": tool.description, "input_schema": portable(tool.schema)}
+            {"name": api_name(tool.name), "description": tool.description, "input_schema": portable(tool.schema)}
             for tool in prompt.tools
         ]
         tools += map(_server_tool, prompt.server_tools)

@@ -4,7 +4,7 @@ from bot.backends.replay import AssistantMessage, NativeCalls, UserMessage, data
 from bot.backends.schemas import portable
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json
-from bot.domain.tools import wire_name
+from bot.domain.tools import api_name
 
 
 def chat_messages(prompt: Prompt, native: NativeCalls = NativeCalls.THE_BOTS) -> list[Json]:
@@ -16,7 +16,7 @@ def chat_messages(prompt: Prompt, native: NativeCalls = NativeCalls.THE_BOTS) ->
 
 def chat_tools(prompt: Prompt) -> list[Json]:
     functions = (
-        {"name": wire_name(tool.name), "description": tool.description, "parameters": portable(tool.schema)}
+        {"name": api_name(tool.name), "description": tool.description, "parameters": portable(tool.schema)}
         for tool in prompt.tools
     )
     return [{"type": "function", "function": function} for function in functions]

@@ -24,7 +24,7 @@ from bot.domain.prompts import (
     TextDelta,
 )
 from bot.domain.text import Json
-from bot.domain.tools import wire_name
+from bot.domain.tools import api_name
 
 # What a built-in tool needs besides its type, and what has to be asked for to see its result.
 _BUILT_IN: dict[str, Json] = {
@@ -63,7 +63,7 @@ class OpenAIResponses(Dialect):
     def request(self) -> Json:
         prompt = self.prompt
         tools = [
-            {"type": "function", "name": wire_name(tool.name), "description": tool.description}
+            {"type": "function", "name": api_name(tool.name), "description": tool.description}
             | {"parameters": portable(tool.schema), "strict": False}
             for tool in prompt.tools
         ]

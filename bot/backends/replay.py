@@ -12,7 +12,7 @@ from bot.domain.calls import File, ToolCall
 from bot.domain.history import Break, Opaque, Text, Turn
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json, json_object
-from bot.domain.tools import wire_name
+from bot.domain.tools import api_name
 
 AssistantPart = Text | ToolCall | Opaque
 
@@ -171,7 +171,7 @@ def _replayable(call: ToolCall, own: bool) -> ToolCall:
     arguments = call.arguments.strip() or "{}"
     return replace(
         call,
-        name=wire_name(call.name),
+        name=api_name(call.name),
         # Nine letters or digits suit every provider, Mistral too.
         key=call.key if own else hashlib.sha256(str(call.id).encode()).hexdigest()[:9],
         arguments=arguments if json_object(arguments) is not None else json.dumps({"input": arguments}),

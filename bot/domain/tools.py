@@ -76,7 +76,7 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def wire_name(name: str) -> str:
+def api_name(name: str) -> str:
     """Converts a tool's name to one that every provider's API accepts. Different tools keep different names."""
     plain = name.replace(".", "__", 1)
     if re.fullmatch(r"[A-Za-z_][\w-]{0,63}", plain, re.ASCII) and "__" not in name:

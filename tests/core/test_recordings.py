@@ -56,7 +56,7 @@ def listener(chat, service, price=None, **limits):
             return recording
 
         admission = Admission(by, Conversation(1, GUILD, 20, by.member.id, "agent", "small"), Intent.QUESTION)
-        return await speech.hear(admission, Attachment(0, "voice.ogg"), fetch)
+        return await speech.transcribe(admission, Attachment(0, "voice.ogg"), fetch)
 
     return hear
 

@@ -8,7 +8,7 @@ from bot.core.masking import Masker
 from bot.core.model.think_tags import ThinkTags, Withdraw
 from bot.core.services.transcripts import csv_line
 from bot.domain.prompts import TextDelta
-from bot.domain.tools import wire_name
+from bot.domain.tools import api_name
 
 SECRET = "the-configured-secret"
 KEYS = [SECRET, "sk-proj-" + "a1" * 20, "ghp_" + "B2" * 18, "AKIA" + "C3" * 8]
@@ -120,6 +120,6 @@ def test_no_cell_is_a_formula(cell):
 
 @given(st.lists(st.text("ab._-é 9", min_size=1, max_size=90), unique=True, max_size=8))
 def test_tool_names_become_acceptable_and_stay_distinct(names):
-    wired = {wire_name(name) for name in names}
+    wired = {api_name(name) for name in names}
     assert len(wired) == len(names)
     assert all(len(name) <= 64 and name.isascii() and name.replace("-", "_").isidentifier() for name in wired)

@@ -29,7 +29,7 @@ class AnswerText:
         self._block_has_ended = False
 
     def write(self, text: str) -> Iterator[Piece]:
-        """Adds text to the turn, and yields each piece as what it turned out to be: answer, reasoning or a withdrawal."""
+        """Adds text to the turn, and yields what each piece turned out to be: answer, reasoning or a withdrawal."""
         self._block_has_ended = False
         return self._write(text, final=False)
 

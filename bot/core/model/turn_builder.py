@@ -33,7 +33,7 @@ from bot.domain.prompts import (
     UsageReport,
 )
 from bot.domain.text import as_text, clean, clip, estimate_tokens, json_object, json_value
-from bot.domain.tools import Tool, wire_name
+from bot.domain.tools import Tool, api_name
 
 MAX_REPLY = 200_000  # characters of text and arguments in one response
 MAX_CALLS = 100  # in one turn
@@ -51,7 +51,7 @@ class TurnBuilder:
         self.meter = Meter(live.turn.model, prompt_tokens)
         self._live = live
         self._masker = masker
-        self._tools = {wire_name(tool.name): tool for tool in tools}
+        self._tools = {api_name(tool.name): tool for tool in tools}
         self._first_part = len(live.turn.parts)
         self._text = AnswerText(live, masker)
         self._files = MadeFiles(live, masker)
@@ -133,7 +133,7 @@ class TurnBuilder:
         return estimate_tokens("".join((*texts, *arguments))) + self._reasoned
 
     def _whole(self, call: ToolCall, rest: MaskedStream) -> str:
-        """Returns a call's complete arguments, masked again: JSON's escapes may have hidden a secret from the stream."""
+        """Returns a call's complete arguments, masked again, since JSON's escapes may have hidden a secret."""
         text = call.arguments + rest.feed("", final=True)
         inner = json_value(text) if text.lstrip().startswith('"') else None
         if isinstance(inner, str) and json_object(inner) is not None:  # some models encode them twice

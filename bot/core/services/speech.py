@@ -39,7 +39,7 @@ class Transcriptions:
     _transcriber: Transcriber | None
     _members: Locks = field(default_factory=Locks)
 
-    async def hear(
+    async def transcribe(
         self, admission: Admission, file: Attachment, fetch: Callable[[], Awaitable[Recording]]
     ) -> Attachment:
         """Return the file with its words, or with why it has none. Raises a Refusal if a budget is used up."""
@@ -52,13 +52,13 @@ class Transcriptions:
             if not words:
                 (await self._budgets.status(actor.guild_id, actor.member)).check(free=self._transcriber.price == 0)
                 try:
-                    words = await self._transcribe(self._transcriber, admission, await fetch())
+                    words = await self._transcribe_and_charge(self._transcriber, admission, await fetch())
                 except ProviderError as error:
                     log.warning("A recording could not be transcribed: %s", error)
                     return file.unread(f"it could not be transcribed ({self._masker.mask(str(error)).rstrip('.')})")
         return Attachment(file.id, file.name, words, spoken=True) if words else file.unread("I heard no words in it")
 
-    async def _transcribe(self, transcriber: Transcriber, admission: Admission, recording: Recording) -> str:
+    async def _transcribe_and_charge(self, transcriber: Transcriber, admission: Admission, recording: Recording) -> str:
         """Return a recording's words, and charge for them. The charge is made in advance, and corrected afterwards."""
         actor, conversation, limits = admission.actor, admission.conversation, self._budgets.limits
         bill = Bill(actor.member.id, conversation.agent, "", transcriber.model)

@@ -89,7 +89,9 @@ class AttachmentReader:
                     read.append(named)
                 elif upload.is_audio:
                     read.append(
-                        await self._core.speech.hear(admission, named, partial(self._recording, upload, admission))
+                        await self._core.speech.transcribe(
+                            admission, named, partial(self._recording, upload, admission)
+                        )
                     )
                 else:
                     read += await self._document(upload, admission)

@@ -68,7 +68,7 @@ class Coverages:
     def of(self, guild: discord.Guild | None) -> Coverage:
         return self._shards[guild.shard_id][guild.id] if guild else self._shards[0][DIRECT]
 
-    def hears(self, guild: discord.Guild | None) -> bool:
+    def is_connected(self, guild: discord.Guild | None) -> bool:
         return (guild.shard_id if guild else 0) in self._connected
 
     def connect(self, shard_id: int, *, resumed: bool) -> None:

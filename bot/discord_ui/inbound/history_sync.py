@@ -71,7 +71,7 @@ class DiscordHistorySync:
 
     async def ensure_synced(self, conversation: Conversation) -> None:
         guild = await self._guild_of(conversation)
-        if self._coverages.hears(guild) and self._coverages.of(guild).is_in_sync(conversation):
+        if self._coverages.is_connected(guild) and self._coverages.of(guild).is_in_sync(conversation):
             return
         # In a task of its own, since what it finds may stop the very turn that waits for it.
         if conversation.id not in self._running:
