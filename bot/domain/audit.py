@@ -6,8 +6,8 @@ from bot.domain.calls import CallState
 from bot.domain.ids import LAST_ID
 from bot.domain.rules import Actor
 
-MARKS = ("flagged", "reported", "unreviewed", "reviewed", "hidden")
-STATUSES = (*MARKS, *(state.value for state in CallState if state is not CallState.APPROVED))
+REVIEW_STATUSES = ("flagged", "reported", "unreviewed", "reviewed", "hidden")
+STATUSES = (*REVIEW_STATUSES, *(state.value for state in CallState if state is not CallState.APPROVED))
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ class Attachment:
     page: int = 0  # if it is a picture of a document's page
     quote_id: int = 0  # if it came with a quote
     spoken: bool = False  # its text is a recording's words
-    # The complete texts, for tools. It is empty if `text` is already complete.
+    # The complete texts, if they are kept for tools. It is empty where `text` is already complete.
     whole: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
 
     def unread(self, problem: str) -> "Attachment":

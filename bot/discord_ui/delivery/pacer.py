@@ -24,7 +24,7 @@ class Ticket:
     """Grants the right to make one request.
 
     A ticket counts against the budget until a second after the response, because only the response proves that the
-    request has arrived. An unused ticket is spent automatically after half a second.
+    request has arrived. Without a response, that second starts half a second after the ticket was granted.
     """
 
     def __init__(self, give_back: Callable[[], None]) -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 import regex
 
 from bot.discord_ui.render.posts import width
-from bot.discord_ui.render.styles import MARKS, Span
+from bot.discord_ui.render.styles import DELIMITER_CHARS, Span
 
 _SHORT = 300  # characters; a style up to this length moves to the next page whole
 _TRIES = 50
@@ -49,8 +49,8 @@ def _unbreakable(span: Span, text: str, limit: int) -> list[tuple[int, int]]:
     """
     if span.end and span.end - span.start <= min(_SHORT, limit // 2):
         return [(span.start, span.end)]
-    first = len(text) - len(text[span.start :].lstrip(f"{MARKS}` \t\n"))
-    last = len(text[: span.end].rstrip(f"{MARKS}` \t\n")) if span.end else 0
+    first = len(text) - len(text[span.start :].lstrip(f"{DELIMITER_CHARS}` \t\n"))
+    last = len(text[: span.end].rstrip(f"{DELIMITER_CHARS}` \t\n")) if span.end else 0
     return [(span.start, first + 1), (last - 1, span.end or 0)]
 
 

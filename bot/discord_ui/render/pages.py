@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from bot.discord_ui.render.links import LinkHosts
 from bot.discord_ui.render.page_breaks import cut, open_fence
 from bot.discord_ui.render.posts import width
-from bot.discord_ui.render.styles import MARKS, Span, closing, opening, spans_in
+from bot.discord_ui.render.styles import DELIMITER_CHARS, Span, closing, opening, spans_in
 from bot.discord_ui.render.tidy import MarkdownFilter
 
 PAGE = 1880  # leaves room for code fences, closing delimiters and a footer
@@ -59,7 +59,7 @@ class Paginator:
         horizon = _HORIZON * self._limit
         if self._final or len(text) > horizon:
             return [span for span in spans_in(f"{text[:horizon]}\n\n") if span.end or span.certain]
-        return spans_in(text if whole else text.rstrip(MARKS))
+        return spans_in(text if whole else text.rstrip(DELIMITER_CHARS))
 
 
 def _settled(text: str) -> str:
@@ -98,9 +98,9 @@ def _led(page: str, spans: Sequence[Span], rest: str) -> str:
 
 
 def _reopened(spans: Sequence[Span], rest: str) -> str:
-    marks = opening(spans)
-    would_make_a_fence = marks.endswith("`") and rest.startswith("`")
-    return marks + ("\u200b" if would_make_a_fence else "") + rest
+    delimiters = opening(spans)
+    would_make_a_fence = delimiters.endswith("`") and rest.startswith("`")
+    return delimiters + ("\u200b" if would_make_a_fence else "") + rest
 
 
 def _closed(page: str, spans: Sequence[Span]) -> str:

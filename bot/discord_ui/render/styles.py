@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 SPOILER = "||"
-MARKS = "|*_~\\"  # the characters of style delimiters, and the one that escapes them
+DELIMITER_CHARS = "|*_~\\"  # the characters of style delimiters, and the one that escapes them
 _TOKEN = re.compile(
     r"(?=[`\\h|*_~\n])(?:^```.*(?s:.*?)(?:^```$|\Z)|\\.|https?://[^\s|*~`]+"
     r"|(?<!`)(?P<code>``?)(?!`)(?:(?!\n\n|^```)(?s:.))+?(?:(?<!`)(?P<closed>(?P=code))(?!`)|\Z)"
