@@ -23,9 +23,9 @@ from bot.domain.errors import StorageError
 from bot.domain.knowledge import Embedder, Embeddings
 from bot.engines import sqlite_files
 from bot.engines.urls import open_database, sqlite_path
+from bot.features.knowledge.sources.reader import SourceReader
 from bot.parsing.embedder import LocalEmbedder
 from bot.parsing.parser import Parser
-from bot.sources.reader import SourceReader
 from bot.store.database import Database
 from bot.tools.toolbox import open_tools
 

@@ -12,11 +12,11 @@ from rich.console import Console
 from bot.app import open_for_the_terminal
 from bot.cli.terminal import harmless
 from bot.config.load import Config
-from bot.core.knowledge.keeper import Progress
 from bot.core.wiring import Core
 from bot.domain.errors import ProviderError, SetupError
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage
 from bot.domain.text import one_line
+from bot.features.knowledge.sync import Progress
 
 _PROBLEMS_SHOWN = 20
 _MODEL_SECONDS = 600

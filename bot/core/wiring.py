@@ -5,10 +5,6 @@ from dataclasses import dataclass
 
 from bot.core.audiences import Audiences
 from bot.core.freshness import Freshness
-from bot.core.knowledge.filing import PageWriter
-from bot.core.knowledge.keeper import KnowledgeSync
-from bot.core.knowledge.library import Retriever
-from bot.core.knowledge.vector_search import VectorSearch
 from bot.core.masking import Masker
 from bot.core.model.requests import Requests
 from bot.core.outbox import Outbox
@@ -17,7 +13,6 @@ from bot.core.policy.agents import Agents
 from bot.core.policy.billing import Billing
 from bot.core.policy.budgets import Budgets
 from bot.core.policy.fetches import FetchGuard
-from bot.core.policy.notes import Notes
 from bot.core.policy.prices import Prices
 from bot.core.policy.served import ServedGuilds
 from bot.core.prompt.builder import PromptBuilder
@@ -29,11 +24,8 @@ from bot.core.services.controls import Controls
 from bot.core.services.conversations import Conversations
 from bot.core.services.custom_agents import CustomAgents
 from bot.core.services.eraser import Eraser
-from bot.core.services.findings import Findings
 from bot.core.services.helpdesk import Helpdesk
 from bot.core.services.history import History
-from bot.core.services.knowledge import Knowledge
-from bot.core.services.memory import Memory
 from bot.core.services.moderation import Moderation
 from bot.core.services.review_queue import ReviewQueue
 from bot.core.services.servers import Servers
@@ -41,7 +33,6 @@ from bot.core.services.speech import Transcriptions
 from bot.core.services.suspensions import Suspensions
 from bot.core.tasks import Tasks
 from bot.core.turn.dispatcher import Dispatcher
-from bot.core.turn.lookups import Lookups
 from bot.core.turn.responder import Responder
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import TurnSaver
@@ -54,6 +45,15 @@ from bot.domain.prompts import Backend
 from bot.domain.rules import Limits
 from bot.domain.speech import Transcriber
 from bot.domain.tools import Toolbox
+from bot.features.knowledge.findings import Findings
+from bot.features.knowledge.lookups import Lookups
+from bot.features.knowledge.page_writer import PageWriter
+from bot.features.knowledge.retriever import Retriever
+from bot.features.knowledge.service import Knowledge
+from bot.features.knowledge.sync import KnowledgeSync
+from bot.features.knowledge.vector_search import VectorSearch
+from bot.features.memory.notes import Notes
+from bot.features.memory.service import Memory
 from bot.store.database import Database
 
 

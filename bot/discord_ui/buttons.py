@@ -6,20 +6,11 @@ from functools import partial
 import discord
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import (
-    chat,
-    controls,
-    custom_agents,
-    helpdesk,
-    knowledge,
-    privacy,
-    queue,
-    reviewing,
-    searches,
-)
+from bot.discord_ui.commands import chat, controls, custom_agents, helpdesk, privacy, queue, reviewing, searches
 from bot.discord_ui.invocations import DiscordServices, Invocation, begin
 from bot.domain.records import Action
 from bot.domain.text import Json
+from bot.features.knowledge.discord_ui import commands
 
 _BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] = {
     "stop": (Rank.MEMBER_OR_MODERATOR, controls.press_stop),
@@ -29,8 +20,8 @@ _BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] =
     "handover": (Rank.MEMBER_OR_HELPER, helpdesk.hand_over),
     "resume": (Rank.MEMBER_OR_HELPER, helpdesk.bring_back),
     "draft": (Rank.MANAGER, custom_agents.submit),
-    "learn": (Rank.MANAGER, knowledge.submit_message),
-    "unlearn": (Rank.MODERATOR, knowledge.press_unlearn),
+    "learn": (Rank.MANAGER, commands.submit_message),
+    "unlearn": (Rank.MODERATOR, commands.press_unlearn),
     "erase": (Rank.ANYONE, privacy.press_erase),
     "purge": (Rank.MANAGER, privacy.press_erase_member),
     "details": (Rank.MEMBER_OR_MODERATOR, reviewing.press_details),

@@ -30,13 +30,13 @@ from bot.discord_ui.inbound.fetching import patiently
 from bot.discord_ui.inbound.listener import Listener
 from bot.discord_ui.inbound.reactions import Reactions, is_a_thumbs_down
 from bot.discord_ui.invocations import DiscordServices
-from bot.discord_ui.knowledge.channels import DiscordSources
-from bot.discord_ui.knowledge.news import News, is_in_a_forum
-from bot.discord_ui.knowledge.pages import MessagePages
 from bot.domain import clock
 from bot.domain.errors import SetupError
 from bot.domain.guilds import Verdict
 from bot.domain.rules import Shards
+from bot.features.knowledge.discord_ui.events import News, is_in_a_forum
+from bot.features.knowledge.discord_ui.pages import MessagePages
+from bot.features.knowledge.discord_ui.sources import DiscordSources
 from bot.parsing.parser import Parser
 from bot.store import metadata
 from bot.store.database import Database

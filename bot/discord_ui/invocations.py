@@ -21,7 +21,6 @@ from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.forms import typed_into
 from bot.discord_ui.inbound.reader import Reader
-from bot.discord_ui.knowledge.pages import MessagePages
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of
 from bot.discord_ui.render.phrases import marked_up
@@ -32,6 +31,7 @@ from bot.domain.history import DIRECT
 from bot.domain.places import Place
 from bot.domain.rules import Actor, ServerRules
 from bot.domain.text import Json, clean, clip
+from bot.features.knowledge.discord_ui.pages import MessagePages
 
 log = logging.getLogger(__name__)
 IN_SERVERS = discord.app_commands.AppCommandContext(guild=True, dm_channel=False, private_channel=False)

@@ -30,8 +30,8 @@ from bot.domain.rules import Actor, Limits, ServerRules, Shards
 from bot.domain.tools import Tool
 from bot.domain.usage import Usage
 from bot.engines.urls import open_database
+from bot.features.knowledge.sources.reader import SourceReader
 from bot.parsing.parser import Parser
-from bot.sources.reader import SourceReader
 from bot.store import conversations, history, turns
 from bot.store.database import Database
 from bot.tools.calculator import calculator

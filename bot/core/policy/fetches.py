@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from bot.core.audiences import Audiences
-from bot.core.knowledge.library import Retriever
 from bot.core.live import LiveTurn
 from bot.domain.agents import Agent
 from bot.domain.answers import sources_of
 from bot.domain.calls import CallState
 from bot.domain.history import Message, Turn
 from bot.domain.tools import WEB_SEARCH
+from bot.features.knowledge.retriever import Retriever
 from bot.store import history, posts
 from bot.store.database import Database
 

@@ -8,9 +8,8 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from bot.core.knowledge.library import Retriever
 from bot.core.live import LiveTurn
-from bot.core.prompt import excerpts, material, omissions, personal, speakers
+from bot.core.prompt import excerpts, omissions, speakers
 from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent
 from bot.core.prompt.summaries import Summariser, summary_tokens
 from bot.domain.agents import Agent
@@ -30,6 +29,9 @@ from bot.domain.knowledge import Passage
 from bot.domain.prompts import Prompt
 from bot.domain.text import one_line
 from bot.domain.tools import SEARCH_KNOWLEDGE
+from bot.features.knowledge import prompt
+from bot.features.knowledge.retriever import Retriever
+from bot.features.memory import prompt
 from bot.store import conversations, history
 from bot.store.database import Database, Sql
 
@@ -75,12 +77,12 @@ class PromptBuilder:
         omitted = omissions.learned(entries, live.turn)
         base = omissions.lessened(base, omitted)
         entries = omissions.without([_as_seen(entry, base.agent) for entry in entries], omitted)
-        entries = [personal.without_other_notes(entry, live.notes) for entry in entries]
-        about_the_asker = personal.newest_within(live.notes, budget / 5)
+        entries = [prompt.without_other_notes(entry, live.notes) for entry in entries]
+        about_the_asker = prompt.newest_within(live.notes, budget / 5)
         entries = speakers.with_distinct_names(excerpts.without_repeats(entries), conversation.summary)
         entries = excerpts.within(entries, budget - prompt_size(base))
         asides = [entry for entry in speakers.with_asides(conversation, entries, base.agent.name) if not entry.id]
-        fixed = prompt_size(base) + size(asides) + personal.size_of(about_the_asker, live.turn.asker)
+        fixed = prompt_size(base) + size(asides) + prompt.size_of(about_the_asker, live.turn.asker)
         past = [_if_it_fits(entry, base.agent.context_tokens - fixed) for entry in entries if turn_of(entry) != live.id]
         asked = [entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id]
         if not asked:
@@ -99,7 +101,7 @@ class PromptBuilder:
         earlier = _view(conversation, past)
         kept = _squeeze(live, current, earlier, asked, question, budget - fixed)
         explained = speakers.with_asides(conversation, kept, base.agent.name)
-        placed = personal.with_notes(material.ahead_of_their_questions(explained), about_the_asker, live.turn.asker)
+        placed = prompt.with_notes(prompt.ahead_of_their_questions(explained), about_the_asker, live.turn.asker)
         live.array_names = array_names_in(_said_in(placed)) if live.offered else frozenset()
         return replace(base, history=tuple(placed))
 
@@ -107,7 +109,7 @@ class PromptBuilder:
         self, live: LiveTurn, agent: Agent, conversation: Conversation, past: list[Entry], room: int
     ) -> tuple[list[Entry], Turn]:
         """The past and the running turn. Who may read a passage is asked anew for each request."""
-        ids = material.ids_in([*(entry for entry in past if turn_of(entry) > conversation.trimmed_until), live.turn])
+        ids = prompt.ids_in([*(entry for entry in past if turn_of(entry) > conversation.trimmed_until), live.turn])
         if not ids:
             live.offered = ()
             return past, live.turn
@@ -121,14 +123,14 @@ class PromptBuilder:
 
         found = await fetch()
         live.prompt_checks.append(still_stand)
-        lookups = material.within(live.turn.lookups, found, room)
+        lookups = prompt.within(live.turn.lookups, found, room)
         if lookups != live.turn.lookups:
-            if not material.ids_in([replace(live.turn, lookups=lookups)]):
+            if not prompt.ids_in([replace(live.turn, lookups=lookups)]):
                 live.remark("This agent has no room for passages from the knowledge.")
             live.turn = replace(live.turn, lookups=lookups)
-        live.offered = material.as_sources(live.turn, found)
-        past = [material.filled(entry, found) if isinstance(entry, Turn) else entry for entry in past]
-        return past, material.filled(live.turn, found)
+        live.offered = prompt.as_sources(live.turn, found)
+        past = [prompt.filled(entry, found) if isinstance(entry, Turn) else entry for entry in past]
+        return past, prompt.filled(live.turn, found)
 
     async def _compact(
         self,

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 from cachetools import TTLCache
 
-from bot.core.knowledge.keeper import KnowledgeSync
 from bot.core.policy.access import Access, Rank
 from bot.core.tasks import Tasks, log_failure
 from bot.core.turn.dispatcher import Dispatcher
@@ -16,6 +15,7 @@ from bot.domain.errors import StorageError
 from bot.domain.ids import DAY, id_at
 from bot.domain.phrases import Mention, Phrase
 from bot.domain.rules import Actor, Shards
+from bot.features.knowledge.sync import KnowledgeSync
 from bot.store import guilds, messages, quotes, turns
 from bot.store.database import Database, Sql
 from bot.store.erasure import deletions, member_erasure, retention

@@ -7,7 +7,6 @@ from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.policy.access import Access, Rank
 from bot.core.policy.agents import Agents
-from bot.core.services.findings import Findings
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.audit import Viewer, Visibility
 from bot.domain.calls import CallState, ToolCall
@@ -17,6 +16,7 @@ from bot.domain.records import MAX_NOTE, Action, CallRecord, Change, ExchangeRec
 from bot.domain.rules import Actor
 from bot.domain.text import one_line
 from bot.domain.tools import matches
+from bot.features.knowledge.findings import Findings
 from bot.store import rate_limits, turns
 from bot.store.database import Database, Sql
 from bot.store.erasure import deletions

@@ -13,7 +13,6 @@ from bot.core.policy.budgets import Budgets
 from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
 from bot.core.turn import withholding
-from bot.core.turn.lookups import Lookups
 from bot.core.turn.resuming import Interrupted, is_amid_a_round, taken_up
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import TurnSaver
@@ -27,6 +26,7 @@ from bot.domain.history import Activity, Break, Omission, Part, Text, Turn, Turn
 from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Cause, Ending, Prompt
+from bot.features.knowledge.lookups import Lookups
 from bot.store import attachments, servers, turns
 from bot.store.database import Database
 

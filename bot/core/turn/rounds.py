@@ -12,7 +12,6 @@ from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.model.requests import Outdated, Requests
 from bot.core.model.turn_builder import TurnBuilder
-from bot.core.policy.notes import Notes
 from bot.core.prompt import omissions
 from bot.core.prompt.builder import TOO_LONG, PromptBuilder, remark_unread
 from bot.core.prompt.sizing import prompt_size, size
@@ -23,6 +22,7 @@ from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, To
 from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
 from bot.domain.prompts import Ending, Prompt
 from bot.domain.usage import estimated
+from bot.features.memory.notes import Notes
 
 log = logging.getLogger(__name__)
 _REBUILDS = 10

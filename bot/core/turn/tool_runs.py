@@ -12,9 +12,7 @@ from bot.core.masking import Masker
 from bot.core.outbox import Outbox
 from bot.core.policy.fetches import FetchGuard
 from bot.core.policy.handovers import hand_over_tool
-from bot.core.policy.notes import Notes, remembers
 from bot.core.tasks import Locks, wait_at_most
-from bot.core.turn.lookups import Lookups
 from bot.core.turn.saving import TurnSaver
 from bot.domain import clock
 from bot.domain.agents import Agent, server_tool_name
@@ -26,6 +24,8 @@ from bot.domain.records import Action, CallRecord
 from bot.domain.rules import Limits, Rule
 from bot.domain.text import Json, as_text, clip, json_object
 from bot.domain.tools import WEB_FETCH, Output, Tool, Toolbox, TurnContext
+from bot.features.knowledge.lookups import Lookups
+from bot.features.memory.notes import Notes, remembers
 from bot.store import calls, servers, whole_files
 from bot.store.database import Database
 from bot.store.moderation import grants, records, reviews

@@ -6,26 +6,17 @@ import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import (
-    about,
-    audit,
-    chat,
-    controls,
-    helpdesk,
-    knowledge,
-    memory,
-    privacy,
-    reviewing,
-    server,
-)
+from bot.discord_ui.commands import about, audit, chat, controls, helpdesk, privacy, reviewing, server
 from bot.discord_ui.invocations import DiscordServices, begin, invocation_of
+from bot.features.knowledge.discord_ui import commands
+from bot.features.memory import commands
 
 COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] = (
     *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
-    *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget, memory.memory),
-    *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group, server.group, knowledge.group),
+    *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget, commands.memory),
+    *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group, server.group, commands.group),
 )
-MESSAGE_COMMANDS = (reviewing.report, knowledge.add_message)
+MESSAGE_COMMANDS = (reviewing.report, commands.add_message)
 
 
 class Commands(app_commands.CommandTree[discord.Client]):

@@ -13,7 +13,6 @@ from bot.discord_ui.render.cards import (
     status_of,
     title_of,
 )
-from bot.discord_ui.render.knowledge import lookups_in_words
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Button, Post, code_block, fit, inert, weight
 from bot.domain.calls import CallState, File, ToolCall
@@ -21,6 +20,7 @@ from bot.domain.ids import time_of
 from bot.domain.phrases import Name, Phrase
 from bot.domain.records import Action, CallRecord, Change, ExchangeRecord, Record, Review
 from bot.domain.text import Json, from_match, iso_time, one_line
+from bot.features.knowledge.discord_ui.render import lookups_in_words
 
 COLOUR = 0x5865F2
 _ALARM = 0xF0B232

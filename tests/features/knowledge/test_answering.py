@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from bot.core.knowledge import keeper
 from bot.core.prompt.sizing import prompt_size
 from bot.core.services.transcripts import conversation_json, conversation_markdown
 from bot.domain.answers import cited_by_number, readable, readable_answer, sources_of
@@ -20,7 +19,8 @@ from bot.domain.knowledge import Chunk, Embeddings, KeptPage, KnowledgeSource, P
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
-from bot.sources import sites
+from bot.features.knowledge import sync
+from bot.features.knowledge.sources import sites
 from bot.store import transfer
 from harness.in_process import ALICE, BOB, MANAGER, MOD, until, viewing
 from harness.knowledge import KILN, Topics, handbook

@@ -4,9 +4,9 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 
 from bot.domain.knowledge import OWNER, Finding, KnowledgeSource, Known, SourceKind
+from bot.features.knowledge.sources.folders import read_folder
+from bot.features.knowledge.sources.sites import read_site
 from bot.parsing.parser import Parser
-from bot.sources.folders import read_folder
-from bot.sources.sites import read_site
 from bot.web import AddressGuard, is_public
 
 

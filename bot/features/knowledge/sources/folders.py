@@ -10,9 +10,9 @@ from urllib.parse import quote
 from bot.domain.errors import SourceFailure
 from bot.domain.knowledge import Finding, KeptPage, KnowledgeSource, Known, Page
 from bot.domain.text import clean
+from bot.features.knowledge.sources.screening import why_withheld_by_content, why_withheld_by_name
 from bot.parsing.files import MAX_BYTES, read_page
 from bot.parsing.parser import Parser
-from bot.sources.screening import why_withheld_by_content, why_withheld_by_name
 
 _SCREENING = 1  # part of each version: raise it, and files that are already stored are judged again
 

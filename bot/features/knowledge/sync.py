@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 from cachetools import TTLCache
 
-from bot.core.knowledge.filing import PageWriter
-from bot.core.knowledge.vector_search import VectorSearch
 from bot.core.tasks import Locks, Tasks, log_failure, wait_at_most
 from bot.domain import clock
 from bot.domain.errors import ProviderError, SourceFailure, SourceGone, StorageError
 from bot.domain.ids import DAY, new_id, time_of
 from bot.domain.knowledge import OWNER, ChannelReader, Finding, KnowledgeSource, Known, Page, PageReader, SourceKind
 from bot.domain.rules import Shards
+from bot.features.knowledge.page_writer import PageWriter
+from bot.features.knowledge.vector_search import VectorSearch
 from bot.store.database import Database
 from bot.store.knowledge import pages, sources
 

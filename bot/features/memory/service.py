@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from bot.core.masking import Masker
 from bot.core.policy.access import Access
 from bot.core.policy.agents import Agents
-from bot.core.policy.notes import keep, uses_notes
 from bot.domain.errors import Refusal
 from bot.domain.ids import new_id
 from bot.domain.notes import Note
 from bot.domain.places import Place
 from bot.domain.rules import Actor
 from bot.domain.text import folded
+from bot.features.memory.notes import keep, uses_notes
 from bot.store import notes, servers
 from bot.store.database import Database, Sql
 

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
-from bot.core.knowledge.library import fused
-from bot.core.services.findings import grouped
 from bot.domain.answers import cited_by_number
 from bot.domain.history import Source
 from bot.domain.records import Gap
+from bot.features.knowledge.findings import grouped
+from bot.features.knowledge.retriever import fused
+from bot.features.knowledge.sources.addresses import Scope
+from bot.features.knowledge.sources.folders import link_to
 from bot.parsing.worker import chunks, pages
-from bot.sources.addresses import Scope
-from bot.sources.folders import link_to
 from bot.store.knowledge.terms import indexed, search_terms
 from bot.store.knowledge.vectors import Vector
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from bot.core.knowledge.library import Retriever
 from bot.core.live import LiveTurn
 from bot.domain.agents import Agent
 from bot.domain.answers import sources_of
@@ -10,6 +9,7 @@ from bot.domain.errors import ToolError
 from bot.domain.history import Lookup
 from bot.domain.text import Json, clean
 from bot.domain.tools import SEARCH_KNOWLEDGE, Output, Tool, TurnContext
+from bot.features.knowledge.retriever import Retriever
 from bot.store import history
 from bot.store.database import Database
 

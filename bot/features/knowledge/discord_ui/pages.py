@@ -12,10 +12,10 @@ from bot.discord_ui.inbound.attachments import is_audio
 from bot.discord_ui.inbound.message_text import NO_TEXT
 from bot.discord_ui.inbound.reader import Reader, answer_in
 from bot.discord_ui.inbound.titles import title_for
-from bot.discord_ui.knowledge.staff import Staff
 from bot.domain.errors import SourceFailure
 from bot.domain.history import Member, Message
 from bot.domain.knowledge import EDITED, SEPARATOR, Chunk, KnowledgeSource, Page, SourceKind
+from bot.features.knowledge.discord_ui.staff import Staff
 from bot.parsing import files
 from bot.parsing.parser import Parser, Unreadable
 

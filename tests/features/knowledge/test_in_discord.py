@@ -6,8 +6,7 @@ import os
 
 import pytest
 
-from bot.core.knowledge import keeper, library
-from bot.discord_ui.knowledge import pages
+from bot.features.knowledge.discord_ui import pages
 from harness.knowledge import KILN, handbook
 from rig.config import configure
 from rig.script import Say, Tool

@@ -14,10 +14,10 @@ from yarl import URL
 
 from bot.domain.errors import SourceFailure
 from bot.domain.knowledge import MAX_PAGES, Finding, KeptPage, Known, Page
+from bot.features.knowledge.sources import walls
+from bot.features.knowledge.sources.addresses import Scope, may_hold_text, normal
 from bot.parsing.files import MAX_BYTES
 from bot.parsing.parser import ChunkedPage, Parser, Unreadable
-from bot.sources import walls
-from bot.sources.addresses import Scope, may_hold_text, normal
 from bot.web import AGENT, AddressGuard, NotFetched, body_of
 
 if TYPE_CHECKING:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.core.knowledge.library import Retriever
 from bot.core.masking import Masker
 from bot.domain import clock
 from bot.domain.agents import Agent
@@ -12,6 +11,7 @@ from bot.domain.audit import Visibility
 from bot.domain.ids import DAY, id_at
 from bot.domain.knowledge import KnowledgeSource, Passage
 from bot.domain.records import Gap, LookedUp
+from bot.features.knowledge.retriever import Retriever
 from bot.store import turns
 from bot.store.database import Database
 from bot.store.knowledge import gaps, sources

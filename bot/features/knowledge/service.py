@@ -4,9 +4,6 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from bot.core.knowledge.filing import PageWriter
-from bot.core.knowledge.keeper import KnowledgeSync
-from bot.core.knowledge.library import Retriever
 from bot.core.masking import Masker
 from bot.core.policy.access import Access, Rank
 from bot.core.tasks import Tasks
@@ -17,6 +14,9 @@ from bot.domain.phrases import Phrase
 from bot.domain.places import Place
 from bot.domain.rules import Actor
 from bot.domain.text import one_line
+from bot.features.knowledge.page_writer import PageWriter
+from bot.features.knowledge.retriever import Retriever
+from bot.features.knowledge.sync import KnowledgeSync
 from bot.store import attachments, cases, servers
 from bot.store.database import Database, Sql
 from bot.store.knowledge import pages, sources

@@ -15,12 +15,12 @@ from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.request_runner import urgency
 from bot.discord_ui.inbound.coverage import Coverages
 from bot.discord_ui.inbound.fetching import Fetch
-from bot.discord_ui.knowledge.forums import Forum
-from bot.discord_ui.knowledge.pages import MessagePages
-from bot.discord_ui.knowledge.staff import Staff
 from bot.domain.errors import SourceFailure, SourceGone
 from bot.domain.ids import LAST_ID, id_at, new_id
 from bot.domain.knowledge import Finding, KeptPage, KnowledgeSource, Known, Page, SourceKind
+from bot.features.knowledge.discord_ui.forums import Forum
+from bot.features.knowledge.discord_ui.pages import MessagePages
+from bot.features.knowledge.discord_ui.staff import Staff
 
 T = TypeVar("T")
 

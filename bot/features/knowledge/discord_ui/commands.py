@@ -9,20 +9,20 @@ from discord import app_commands
 from discord.app_commands import Choice, Range
 
 from bot.core.policy.access import Rank
-from bot.core.services.findings import GAP_DAYS
-from bot.core.services.knowledge import SourceStatus
 from bot.discord_ui import audiences, permissions
 from bot.discord_ui.commands.choices import meant, offer
 from bot.discord_ui.forms import form
 from bot.discord_ui.inbound import tags
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.places import place_of
-from bot.discord_ui.render.knowledge import gap_lines, named, passages_post, status_lines
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
 from bot.domain.knowledge import OWNER, KnowledgeSource, SourceKind
 from bot.domain.text import clean
+from bot.features.knowledge.discord_ui.render import gap_lines, named, passages_post, status_lines
+from bot.features.knowledge.findings import GAP_DAYS
+from bot.features.knowledge.service import SourceStatus
 
 _SHOWN = 6
 _QUICK_SECONDS = 8

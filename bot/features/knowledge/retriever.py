@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import islice
 
 from bot.core.audiences import Audiences
-from bot.core.knowledge.keeper import KnowledgeSync
-from bot.core.knowledge.vector_search import VectorSearch
 from bot.domain.agents import Agent
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage
+from bot.features.knowledge.sync import KnowledgeSync
+from bot.features.knowledge.vector_search import VectorSearch
 from bot.store.database import Database
 from bot.store.knowledge import pages, passages, sources
 from bot.store.knowledge.terms import search_terms

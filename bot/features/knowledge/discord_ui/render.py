@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.core.services.knowledge import SourceStatus
 from bot.discord_ui.render.phrases import counted
 from bot.discord_ui.render.posts import Post, code_block, inert
 from bot.discord_ui.render.sources import link_to
 from bot.domain.ids import time_of
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage, SourceKind
 from bot.domain.records import Gap, LookedUp
+from bot.features.knowledge.service import SourceStatus
 
 _PROBLEMS_SHOWN = 3
 _ALIKE_SHOWN = 3

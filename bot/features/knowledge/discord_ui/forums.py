@@ -14,12 +14,12 @@ from bot.discord_ui.delivery.failures import UNKNOWN_CHANNEL, DiscordError
 from bot.discord_ui.inbound import tags
 from bot.discord_ui.inbound.fetching import PAGE, Fetch
 from bot.discord_ui.inbound.reader import is_from_a_person
-from bot.discord_ui.knowledge.pages import MessagePages
-from bot.discord_ui.knowledge.staff import Staff
 from bot.discord_ui.places import place_of
 from bot.domain.errors import SourceFailure
 from bot.domain.ids import new_id
 from bot.domain.knowledge import EDITED, Finding, KeptPage, KnowledgeSource, Known, Page, StoredPage
+from bot.features.knowledge.discord_ui.pages import MessagePages
+from bot.features.knowledge.discord_ui.staff import Staff
 
 MAX_MESSAGES = 300  # of a post: its first and its last
 _MAX_ARCHIVED = 500  # pages of a hundred posts

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from bot.features.knowledge.sources.screening import why_withheld_by_content, why_withheld_by_name
 from bot.parsing.worker import pages
-from bot.sources.screening import why_withheld_by_content, why_withheld_by_name
 
 PEM = "-----BEGIN OPENSSH PRIVATE KEY-----\n" + "b3BlbnNzaC1rZXktdjEAAAAA\n" * 5 + "-----END OPENSSH PRIVATE KEY-----\n"
 VARIABLES = "".join(f"OPTION_{number}=on\n" for number in range(30))

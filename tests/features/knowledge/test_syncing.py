@@ -6,13 +6,11 @@ from pathlib import Path
 import docx
 import pytest
 
-from bot.core.knowledge import filing
-from bot.core.knowledge.keeper import Progress
-from bot.core.services import knowledge
 from bot.domain.errors import Refusal, RequestRefused
 from bot.domain.knowledge import Chunk, Embeddings, KnowledgeSource, Page, SourceKind
 from bot.domain.rules import Shards
-from bot.sources import folders, sites
+from bot.features.knowledge.sources import folders, sites
+from bot.features.knowledge.sync import Progress
 from bot.store import transfer
 from harness.in_process import GUILD, MANAGER, MOD
 from harness.knowledge import Topics, handbook

@@ -1,1 +1,0 @@
-"""Keeps the knowledge fresh, and searches it."""

@@ -1,1 +1,0 @@
-"""Reads forums, pins and single messages for the knowledge."""
