@@ -1,30 +1,32 @@
-"""The one place that wires the parts together, and shuts them down."""
+"""This module wires the parts and the features together, and shuts them down."""
 
 import asyncio
 import logging
 import signal
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from pkgutil import resolve_name
+from typing import Any
 
 from bot.backends.client import Backends
 from bot.backends.prices import ListPrices
-from bot.backends.services import ProviderEmbedder, ProviderTranscriber
+from bot.backends.services import ProviderTranscriber
 from bot.backends.transport import http_client
 from bot.config.load import Config
 from bot.config.settings import Settings
 from bot.config.summary import limits_in_force
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
+from bot.core.offline import OFFLINE
+from bot.core.policy.handovers import HAND_OVER
 from bot.core.tasks import Tasks, log_failure
-from bot.core.wiring import Core, KnowledgeParts, build_core
+from bot.core.wiring import Core, build_core
 from bot.discord_ui import login
 from bot.discord_ui.client import Threadwise
 from bot.domain.errors import StorageError
-from bot.domain.knowledge import Embedder, Embeddings
 from bot.engines import sqlite_files
 from bot.engines.urls import open_database, sqlite_path
-from bot.features.knowledge.sources.reader import SourceReader
-from bot.parsing.embedder import LocalEmbedder
+from bot.features import Host
 from bot.parsing.parser import Parser
 from bot.store.database import Database
 from bot.tools.toolbox import open_tools
@@ -33,16 +35,31 @@ log = logging.getLogger(__name__)
 GRACE_SECONDS = 6  # closing MCP servers can take three more, and Docker allows ten
 _UPKEEP_SECONDS = 3600
 
+# A prompt lists the features' tools in this order, so a new feature goes last, and providers' caches keep hitting.
+FEATURES = (
+    "bot.features.memory:MemoryFeature",
+    "bot.features.knowledge:KnowledgeFeature",
+)
+
+
+def feature_classes() -> list[Any]:
+    """Import the features. Each class is a Feature that is constructed with a Host."""
+    return [resolve_name(name) for name in FEATURES]
+
+
+def feature_tool_names() -> list[str]:
+    return [HAND_OVER, *(name for feature in feature_classes() for name in feature.tool_names)]
+
 
 @asynccontextmanager
 async def open_core(config: Config, db: Database, parser: Parser) -> AsyncIterator[Core]:
-    """Everything between the database and a front end."""
+    """Open everything between the database and a front end, which has yet to attach its ports."""
     async with AsyncExitStack() as stack:
         http = await stack.enter_async_context(http_client())
-        tools = await stack.enter_async_context(open_tools(config, http, parser))
+        tools = await stack.enter_async_context(open_tools(config, http, parser, feature_tool_names()))
         stack.push_async_callback(parser.aclose)
         backends = Backends(http, parser)
-        embeddings = (_embedder(config.embeddings, backends, stack), config.embeddings) if config.embeddings else None
+        features_cleanup = await stack.enter_async_context(AsyncExitStack())
         tasks = Tasks()
         stack.push_async_callback(tasks.close)
         core = build_core(
@@ -54,29 +71,24 @@ async def open_core(config: Config, db: Database, parser: Parser) -> AsyncIterat
             config.settings.limits,
             Masker(config.secrets),
             tasks,
-            KnowledgeParts(SourceReader(parser), config.knowledge, embeddings),
             ProviderTranscriber(backends, config.transcription) if config.transcription else None,
         )
+        host = Host(core, config, db, backends, parser, tasks, features_cleanup)
+        for feature in feature_classes():
+            core.features.add(feature(host))
         stack.push_async_callback(core.dispatcher.close)
         yield core
 
 
-def _embedder(settings: Embeddings, backends: Backends, stack: AsyncExitStack) -> Embedder:
-    if settings.provider:
-        return ProviderEmbedder(backends, settings.provider, settings.model)
-    local = LocalEmbedder(settings.model)
-    stack.push_async_callback(local.aclose)
-    return local
-
-
 @asynccontextmanager
 async def open_for_the_terminal(config: Config) -> AsyncIterator[Core]:
-    """It claims no shard, so it can run beside the bot."""
+    """Open the core for a command of the command line. It claims no shard, so it can run beside the bot."""
     settings = config.settings
     async with (
         open_database(settings.database_url, None, settings.database_keys) as db,
         open_core(config, db, Parser()) as core,
     ):
+        core.front_end.attach(OFFLINE)
         yield core
 
 
@@ -96,7 +108,7 @@ async def run_bot(config: Config) -> None:
 
 
 async def serve(config: Config, stopping: asyncio.Event) -> None:
-    """Until cancelled. If `stopping` is set by then, running replies get time to finish."""
+    """Serve Discord until cancelled. If `stopping` is set by then, running replies get time to finish."""
     settings = config.settings
     parser = Parser()
     tasks = Tasks()
@@ -139,7 +151,8 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
 async def _connect(client: Threadwise, core: Core, settings: Settings, tasks: Tasks) -> None:
     with login.explained():
         await client.reach_discord()  # first, since all that follows relies on the clock
-        tasks.spawn(core.keeper.run(settings.shards))
+        for feature in core.features:
+            tasks.spawn(feature.run(settings.shards))
         tasks.spawn(_upkeep(client, core, settings))
         tasks.spawn(core.audit.index_the_past(settings.shards))
         if settings.shards.share < 1:
@@ -174,7 +187,7 @@ def _log_turn(live: LiveTurn) -> None:
 
 @contextmanager
 def on_signals(action: Callable[[], object], *signals: signal.Signals) -> Iterator[None]:
-    """Unlike `loop.add_signal_handler`, this works on Windows too."""
+    """Call `action` on these signals. Unlike `loop.add_signal_handler`, this works on Windows too."""
     loop = asyncio.get_running_loop()
     before = {number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(action)) for number in signals}
     try:

@@ -1,4 +1,4 @@
-"""`chat`: the same agents, tools and history, in a terminal."""
+"""This module has `threadwise chat`, which offers the same agents, tools and history in a terminal."""
 
 import asyncio
 import io
@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from dataclasses import replace
 
 from prompt_toolkit import PromptSession
 from rich.console import Console
@@ -15,6 +16,7 @@ from bot.app import on_signals, open_for_the_terminal
 from bot.cli.knowledge import sync_one
 from bot.cli.terminal import TerminalPresenter, harmless, operator
 from bot.config.load import Config
+from bot.core.offline import OFFLINE
 from bot.core.services.conversations import Choice
 from bot.core.wiring import Core
 from bot.domain import clock
@@ -23,8 +25,10 @@ from bot.domain.history import TERMINAL, Message
 from bot.domain.ids import new_id
 from bot.domain.knowledge import OWNER, SourceKind
 from bot.domain.places import Addressee, Pick, Place, PlaceKind
+from bot.features.knowledge.service import Knowledge
+from bot.features.knowledge.sync import KnowledgeSync
 
-_HELP = "Commands: /agent [NAME], /model [NAME], /retry, /reset, /memory [clear], /quit. Ctrl-C stops a reply."
+_HELP = "Commands: /agent [NAME], /model [NAME], /retry, /reset, {of_features}/quit. Ctrl-C stops a reply."
 ReadLine = Callable[[str], Awaitable[str]]
 
 
@@ -57,12 +61,17 @@ async def _read_piped(prompt: str) -> str:
 
 
 class _Chat:
+    """Carries out the lines that are typed in one terminal chat."""
+
     def __init__(self, core: Core, read_line: ReadLine) -> None:
         self._core = core
         self._read_line = read_line
         self._actor = operator("user")
         self._console = Console(highlight=False)
-        core.dispatcher.presenter = TerminalPresenter(self._console, core, self._actor, self._confirm)
+        presenter = TerminalPresenter(self._console, core, self._actor, self._confirm)
+        core.front_end.attach(replace(OFFLINE, presenter=presenter))
+        self._commands = {name: own for feature in core.features for name, own in feature.terminal_commands().items()}
+        self._help = _HELP.format(of_features="".join(f"{command.usage}, " for command in self._commands.values()))
         self._place = _place(new_id())
         self._carried_over = Pick()  # into a new chat, which is not stored before its first message
 
@@ -75,7 +84,7 @@ class _Chat:
         if not afresh and (last := await self._core.conversations.last_in_terminal()):
             self._place = _place(last.id)
             verb = "Going on with the last chat"
-        self.say(f"{verb}, with {_named(await self._choice())}.\n{_HELP}\n")
+        self.say(f"{verb}, with {_named(await self._choice())}.\n{self._help}\n")
 
     async def handle(self, line: str) -> None:
         command, _, name = line.partition(" ")
@@ -85,19 +94,19 @@ class _Chat:
             await self._pick_model(name.strip())
         elif command == "/reset":
             await self._start_afresh()
-        elif command == "/memory":
-            await self._show_notes(clear=name.strip() == "clear")
+        elif command in self._commands:
+            self.say(harmless(await self._commands[command].run(self._actor, name.strip())))
         elif command == "/retry":
             await self._await_reply(self._retry())
         elif command[1:].isalpha() and command.startswith("/"):
-            self.say(_HELP)
+            self.say(self._help)
         elif line:
             await self._await_reply(self._ask(line))
 
     async def _sync_knowledge(self) -> None:
-        """Folders, and sites for the first time."""
-        await self._core.keeper.settle()
-        for source in await self._core.knowledge.sources_of(OWNER):
+        """Read the owner's folders again, and sites that have never been read."""
+        await self._core.features.get(KnowledgeSync).settle()
+        for source in await self._core.features.get(Knowledge).sources_of(OWNER):
             if source.kind is SourceKind.FOLDER or not source.synced_at:
                 await sync_one(self._core, source, Console(highlight=False, markup=False, style="dim"))
 
@@ -146,15 +155,6 @@ class _Chat:
         choice = await self._core.controls.choose(self._actor, self._place, pick)
         self._carried_over = Pick()
         self.say(f"Now using {_named(choice)}.")
-
-    async def _show_notes(self, *, clear: bool) -> None:
-        memory = self._core.memory
-        if clear:
-            await memory.remove(self._actor, await memory.notes_of(self._actor))
-        self.say(
-            "\n".join(f"- {harmless(note.text)}" for note in await memory.notes_of(self._actor))
-            or "There are no notes."
-        )
 
     async def _start_afresh(self) -> None:
         kept = await self._choice()

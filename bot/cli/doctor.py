@@ -8,7 +8,7 @@ from dataclasses import replace
 from rich.console import Console
 from rich.text import Text
 
-from bot.app import open_for_the_terminal
+from bot.app import feature_tool_names, open_for_the_terminal
 from bot.backends.client import Backends
 from bot.backends.services import ProviderTranscriber
 from bot.backends.transport import http_client
@@ -27,6 +27,8 @@ from bot.domain.knowledge import KnowledgeSource, SourceKind
 from bot.engines import encryption, sqlite_files
 from bot.engines.encryption import SqliteFile
 from bot.engines.urls import open_database, sqlite_path
+from bot.features.knowledge.service import Knowledge
+from bot.features.knowledge.sync import KnowledgeSync
 from bot.parsing.parser import Parser
 from bot.tools.toolbox import open_tools
 
@@ -125,7 +127,7 @@ async def _agent(report: _Report, agent: Agent) -> None:
 
 async def _tools(report: _Report, config: Config) -> None:
     with report.check("Tool names"):
-        async with http_client() as http, open_tools(config, http, Parser()) as tools:
+        async with http_client() as http, open_tools(config, http, Parser(), feature_tool_names()) as tools:
             await asyncio.gather(*(wait_at_most(server.tried, _MCP_SECONDS) for server in tools.servers))
             for server in tools.servers:
                 with report.check(f"MCP server {server.name}", f"Check [mcp.{server.name}] in threadwise.toml."):
@@ -146,18 +148,20 @@ async def _defaults(report: _Report, config: Config) -> None:
 async def _knowledge(report: _Report, config: Config) -> None:
     with report.check("Knowledge"):
         async with open_for_the_terminal(replace(config, mcp={}, agents={})) as core:
-            await core.keeper.settle()
+            await core.features.get(KnowledgeSync).settle()
             if config.embeddings:
                 with report.check(f"Embeddings with {config.embeddings.model}", "Check [embeddings]."):
-                    await core.keeper.try_model()
-            for source in filter(core.keeper.is_in_use, await core.knowledge.all_sources()):
+                    await core.features.get(KnowledgeSync).try_model()
+            for source in filter(
+                core.features.get(KnowledgeSync).is_in_use, await core.features.get(Knowledge).all_sources()
+            ):
                 await _source(report, core, source)
 
 
 async def _source(report: _Report, core: Core, source: KnowledgeSource) -> None:
     if source.kind is SourceKind.FOLDER:
-        await core.keeper.sync(source)
-    status = await core.knowledge.status_of(source)
+        await core.features.get(KnowledgeSync).sync(source)
+    status = await core.features.get(Knowledge).status_of(source)
     source = status.source
     name = f"Source {source.name}" + (f" of server {source.guild_id}" if source.guild_id else "")
     if not source.synced_at:
@@ -174,6 +178,6 @@ async def _source(report: _Report, core: Core, source: KnowledgeSource) -> None:
             raise SetupError(f"its last sync failed, so it keeps its old pages: {source.problem}.")
         if not (source.pages or source.guild_id):
             raise SetupError("it has nothing that can be read.")
-    if core.keeper.lacks_vectors(source):
+    if core.features.get(KnowledgeSync).lacks_vectors(source):
         report.say("warn", "yellow", f"{name} lacks vectors, so the words alone decide until it has been synced.")
     return None

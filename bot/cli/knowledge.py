@@ -16,7 +16,9 @@ from bot.core.wiring import Core
 from bot.domain.errors import ProviderError, SetupError
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage
 from bot.domain.text import one_line
-from bot.features.knowledge.sync import Progress
+from bot.features.knowledge.findings import Findings
+from bot.features.knowledge.service import Knowledge
+from bot.features.knowledge.sync import KnowledgeSync, Progress
 
 _PROBLEMS_SHOWN = 20
 _MODEL_SECONDS = 600
@@ -27,10 +29,10 @@ async def sync(config: Config) -> bool:
     """True if every source was read."""
     console = Console(highlight=False, soft_wrap=True, markup=False)
     async with _opened(config) as core:
-        await core.keeper.settle(prune=True)
+        await core.features.get(KnowledgeSync).settle(prune=True)
         for warning in config.warnings:
             console.print(warning, style="yellow")
-        stored = await core.knowledge.all_sources()
+        stored = await core.features.get(Knowledge).all_sources()
         if not stored:
             console.print(_NONE)
         return all([await sync_one(core, source, console) for source in stored])
@@ -56,12 +58,12 @@ async def sync_one(core: Core, source: KnowledgeSource, console: Console) -> boo
 
     with console.status("") as spinner:
         if not source.kind.is_in_discord:  # the running bot keeps those
-            progress = await core.keeper.sync(source, show)
+            progress = await core.features.get(KnowledgeSync).sync(source, show)
         try:
-            await core.keeper.embed(source, count_vectors)
+            await core.features.get(KnowledgeSync).embed(source, count_vectors)
         except ProviderError as error:
             problem = f"{name} is searched by its words alone. {error}"
-    status = await core.knowledge.status_of(source)
+    status = await core.features.get(Knowledge).status_of(source)
     console.print(
         f"{name}: {status.source.pages:,} pages, {status.source.passages:,} passages ({_in_words(progress)})."
     )
@@ -82,15 +84,19 @@ async def search(config: Config, text: str | None, top: int, *, as_json: bool) -
     """Among all of the owner's collections. Without a text, each line of the input is one."""
 
     async def answer(question: str) -> None:
-        hits = await core.findings.search(among, question, top, _MODEL_SECONDS)
+        hits = await core.features.get(Findings).search(among, question, top, _MODEL_SECONDS)
         print(json.dumps({"hits": list(map(_as_json, hits))}) if as_json else _listed(hits), flush=True)
 
     async with _opened(config) as core:
-        await core.keeper.settle()
-        for source in filter(core.keeper.is_in_use, await core.knowledge.sources_of(OWNER)):
+        await core.features.get(KnowledgeSync).settle()
+        for source in filter(
+            core.features.get(KnowledgeSync).is_in_use, await core.features.get(Knowledge).sources_of(OWNER)
+        ):
             if not source.synced_at:
                 await sync_one(core, source, Console(stderr=True, highlight=False, markup=False))
-        among = list(filter(core.keeper.is_in_use, await core.knowledge.sources_of(OWNER)))
+        among = list(
+            filter(core.features.get(KnowledgeSync).is_in_use, await core.features.get(Knowledge).sources_of(OWNER))
+        )
         if not among:
             raise SetupError(_NONE)
         if text is not None:

@@ -1,18 +1,16 @@
-"""A turn while it is being written or shown."""
+"""This module holds the state of a turn while it is being written or shown."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Protocol
 
 from bot.core.pace import Pace
 from bot.domain.agents import Agent
 from bot.domain.calls import ToolCall
 from bot.domain.channels import ChannelRules
 from bot.domain.history import Activity, Conversation, Part, Source, Text, Turn
-from bot.domain.notes import Note
 from bot.domain.phrases import Phrase, Remark
 from bot.domain.usage import ByModel, combined
 
@@ -21,7 +19,7 @@ current_ids: ContextVar[tuple[int, int] | None] = ContextVar("current_ids", defa
 
 
 class LiveTurn:
-    """The meeting point of the task that reads the model and the task that shows the turn.
+    """Holds a running turn for the task that reads the model and the task that shows the turn.
 
     The reader only ever updates this object, so it never waits for the display. The display takes snapshots.
     """
@@ -31,8 +29,8 @@ class LiveTurn:
     ) -> None:
         self.conversation = conversation
         self.here = here or ChannelRules()
-        self.withheld = conversation.unasked  # it shows no sign of life, and if it ends so, it is dropped
-        self.released = asyncio.Event()  # or abandoned
+        self.withheld = conversation.unasked  # members see nothing of it, and if it ends so, it is dropped
+        self.released = asyncio.Event()  # it is no longer withheld, or has been abandoned
         self.id = turn.id
         self.resumed = resumed  # an earlier process may have shown some of it
         self.changed = asyncio.Event()
@@ -44,23 +42,22 @@ class LiveTurn:
         self.work: asyncio.Task[None] | None = None
         self.agent: Agent | None = None  # once it is being answered
         self.offered: tuple[Source, ...] = ()  # the passages in its latest request
-        self.notes: tuple[Note, ...] = ()  # about its asker, as far as they may be used here
         self.array_names: frozenset[str] = frozenset()  # which its latest request has with an index, as in items[1]
         self.revision = conversation.revision  # of the history that its latest prompt was built from
         self.prompt_checks: list[Callable[[], Awaitable[bool]]] = []  # whether that prompt's other content still stands
         self.prompt_built_at = 0.0
         self.has_acted = False  # something that it has started may have changed the world
         self.must_reach_disk = False  # so its next save has to outlast a power cut
-        self.stopped = False
         self.why_stopped = Phrase("Stopped.")
-        self.abandoned = False  # there is nowhere left to show it
-        self.postponed = False  # its place will not have it now, so it stays undelivered
-        self.muted = False  # what is on show is brought to an end, but nothing new is posted
         self.deleted_posts: set[int] = set()  # by people
         self.began = time.monotonic()
         self.first_text_after: float | None = None
         self.saved = turn  # as the database last got it
         self.saving = asyncio.Lock()
+        self._stopped = False
+        self._abandoned = False
+        self._postponed = False
+        self._muted = False
         self._turn = turn
         self._fresh_text: list[str] = []  # joined only when someone looks, which is far rarer than tokens are
 
@@ -87,6 +84,22 @@ class LiveTurn:
     @property
     def running(self) -> bool:
         return self._turn.running
+
+    @property
+    def stopped(self) -> bool:
+        return self._stopped
+
+    @property
+    def abandoned(self) -> bool:
+        return self._abandoned
+
+    @property
+    def postponed(self) -> bool:
+        return self._postponed
+
+    @property
+    def muted(self) -> bool:
+        return self._muted
 
     def write(self, text: str) -> None:
         if text:
@@ -127,30 +140,27 @@ class LiveTurn:
         if not self.stopped and self.work:
             self.work.cancel()
         self.why_stopped = why or self.why_stopped
-        self.stopped = True
+        self._stopped = True
 
     def release(self) -> None:
+        """Let members see a turn that was withheld."""
         self.withheld = False
         self.released.set()
 
     def abandon(self) -> None:
+        """Stop the turn and its display, because there is nowhere left to show it."""
         self.stop()
-        self.abandoned = True
+        self._abandoned = True
         self.released.set()
         self.changed.set()
         self.reshaped.set()
 
     def mute(self) -> None:
+        """Stop the turn. What is on show is brought to an end, but nothing new is posted."""
         self.stop()
-        self.muted = True
+        self._muted = True
 
     def postpone(self) -> None:
+        """Stop the turn and leave it undelivered, because its place will not have it now."""
         self.stop()
-        self.postponed = True
-
-
-class Presenter(Protocol):
-    """What a front end provides to show turns."""
-
-    async def present(self, live: LiveTurn) -> None:
-        """Show the turn until it has ended and all of it is on show, or until it is abandoned or postponed."""
+        self._postponed = True

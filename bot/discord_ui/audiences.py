@@ -134,3 +134,16 @@ def _with_overwrites(place: Readable) -> discord.abc.GuildChannel | None:
     """Returns the channel whose overwrites apply to a place, or None if Discord has not revealed them."""
     channel = place.guild.get_channel(place.parent_id if isinstance(place, discord.Thread) else place.id)
     return None if channel is None or permissions.is_hidden(channel) else channel
+
+
+@dataclass(frozen=True)
+class DiscordAudiences:
+    """Answers the core's questions on who can read a channel, from discord.py's cache."""
+
+    _client: discord.Client
+
+    def may_show(self, origin_id: int, channel_id: int) -> bool:
+        return may_show(self._client, origin_id, channel_id)
+
+    def is_open_to_all(self, channel_id: int) -> bool:
+        return permissions.is_open_to_all(self._client, channel_id)

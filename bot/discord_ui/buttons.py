@@ -1,18 +1,17 @@
-"""What each button, menu and form does. Its id is `action:target`, and the database knows the rest."""
+"""This module routes each button, menu and form to its handler, by an id of the form `action:target`."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 
 import discord
 
 from bot.core.policy.access import Rank
 from bot.discord_ui.commands import chat, controls, custom_agents, helpdesk, privacy, queue, reviewing, searches
-from bot.discord_ui.invocations import DiscordServices, Invocation, begin
+from bot.discord_ui.feature import Buttons
+from bot.discord_ui.invocations import DiscordServices, begin
 from bot.domain.records import Action
 from bot.domain.text import Json
-from bot.features.knowledge.discord_ui import commands
 
-_BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] = {
+BUTTONS: Buttons = {
     "stop": (Rank.MEMBER_OR_MODERATOR, controls.press_stop),
     "retry": (Rank.MEMBER, controls.press_retry),
     "agent": (Rank.MEMBER, chat.pick_from_the_menu),
@@ -20,8 +19,6 @@ _BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] =
     "handover": (Rank.MEMBER_OR_HELPER, helpdesk.hand_over),
     "resume": (Rank.MEMBER_OR_HELPER, helpdesk.bring_back),
     "draft": (Rank.MANAGER, custom_agents.submit),
-    "learn": (Rank.MANAGER, commands.submit_message),
-    "unlearn": (Rank.MODERATOR, commands.press_unlearn),
     "erase": (Rank.ANYONE, privacy.press_erase),
     "purge": (Rank.MANAGER, privacy.press_erase_member),
     "details": (Rank.MEMBER_OR_MODERATOR, reviewing.press_details),
@@ -45,13 +42,13 @@ _BUTTONS: dict[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]] =
 }
 
 
-async def on_press(services: DiscordServices, interaction: discord.Interaction) -> None:
+async def on_press(services: DiscordServices, buttons: Buttons, interaction: discord.Interaction) -> None:
     data: Json = dict(interaction.data or {})
     action, _, target = data["custom_id"].partition(":")
     target = next(iter(data.get("values", ())), target)  # what is picked from a menu
-    if action not in _BUTTONS:
+    if action not in buttons:
         return
-    rank, handler = _BUTTONS[action]
+    rank, handler = buttons[action]
     if invocation := await begin(services, interaction, rank):
         try:
             await handler(invocation, target)

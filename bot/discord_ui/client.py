@@ -1,19 +1,19 @@
-"""The connection to Discord, and where each of its events goes."""
+"""This module connects to Discord, and routes each of its events."""
 
 import asyncio
 import logging
 import sys
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import discord
 
 from bot.config.settings import Settings
+from bot.core.ports import Ports
 from bot.core.tasks import Tasks, log_failure
 from bot.core.wiring import Core
 from bot.discord_ui import audiences, login, permissions
-from bot.discord_ui.buttons import on_press
+from bot.discord_ui.buttons import BUTTONS, on_press
 from bot.discord_ui.command_sync import sync_if_changed
 from bot.discord_ui.commands.tree import Commands
 from bot.discord_ui.delivery.blocked_work import BlockedWork
@@ -26,7 +26,7 @@ from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.request_runner import RequestRunner
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.directory import DiscordDirectory
-from bot.discord_ui.inbound.fetching import patiently
+from bot.discord_ui.feature import DiscordFeature
 from bot.discord_ui.inbound.listener import Listener
 from bot.discord_ui.inbound.reactions import Reactions, is_a_thumbs_down
 from bot.discord_ui.invocations import DiscordServices
@@ -34,9 +34,6 @@ from bot.domain import clock
 from bot.domain.errors import SetupError
 from bot.domain.guilds import Verdict
 from bot.domain.rules import Shards
-from bot.features.knowledge.discord_ui.events import News, is_in_a_forum
-from bot.features.knowledge.discord_ui.pages import MessagePages
-from bot.features.knowledge.discord_ui.sources import DiscordSources
 from bot.parsing.parser import Parser
 from bot.store import metadata
 from bot.store.database import Database
@@ -45,7 +42,7 @@ log = logging.getLogger(__name__)
 
 
 class Threadwise(discord.AutoShardedClient):
-    """The Discord client. It passes events on and decides nothing.
+    """Connects the core and its features to Discord. The client passes events on, and decides nothing.
 
     discord.py never cancels a handler, so their work goes to tasks that end before the database is closed.
     """
@@ -74,21 +71,41 @@ class Threadwise(discord.AutoShardedClient):
         self._blocked_work = BlockedWork(tasks)
         self._redraws = Redraws(core, db, self._rest, self._blocked_work, tasks)
         self.listener = Listener(self, core, db, self._rest, self._notices, parser, tasks, settings.catch_up_minutes)
-        pages = MessagePages(self, core, self.listener.reader, parser)
-        self._services = DiscordServices(
-            core, self._rest, self._redraws, self._notices, self.listener.reader, pages, tasks
-        )
-        self._news = News(core)
         self._reactions = Reactions(self, core)
-        self.tree = Commands(self, self._services)
-        core.dispatcher.presenter = DiscordPresenter(
+        self._directory = DiscordDirectory(self, self._rest)
+        self._services = DiscordServices(
+            self,
+            core,
+            self._rest,
+            self._redraws,
+            self._notices,
+            self.listener.reader,
+            parser,
+            self.listener.coverages,
+            tasks,
+        )
+        features = [feature for feature in core.features if isinstance(feature, DiscordFeature)]
+        self.tree = Commands(self._services, features)
+        self._buttons = {**BUTTONS, **{action: own for feature in features for action, own in feature.buttons.items()}}
+        self._feature_listeners = [feature.connect(self._services) for feature in features]
+        presenter = DiscordPresenter(
             self, core, db, self._rest, self._notices, self._redraws, self._blocked_work, tasks
         )
-        self._directory = core.served.directory = DiscordDirectory(self, self._rest)
-        core.freshness.witness = self.listener.history_sync
-        core.audiences.judge = partial(audiences.may_show, self)
-        core.audiences.is_open_to_all = partial(permissions.is_open_to_all, self)
-        core.keeper.channels = DiscordSources(self, core, pages, patiently(self._rest), self.listener.coverages)
+        core.front_end.attach(
+            Ports(
+                presenter=presenter,
+                history_sync=self.listener.history_sync,
+                audiences=audiences.DiscordAudiences(self),
+                directory=self._directory,
+            )
+        )
+
+    def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
+        """Pass an event to the features' listeners, and then to this client's own handler."""
+        for listeners in self._feature_listeners:
+            if listener := listeners.get(event):
+                self._tasks.spawn(listener(*args, **kwargs))
+        super().dispatch(event, *args, **kwargs)
 
     @property
     def connected(self) -> bool:
@@ -130,7 +147,7 @@ class Threadwise(discord.AutoShardedClient):
             log.info(text, ", ".join(older))
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
-        """Discord resets the token of a bot that identifies too often. The next start waits until it may."""
+        """Stop before identifying too often, for which Discord resets the token. The next start waits until it may."""
         await super().before_identify_hook(shard_id, initial=initial)
         if not initial:
             with suppress(DiscordError, TimeoutError):  # then our own count has to do
@@ -160,7 +177,7 @@ class Threadwise(discord.AutoShardedClient):
             await self._core.eraser.leave_if(lambda guild_id: self._has_left(guild_id, shard_id))
 
     def _has_left(self, guild_id: int, shard_id: int) -> bool:
-        """Discord lists all of a shard's servers when it connects, even those that are unavailable."""
+        """Tell whether the bot has left a server. Discord lists even the unavailable ones when a shard connects."""
         return Shards(self.shard_count or 1, (shard_id,)).serves(guild_id) and self.get_guild(guild_id) is None
 
     async def on_guild_available(self, guild: discord.Guild) -> None:
@@ -188,24 +205,19 @@ class Threadwise(discord.AutoShardedClient):
 
     async def on_message(self, message: discord.Message) -> None:
         self._tasks.spawn(self.listener.hear(message))
-        if is_in_a_forum(message):
-            self._tasks.spawn(self._news.of_message(message))
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if interaction.type in (discord.InteractionType.component, discord.InteractionType.modal_submit):
-            self._tasks.spawn(on_press(self._services, interaction))
+            self._tasks.spawn(on_press(self._services, self._buttons, interaction))
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         if event.message.author != self.user:
-            self._tasks.spawn(self._news.of_change(event.guild_id, event.message_id))
             self._tasks.spawn(self.listener.intake.edit(event.message))
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        self._tasks.spawn(self._news.of_change(event.guild_id, event.message_id))
         self._tasks.spawn(self.listener.delete(event.channel_id, event.message_id))
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        self._tasks.spawn(self._news.of_change(event.guild_id, *event.message_ids))
         for message_id in event.message_ids:
             self._tasks.spawn(self.listener.delete(event.channel_id, message_id))
 
@@ -219,7 +231,6 @@ class Threadwise(discord.AutoShardedClient):
         if "applied_tags" in event.data:
             applied = list(map(int, event.data["applied_tags"]))
             self._tasks.spawn(self.listener.tags.note_ids(self.get_channel(event.parent_id), event.thread_id, applied))
-            self._tasks.spawn(self._news.of_post(event))
         if isinstance(thread := event.thread or self.get_channel(event.thread_id), discord.Thread):
             self._tasks.spawn(self.listener.intake.retitle(thread))
         state = event.data["thread_metadata"]
@@ -230,9 +241,6 @@ class Threadwise(discord.AutoShardedClient):
             if state["archived"] and self._core.dispatcher.running_in(event.thread_id):
                 self._rest.note_archived(event.thread_id)
             self._tasks.spawn(self._core.dispatcher.drop_queue(event.thread_id))
-
-    async def on_guild_channel_pins_update(self, channel: discord.abc.GuildChannel, last_pin: object) -> None:
-        self._tasks.spawn(self._core.knowledge.note_pins(channel.guild.id, channel.id))
 
     async def on_guild_channel_update(self, before: discord.abc.GuildChannel, after: discord.abc.GuildChannel) -> None:
         if _audience_of(after) != _audience_of(before):
@@ -269,12 +277,10 @@ class Threadwise(discord.AutoShardedClient):
                 self._tasks.spawn(self.listener.regain_channel_in(after.guild))
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
-        self._tasks.spawn(self._core.knowledge.note_gone(event.guild_id, event.thread_id))
         self._tasks.spawn(self.listener.intake.delete_place(event.guild_id, event.thread_id))
 
     async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
         self._tasks.spawn(self.listener.intake.delete_place(channel.guild.id, channel.id))
-        self._tasks.spawn(self._core.knowledge.note_gone(channel.guild.id, channel.id))
         self._tasks.spawn(self._core.channels.forget(channel.guild.id, channel.id))
         self._check_the_log(channel.guild)
 

@@ -1,4 +1,4 @@
-"""One use of a command or a button: who it is, and how to answer them within Discord's three seconds."""
+"""This module wraps one use of a command or a button, and answers it within Discord's three seconds."""
 
 import asyncio
 import io
@@ -20,6 +20,7 @@ from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.forms import typed_into
+from bot.discord_ui.inbound.coverage import Coverages
 from bot.discord_ui.inbound.reader import Reader
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of
@@ -31,7 +32,7 @@ from bot.domain.history import DIRECT
 from bot.domain.places import Place
 from bot.domain.rules import Actor, ServerRules
 from bot.domain.text import Json, clean, clip
-from bot.features.knowledge.discord_ui.pages import MessagePages
+from bot.parsing.parser import Parser
 
 log = logging.getLogger(__name__)
 IN_SERVERS = discord.app_commands.AppCommandContext(guild=True, dm_channel=False, private_channel=False)
@@ -41,20 +42,22 @@ _DEFER_AFTER = 1.5
 
 @dataclass(frozen=True)
 class DiscordServices:
-    """What commands and buttons work with."""
+    """Holds the parts of the Discord front end that commands, buttons and features work with."""
 
+    client: discord.Client
     core: Core
     rest: Rest
     redraws: Redraws
     notices: Notices
     reader: Reader
-    pages: MessagePages
+    parser: Parser
+    coverages: Coverages
     tasks: Tasks
 
 
 @dataclass
 class Invocation:
-    """One use of a command, an autocomplete, a button or a form."""
+    """Represents one use of a command, an autocomplete, a button or a form, and sends its answers."""
 
     services: DiscordServices
     interaction: discord.Interaction
@@ -99,7 +102,7 @@ class Invocation:
 
     @property
     def typed(self) -> str:
-        """What was written into a form's first field."""
+        """Return what was written into a form's first field."""
         return clean(next(typed_into(self.interaction), ""))
 
     async def reply(self, answer: Post | str) -> None:
@@ -209,7 +212,7 @@ class Invocation:
 
 
 async def begin(services: DiscordServices, interaction: discord.Interaction, rank: Rank) -> Invocation | None:
-    """Every interaction starts here. None means that the caller has been refused, and told why."""
+    """Check the caller of an interaction. None means that they have been refused, and told why."""
     invocation = Invocation(
         services, interaction, actor_of(interaction.user, interaction.guild_id, interaction.channel)
     )
@@ -230,7 +233,7 @@ def invocation_of(interaction: discord.Interaction) -> Invocation:
 
 
 def needs(rank: Rank) -> dict[Any, Any]:
-    """The `extras` of a command that is not simply for members."""
+    """Return the `extras` of a command that needs another rank than a member's."""
     return {"rank": rank}
 
 

@@ -1,4 +1,4 @@
-"""What agents remember of a member."""
+"""This module defines the notes that agents keep about a member."""
 
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ MAX_NOTE_LENGTH = 300
 
 @dataclass(frozen=True)
 class Note:
-    """It is used only before those who could read where it was made."""
+    """Holds one fact about a member. It is used only in front of those who could read where it was made."""
 
     id: int
     guild_id: int

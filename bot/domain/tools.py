@@ -11,11 +11,7 @@ from bot.domain.calls import File
 from bot.domain.history import Member
 from bot.domain.text import Json
 
-# The core offers these itself, wherever they apply.
-HAND_OVER = "hand_over"
-SEARCH_KNOWLEDGE = "search_knowledge"
-REMEMBER = "remember"
-CORE_TOOLS = (HAND_OVER, SEARCH_KNOWLEDGE, REMEMBER)
+SEARCH_KNOWLEDGE = "search_knowledge"  # its stored calls have no result, since a Lookup stands for that
 # The core keeps private text out of web_fetch's addresses, and trusts the addresses that web_search has found.
 WEB_FETCH = "web_fetch"
 WEB_SEARCH = "web_search"

@@ -14,7 +14,7 @@ from bot.config.vendors import can_draw
 from bot.core.tasks import Tasks, wait_at_most
 from bot.domain.errors import SetupError, ToolError
 from bot.domain.text import Json, one_line
-from bot.domain.tools import CORE_TOOLS, Tool, matches
+from bot.domain.tools import Tool, matches
 from bot.parsing.parser import Parser
 from bot.tools.calculator import calculator
 from bot.tools.chart import chart_tool
@@ -30,7 +30,14 @@ FIRST_CONNECTION_WAIT = 8
 class Tools:
     """Implements `Toolbox` over the built-in tools, the owner's functions, and the tools of MCP servers."""
 
-    def __init__(self, built_in: Sequence[Tool], imported: dict[str, Tool], servers: Sequence[McpServer]) -> None:
+    def __init__(
+        self,
+        built_in: Sequence[Tool],
+        imported: dict[str, Tool],
+        servers: Sequence[McpServer],
+        of_features: Sequence[str],
+    ) -> None:
+        self._of_features = of_features  # only their names, since each feature offers its own tools
         self.servers = servers
         self._built_in = built_in
         self._imported = imported
@@ -46,7 +53,7 @@ class Tools:
 
     def names(self) -> list[str]:
         remote = (tool for server in self.servers for tool in server.tools)
-        return [*(tool.name for tool in (*self._built_in, *self._imported.values(), *remote)), *CORE_TOOLS]
+        return [*(tool.name for tool in (*self._built_in, *self._imported.values(), *remote)), *self._of_features]
 
     async def check(self, tool: Tool, arguments: Json) -> None:
         if not tool.checks_itself and (fault := await asyncio.to_thread(_fault, tool.schema, arguments)):
@@ -93,7 +100,9 @@ def _fault(schema: Json, arguments: Json) -> str:
 
 
 @asynccontextmanager
-async def open_tools(config: Config, client: httpx.AsyncClient, parser: Parser) -> AsyncIterator[Tools]:
+async def open_tools(
+    config: Config, client: httpx.AsyncClient, parser: Parser, of_features: Sequence[str]
+) -> AsyncIterator[Tools]:
     search = WebSearch(client, config.settings.searxng_url)
     built_in = (calculator, Sandbox().python, search.web_search, WebFetch(parser).web_fetch)
     paths = {path for agent in config.agents.values() for path in agent.tools if ":" in path}
@@ -102,6 +111,7 @@ async def open_tools(config: Config, client: httpx.AsyncClient, parser: Parser) 
         + ([chart_tool(parser)] if can_draw() else []),
         {path: imported_tool(path) for path in sorted(paths)},
         [McpServer(name, table) for name, table in config.mcp.items()],
+        of_features,
     )
     for agent in config.agents.values():
         if "chart" in agent.tools and not can_draw():

@@ -14,6 +14,9 @@ from itertools import accumulate
 from pathlib import Path
 
 from bot.domain.knowledge import KnowledgeSource, SourceKind
+from bot.features.knowledge.findings import Findings
+from bot.features.knowledge.service import Knowledge
+from bot.features.knowledge.sync import KnowledgeSync
 from harness.in_process import chatting
 from rig.bench import ROUND_TRIP, peak_megabytes, report
 from rig.config import configure
@@ -50,18 +53,18 @@ async def search(folder: Path, passages: int) -> Json:
     _write_folder(folder / "pages", passages)
     async with chatting(str(folder / "bench.db")) as chat:
         chat.start(collections=[KnowledgeSource(SourceKind.FOLDER, "pages", str(folder / "pages"))])
-        await chat.core.keeper.settle()
+        await chat.core.features.get(KnowledgeSync).settle()
         figures = {}
         for name in ("first_sync_s", "unchanged_sync_s"):
             began = time.monotonic()
-            await chat.core.keeper.sync(*await chat.core.knowledge.all_sources())
+            await chat.core.features.get(KnowledgeSync).sync(*await chat.core.features.get(Knowledge).all_sources())
             figures[name] = time.monotonic() - began
-        sources = await chat.core.knowledge.all_sources()
+        sources = await chat.core.features.get(Knowledge).all_sources()
         stalls, times = [], []
         chat.tasks.spawn(_watch_the_loop(stalls))
         for _ in range(QUESTIONS):
             began = time.monotonic()
-            assert await chat.core.findings.search(sources, _words(QUESTION_WORDS), 6)
+            assert await chat.core.features.get(Findings).search(sources, _words(QUESTION_WORDS), 6)
             times.append(time.monotonic() - began)
         seconds = {"search_ms": statistics.median(times), "slowest_ms": max(times), "longest_stall_ms": max(stalls)}
         return {"passages": sources[0].passages} | figures | {name: 1000 * own for name, own in seconds.items()}

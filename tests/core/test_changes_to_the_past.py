@@ -87,7 +87,7 @@ async def test_no_request_and_no_export_goes_ahead_of_the_witness(chat):
             raise Refusal("Cannot tell.")
 
     chat.start()
-    chat.core.freshness.witness = Unsure()
+    chat.use_ports(history_sync=Unsure())
     turn = await chat.ask()
     assert (turn.state, str(turn.notice), chat.model.prompts) == (TurnState.FAILED, "Cannot tell.", [])
     with pytest.raises(Refusal):

@@ -1,6 +1,7 @@
 """A page cannot have the model carry private text out in an address."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +13,8 @@ from bot.domain.prompts import CallDelta
 from bot.domain.records import Action
 from bot.domain.rules import Limits, Rule
 from bot.domain.text import as_text
+from bot.features.knowledge.service import Knowledge
+from bot.features.knowledge.sync import KnowledgeSync
 from bot.tools.functions import function_tool
 from bot.tools.web_fetch import WebFetch
 from harness.in_process import ALICE, BOB, MOD, until, viewing
@@ -32,7 +35,7 @@ def start(chat, site):
         return f"A\n{site.url}/a\nSee {site.url}/b"
 
     tools = [function_tool(WebFetch(chat.parser, may_reach=lambda address: True).web_fetch), function_tool(web_search)]
-    return lambda **settings: chat.start("", tools, tools=("web_fetch", "web_search", "remember"), **settings)
+    return lambda **settings: chat.start("", tools, tools=("web_fetch", "web_search"), **settings)
 
 
 def will_fetch(chat, address):
@@ -58,21 +61,19 @@ async def test_in_a_public_thread_any_address_is_fetched(chat, site, start):
     assert paths(site) == ["/b"]
 
 
-@pytest.mark.parametrize("secret", ["a note", "a private thread", "a closed channel", "an unpublished document"])
+@pytest.mark.parametrize("secret", ["a private thread", "a closed channel", "an unpublished document"])
 async def test_beside_private_text_a_members_address_is_fetched_and_a_pages_link_waits(
     chat, site, start, secret, tmp_path
 ):
     start(collections=[replace(handbook(tmp_path), link="")], knowledge=("handbook",) if "document" in secret else ())
     match secret:
-        case "a note":
-            await chat.core.memory.add(ALICE, chat.place, "I live at 9 Quince Lane")
         case "a private thread":
             chat.place = replace(chat.place, private=True)
         case "a closed channel":
-            chat.core.audiences.is_open_to_all = lambda channel_id: False
+            chat.use_ports(audiences=SimpleNamespace(is_open_to_all=lambda channel_id: False))
         case _:
-            await chat.core.keeper.settle()
-            await chat.core.keeper.sync((await chat.core.knowledge.all_sources())[0])
+            await chat.core.features.get(KnowledgeSync).settle()
+            await chat.core.features.get(KnowledgeSync).sync((await chat.core.features.get(Knowledge).all_sources())[0])
     will_fetch(chat, f"{site.url}/a")
     will_fetch(chat, f"{site.url}/b")
     await chat.send(f"what does <{site.url}/a> say of stoneware?")
@@ -95,7 +96,7 @@ async def test_a_searchs_hit_is_fetched_and_an_address_in_its_excerpt_waits(chat
 @pytest.mark.both_engines
 async def test_only_the_asker_can_allow_it_and_the_wait_outlives_a_restart(chat, site, start):
     start()
-    await chat.core.memory.add(ALICE, chat.place, "I live at 9 Quince Lane")
+    chat.place = replace(chat.place, private=True)
     will_fetch(chat, f"{site.url}/b")
     await chat.send("go on")
     call = await held_call(chat)
@@ -116,7 +117,7 @@ async def test_it_waits_for_the_asker_in_a_direct_message_too(chat, site, start)
 
 async def test_a_moderator_cannot_allow_made_up_addresses_for_a_whole_thread(chat, site, start):
     start()
-    await chat.core.memory.add(ALICE, chat.place, "I live at 9 Quince Lane")
+    chat.place = replace(chat.place, private=True)
     await chat.core.servers.set_tool_rule(MOD, "web_fetch", Rule.ASK)
     will_fetch(chat, f"{site.url}/b")
     await chat.send("go on")

@@ -9,6 +9,7 @@ from bot.domain.ids import DAY
 from bot.domain.knowledge import Chunk, KnowledgeSource, Page, SourceKind
 from bot.domain.prompts import CallDelta
 from bot.domain.rules import Shards
+from bot.features.knowledge.service import Knowledge
 from bot.store import transfer
 from harness.in_process import ALICE, GUILD, MANAGER, new_thread
 
@@ -24,12 +25,10 @@ async def count(chat, table):
 
 
 @pytest.mark.both_engines
-@pytest.mark.parametrize(("days", "turns", "calls", "notes"), [(None, 2, 1, 1), (365, 1, 0, 0), (0, 2, 1, 2)])
-async def test_what_is_in_use_keeps_its_start_unless_a_retention_is_set(chat, wait, days, turns, calls, notes):
-    chat.start(tools=("calculator", "remember"))
+@pytest.mark.parametrize(("days", "turns", "calls"), [(None, 2, 1), (365, 1, 0), (0, 2, 1)])
+async def test_what_is_in_use_keeps_its_start_unless_a_retention_is_set(chat, wait, days, turns, calls):
+    chat.start(tools=("calculator",))
     in_use, idle = chat.place, new_thread()
-    await chat.core.memory.add(ALICE, in_use, "in use")
-    await chat.core.memory.add(MANAGER, in_use, "never used")
     chat.model.will(CallDelta("a", "calculator", '{"expression": "1"}'))
     await chat.ask("the start")
     await chat.send("long ago", place=idle)
@@ -39,7 +38,7 @@ async def test_what_is_in_use_keeps_its_start_unless_a_retention_is_set(chat, wa
     wait(days=400)
     await chat.core.eraser.prune(Shards(), days)
     assert len(await chat.turns(in_use)) == turns and len(await chat.turns(idle)) == (days == 0)
-    assert (await count(chat, "tool_calls"), await count(chat, "notes")) == (calls, notes)
+    assert await count(chat, "tool_calls") == calls
 
 
 @pytest.mark.both_engines
@@ -47,10 +46,14 @@ async def test_what_is_in_use_keeps_its_start_unless_a_retention_is_set(chat, wa
 async def test_a_servers_knowledge_waits_a_week_for_a_new_invite(chat, wait, comes_back, passages):
     chat.start()
     upload = Page("kiln.md", "", "Kiln", chunks=(Chunk("Kiln", "Stoneware fires at cone 6."),))
-    await (await chat.core.knowledge.add(MANAGER, KnowledgeSource(SourceKind.FILE, "kiln.md", "kiln.md"), upload))
+    await (
+        await chat.core.features.get(Knowledge).add(
+            MANAGER, KnowledgeSource(SourceKind.FILE, "kiln.md", "kiln.md"), upload
+        )
+    )
     await chat.ask()
     await chat.core.eraser.delete_place(GUILD, None)
-    assert await chat.turns() == [] and await chat.core.knowledge.all_sources() == []
+    assert await chat.turns() == [] and await chat.core.features.get(Knowledge).all_sources() == []
     wait(days=6)
     await chat.core.eraser.leave_if(lambda guild_id: True)
     await chat.core.eraser.prune(Shards(), None)
@@ -59,7 +62,7 @@ async def test_a_servers_knowledge_waits_a_week_for_a_new_invite(chat, wait, com
         await chat.core.eraser.note_return(GUILD)
     wait(days=8)
     await chat.core.eraser.prune(Shards(), None)
-    assert await count(chat, "passages") == len(await chat.core.knowledge.all_sources()) == passages
+    assert await count(chat, "passages") == len(await chat.core.features.get(Knowledge).all_sources()) == passages
 
 
 @pytest.mark.both_engines

@@ -65,7 +65,7 @@ async def test_a_finished_turn_that_was_not_on_show_is_delivered_without_asking_
 
     shown = []
     chat.start()
-    chat.core.dispatcher.presenter = SimpleNamespace(present=present)
+    chat.use_ports(presenter=SimpleNamespace(present=present))
     await chat.send("hi")
     await until(lambda: shown)
     for _ in range(2):  # the second start finds nothing left to show
@@ -135,7 +135,7 @@ async def test_restarts_before_a_turn_could_ask_use_up_none_of_its_attempts(chat
     for count in range(1, 2 * MAX_ATTEMPTS):
         await chat.close()
         chat.start()
-        chat.core.freshness.witness = SimpleNamespace(ensure_synced=never)
+        chat.core.front_end.attach(replace(chat.ports, history_sync=SimpleNamespace(ensure_synced=never)))
         await chat.core.dispatcher.recover(Shards())
         await until(lambda count=count: len(waited) == count)
     await chat.restart()

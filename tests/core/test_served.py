@@ -37,7 +37,7 @@ class Directory:
 
 def start(chat, directory, limits=None, **agent):
     chat.start(limits=limits, **agent)
-    chat.core.served.directory = directory
+    chat.use_ports(directory=directory)
 
 
 async def is_served(chat, actor):

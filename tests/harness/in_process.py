@@ -1,4 +1,4 @@
-"""The core in the test's own process, on a real database, with no Discord."""
+"""This module runs the core and its features in the test's own process, on a real database, with no Discord."""
 
 import asyncio
 import time
@@ -10,12 +10,16 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
+from bot import app as application
 from bot.backends.client import Backends
 from bot.backends.prices import ListPrices
 from bot.backends.transport import http_client
+from bot.config.load import Config
+from bot.config.settings import Settings
 from bot.core.masking import Masker
+from bot.core.ports import Ports
 from bot.core.tasks import Tasks
-from bot.core.wiring import Core, KnowledgeParts, build_core
+from bot.core.wiring import Core, build_core
 from bot.domain import prompts
 from bot.domain.agents import Agent, Provider
 from bot.domain.audit import Viewer, Visibility
@@ -30,6 +34,8 @@ from bot.domain.rules import Actor, Limits, ServerRules, Shards
 from bot.domain.tools import Tool
 from bot.domain.usage import Usage
 from bot.engines.urls import open_database
+from bot.features import Host
+from bot.features.knowledge import KnowledgeFeature
 from bot.features.knowledge.sources.reader import SourceReader
 from bot.parsing.parser import Parser
 from bot.store import conversations, history, turns
@@ -70,7 +76,7 @@ async def until(probe: Callable[[], T | None]) -> T:
 
 
 class ScriptedModel:
-    """A Backend with no network. Each reply costs 120 tokens, and an asyncio.Event in a script holds it up."""
+    """Stands in for a Backend. Each reply costs 120 tokens, and an asyncio.Event in a script holds it up."""
 
     def __init__(self) -> None:
         self.prompts: list[Prompt] = []
@@ -105,9 +111,35 @@ class ScriptedModel:
         return None
 
 
+class PlainFrontEnd:
+    """Implements the ports for the owner's own servers, where no channel's readers may be shown another's text."""
+
+    async def present(self, live):
+        await live.ended.wait()
+
+    async def ensure_synced(self, conversation):
+        """Do nothing, since tests report their edits at once."""
+
+    def may_show(self, origin_id, channel_id):
+        return False
+
+    def is_open_to_all(self, channel_id):
+        return True
+
+    def is_owned_by_team(self, guild_id):
+        return True
+
+    async def has_member(self, guild_id, user_id):
+        return True
+
+
+_PLAIN = PlainFrontEnd()
+PLAIN_PORTS = Ports(presenter=_PLAIN, history_sync=_PLAIN, audiences=_PLAIN, directory=_PLAIN)
+
+
 @dataclass
 class Chat:
-    """A server with one thread. The agent is on `model`, or with a dialect, on `backend` over HTTP."""
+    """Plays a server with one thread. The agent is on `model`, or with a dialect, on `backend` over HTTP."""
 
     db: Database
     backend: Backend
@@ -117,6 +149,8 @@ class Chat:
     model: ScriptedModel = field(default_factory=ScriptedModel)
     place: Place = field(default_factory=new_thread)
     parser: Parser = field(default_factory=Parser)
+    cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
+    ports: Ports = PLAIN_PORTS
     core: Core = field(init=False)
     _build: Callable[[], Core] | None = None
 
@@ -131,26 +165,38 @@ class Chat:
         embeddings: tuple[Embedder, Embeddings] | None = None,
         **settings: object,
     ) -> None:
-        """It may be called again, as after a change of the configuration."""
+        """Build the core. Calling this again stands for a change of the configuration."""
         address = self.url + _PATHS.get(dialect, f"/{dialect}/v1") + query
         provider = Provider(dialect or "scripted", _KINDS.get(dialect, dialect or "openai"), address, API_KEY)
         agents = {"agent": Agent("agent", provider, **{"model": "small", "agent_id": "id", **settings})}
         agents["open"] = Agent("open", provider, model="small", models=("small", "large"))
-        tools = Tools([function_tool(calculator), *offered], {}, [])
+        tools = Tools([function_tool(calculator), *offered], {}, [], application.feature_tool_names())
         backend: prompts.Backend = self.backends if dialect else self.model
         masker = Masker([API_KEY])
-        parts = KnowledgeParts(SourceReader(self.parser, lambda address: True), collections, embeddings)
-        self._build = lambda: build_core(
-            self.db, backend, ListPrices(), tools, agents, limits or Limits(), masker, self.tasks, parts
-        )
-        self.core = self._build()
+        embedder, model = embeddings or (None, None)
+        config = Config(Settings.model_construct(), agents, {}, frozenset(), knowledge=collections, embeddings=model)
+
+        def build() -> Core:
+            core = build_core(self.db, backend, ListPrices(), tools, agents, limits or Limits(), masker, self.tasks)
+            host = Host(core, config, self.db, self.backends, self.parser, self.tasks, self.cleanup)
+            reader = SourceReader(self.parser, lambda address: True)
+            for kind in application.feature_classes():
+                core.features.add(kind(host, reader, embedder) if kind is KnowledgeFeature else kind(host))
+            core.front_end.attach(self.ports)
+            return core
+
+        self._build = build
+        self.core = build()
+
+    def use_ports(self, **ports: object) -> None:
+        """Replace some of the front end's ports, also for later starts."""
+        self.ports = replace(self.ports, **ports)
+        self.core.front_end.attach(self.ports)
 
     async def restart(self) -> None:
-        """Running turns are cut off as by a kill, and taken up by a new core with the same presenter."""
-        presenter = self.core.dispatcher.presenter
+        """Cut running turns off as a kill would, and have a new core take them up."""
         await self.close()
         self.core = self._build()
-        self.core.dispatcher.presenter = presenter
         await self.core.dispatcher.recover(Shards())
 
     async def close(self) -> None:
@@ -165,7 +211,7 @@ class Chat:
         to: Addressee = Addressee.NOBODY,
         place: Place | None = None,
     ) -> Message:
-        """As a front end does it."""
+        """Send a message as a front end does."""
         place = place or self.place
         await self.core.helpdesk.note_message(by, place, new_id())
         intent = await self.core.conversations.classify(place, to, guild_id=by.guild_id)
@@ -230,6 +276,7 @@ async def chatting(database_url: str) -> AsyncIterator[Chat]:
         backends = Backends(await stack.enter_async_context(http_client()), Parser())
         chat = Chat(db, backend, f"http://127.0.0.1:{runner.addresses[0][1]}", backends, tasks)
         stack.push_async_callback(chat.parser.aclose)
+        stack.push_async_callback(chat.cleanup.aclose)
         stack.push_async_callback(tasks.close)
         stack.push_async_callback(chat.close)
         yield chat

@@ -1,15 +1,14 @@
-"""The menu of cards, charts, data files, voice messages and /memory, as members meet them."""
+"""The menu of cards, charts, data files and voice messages, as members meet them."""
 
 import io
 import json
 
-import discord
 import pytest
 from openpyxl import Workbook
 
 from bot.store import whole_files
 from rig.config import configure
-from rig.script import Pause, Say, Tool
+from rig.script import Pause, Tool
 
 pytestmark = pytest.mark.embedded
 EARS = '[transcription]\nprovider = "openai"\nmodel = "tiny"'
@@ -174,66 +173,3 @@ async def test_a_voice_message_that_is_not_heard_says_why(stage, why):
     stage.say(stage.alice, thread, "", **voice(stage, "noise", 601 if "minutes" in why else 2))
     await stage.sees(thread, why)
     assert len(stage.backend.requests) == 1 and bool(stage.backend.heard) == ("could not" in why)
-
-
-async def test_memory_is_private_and_a_removed_note_leaves_its_card_and_the_database(stage):
-    configure(stage, agent='tools = ["remember"]')
-    await stage.start()
-    stage.backend.will(Tool("remember", '{"note": "Uses Fedora"}'))
-    stage.backend.will(Say("Noted."))
-    thread = await stage.open_thread(stage.alice, "keep that in mind")
-    await stage.sees(thread, "Noted.")
-    await stage.until(lambda: stage.card(thread, "Uses Fedora"), "the card")
-    listed = await stage.slash(stage.alice, stage.general, "memory", add="Likes @everyone oolong")
-    assert "Fedora" in stage.answer(listed) and "oolong" in stage.answer(listed) and listed.messages[0]["flags"] & 64
-    assert "no notes" in stage.answer(await stage.slash(stage.bob, stage.general, "memory"))
-    assert "Fedora" not in stage.answer(await stage.slash(stage.alice, stage.general, "memory", remove="1"))
-    await stage.until(lambda: not stage.card(thread, "Fedora"), "the card to change")
-    await forget(stage, thread)
-    assert not stage.files_holding("Fedora") and not stage.files_holding("oolong")
-
-
-async def test_no_note_is_used_or_taken_while_the_server_denies_the_tool(stage):
-    configure(stage, agent='tools = ["remember"]')
-    await stage.start()
-    thread = await stage.opened()
-    await result_of(stage, thread, "remember", note="Uses Fedora")
-    await stage.slash(stage.alice, stage.general, "memory", add="Likes oolong")
-    await stage.slash(stage.mod, stage.general, "server tool", name="remember", rule="deny")
-    _, request = await stage.exchange(stage.alice, thread, "well?")
-    assert "Fedora" not in json.dumps(request.body) and "oolong" not in request.text
-    assert "never be used" in stage.answer(await stage.slash(stage.alice, stage.general, "memory", add="More"))
-    assert "none of them is used" in stage.answer(await stage.slash(stage.alice, stage.general, "memory"))
-    await stage.slash(stage.mod, stage.general, "server tool", name="remember", rule="allow")
-    assert "oolong" in (await stage.exchange(stage.alice, thread, "well?"))[1].text
-
-
-async def test_memory_says_that_a_note_from_a_deleted_channel_is_not_used(stage):
-    event = stage.world.add_channel(stage.guild, "event")
-    configure(stage, agent='tools = ["remember"]')
-    await stage.start()
-    await stage.slash(stage.alice, event, "memory", add="Uses Fedora")
-    assert "not used" not in stage.answer(await stage.slash(stage.alice, stage.general, "memory", add="Likes oolong"))
-    stage.world.dispatch("CHANNEL_DELETE", stage.world.channels.pop(event["id"]))
-    listed = stage.answer(await stage.slash(stage.alice, stage.general, "memory"))
-    assert ["Fedora" in line for line in listed.splitlines() if "not used" in line] == [True]
-    await stage.opened()
-    assert "oolong" in stage.backend.requests[-1].text and "Fedora" not in stage.backend.requests[-1].text
-
-
-async def test_a_card_that_is_written_as_text_is_not_quoted(stage):
-    stage.permit(stage.general, stage.world.bot, deny=discord.Permissions(embed_links=True).value)
-    configure(stage, agent='tools = ["remember"]')
-    await stage.start()
-    stage.backend.will(Tool("remember", '{"note": "Uses Fedora"}'))
-    thread = await stage.opened()
-    await stage.sees(thread, "Fine.")
-    card = stage.replies(thread)[0]
-    assert "Fedora" in card["content"]
-    not_yet_stored = card | {"id": str(int(card["id"]) + 1)}
-    for post in (card, not_yet_stored):
-        _, request = await stage.exchange(stage.bob, thread, "what is this?", **reply_to(post))
-        assert "[a tool call]" in request.text and "Fedora" not in request.text
-    added = await stage.submit(stage.mod, await stage.on_message(stage.mod, "Add to knowledge", card), "A card")
-    assert "holds no text" in stage.answer(added)
-    assert "Uses Fedora" not in stage.answer(await stage.slash(stage.mod, thread, "knowledge search", text="fedora"))

@@ -180,14 +180,13 @@ async def test_forget_takes_down_a_chat_prompt_and_the_threads_name(bot, private
     assert "Quince" not in bot.shown(bot.general) + bot.shown(thread)
 
 
-async def test_forget_takes_down_a_transcript_and_a_notes_card(stage):
-    configure(stage, agent='tools = ["remember"]', extra='[transcription]\nprovider = "openai"\nmodel = "whisper-1"')
+async def test_forget_takes_down_a_transcript(stage):
+    configure(stage, extra='[transcription]\nprovider = "openai"\nmodel = "whisper-1"')
     await stage.start()
     thread = await stage.opened(user=stage.bob)
-    stage.backend.will(Tool("remember", '{"note": "Lives at 9 Quince Lane"}'))
     stage.say(stage.alice, thread, "", [("voice-message.ogg", b"OggSI live at 9 Quince Lane", "audio/ogg")])
     await answers(stage, thread, 2)
-    assert stage.shown(thread).count("Quince") == 2
+    assert stage.shown(thread).count("Quince") == 1
     await forget(stage, stage.alice)
     await stage.until(lambda: "Quince" not in stage.shown(thread), "the words to go")
     assert thread["name"] == "hello" and stage.shown(thread).count("Fine.") == 2

@@ -1,4 +1,4 @@
-"""Keeps a web page from having the model carry private text out in the address of a `web_fetch` call.
+"""This module keeps a web page from having the model carry private text out in the address of a `web_fetch` call.
 
 A page can tell the model to open `https://example.net/?q=` followed by whatever else it knows. So where a request
 holds private text, an address that the model has made up waits for the member who asked. A link on a fetched page
@@ -11,14 +11,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from bot.core.audiences import Audiences
+from bot.core.feature import Features
 from bot.core.live import LiveTurn
+from bot.core.ports import FrontEnd
 from bot.domain.agents import Agent
 from bot.domain.answers import sources_of
 from bot.domain.calls import CallState
 from bot.domain.history import Message, Turn
 from bot.domain.tools import WEB_SEARCH
-from bot.features.knowledge.retriever import Retriever
 from bot.store import history, posts
 from bot.store.database import Database
 
@@ -35,8 +35,8 @@ class FetchGuard:
     """Decides whether an address may be fetched without its asker's consent."""
 
     _db: Database
-    _retriever: Retriever
-    _audiences: Audiences
+    _features: Features
+    _front_end: FrontEnd
 
     async def needs_consent(self, live: LiveTurn, agent: Agent, address: str) -> bool:
         """Tell whether the turn knows private text, and no member, search or passage has given this address."""
@@ -45,11 +45,10 @@ class FetchGuard:
             history.load, place.id, after=place.reset_at, until=live.id, limit=_MESSAGES, characters=0
         )
         turns = [*(entry for entry in stored if isinstance(entry, Turn) and entry.id != live.id), live.turn]
-        passage_ids = {n for turn in turns for lookup in turn.lookups for n in lookup.passage_ids}
-        among = await self._retriever.open_to(agent, place.guild_id, place.channel_id)
-        passages = (await self._retriever.fetch(among, passage_ids)).values()
+        passages = [given for feature in self._features for given in await feature.material_in(place, agent, turns)]
 
-        is_public_place = place.guild_id > 0 and not place.private and self._audiences.is_open_to_all(place.channel_id)
+        audiences = self._front_end.ports.audiences
+        is_public_place = place.guild_id > 0 and not place.private and audiences.is_open_to_all(place.channel_id)
         has_notes = any(turn.note_ids or any(call.personal for call in turn.calls) for turn in turns)
         if is_public_place and not has_notes and all(passage.url for passage in passages):
             return False

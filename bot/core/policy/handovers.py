@@ -1,16 +1,23 @@
-"""Calls a channel's helpers, for a member who asks for them or for an agent that gives up."""
+"""This module calls a channel's helpers, for a member who asks for them or for an agent that gives up."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.feature import Feature
+from bot.core.live import LiveTurn
 from bot.core.outbox import Outbox
+from bot.domain.agents import Agent
 from bot.domain.errors import Refusal, ToolError
 from bot.domain.history import Handover
 from bot.domain.ids import new_id
 from bot.domain.notices import Notice, NoticeKind
 from bot.domain.phrases import Mention, Phrase, RoleMention
 from bot.domain.text import Json
-from bot.domain.tools import HAND_OVER, Output, Tool, TurnContext
+from bot.domain.tools import Output, Tool, TurnContext
 from bot.store import cases, conversations, notices, rate_limits, servers
 from bot.store.database import Sql
 
+HAND_OVER = "hand_over"
 NO_HELPERS = "This channel has no helpers. A manager can name them with `/server channel`."
 _DESCRIPTION = (
     "Call this server's human helpers to the thread, and step back. Use it when the member asks for a person, "
@@ -24,7 +31,7 @@ _SCHEMA = {
 
 
 async def call_helpers(sql: Sql, conversation_id: int, member_id: int, *, by_agent: bool) -> None:
-    """The ping counts against this member. Raises a Refusal, and then changes nothing."""
+    """Hand a thread over, with a ping that counts against this member. After a Refusal, nothing has changed."""
     conversation = await conversations.get(sql, conversation_id)
     helpers = conversation and (await servers.rules(sql, conversation.guild_id)).at(conversation.channel_ids).helpers
     if not (conversation and helpers):
@@ -41,13 +48,22 @@ async def call_helpers(sql: Sql, conversation_id: int, member_id: int, *, by_age
     await notices.add(sql, Notice(new_id(), conversation.guild_id, conversation_id, phrase, NoticeKind.HANDOVER))
 
 
-def hand_over_tool(outbox: Outbox) -> Tool:
-    async def run(arguments: Json, context: TurnContext) -> Output:
+@dataclass(frozen=True)
+class HandOver(Feature):
+    """Offers the `hand_over` tool in channels that have helpers."""
+
+    tool_names = (HAND_OVER,)
+    _outbox: Outbox
+
+    async def tools(self, live: LiveTurn, agent: Agent) -> Sequence[Tool]:
+        if not (live.here.helpers and agent.takes_instructions):
+            return ()
+        return [Tool(HAND_OVER, _DESCRIPTION, _SCHEMA, self._hand_over, optional=True)]
+
+    async def _hand_over(self, arguments: Json, context: TurnContext) -> Output:
         # The reason stays on the call's card, where moderators can hide it.
         try:
-            await outbox.write(call_helpers, context.thread_id, context.asker.id, by_agent=True)
+            await self._outbox.write(call_helpers, context.thread_id, context.asker.id, by_agent=True)
         except Refusal as refusal:
             raise ToolError(str(refusal)) from None
         return Output("The helpers have been called.")
-
-    return Tool(HAND_OVER, _DESCRIPTION, _SCHEMA, run, optional=True)

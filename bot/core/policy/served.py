@@ -1,9 +1,10 @@
-"""Decides which servers, and whose direct messages, the owner's credit is spent on."""
+"""This module decides which servers, and whose direct messages, the owner's credit is spent on."""
 
 import logging
 
 from cachetools import TTLCache
 
+from bot.core.ports import FrontEnd
 from bot.core.tasks import Locks
 from bot.domain.errors import Refusal
 from bot.domain.guilds import GuildDirectory, Verdict
@@ -28,8 +29,8 @@ class ServedGuilds:
     refused when the app is made private.
     """
 
-    def __init__(self, db: Database, limits: Limits) -> None:
-        self.directory: GuildDirectory | None = None
+    def __init__(self, db: Database, limits: Limits, front_end: FrontEnd) -> None:
+        self._front_end = front_end
         self._db = db
         self._limits = limits
         self._served: set[int] = set()
@@ -37,6 +38,10 @@ class ServedGuilds:
         self._members: TTLCache[int, bool] = TTLCache(10_000, 3600)
         self._strangers: TTLCache[int, bool] = TTLCache(10_000, 300)
         self._asking = Locks()
+
+    @property
+    def _directory(self) -> GuildDirectory:
+        return self._front_end.ports.directory
 
     async def check(self, actor: Actor) -> None:
         """Raise a Refusal unless the member is in a served server, or in a direct message, is a member of one."""
@@ -52,11 +57,11 @@ class ServedGuilds:
         """Tell whether the server is served. Raises a Refusal if Discord has to be asked, and fails."""
         if self._limits.allowed_guilds:
             return guild_id in self._limits.allowed_guilds
-        if self._limits.serves_all_guilds or self.directory is None or guild_id in self._served:
+        if self._limits.serves_all_guilds or guild_id in self._served:
             return True
         async with self._asking[guild_id]:
             if guild_id not in self._served and guild_id not in self._refused:
-                if await self._judge(self.directory, guild_id) is Verdict.REFUSED:
+                if await self._judge(guild_id) is Verdict.REFUSED:
                     self._refused[guild_id] = True
                 else:
                     self._served.add(guild_id)
@@ -70,7 +75,7 @@ class ServedGuilds:
 
     async def trusts_role_names(self, sql: Sql, guild_id: int) -> bool:
         """Tell whether a role's name can open an agent here. Any server can make a role of any name."""
-        if self.directory is None or self.directory.is_owned_by_team(guild_id):
+        if self._directory.is_owned_by_team(guild_id):
             return True
         if self._limits.allowed_guilds or self._limits.serves_all_guilds:
             return self._limits.allowed_guilds == {guild_id}
@@ -86,16 +91,16 @@ class ServedGuilds:
         """Tell whether the database has servers from a release that had other defaults."""
         return Verdict.HISTORY in (await self._db.read(guilds.verdicts)).values()
 
-    async def _judge(self, directory: GuildDirectory, guild_id: int) -> Verdict:
+    async def _judge(self, guild_id: int) -> Verdict:
         stored = await self._db.read(guilds.verdict, guild_id)
         if stored not in (None, Verdict.REFUSED):
             return stored
-        if directory.is_owned_by_team(guild_id):
+        if self._directory.is_owned_by_team(guild_id):
             verdict = Verdict.TEAM
-        elif stored is None and not await directory.is_app_public():
+        elif stored is None and not await self._directory.is_app_public():
             verdict = Verdict.PRIVATE_APP
         else:
-            verdict = Verdict.TEAM if await directory.is_managed_by_team(guild_id) else Verdict.REFUSED
+            verdict = Verdict.TEAM if await self._directory.is_managed_by_team(guild_id) else Verdict.REFUSED
         if verdict is not stored:
             await self._db.write(guilds.save_verdict, guild_id, verdict)
             if verdict is Verdict.REFUSED:
@@ -103,20 +108,20 @@ class ServedGuilds:
         return verdict
 
     async def _is_a_member(self, user_id: int) -> bool:
-        if self._limits.serves_all_guilds or self.directory is None:
+        if self._limits.serves_all_guilds:
             return True
         async with self._asking[user_id]:
             if user_id not in self._members and user_id not in self._strangers:
-                is_member = await self._look_for(self.directory, user_id)
+                is_member = await self._look_for(user_id)
                 (self._members if is_member else self._strangers)[user_id] = True
             return user_id in self._members
 
-    async def _look_for(self, directory: GuildDirectory, user_id: int) -> bool:
+    async def _look_for(self, user_id: int) -> bool:
         served = self._limits.allowed_guilds or {
             guild_id for guild_id, verdict in (await self.verdicts()).items() if verdict is not Verdict.REFUSED
         }
         likely = await self._db.read(guilds.used_by, user_id)
         for guild_id in sorted(served, key=lambda own: own not in likely)[:MOST_LOOKED_THROUGH]:
-            if await directory.has_member(guild_id, user_id):
+            if await self._directory.has_member(guild_id, user_id):
                 return True
         return False

@@ -1,13 +1,15 @@
-"""Chooses what of a conversation goes into each request.
+"""This module chooses what of a conversation goes into each request.
 
 Where results are cut and where the summary ends are stored, and move only when a request would not fit. Then they
 move far, so that the start of the request stays the same for many turns and providers' caches hit.
 """
 
 import logging
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from bot.core.feature import Features
 from bot.core.live import LiveTurn
 from bot.core.prompt import excerpts, omissions, speakers
 from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent
@@ -25,13 +27,9 @@ from bot.domain.history import (
     Turn,
     turn_of,
 )
-from bot.domain.knowledge import Passage
 from bot.domain.prompts import Prompt
 from bot.domain.text import one_line
 from bot.domain.tools import SEARCH_KNOWLEDGE
-from bot.features.knowledge import prompt
-from bot.features.knowledge.retriever import Retriever
-from bot.features.memory import prompt
 from bot.store import conversations, history
 from bot.store.database import Database, Sql
 
@@ -45,7 +43,7 @@ _ONLY_ITS_ENDS = "it is too long for this agent, which got its start and its end
 
 
 def system_text(agent: Agent, conversation: Conversation) -> str:
-    """The same for the whole life of a conversation, since any change would outdate all that follows it."""
+    """Return the system prompt. It never changes in a conversation, since that would outdate providers' caches."""
     place = (
         "You are writing in a terminal, which shows Markdown."
         if conversation.guild_id == TERMINAL
@@ -58,31 +56,34 @@ def system_text(agent: Agent, conversation: Conversation) -> str:
     return f"{agent.instructions}\n\n{setting}".strip()
 
 
+@dataclass(frozen=True)
 class PromptBuilder:
-    """Fits a conversation's history into a prompt, by shortening results and then summarising."""
+    """Fits a conversation's history and the features' texts into a prompt, by shortening and then summarising."""
 
-    def __init__(self, db: Database, summariser: Summariser, library: Retriever) -> None:
-        self._retriever = library
-        self._db = db
-        self._summariser = summariser
+    _db: Database
+    _summariser: Summariser
+    _features: Features
 
     async def fit(self, live: LiveTurn, base: Prompt, budget: int, *, on_trial: bool = False) -> Prompt:
         """Add the history to a prompt, within `budget` tokens if the question itself allows.
 
         How the history was shortened is stored for later requests, unless that is only `on_trial`.
         """
+        live.prompt_built_at = time.monotonic()
+        contexts = [await feature.prompt_context(live, base.agent) for feature in self._features]
+        live.prompt_checks = [context.still_stands for context in contexts]
         conversation, entries = await self._db.read(_load, live, base.agent)
         live.revision = conversation.revision
         crowded = sum(isinstance(entry, Message) for entry in entries) >= MAX_MESSAGES
         omitted = omissions.learned(entries, live.turn)
         base = omissions.lessened(base, omitted)
         entries = omissions.without([_as_seen(entry, base.agent) for entry in entries], omitted)
-        entries = [prompt.without_other_notes(entry, live.notes) for entry in entries]
-        about_the_asker = prompt.newest_within(live.notes, budget / 5)
+        for context in contexts:
+            entries = context.screen(entries)
         entries = speakers.with_distinct_names(excerpts.without_repeats(entries), conversation.summary)
         entries = excerpts.within(entries, budget - prompt_size(base))
         asides = [entry for entry in speakers.with_asides(conversation, entries, base.agent.name) if not entry.id]
-        fixed = prompt_size(base) + size(asides) + prompt.size_of(about_the_asker, live.turn.asker)
+        fixed = prompt_size(base) + size(asides) + sum(context.reserve(budget) for context in contexts)
         past = [_if_it_fits(entry, base.agent.context_tokens - fixed) for entry in entries if turn_of(entry) != live.id]
         asked = [entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id]
         if not asked:
@@ -92,7 +93,9 @@ class PromptBuilder:
         question = next((message for message in asked if message.id == live.turn.question_id), asked[-1])
         if fixed + size([question]) > base.agent.context_tokens:
             raise Refusal(TOO_LONG)
-        past, current = await self._with_passages(live, base.agent, conversation, past, budget - fixed - size(asked))
+        current = live.turn
+        for context in contexts:
+            past, current = await context.fill(conversation, past, current, budget - fixed - size(asked))
         room = budget - fixed - size([*asked, shorten(current, None)])
         if past and (crowded or size(_view(conversation, past)) > room):
             conversation, may_be_stored = await self._compact(live, base, conversation, past, budget, room, crowded)
@@ -100,37 +103,11 @@ class PromptBuilder:
                 conversation = replace(conversation, summary="")  # it may repeat what was edited or deleted meanwhile
         earlier = _view(conversation, past)
         kept = _squeeze(live, current, earlier, asked, question, budget - fixed)
-        explained = speakers.with_asides(conversation, kept, base.agent.name)
-        placed = prompt.with_notes(prompt.ahead_of_their_questions(explained), about_the_asker, live.turn.asker)
+        placed = speakers.with_asides(conversation, kept, base.agent.name)
+        for context in reversed(contexts):  # each inserts ahead of the others, so their texts end up in order
+            placed = context.place(placed)
         live.array_names = array_names_in(_said_in(placed)) if live.offered else frozenset()
         return replace(base, history=tuple(placed))
-
-    async def _with_passages(
-        self, live: LiveTurn, agent: Agent, conversation: Conversation, past: list[Entry], room: int
-    ) -> tuple[list[Entry], Turn]:
-        """The past and the running turn. Who may read a passage is asked anew for each request."""
-        ids = prompt.ids_in([*(entry for entry in past if turn_of(entry) > conversation.trimmed_until), live.turn])
-        if not ids:
-            live.offered = ()
-            return past, live.turn
-
-        async def fetch() -> dict[int, Passage]:
-            among = await self._retriever.open_to(agent, conversation.guild_id, conversation.channel_id)
-            return await self._retriever.fetch(among, ids)
-
-        async def still_stand() -> bool:
-            return found.keys() <= (await fetch()).keys()
-
-        found = await fetch()
-        live.prompt_checks.append(still_stand)
-        lookups = prompt.within(live.turn.lookups, found, room)
-        if lookups != live.turn.lookups:
-            if not prompt.ids_in([replace(live.turn, lookups=lookups)]):
-                live.remark("This agent has no room for passages from the knowledge.")
-            live.turn = replace(live.turn, lookups=lookups)
-        live.offered = prompt.as_sources(live.turn, found)
-        past = [prompt.filled(entry, found) if isinstance(entry, Turn) else entry for entry in past]
-        return past, prompt.filled(live.turn, found)
 
     async def _compact(
         self,
@@ -234,14 +211,14 @@ def _naming_images(message: Message, agent: Agent) -> Message:
 
 
 def _if_it_fits(entry: Entry, tokens: int) -> Entry:
-    """A message that was refused for its length must not crowd out the rest of the history."""
+    """Replace a message that was refused for its length, so that it does not crowd out the rest of the history."""
     if isinstance(entry, Message) and size([entry]) > tokens:
         return replace(entry, text="[a message that was too long to read]", attachments=(), quotes=())
     return entry
 
 
 def _view(conversation: Conversation, past: Sequence[Entry]) -> list[Entry]:
-    """The summary, then the turns after it, the older ones with short results."""
+    """Return the summary, then the turns after it, the older ones with short results."""
     view: list[Entry] = []
     if conversation.summary:
         view.append(Message(0, Member(0, ""), f"[Summary of the earlier conversation]\n{conversation.summary}"))
@@ -257,7 +234,7 @@ def _view(conversation: Conversation, past: Sequence[Entry]) -> list[Entry]:
 def _squeeze(
     live: LiveTurn, current: Turn, earlier: list[Entry], asked: list[Message], question: Message, room: int
 ) -> tuple[Entry, ...]:
-    """The whole history. If the running turn is itself too big, its results give way, then all but the question."""
+    """Join the whole history. If the running turn is too big, its results give way, then all but the question."""
     turn = shorten(current, None)
     limit = max([OLD_RESULT, *(len(call.result) for call in turn.calls)])
     excess = size([*earlier, *asked]) - room

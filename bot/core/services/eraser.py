@@ -1,4 +1,4 @@
-"""Keeps the history in step with deletions, and with what members and owners ask to have erased."""
+"""This module keeps the history in step with deletions, and with what members and owners ask to have erased."""
 
 import asyncio
 from collections.abc import Callable, Collection, Iterator
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from cachetools import TTLCache
 
+from bot.core.feature import Features
 from bot.core.policy.access import Access, Rank
 from bot.core.tasks import Tasks, log_failure
 from bot.core.turn.dispatcher import Dispatcher
@@ -15,7 +16,6 @@ from bot.domain.errors import StorageError
 from bot.domain.ids import DAY, id_at
 from bot.domain.phrases import Mention, Phrase
 from bot.domain.rules import Actor, Shards
-from bot.features.knowledge.sync import KnowledgeSync
 from bot.store import guilds, messages, quotes, turns
 from bot.store.database import Database, Sql
 from bot.store.erasure import deletions, member_erasure, retention
@@ -28,10 +28,8 @@ _FOLLOW_SECONDS = 1
 class Eraser:
     """Erases what is stored, and stops the running turns that this upsets."""
 
-    def __init__(
-        self, db: Database, access: Access, dispatcher: Dispatcher, keeper: KnowledgeSync, tasks: Tasks
-    ) -> None:
-        self._sync = keeper
+    def __init__(self, db: Database, access: Access, dispatcher: Dispatcher, features: Features, tasks: Tasks) -> None:
+        self._features = features
         self._tasks = tasks
         self._db = db
         self._access = access
@@ -41,7 +39,7 @@ class Eraser:
 
     @contextmanager
     def discarding(self, post_id: int) -> Iterator[None]:
-        """Within this, the bot deletes the post itself, which takes nothing out of the history."""
+        """Mark a post as one that the bot deletes itself, so that its deletion takes nothing out of the history."""
         self._discarded[post_id] = True
         try:
             yield
@@ -86,14 +84,14 @@ class Eraser:
         """Put a server's knowledge back in use, if the server had removed the bot and has invited it back."""
         if await self._db.read(guilds.has_departed, guild_id):
             await self._db.write(guilds.note_return, guild_id)
-            self._sync.look_now()
+            self._tell_features()
 
     async def forget(self, member_id: int) -> None:
-        """In every server, at the member's own request."""
+        """Erase a member's data in every server, at their own request."""
         await self._erase(member_id, None)
 
     async def erase_member(self, manager: Actor, member_id: int) -> None:
-        """In the manager's server."""
+        """Erase a member's data in the manager's server."""
         await self._access.check(manager, Rank.MANAGER)
         what = Phrase("erased the data of {member}", {"member": Mention(member_id)})
         await self._db.write(changes.add, manager.guild_id, manager.member.id, what, about_id=member_id)
@@ -110,8 +108,12 @@ class Eraser:
             if live.running and is_retry and guild_id in (None, live.conversation.guild_id):
                 await self._dispatcher.stop(live)  # it is about to lose its payer
         await self._stop_erased(await self._db.write_durably(erase))
-        self._sync.look_now()  # for what others wrote on the same pages
+        self._tell_features()
         await self._db.scrub()
+
+    def _tell_features(self) -> None:
+        for feature in self._features:
+            feature.note_data_changed()
 
     async def follow_other_processes(self) -> None:
         """Keep stopping the replies that a `/forget` in another shard's process has erased."""
@@ -127,8 +129,7 @@ class Eraser:
     async def _stop_erased(self, turn_ids: Collection[int]) -> None:
         for live in self._dispatcher.live:
             if live.id in turn_ids and live.running:
-                live.muted = True
-                await self._dispatcher.withdraw(live)
+                await self._dispatcher.withdraw(live, mute=True)
             elif live.id in turn_ids:
                 live.abandon()  # what an outage has held back must not come out now
 

@@ -1,9 +1,9 @@
-"""What front ends need to know of stored messages, and the edits that they report."""
+"""This module tells front ends what they need to know of stored messages, and applies the edits that they report."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bot.core.freshness import Freshness
+from bot.core.ports import FrontEnd
 from bot.core.services.eraser import Eraser
 from bot.domain.audit import Viewer
 from bot.domain.errors import Refusal
@@ -15,7 +15,7 @@ from bot.store.database import Database, Sql
 
 @dataclass(frozen=True)
 class Edit:
-    """A message as it now stands."""
+    """Describes a message as it stands after an edit."""
 
     message_id: int
     guild_id: int
@@ -32,10 +32,10 @@ class History:
 
     _db: Database
     _eraser: Eraser
-    _freshness: Freshness
+    _front_end: FrontEnd
 
     async def is_known(self, message_id: int) -> bool:
-        """Whether this is a stored message, or a post of one of the bot's turns."""
+        """Tell whether this is a stored message, or a post of one of the bot's turns."""
         return await self._db.read(messages.known, message_id)
 
     async def is_stored_or_quoted(self, message_id: int) -> bool:
@@ -49,18 +49,18 @@ class History:
         return str(row["text"]) if row else ""
 
     async def may_read(self, guild_id: int, author_id: int, message_id: int) -> bool:
-        """Whether a message that was found, as in a thread's past, may be shown to a model."""
+        """Tell whether a message that was found, as in a thread's past, may be shown to a model."""
         return await self._db.read(messages.readable, guild_id, author_id, message_id)
 
     async def is_suspended(self, guild_id: int, author_id: int) -> bool:
         return bool(await self._db.read(servers.suspension, guild_id, author_id))
 
     async def agent_of(self, post_id: int) -> str:
-        """Who wrote this post of the bot's, if it shows a turn."""
+        """Return the name of the agent that wrote this post, if the post shows a turn."""
         return await self._db.read(posts.agent_of, post_id)
 
     async def edit(self, edit: Edit) -> None:
-        """Applies to the message and to every quote of it."""
+        """Apply an edit to the message and to every quote of it."""
 
         async def apply(sql: Sql) -> None:
             text = edit.text if edit.by_author else None
@@ -75,7 +75,7 @@ class History:
             await self._eraser.delete_message(edit.message_id)
 
     async def replace_with_copy(self, message_id: int, copy: ProxyCopy, extra_copies: Sequence[ProxyCopy]) -> bool:
-        """From now on this copy stands for the message, whose deletion erases nothing. False if it is not stored."""
+        """Let a proxy's copy stand for a message, whose deletion then erases nothing. False if it is not stored."""
         return await self._db.write(proxy_copies.replace_with_copy, message_id, copy, extra_copies)
 
     async def add_extra_copies(self, message_id: int, extra_copies: Sequence[ProxyCopy]) -> None:
@@ -112,7 +112,7 @@ class History:
         return await self._db.read(turns.any_undelivered, conversation_id)
 
     async def outline(self, conversation_id: int, *, limit: int) -> list[Outline]:
-        """Of its newest quotes, posts and messages, up to `limit` of each."""
+        """Return outlines of a conversation's newest quotes, posts and messages, up to `limit` of each."""
         return [
             *await self._db.read(quotes.outline, conversation_id, limit),
             *(Outline(n, n) for n in await self._db.read(posts.delivered_in, conversation_id, limit)),
@@ -126,7 +126,7 @@ class History:
         return await self.entries(conversation.id, limit=limit)
 
     async def entries(self, conversation_id: int, *, limit: int) -> list[Entry]:
-        """The newest of a conversation, across resets."""
+        """Return the newest messages and turns of a conversation, across resets."""
         if conversation := await self._db.read(conversations.get, conversation_id):
-            await self._freshness.ensure(conversation)
+            await self._front_end.ensure_synced(conversation)
         return await self._db.read(history.whole, conversation_id, limit=limit)

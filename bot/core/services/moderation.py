@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from bot.core.feature import Features
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.policy.access import Access, Rank
@@ -16,7 +17,6 @@ from bot.domain.records import MAX_NOTE, Action, CallRecord, Change, ExchangeRec
 from bot.domain.rules import Actor
 from bot.domain.text import one_line
 from bot.domain.tools import matches
-from bot.features.knowledge.findings import Findings
 from bot.store import rate_limits, turns
 from bot.store.database import Database, Sql
 from bot.store.erasure import deletions
@@ -44,7 +44,7 @@ class Moderation:
     _agents: Agents
     _dispatcher: Dispatcher
     _masker: Masker
-    _findings: Findings
+    _features: Features
 
     async def open(self, viewer: Viewer, subject_id: int) -> Record:
         await self._access.check(viewer.actor, Rank.MODERATOR)
@@ -178,7 +178,10 @@ class Moderation:
         place = (record.guild_id, record.channel_id, record.conversation_id)
         if not visibility.covers(*place, private=record.private, asker_id=record.member_id):
             raise Gone("This is from a place that you cannot view, or whose history you may not read.")
-        return replace(self._masked(record), looked_up=await self._findings.looked_up(visibility, record.turn_id))
+        record = self._masked(record)
+        for feature in self._features:
+            record = await feature.describe(record, visibility)
+        return record
 
     async def _call_to_decide(self, viewer: Viewer, call_id: int) -> CallRecord:
         found = await self._db.read(records.get, call_id)

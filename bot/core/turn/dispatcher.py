@@ -1,13 +1,14 @@
-"""Gives each conversation one turn at a time, and each turn a task that shows it."""
+"""This module gives each conversation one turn at a time, and each turn a task that shows it."""
 
 import asyncio
 import time
 from collections.abc import Callable, Collection
 
-from bot.core.live import LiveTurn, Presenter, current_ids
+from bot.core.live import LiveTurn, current_ids
+from bot.core.ports import FrontEnd
 from bot.core.tasks import Locks, Tasks
 from bot.core.turn.responder import Responder
-from bot.core.turn.starts import TurnFactory, stored_turn
+from bot.core.turn.turn_factory import TurnFactory, stored_turn
 from bot.domain.calls import CallState
 from bot.domain.history import Conversation, Member, TurnState
 from bot.domain.phrases import Phrase
@@ -17,14 +18,17 @@ from bot.store.database import Database, Sql
 
 
 class Dispatcher:
-    """What is due is always read from the database, so a restart and a new message take the same path."""
+    """Starts, stops and retries the turns of all conversations.
 
-    def __init__(self, db: Database, starts: TurnFactory, responder: Responder) -> None:
-        self.presenter: Presenter | None = None
+    What is due is always read from the database, so a restart and a new message take the same path.
+    """
+
+    def __init__(self, db: Database, turn_factory: TurnFactory, responder: Responder, front_end: FrontEnd) -> None:
         self.observers: list[Callable[[LiveTurn], None]] = []  # told of each turn that has ended
         self._db = db
-        self._starts = starts
+        self._turn_factory = turn_factory
         self._responder = responder
+        self._front_end = front_end
         self._tasks = Tasks()
         self._workers: set[int] = set()
         self._woken: set[int] = set()
@@ -34,12 +38,12 @@ class Dispatcher:
 
     @property
     def live(self) -> list[LiveTurn]:
-        """The turns that are being written or are not yet wholly on show."""
+        """Return the turns that are being written or are not yet wholly on show."""
         return list(self._shown)
 
     @property
     def backlog(self) -> int:
-        """How many conversations have a question that waits for the turn before it."""
+        """Count the conversations that have a question that waits for the turn before it."""
         return len(self._woken)
 
     def running_in(self, conversation_id: int) -> LiveTurn | None:
@@ -57,12 +61,15 @@ class Dispatcher:
         live.stop()
         await live.ended.wait()
 
-    async def withdraw(self, live: LiveTurn) -> None:
-        """Stop a turn that has lost one of its messages.
+    async def withdraw(self, live: LiveTurn, *, mute: bool = False) -> None:
+        """Stop a turn that has lost one of its messages, and with `mute`, post nothing more of it.
 
         Any other question that it had gets a turn of its own, unless that could run a tool a second time.
         """
-        if not live.running or live.stopped:
+        was_at_work = live.running and not live.stopped
+        if mute:
+            live.mute()
+        if not was_at_work:
             return
         live.stop()
         has_acted = live.has_acted or (live.resumed and any(call.begun for call in live.turn.calls))
@@ -72,7 +79,7 @@ class Dispatcher:
             self.wake(live.conversation.id)
 
     async def drop_queue(self, conversation_id: int) -> None:
-        """The place has been closed, so nothing more is answered there."""
+        """Stop the reply and drop the waiting questions of a thread that has been closed."""
         if any(live.conversation.id == conversation_id for live in self._shown):
             waived = await self._db.write(turns.waive_questions, conversation_id)
             if live := self.running_in(conversation_id):
@@ -113,7 +120,7 @@ class Dispatcher:
 
     async def retry(self, conversation_id: int, payer: Member, model: str, *, turn_id: int = 0) -> None:
         """Replace the last turn with a new one. With `turn_id`, only if that is still the last."""
-        if discarded := await self._db.write(self._starts.retry, conversation_id, payer, model, turn_id):
+        if discarded := await self._db.write(self._turn_factory.retry, conversation_id, payer, model, turn_id):
             self._show(discarded)
         self.wake(conversation_id)
 
@@ -174,7 +181,7 @@ class Dispatcher:
             self._show(replaced)
 
     async def _next_turn(self, sql: Sql, conversation_id: int) -> LiveTurn | None:
-        live = await self._starts.next_turn(sql, conversation_id)
+        live = await self._turn_factory.next_turn(sql, conversation_id)
         if live and await turns.next_question(sql, conversation_id):  # queued behind it
             self._woken.add(conversation_id)
         return live
@@ -203,8 +210,7 @@ class Dispatcher:
             self._tasks.spawn(_release_after(live.placed, in_line))
             if live.withheld:
                 await live.released.wait()
-            if self.presenter:
-                await self.presenter.present(live)
+            await self._front_end.ports.presenter.present(live)
             await live.ended.wait()
             if not live.postponed:
                 await self._db.write(turns.mark_delivered, live.turn)

@@ -1,19 +1,20 @@
-"""One turn: ask the model, run its tools, and go on until it has answered."""
+"""This module runs one turn: it asks the model, runs its tools, and goes on until the model has answered."""
 
 import asyncio
 import logging
 from dataclasses import dataclass, replace
 
-from bot.core.freshness import Freshness
+from bot.core.feature import Features
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.policy.access import check_not_paused
 from bot.core.policy.agents import Agents
 from bot.core.policy.budgets import Budgets
+from bot.core.ports import FrontEnd
 from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
 from bot.core.turn import withholding
-from bot.core.turn.resuming import Interrupted, is_amid_a_round, taken_up
+from bot.core.turn.resuming import Interrupted, is_amid_a_round, resumed_turn
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import TurnSaver
 from bot.core.turn.tool_runs import ToolRuns
@@ -26,7 +27,6 @@ from bot.domain.history import Activity, Break, Omission, Part, Text, Turn, Turn
 from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Cause, Ending, Prompt
-from bot.features.knowledge.lookups import Lookups
 from bot.store import attachments, servers, turns
 from bot.store.database import Database
 
@@ -49,9 +49,9 @@ class Responder:
     tools: ToolRuns
     budgets: Budgets
     masker: Masker
-    freshness: Freshness
-    lookups: Lookups
-    hears: bool  # whether recordings are transcribed
+    front_end: FrontEnd
+    features: Features
+    transcribes: bool  # whether recordings are turned into words
 
     async def respond(self, live: LiveTurn) -> None:
         """Bring the turn to an ending and store it. If this is cancelled, the stored turn stays open for a restart."""
@@ -104,7 +104,7 @@ class Responder:
             # Only now, or a run of quick restarts would use up the attempts of turns that never got to ask.
             await self.db.write(turns.count_attempt, live.id)
             attempt = replace(live.turn, attempts=live.turn.attempts + 1)
-            live.turn = taken_up(attempt, [tool.name for tool in base.tools if tool.reads_only])
+            live.turn = resumed_turn(attempt, [tool.name for tool in base.tools if tool.reads_only])
         has_results = is_amid_a_round(live.turn)
         ending = None if has_results else await self._ask(live, base)
         while (due := _due(live.turn)) or has_results or (ending and ending.cause is Cause.PAUSE):
@@ -121,7 +121,7 @@ class Responder:
         _check_ending(live, ending)
 
     async def _prepare(self, live: LiveTurn) -> Agent:
-        """All that comes before the first request."""
+        """Do all that comes before the first request, and return the turn's agent."""
         place = live.conversation
         agent = (await self.agents.roster(place.guild_id)).agents.get(live.turn.agent)
         if agent is None:
@@ -132,15 +132,15 @@ class Responder:
         await self.budgets.reserve(live, agent)
         if live.withheld and live.here.answers is not Answers.CITED:
             await withholding.release(self.db, live)
-        await self.freshness.ensure(place)
-        if self.hears and (heard := await self.db.read(attachments.heard_in, place.id, live.id)):
+        await self.front_end.ensure_synced(place)
+        if self.transcribes and (heard := await self.db.read(attachments.heard_in, place.id, live.id)):
             live.turn = replace(live.turn, heard=heard)
-        if not live.turn.calls:
-            await self.lookups.look_up_question(live, agent)
+        for feature in self.features:
+            await feature.prepare(live, agent)
         return agent
 
     async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
-        await self.freshness.ensure(live.conversation)
+        await self.front_end.ensure_synced(live.conversation)
         try:
             async with withholding.released_by_a_citation(self.db, live):
                 ending = await self.rounds.ask(live, base)

@@ -1,4 +1,4 @@
-"""How a turn goes on that a restart has cut short. No tool that may change anything runs twice."""
+"""This module decides how a turn goes on after a restart. No tool that may change anything runs twice."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,11 +10,11 @@ MAX_ATTEMPTS = 5  # and one more for each call, since a turn with calls has been
 
 
 class Interrupted(Exception):
-    """A restart has left the turn in a state from which it must not go on."""
+    """Signals that a restart has left the turn in a state from which it must not go on."""
 
 
-def taken_up(turn: Turn, repeatable: Collection[str]) -> Turn:
-    """Without a last response that was not complete. `repeatable` names the tools that only read."""
+def resumed_turn(turn: Turn, repeatable: Collection[str]) -> Turn:
+    """Return the turn without a last response that was cut short. `repeatable` names the tools that only read."""
     start = max((position + 1 for position, part in enumerate(turn.parts) if isinstance(part, Break)), default=0)
     last_calls = [part for part in turn.parts[start:] if isinstance(part, ToolCall)]
     was_complete = any(
@@ -34,5 +34,5 @@ def taken_up(turn: Turn, repeatable: Collection[str]) -> Turn:
 
 
 def is_amid_a_round(turn: Turn) -> bool:
-    """Whether its last response has come, and its calls or their results are next."""
+    """Tell whether the turn's last response has come, and its calls or their results are next."""
     return bool(turn.parts) and not isinstance(turn.parts[-1], Break)

@@ -1,10 +1,9 @@
-"""One round of a turn: asks the model, and again with less of the history for as long as that is what it refuses.
+"""This module asks the model once for a turn, and again with less of the history if that is what it refuses.
 
 No history may block a thread for good, whatever words a provider has for its objection.
 """
 
 import logging
-import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -17,12 +16,10 @@ from bot.core.prompt.builder import TOO_LONG, PromptBuilder, remark_unread
 from bot.core.prompt.sizing import prompt_size, size
 from bot.core.prompt.windows import Windows
 from bot.core.turn.saving import TurnSaver
-from bot.domain.agents import Agent
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
 from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
 from bot.domain.prompts import Ending, Prompt
 from bot.domain.usage import estimated
-from bot.features.memory.notes import Notes
 
 log = logging.getLogger(__name__)
 _REBUILDS = 10
@@ -40,7 +37,6 @@ class Rounds:
     requests: Requests
     prompts: PromptBuilder
     masker: Masker
-    notes: Notes
     windows: Windows
 
     async def ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
@@ -49,21 +45,8 @@ class Rounds:
                 return await self._ask_what_fits(live, base)
         return await self._ask_what_fits(live, base)
 
-    async def _load_notes(self, live: LiveTurn, agent: Agent) -> None:
-        async def still_stand() -> bool:
-            return set(live.notes) <= set(await self.notes.usable_in(live, agent))
-
-        live.notes = await self.notes.usable_in(live, agent)
-        if live.notes:
-            live.turn = replace(live.turn, note_ids=live.turn.note_ids | {note.id for note in live.notes})
-            live.prompt_checks.append(still_stand)
-            await self.notes.mark_used(live.notes)
-
     async def _ask_what_fits(self, live: LiveTurn, base: Prompt) -> Ending | None:
         base = replace(base, agent=await self.windows.fitted(base.agent, base.model))
-        live.prompt_checks = []
-        live.prompt_built_at = time.monotonic()
-        await self._load_notes(live, base.agent)
         budget = base.agent.context_tokens
         refused: Prompt | None = None
         failure = ProviderError(TOO_LONG)
@@ -122,7 +105,7 @@ class Rounds:
         return await self._ask_with_omissions(live, lesser)
 
     async def _shortening_can_help(self, live: LiveTurn, prompt: Prompt, failure: ProviderError, budget: int) -> bool:
-        """Shortening cannot be undone. So when in doubt, see first whether the turn alone is accepted."""
+        """Tell whether to shorten the history. That cannot be undone, so when in doubt, first try the turn alone."""
         if not isinstance(failure, ContextOverflow):
             return _past_may_be_at_fault(prompt) and await self._may_accept_less(live, prompt)
         question_fits = prompt_size(replace(prompt, history=())) + _question_size(prompt) < budget
@@ -131,7 +114,7 @@ class Rounds:
         return await self._accepts_the_barest(live, prompt)
 
     async def _may_accept_less(self, live: LiveTurn, prompt: Prompt) -> bool:
-        """An agent that acts at its provider cannot be asked just to see, so it gets the benefit of the doubt."""
+        """Tell whether a smaller request may pass. An agent that acts at its provider is not asked just to see."""
         return prompt.agent.acts_at_its_provider or await self._accepts_the_barest(live, prompt)
 
     async def _accepts_the_barest(self, live: LiveTurn, prompt: Prompt) -> bool:
@@ -154,7 +137,7 @@ class Rounds:
 
 
 def _remember(live: LiveTurn, accepted: Prompt, omitted: omissions.Omitted) -> None:
-    """Later requests leave the same out, so they are not refused first, and their beginning stays the same."""
+    """Store what was left out, so that later requests are not refused first, and their beginning stays the same."""
     live.turn = replace(live.turn, omitted={**live.turn.omitted, **omitted})
     remark_unread(live, accepted.history)
     if omitted.get(Omission.PICTURES, live.id) < live.id:

@@ -1,4 +1,4 @@
-"""Stores a running turn, and bills what it has used in the same transaction."""
+"""This module stores a running turn, and bills what it has used in the same transaction."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from bot.store.database import Database, Sql
 
 @dataclass(frozen=True)
 class TurnSaver:
-    """The only writer of a turn's progress."""
+    """Writes a turn's progress to the database. Nothing else does."""
 
     _db: Database
     _billing: Billing

@@ -1,17 +1,16 @@
-"""Runs the calls of one round, each under the server's rule for its tool."""
+"""This module runs the tool calls of one round, each under the server's rule for its tool."""
 
 import asyncio
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
-from bot.core.freshness import Freshness
+from bot.core.feature import Features
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
-from bot.core.outbox import Outbox
 from bot.core.policy.fetches import FetchGuard
-from bot.core.policy.handovers import hand_over_tool
+from bot.core.ports import FrontEnd
 from bot.core.tasks import Locks, wait_at_most
 from bot.core.turn.saving import TurnSaver
 from bot.domain import clock
@@ -24,8 +23,6 @@ from bot.domain.records import Action, CallRecord
 from bot.domain.rules import Limits, Rule
 from bot.domain.text import Json, as_text, clip, json_object
 from bot.domain.tools import WEB_FETCH, Output, Tool, Toolbox, TurnContext
-from bot.features.knowledge.lookups import Lookups
-from bot.features.memory.notes import Notes, remembers
 from bot.store import calls, servers, whole_files
 from bot.store.database import Database
 from bot.store.moderation import grants, records, reviews
@@ -39,57 +36,43 @@ _NOT_RUN = {
 
 
 class _NotRun(Exception):
+    """Ends a call that was denied or has expired, with the reason that the model reads."""
+
     def __init__(self, state: CallState, reason: str) -> None:
         super().__init__(reason)
         self.state = state
 
 
 class _Files(dict[str, str]):
-    """Unlike a plain dict, it can be held weakly."""
+    """Holds the whole texts of a thread's files by name. Unlike a plain dict, it can be held weakly."""
 
 
+@dataclass(frozen=True)
 class ToolRuns:
     """Offers a turn its tools, and checks, holds and runs the calls that the model makes."""
 
-    def __init__(
-        self,
-        db: Database,
-        saver: TurnSaver,
-        toolbox: Toolbox,
-        masker: Masker,
-        limits: Limits,
-        freshness: Freshness,
-        outbox: Outbox,
-        lookups: Lookups,
-        notes: Notes,
-        fetches: FetchGuard,
-    ) -> None:
-        self._db = db
-        self._saver = saver
-        self._toolbox = toolbox
-        self._masker = masker
-        self._limits = limits
-        self._freshness = freshness
-        self._lookups = lookups
-        self._notes = notes
-        self._fetches = fetches
-        self._hand_over = hand_over_tool(outbox)
-        self._files_in_use: WeakValueDictionary[int, _Files] = WeakValueDictionary()
-        self._reading_files = Locks()
+    _db: Database
+    _saver: TurnSaver
+    _toolbox: Toolbox
+    _masker: Masker
+    _limits: Limits
+    _front_end: FrontEnd
+    _features: Features
+    _fetches: FetchGuard
+    _files_in_use: WeakValueDictionary[int, _Files] = field(default_factory=WeakValueDictionary)
+    _reading_files: Locks = field(default_factory=Locks)
 
     async def equip(self, prompt: Prompt, live: LiveTurn) -> Prompt:
-        """Offer the agent's tools and those of the place, except what the server denies."""
+        """Offer the agent's tools and the features', except what the server denies."""
         agent = prompt.agent
-        of_the_place = [self._hand_over] if live.here.helpers and agent.takes_instructions else []
-        of_the_place += [self._notes.tool(live)] if remembers(agent) else []
-        of_the_place += [self._lookups.tool(live, agent)] if live.turn.lookups else []
-        if not (agent.tools or agent.server_tools or of_the_place):
+        of_features = [tool for feature in self._features for tool in await feature.tools(live, agent)]
+        if not (agent.tools or agent.server_tools or of_features):
             return prompt
         rules = await self._db.read(servers.rules, live.conversation.guild_id)
         theirs = {server_tool_name(tool): tool for tool in agent.server_tools}
         ours = [tool for tool in await self._toolbox.select(agent.tools) if tool.name not in theirs]
         taken = {*theirs, *(tool.name for tool in ours)}
-        ours += [tool for tool in of_the_place if tool.name not in taken]
+        ours += [tool for tool in of_features if tool.name not in taken]
         # A call that waits for a moderator needs its card.
         ours = [replace(tool, quiet=False) if rules.rule_for(tool.name, agent) is Rule.ASK else tool for tool in ours]
         if live.withheld:
@@ -136,7 +119,7 @@ class ToolRuns:
     async def _authorise(
         self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int
     ) -> tuple[Tool, Json]:
-        """The tool and its arguments, once nothing stands in the call's way."""
+        """Return the tool and its arguments, once nothing stands in the call's way."""
         call = live.call(call_id)
         rule = await self._rule(live, agent, call.name)
         if call.name not in offered:
@@ -156,7 +139,7 @@ class ToolRuns:
                 await self._await_approval(live, call_id, grantable=grantable, for_asker=False)
             elif may_leak:
                 await self._await_approval(live, call_id, grantable=False, for_asker=True)
-        await self._freshness.ensure(live.conversation)  # the question may have been deleted meanwhile
+        await self._front_end.ensure_synced(live.conversation)  # the question may have been deleted meanwhile
         await self._rule(live, agent, call.name)  # and the rule tightened
         return tool, arguments
 
@@ -189,7 +172,7 @@ class ToolRuns:
             raise _NotRun(decided.state, " Their reason: ".join([why, *reasons]))
 
     async def _decision_on(self, live: LiveTurn, call_id: int) -> CallRecord | None:
-        """The database decides, because it is where clicks, the deadline and restarts meet."""
+        """Wait for a held call's fate. The database decides it, since clicks, the deadline and restarts meet there."""
         deadline = live.call(call_id).started_at + self._limits.approval_timeout
         while True:
             live.decided.clear()
@@ -222,14 +205,14 @@ class ToolRuns:
             raise ToolCrash(f"{type(error).__name__}: {error}") from error
 
     async def _context_of(self, live: LiveTurn, tool: Tool) -> TurnContext:
-        """From stored values alone, because an approved call may run after a restart."""
+        """Build a tool's context from stored values alone, because an approved call may run after a restart."""
         turn = live.turn
         thread = live.conversation
         files = await self._files_of(live) if tool.takes_files else {}
         return TurnContext(turn.asker, turn.agent, turn.model, thread.guild_id, thread.channel_id, thread.id, files)
 
     async def _files_of(self, live: LiveTurn) -> _Files:
-        """Calls that run at once share them, since they can be large."""
+        """Load the thread's files. Calls that run at once share them, since they can be large."""
         async with self._reading_files[live.id]:
             if (files := self._files_in_use.get(live.id)) is None:
                 files = _Files(await self._db.read(whole_files.read, live.conversation, live.id))

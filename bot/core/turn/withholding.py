@@ -1,4 +1,4 @@
-"""An answer that nobody has asked for shows no sign of life until it is sure to be wanted."""
+"""This module hides an answer that nobody has asked for, until it is sure to be wanted."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -15,7 +15,7 @@ _WATCH_SECONDS = 0.2
 
 
 async def release(db: Database, live: LiveTurn) -> None:
-    """Stops the turn instead, if a person has taken the thread over meanwhile."""
+    """Let members see the turn, or stop it if a person has taken the thread over meanwhile."""
     if await db.write(_come_forward, live.conversation.id):
         live.release()
     else:
@@ -24,7 +24,7 @@ async def release(db: Database, live: LiveTurn) -> None:
 
 @asynccontextmanager
 async def released_by_a_citation(db: Database, live: LiveTurn) -> AsyncIterator[None]:
-    """Spans one request of a turn that may still be veiled."""
+    """Watch one request of a withheld turn, and release the turn as soon as its answer cites a passage."""
 
     async def watch() -> None:
         while not cited_by_number(_settled(live.turn.text), live.offered, live.array_names):
@@ -45,7 +45,7 @@ async def released_by_a_citation(db: Database, live: LiveTurn) -> AsyncIterator[
 
 
 def _settled(text: str) -> str:
-    """Without the end of its last line, if that may yet turn out to be code."""
+    """Return the text without code, and without the end of its last line if that may yet turn out to be code."""
     before, _, last_line = without_code(text).rpartition("\n")
     return f"{before}\n{last_line.partition('`')[0]}"
 

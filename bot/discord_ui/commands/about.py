@@ -1,8 +1,9 @@
-"""`/help` and `/usage`."""
+"""This module has `/help` and `/usage`."""
 
 import discord
 from discord import app_commands
 
+from bot.discord_ui.feature import DiscordFeature
 from bot.discord_ui.invocations import invocation_of
 from bot.discord_ui.render.phrases import marked_up
 from bot.domain.phrases import Phrase
@@ -16,7 +17,7 @@ I read text, PDF and Office files, and may see images and hear voice messages.
 `/stop` `/retry` `/reset` stop a reply, have the last one written again, or start afresh
 `/export` `/forget` download a thread, or erase what I have stored of you
 `/solved` `/handover` `/resume` in a help channel: close a question, ask for a person, or bring the agent back
-`/memory` `/usage` what agents remember of you, and your tokens for today
+`/usage` your tokens for today{of_features}
 
 When an agent uses a tool, a card shows what it asked and what it got. **Details** shows all of it, and **Report** \
 sends it to the moderators, who have `/audit`, `/server` and `/knowledge`. To report a reply, pick **Apps → Report** \
@@ -29,7 +30,10 @@ messages just above your mention. Moderators can search questions, replies and t
 async def help_command(interaction: discord.Interaction) -> None:
     application = interaction.client.application
     policy = application and application.privacy_policy_url
-    await invocation_of(interaction).reply(f"{_HELP}\n-# Privacy policy: <{policy}>" if policy else _HELP)
+    invocation = invocation_of(interaction)
+    lines = (feature.help_line for feature in invocation.core.features if isinstance(feature, DiscordFeature))
+    text = _HELP.format(of_features="".join(f"\n{line}" for line in lines if line))
+    await invocation.reply(f"{text}\n-# Privacy policy: <{policy}>" if policy else text)
 
 
 @app_commands.command(description="How many tokens you have used today, and how many are left")

@@ -107,7 +107,7 @@ async def faults(invocation: Invocation, place: object, here: ChannelRules) -> l
         found.append(f"Its agent is limited to roles. Members without them {others}.")
     if here.answers is Answers.CITED and isinstance(place, discord.TextChannel | discord.ForumChannel):
         agent = agents.get(here.agent or "") or next(iter(agents.values()))
-        if not await invocation.core.findings.open_to(agent, place.guild.id, place.id):
+        if not await invocation.core.features.have_sources(agent, place.guild.id, place.id):
             found.append("Its agent has no knowledge that it may use there, so it answers nothing unasked.")
     if here.helpers and (fault := permissions.why_no_ping(place, here.helpers)):
         found.append(f"The helpers are <@&{here.helpers}>. {fault}")

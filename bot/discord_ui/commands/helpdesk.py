@@ -40,8 +40,7 @@ async def solve(invocation: Invocation, target: str = "") -> None:
         invocation.services.redraws.look_now()
     else:
         await invocation.reply("This thread is already solved.")
-    actor = invocation.actor
-    await invocation.core.knowledge.note_post(actor.guild_id, invocation.place, by=actor, solved=True)
+    invocation.services.client.dispatch("thread_solved", invocation.actor, invocation.place)
     if why_not := await _tag(invocation):
         await invocation.reply(f"{_NOT_TAGGED}: {why_not}")
 

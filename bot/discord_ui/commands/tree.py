@@ -1,39 +1,41 @@
-"""All the commands, behind the one access check."""
+"""This module gathers all commands into one tree, behind one access check."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
 from bot.discord_ui.commands import about, audit, chat, controls, helpdesk, privacy, reviewing, server
+from bot.discord_ui.feature import Command, DiscordFeature
 from bot.discord_ui.invocations import DiscordServices, begin, invocation_of
-from bot.features.knowledge.discord_ui import commands
-from bot.features.memory import commands
 
-COMMANDS: tuple[app_commands.Command[Any, ..., None] | app_commands.Group, ...] = (
+_COMMANDS: tuple[Command, ...] = (
     *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
-    *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget, commands.memory),
-    *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group, server.group, commands.group),
+    *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget, reviewing.report),
+    *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group, server.group),
 )
-MESSAGE_COMMANDS = (reviewing.report, commands.add_message)
+
+
+def all_commands(features: Iterable[DiscordFeature | type[DiscordFeature]]) -> list[Command]:
+    return [*_COMMANDS, *(command for feature in features for command in feature.commands)]
 
 
 class Commands(app_commands.CommandTree[discord.Client]):
-    """The command tree, which begins an Invocation for every use of a command."""
+    """Holds the commands, and begins an Invocation for every use of one."""
 
-    def __init__(self, client: discord.Client, services: DiscordServices) -> None:
+    def __init__(self, services: DiscordServices, features: Iterable[DiscordFeature]) -> None:
         super().__init__(
-            client,
+            services.client,
             allowed_installs=app_commands.AppInstallationType(guild=True, user=False),
             allowed_contexts=app_commands.AppCommandContext(guild=True, dm_channel=True, private_channel=False),
         )
         self._services = services
-        for command in (*COMMANDS, *MESSAGE_COMMANDS):
+        for command in all_commands(features):
             self.add_command(command)
 
     async def interaction_check(self, interaction: discord.Interaction, /) -> bool:
-        """Unlike a command's own checks, this also runs for autocomplete."""
+        """Check the caller's access. Unlike a command's own checks, this also runs for autocomplete."""
         rank = interaction.command.extras.get("rank", Rank.MEMBER) if interaction.command else Rank.MEMBER
         return await begin(self._services, interaction, rank) is not None
 

@@ -18,9 +18,8 @@ from bot.discord_ui.render.posts import Button, Post, code_block, fit, inert, we
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.ids import time_of
 from bot.domain.phrases import Name, Phrase
-from bot.domain.records import Action, CallRecord, Change, ExchangeRecord, Record, Review
+from bot.domain.records import Action, CallRecord, Change, ExchangeRecord, LookedUp, Record, Review
 from bot.domain.text import Json, from_match, iso_time, one_line
-from bot.features.knowledge.discord_ui.render import lookups_in_words
 
 COLOUR = 0x5865F2
 _ALARM = 0xF0B232
@@ -73,7 +72,7 @@ def record_embed(record: Record) -> Json:
     if not record.erased:
         fields = [_question_field(record), *fields, *_reply_field(record)]
     if record.looked_up:
-        looked_up = code_block(lookups_in_words(record.looked_up, with_text=False), 600, lines=10, mark=_CUT)
+        looked_up = code_block(_lookups_in_words(record.looked_up, with_text=False), 600, lines=10, mark=_CUT)
         fields.append({"name": "Looked up", "value": looked_up})
     return _with_circumstances(embed | {"fields": fields}, record, record.reviews)
 
@@ -136,7 +135,7 @@ def details_post(record: Record) -> Post:
             sections[f"Tool call {number}"] = "\n\n".join([call.name, *_sections_of(call).values()])
         sections |= reply
     if record.looked_up:
-        sections["Looked up"] = lookups_in_words(record.looked_up, with_text=True)
+        sections["Looked up"] = _lookups_in_words(record.looked_up, with_text=True)
     if notes := [f"{_ACTION_LABELS[review.action]}: {review.note}" for review in record.reviews if review.note]:
         sections["Notes"] = "\n".join(notes)
     if record.guild_id > 0:
@@ -208,3 +207,14 @@ def _review_line(review: Review) -> str:
     by = f"<@{review.member_id}>" if review.member_id else "an erased member"
     note = f": {inert(review.note, 800)}" if review.note else ""
     return f"{_ACTION_LABELS[review.action]} by {by} <t:{int(review.at)}:R>{note}"
+
+
+def _lookups_in_words(lookups: Sequence[LookedUp], *, with_text: bool) -> str:
+    lines = []
+    for lookup in lookups:
+        lines.append(f"For “{lookup.query}”:" if lookup.query else "For the question:")
+        for number, passage in lookup.passages.items():
+            lines.append(f"[{number}] {passage.heading if passage else '(changed, removed or out of your reach)'}")
+            lines += [passage.url, passage.text + "\n"] if passage and with_text else []
+        lines += [] if lookup.passages else ["(nothing was found)"]
+    return "\n".join(filter(None, lines))

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from bot.core.audiences import Audiences
+from bot.core.ports import FrontEnd
 from bot.domain.agents import Agent
+from bot.domain.history import Conversation
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage
 from bot.features.knowledge.sync import KnowledgeSync
 from bot.features.knowledge.vector_search import VectorSearch
@@ -26,11 +27,11 @@ class Retriever:
     """It knows which servers have sources, so that the others cost no query."""
 
     def __init__(
-        self, db: Database, keeper: KnowledgeSync, vector_search: VectorSearch | None, audiences: Audiences
+        self, db: Database, sync: KnowledgeSync, vector_search: VectorSearch | None, front_end: FrontEnd
     ) -> None:
-        self._audiences = audiences
+        self._front_end = front_end
         self._db = db
-        self._sync = keeper
+        self._sync = sync
         self._vector_search = vector_search
         self._guilds_with_sources: set[int] | None = None
 
@@ -45,11 +46,13 @@ class Retriever:
 
     async def open_to(self, agent: Agent, guild_id: int, channel_id: int) -> list[KnowledgeSource]:
         """The sources on which the agent may draw in that channel's threads."""
-        keepers = [OWNER] * bool(agent.knowledge) + [guild_id] * await self.has_sources(guild_id)
-        if not (keepers and agent.takes_instructions):
+        holders = [OWNER] if agent.knowledge else []
+        if await self.has_sources(guild_id):
+            holders.append(guild_id)
+        if not (holders and agent.takes_instructions):
             return []
-        found = await self._db.read(sources.of_guilds, keepers)
-        shown = {0, *(n for n in {own.channel_id for own in found} - {0} if self._audiences.may_show(n, channel_id))}
+        found = await self._db.read(sources.of_guilds, holders)
+        shown = {0, *(n for n in {own.channel_id for own in found} - {0} if self._front_end.may_show(n, channel_id))}
         return [own for own in found if own.channel_id in shown and (own.guild_id or own.name in agent.knowledge)]
 
     async def search(
@@ -79,6 +82,10 @@ class Retriever:
             stale = self._stale(among, found.values())
         open_ids = {source.id for source in among}
         return {n: passage for n, passage in found.items() if passage.source_id in open_ids and passage not in stale}
+
+    async def fetch_for(self, agent: Agent, place: Conversation, ids: Collection[int]) -> dict[int, Passage]:
+        """Return those of these passages that the agent may still be given in this conversation."""
+        return await self.fetch(await self.open_to(agent, place.guild_id, place.channel_id), ids)
 
     async def _rank(
         self, among: Sequence[KnowledgeSource], text: str, context: str, limit: int, patience: float

@@ -1,4 +1,4 @@
-"""`/memory`: one's own notes, in private."""
+"""This module has `/memory`, which shows and changes the caller's own notes in private."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,7 @@ from bot.domain.calls import File
 from bot.domain.errors import Refusal
 from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES, Note
 from bot.domain.text import clean, folded
+from bot.features.memory.service import Memory
 
 _WHERE_USED = (
     "-# Only your own questions bring them, and one from a private place is used only there or in places like it."
@@ -22,20 +23,22 @@ _WHERE_USED = (
 
 async def _offer_notes(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
     invocation = invocation_of(interaction)
-    return offer({note.text: "" for note in await invocation.core.memory.notes_of(invocation.actor)}, typed)
+    return offer(
+        {note.text: "" for note in await invocation.core.features.get(Memory).notes_of(invocation.actor)}, typed
+    )
 
 
-@app_commands.command(description="See and change what agents remember of you here")
+@app_commands.command(name="memory", description="See and change what agents remember of you here")
 @app_commands.describe(add="A note to keep", remove="A note to remove, or its number", clear="Remove them all")
 @app_commands.autocomplete(remove=_offer_notes)
-async def memory(
+async def memory_command(
     interaction: discord.Interaction,
     add: Range[str, 1, MAX_NOTE_LENGTH] | None = None,
     remove: str = "",
     clear: bool = False,
 ) -> None:
     invocation = invocation_of(interaction)
-    service = invocation.core.memory
+    service = invocation.core.features.get(Memory)
     if clear or remove:
         notes = await service.notes_of(invocation.actor)
         await service.remove(invocation.actor, notes if clear else [_meant(notes, remove)])
@@ -58,7 +61,7 @@ def _meant(notes: Sequence[Note], typed: str) -> Note:
 
 
 async def _listed(invocation: Invocation, guild: discord.Guild | None) -> Post:
-    service = invocation.core.memory
+    service = invocation.core.features.get(Memory)
     notes = await service.notes_of(invocation.actor)
     is_on = await service.is_on(invocation.actor.guild_id)
     if not notes:
@@ -75,7 +78,7 @@ async def _listed(invocation: Invocation, guild: discord.Guild | None) -> Post:
 
 
 def _caveat(note: Note, guild: discord.Guild | None, *, is_hidden: bool) -> str:
-    """Nothing tells who could read a channel that is gone, so its notes are used nowhere."""
+    """Say why a note is not used everywhere. Nothing tells who could read a channel that is gone."""
     if is_hidden:
         return " (not used: a moderator has hidden it)"
     if guild is None:

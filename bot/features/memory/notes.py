@@ -1,10 +1,10 @@
-"""Keeps notes about a member, and says where each may be used."""
+"""This module keeps notes about a member, and says where each may be used."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.core.audiences import Audiences
 from bot.core.live import LiveTurn
+from bot.core.ports import FrontEnd
 from bot.domain import clock
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal, ToolError
@@ -12,10 +12,11 @@ from bot.domain.ids import DAY, id_at, new_id
 from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES, Note
 from bot.domain.rules import Rule, ServerRules
 from bot.domain.text import Json, clean, folded
-from bot.domain.tools import REMEMBER, Output, Tool, TurnContext
+from bot.domain.tools import Output, Tool, TurnContext
 from bot.store import notes, servers, turns
 from bot.store.database import Database, Sql
 
+REMEMBER = "remember"
 _DESCRIPTION = (
     "Keep a short note about the member who is asking, for their later conversations: a lasting fact or a wish of "
     "theirs, such as their set-up or how they like answers. Never a secret, and nothing about other people."
@@ -29,17 +30,17 @@ _SCHEMA = {
 
 
 def remembers(agent: Agent) -> bool:
-    """Only by its very name, so that no pattern switches it on."""
+    """Tell whether the agent lists the tool by its very name, so that no pattern switches it on."""
     return REMEMBER in agent.tools
 
 
 def uses_notes(agent: Agent, rules: ServerRules) -> bool:
-    """A server that denies the tool has switched off the notes that it made, too."""
+    """Tell whether the agent gets notes. A server that denies the tool has switched off the old notes too."""
     return remembers(agent) and rules.rule_for(REMEMBER, agent) is not Rule.DENY
 
 
 async def keep(sql: Sql, note: Note) -> None:
-    """Raises a Refusal."""
+    """Store a note, unless the member has it already. Raises a Refusal past a limit."""
     if not 0 < len(note.text) <= MAX_NOTE_LENGTH:
         raise Refusal(f"A note has 1 to {MAX_NOTE_LENGTH} characters.")
     others = await notes.of_member(sql, note.guild_id, note.member_id)
@@ -53,10 +54,10 @@ async def keep(sql: Sql, note: Note) -> None:
 
 @dataclass(frozen=True)
 class Notes:
-    """A turn's side of them."""
+    """Loads the asker's notes for a turn, and provides the `remember` tool."""
 
     _db: Database
-    _audiences: Audiences
+    _front_end: FrontEnd
 
     async def usable_in(self, live: LiveTurn, agent: Agent) -> tuple[Note, ...]:
         place = live.conversation
@@ -66,7 +67,7 @@ class Notes:
         if place.guild_id <= 0:  # where there is no audience but the member
             return tuple(found)
         in_reach = (note for note in found if note.thread_id in (0, place.id))
-        return tuple(note for note in in_reach if self._audiences.may_show(note.channel_id, place.channel_id))
+        return tuple(note for note in in_reach if self._front_end.may_show(note.channel_id, place.channel_id))
 
     async def mark_used(self, used: Sequence[Note]) -> None:
         """Keep these notes from expiring. Each is written to once a day at most."""

@@ -1,26 +1,43 @@
-"""Gives a model the asker's notes, and nobody else's. All of it is pure."""
+"""This module gives a model the asker's notes, and nobody else's."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 
+from bot.core.feature import PromptContext
 from bot.domain.calls import ToolCall
 from bot.domain.history import Entry, Member, Message, Opaque, Part, Turn, turn_of
 from bot.domain.notes import Note
 from bot.domain.text import estimate_tokens
 
 
-def newest_within(notes: Sequence[Note], tokens: float) -> Sequence[Note]:
-    while notes and estimate_tokens(_in_words("", notes)) > tokens:
-        notes = notes[1:]
-    return notes
+@dataclass
+class NotesContext(PromptContext):
+    """Puts as many of the asker's newest notes into a prompt as fit a fifth of it, and keeps all other notes out."""
+
+    _asker: Member
+    _usable: Sequence[Note]
+    _load_again: Callable[[], Awaitable[Sequence[Note]]]
+    _given: Sequence[Note] = ()
+
+    def screen(self, entries: list[Entry]) -> list[Entry]:
+        return [_without_other_notes(entry, self._usable) for entry in entries]
+
+    def reserve(self, budget: int) -> int:
+        notes = self._usable
+        while notes and estimate_tokens(_in_words("", notes)) > budget / 5:
+            notes = notes[1:]
+        self._given = notes
+        return estimate_tokens(_in_words(self._asker.name, notes)) + 10 if notes else 0
+
+    def place(self, entries: list[Entry]) -> list[Entry]:
+        return _with_notes(entries, self._given, self._asker)
+
+    async def still_stands(self) -> bool:
+        return not self._usable or set(self._usable) <= set(await self._load_again())
 
 
-def size_of(notes: Sequence[Note], asker: Member) -> int:
-    return estimate_tokens(_in_words(asker.name, notes)) + 10 if notes else 0
-
-
-def without_other_notes(entry: Entry, usable: Sequence[Note]) -> Entry:
-    """A call whose note this turn may not have loses it, and a turn that knew such a note loses its reasoning."""
+def _without_other_notes(entry: Entry, usable: Sequence[Note]) -> Entry:
+    """Blank each call whose note this turn may not have, and drop the reasoning of a turn that knew such a note."""
     if not isinstance(entry, Turn):
         return entry
     withheld = {call.id for call in entry.calls if call.personal} - {note.call_id for note in usable}
@@ -35,8 +52,8 @@ def without_other_notes(entry: Entry, usable: Sequence[Note]) -> Entry:
     return replace(entry, parts=tuple(blanked(part) for part in entry.parts if not isinstance(part, Opaque)))
 
 
-def with_notes(entries: Sequence[Entry], notes: Sequence[Note], asker: Member) -> Sequence[Entry]:
-    """Ahead of the asker's first turn, and without those that are in its calls, so that a request only grows."""
+def _with_notes(entries: list[Entry], notes: Sequence[Note], asker: Member) -> list[Entry]:
+    """Insert the notes that no call holds ahead of the asker's first turn, so that a request only grows."""
     turns = [entry for entry in entries if isinstance(entry, Turn)]
     in_calls = {call.id for turn in turns for call in turn.calls}
     if not (notes := [note for note in notes if note.call_id not in in_calls]):

@@ -1,4 +1,4 @@
-"""A member's own notes: seeing, adding and removing them."""
+"""This module lets members see, add and remove their own notes."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from bot.store.database import Database, Sql
 
 @dataclass(frozen=True)
 class Memory:
-    """Nobody reaches anyone else's."""
+    """Backs `/memory`: lists, adds and removes the caller's own notes, and nobody else's."""
 
     _db: Database
     _access: Access
@@ -44,7 +44,7 @@ class Memory:
         )
 
     async def remove(self, actor: Actor, unwanted: Collection[Note]) -> None:
-        """With any others that say the same."""
+        """Remove these notes, and any others of the member's that say the same."""
 
         async def store(sql: Sql) -> None:
             own = await notes.of_member(sql, actor.guild_id, actor.member.id)

@@ -19,8 +19,10 @@ from bot.domain.knowledge import Chunk, Embeddings, KeptPage, KnowledgeSource, P
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
-from bot.features.knowledge import sync
+from bot.features.knowledge.findings import Findings
+from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sources import sites
+from bot.features.knowledge.sync import KnowledgeSync
 from bot.store import transfer
 from harness.in_process import ALICE, BOB, MANAGER, MOD, until, viewing
 from harness.knowledge import KILN, Topics, handbook
@@ -43,20 +45,20 @@ async def book(chat, tmp_path):
 
 
 async def sync(chat):
-    await chat.core.keeper.settle()
-    for source in await chat.core.knowledge.all_sources():
-        await chat.core.keeper.sync(source)
-        await chat.core.keeper.embed(source)
+    await chat.core.features.get(KnowledgeSync).settle()
+    for source in await chat.core.features.get(Knowledge).all_sources():
+        await chat.core.features.get(KnowledgeSync).sync(source)
+        await chat.core.features.get(KnowledgeSync).embed(source)
 
 
 async def search(chat, text):
-    hits = await chat.core.findings.search(await chat.core.knowledge.all_sources(), text, 5)
+    hits = await chat.core.features.get(Findings).search(await chat.core.features.get(Knowledge).all_sources(), text, 5)
     return [hit.key for hit in hits]
 
 
 async def status(chat):
-    (source,) = await chat.core.knowledge.all_sources()
-    return await chat.core.knowledge.status_of(source)
+    (source,) = await chat.core.features.get(Knowledge).all_sources()
+    return await chat.core.features.get(Knowledge).status_of(source)
 
 
 def searching(query):
@@ -260,7 +262,7 @@ async def test_gaps_are_questions_with_no_citation_a_dislike_or_a_handover(chat,
     await chat.core.helpdesk.hand_over(ALICE, chat.place)
 
     async def gaps():
-        groups = await chat.core.findings.gaps(viewing(MOD).visibility)
+        groups = await chat.core.features.get(Findings).gaps(viewing(MOD).visibility)
         return {gap.question: set(gap.reasons) for group in groups for gap in group}
 
     assert await gaps() == {
@@ -293,7 +295,10 @@ async def test_the_words_answer_while_the_model_is_away_or_has_changed(chat, boo
     await sync(chat)
     assert (await search(chat, "pottery"))[0] == "kiln.md"
     model.is_away = True
-    assert await search(chat, "pottery bicycles") == ["parking.md"] and chat.core.keeper.is_without_vectors
+    assert (
+        await search(chat, "pottery bicycles") == ["parking.md"]
+        and chat.core.features.get(KnowledgeSync).is_without_vectors
+    )
 
 
 @pytest.mark.parametrize("answer", [401, 403, ("/login",), "a login for now"])
@@ -358,7 +363,7 @@ async def test_a_link_that_is_not_followed_is_named(chat, book, tmp_path):
 
 
 async def test_posts_in_doubt_are_read_in_turn_with_pauses_and_without_urgency(chat, monkeypatch):
-    monkeypatch.setattr(keeper, "RECHECK_PAUSE", 0.05)
+    monkeypatch.setattr("bot.features.knowledge.sync.RECHECK_PAUSE", 0.05)
     readings = []
 
     class Forums:
@@ -375,9 +380,9 @@ async def test_posts_in_doubt_are_read_in_turn_with_pauses_and_without_urgency(c
                 yield KeptPage(key) if key in known and not only else page
 
     chat.start()
-    chat.core.keeper.channels = forums = Forums()
+    chat.core.features.get(KnowledgeSync).channels = forums = Forums()
     for name in "ab":
-        await (await chat.core.knowledge.add(MANAGER, KnowledgeSource(SourceKind.FORUM, name, name)))
+        await (await chat.core.features.get(Knowledge).add(MANAGER, KnowledgeSource(SourceKind.FORUM, name, name)))
     await asyncio.sleep(0.1)
     forums.since = new_id()
     await sync(chat)

@@ -6,6 +6,7 @@ import os
 
 import pytest
 
+from bot.features.knowledge import retriever, sync
 from bot.features.knowledge.discord_ui import pages
 from harness.knowledge import KILN, handbook
 from rig.config import configure
@@ -18,7 +19,7 @@ TABLE = '[knowledge.handbook]\npath = "handbook"\nlink = "https://example.org/ha
 @pytest.fixture(autouse=True)
 def patience_for_a_slow_machine(monkeypatch):
     """A question waits only so long for a page, and starting the worker can take all of that."""
-    monkeypatch.setattr(library, "PATIENCE", 20)
+    monkeypatch.setattr(retriever, "PATIENCE", 20)
 
 
 async def found(stage, text, where=None):
@@ -185,8 +186,8 @@ async def test_what_changed_while_the_bot_was_away_is_checked_before_it_is_used(
 @pytest.mark.embedded
 @pytest.mark.both_engines
 async def test_words_that_were_edited_in_while_the_bot_was_away_are_found_a_few_posts_at_a_time(stage, monkeypatch):
-    monkeypatch.setattr(keeper, "MAX_RECHECKED", 1)
-    monkeypatch.setattr(keeper, "RECHECK_PAUSE", 0)
+    monkeypatch.setattr(sync, "MAX_RECHECKED", 1)
+    monkeypatch.setattr(sync, "RECHECK_PAUSE", 0)
     forum = stage.add_help_forum()
     posts = [stage.post(stage.alice, forum, title, "What now?", ["Solved"]) for title in ("Pinholes", "Crawling")]
     older, newer = (stage.say(stage.mod, post, "No idea.") for post in posts)

@@ -9,8 +9,11 @@ import pytest
 from bot.domain.errors import Refusal, RequestRefused
 from bot.domain.knowledge import Chunk, Embeddings, KnowledgeSource, Page, SourceKind
 from bot.domain.rules import Shards
+from bot.features.knowledge import page_writer, service
+from bot.features.knowledge.findings import Findings
+from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sources import folders, sites
-from bot.features.knowledge.sync import Progress
+from bot.features.knowledge.sync import KnowledgeSync, Progress
 from bot.store import transfer
 from harness.in_process import GUILD, MANAGER, MOD
 from harness.knowledge import Topics, handbook
@@ -28,13 +31,20 @@ async def synced(chat, source=None):
     """What the sync did, and how the source then stands."""
     if source:
         chat.start(collections=[source], knowledge=(source.name,))
-        await chat.core.keeper.settle()
-    (stored,) = await chat.core.knowledge.all_sources()
-    return await chat.core.keeper.sync(stored), await chat.core.knowledge.status_of(stored)
+        await chat.core.features.get(KnowledgeSync).settle()
+    (stored,) = await chat.core.features.get(Knowledge).all_sources()
+    return await chat.core.features.get(KnowledgeSync).sync(stored), await chat.core.features.get(Knowledge).status_of(
+        stored
+    )
 
 
 async def found(chat, text):
-    return sorted(hit.key for hit in await chat.core.findings.search(await chat.core.knowledge.all_sources(), text, 20))
+    return sorted(
+        hit.key
+        for hit in await chat.core.features.get(Findings).search(
+            await chat.core.features.get(Knowledge).all_sources(), text, 20
+        )
+    )
 
 
 def upload(name, *texts):
@@ -51,9 +61,9 @@ async def test_only_what_has_changed_is_read_and_a_missing_folder_keeps_its_page
     _, status = await synced(chat)
     assert "No such file" in status.source.problem and await found(chat, "raku bicycles") == ["kiln.md", "parking.md"]
     chat.start()
-    await chat.core.keeper.settle()  # as a command does that is run without the bot's settings
+    await chat.core.features.get(KnowledgeSync).settle()  # as a command does that is run without the bot's settings
     assert await chat.db.read(transfer.count, "passages") == 2
-    await chat.core.keeper.settle(prune=True)
+    await chat.core.features.get(KnowledgeSync).settle(prune=True)
     assert await chat.db.read(transfer.count, "passages") == 0
 
 
@@ -169,8 +179,8 @@ async def test_a_page_goes_though_the_site_answers_for_it_with_its_front_page(ch
 
 async def test_the_running_bot_syncs_at_its_start_and_a_question_waits_for_that(chat, tmp_path):
     chat.start(collections=[handbook(tmp_path)], knowledge=("handbook",))
-    await chat.core.keeper.settle()
-    chat.tasks.spawn(chat.core.keeper.run(Shards()))
+    await chat.core.features.get(KnowledgeSync).settle()
+    chat.tasks.spawn(chat.core.features.get(KnowledgeSync).run(Shards()))
     await chat.ask("stoneware?")
     assert "1222" in chat.model.read()[0]
 
@@ -240,17 +250,19 @@ async def test_a_site_of_which_nothing_can_be_read_is_not_added(chat, site, page
     chat.start()
     site.pages = pages
     status = await (
-        await chat.core.knowledge.add(MANAGER, KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/docs/"))
+        await chat.core.features.get(Knowledge).add(
+            MANAGER, KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/docs/")
+        )
     )
-    assert why in status.source.problem and await chat.core.knowledge.all_sources() == []
+    assert why in status.source.problem and await chat.core.features.get(Knowledge).all_sources() == []
 
 
 @pytest.mark.both_engines
 async def test_a_servers_uploads_are_bounded_replaced_by_name_and_unused_once_it_removes_the_bot(chat, monkeypatch):
-    monkeypatch.setattr(filing, "MAX_PASSAGES", 3)
-    monkeypatch.setattr(knowledge, "MAX_SOURCES", 2)
+    monkeypatch.setattr(page_writer, "MAX_PASSAGES", 3)
+    monkeypatch.setattr(service, "MAX_SOURCES", 2)
     chat.start()
-    add = chat.core.knowledge.add
+    add = chat.core.features.get(Knowledge).add
     with pytest.raises(Refusal, match="Manage Server"):
         await add(MOD, *upload("a.md", "clay"))
     await (await add(MANAGER, *upload("a.md", "clay", "slip")))
@@ -262,7 +274,7 @@ async def test_a_servers_uploads_are_bounded_replaced_by_name_and_unused_once_it
     with pytest.raises(Refusal, match="2 sources"):
         await add(MANAGER, *upload("c.md", "salt"))
     await chat.core.eraser.leave_if(lambda guild_id: guild_id == GUILD)
-    assert await chat.core.knowledge.all_sources() == []
+    assert await chat.core.features.get(Knowledge).all_sources() == []
 
 
 async def test_a_passage_that_is_too_long_for_the_model_is_embedded_by_its_beginning(chat, tmp_path):
@@ -275,6 +287,6 @@ async def test_a_passage_that_is_too_long_for_the_model_is_embedded_by_its_begin
     source = handbook(tmp_path)
     Path(source.location, "kiln.md").write_text("Stoneware is dense. " * 40)
     chat.start(collections=[source], embeddings=(Strict(), Embeddings("topics")))
-    await chat.core.keeper.settle()
-    await chat.core.keeper.embed((await synced(chat))[1].source)
+    await chat.core.features.get(KnowledgeSync).settle()
+    await chat.core.features.get(KnowledgeSync).embed((await synced(chat))[1].source)
     assert "kiln.md" in await found(chat, "pottery")

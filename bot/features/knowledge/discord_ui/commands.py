@@ -20,9 +20,11 @@ from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
 from bot.domain.knowledge import OWNER, KnowledgeSource, SourceKind
 from bot.domain.text import clean
+from bot.features.knowledge.discord_ui.pages import MessagePages
 from bot.features.knowledge.discord_ui.render import gap_lines, named, passages_post, status_lines
-from bot.features.knowledge.findings import GAP_DAYS
-from bot.features.knowledge.service import SourceStatus
+from bot.features.knowledge.findings import GAP_DAYS, Findings
+from bot.features.knowledge.service import Knowledge, SourceStatus
+from bot.features.knowledge.sync import KnowledgeSync
 
 _SHOWN = 6
 _QUICK_SECONDS = 8
@@ -49,13 +51,17 @@ async def add(
     wanted = [*([_site(url)] if url else []), *([_channel(invocation, channel)] if channel else [])]
     readings = []
     if file:
-        page = await invocation.services.pages.of_file(file)
+        page = await invocation.core.features.get(MessagePages).of_file(file)
         if not page.chunks:
             raise Refusal(f"**{inert(file.filename)}** was not read: {inert(page.problem, 300)}.")
         upload = KnowledgeSource(SourceKind.FILE, file.filename, file.filename)
-        readings.append(await invocation.core.knowledge.add(invocation.actor, upload, page))
-    readings += [await invocation.core.knowledge.add(invocation.actor, source) for source in wanted]
+        readings.append(await _knowledge(invocation).add(invocation.actor, upload, page))
+    readings += [await _knowledge(invocation).add(invocation.actor, source) for source in wanted]
     await _report(invocation, readings)
+
+
+def _knowledge(invocation: Invocation) -> Knowledge:
+    return invocation.core.features.get(Knowledge)
 
 
 def _site(typed: str) -> KnowledgeSource:
@@ -112,7 +118,7 @@ async def submit_message(invocation: Invocation, target: str) -> None:
         channel_id=place.channel_id,
         added_at=int(seen_at or 0),
     )
-    await _report(invocation, [await invocation.core.knowledge.add(invocation.actor, source)])
+    await _report(invocation, [await _knowledge(invocation).add(invocation.actor, source)])
 
 
 async def _report(invocation: Invocation, readings: Sequence[asyncio.Task[SourceStatus]]) -> None:
@@ -132,8 +138,10 @@ def _outcome(status: SourceStatus) -> list[str]:
         why = source.problem or next(iter(status.problems.values()), "it holds nothing that I can use")
         return [f"I did not add {named(source)}: {inert(why, 400)}."]
     first, *warnings = status_lines(status)
-    scope = ["-# It is used only in threads whose readers may all read that channel."] * bool(source.channel_id)
-    return [f"Added {first}.", *warnings, *scope]
+    lines = [f"Added {first}.", *warnings]
+    if source.channel_id:
+        lines.append("-# It is used only in threads whose readers may all read that channel.")
+    return lines
 
 
 @group.command(name="list", description="List the sources, and what was not read", extras=needs(Rank.MODERATOR))
@@ -142,14 +150,14 @@ async def list_sources(interaction: discord.Interaction) -> None:
     core = invocation.core
     agents = (await core.agents.roster(invocation.actor.guild_id)).agents.values()
     in_use = {name for agent in agents for name in agent.knowledge}
-    owners = [source for source in await core.knowledge.sources_of(OWNER) if source.name in in_use]
+    owners = [source for source in await _knowledge(invocation).sources_of(OWNER) if source.name in in_use]
     lines = []
     for source in (*owners, *await _visible_sources(invocation)):
-        first, *warnings = status_lines(await core.knowledge.status_of(source))
+        first, *warnings = status_lines(await _knowledge(invocation).status_of(source))
         lines += [f"- {first}", *(f"  {warning}" for warning in warnings)]
     if lines and not any(agent.takes_instructions for agent in agents):
         lines.append("⚠️ No agent here uses any of it, since Holoworld's take no knowledge.")
-    if lines and core.keeper.is_without_vectors:
+    if lines and core.features.get(KnowledgeSync).is_without_vectors:
         lines.append("⚠️ Search by meaning is away, so the words alone decide. The bot's owner can see why.")
     text = "\n".join(lines) or "There is no knowledge here yet. A manager can use `/knowledge add`."
     await invocation.reply(listing(text, "knowledge.md", invocation.member.guild))
@@ -157,7 +165,7 @@ async def list_sources(interaction: discord.Interaction) -> None:
 
 async def _visible_sources(invocation: Invocation) -> list[KnowledgeSource]:
     seen = invocation.visibility.channels
-    found = await invocation.core.knowledge.sources_of(invocation.actor.guild_id)
+    found = await _knowledge(invocation).sources_of(invocation.actor.guild_id)
     return [source for source in found if seen is None or source.channel_id in (0, *seen)]
 
 
@@ -166,7 +174,7 @@ async def _removable(invocation: Invocation) -> dict[str, tuple[KnowledgeSource,
     by_id = {source.id: source for source in await _visible_sources(invocation)}
     labelled: dict[str, tuple[KnowledgeSource, str]] = {}
     items = [(source.name, source, "") for source in by_id.values()]
-    for source_id, key, title in await invocation.core.knowledge.page_titles(invocation.actor.guild_id):
+    for source_id, key, title in await _knowledge(invocation).page_titles(invocation.actor.guild_id):
         items += [(title, by_id[source_id], key)] if source_id in by_id else []
     for label, source, key in items:
         labelled[f"{label} ({key or source.id})" if label in labelled else label] = (source, key)
@@ -199,13 +207,13 @@ async def _linked(invocation: Invocation, typed: str) -> tuple[KnowledgeSource, 
             if source.channel_id and source.location.rpartition("/")[2] == number:
                 if source.kind is SourceKind.MESSAGE or typed.rstrip("> /").endswith(number):
                     return source, ""
-            elif source.channel_id and await invocation.core.knowledge.has_page(source, number):
+            elif source.channel_id and await _knowledge(invocation).has_page(source, number):
                 return source, number
     raise Refusal("That is not in this server's knowledge. Pick a source from the list.")
 
 
 async def _remove(invocation: Invocation, source: KnowledgeSource, key: str) -> None:
-    await invocation.core.knowledge.remove(invocation.actor, source, key)
+    await _knowledge(invocation).remove(invocation.actor, source, key)
     what = f"That one of {named(source)} is removed, and stays out." if key else f"I have removed {named(source)}."
     await invocation.reply(what)
 
@@ -216,18 +224,18 @@ async def search(interaction: discord.Interaction, text: str) -> None:
     invocation = invocation_of(interaction)
     core = invocation.core
     agent = (await core.conversations.choice_at(invocation.actor, invocation.place)).agent
-    among = await core.findings.open_to(agent, invocation.actor.guild_id, invocation.place.channel_id)
+    among = await core.features.get(Findings).open_to(agent, invocation.actor.guild_id, invocation.place.channel_id)
     seen = invocation.visibility.channels
     among = [source for source in among if seen is None or source.channel_id in (0, *seen)]
     if not among:
         raise Refusal(f"**{inert(agent.name)}** has no knowledge that it may use in this channel.")
-    found = await core.findings.search(among, clean(text), _SHOWN)
+    found = await core.features.get(Findings).search(among, clean(text), _SHOWN)
     await invocation.reply(passages_post(found, agent.name) if found else "Nothing was found.")
 
 
 @group.command(description="Recent questions with no citation, a 👎 or a handover", extras=needs(Rank.MODERATOR))
 async def gaps(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
-    lines = gap_lines(await invocation.core.findings.gaps(invocation.visibility))
+    lines = gap_lines(await invocation.core.features.get(Findings).gaps(invocation.visibility))
     heading = f"**Gaps of the last {GAP_DAYS} days, the most asked first:**"
     await invocation.reply(listing("\n".join([heading, *(lines or ["none"])]), "gaps.md", invocation.member.guild))

@@ -1,36 +1,71 @@
-"""Tells the core of the events that may bear on the knowledge."""
+"""This module passes on the events in Discord that may bear on the knowledge."""
 
 from dataclasses import dataclass
 
 import discord
 
-from bot.core.wiring import Core
+from bot.discord_ui.feature import Listeners
 from bot.discord_ui.inbound.reader import is_from_a_person
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.places import place_of
 from bot.domain.places import Place, PlaceKind
-
-
-def is_in_a_forum(message: discord.Message) -> bool:
-    return isinstance(message.channel, discord.Thread) and isinstance(message.channel.parent, discord.ForumChannel)
+from bot.domain.rules import Actor
+from bot.features.knowledge.service import Knowledge
 
 
 @dataclass(frozen=True)
-class News:
-    """The core ignores what concerns no source."""
+class Events:
+    """Translates discord.py's events into calls of the Knowledge service, which ignores what concerns no source."""
 
-    core: Core
+    _client: discord.Client
+    _knowledge: Knowledge
 
-    async def of_message(self, message: discord.Message) -> None:
-        if message.guild and is_from_a_person(message):
-            author = actor_of(message.author, message.guild.id, message.channel)
-            await self.core.knowledge.note_post(message.guild.id, place_of(message.channel), by=author)
-        elif message.guild and message.type is discord.MessageType.channel_name_change:  # it says who renamed the post
-            await self.core.knowledge.note_post(message.guild.id, place_of(message.channel))
+    def listeners(self) -> Listeners:
+        return {
+            "message": self._on_message,
+            "raw_message_edit": self._on_edit,
+            "raw_message_delete": self._on_delete,
+            "raw_bulk_message_delete": self._on_bulk_delete,
+            "raw_thread_update": self._on_thread_update,
+            "raw_thread_delete": self._on_thread_delete,
+            "thread_solved": self._on_thread_solved,
+            "guild_channel_pins_update": self._on_pins_update,
+            "guild_channel_delete": self._on_channel_delete,
+        }
 
-    async def of_post(self, event: discord.RawThreadUpdateEvent) -> None:
-        await self.core.knowledge.note_post(event.guild_id, Place(event.thread_id, PlaceKind.THREAD, event.parent_id))
+    async def _on_message(self, message: discord.Message) -> None:
+        post = message.channel
+        if not (isinstance(post, discord.Thread) and isinstance(post.parent, discord.ForumChannel)):
+            return
+        if is_from_a_person(message):
+            author = actor_of(message.author, post.guild.id, post)
+            await self._knowledge.note_post(post.guild.id, place_of(post), by=author)
+        elif message.type is discord.MessageType.channel_name_change:  # it says who renamed the post
+            await self._knowledge.note_post(post.guild.id, place_of(post))
 
-    async def of_change(self, guild_id: int | None, *message_ids: int) -> None:
-        for message_id in message_ids:
-            await self.core.knowledge.note_change(guild_id or 0, message_id)
+    async def _on_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        if event.message.author != self._client.user:
+            await self._knowledge.note_change(event.guild_id or 0, event.message_id)
+
+    async def _on_delete(self, event: discord.RawMessageDeleteEvent) -> None:
+        await self._knowledge.note_change(event.guild_id or 0, event.message_id)
+
+    async def _on_bulk_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
+        for message_id in event.message_ids:
+            await self._knowledge.note_change(event.guild_id or 0, message_id)
+
+    async def _on_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
+        if "applied_tags" in event.data:
+            await self._knowledge.note_post(event.guild_id, Place(event.thread_id, PlaceKind.THREAD, event.parent_id))
+
+    async def _on_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
+        await self._knowledge.note_gone(event.guild_id, event.thread_id)
+
+    async def _on_thread_solved(self, actor: Actor, place: Place) -> None:
+        await self._knowledge.note_post(actor.guild_id, place, by=actor, solved=True)
+
+    async def _on_pins_update(self, channel: discord.abc.GuildChannel, last_pin: object) -> None:
+        await self._knowledge.note_pins(channel.guild.id, channel.id)
+
+    async def _on_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
+        await self._knowledge.note_gone(channel.guild.id, channel.id)

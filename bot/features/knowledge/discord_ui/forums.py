@@ -20,6 +20,7 @@ from bot.domain.ids import new_id
 from bot.domain.knowledge import EDITED, Finding, KeptPage, KnowledgeSource, Known, Page, StoredPage
 from bot.features.knowledge.discord_ui.pages import MessagePages
 from bot.features.knowledge.discord_ui.staff import Staff
+from bot.features.knowledge.service import Knowledge
 
 MAX_MESSAGES = 300  # of a post: its first and its last
 _MAX_ARCHIVED = 500  # pages of a hundred posts
@@ -41,7 +42,7 @@ class Forum:
 
     async def read(self, known: Known, only: Collection[str]) -> AsyncGenerator[Finding, None]:
         tag = tags.solved_tag(self.channel, self.staff.rules.at(place_of(self.channel).channel_ids))
-        solved = await self.core.knowledge.solved_without_a_tag(self.source)
+        solved = await self.core.features.get(Knowledge).solved_without_a_tag(self.source)
         tag_is_gone = False
         async for post in self._named(only) if only else self._all():
             key = str(post.id)

@@ -16,6 +16,7 @@ from bot.domain.errors import SourceFailure
 from bot.domain.history import Member, Message
 from bot.domain.knowledge import EDITED, SEPARATOR, Chunk, KnowledgeSource, Page, SourceKind
 from bot.features.knowledge.discord_ui.staff import Staff
+from bot.features.knowledge.service import Knowledge
 from bot.parsing import files
 from bot.parsing.parser import Parser, Unreadable
 
@@ -107,7 +108,7 @@ class MessagePages:
         if _is_a_picture(file):
             return Page(file.filename, "", problem="it is a picture")
         if is_audio(file):
-            if words := await self.core.knowledge.words_of_recording(file.id):
+            if words := await self.core.features.get(Knowledge).words_of_recording(file.id):
                 return await self._cut(Page(file.filename, ""), "A recording", words)
             return Page(file.filename, "", problem="it is a recording that I have not listened to")
         try:

@@ -8,7 +8,7 @@ from bot.discord_ui.render.posts import Post, code_block, inert
 from bot.discord_ui.render.sources import link_to
 from bot.domain.ids import time_of
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage, SourceKind
-from bot.domain.records import Gap, LookedUp
+from bot.domain.records import Gap
 from bot.features.knowledge.service import SourceStatus
 
 _PROBLEMS_SHOWN = 3
@@ -31,7 +31,9 @@ def status_lines(status: SourceStatus) -> list[str]:
         lines[0] += " (the bot owner's)"
         if status.problems:
             lines.append(f"⚠️ {counted(len(status.problems), 'page')} could not be read in full.")
-        return lines + ["⚠️ Its last sync failed, so it keeps its old pages."] * bool(source.problem)
+        if source.problem:
+            lines.append("⚠️ Its last sync failed, so it keeps its old pages.")
+        return lines
     if source.problem:
         lines.append(f"⚠️ Its last sync failed, so it keeps its old pages: {inert(source.problem, 300)}.")
     for key, why in list(status.problems.items())[:_PROBLEMS_SHOWN]:
@@ -64,14 +66,3 @@ def gap_lines(groups: Sequence[Sequence[Gap]]) -> list[str]:
 
 def _asked(gap: Gap) -> str:
     return f"{inert(gap.question, 150)} [↗]({gap.link})"
-
-
-def lookups_in_words(lookups: Sequence[LookedUp], *, with_text: bool) -> str:
-    lines = []
-    for lookup in lookups:
-        lines.append(f"For “{lookup.query}”:" if lookup.query else "For the question:")
-        for number, passage in lookup.passages.items():
-            lines.append(f"[{number}] {passage.heading if passage else '(changed, removed or out of your reach)'}")
-            lines += [passage.url, passage.text + "\n"] if passage and with_text else []
-        lines += [] if lookup.passages else ["(nothing was found)"]
-    return "\n".join(filter(None, lines))

@@ -5,31 +5,28 @@ import pytest
 from bot.domain.answers import sources_of
 from bot.domain.knowledge import Chunk, KnowledgeSource, Page, SourceKind
 from bot.domain.prompts import TextDelta
-from harness.in_process import ALICE, MANAGER, until
+from bot.features.knowledge.service import Knowledge
+from harness.in_process import MANAGER, until
 from rig.script import Refuse
 
 
 async def add_page(chat, text):
     upload = Page("kiln.md", "", "Kiln", chunks=(Chunk("Kiln", text),))
-    reading = await chat.core.knowledge.add(MANAGER, KnowledgeSource(SourceKind.FILE, "kiln.md", "kiln.md"), upload)
+    reading = await chat.core.features.get(Knowledge).add(
+        MANAGER, KnowledgeSource(SourceKind.FILE, "kiln.md", "kiln.md"), upload
+    )
     return (await reading).source
 
 
-@pytest.mark.parametrize("removed", ["passage", "note"])
-async def test_it_is_built_again_without_a_removed_passage_or_note(chat, removed):
-    chat.start("openai", tools=("remember",))
+async def test_it_is_built_again_without_a_removed_passage(chat):
+    chat.start("openai")
     source = await add_page(chat, "Stoneware fires at 1222 degrees.")
-    await chat.core.memory.add(ALICE, chat.place, "My kiln is a Rohde")
     chat.backend.will(Refuse(429, retry_after=1))
     await chat.send("how hot for stoneware?")
     await until(lambda: chat.backend.requests)
-    assert "1222" in chat.last_request and "Rohde" in chat.last_request
-    if removed == "passage":
-        await chat.core.knowledge.remove(MANAGER, source)
-    else:
-        await chat.core.memory.remove(ALICE, await chat.core.memory.notes_of(ALICE))
-    assert (await chat.answer()).text == "Fine."
-    assert ("1222" in chat.last_request, "Rohde" in chat.last_request) == (removed != "passage", removed != "note")
+    assert "1222" in chat.last_request
+    await chat.core.features.get(Knowledge).remove(MANAGER, source)
+    assert (await chat.answer()).text == "Fine." and "1222" not in chat.last_request
 
 
 @pytest.mark.parametrize(

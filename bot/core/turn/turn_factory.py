@@ -1,4 +1,4 @@
-"""Makes a conversation's next turn from what is stored: for a new question, after a restart, or for a retry."""
+"""This module makes a conversation's next turn from the database: for a question, after a restart, or for a retry."""
 
 from dataclasses import dataclass, replace
 
@@ -18,7 +18,7 @@ _NO_QUESTION = "There is no question here to answer again."
 
 @dataclass(frozen=True)
 class TurnFactory:
-    """Each method runs inside a write."""
+    """Creates turns and stores them. Each method runs inside a write transaction."""
 
     _agents: Agents
 
@@ -80,7 +80,10 @@ class TurnFactory:
     async def _new_turn(
         self, sql: Sql, conversation: Conversation, here: ChannelRules, question_id: int, asker: Member
     ) -> Turn:
-        """The choice was checked when the question was admitted, but the agent may have gone or a lock come since."""
+        """Make a turn for a question, with the agent that is in force now.
+
+        The choice was checked when the question was admitted, but the agent may have gone or a lock come since.
+        """
         roster = await self._agents.read_roster(sql, conversation.guild_id)
         stored = Pick(conversation.agent, conversation.model)
         turn_id = await turns.next_id(sql, conversation)

@@ -1,0 +1,29 @@
+"""This module is the seam through which a feature adds commands, buttons and listeners to Discord."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from typing import Any, ClassVar
+
+from discord import app_commands
+
+from bot.core.feature import Feature
+from bot.core.policy.access import Rank
+from bot.discord_ui.invocations import DiscordServices, Invocation
+
+Command = app_commands.Command[Any, ..., None] | app_commands.Group | app_commands.ContextMenu
+Buttons = Mapping[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]]
+Listeners = Mapping[str, Callable[..., Coroutine[Any, Any, None]]]
+
+
+class DiscordFeature(Feature):
+    """Extends a Feature with what it shows and hears in Discord."""
+
+    commands: ClassVar[Sequence[Command]] = ()
+    buttons: ClassVar[Buttons] = {}  # by the action in an id such as `action:target`, with the rank that it needs
+    help_line: ClassVar[str] = ""  # for members' `/help`
+
+    def connect(self, services: DiscordServices) -> Listeners:
+        """Set up what needs the Discord client, and return listeners by discord.py's event names, without `on_`.
+
+        Besides discord.py's events there is `thread_solved`, with the Actor and the Place.
+        """
+        return {}
