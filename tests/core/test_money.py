@@ -160,6 +160,7 @@ def test_a_providers_report_of_its_cost(fields, cost):
     assert (usage.cost, usage.priced) == ((0, 0) if cost is None else (cost, 10))
 
 
+@pytest.mark.slow
 async def test_list_prices_come_from_the_table_but_not_for_a_model_on_ones_own_machine():
     look_up = ListPrices().look_up
     listed = await look_up("https://api.openai.com/v1", "gpt-5")

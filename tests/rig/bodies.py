@@ -1,4 +1,4 @@
-"""Whole response bodies, for replies that the script's steps cannot express."""
+"""Builds whole response bodies, for model replies that the steps in `rig.script` cannot express."""
 
 import base64
 import io

@@ -1,4 +1,4 @@
-"""Many turns, with tools, approvals and handovers, while the bot is killed and Discord and the provider misbehave.
+"""Checks that no answer is lost or repeated while the bot is killed and Discord and the provider misbehave.
 
 python -m rig.chaos --turns 1000 --threads 50 --kills 50 --outages 6
 python -m rig.chaos --turns 5000 --threads 50 --kills 0 --outages 0     # do memory and tasks level off?
@@ -37,6 +37,8 @@ _PATIENCE = 600  # seconds for one answer
 
 
 class Chaos:
+    """Drives one run: it plays the members, causes the faults, and counts what became of each question."""
+
     def __init__(self, stage: Stage, seed: int) -> None:
         self.stage, self.random = stage, random.Random(seed)
         self.asked: list[tuple[int, Json]] = []  # each question's number, and its message

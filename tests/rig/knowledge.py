@@ -1,4 +1,4 @@
-"""This module serves a small website on loopback, for the bot to crawl, and makes vectors without a model."""
+"""Serves a small website on loopback for the bot to crawl, and makes vectors without a model."""
 
 import hashlib
 from collections.abc import AsyncIterator
@@ -17,7 +17,10 @@ def html(title: str, text: str, *links: str) -> str:
 
 @dataclass
 class Site:
-    """A page is its text, a status, or the address to which it redirects in a tuple."""
+    """Holds a website's pages, and records the visits.
+
+    A page is its text, an HTTP status, or a tuple with the address to which it redirects.
+    """
 
     url: str = ""
     pages: dict[str, str | int | tuple[str]] = field(default_factory=dict)

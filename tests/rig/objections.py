@@ -1,4 +1,4 @@
-"""The requests that real providers refuse with a 400. Each function gives the reason, or None."""
+"""Finds the requests that real providers refuse with a 400. Each function returns the reason, or None."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Discord's permissions, and how a member's are worked out for a channel."""
+"""Lists Discord's permissions, and works out which of them a member has in a channel."""
 
 from collections.abc import Collection, Iterable
 from enum import IntFlag
@@ -7,6 +7,8 @@ from .limits import Json
 
 
 class May(IntFlag):
+    """Names the permission bits that the simulated Discord checks."""
+
     ADMINISTER = 1 << 3
     MANAGE_GUILD = 1 << 5
     REACT = 1 << 6

@@ -1,4 +1,4 @@
-"""Loopback ports for programs that have to be told theirs."""
+"""Finds free loopback ports, for programs that cannot pick their own."""
 
 import secrets
 import socket

@@ -1,4 +1,4 @@
-"""A real PostgreSQL server of our own, on a free loopback port."""
+"""Runs a real, temporary PostgreSQL server on a free loopback port."""
 
 import os
 import shutil
@@ -19,6 +19,8 @@ def programs() -> Path | None:
 
 
 class Server:
+    """Starts and stops one PostgreSQL server, and creates empty databases on it."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.port = folder, free_port()
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root

@@ -1,4 +1,7 @@
-"""What Discord takes for a well-formed message, modal and command. Anything else is a 50035."""
+"""Checks that a message, a modal or a command is well formed.
+
+Like Discord, it refuses anything else with error 50035.
+"""
 
 import json
 import re

@@ -92,7 +92,7 @@ async def test_a_flood_is_slowed_with_one_notice(bot):
     for number in range(25):
         bot.say(bot.alice, bot.general, f"{bot.mention} question {number}")
     await bot.sees(bot.general, "Slow down")
-    await bot.quiet()
+    await bot.settled()
     assert len(bot.backend.requests) == 20 and len(bot.replies(bot.general)) == 1
 
 
@@ -114,7 +114,7 @@ async def test_a_daily_budget_holds_across_a_restart(stage):
     await stage.slash(stage.mod, stage.general, "server budget", tokens=100)
     thread = await stage.open_thread(stage.alice, "hi")  # the backend reports 120 tokens
     await stage.sees(thread, "Fine.")
-    await stage.quiet()
+    await stage.settled()
     assert "120" in stage.answer(await stage.slash(stage.alice, thread, "usage"))
     await stage.stop()
     await stage.start()
@@ -136,7 +136,7 @@ async def test_a_suspended_member_is_refused_on_every_way_in(stage):
     stage.say(stage.alice, stage.general, f"{stage.mention} more")
     await stage.slash(stage.alice, stage.general, "chat", prompt="more")
     await stage.slash(stage.alice, thread, "agent", name="holoworld")
-    await stage.quiet()
+    await stage.settled()
     assert len(stage.backend.requests) == 1
     stage.say(stage.bob, thread, "my turn")
     await stage.until(lambda: len(stage.backend.requests) == 2, "bob's request")

@@ -21,7 +21,7 @@ async def test_members_who_write_during_a_reply_are_answered_in_turn(bot):
     bot.say(bot.alice, thread, "I like figs")
     bot.say(bot.bob, thread, "I like plums")
     await bot.sees(thread, "Fine.")
-    await bot.quiet()
+    await bot.settled()
     _, second, third = bot.backend.requests
     assert second.text.index("five six") < second.text.index("alice: I like figs") and "plums" not in second.text
     assert third.text.index("figs") < third.text.index("Fine.") < third.text.index("bob: I like plums")
@@ -36,7 +36,7 @@ async def test_mentioned_in_a_forum_post_it_reads_the_post_and_then_waits_to_be_
     _, request = await stage.exchange(stage.alice, post, f"{stage.mention} any idea?")
     assert "blank pages" in request.text
     stage.say(stage.bob, post, "thanks all")
-    await stage.quiet()
+    await stage.settled()
     assert len(stage.backend.requests) == 1
 
 
@@ -44,7 +44,7 @@ async def test_a_name_is_either_an_address_or_a_topic(bot):
     thread, bob = await bot.opened(), f"<@{bot.bob['id']}>"
     for aside in ("good point {}", "lol {} look", "ok {}, see you", "Hey there {}! All well?", "are you in, {}?"):
         bot.say(bot.alice, thread, aside.format(bob))
-    await bot.quiet()
+    await bot.settled()
     assert len(bot.backend.requests) == 1
     for question in ("what did {} mean?", "ok, write a poem for {}", "{}'s idea: is it sound?"):
         await bot.exchange(bot.alice, thread, question.format(bob))
@@ -72,6 +72,6 @@ async def test_only_people_who_address_the_bot_are_answered(stage):
     stage.say(stage.alice, thread, "new name", type=4)
     stage.say(stage.alice, stage.general, "@everyone lunch?", mention_everyone=True)
     stage.say(stage.bob, stage.world.add_thread(stage.general, stage.bob, "ours"), "just us")
-    await stage.quiet()
+    await stage.settled()
     assert len(stage.backend.requests) == 1
     assert not any("beep" in visible_text(m) for m in stage.replies(thread))

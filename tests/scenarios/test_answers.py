@@ -26,7 +26,7 @@ async def result_of(stage, thread, tool, **arguments):
     count = len(stage.backend.requests)
     stage.say(stage.alice, thread, "go on")
     (request,) = await stage.until(lambda: stage.backend.requests[count + 1 :], "the result", 40)
-    await stage.quiet(0.3)
+    await stage.settled()
     return request.body["messages"][-1]["content"]
 
 
@@ -42,7 +42,7 @@ def reply_to(message):
 
 async def forget(stage, thread):
     await stage.press(stage.alice, (await stage.slash(stage.alice, thread, "forget")).messages[0], "Erase")
-    await stage.quiet(0.5)
+    await stage.settled()
 
 
 async def test_the_menu_opens_a_call_and_a_chart_has_its_alt_text(stage):
@@ -52,7 +52,7 @@ async def test_the_menu_opens_a_call_and_a_chart_has_its_alt_text(stage):
     stage.backend.will(Tool("calculator", '{"expression": "6 * 7"}'), Tool("chart", json.dumps(chart)))
     thread = await stage.open_thread(stage.alice, "plot it")
     await stage.sees(thread, "Fine.", 40)
-    await stage.quiet(0.5)
+    await stage.settled()
     cards, _ = stage.replies(thread)
     assert [file["description"] for file in cards["attachments"]] == ["Bar chart: Rain. mm: May 3"]
     first = cards["components"][0]["components"][0]["options"][0]["value"]
@@ -60,6 +60,7 @@ async def test_the_menu_opens_a_call_and_a_chart_has_its_alt_text(stage):
 
 
 @pytest.mark.both_engines
+@pytest.mark.slow
 async def test_tools_get_whole_files_after_a_restart_until_their_message_goes(stage):
     book = Workbook()
     book.active.title = "May"
@@ -80,6 +81,7 @@ async def test_tools_get_whole_files_after_a_restart_until_their_message_goes(st
     assert await result_of(stage, thread, "python", code="len(files)") == "0"
 
 
+@pytest.mark.slow
 async def test_an_own_tool_gets_the_files_and_the_oldest_give_way(stage, monkeypatch):
     monkeypatch.setattr(whole_files, "MAX_CHARACTERS", 25)
     (stage.folder / "measuring.py").write_text(OWN_TOOL)
@@ -116,7 +118,7 @@ async def test_a_forwarded_voice_message_is_heard_once_and_outlasts_an_update(st
     forward = {"message_snapshots": [{"message": dict(source)}], "message_reference": reference, "flags": 1 << 14}
     forwarded, _ = await stage.exchange(stage.alice, thread, "", **forward)
     stage.world.dispatch("MESSAGE_UPDATE", forwarded)
-    await stage.quiet(0.2)
+    await stage.settled()
     _, request = await stage.exchange(stage.alice, thread, "well?", **reply_to(forwarded))
     assert "the ferry" in request.text and stage.backend.heard == ["the ferry"]
 
@@ -128,7 +130,7 @@ async def test_a_proxys_copy_of_a_voice_message_is_not_heard_again(stage):
     spoken, _ = await stage.exchange(stage.alice, thread, "", **voice(stage, "the ferry"))
     copy = stage.say_by_webhook("Wren", thread, "", **voice(stage, "the ferry"))
     stage.world.delete(spoken)
-    await stage.quiet(0.2)
+    await stage.settled()
     _, request = await stage.exchange(stage.alice, thread, "well?", **reply_to(copy))
     assert "the ferry" in request.text and stage.backend.heard == ["the ferry"]
 
@@ -142,7 +144,7 @@ async def test_a_transcript_goes_with_its_recording_and_the_answers_stay(stage):
     await stage.exchange(
         stage.bob, thread, "", **voice(stage, "the bus"), **reply_to(spoken) | {"mentions": [stage.world.bot]}
     )
-    await stage.quiet(0.3)
+    await stage.settled()
     assert stage.shown(thread).count("the ferry") == 2
     stage.world.delete(spoken)
     await stage.until(lambda: "the ferry" not in stage.shown(thread), "the words to go")
@@ -154,6 +156,7 @@ async def test_a_transcript_leaves_a_reply_that_its_deletion_stops_in_direct_mes
     configure(stage, extra=EARS)
     stage.env = {"ALLOW_DMS": "true"}
     await stage.start()
+    await stage.settled()  # only then does it know a server that alice is in
     direct = stage.world.add_dm(stage.alice)
     stage.backend.will(Pause(60))
     spoken = stage.say(stage.alice, direct, "", **voice(stage, "the ferry"))

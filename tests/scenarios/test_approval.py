@@ -63,12 +63,12 @@ async def test_approval_is_a_moderators_outlives_a_restart_and_runs_once(stage):
     assert refused.messages[0]["flags"] & EPHEMERAL
     await stage.stop()
     await stage.start()
-    await stage.quiet(3)
+    await stage.settled()
     assert strikes(stage) == 0
     pending = dict(await stage.button(thread, "Approve"))
     await asyncio.gather(stage.press(stage.mod, pending, "Approve"), stage.press(stage.mod, pending, "Approve"))
     await stage.sees(thread, "That is all.")
-    await stage.quiet(2)
+    await stage.settled()
     assert strikes(stage) == 1 and not any(button_of(m, "Approve") for m in stage.replies(thread))
 
 

@@ -20,7 +20,7 @@ def routes_called(stage, since):
 async def test_catching_up_reads_only_where_something_was_said(bot):
     await bot.ready()  # what is said during the first sweep is read again at the next start
     _, busy = await bot.opened(), await bot.opened()
-    await bot.quiet()
+    await bot.settled()
     await bot.stop()
     since = len(bot.rest.calls)
     for text in ("first missed", "second missed"):
@@ -28,7 +28,7 @@ async def test_catching_up_reads_only_where_something_was_said(bot):
     mention = bot.say(bot.bob, bot.general, f"{bot.mention} missed too")
     await bot.start()
     await bot.sees(await bot.until(lambda: bot.world.channels.get(mention["id"]), "a thread"), "Fine.")
-    await bot.quiet()
+    await bot.settled()
     assert len(bot.backend.requests) == 4 and any(
         "first missed\\n\\nbob: second" in r.text for r in bot.backend.requests
     )
@@ -52,14 +52,14 @@ async def test_catching_up_outlasts_a_late_server_and_lost_connections_and_finds
 async def test_what_was_said_during_an_outage_is_answered_once(bot, outage):
     thread = await bot.open_thread(bot.alice, "hi")
     await bot.sees(thread, "Fine.")
-    await bot.quiet()
+    await bot.settled()
     await (bot.stop() if outage == "restart" else bot.gateway.drop(resumable=outage == "resume"))
     bot.backend.will(Say("Caught up."))
     bot.say(bot.alice, thread, "anyone there?")
     if outage == "restart":
         await bot.start()
     await bot.sees(thread, "Caught up.", 30)
-    await bot.quiet(3)
+    await bot.settled()
     assert len(bot.backend.requests) == 2 and bot.backend.requests[-1].text.count("anyone there?") == 1
 
 
@@ -67,7 +67,7 @@ async def test_a_replayed_event_is_answered_once(bot):
     thread = await bot.open_thread(bot.alice, "hi")
     await bot.sees(thread, "Fine.")
     bot.world.dispatch("MESSAGE_CREATE", bot.world.message(bot.general["id"], thread["id"]))
-    await bot.quiet()
+    await bot.settled()
     assert len(bot.backend.requests) == 1 and bot.shown(thread).count("Fine.") == 1
 
 
@@ -79,13 +79,13 @@ async def test_a_mention_is_found_where_the_bot_was_never_used_and_a_refusal_is_
     await stage.start()
     await stage.ready()
     for missed in (True, False):
-        await stage.quiet(0.3)
+        await stage.settled()
         await stage.stop()
         asked = [stage.say(stage.alice, place, f"{stage.mention} hi") for place in (stage.general, other) if missed]
         await stage.start()
         await stage.ready()
         await stage.until(lambda asked=asked: not asked or asked[0]["id"] in stage.world.channels, "the thread")
-    await stage.quiet(0.5)
+    await stage.settled()
     assert len(stage.backend.requests) == 1 and len(stage.replies(other)) == 1
 
 
@@ -93,6 +93,7 @@ async def test_a_direct_message_is_found_after_a_long_silence(stage, monkeypatch
     configure(stage)
     stage.env = {"ALLOW_DMS": "true"}
     await stage.start()
+    await stage.settled()  # only then does it know a server that alice is in
     direct = stage.world.add_dm(stage.alice)
     await stage.exchange(stage.alice, direct, "hello")
     await stage.stop()

@@ -55,7 +55,7 @@ async def test_a_card_is_hidden_in_an_archived_thread_which_is_left_as_it_was(st
     thread = await browse(stage, "nasty")
     stage.set_thread(thread, archived=True, locked=locked)
     assert await hide(stage, "nasty") == ""
-    await stage.quiet(0.5)
+    await stage.settled()
     assert "nasty" not in stage.shown(thread) and stage.card(thread, "browsing")
     assert state_of(thread) == {"locked": locked, "archived": True}
 
@@ -114,7 +114,7 @@ async def test_a_reply_that_was_barred_gets_its_ending_once_it_can(bot, bar):
     else:
         bot.set_thread(thread, locked=True)
     await bot.until(lambda: "Turn stopped" in bot.log(), "the turn's end")
-    await bot.quiet(0.5)
+    await bot.settled()
     assert bot.with_button(thread, "Stop")
     if bar == "lock and restart":
         await bot.stop(signal.SIGKILL)

@@ -116,6 +116,7 @@ async def test_direct_messages_need_the_setting_and_never_reach_the_audit(stage,
     configure(stage, "holoworld")
     stage.env = {"ALLOW_DMS": str(allowed)}
     await stage.start()
+    await stage.settled()  # only then does it know a server that alice is in
     direct = stage.world.add_dm(stage.alice)
     stage.backend.will(Tool("browsing", "tides", "At six"), Say("Done."))
     stage.say(stage.alice, direct, "hello")
@@ -128,7 +129,7 @@ async def test_direct_messages_need_the_setting_and_never_reach_the_audit(stage,
 @pytest.mark.both_engines
 async def test_retry_replaces_the_last_answer_and_reset_starts_afresh(bot):
     thread = await bot.opened("name a fruit")
-    await bot.quiet()
+    await bot.settled()
     bot.backend.will(Say("Quince."))
     await bot.slash(bot.alice, thread, "retry")
     await bot.sees(thread, "Quince.")
@@ -143,6 +144,7 @@ async def test_retry_can_use_another_model_for_one_answer(bot):
     thread = await bot.opened()
     await bot.slash(bot.alice, thread, "retry", model="large")
     await bot.sees(thread, "openai · large")
+    await bot.settled()
     assert len(bot.replies(thread)) == 1
     assert (await bot.exchange(bot.alice, thread, "more"))[1].body["model"] == "small"
 

@@ -24,6 +24,7 @@ def read_back(stage, thread):
     return " ".join(re.findall(r"\bw\d+\b", stage.shown(thread)))
 
 
+@pytest.mark.slow
 async def test_many_threads_share_a_small_budget_without_a_429(stage):
     configure(stage)
     stage.env, stage.rest.limits.per_second = {"DISCORD_REQUESTS_PER_SECOND": "12"}, 12
@@ -75,10 +76,10 @@ async def test_a_reply_ends_when_its_place_or_its_question_goes(bot, fate):
         bot.world.dispatch("THREAD_DELETE", bot.world.channels.pop(thread["id"]))
     else:
         bot.world.delete(question if fate == "question deleted" else bot.replies(thread)[-1])
-    await bot.quiet(2.5)
+    await bot.settled()
+    await bot.until(lambda: bot.backend.requests[-1].is_over, "the model request to be closed")
     emitted = len(bot.backend.requests[-1].emitted)
-    await bot.quiet(3)
-    assert len(bot.backend.requests[-1].emitted) == emitted < 100 and not bot.replies(bot.general)
+    assert emitted < 100 and not bot.replies(bot.general)
 
 
 async def test_a_silent_model_can_be_stopped_and_retry_replaces_a_failure(bot):
@@ -90,6 +91,7 @@ async def test_a_silent_model_can_be_stopped_and_retry_replaces_a_failure(bot):
     await bot.sees(thread, "it broke")
     await bot.press(bot.alice, await bot.button(thread, "Retry"), "Retry")
     await bot.sees(thread, "Fine.")
+    await bot.settled()
     assert len(bot.replies(thread)) == 1 and "Half" not in bot.backend.requests[-1].text
 
 
@@ -107,11 +109,11 @@ async def test_locking_a_thread_drops_its_queued_question(bot):
     thread = await bot.open_thread(bot.alice, "hi")
     await bot.sees(thread, "So far")
     bot.say(bot.bob, thread, "queued")
-    await bot.quiet(0.5)
+    await bot.caught_up()
     thread["thread_metadata"]["locked"] = True
     bot.world.dispatch("THREAD_UPDATE", thread)
     await bot.until(lambda: "Turn stopped" in bot.log(), "the turn's end")
-    await bot.quiet()
+    await bot.settled()
     bot.set_thread(thread, locked=False)
     await bot.sees(thread, "the questions that were waiting got no answer")
     assert len(bot.backend.requests) == 1
@@ -127,7 +129,7 @@ async def test_a_discord_outage_loses_and_repeats_nothing(bot, fault):
     await bot.sees(thread, "w0")
     bot.rest.faults.append(fault)
     await bot.sees(thread, "w899", 30)
-    await bot.quiet(2)
+    await bot.settled()
     assert fault.times == 0 and read_back(bot, thread) == words(900)
 
 
@@ -152,9 +154,8 @@ async def test_stop_ends_the_request_keeps_the_text_and_frees_the_thread(bot):
     await bot.press(bot.alice, live, "Stop")
     bot.say(bot.alice, thread, "shorter please")
     await bot.sees(thread, "Fine.", 6)
-    await bot.quiet(2)
-    emitted = len(bot.backend.requests[0].emitted)
-    await bot.quiet(1)
-    assert len(bot.backend.requests[0].emitted) == emitted < 300, "the model request was left open"
+    await bot.settled()
+    await bot.until(lambda: bot.backend.requests[0].is_over, "the model request to be closed")
+    assert len(bot.backend.requests[0].emitted) < 300, "the model request was left open"
     assert "w0" in bot.backend.requests[-1].text
     assert not any(button_of(m, "Stop") for m in bot.replies(thread))

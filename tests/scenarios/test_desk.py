@@ -72,7 +72,7 @@ async def test_a_reported_reply_can_be_hidden_and_shown_again(desk):
 
 async def test_a_thumbs_down_counts_until_it_is_taken_back(desk):
     (reply,) = desk.replies(await browse(desk, "capital?", reply="Quito."))
-    await desk.quiet(0.3)
+    await desk.settled()
     desk.react(desk.alice, reply, "👍")
     desk.react(desk.bob, reply, "👎🏽")
     entry = await logged(desk, "Quito", f"Disliked by <@{desk.bob['id']}>")
@@ -118,7 +118,7 @@ async def test_a_pause_is_told_once_and_what_it_turned_away_stays_unanswered(des
     await desk.stop()
     desk.say(desk.alice, desk.general, f"{desk.mention} two")
     await desk.start()
-    await desk.quiet()
+    await desk.settled()
     assert "Paused" in await server(desk, "show") and "paused" in await server(desk, "check")
     await server(desk, "resume")
     assert len(desk.backend.requests) == 1 and desk.replies(desk.general) == []

@@ -26,7 +26,7 @@ async def test_export_gives_the_transcript_and_forget_leaves_no_trace(bot):
     await bot.exchange(bot.bob, thread, "my dog is Rex")
     assert "Zanzibarbara" in bot.answer(await bot.slash(bot.alice, thread, "export"))
     await bot.press(bot.alice, (await bot.slash(bot.alice, thread, "forget")).messages[0], "Erase")
-    await bot.quiet()
+    await bot.settled()
     _, request = await bot.exchange(bot.bob, thread, "who is who?")
     assert "Rex" in request.text and "Zanzibarbara" not in request.text
     await bot.stop()
@@ -38,10 +38,10 @@ async def test_export_gives_the_transcript_and_forget_leaves_no_trace(bot):
 async def test_bulk_deletion_and_the_bots_own_messages_leave_the_history(bot):
     thread = await bot.opened()
     asked, _ = await bot.exchange(bot.alice, thread, "a regretted question")
-    await bot.quiet()
+    await bot.settled()
     ids = [asked["id"], bot.replies(thread)[-1]["id"]]
     bot.world.dispatch("MESSAGE_DELETE_BULK", {"ids": ids, "channel_id": thread["id"], "guild_id": bot.guild.id})
-    await bot.quiet(0.5)
+    await bot.settled()
     _, request = await bot.exchange(bot.alice, thread, "what was that?")
     assert "Fine." in request.text and "regretted" not in request.text and "Answer 1." not in request.text
 
@@ -80,7 +80,7 @@ async def test_forgetting_reaches_a_quoted_prompt_and_retried_turns(stage):
     (echo,) = (await stage.slash(stage.alice, stage.general, "chat", prompt="my cat is Zanzibarbara")).messages
     thread = await stage.until(lambda: stage.world.channels.get(echo["id"]), "a thread")
     for _ in range(2):
-        await stage.quiet()
+        await stage.settled()
         await stage.slash(stage.mod, thread, "retry")
     await stage.exchange(stage.bob, thread, "what a name", **reply_to(echo))
     await stage.press(stage.alice, (await stage.slash(stage.alice, thread, "forget")).messages[0], "Erase")

@@ -67,7 +67,7 @@ async def test_posts_from_the_time_away_are_answered_once_unless_a_helper_came_f
     await desk.stop()
     await desk.start()
     await desk.ready()
-    await desk.quiet(0.5)
+    await desk.settled()
     assert len(desk.backend.requests) == 3 and not desk.replies(taken)
     assert "3 questions**\nSolved by the agent alone: 1\nHanded over: 1 (0 solved since)\nStill open: 1" in await stats(
         desk
@@ -83,7 +83,7 @@ async def test_who_did_not_address_the_bot_gets_no_refusal(desk, obstacle):
         await server(desk, obstacle, **{"suspend": {"member": desk.alice}, "budget": {"tokens": 0}}.get(obstacle, {}))
     desk.post(desk.alice, desk.forum, "Title", "Text")
     desk.say(desk.alice, desk.ask, "Question?")
-    await desk.quiet(0.7)
+    await desk.settled()
     assert not [route for _, route, _ in desk.rest.calls if route in ("create_message", "create_thread", "typing")]
     assert not desk.backend.requests
 
@@ -95,7 +95,7 @@ async def test_the_agents_handover_pings_once_though_its_send_is_in_doubt(desk):
     desk.backend.will(Say("They are coming."))
     thread, _ = await answered_post(desk)
     call = await desk.button(thread, "Bring the agent back")
-    await desk.quiet()
+    await desk.settled()
     assert desk.world.pings == [desk.helpers["id"]] and desk.card(thread, "Needs staff.")
     desk.world.pings.clear()
     assert "stepped back" in desk.answer(await desk.slash(desk.mod, thread, "server check"))
@@ -122,7 +122,7 @@ async def test_solved_is_recorded_without_manage_threads_and_tagged_once_the_bot
     await desk.until(lambda: thread["applied_tags"] == [desk.bug, desk.solved], "the tag")
     thread["applied_tags"] = []
     desk.set_thread(thread)
-    await desk.quiet(0.3)
+    await desk.settled()
     assert "Still open: 1" in await stats(desk) and not button_of(reply, "Solved")
 
 
@@ -132,7 +132,7 @@ async def test_another_tag_can_stand_for_solved(desk):
     thread, _ = await answered_post(desk)
     thread["applied_tags"] = [desk.bug]
     desk.set_thread(thread, archived=True)
-    await desk.quiet(0.3)
+    await desk.settled()
     assert "agent alone: 1" in await stats(desk)
 
 
@@ -167,7 +167,7 @@ async def test_a_post_that_is_renamed_loses_its_old_title(desk, is_away):
         await desk.stop()
     thread["name"] = "Scanner"
     desk.world.dispatch("THREAD_UPDATE", thread)
-    await (desk.start() if is_away else desk.quiet(0.3))
+    await (desk.start() if is_away else desk.settled())
     _, request = await desk.exchange(desk.alice, thread, "well?")
     assert "Scanner [tags: Bug]" in request.text and "Printer" not in request.text
     assert "page two" not in desk.answer(await desk.slash(desk.mod, desk.general, "audit messages", text="jams"))
@@ -176,7 +176,7 @@ async def test_a_post_that_is_renamed_loses_its_old_title(desk, is_away):
 async def test_a_post_from_a_pause_counts_as_a_question_and_is_not_answered_later(desk):
     await server(desk, "pause")
     thread = desk.post(desk.alice, desk.forum, "Printer jams", "After page two.")
-    await desk.quiet(0.5)
+    await desk.settled()
     await server(desk, "resume")
     await desk.stop()
     await desk.start()

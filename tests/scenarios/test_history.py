@@ -27,7 +27,7 @@ async def test_history_follows_edits_and_deletions(bot):
     await bot.exchange(bot.alice, thread, "anyway")
     bot.amend(bot.world.message(bot.general["id"], thread["id"]), f"{bot.mention} I live in Rome")
     bot.world.delete(secret)
-    await bot.quiet()
+    await bot.settled()
     _, request = await bot.exchange(bot.alice, thread, "where do I live?")
     assert "Rome" in request.text and "Paris" not in request.text and "PIN is" not in request.text
 
@@ -65,7 +65,7 @@ async def test_attachments_and_forwards_reach_the_model(stage):
 async def test_the_model_gets_names_the_date_and_what_a_reply_replies_to(bot):
     thread = await bot.opened()
     aside = bot.say(bot.bob, thread, f"<@{bot.alice['id']}> see <#{bot.general['id']}>")
-    await bot.quiet()
+    await bot.settled()
     assert len(bot.backend.requests) == 1
     _, request = await bot.exchange(bot.alice, thread, f"{bot.mention} true?", **reply_to(aside))
     system, *_, last = (message["content"] for message in request.body["messages"])
@@ -88,6 +88,6 @@ async def test_a_quote_carries_its_file_and_follows_edits(bot):
     thread = await bot.until(lambda: bot.world.channels.get(asked["id"]), "a thread")
     await bot.sees(thread, "Fine.")
     bot.amend(quoted, "meet in Rome")
-    await bot.quiet()
+    await bot.settled()
     _, request = await bot.exchange(bot.alice, thread, "where?")
     assert "bring figs" in request.text and "Rome" in request.text and "Paris" not in request.text

@@ -30,6 +30,7 @@ async def test_a_thread_longer_than_the_context_window_goes_on(stage):
 
 
 @pytest.mark.both_engines
+@pytest.mark.slow
 async def test_older_turns_are_summarised_once_in_a_while_and_a_deletion_drops_the_summary(stage):
     configure(stage, agent='context_tokens = 4000\ntools = ["calculator"]')
     stage.rest.limits.routes["create_message"] = (50, 1)
@@ -53,7 +54,7 @@ async def test_older_turns_are_summarised_once_in_a_while_and_a_deletion_drops_t
     assert "GIST of a secret" in str(sent[-1]) and stage.shown(thread).count("are summarised") == 1
     assert "a secret" in stage.answer(await stage.slash(stage.alice, thread, "export"))
     stage.world.delete(stage.world.message(stage.general["id"], thread["id"]))
-    await stage.quiet(0.5)
+    await stage.settled()
     assert "secret" not in str(await ask(12))
 
 

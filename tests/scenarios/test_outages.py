@@ -46,7 +46,7 @@ async def test_a_refusal_is_said_once_across_an_outage_and_a_restart(bot, applie
     bot.rest.faults.clear()
     await bot.start()
     await bot.sees(bot.general, "suspended")
-    await bot.quiet(0.5)
+    await bot.settled()
     assert len(bot.replies(bot.general)) == 1
 
 
@@ -109,7 +109,7 @@ async def test_a_send_in_doubt_is_looked_for_since_its_nonce_is_forgotten(stage,
     stage.backend.will(Tool("browsing", "tides", "at six"), Say("Done."))
     thread = await stage.opened()
     await stage.until(lambda: stage.card(stage.mod_channel, "at six"), "the entry")
-    await stage.quiet()
+    await stage.settled()
     assert len(stage.replies(thread)) == 2 and len(stage.replies(stage.mod_channel)) == 2
 
 
@@ -160,7 +160,7 @@ async def test_what_an_outage_held_back_stays_back_once_it_is_edited_out_or_forg
     await bot.press(bot.bob, (await bot.slash(bot.bob, thread, "forget")).messages[0], "Erase")
     bot.rest.faults.clear()
     hers = await bot.until(lambda: bot.world.channels.get(asked["id"]), "her thread")
-    await bot.quiet()
+    await bot.settled()
     assert hers["name"] == "password help" and "Alpha" not in bot.shown(thread)
 
 

@@ -39,11 +39,11 @@ async def test_the_copy_stands_for_the_message_from_then_on(bot):
     await bot.start()
     assert (await bot.exchange(bot.bob, thread, "name?"))[1].text.count("Alpha") == 1
     bot.amend(copy, "my cat is Bravo")
-    await bot.quiet(0.3)
+    await bot.settled()
     _, request = await bot.exchange(bot.bob, thread, "name?")
     assert "alice: my cat is Bravo" in request.text and "Alpha" not in request.text
     bot.world.delete(copy)
-    await bot.quiet(0.3)
+    await bot.settled()
     assert "Bravo" not in (await bot.exchange(bot.bob, thread, "name?"))[1].text
 
 
@@ -66,7 +66,7 @@ async def test_a_proxied_mention_in_a_channel_gets_one_answer_and_counts_once(st
     anchor = original if thread_is == "open" else copy
     thread = await stage.until(lambda: stage.world.channels.get(anchor["id"]), "the thread")
     await stage.sees(thread, "Fine.")
-    await stage.quiet(0.7)
+    await stage.settled()
     assert [c for c in stage.world.channels.values() if "thread_metadata" in c] == [thread]
     assert len(stage.replies(thread)) == 1 and not stage.replies(stage.general)
     assert stage.alice["id"] in stage.world.joined[thread["id"]]
@@ -87,15 +87,15 @@ async def test_a_message_that_is_proxied_before_it_is_admitted_is_judged_once(st
     fetching = stage.rest.hold("get_message")
     reference = {"message_id": earlier["id"], "channel_id": place["id"]}
     original = stage.say(stage.alice, place, f"w: {stage.mention} why?", type=19, message_reference=reference)
-    await stage.quiet(0.2)
+    await stage.caught_up()
     copy = repost(stage, place, original, f"{stage.mention} why?")
-    await stage.quiet(0.2)
+    await stage.caught_up()
     fetching.set()
     if has_a_turn_left:
         await stage.until(lambda: "Whole." in stage.shown(stage.world.channels.get(copy["id"], thread)), "the answer")
     else:
         await stage.sees(place, "minute")
-    await stage.quiet(0.3)
+    await stage.settled()
     refused = [post["message_reference"]["message_id"] for post in stage.replies(place) if "minute" in post["content"]]
     assert refused == ([] if has_a_turn_left else [copy["id"]])
 
@@ -108,7 +108,7 @@ async def test_a_deletion_that_overtakes_the_copy_still_leads_to_an_answer(bot):
     bot.world.delete(original)
     bot.say_by_webhook("Wren", thread, "Alpha")
     await bot.sees(thread, "Whole.")
-    await bot.quiet(0.7)
+    await bot.settled()
     assert bot.shown(thread).count("Whole.") == 1 and bot.backend.requests[-1].text.count("Alpha") == 1
 
 
@@ -132,7 +132,7 @@ async def test_a_webhook_gets_round_no_rule_and_revives_no_deleted_message(bot):
     await bot.slash(bot.mod, bot.general, "server suspend", member=bot.alice)
     await proxied(bot, thread, "Bravo")
     bot.say_by_webhook("Anyone", thread, f"{bot.mention} Charlie")
-    await bot.quiet(0.5)
+    await bot.settled()
     _, request = await bot.exchange(bot.bob, thread, "well?")
     assert len(bot.backend.requests) == 3 and not any(word in request.text for word in ("Alpha", "Bravo", "Charlie"))
 
@@ -140,14 +140,14 @@ async def test_a_webhook_gets_round_no_rule_and_revives_no_deleted_message(bot):
 async def test_a_reply_to_ones_own_copy_is_a_question_and_a_chance_likeness_keeps_nothing(bot):
     thread = await bot.opened()
     _, copy = await proxied(bot, thread, "first")
-    await bot.quiet(0.3)
+    await bot.settled()
     reference = {"message_id": copy["id"], "channel_id": thread["id"]}
     said, _ = await bot.exchange(
         bot.alice, thread, "no, Alpha", type=19, message_reference=reference, referenced_message=copy
     )
     bot.say_by_webhook("Bridge", thread, "no")
     bot.world.delete(said)
-    await bot.quiet(0.3)
+    await bot.settled()
     assert "Alpha" not in (await bot.exchange(bot.bob, thread, "well?"))[1].text
 
 
@@ -172,9 +172,9 @@ async def test_a_real_deletion_does_not_take_the_copy_of_someone_elses_message(b
     original, _ = await bot.exchange(bot.alice, thread, "w: Alpha")
     bot.say_by_webhook("Wren", thread, "Alpha", **PLURALKIT)
     bot.world.delete(regretted)
-    await bot.quiet(0.2)
+    await bot.settled()
     bot.world.delete(original)
-    await bot.quiet(0.2)
+    await bot.settled()
     _, request = await bot.exchange(bot.bob, thread, "well?")
     assert "alice: Alpha" in request.text and request.text.count("Alpha") == 1
 
@@ -201,7 +201,7 @@ async def test_a_split_message_gets_one_answer_and_each_copy_counts_by_itself(bo
     thread_id = place["id"] if where == "thread" else (original if is_stored else first)["id"]
     thread = await bot.until(lambda: bot.world.channels.get(thread_id), "the thread")
     await bot.sees(thread, "Whole.")
-    await bot.quiet(0.3)
+    await bot.settled()
     assert all(word in bot.backend.requests[-1].text for word in ("Alpha", "Bravo", "Charlie"))
     assert len(bot.backend.requests) == before + 1 and "Stopped" not in bot.shown(thread)
     await bot.stop()
@@ -210,7 +210,7 @@ async def test_a_split_message_gets_one_answer_and_each_copy_counts_by_itself(bo
     _, request = await bot.exchange(bot.bob, thread, "well?")
     assert [request.text.count(word) for word in ("Alpha", "Bravo", "Lima", "Charlie")] == [1, 0, 1, 1]
     bot.world.delete(third)
-    await bot.quiet(0.2)
+    await bot.settled()
     _, request = await bot.exchange(bot.bob, thread, "well?")
     assert "Alpha" in request.text and "Charlie" not in request.text
 
@@ -219,16 +219,16 @@ async def test_a_split_message_gets_one_answer_and_each_copy_counts_by_itself(bo
 async def test_after_a_reproxy_the_new_copy_stands_for_the_message(bot):
     thread = await bot.opened()
     _, copy = await proxied(bot, thread, "my cat is Alpha")
-    await bot.quiet(0.3)
+    await bot.settled()
     await bot.stop()
     await bot.start()
     await bot.ready()
     for name in ("Finch", "Robin"):
         old, copy = copy, bot.say_by_webhook(name, thread, "my cat is Alpha", **PLURALKIT)
         bot.world.delete(old)
-        await bot.quiet(0.2)
+        await bot.settled()
     assert (await bot.exchange(bot.bob, thread, "well?"))[1].text.count("alice: my cat is Alpha") == 1
     bot.say_by_webhook("Other", thread, "Alpha", **PLURALKIT)
     bot.world.delete(copy)
-    await bot.quiet(0.2)
+    await bot.settled()
     assert "Alpha" not in (await bot.exchange(bot.bob, thread, "well?"))[1].text

@@ -72,7 +72,7 @@ async def test_messages_above_a_mention_follow_their_authors_and_are_in_no_expor
     bot.amend(edited, "edited Lima")
     bot.world.delete(deleted)
     await bot.press(carol, (await bot.slash(carol, bot.general, "forget")).messages[0], "Erase")
-    await bot.quiet(0.3)
+    await bot.settled()
     _, request = await bot.exchange(bot.alice, thread, "sure?")
     assert [word for word in words if word in request.text] == ["Lima"]
 

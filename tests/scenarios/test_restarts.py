@@ -12,6 +12,7 @@ from rig.script import Pause, Say, Tool
 from rig.stage import button_of
 
 
+@pytest.mark.slow
 async def test_a_short_chaos_run(tmp_path):
     verdict = await chaos.run(tmp_path, turns=48, threads=8, kills=3, outages=1, seconds=(4, 6), seed=1)
     faults = ("not_answered_exactly_once", "tools_run_twice", "refused_by_provider", "tracebacks")
@@ -89,7 +90,8 @@ async def test_a_kill_mid_reply_leaves_one_whole_answer(bot):
     await bot.stop(signal.SIGKILL)
     await bot.start()
     await bot.sees(thread, "Second attempt, whole.")
-    await bot.quiet(2)
+    await bot.until(lambda: "-# " in bot.shown(thread) and not bot.with_button(thread, "Stop"), "the signature")
+    await bot.quiet(0.5)  # and nothing follows it
     assert "abandoned" not in bot.shown(thread) and len(bot.backend.requests) == 2
     assert not any(button_of(m, "Stop") for m in bot.replies(thread))
 

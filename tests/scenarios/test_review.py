@@ -78,7 +78,7 @@ async def test_a_report_pings_only_the_role_that_the_server_chose(desk):
     await desk.press(desk.bob, card, "Report")
     assert "already" in desk.answer(await desk.press(desk.bob, card, "Report"))
     await desk.sees(desk.mod_channel, "A member reported")
-    await desk.quiet()
+    await desk.settled()
     assert len(entries(desk)) == 1 and desk.world.pings == [role["id"]]
     desk.world.pings.clear()
 
@@ -179,7 +179,7 @@ async def test_details_give_the_whole_result_after_a_restart_with_secrets_masked
     configure(stage, "holoworld")
     await stage.start()
     thread = await browse_as(stage, stage.alice, "config", f"key={API_KEY} " + "filler " * 3000 + "LAST")
-    await stage.quiet()
+    await stage.settled()
     await stage.stop()
     await stage.start()
     details = await stage.press(stage.alice, await stage.button(thread, "Details"), "Details")

@@ -1,13 +1,18 @@
-"""The stand-in refuses what Discord refuses. A rule that it lacked would let every other scenario pass wrongly."""
+"""Checks that the simulated Discord refuses what Discord refuses, or else every other scenario could pass wrongly."""
+
+import ast
+from pathlib import Path
 
 import aiohttp
 import pytest
 
+import rig
 from rig.limits import MAX_FILE
 from rig.permissions import May
 from rig.rest import TOKEN, Interaction
 from rig.world import FORUM, PRIVATE_THREAD, snowflake
 
+pytestmark = pytest.mark.embedded  # no bot is started, so these belong to the quick run
 TEXT = {"content": "hi"}
 
 
@@ -34,6 +39,20 @@ def messages(channel):
 
 def row(*custom_ids):
     return {"type": 1, "components": [{"type": 2, "style": 2, "label": "b", "custom_id": c} for c in custom_ids]}
+
+
+def packages_imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def test_the_rig_imports_nothing_of_the_bot():
+    imports = {(path, name) for path in Path(rig.__file__).parent.rglob("*.py") for name in packages_imported_by(path)}
+    assert "aiohttp" in {name for _, name in imports}
+    assert [(path, name) for path, name in imports if name in ("bot", "harness", "benchmarks")] == []
 
 
 async def test_requests_and_events_need_permissions(stage, api):

@@ -99,6 +99,7 @@ def rows(stage, query):
         return db.execute(query).fetchall()
 
 
+@pytest.mark.slow
 async def test_after_a_restore_answered_questions_enter_the_history_and_only_open_ones_are_answered(stage):
     await start_with_clock(stage)
     old = await stage.opened("strike the hour")

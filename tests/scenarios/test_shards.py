@@ -61,7 +61,8 @@ async def test_a_standby_takes_over_and_nothing_is_answered_twice(stage):
     holder.send_signal(signal.SIGKILL)
     stage.say(person, thread, "said in between")
     await stage.until(lambda: stage.shown(thread).count("Fine.") == 2, "both answers", 30)
-    await stage.quiet()
+    await stage.until(lambda: "Slowly" not in stage.shown(thread), "the first attempt to go")
+    await stage.quiet()  # and no third answer comes
     assert len(stage.backend.requests) == 3 and "Slowly" not in stage.shown(thread)
 
 

@@ -72,7 +72,7 @@ async def test_the_bot_types_while_it_reads_and_an_edit_meanwhile_counts(bot, re
     asked = bot.say(bot.alice, bot.general, f"{bot.mention} Bravo", SECRET)
     await bot.until(lambda: "typing" in [route for _, route, _ in bot.rest.calls], "a sign of life")
     bot.amend(asked, f"{bot.mention} Lima")
-    await bot.quiet(0.2)
+    await bot.caught_up()
     reading.done.set()
     (request,) = await bot.until(lambda: bot.backend.requests, "the request")
     assert "Alpha" in request.text and "Lima" in request.text and "Bravo" not in request.text
@@ -92,9 +92,9 @@ async def test_an_erasure_wins_against_a_file_that_is_being_read(bot, reading, e
         bot.world.delete(asked if erasure == "message" else earlier)
     if erasure == "message":
         await bot.exchange(bot.bob, thread, "this does not wait for the file")
-    await bot.quiet(0.2)
+    await bot.caught_up()
     reading.done.set()
-    await bot.quiet()
+    await bot.settled()
     if erasure == "earlier message":
         await bot.until(lambda: bot.backend.requests[2:], "the request")
         assert "Alpha" in bot.backend.requests[2].text and "Bravo" not in bot.backend.requests[2].text
@@ -117,7 +117,7 @@ async def test_of_several_files_only_the_refused_one_is_left_out(stage):
     stage.rest.refuses_file = lambda name, data: ApiError(400, 20009, "Explicit") if data == bad else None
     stage.backend.will(response(drawing(bad), drawing(good) | {"id": "ig_2"}, output_text("Here.")))
     thread = await stage.opened()
-    await stage.quiet(1)
+    await stage.settled()
     assert [stage.world.files[file["id"]] for post in stage.replies(thread) for file in post["attachments"]] == [good]
     assert "explicit content: 1-image.png" in stage.shown(thread)
 
@@ -154,7 +154,7 @@ async def test_edits_to_a_threads_past_and_to_a_quote_count_while_a_file_is_read
     bot.say(bot.alice, thread, f"{bot.mention} see", SECRET, **reply)
     await bot.until(reading.begun.is_set, "the reading")
     bot.amend(earlier, "password Lima")
-    await bot.quiet(0.2)
+    await bot.caught_up()
     reading.done.set()
     (request,) = await bot.until(lambda: bot.backend.requests, "the request")
     assert "Bravo" not in request.text and request.text.count("Lima") == 2
@@ -170,6 +170,7 @@ async def test_a_question_whose_file_is_being_read_outlives_a_restart_although_a
     await bot.sees(await bot.until(lambda: bot.world.channels.get(asked["id"]), "her thread"), "Fine.")
 
 
+@pytest.mark.slow
 async def test_a_slow_upload_holds_up_neither_the_text_nor_the_next_answer(stage, monkeypatch):
     monkeypatch.setattr(writer, "SLOW_UPLOAD", 0.2)
     configure(stage, "responses")

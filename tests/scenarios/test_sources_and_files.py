@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from rig.bodies import drawing, noise, output_text, response
 from rig.config import configure
 from rig.limits import ApiError
@@ -12,6 +14,7 @@ PICTURE = noise()
 CITED = output_text("At noon.", {"type": "url_citation", "url": "https://www.example.org/a b", "title": "*Tides*"})
 
 
+@pytest.mark.embedded
 async def test_an_answer_shows_its_picture_and_its_sources_without_previews(stage):
     configure(stage, "responses")
     await stage.start()
@@ -22,6 +25,7 @@ async def test_an_answer_shows_its_picture_and_its_sources_without_previews(stag
     assert answer["flags"] & SUPPRESS_EMBEDS
 
 
+@pytest.mark.embedded
 async def test_a_file_that_discord_refuses_is_named_with_the_reason(stage):
     configure(stage, "responses")
     await stage.start()

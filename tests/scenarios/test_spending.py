@@ -1,8 +1,11 @@
 """These scenarios show what the commands say about the default ceiling and about assumed prices."""
 
+import pytest
+
 from rig.config import configure
 
 
+@pytest.mark.embedded
 async def test_commands_tell_of_the_default_ceiling_and_of_what_is_assumed(stage):
     async def answer(command, **options):
         return stage.answer(await stage.slash(stage.mod, stage.general, command, **options))

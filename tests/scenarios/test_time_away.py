@@ -16,7 +16,7 @@ pytestmark = pytest.mark.embedded
 
 
 async def go_offline(stage):
-    await stage.quiet(0.3)
+    await stage.settled()
     await stage.stop()
 
 
@@ -54,7 +54,7 @@ async def test_every_kind_of_change_applies_before_the_next_request_and_is_check
     assert not [word for word in ("Alpha", "Bravo", "Charlie", "Delta", "Echo", "Answer 1.") if word in request.text]
     assert all(word in request.text for word in ("Kilo", "Lima", "Answer 2."))
     await bot.ready()
-    await bot.quiet(0.5)
+    await bot.settled()
     since = len(bot.rest.calls)
     await bot.exchange(bot.alice, thread, "again")
     assert reads(bot, since) == []
@@ -86,17 +86,16 @@ async def test_a_lost_session_counts_as_time_away(bot):
 async def test_a_channel_that_was_hidden_for_a_while_counts_as_time_away(bot):
     thread = await bot.opened()
     regretted, _ = await bot.exchange(bot.alice, thread, "Alpha")
-    await bot.quiet(1.2)
+    await bot.settled()
     bot.permit(bot.general, bot.world.bot, deny=May.VIEW)
     bot.world.delete(regretted)
     bot.say(bot.alice, thread, "unheard")
-    await bot.quiet(0.2)
+    await bot.settled()
     bot.permit(bot.general, bot.world.bot)
     await bot.until(lambda: len(bot.backend.requests) == 3, "the missed question")
     assert "unheard" in bot.backend.requests[-1].text and "Alpha" not in bot.backend.requests[-1].text
 
 
-@pytest.mark.embedded
 @pytest.mark.parametrize("by", ["having the role", "the role's permissions"])
 async def test_so_does_one_that_a_role_has_hidden(stage, by):
     role = stage.guild.add_role("readers", May.VIEW)
@@ -119,11 +118,11 @@ async def test_so_does_one_that_a_role_has_hidden(stage, by):
     await stage.start()
     thread = await stage.opened()
     regretted, _ = await stage.exchange(stage.alice, thread, "Alpha")
-    await stage.quiet(1.2)
+    await stage.settled()
     set_access(False)
     stage.world.delete(regretted)
     stage.say(stage.alice, thread, "unheard")
-    await stage.quiet(0.2)
+    await stage.settled()
     set_access(True)
     stage.world.dispatch("THREAD_LIST_SYNC", {"guild_id": stage.guild.id, "members": [], "threads": [thread]})
     await stage.until(lambda: len(stage.backend.requests) == 3, "the missed question")
@@ -185,7 +184,7 @@ async def test_messages_too_old_to_answer_enter_the_history_unanswered(stage, ar
     stage.set_thread(thread, archived=archived)
     await stage.start()
     await stage.ready()
-    await stage.quiet(0.5)
+    await stage.settled()
     _, request = await stage.exchange(stage.alice, thread, "see above")
     assert len(stage.backend.requests) == 2 and "Alpha" in request.text and "Bravo" in request.text
 

@@ -57,6 +57,7 @@ async def remote():
     await process.wait()
 
 
+@pytest.mark.embedded
 async def test_the_responses_api_runs_our_tools_and_records_its_own(stage):
     configure(stage, "responses", agent='tools = ["calculator"]')
     await stage.start()
@@ -79,7 +80,7 @@ async def test_the_owners_functions_run_together_within_limits(stage):
     thread, results = await results_of(stage, Tool("meet", ""), Tool("meet", "{}"), Tool("stall", "{}"), *crashes)
     assert results[:2] == ["met", "met"] and "timed out" in results[2] and "ZeroDivisionError" in results[3]
     assert "schema" in results[4] and len(results[5]) == 20_000 and "[cut" in results[5]
-    await stage.quiet()
+    await stage.until(lambda: "-# " in stage.shown(thread) and not stage.with_button(thread, "Stop"), "the signature")
     assert [e["color"] == RED for m in stage.replies(thread) for e in m["embeds"]] == [0, 0, 1, 1, 1, 0]
 
 
@@ -89,6 +90,7 @@ async def test_a_mistyped_tool_stops_the_start(stage):
     assert status == 1 and "Did you mean `calculator`" in printed
 
 
+@pytest.mark.embedded
 async def test_a_model_that_refuses_tools_names_the_setting(bot):
     bot.backend.will(Refuse(400, "this model does not support tools"))
     assert "tools = []" in bot.shown(await bot.opened())
@@ -126,6 +128,7 @@ async def test_an_mcp_server_over_http_gets_its_headers(stage, remote):
 @pytest.mark.parametrize(
     ("dialect", "field"), [("openai", "tools"), ("assistive", "custom_tools"), ("anthropic", "tools")]
 )
+@pytest.mark.embedded
 async def test_the_bot_runs_a_tool_and_the_model_goes_on(stage, dialect, field):
     configure(stage, dialect, agent='tools = ["calculator"]')
     await stage.start()
@@ -139,6 +142,7 @@ async def test_the_bot_runs_a_tool_and_the_model_goes_on(stage, dialect, field):
     assert dialect != "anthropic" or '"signature": "rig:' in second.text
 
 
+@pytest.mark.embedded
 async def test_every_call_gets_a_result_however_bad(stage):
     configure(stage, agent='tools = ["calculator", "python"]')
     await stage.start()
@@ -160,19 +164,21 @@ async def test_every_call_gets_a_result_however_bad(stage):
     assert "5050" in results[0] and "default_agent" not in results[1]
 
 
+@pytest.mark.embedded
 async def test_a_model_that_calls_tools_forever_is_stopped(stage):
     configure(stage, agent='tools = ["calculator"]\nmax_tool_rounds = 3')
     await stage.start()
     stage.backend.otherwise = lambda request: [Tool("calculator", '{"expression":"1+1"}')]
     thread = await stage.open_thread(stage.alice, "go")
     await stage.until(lambda: stage.card(thread, "calculator"), "an embed")
-    await stage.quiet(5.5)
+    await stage.settled()
     assert 3 <= len(stage.backend.requests) <= 5
     stage.backend.will(Say("Fine."))
     stage.say(stage.alice, thread, "never mind")
     await stage.sees(thread, "Fine.")
 
 
+@pytest.mark.embedded
 async def test_an_mcp_tool_is_offered_and_run(stage):
     await start_with_clock(stage)
     thread = await stage.open_thread(stage.alice, "what time is it?")

@@ -50,7 +50,7 @@ async def test_its_history_buttons_and_commands_go_on_working(stage, release):
     stage.backend.will(Refuse(401))
     failed = await stage.open_thread(stage.bob, "this one fails")
     retry = await stage.button(failed, "Retry")
-    await stage.quiet()
+    await stage.quiet()  # the release gives no sign of having stored what it posted
     await stage.stop()
     released = dict(usages(stage.world.commands.values()))
     stage.guild.owner = new_user("sam")  # whose server stays on only because it has history

@@ -19,6 +19,7 @@ def with_values(*values, **changes):
 
 
 @pytest.mark.parametrize("kind", ["bar", "line", "scatter", "pie"])
+@pytest.mark.slow
 async def test_any_label_is_drawn_as_text_on_an_opaque_ground(kind):
     labels = [r"$\frac{1}{$", "雨 🌧️ שלום\x00\ud83d", "_hidden " * 40]
     chart = with_values(3, None, 9, kind=kind, labels=labels, title=labels[0], y_title="$x^$")

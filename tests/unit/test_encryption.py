@@ -75,6 +75,7 @@ async def test_neither_the_file_nor_its_journal_nor_a_backup_can_be_read(path):
     assert readable_files(path) == [] and await stored(path.with_name("copy.db"), KEY) == [WORD]
 
 
+@pytest.mark.slow
 async def test_a_key_is_set_changed_and_removed(path):
     assert await store(path, Keys())
     assert await stored(path, KEY) == [WORD] and readable_files(path) == []
@@ -86,6 +87,7 @@ async def test_a_key_is_set_changed_and_removed(path):
 
 
 @pytest.mark.parametrize("keys", [Keys(), OTHER])
+@pytest.mark.slow
 async def test_a_wrong_or_missing_key_harms_nothing_even_with_a_journal_left_by_a_kill(path, keys):
     await store(path, KEY)
     die_while("writing", path, KEY)
@@ -95,6 +97,7 @@ async def test_a_wrong_or_missing_key_harms_nothing_even_with_a_journal_left_by_
 
 
 @pytest.mark.parametrize("step", ["copying", "swapping"])
+@pytest.mark.slow
 async def test_a_conversion_that_is_killed_is_done_again_with_what_was_in_the_journal(path, step):
     await store(path, Keys())
     die_while("writing", path, Keys())
@@ -103,6 +106,7 @@ async def test_a_conversion_that_is_killed_is_done_again_with_what_was_in_the_jo
     assert await stored(path, KEY) == [f"{WORD} red"] and readable_files(path) == []
 
 
+@pytest.mark.slow
 async def test_a_decryption_that_is_killed_leaves_nothing_plain_after_the_next_start(path):
     await store(path, KEY)
     die_while("swapping", path, Keys(old=KEY.current))
@@ -123,6 +127,7 @@ async def test_it_is_not_converted_under_another_process(path):
     assert await stored(path, KEY) == [WORD]
 
 
+@pytest.mark.slow
 async def test_plain_copies_are_named_and_the_copy_before_an_upgrade_is_none(path, monkeypatch, caplog):
     await store_as_released(str(path), monkeypatch)
     with closing(sqlite3.connect("backup.db")) as backup:
@@ -132,6 +137,7 @@ async def test_plain_copies_are_named_and_the_copy_before_an_upgrade_is_none(pat
     assert [record.args[0].name for record in caplog.records if "not encrypted" in record.msg] == ["backup.db"]
 
 
+@pytest.mark.slow
 async def test_a_plain_copy_is_named_although_its_name_begins_like_a_journals(path, caplog):
     await store(path, KEY)
     dated = path.with_name(f"{path.name}-2026-12-01")

@@ -158,6 +158,7 @@ def saved(picture, kind, **options):
         ("RGBA", "WEBP", {"method": 0, "lossless": True, "quality": 0}),
     ],
 )
+@pytest.mark.slow
 def test_48_megapixels_are_read_within_512_mb(mode, kind, options):
     import resource
 

@@ -1,1 +1,1 @@
-"""The routes of the stand-in's REST API, by subject. `rig.rest` serves them."""
+"""Holds the routes of the simulated Discord's REST API, in one module for each subject. `rig.rest` serves them."""

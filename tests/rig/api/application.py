@@ -1,4 +1,4 @@
-"""The application itself, its commands, users and servers."""
+"""Answers the REST routes for the application, its commands, users and servers."""
 
 from typing import Any
 

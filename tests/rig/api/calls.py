@@ -1,4 +1,4 @@
-"""What every route gets, and the checks that they share."""
+"""Defines the request that each REST route receives, and the checks that the routes share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Call:
+    """Holds one REST request: its body, its path parameters and its query."""
+
     rest: "Rest"
     body: Any
     params: Any

@@ -1,4 +1,4 @@
-"""Answers to commands, buttons and forms."""
+"""Answers the REST routes by which a bot responds to commands, buttons and forms."""
 
 import time
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ _TOKEN_SECONDS = 900
 
 @dataclass
 class Interaction:
-    """One use of a command or a component, and all that the bot answered to it."""
+    """Records one use of a command or a component, and everything that the bot sent in answer."""
 
     channel: Json
     source: Json | None = None

@@ -1,4 +1,4 @@
-"""Reading, sending, editing and deleting messages."""
+"""Answers the REST routes that read, send, edit and delete messages."""
 
 import time
 

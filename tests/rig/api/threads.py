@@ -1,4 +1,4 @@
-"""Channels, threads and forum posts."""
+"""Answers the REST routes for channels, threads and forum posts."""
 
 from ..limits import ApiError, Json
 from ..permissions import May
