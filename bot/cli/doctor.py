@@ -1,4 +1,4 @@
-"""`doctor`: checks each part of the set-up, and says how to mend what is wrong."""
+"""This module has `doctor`, which checks each part of the set-up and says how to mend what is wrong."""
 
 import asyncio
 from collections.abc import Iterator

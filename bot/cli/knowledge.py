@@ -1,4 +1,4 @@
-"""`knowledge sync` and `knowledge search`. Neither needs Discord, and both work beside a running bot."""
+"""This module has `knowledge sync` and `knowledge search`, which need no Discord and work beside a running bot."""
 
 import asyncio
 import json

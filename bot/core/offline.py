@@ -27,6 +27,9 @@ class _NoDiscord:
     def is_owned_by_team(self, guild_id: int) -> bool:
         return guild_id == TERMINAL
 
+    def guild_ids(self) -> set[int]:
+        return set()
+
     async def is_app_public(self) -> bool:
         raise Refusal(_NO_DISCORD)
 

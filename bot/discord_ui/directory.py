@@ -42,6 +42,9 @@ class DiscordDirectory:
         """Have the app's settings read again, because the owner may have changed them before a new invite."""
         self._is_fresh.clear()
 
+    def guild_ids(self) -> set[int]:
+        return {guild.id for guild in self._client.guilds}
+
     async def is_app_public(self) -> bool:
         return (await self._application()).bot_public
 

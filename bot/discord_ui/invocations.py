@@ -29,6 +29,7 @@ from bot.discord_ui.render.posts import MAX_CONTENT, Post, fit
 from bot.domain.audit import Viewer, Visibility
 from bot.domain.errors import Refusal, ThreadwiseError
 from bot.domain.history import DIRECT
+from bot.domain.phrases import Phrase
 from bot.domain.places import Place
 from bot.domain.rules import Actor, ServerRules
 from bot.domain.text import Json, clean, clip
@@ -105,8 +106,10 @@ class Invocation:
         """Return what was written into a form's first field."""
         return clean(next(typed_into(self.interaction), ""))
 
-    async def reply(self, answer: Post | str) -> None:
+    async def reply(self, answer: Post | Phrase | str) -> None:
         """Answer so that only the caller sees it."""
+        if isinstance(answer, Phrase):
+            answer = marked_up(answer)
         post = Post(answer) if isinstance(answer, str) else answer
         response = self.interaction.response
         async with self._answering:

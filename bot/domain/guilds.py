@@ -18,6 +18,9 @@ class Verdict(StrEnum):
 class GuildDirectory(Protocol):
     """Tells the core who is behind the app, and who is in its servers. A Refusal means that it cannot tell now."""
 
+    def guild_ids(self) -> set[int]:
+        """Return the servers that the bot is in, as far as this process's shards go."""
+
     async def is_app_public(self) -> bool:
         """Tell whether anyone can invite the app."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from bot.domain.text import iso_time
 
@@ -57,7 +58,8 @@ class Name:
         return self.text
 
 
-Value = str | Moment | Mention | ChannelMention | RoleMention | Name
+# A number is shown with its digits grouped, so an id is given as a string. A tuple is shown as a list with commas.
+Value: TypeAlias = "str | int | Moment | Mention | ChannelMention | RoleMention | Name | Phrase | tuple[Value, ...]"
 
 
 @dataclass(frozen=True)
@@ -66,14 +68,31 @@ class Phrase:
 
     text: str
     values: Mapping[str, Value] = field(default_factory=dict)
+    plural: str = ""  # the text for any `count` other than 1
 
     def filled(self, show: Callable[[Value], str]) -> str:
         if not self.values:  # then the text may be anyone's, with braces of its own
             return self.text
-        return self.text.format_map({name: show(value) for name, value in self.values.items()})
+        text = self.plural if self.plural and self.values["count"] != 1 else self.text
+        return text.format_map({name: _shown(value, show) for name, value in self.values.items()})
 
     def __str__(self) -> str:
         return self.filled(str)
+
+
+def plural(one: str, many: str, count: int, values: Mapping[str, Value] | None = None) -> Phrase:
+    """Make a Phrase whose wording depends on a number. Both texts can name that number as `{count}`."""
+    return Phrase(one, {**(values or {}), "count": count}, many)
+
+
+def _shown(value: Value, show: Callable[[Value], str]) -> str:
+    match value:
+        case int():
+            return f"{value:,}"
+        case tuple():
+            return ", ".join(_shown(item, show) for item in value)
+        case _:
+            return show(value)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,9 @@ class Directory:
     members: set = field(default_factory=set)
     lookups: int = 0
 
+    def guild_ids(self):
+        return self.owned | self.managed
+
     async def is_app_public(self):
         return self.is_public
 
@@ -90,6 +93,11 @@ async def test_direct_messages_are_for_members_of_a_served_server_who_are_looked
     assert await is_served(chat, ALICE) and not await is_served(chat, ELSEWHERE)
     assert [await is_served(chat, IN_PRIVATE) for _ in range(3)] == [is_answered] * 3
     assert directory.lookups == 1
+
+
+async def test_a_direct_message_is_answered_before_any_server_has_been_judged(chat):
+    start(chat, Directory(members={(GUILD, ALICE.member.id)}), Limits(allow_dms=True))
+    assert await is_served(chat, IN_PRIVATE)
 
 
 @pytest.mark.both_engines

@@ -129,6 +129,9 @@ class PlainFrontEnd:
     def is_owned_by_team(self, guild_id):
         return True
 
+    def guild_ids(self):
+        return {GUILD}
+
     async def has_member(self, guild_id, user_id):
         return True
 

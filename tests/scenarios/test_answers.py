@@ -156,7 +156,6 @@ async def test_a_transcript_leaves_a_reply_that_its_deletion_stops_in_direct_mes
     configure(stage, extra=EARS)
     stage.env = {"ALLOW_DMS": "true"}
     await stage.start()
-    await stage.settled()  # only then does it know a server that alice is in
     direct = stage.world.add_dm(stage.alice)
     stage.backend.will(Pause(60))
     spoken = stage.say(stage.alice, direct, "", **voice(stage, "the ferry"))

@@ -93,7 +93,6 @@ async def test_a_direct_message_is_found_after_a_long_silence(stage, monkeypatch
     configure(stage)
     stage.env = {"ALLOW_DMS": "true"}
     await stage.start()
-    await stage.settled()  # only then does it know a server that alice is in
     direct = stage.world.add_dm(stage.alice)
     await stage.exchange(stage.alice, direct, "hello")
     await stage.stop()

@@ -116,7 +116,6 @@ async def test_direct_messages_need_the_setting_and_never_reach_the_audit(stage,
     configure(stage, "holoworld")
     stage.env = {"ALLOW_DMS": str(allowed)}
     await stage.start()
-    await stage.settled()  # only then does it know a server that alice is in
     direct = stage.world.add_dm(stage.alice)
     stage.backend.will(Tool("browsing", "tides", "At six"), Say("Done."))
     stage.say(stage.alice, direct, "hello")

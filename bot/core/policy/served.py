@@ -117,11 +117,13 @@ class ServedGuilds:
             return user_id in self._members
 
     async def _look_for(self, user_id: int) -> bool:
-        served = self._limits.allowed_guilds or {
-            guild_id for guild_id, verdict in (await self.verdicts()).items() if verdict is not Verdict.REFUSED
-        }
+        """Look for the user in the served servers. Just after a first start, those have yet to be judged."""
+        verdicts = await self.verdicts()
+        refused = {guild_id for guild_id, verdict in verdicts.items() if verdict is Verdict.REFUSED}
+        candidates = self._limits.allowed_guilds or {*verdicts, *self._directory.guild_ids()} - refused
         likely = await self._db.read(guilds.used_by, user_id)
-        for guild_id in sorted(served, key=lambda own: own not in likely)[:MOST_LOOKED_THROUGH]:
-            if await self._directory.has_member(guild_id, user_id):
+        in_order = sorted(candidates, key=lambda guild_id: (guild_id not in likely, guild_id not in verdicts))
+        for guild_id in in_order[:MOST_LOOKED_THROUGH]:
+            if await self._directory.has_member(guild_id, user_id) and await self.serves(guild_id):
                 return True
         return False

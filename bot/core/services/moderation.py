@@ -1,4 +1,4 @@
-"""What moderators and members do with tool calls and exchanges: read, report, decide on and review them."""
+"""This module lets moderators and members read, report, approve and review tool calls and exchanges."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -32,12 +32,12 @@ _NOT_ON_ONES_OWN = (Action.REVIEW, Action.UNFLAG, Action.HIDE, Action.UNHIDE)
 
 
 class Gone(Refusal):
-    """The record has been erased, or is not for this member to see."""
+    """Refuses an action because its record has been erased, or is not for this member to see."""
 
 
 @dataclass(frozen=True)
 class Moderation:
-    """Each method checks the member's rank, and that they may read the thread in question."""
+    """Backs the buttons of cards and log entries. Each method checks the member's rank and thread access."""
 
     _db: Database
     _access: Access

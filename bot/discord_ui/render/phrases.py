@@ -33,5 +33,7 @@ def _shown(value: Value) -> str:
             return f"<@&{value.role_id}>"
         case Name():
             return f"**{inert(value.text, 320)}**"
-        case str():
-            return inert(value, 600)
+        case Phrase():
+            return marked_up(value)
+        case _:
+            return inert(str(value), 600)

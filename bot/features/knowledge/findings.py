@@ -1,4 +1,4 @@
-"""What moderators can learn of the knowledge: what a search finds, and which questions it leaves open."""
+"""This module shows moderators what a search finds, and which questions the knowledge leaves open."""
 
 import asyncio
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _ALIKE = 0.5
 
 @dataclass(frozen=True)
 class Findings:
-    """The caller has checked the member's rank."""
+    """Runs trial searches and lists unanswered questions. The caller has to check the member's rank."""
 
     _db: Database
     _retriever: Retriever

@@ -29,7 +29,7 @@ _SCHEMA = {
 
 @dataclass(frozen=True)
 class Lookups:
-    """A turn has lookups exactly if its agent has knowledge in its place."""
+    """Searches the knowledge for a turn. A turn gets lookups only where its agent has knowledge to search."""
 
     _db: Database
     _retriever: Retriever

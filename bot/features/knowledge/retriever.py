@@ -24,7 +24,7 @@ _READ_AT_ONCE = 10  # pages
 
 
 class Retriever:
-    """It knows which servers have sources, so that the others cost no query."""
+    """Searches the knowledge. It caches which servers have sources, to skip the query for the rest."""
 
     def __init__(
         self, db: Database, sync: KnowledgeSync, vector_search: VectorSearch | None, front_end: FrontEnd

@@ -1,4 +1,4 @@
-"""What managers put into a server's knowledge and take out, and the changes in Discord that reach it."""
+"""This module lets managers add and remove a server's sources, and passes Discord's changes on to the sync."""
 
 import asyncio
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ MAX_NAME = 200
 
 @dataclass(frozen=True)
 class SourceStatus:
-    """A source, with those of its pages that were not read in full."""
+    """Describes a source, together with those of its pages that were not read in full."""
 
     source: KnowledgeSource
     problems: Mapping[str, str]
@@ -35,7 +35,7 @@ class SourceStatus:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """A method that takes an actor checks their rank, and records what they change."""
+    """Backs `/knowledge`. A method that takes an actor checks their rank, and records what they change."""
 
     _db: Database
     _access: Access

@@ -34,7 +34,7 @@ _REST_SECONDS = 15  # for a page that could not be read again
 
 @dataclass
 class Progress:
-    """How far one sync has come."""
+    """Counts how far one sync has come."""
 
     read: int = 0
     unchanged: int = 0

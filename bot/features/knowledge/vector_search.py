@@ -1,4 +1,4 @@
-"""Search by meaning. Whenever it cannot be had, it finds nothing, and the words alone decide."""
+"""This module searches by meaning. While the model is unavailable it finds nothing, and words alone decide."""
 
 import asyncio
 import heapq

@@ -1,4 +1,4 @@
-"""`/knowledge`, and the message command Add to knowledge."""
+"""This module has `/knowledge`, and the message command Add to knowledge."""
 
 import asyncio
 import re

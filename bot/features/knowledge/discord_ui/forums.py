@@ -1,4 +1,4 @@
-"""A forum's solved posts. One that is solved later enters only once a helper or a moderator stands for it."""
+"""Reads a forum's solved posts as pages. A post that is solved later needs a helper's or a moderator's approval."""
 
 from collections.abc import AsyncGenerator, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ _VOUCH_AGAIN = "after staff vouched for it. That is left out until a helper or a
 
 @dataclass(frozen=True)
 class Forum:
-    """One reading of one forum."""
+    """Lists and reads the solved posts of one forum, for the length of one sync."""
 
     core: Core
     pages: MessagePages

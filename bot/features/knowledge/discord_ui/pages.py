@@ -1,4 +1,4 @@
-"""Discord's messages as pages."""
+"""This module turns Discord's messages into pages of the knowledge."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -32,7 +32,7 @@ _PIN_AGAIN = f"{EDITED} it after staff vouched for it. It is left out until it i
 
 @dataclass(frozen=True)
 class MessagePages:
-    """Each method fills in a page that has its key, its version and its address."""
+    """Reads messages into a page. The caller has already given the page its key, its version and its address."""
 
     client: discord.Client
     core: Core

@@ -1,4 +1,4 @@
-"""Sources, passages and gaps, as moderators see them."""
+"""This module renders sources, passages and unanswered questions as posts for moderators."""
 
 from collections import Counter
 from collections.abc import Sequence

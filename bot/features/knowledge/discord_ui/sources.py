@@ -1,4 +1,4 @@
-"""The core's way to the sources that are in Discord."""
+"""This module lets the sync read the sources that are in Discord: forums, pins and single messages."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
@@ -29,7 +29,7 @@ _START_SECONDS = 120  # within which Discord has sent a server
 
 @dataclass(frozen=True)
 class DiscordSources:
-    """The ChannelReader for Discord."""
+    """Implements the sync's ChannelReader with the Discord client."""
 
     client: discord.Client
     core: Core

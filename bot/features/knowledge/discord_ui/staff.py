@@ -15,7 +15,7 @@ from bot.domain.rules import ServerRules
 
 @dataclass(frozen=True)
 class Staff:
-    """Staff are the helpers and moderators of one channel. Each member is looked up once, so it serves one reading."""
+    """Tells who is a helper or a moderator of one channel. It looks each member up once, so use it for one sync."""
 
     fetch: Fetch
     channel: discord.abc.GuildChannel

@@ -1,4 +1,4 @@
-"""Which addresses count as being under another."""
+"""This module decides which web addresses belong to the site that is being crawled."""
 
 import posixpath
 import re
@@ -29,7 +29,7 @@ def normal(address: str) -> URL | None:
 
 @dataclass(frozen=True)
 class Scope:
-    """A folder of a site, over http or https, with or without www."""
+    """Matches the addresses in one folder of a site, over http or https, with or without www."""
 
     start: URL
 

@@ -1,4 +1,4 @@
-"""A folder's files. One is read again only if its size or its time has changed."""
+"""Reads a folder's files as pages. A file is read again only if its size or its time has changed."""
 
 import asyncio
 import os

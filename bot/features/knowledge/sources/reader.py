@@ -12,7 +12,7 @@ from bot.web import AddressGuard, is_public
 
 @dataclass(frozen=True)
 class SourceReader:
-    """The PageReader. `may_reach` judges the addresses of servers' sites, while the owner's may be anywhere."""
+    """Reads a folder or a site. A server's site has to pass `may_reach`, while the owner's may be anywhere."""
 
     parser: Parser
     may_reach: Callable[[str], bool] = is_public

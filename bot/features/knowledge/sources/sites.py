@@ -99,7 +99,7 @@ class _Visitor:
 
 
 class _Crawl:
-    """Breadth first, so that a site that is cut short keeps its main pages."""
+    """Crawls one site breadth first, so that a site that is cut short keeps its main pages."""
 
     def __init__(self, parser: Parser, visitor: _Visitor, scope: Scope, known: Known) -> None:
         self.waiting = deque([(scope.start, True)])  # each with whether its links are followed

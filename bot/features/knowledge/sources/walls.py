@@ -15,7 +15,7 @@ _LONGEST_WALL = 5000  # characters
 
 @dataclass(frozen=True)
 class PageChange:
-    """A change is what a known address answers now. A duplicate has the bytes of another address of the crawl."""
+    """Holds what a known address answers now. A duplicate has the bytes of another address of the crawl."""
 
     page: Page
     is_duplicate: bool = False
