@@ -4,16 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from bot.config.env_file import bare
 from bot.domain.keys import Keys
@@ -24,10 +16,10 @@ Numbers = tuple[NonNegativeInt, ...]
 DEFAULT_MEMBER_TOKENS = 5_000_000  # a day
 
 
-class Settings(BaseModel):
+class Settings(BaseSettings):
     """Holds the value of each environment variable in a field of the same name. docs/configuration.md explains them."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = SettingsConfigDict(frozen=True)
 
     discord_token: str = Field(default="", repr=False)
     database_url: str = Field(default="sqlite:///data/threadwise.db", repr=False)
@@ -60,6 +52,18 @@ class Settings(BaseModel):
     def of(cls, env: Mapping[str, str]) -> Self:
         """Return the settings that these variables give. The environment and `.env` are not read."""
         return cls.model_validate({name: env[name.upper()] for name in cls.model_fields if env.get(name.upper())})
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Take only the values given to `of`. The other sources would skip a damaged line, and so lose a limit."""
+        return (init_settings,)
 
     @field_validator("allowed_guilds", "shard_ids", mode="before")
     @classmethod

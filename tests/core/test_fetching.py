@@ -21,6 +21,8 @@ from harness.in_process import ALICE, BOB, MOD, until, viewing
 from harness.knowledge import handbook
 from rig.knowledge import html, serving_a_site
 
+CLOSED_CHANNELS = SimpleNamespace(is_open_to_all=lambda channel_id: False)
+
 
 @pytest.fixture
 async def site():
@@ -70,7 +72,7 @@ async def test_beside_private_text_a_members_address_is_fetched_and_a_pages_link
         case "a private thread":
             chat.place = replace(chat.place, private=True)
         case "a closed channel":
-            chat.use_ports(audiences=SimpleNamespace(is_open_to_all=lambda channel_id: False))
+            chat.use_ports(audiences=CLOSED_CHANNELS)
         case _:
             await chat.core.features.get(KnowledgeSync).settle()
             await chat.core.features.get(KnowledgeSync).sync((await chat.core.features.get(Knowledge).all_sources())[0])
@@ -96,7 +98,7 @@ async def test_a_searchs_hit_is_fetched_and_an_address_in_its_excerpt_waits(chat
 @pytest.mark.both_engines
 async def test_only_the_asker_can_allow_it_and_the_wait_outlives_a_restart(chat, site, start):
     start()
-    chat.place = replace(chat.place, private=True)
+    chat.use_ports(audiences=CLOSED_CHANNELS)
     will_fetch(chat, f"{site.url}/b")
     await chat.send("go on")
     call = await held_call(chat)
@@ -117,7 +119,7 @@ async def test_it_waits_for_the_asker_in_a_direct_message_too(chat, site, start)
 
 async def test_a_moderator_cannot_allow_made_up_addresses_for_a_whole_thread(chat, site, start):
     start()
-    chat.place = replace(chat.place, private=True)
+    chat.use_ports(audiences=CLOSED_CHANNELS)
     await chat.core.servers.set_tool_rule(MOD, "web_fetch", Rule.ASK)
     will_fetch(chat, f"{site.url}/b")
     await chat.send("go on")

@@ -63,7 +63,7 @@ async def test_approval_is_a_moderators_outlives_a_restart_and_runs_once(stage):
     assert refused.messages[0]["flags"] & EPHEMERAL
     await stage.stop()
     await stage.start()
-    await stage.settled()
+    await stage.caught_up()
     assert strikes(stage) == 0
     pending = dict(await stage.button(thread, "Approve"))
     await asyncio.gather(stage.press(stage.mod, pending, "Approve"), stage.press(stage.mod, pending, "Approve"))

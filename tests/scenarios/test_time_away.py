@@ -163,7 +163,8 @@ async def test_an_approved_call_does_not_run_for_a_question_that_is_gone(stage):
     stage.backend.will(Tool("calculator", '{"expression": "111*111"}'))
     thread = await stage.open_thread(stage.alice, "work it out")
     card = await stage.button(thread, "Approve")
-    await go_offline(stage)
+    await stage.caught_up()
+    await stage.stop()
     stage.world.delete(stage.world.message(stage.general["id"], thread["id"]))
     reading = stage.rest.hold("history", "get_message")  # so the click comes before the bot finds out
     await stage.start()

@@ -20,7 +20,5 @@ def test_lists_and_inner_phrases_are_marked_up_and_their_text_is_escaped_once():
 
 def test_every_kind_of_value_is_stored_whole():
     inner = plural("{count} hour", "{count} hours", 2, {"until": Moment(5, relative=True)})
-    phrase = plural(
-        "{names} {inner}", "{names}s {inner}", 3, {"names": (Name("a"), "b"), "inner": inner}
-    )
+    phrase = plural("{names} {inner}", "{names}s {inner}", 3, {"names": (Name("a"), "b"), "inner": inner})
     assert phrases.load(phrase.text, phrases.dump_values(phrase)) == phrase
