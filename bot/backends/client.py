@@ -21,8 +21,9 @@ from bot.backends.openai_chat import OpenAIChat
 from bot.backends.openai_responses import OpenAIResponses
 from bot.backends.pictures_in_text import PicturesInText
 from bot.backends.transport import valve_of
-from bot.domain.agents import Kind, Provider
+from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
+from bot.domain.kinds import Kind
 from bot.domain.prompts import (
     Event,
     FileLost,

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, PositiveFloat, PositiveInt, model_validator
 
-from bot.domain.agents import MIN_CONTEXT_TOKENS, Agent, Kind
+from bot.domain.agents import MIN_CONTEXT_TOKENS, Agent
+from bot.domain.kinds import Kind
 from bot.domain.text import Json
 
 Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]

@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from bot.domain.agents import MIN_CONTEXT_TOKENS, Kind
+from bot.domain.agents import MIN_CONTEXT_TOKENS
 from bot.domain.errors import SetupError
+from bot.domain.kinds import Kind
 from bot.domain.text import Json
 
 BUILT_IN_TOOLS = ("calculator", "python", "web_search", "web_fetch")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 from urllib.parse import urlsplit
 
+from bot.domain.kinds import ABILITIES, Abilities, Kind
 from bot.domain.money import Price
 from bot.domain.text import Json
 from bot.domain.tools import Tool, matches
 
-Kind = Literal["holoworld", "assistive", "openai", "openai-responses", "anthropic", "demo"]
 MIN_CONTEXT_TOKENS = 500
 
 
@@ -74,10 +74,14 @@ class Agent:
         return [role for role in self.roles if not role.isdigit()]
 
     @property
+    def abilities(self) -> Abilities:
+        return ABILITIES[self.provider.kind]
+
+    @property
     def acts_at_its_provider(self) -> bool:
         """Says whether the provider runs tools with side effects, so that an accepted request must not be repeated."""
         has_remote_mcp = "mcp" in map(server_tool_name, self.server_tools) or "mcp_servers" in self.params
-        return self.provider.kind == "holoworld" or has_remote_mcp
+        return self.abilities.runs_own_tools or has_remote_mcp
 
     @property
     def can_be_a_base(self) -> bool:
@@ -85,11 +89,7 @@ class Agent:
 
     @property
     def takes_instructions(self) -> bool:
-        """Says whether the bot supplies the agent's instructions, tools and knowledge.
-
-        A Holoworld agent has its own.
-        """
-        return self.provider.kind != "holoworld"
+        return self.abilities.instructions
 
     def holds_for_approval(self, tool: Tool) -> bool:
         """Tell whether each call of the tool waits for a moderator, whatever a server's own rules say."""
@@ -100,8 +100,7 @@ class Agent:
 
     @property
     def can_summarise(self) -> bool:
-        """Says whether the agent can write a summary, which needs a model that follows instructions without tools."""
-        return self.provider.kind not in ("holoworld", "demo")
+        return self.abilities.summaries
 
 
 @dataclass(frozen=True)

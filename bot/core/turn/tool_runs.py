@@ -65,6 +65,8 @@ class ToolRuns:
     async def equip(self, prompt: Prompt, live: LiveTurn) -> Prompt:
         """Offer the agent's tools and the features', except what the server denies."""
         agent = prompt.agent
+        if not agent.abilities.tools:
+            return prompt
         of_features = [tool for feature in self._features for tool in await feature.tools(live, agent)]
         if not (agent.tools or agent.server_tools or of_features):
             return prompt

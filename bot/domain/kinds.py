@@ -1,0 +1,37 @@
+"""Lists the kinds of provider, and declares what an agent of each kind can do. Other code asks here, not by name."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["holoworld", "assistive", "openai", "openai-responses", "anthropic", "demo"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Abilities:
+    """Says what the bot can give to an agent of one kind, and what such an agent does by itself."""
+
+    instructions: bool = True  # it obeys a system prompt
+    tools: bool = True  # it can call the tools that the bot runs
+    knowledge: bool = True  # it can be given passages to cite
+    summaries: bool = True  # it can condense a long thread, which takes instructions and no tools of its own
+    models: bool = True  # a request names the model, and may name tools for the provider to run
+    pictures: bool = True
+    runs_own_tools: bool = False  # any request that it has accepted may have changed something
+
+
+ABILITIES: dict[Kind, Abilities] = {
+    "openai": Abilities(),
+    "openai-responses": Abilities(),
+    "anthropic": Abilities(),
+    "assistive": Abilities(),
+    "demo": Abilities(summaries=False, models=False),
+    "holoworld": Abilities(
+        instructions=False,
+        tools=False,
+        knowledge=False,
+        summaries=False,
+        models=False,
+        pictures=False,
+        runs_own_tools=True,
+    ),
+}
