@@ -1,7 +1,7 @@
 """Defines the values of the knowledge base: its sources, their pages, and the passages that answers draw on."""
 
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Protocol
 
@@ -71,6 +71,7 @@ class Chunk:
 
     heading: str
     text: str
+    anchor: str = ""  # the id of its section on the published page
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,11 @@ class Page:
     vouched_at: int = 0  # members' later edits are not taken
     fingerprint: str = ""  # a digest of a web page's wording, or of a post's title
     renamed_at: int = 0  # when a post was found to have another title
+
+    def filed_under(self, folder: str) -> "Page":
+        """Returns the page with its folder before each chunk's heading, which tells pages of one title apart."""
+        chunks = (replace(chunk, heading=f"{folder}{SEPARATOR}{chunk.heading}") for chunk in self.chunks)
+        return replace(self, chunks=tuple(chunks)) if folder else self
 
 
 @dataclass(frozen=True)
@@ -132,11 +138,12 @@ class Passage:
     id: int
     source_id: int
     key: str
-    url: str
-    heading: str  # which begins with its page's title
+    url: str  # of its page, with the anchor of its section
+    heading: str  # its page's folder and title, and the headings above it
     text: str
     read_at: int
     score: float = 0
+    position: int = 0  # among its page's passages
 
 
 @dataclass(frozen=True)

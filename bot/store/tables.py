@@ -193,7 +193,7 @@ TABLES = (
     ),
     Table(
         "passages",
-        on_forget=[Words(["heading", "text", "heading_terms", "terms"], _OUTDATE_PAGE)],
+        on_forget=[Words(["heading", "text", "heading_terms", "terms", "anchor"], _OUTDATE_PAGE)],
         on_leave=Cascade("pages"),
         retention=_KNOWLEDGE,
     ),

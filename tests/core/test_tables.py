@@ -45,6 +45,7 @@ NOT_PERSONAL_IN = {
     "messages": "copy_id",
     "notices": "text",
     "pages": "key version url links vouched_until due fingerprint",
+    "passages": "position",
     "posts": "parts",
     "reviews": "action",
     "servers": "log_channel_id rules",

@@ -36,12 +36,18 @@ class PageWriter:
 
     async def file(self, source: KnowledgeSource, page: Page, began_at: int) -> None:
         """`began_at` is an id from before its source was asked for it. Raises SourceFailure."""
-        chunks = await asyncio.to_thread(self._indexed, page)
+        chunks = await asyncio.to_thread(self._indexed, source, page)
         page = replace(page, title=self._masker.mask(page.title), url=self._masker.mask(page.url))
         await (self._outbox if page.is_news else self._db).write(self._store, source, page, chunks, began_at)
 
-    def _indexed(self, page: Page) -> list[Indexed]:
-        return [Indexed.of(Chunk(*map(self._masker.mask, (own.heading, own.text)))) for own in page.chunks]
+    def _indexed(self, source: KnowledgeSource, page: Page) -> list[Indexed]:
+        has_anchors = bool(page.url) and not source.kind.is_in_discord
+        return [Indexed.of(self._masked(chunk if has_anchors else replace(chunk, anchor=""))) for chunk in page.chunks]
+
+    def _masked(self, chunk: Chunk) -> Chunk:
+        """An anchor repeats its heading in a spelling that the masker may not know, so it goes if either is masked."""
+        heading, text, anchor = map(self._masker.mask, (chunk.heading, chunk.text, chunk.anchor))
+        return Chunk(heading, text, anchor if (heading, anchor) == (chunk.heading, chunk.anchor) else "")
 
     async def _store(self, sql: Sql, source: KnowledgeSource, page: Page, chunks: list[Indexed], began_at: int) -> None:
         if await sources.get(sql, source.id) is None:

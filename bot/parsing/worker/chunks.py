@@ -1,76 +1,137 @@
-"""Cuts Markdown into passages: at its headings, and within a long section at paragraphs, lines and sentences."""
+"""Cuts Markdown into passages: at its headings, and within a long section between paragraphs, rows and sentences.
+
+Each passage can be read alone. It has the path of its headings, rows come with their table's head, and code stays
+in its fence.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from markdown_it import MarkdownIt
+from .blocks import FENCED, LONGEST_HEADING, Block, Heading, blocks_in, outside_code, plain
 
-LONGEST = 1000  # characters
+LONGEST = 1000  # characters of a passage, unless code or a table needs more
+LONGEST_CODE = 3000  # characters of a code block that is kept in one passage
+LONGEST_LEAD_IN = 300  # characters of a paragraph that stays with the code or the table after it
 SEPARATOR = " › "
 
-_BLOCKS = MarkdownIt("commonmark").disable("inline")
 _FRONT_MATTER = re.compile(r"\A---\n((?:[\w-]+:.*\n)(?:.*\n){0,60}?)---\n")
 _TITLE = re.compile(r"^title: *[\"']?(.*?)[\"']? *$", re.MULTILINE)
-_CODE_OR_CLUTTER = re.compile(
-    r"(?P<code>^```.*?^```|`[^`\n]+`)|<!--.*?-->|<a (?:name|id)=[^<>]*></a>"
-    r"|!\[(?P<alt>[^\[\]]*)\]\([^()]*\)|\[(?P<label>[^\[\]]+)\]\((?!https?:)[^()\s]*\)",
-    re.DOTALL | re.MULTILINE,
+_CLUTTER = (
+    r"<!--(?s:(?!<!--).)*?-->|<a (?:name|id)=[^<>]*></a>"
+    r"|!\[(?P<alt>[^\[\]]*)\]\([^()]*\)|\[(?P<label>[^\[\]]+)\]\((?!https?:)[^()\s]*\)"
 )
 _GAPS = [re.compile(gap) for gap in (r"(?<=\n\n)", r"(?<=\n)", r"(?<=[.!?] )|(?<=[。！？])", r"(?<= )")]
 
 
-def cut(text: str, name: str, title: str = "") -> tuple[str, list[tuple[str, str]]]:
-    """Return the page's title, and each passage under the path of its headings, which begins with that title."""
+class Piece(NamedTuple):
+    """Holds one passage, with the path of its headings and the anchor that leads to its section."""
+
+    heading: str
+    text: str
+    anchor: str
+
+
+def cut(text: str, name: str, title: str = "", slug: Callable[[str], str] | None = None) -> tuple[str, list[Piece]]:
+    """Return the page's title, and each passage under the path of its headings, which begins with that title.
+
+    A heading's anchor is written after it, as `{#id}`. For any other heading `slug` is asked, in the page's order.
+    """
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if front := _FRONT_MATTER.match(text):
         title = title or next(iter(_TITLE.findall(front[1])), "")
         text = text[front.end() :]
-    sections = list(_sections(_CODE_OR_CLUTTER.sub(_what_it_says, text)))
-    opening = next(("".join(path[:1]) for path, body in sections if path or body), "")
-    title = _label(title or opening or name)
-    chunks = []
+    text = outside_code(_CLUTTER, lambda found: found["alt"] or found["label"] or "", text)
+    sections = [(path, body) for path, body in _sections(text, slug) if path or body]
+    opening = sections[0][0][0] if sections and sections[0][0] else None
+    title = (plain(title) or (opening.words if opening else " ".join(name.split())))[:LONGEST_HEADING]
+    top = opening if opening and (opening.level == 1 or opening.words == title) else None  # which needs no anchor
+    pieces = []
     for number, (path, body) in enumerate(sections):
-        heading = SEPARATOR.join(dict.fromkeys([title, *path]))
+        heading = SEPARATOR.join(dict.fromkeys([title, *(own.words for own in path)]))
+        anchor = next((own.anchor for own in reversed(path) if own.anchor and own is not top), "")
         leads_on = number + 1 < len(sections) and len(sections[number + 1][0]) > len(path)
-        if body or (path and not leads_on):  # a heading may be all that there is to say
-            chunks += [(heading, piece.strip("\n").rstrip()) for piece in _pieces(body or path[-1]) if piece.strip()]
-    return title, chunks
+        if body:
+            pieces += [Piece(heading, passage, anchor) for passage in _passages(body)]
+        elif not leads_on:  # a heading may be all that there is to say
+            pieces.append(Piece(heading, path[-1].words, anchor))
+    return title, pieces
 
 
-def _what_it_says(found: re.Match[str]) -> str:
-    return found["code"] or found["alt"] or found["label"] or ""
+def _sections(text: str, slug: Callable[[str], str] | None) -> Iterator[tuple[list[Heading], list[Block]]]:
+    """Yield each section's headings, from the outermost, and its blocks. The first is the text above any heading."""
+    path: list[Heading] = []
+    body: list[Block] = []
+    for block in blocks_in(text):
+        if isinstance(block, Block):
+            body.append(block)
+        elif block.words:
+            yield path, body
+            heading = replace(block, anchor=slug(block.words)) if slug and not block.anchor else block
+            path, body = [*(own for own in path if own.level < heading.level), heading], []
+    yield path, body
 
 
-def _sections(text: str) -> Iterator[tuple[list[str], str]]:
-    """Split Markdown at its headings. The first section is the text above any heading."""
-    lines = text.split("\n")
-    tokens = _BLOCKS.parse(text)
-    path: list[tuple[str, str]] = []
-    start = 0
-    for token, inside in zip(tokens, tokens[1:], strict=False):
-        if token.type == "heading_open" and token.map and not token.level and len(inside.content) <= 300:
-            yield [words for _, words in path], "\n".join(lines[start : token.map[0]]).strip("\n").rstrip()
-            path = [(tag, words) for tag, words in path if tag < token.tag]
-            path += [(token.tag, words)] if (words := _label(inside.content)) else []
-            start = token.map[1]
-    yield [words for _, words in path], "\n".join(lines[start:]).strip("\n").rstrip()
+def _passages(blocks: Sequence[Block]) -> Iterator[str]:
+    """Gather a section's blocks into passages."""
+    gathered = ""
+    for part in _parts(blocks):
+        if gathered and len(gathered) + len(part) + 2 > LONGEST:
+            yield gathered
+            gathered = ""
+        gathered = f"{gathered}\n\n{part}" if gathered else part
+    yield gathered
 
 
-def _label(heading: str) -> str:
-    plain = re.sub(r"\{#[\w-]+\}|[*`¶]|\\(?=\W)", "", re.sub(r"\[([^\[\]]*)\]\([^()]*\)", r"\1", heading))
-    return " ".join(plain.split())[:300]
+def _parts(blocks: Sequence[Block]) -> list[str]:
+    """Return the parts that are cut no further. A label or a short introduction is one with its code or its table."""
+    parts: list[str] = []
+    follows_lead_in = False
+    for block in blocks:
+        own = {"code": _code_parts, "table": _table_parts, "paragraph": _split}[block.kind](block.text)
+        if follows_lead_in and block.kind != "paragraph":
+            own[0] = f"{parts.pop()}\n\n{own[0]}"
+        parts += own
+        follows_lead_in = block.kind == "paragraph" and len(block.text) <= LONGEST_LEAD_IN
+    return parts
 
 
-def _pieces(text: str, depth: int = 0) -> Iterator[str]:
-    if len(text) <= LONGEST:
+def _code_parts(code: str) -> list[str]:
+    """Keep code whole or, if it is very long, give each of its parts a fence of its own."""
+    found = re.match(FENCED, code, re.MULTILINE)
+    if len(code) <= LONGEST_CODE:
+        return [code]
+    if not found or len(found["margin"] + found["fence"] + found["info"]) > LONGEST_LEAD_IN:
+        return _split(code)
+    fence = re.sub(r"[^\s>]", " ", found["margin"]) + found["fence"]
+    return [f"{fence}{found['info']}\n{part}\n{fence}" for part in _split(found["lines"])] or _split(code)
+
+
+def _table_parts(table: str) -> list[str]:
+    """Cut a table between its rows, and repeat the names of the columns in each part."""
+    names, rule, *rows = (re.sub(r"(?<=\S) {2,}", " ", line) for line in table.split("\n"))  # which only aligns cells
+    head = f"{names}\n{re.sub('-{4,}', '---', rule)}"
+    if not rows or len(head) > LONGEST_CODE:
+        return _split("\n".join([head, *rows]))
+    return [f"{head}\n{part}" for part in _split("\n".join(rows), max(LONGEST - len(head) - 1, LONGEST // 2))]
+
+
+def _split(text: str, room: int = LONGEST) -> list[str]:
+    return [piece.strip("\n").rstrip() for piece in _pieces(text, room, 0) if piece.strip()]
+
+
+def _pieces(text: str, room: int, depth: int) -> Iterator[str]:
+    """Cut a text at the widest kind of gap that makes its pieces fit."""
+    if len(text) <= room:
         yield text
     elif depth == len(_GAPS):
-        yield from (text[start : start + LONGEST] for start in range(0, len(text), LONGEST))
+        yield from (text[start : start + room] for start in range(0, len(text), room))
     else:
         gathered = ""
         for part in _GAPS[depth].split(text):
-            for piece in _pieces(part, depth + 1):
-                if len(gathered) + len(piece) > LONGEST:
+            for piece in _pieces(part, room, depth + 1):
+                if len(gathered) + len(piece) > room:
                     yield gathered
                     gathered = ""
                 gathered += piece

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass
+from urllib.parse import quote
 
 from bot.domain.knowledge import Chunk, Passage
-from bot.store.database import Sql, placeholders
+from bot.store.database import Row, Sql, placeholders
 from bot.store.knowledge import sources
 from bot.store.knowledge.terms import indexed
 
@@ -20,20 +21,27 @@ class Indexed:
     text: str
     heading_terms: str
     terms: str
+    anchor: str
 
     @staticmethod
     def of(chunk: Chunk) -> "Indexed":
         terms = indexed(chunk.text)
-        return Indexed(chunk.heading, chunk.text, indexed(chunk.heading), "" if terms == chunk.text else terms)
+        terms = "" if terms == chunk.text else terms
+        return Indexed(chunk.heading, chunk.text, indexed(chunk.heading), terms, chunk.anchor)
 
 
 async def replace(sql: Sql, source_id: int, page_id: int, chunks: Sequence[Indexed]) -> None:
     """Replace a page's passages. Unchanged ones keep their ids, and so their vectors and their places in histories."""
-    rows = await sql.fetch("SELECT id, heading, text FROM passages WHERE page_id = ?", page_id)
+    rows = await sql.fetch("SELECT id, heading, text, anchor, position FROM passages WHERE page_id = ?", page_id)
     before = {(row["heading"], row["text"]): row["id"] for row in rows}
     after = {(chunk.heading, chunk.text): chunk for chunk in chunks}
+    positions = {words: position for position, words in enumerate(after)}
+    stood = {row["id"]: (row["anchor"], row["position"]) for row in rows}
+    stand = {before[words]: (after[words].anchor, positions[words]) for words in before.keys() & after.keys()}
+    if moved := [(*place, passage_id) for passage_id, place in stand.items() if place != stood[passage_id]]:
+        await sql.execute_many("UPDATE passages SET anchor = ?, position = ? WHERE id = ?", moved)
     gone = [(passage_id,) for words, passage_id in before.items() if words not in after]
-    new = [chunk for words, chunk in after.items() if words not in before]
+    new = [(*astuple(chunk), positions[words]) for words, chunk in after.items() if words not in before]
     if not (gone or new):
         return
     (source,) = await sql.fetch(
@@ -46,15 +54,20 @@ async def replace(sql: Sql, source_id: int, page_id: int, chunks: Sequence[Index
     )
     first_id = sources.id_range(source_id)[0] + source["counter"] - len(new) + 1
     await sql.execute_many("DELETE FROM passages WHERE id = ?", gone)
-    added = [(passage_id, page_id, *astuple(chunk)) for passage_id, chunk in enumerate(new, first_id)]
-    await sql.execute_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)", added)
+    added = [(passage_id, page_id, *values) for passage_id, values in enumerate(new, first_id)]
+    await sql.execute_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", added)
 
 
 async def get(sql: Sql, ids: Collection[int]) -> dict[int, Passage]:
     rows = await sql.fetch(
-        f"""SELECT c.id, source_id, key, url, heading, text, read_at FROM passages c JOIN pages p ON p.id = page_id
-        WHERE c.id IN {placeholders(ids)}""",
+        f"""SELECT c.id, source_id, key, url, heading, text, read_at, anchor, position
+        FROM passages c JOIN pages p ON p.id = page_id WHERE c.id IN {placeholders(ids)}""",
         *ids,
     )
-    columns = ("id", "source_id", "key", "url", "heading", "text", "read_at")
-    return {row["id"]: Passage(*(row[column] for column in columns)) for row in rows}
+    return {row["id"]: _passage(row) for row in rows}
+
+
+def _passage(row: Row) -> Passage:
+    url = f"{row['url']}#{quote(row['anchor'], safe='/:')}" if row["anchor"] else row["url"]
+    words = row["heading"], row["text"]
+    return Passage(row["id"], row["source_id"], row["key"], url, *words, row["read_at"], position=row["position"])

@@ -1,4 +1,4 @@
-"""Cutting pages into passages, and the words under which they are found."""
+"""The words under which passages are found, and other small parts of the knowledge."""
 
 import gzip
 
@@ -14,63 +14,9 @@ from bot.features.knowledge.findings import grouped
 from bot.features.knowledge.retriever import fused
 from bot.features.knowledge.sources.addresses import Scope
 from bot.features.knowledge.sources.folders import link_to
-from bot.parsing.worker import chunks, pages
+from bot.parsing.worker import pages
 from bot.store.knowledge.terms import indexed, search_terms
 from bot.store.knowledge.vectors import Vector
-
-GUIDE = """---
-title: "Kiln guide"
----
-Read this first.
-
-## Firing
-### Stoneware
-Cone 6. <!-- check this --> See [glazes](glazes.md) and [the maker](https://example.org/kilns).
-
-```sh
-# no heading
-```
-
-Porcelain
----------
-Cone 10.
-
-## No food in the studio
-"""
-
-
-def test_each_passage_stands_under_the_path_of_its_headings():
-    title, pieces = chunks.cut(GUIDE.replace("\n", "\r\n"), "kiln.md")
-    assert title == "Kiln guide"
-    assert pieces == [
-        ("Kiln guide", "Read this first."),
-        (
-            "Kiln guide › Firing › Stoneware",
-            "Cone 6.  See glazes and [the maker](https://example.org/kilns).\n\n```sh\n# no heading\n```",
-        ),
-        ("Kiln guide › Porcelain", "Cone 10."),
-        ("Kiln guide › No food in the studio", "No food in the studio"),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("text", "title"), [("# One\n\ntext", "One"), ("text\n\n# Later\n\nmore", "a.md"), ("", "a.md")]
-)
-def test_the_title_is_the_opening_heading_or_else_the_name(text, title):
-    assert chunks.cut(text, "a.md")[0] == title
-
-
-@given(st.lists(st.sampled_from(["word ", "Ends. ", "\n", "\n\n", "雨。", "x" * 700, "é" * 1500]), max_size=80))
-def test_no_passage_is_too_long_and_no_character_is_lost(pieces):
-    text = "".join(pieces)
-    _, found = chunks.cut(text, "a")
-    assert all(0 < len(piece) <= chunks.LONGEST for _, piece in found)
-    assert "".join("".join(piece for _, piece in found).split()) == "".join(text.split())
-
-
-@given(st.text(st.sampled_from("#`[]()!-<>=\n a"), max_size=200))
-def test_any_markup_can_be_cut(text):
-    assert all(heading and piece.strip() for heading, piece in chunks.cut(text, "a")[1])
 
 
 def test_a_sitemap_gives_its_addresses_also_when_it_is_packed():

@@ -39,7 +39,8 @@ async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> 
         if not is_named and (why := await asyncio.to_thread(why_withheld_by_content, key, data)):
             yield Page(key, version, problem=why)
         else:
-            yield replace(await read_page(parser, key, data), version=version, url=link_to(source.link, key))
+            page = (await read_page(parser, key, data)).filed_under(key.rpartition("/")[0])
+            yield replace(page, version=version, url=link_to(source.link, key))
 
 
 def link_to(link: str, key: str) -> str:
