@@ -5,6 +5,7 @@ import logging
 import signal
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -51,9 +52,20 @@ def feature_tool_names() -> list[str]:
     return [HAND_OVER, *(name for feature in feature_classes() for name in feature.tool_names)]
 
 
+def with_default_tools(config: Config) -> Config:
+    """Add the features' default tools to each agent whose tools the owner has not chosen."""
+    defaults = [name for feature in feature_classes() for name in feature.default_tools]
+    agents = {
+        name: replace(agent, tools=(*agent.tools, *defaults)) if name in config.agents_with_default_tools else agent
+        for name, agent in config.agents.items()
+    }
+    return replace(config, agents=agents, agents_with_default_tools=frozenset())
+
+
 @asynccontextmanager
 async def open_core(config: Config, db: Database, parser: Parser) -> AsyncIterator[Core]:
     """Open everything between the database and a front end, which has yet to attach its ports."""
+    config = with_default_tools(config)
     async with AsyncExitStack() as stack:
         http = await stack.enter_async_context(http_client())
         tools = await stack.enter_async_context(open_tools(config, http, parser, feature_tool_names()))
@@ -135,7 +147,7 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
                 )
             )
         log.info("Agents: %s.", ", ".join(config.agents))
-        log.info("Limits: %s.", limits_in_force(config))
+        log.info("Limits: %s.", limits_in_force(with_default_tools(config)))
         ends = [asyncio.create_task(_connect(client, core, settings, tasks)), asyncio.create_task(db.hold_shards())]
         try:
             done, _ = await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)

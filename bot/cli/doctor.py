@@ -8,7 +8,7 @@ from dataclasses import replace
 from rich.console import Console
 from rich.text import Text
 
-from bot.app import feature_tool_names, open_for_the_terminal
+from bot.app import feature_tool_names, open_for_the_terminal, with_default_tools
 from bot.backends.client import Backends
 from bot.backends.services import ProviderTranscriber
 from bot.backends.transport import http_client
@@ -59,7 +59,7 @@ async def examine() -> bool:
     report = _Report()
     config = None
     with report.check("Configuration"):
-        config = load_config()
+        config = with_default_tools(load_config())
     if config:
         report.masker = Masker(config.secrets)
         for warning in config.warnings:

@@ -15,7 +15,7 @@ from bot.config.env_file import read_env_file, read_environment, variables_of
 from bot.config.schema import AgentTable, ConfigFile, McpTable, ProviderTable
 from bot.config.services import collections_in, embeddings_in, openai_compatible_provider, unused_setting_warnings
 from bot.config.settings import Settings
-from bot.config.vendors import DEFAULT_ENDPOINTS, tables_from_environment
+from bot.config.vendors import AGENTS_WITH_TOOLS, DEFAULT_ENDPOINTS, tables_from_environment
 from bot.domain.agents import Agent, Provider, Transcription
 from bot.domain.errors import SetupError
 from bot.domain.knowledge import Embeddings, KnowledgeSource
@@ -44,6 +44,7 @@ class Config:
     knowledge: tuple[KnowledgeSource, ...] = ()
     embeddings: Embeddings | None = None
     transcription: Transcription | None = None
+    agents_with_default_tools: frozenset[str] = frozenset()  # the names of those whose tools the owner has not chosen
 
 
 def load_config() -> Config:
@@ -101,6 +102,7 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
         knowledge=collections_in(file, folder),
         embeddings=embeddings_in(file.embeddings, providers, folder) if file.embeddings else None,
         transcription=transcription,
+        agents_with_default_tools=frozenset(() if has_own_agents or "TOOLS" in env else AGENTS_WITH_TOOLS),
     )
 
 

@@ -14,6 +14,7 @@ from bot.domain.kinds import Kind
 from bot.domain.text import Json
 
 BUILT_IN_TOOLS = ("calculator", "python", "web_search", "web_fetch")
+AGENTS_WITH_TOOLS = ("openai", "anthropic", "assistive")  # of the agents from the environment, those that TOOLS is for
 
 # The vendor's own address, and the variable that holds the key for it.
 DEFAULT_ENDPOINTS: dict[Kind, tuple[str, str]] = {

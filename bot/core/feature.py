@@ -1,6 +1,6 @@
 """This module is the seam through which a feature takes part in turns. The core knows no feature by name."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar, cast
 
@@ -64,12 +64,20 @@ class Feature:
     """Lists the hooks by which a feature attaches itself to the core. Each does nothing unless it is overridden."""
 
     tool_names: ClassVar[tuple[str, ...]] = ()  # of all the tools that `tools` may offer
+    default_tools: ClassVar[tuple[str, ...]] = ()  # those that agents from the environment list, unless TOOLS is set
 
     async def prepare(self, live: LiveTurn, agent: Agent) -> None:
         """Do the feature's work before a turn's first request."""
 
     async def tools(self, live: LiveTurn, agent: Agent) -> Sequence[Tool]:
         """Return the tools that the feature offers this turn. The server's rules for tools apply to them too."""
+        return ()
+
+    async def limitations(self, live: LiveTurn, agent: Agent, offered: Collection[str]) -> Sequence[str]:
+        """Return sentences that tell the model what it cannot do, given the names of the tools that it is offered.
+
+        They go into the system prompt, so they must stay the same until a setting changes.
+        """
         return ()
 
     async def prompt_context(self, live: LiveTurn, agent: Agent) -> PromptContext:

@@ -9,7 +9,8 @@ from bot.core.feature import Feature
 from bot.core.policy.access import Rank
 from bot.discord_ui.invocations import DiscordServices, Invocation
 
-Command = app_commands.Command[Any, ..., None] | app_commands.Group | app_commands.ContextMenu
+Subcommand = app_commands.Command[Any, ..., None]
+Command = Subcommand | app_commands.Group | app_commands.ContextMenu
 Buttons = Mapping[str, tuple[Rank, Callable[[Invocation, str], Awaitable[None]]]]
 Listeners = Mapping[str, Callable[..., Coroutine[Any, Any, None]]]
 
@@ -18,6 +19,7 @@ class DiscordFeature(Feature):
     """Extends a Feature with what it shows and hears in Discord."""
 
     commands: ClassVar[Sequence[Command]] = ()
+    server_commands: ClassVar[Sequence[Subcommand]] = ()  # which go under `/server`
     buttons: ClassVar[Buttons] = {}  # by the action in an id such as `action:target`, with the rank that it needs
     help_line: ClassVar[str] = ""  # for members' `/help`
 
@@ -27,3 +29,7 @@ class DiscordFeature(Feature):
         Besides discord.py's events there is `thread_solved`, with the Actor and the Place.
         """
         return {}
+
+    async def server_settings(self, invocation: Invocation) -> Sequence[str]:
+        """Return the feature's lines for `/server show`."""
+        return ()

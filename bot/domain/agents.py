@@ -91,6 +91,10 @@ class Agent:
     def takes_instructions(self) -> bool:
         return self.abilities.instructions
 
+    def lists(self, tool_name: str) -> bool:
+        """Tell whether the agent's `tools` has this name, or a pattern for it."""
+        return matches(tool_name, self.tools)
+
     def holds_for_approval(self, tool: Tool) -> bool:
         """Tell whether each call of the tool waits for a moderator, whatever a server's own rules say."""
         return matches(tool.name, self.approve) or (tool.may_destroy and not matches(tool.name, self.auto_approve))

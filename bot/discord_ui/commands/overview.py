@@ -12,6 +12,7 @@ from bot.core.wiring import Core
 from bot.discord_ui import permissions
 from bot.discord_ui.commands import channel_rules, custom_agents
 from bot.discord_ui.delivery import log_channel
+from bot.discord_ui.feature import DiscordFeature
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.places import NO_THREADS_HERE, Channel, place_of
@@ -154,6 +155,7 @@ async def show(interaction: discord.Interaction) -> None:
         for channel_id, own in rules.by_channel.items()
         if (channel := guild.get_channel(channel_id))
     ]
+    features = [feature for feature in core.features if isinstance(feature, DiscordFeature)]
     lines = [
         pause(rules),
         f"**Log channel:** {log}",
@@ -163,6 +165,7 @@ async def show(interaction: discord.Interaction) -> None:
         _listed("Channel settings", channels, if_none="none (`/server channel`)"),
         _listed("This server's agents", custom_agents_listed, if_none="none (`/server agent`)"),
         context(rules, core.limits),
+        *[line for feature in features for line in await feature.server_settings(invocation)],
         *budgets(rules, core.limits),
         await spending(invocation),
         _listed("Watched", [inert(text, 400) for text in rules.watched], if_none="nothing"),

@@ -1,5 +1,6 @@
 """Defines the `/server` group, and implements its commands for the log, limits, access, moderators and tool rules."""
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Literal
@@ -15,6 +16,7 @@ from bot.discord_ui.commands import channel_rules, custom_agents, overview, priv
 from bot.discord_ui.commands.choices import meant
 from bot.discord_ui.commands.searches import offer_tools, tool_names
 from bot.discord_ui.delivery import log_channel
+from bot.discord_ui.feature import Subcommand
 from bot.discord_ui.invocations import IN_SERVERS, invocation_of, needs
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
@@ -39,6 +41,14 @@ group.add_command(staff.resume)
 group.add_command(staff.suspend)
 group.add_command(staff.unsuspend)
 group.add_command(privacy.erase)
+
+
+def group_with(of_features: Iterable[Subcommand]) -> app_commands.Group:
+    """Return the whole of `/server`, with the features' subcommands after its own."""
+    whole = app_commands.Group(name=group.name, description=group.description, allowed_contexts=IN_SERVERS)
+    for command in (*group.commands, *of_features):
+        whole.add_command(command)
+    return whole
 
 
 def _limit(tokens: int) -> int | None:

@@ -1,6 +1,6 @@
 """This module gathers all commands into one tree, behind one access check."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import discord
 from discord import app_commands
@@ -13,18 +13,19 @@ from bot.discord_ui.invocations import DiscordServices, begin, invocation_of
 _COMMANDS: tuple[Command, ...] = (
     *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
     *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget, reviewing.report),
-    *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group, server.group),
+    *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group),
 )
 
 
-def all_commands(features: Iterable[DiscordFeature | type[DiscordFeature]]) -> list[Command]:
-    return [*_COMMANDS, *(command for feature in features for command in feature.commands)]
+def all_commands(features: Sequence[DiscordFeature | type[DiscordFeature]]) -> list[Command]:
+    server_group = server.group_with(command for feature in features for command in feature.server_commands)
+    return [*_COMMANDS, server_group, *(command for feature in features for command in feature.commands)]
 
 
 class Commands(app_commands.CommandTree[discord.Client]):
     """Holds the commands, and begins an Invocation for every use of one."""
 
-    def __init__(self, services: DiscordServices, features: Iterable[DiscordFeature]) -> None:
+    def __init__(self, services: DiscordServices, features: Sequence[DiscordFeature]) -> None:
         super().__init__(
             services.client,
             allowed_installs=app_commands.AppInstallationType(guild=True, user=False),
