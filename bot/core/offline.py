@@ -4,6 +4,7 @@ from bot.core.live import LiveTurn
 from bot.core.ports import Ports
 from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Conversation
+from bot.domain.places import Surroundings
 
 _NO_DISCORD = "Only the running bot can ask Discord."
 
@@ -17,6 +18,9 @@ class _NoDiscord:
     async def ensure_synced(self, conversation: Conversation) -> None:
         if conversation.guild_id != TERMINAL:  # where nothing can be edited or deleted
             raise Refusal(_NO_DISCORD)
+
+    def surroundings_of(self, conversation: Conversation) -> Surroundings:
+        return Surroundings()
 
     def may_show(self, origin_id: int, channel_id: int) -> bool:
         return False
@@ -40,4 +44,10 @@ class _NoDiscord:
         raise Refusal(_NO_DISCORD)
 
 
-OFFLINE = Ports(presenter=_NoDiscord(), history_sync=_NoDiscord(), audiences=_NoDiscord(), directory=_NoDiscord())
+OFFLINE = Ports(
+    presenter=_NoDiscord(),
+    history_sync=_NoDiscord(),
+    audiences=_NoDiscord(),
+    directory=_NoDiscord(),
+    places=_NoDiscord(),
+)

@@ -6,6 +6,7 @@ from typing import Protocol
 from bot.core.live import LiveTurn
 from bot.domain.guilds import GuildDirectory
 from bot.domain.history import Conversation
+from bot.domain.places import Surroundings
 
 
 class Presenter(Protocol):
@@ -32,6 +33,13 @@ class Audiences(Protocol):
         """Tell whether every member of the server can read the channel."""
 
 
+class Places(Protocol):
+    """Tells where a conversation is held, so that its model can be told."""
+
+    def surroundings_of(self, conversation: Conversation) -> Surroundings:
+        """Return the names as they are now."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Ports:
     """Holds all that a front end supplies. No field has a default, so that no check can be left out by mistake."""
@@ -40,6 +48,7 @@ class Ports:
     history_sync: HistorySync
     audiences: Audiences
     directory: GuildDirectory
+    places: Places
 
 
 class FrontEnd:

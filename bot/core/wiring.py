@@ -103,7 +103,7 @@ def build_core(
     features = Features()
     features.add(HandOver(outbox))
     requests = Requests(backend, db)
-    prompts = PromptBuilder(db, Summariser(requests, masker), features)
+    prompts = PromptBuilder(db, Summariser(requests, masker), features, front_end)
     rounds = Rounds(saver, requests, prompts, masker, Windows(backend))
     tool_runs = ToolRuns(db, saver, toolbox, masker, limits, front_end, features, FetchGuard(db, features, front_end))
     responder = Responder(

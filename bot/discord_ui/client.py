@@ -30,6 +30,7 @@ from bot.discord_ui.feature import DiscordFeature
 from bot.discord_ui.inbound.listener import Listener
 from bot.discord_ui.inbound.reactions import Reactions, is_a_thumbs_down
 from bot.discord_ui.invocations import DiscordServices
+from bot.discord_ui.places import DiscordPlaces
 from bot.domain import clock
 from bot.domain.errors import SetupError
 from bot.domain.guilds import Verdict
@@ -97,6 +98,7 @@ class Threadwise(discord.AutoShardedClient):
                 history_sync=self.listener.history_sync,
                 audiences=audiences.DiscordAudiences(self),
                 directory=self._directory,
+                places=DiscordPlaces(self),
             )
         )
 

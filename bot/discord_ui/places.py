@@ -1,11 +1,12 @@
 """Converts Discord's channels and threads to the core's `Place` values."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import discord
 
 from bot.discord_ui import permissions
-from bot.domain.places import Place, PlaceKind
+from bot.domain.history import Conversation
+from bot.domain.places import Place, PlaceKind, Surroundings
 
 NO_THREADS_HERE = "I answer in threads, and this kind of channel cannot have any. Ask me in a text channel."
 Channel = discord.abc.Snowflake
@@ -58,6 +59,22 @@ def place_to_answer_in(channel: Channel, to_open_thread: str, held: discord.Perm
     if missing := permissions.missing_from(held, to_open_thread, "send_messages_in_threads"):
         return replace(place, obstacle=_lacking(missing))
     return place
+
+
+@dataclass(frozen=True)
+class DiscordPlaces:
+    """Tells the core where a conversation is held, from discord.py's cache."""
+
+    _client: discord.Client
+
+    def surroundings_of(self, conversation: Conversation) -> Surroundings:
+        guild = self._client.get_guild(conversation.guild_id)
+        if guild is None or guild.unavailable:
+            return Surroundings(self._client.user.display_name if self._client.user else "")
+        channel = guild.get_channel(conversation.channel_id)
+        if channel is None or permissions.is_hidden(channel):
+            return Surroundings(guild.me.display_name, guild.name)
+        return Surroundings(guild.me.display_name, guild.name, channel.name, getattr(channel, "topic", None) or "")
 
 
 def _lacking(missing: list[str]) -> str:

@@ -137,6 +137,8 @@ class Message:
     attachments: tuple[Attachment, ...] = ()  # its own, and its quotes'
     quotes: tuple[Quote, ...] = ()
     turn_id: int = 0  # the turn that first read it
+    when: str = ""  # its time in words; this field and the next are set only in a prompt
+    channel: str = ""  # the name of the channel in which the messages above it were said
 
     @property
     def body(self) -> str:
@@ -147,10 +149,14 @@ class Message:
 
     @property
     def spoken(self) -> str:
-        """Returns the message as a model reads it: the messages above it, its author's name, and its body."""
+        """Returns the message as a model reads it: the messages above it, its time, its author's name, and its body."""
         own = f"{self.author.name}: {self.body}" if self.author.name else self.body
-        above = self._quoted(QuoteKind.ABOVE)
-        return "\n".join(["[said in the channel just before]", *above, "[end]", own]) if above else own
+        own = f"[{self.when}] {own}" if self.when else own
+        if not (above := self._quoted(QuoteKind.ABOVE)):
+            return own
+        channel = f"#{self.channel}" if self.channel else "this channel"
+        heading = f"[said just before in {channel}: only the last few messages there, and none from other channels]"
+        return "\n".join([heading, *above, "[end]", own])
 
     def without_quotes(self, unwanted: Collection[int]) -> "Message":
         quotes = tuple(quote for quote in self.quotes if quote.message_id not in unwanted)

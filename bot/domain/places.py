@@ -31,6 +31,19 @@ class Place:
         return self.channel_id, self.category_id
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    """Holds the names that members see around a conversation. What does not exist or is not known is empty.
+
+    A thread's title is not among them, because it keeps words that a member has since edited away.
+    """
+
+    bot_name: str = ""
+    server: str = ""
+    channel: str = ""  # a thread's parent
+    topic: str = ""
+
+
 class Addressee(Enum):
     """Says to whom a message is addressed, judging by its mentions and by what it replies to."""
 

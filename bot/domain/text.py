@@ -46,6 +46,11 @@ def iso_time(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def spoken_time(moment: float) -> str:
+    """Write a time as a model reads it, with the weekday, which models work out badly."""
+    return datetime.fromtimestamp(moment, UTC).strftime("%a %Y-%m-%d %H:%M UTC")
+
+
 def json_value(text: str) -> object:
     """Parses a text as JSON. Returns None if it is not JSON."""
     try:

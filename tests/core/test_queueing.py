@@ -135,7 +135,7 @@ async def test_a_question_that_got_no_answer_is_closed_before_another_members(ch
     chat.backend.will()
     await chat.ask("run it", by=BOB)
     await chat.ask("nice weather")
-    sent = [message["content"] for message in chat.backend.requests[-1].body["messages"][1:]]
+    sent = [message["content"].rpartition(" UTC] ")[2] for message in chat.backend.requests[-1].body["messages"][1:]]
     assert sent == ["bob: run it", "[no answer]", "alice: nice weather"]
 
 

@@ -27,7 +27,7 @@ from bot.domain.channels import ChannelRules
 from bot.domain.history import Attachment, Conversation, Member, Message, Turn
 from bot.domain.ids import new_id
 from bot.domain.knowledge import Embedder, Embeddings, KnowledgeSource
-from bot.domain.places import Addressee, Intent, Place, PlaceKind
+from bot.domain.places import Addressee, Intent, Place, PlaceKind, Surroundings
 from bot.domain.prompts import Event, Prompt, TextDelta, UsageReport
 from bot.domain.records import Action, Record
 from bot.domain.rules import Actor, Limits, ServerRules, Shards
@@ -120,6 +120,9 @@ class PlainFrontEnd:
     async def ensure_synced(self, conversation):
         """Do nothing, since tests report their edits at once."""
 
+    def surroundings_of(self, conversation):
+        return Surroundings()
+
     def may_show(self, origin_id, channel_id):
         return False
 
@@ -137,7 +140,7 @@ class PlainFrontEnd:
 
 
 _PLAIN = PlainFrontEnd()
-PLAIN_PORTS = Ports(presenter=_PLAIN, history_sync=_PLAIN, audiences=_PLAIN, directory=_PLAIN)
+PLAIN_PORTS = Ports(presenter=_PLAIN, history_sync=_PLAIN, audiences=_PLAIN, directory=_PLAIN, places=_PLAIN)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """What the model is given of members' messages."""
 
 import base64
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -69,8 +70,9 @@ async def test_the_model_gets_names_the_date_and_what_a_reply_replies_to(bot):
     assert len(bot.backend.requests) == 1
     _, request = await bot.exchange(bot.alice, thread, f"{bot.mention} true?", **reply_to(aside))
     system, *_, last = (message["content"] for message in request.body["messages"])
-    assert "Discord" in system and f"{datetime.now(UTC):%Y-%m}" in system
-    assert last == "bob: @alice see #general\n\nalice: [replying to bob: @alice see #general]\ntrue?"
+    assert "Discord" in system and f"{datetime.now(UTC):%Y-%m}" in last
+    untimed = re.sub(r"\[[^]]* UTC\] ", "", last)
+    assert untimed == "bob: @alice see #general\n\nalice: [replying to bob: @alice see #general]\ntrue?"
 
 
 async def test_a_file_that_cannot_be_read_is_named_to_both(bot):

@@ -11,14 +11,15 @@ from dataclasses import dataclass, replace
 
 from bot.core.feature import Features
 from bot.core.live import LiveTurn
+from bot.core.ports import FrontEnd
 from bot.core.prompt import excerpts, omissions, speakers
 from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent
 from bot.core.prompt.summaries import Summariser, summary_tokens
+from bot.core.prompt.system import system_text, tools_in
 from bot.domain.agents import Agent
 from bot.domain.answers import array_names_in
 from bot.domain.errors import ContextOverflow, ProviderError, Refusal
 from bot.domain.history import (
-    TERMINAL,
     Activity,
     Conversation,
     Entry,
@@ -27,6 +28,7 @@ from bot.domain.history import (
     Turn,
     turn_of,
 )
+from bot.domain.places import Surroundings
 from bot.domain.prompts import Prompt
 from bot.domain.text import one_line
 from bot.domain.tools import SEARCH_KNOWLEDGE
@@ -42,20 +44,6 @@ TOO_LONG = "That message is too long for this agent to read. Send a shorter one,
 _ONLY_ITS_ENDS = "it is too long for this agent, which got its start and its end"
 
 
-def system_text(agent: Agent, conversation: Conversation) -> str:
-    """Return the system prompt. It never changes in a conversation, since that would outdate providers' caches."""
-    place = (
-        "You are writing in a terminal, which shows Markdown."
-        if conversation.guild_id == TERMINAL
-        else "You are writing in Discord, which shows basic Markdown but no tables or LaTeX."
-    )
-    setting = (
-        f"{place} Each message to you starts with its author's name; do not start yours with a name. "
-        f"Today is {speakers.day_of(conversation.id):%A, %Y-%m-%d} (UTC), unless a later note gives another date."
-    )
-    return f"{agent.instructions}\n\n{setting}".strip()
-
-
 @dataclass(frozen=True)
 class PromptBuilder:
     """Fits a conversation's history and the features' texts into a prompt, by shortening and then summarising."""
@@ -63,9 +51,10 @@ class PromptBuilder:
     _db: Database
     _summariser: Summariser
     _features: Features
+    _front_end: FrontEnd
 
     async def fit(self, live: LiveTurn, base: Prompt, budget: int, *, on_trial: bool = False) -> Prompt:
-        """Add the history to a prompt, within `budget` tokens if the question itself allows.
+        """Add the system prompt and the history to a prompt, within `budget` tokens if the question itself allows.
 
         How the history was shortened is stored for later requests, unless that is only `on_trial`.
         """
@@ -76,13 +65,16 @@ class PromptBuilder:
         live.revision = conversation.revision
         crowded = sum(isinstance(entry, Message) for entry in entries) >= MAX_MESSAGES
         omitted = omissions.learned(entries, live.turn)
-        base = omissions.lessened(base, omitted)
+        surroundings = self._front_end.ports.places.surroundings_of(conversation)
+        base = await self._with_system(live, omissions.lessened(base, omitted), surroundings)
         entries = omissions.without([_as_seen(entry, base.agent) for entry in entries], omitted)
         for context in contexts:
             entries = context.screen(entries)
         entries = speakers.with_distinct_names(excerpts.without_repeats(entries), conversation.summary)
+        entries = speakers.with_times(entries) if base.agent.takes_instructions else entries
+        entries = speakers.with_channel(entries, surroundings.channel)
         entries = excerpts.within(entries, budget - prompt_size(base))
-        asides = [entry for entry in speakers.with_asides(conversation, entries, base.agent.name) if not entry.id]
+        asides = [entry for entry in speakers.with_asides(entries, base.agent.name) if not entry.id]
         fixed = prompt_size(base) + size(asides) + sum(context.reserve(budget) for context in contexts)
         past = [_if_it_fits(entry, base.agent.context_tokens - fixed) for entry in entries if turn_of(entry) != live.id]
         asked = [entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id]
@@ -94,6 +86,7 @@ class PromptBuilder:
         if fixed + size([question]) > base.agent.context_tokens:
             raise Refusal(TOO_LONG)
         current = live.turn
+        live.offered = ()  # each context adds the sources that it gives
         for context in contexts:
             past, current = await context.fill(conversation, past, current, budget - fixed - size(asked))
         room = budget - fixed - size([*asked, shorten(current, None)])
@@ -103,11 +96,17 @@ class PromptBuilder:
                 conversation = replace(conversation, summary="")  # it may repeat what was edited or deleted meanwhile
         earlier = _view(conversation, past)
         kept = _squeeze(live, current, earlier, asked, question, budget - fixed)
-        placed = speakers.with_asides(conversation, kept, base.agent.name)
+        placed = speakers.with_asides(kept, base.agent.name)
         for context in reversed(contexts):  # each inserts ahead of the others, so their texts end up in order
             placed = context.place(placed)
         live.array_names = array_names_in(_said_in(placed)) if live.offered else frozenset()
         return replace(base, history=tuple(placed))
+
+    async def _with_system(self, live: LiveTurn, base: Prompt, surroundings: Surroundings) -> Prompt:
+        agent = base.agent
+        offered = tools_in(base)
+        limitations = [text for feature in self._features for text in await feature.limitations(live, agent, offered)]
+        return replace(base, system=system_text(agent, live.conversation.guild_id, surroundings, offered, limitations))
 
     async def _compact(
         self,

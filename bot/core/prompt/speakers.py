@@ -3,33 +3,49 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime
 
-from bot.domain.history import Conversation, Entry, Member, Message, Turn, turn_of
+from bot.domain.history import Entry, Member, Message, Turn, turn_of
 from bot.domain.ids import time_of
+from bot.domain.text import spoken_time
+
+_LATE = 120  # seconds after its last message, from which a turn is told when it began
 
 
-def day_of(snowflake: int) -> date:
-    return datetime.fromtimestamp(time_of(snowflake), UTC).date()
+def with_times(entries: Sequence[Entry]) -> list[Entry]:
+    """Gives each message the time at which it was sent.
+
+    The last message of a turn that began much later, as a retry may, gets that time too. Both times come from ids, so
+    they are the same in every request.
+    """
+    last_of_turn = {entry.turn_id: entry.id for entry in entries if isinstance(entry, Message)}
+
+    def timed(message: Message) -> Message:
+        sent_at, answered_at = time_of(message.id), time_of(message.turn_id)
+        when = spoken_time(sent_at)
+        if last_of_turn[message.turn_id] == message.id and answered_at > sent_at + _LATE:
+            when += f", answered {spoken_time(answered_at)}"
+        return replace(message, when=when)
+
+    return [timed(entry) if isinstance(entry, Message) else entry for entry in entries]
 
 
-def with_asides(conversation: Conversation, entries: Sequence[Entry], own_agent: str) -> list[Entry]:
-    """Inserts a note into the history wherever a new day has begun, or another agent has taken over."""
+def with_channel(entries: Iterable[Entry], name: str) -> list[Entry]:
+    """Names the channel from which the messages above a mention were taken."""
+    return [replace(entry, channel=name) if isinstance(entry, Message) and entry.quotes else entry for entry in entries]
+
+
+def with_asides(entries: Sequence[Entry], own_agent: str) -> list[Entry]:
+    """Inserts a note into the history wherever another agent has taken over."""
     agents = {entry.id: entry.agent for entry in entries if isinstance(entry, Turn)}
     noted: list[Entry] = []
-    day = day_of(conversation.id)
     agent = own_agent
     for entry in entries:
         turn_id = turn_of(entry)
-        notes = []
-        if turn_id and day_of(turn_id) != day:
-            day = day_of(turn_id)
-            notes.append(f"[Today is {day:%A, %Y-%m-%d} (UTC).]")
         if agents.get(turn_id, agent) != agent:
             agent = agents[turn_id]
             whose = "your own" if agent == own_agent else f'not yours, but those of another agent, "{agent}"'
-            notes.append(f"[The answers from here on are {whose}.]")
-        noted += [*(Message(0, Member(0, ""), note, turn_id=turn_id) for note in notes), entry]
+            noted.append(Message(0, Member(0, ""), f"[The answers from here on are {whose}.]", turn_id=turn_id))
+        noted.append(entry)
     return noted
 
 

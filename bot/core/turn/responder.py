@@ -11,7 +11,6 @@ from bot.core.policy.access import check_not_paused
 from bot.core.policy.agents import Agents
 from bot.core.policy.budgets import Budgets
 from bot.core.ports import FrontEnd
-from bot.core.prompt.builder import system_text
 from bot.core.tasks import log_failure
 from bot.core.turn import withholding
 from bot.core.turn.resuming import Interrupted, is_amid_a_round, resumed_turn
@@ -97,7 +96,7 @@ class Responder:
         agent = await self._prepare(live)
         if live.withheld and not any(lookup.passage_ids for lookup in live.turn.lookups):
             return
-        bare = Prompt(agent, live.turn.model, system_text(agent, live.conversation), ())
+        bare = Prompt(agent, live.turn.model, "", ())
         base = await self.tools.equip(bare, live)
         was_withheld = live.withheld
         if live.resumed:
