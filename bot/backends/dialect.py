@@ -21,6 +21,8 @@ class Dialect(ABC):
     path: ClassVar[str]
     framing: ClassVar[type[Framing]] = EventFraming
     models_path: ClassVar[str] = "/models"
+    may_answer_whole: ClassVar[bool] = False  # in JSON, although its requests have no `stream` field
+    statuses_in_doubt: ClassVar[tuple[int, ...]] = (502, 504, 520, 524)  # a gateway may have passed the request on
 
     def __init__(self, prompt: Prompt) -> None:
         self.prompt = prompt
@@ -41,8 +43,22 @@ class Dialect(ABC):
         azure = {"api-key": provider.api_key} if "api-version=" in provider.base_url else {}
         return {"Authorization": f"Bearer {provider.api_key}"} | azure
 
+    @property
+    def address(self) -> str:
+        return address_of(self.prompt.agent.provider, self.path)
+
+    def request_headers(self) -> dict[str, str]:
+        return self.headers(self.prompt.agent.provider) | {"Content-Type": "application/json"}
+
     @abstractmethod
     def request(self) -> Json: ...
+
+    def body(self) -> Json:
+        """Lay the owner's `params` over the request. TOML has no null, so `false` removes a table or a list."""
+        own = self.request()
+        params = self.prompt.agent.params
+        removed = {name for name, value in params.items() if value is False and isinstance(own.get(name), dict | list)}
+        return {name: value for name, value in (own | params).items() if name not in removed}
 
     @abstractmethod
     def read(self, frame: str) -> Iterable[Event]:
@@ -55,6 +71,14 @@ class Dialect(ABC):
     def finish(self) -> Iterable[Event]:
         """Return the events that can be put together only once the response has ended."""
         return ()
+
+
+def address_of(provider: Provider, path: str) -> str:
+    """Join a path to the provider's address. If that address has a query, the query goes after the whole path."""
+    base, _, base_query = provider.base_url.partition("?")
+    path, _, own_query = path.partition("?")
+    query = "&".join(filter(None, (base_query, own_query)))
+    return base.rstrip("/") + path + (f"?{query}" if query else "")
 
 
 def parse(frame: str) -> Json:

@@ -111,6 +111,11 @@ def stream_failure(error: object) -> ProviderError:
     return RequestRefused(text, about_pictures=error_body.matches(_PICTURES), transient=transient)
 
 
+def quoted(error: object) -> str:
+    """Return the words of an error in any shape, as members may read them."""
+    return _error_body(error).quote or "It gave no reason."
+
+
 def _sorted_by_cause(provider: str, status: int, error_body: _ErrorBody) -> ProviderError:
     def described(what_happened: str) -> str:
         return f"{provider} {what_happened} (HTTP {status}). {error_body.quote}".strip()
@@ -134,7 +139,7 @@ def _sorted_by_cause(provider: str, status: int, error_body: _ErrorBody) -> Prov
         return ProviderError(described("does not know this model or address"))
     if status >= 400:
         return RequestRefused(described("refused the request"), about_pictures=about_pictures)
-    return ProviderError(described("answered with an error"))
+    return ProviderError(described("redirects to another address, so check `base_url` down to a final slash"))
 
 
 def _temporary_cause(status: int, error_body: _ErrorBody) -> str:

@@ -31,9 +31,17 @@ def path_of(*segments: str) -> str:
 
 
 def from_base64(key: str, stem: str, media_type: str, encoded: str) -> FileMade | FileLost:
-    name = stem + (_EXTENSIONS.get(media_type) or mimetypes.guess_extension(media_type) or ".png")
+    return decoded(key, stem + (extension_of(media_type) or ".png"), media_type, encoded)
+
+
+def extension_of(media_type: str) -> str:
+    return _EXTENSIONS.get(media_type) or mimetypes.guess_extension(media_type) or ""
+
+
+def decoded(key: str, name: str, media_type: str, encoded: str) -> FileMade | FileLost:
+    """Make a file from base 64, in its usual alphabet or the one for addresses."""
     try:
-        data = base64.b64decode(encoded + "==")  # some leave the padding out, and too much does no harm
+        data = base64.urlsafe_b64decode(encoded + "==")  # some leave the padding out, and too much does no harm
     except ValueError:
         data = b""
     return FileMade(key, File(name, media_type, data)) if data else FileLost(name, "it arrived damaged")

@@ -148,21 +148,21 @@ def _step_items(parts: Sequence[AssistantPart], native: NativeCalls) -> Iterator
     in_words = [part for part in parts if isinstance(part, ToolCall) and not _goes_natively(part, native)]
     if any(isinstance(part, ToolCall) and part not in in_words for part in parts):
         # Nothing may come between a call and its result, so the others are told of first.
-        yield from map(_call_in_words, in_words)
+        yield from map(call_in_words, in_words)
         yield AssistantMessage(tuple(part for part in parts if part not in in_words))
         return
     rest = tuple(part for part in parts if part not in in_words)
     # Reasoning that led to nothing is refused.
     if any(not isinstance(part, Opaque) or part.call_key or part.is_summary for part in rest):
         yield AssistantMessage(rest)
-    yield from map(_call_in_words, in_words)
+    yield from map(call_in_words, in_words)
 
 
 def _goes_natively(call: ToolCall, native: NativeCalls) -> bool:
     return native is NativeCalls.ALL or (native is NativeCalls.THE_BOTS and not call.by_provider)
 
 
-def _call_in_words(call: ToolCall) -> UserMessage:
+def call_in_words(call: ToolCall) -> UserMessage:
     # From the members' side, because a model imitates what it finds in its own messages.
     return UserMessage(f"[you used the tool {call.name} with {call.arguments}, and it returned: {call.result}]")
 

@@ -10,25 +10,21 @@ from urllib.parse import parse_qsl, urlsplit
 from dotenv.parser import Binding
 from pydantic import ValidationError
 
+from bot.config.agents import agent_from
 from bot.config.env_checks import check_limits, check_names
 from bot.config.env_file import read_env_file, read_environment, variables_of
-from bot.config.schema import AgentTable, ConfigFile, McpTable, ProviderTable
+from bot.config.schema import ConfigFile, McpTable, ProviderTable
 from bot.config.services import collections_in, embeddings_in, openai_compatible_provider, unused_setting_warnings
 from bot.config.settings import Settings
 from bot.config.vendors import AGENTS_WITH_TOOLS, DEFAULT_ENDPOINTS, tables_from_environment
 from bot.domain.agents import Agent, Provider, Transcription
 from bot.domain.errors import SetupError
 from bot.domain.knowledge import Embeddings, KnowledgeSource
-from bot.domain.money import Price
 from bot.domain.text import Json
 
 CONFIG_FILE = Path("threadwise.toml")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_NAME = re.compile(r"key|token|secret|password|authorization|cookie", re.IGNORECASE)
-_NOT_FOR_HOLOWORLD = (
-    *("instructions", "model", "models", "vision", "knowledge"),
-    *("tools", "server_tools", "approve", "auto_approve"),
-)
 
 
 @dataclass(frozen=True)
@@ -82,7 +78,7 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
 
     variables = _Variables(env)
     providers = {name: _provider(name, table, variables) for name, table in file.providers.items()}
-    agents = {name: _agent(name, file.agents[name], providers) for name in (default, *file.agents)}
+    agents = {name: agent_from(name, file.agents[name], providers) for name in (default, *file.agents)}
     mcp = {name: _mcp(name, table, variables) for name, table in file.mcp.items()}
     secrets = {settings.discord_token, urlsplit(settings.database_url).password or ""}
     secrets |= {settings.database_key, settings.database_old_key}
@@ -164,7 +160,11 @@ class _Variables:
 
 def _provider(name: str, table: ProviderTable, variables: _Variables) -> Provider:
     home, usual_variable = DEFAULT_ENDPOINTS[table.kind]
-    base_url = str(table.base_url or home).rstrip("/")
+    base_url = str(table.base_url or home)  # an agent's own address stays as it is, since a final slash matters there
+    if home:
+        base_url = base_url.rstrip("/")
+    elif not base_url and table.kind != "demo":
+        raise SetupError(f"providers.{name} needs base_url: the agent's address.")
     # A vendor's key goes to another address only if the owner names it.
     variable = usual_variable if table.api_key_env is None and base_url == home else table.api_key_env
     key = variables.secret(variable, f"providers.{name}.api_key_env") if variable else ""
@@ -173,32 +173,6 @@ def _provider(name: str, table: ProviderTable, variables: _Variables) -> Provide
         raise SetupError(f"The key or a header of providers.{name} has a line break or an unusual character in it.")
     variables.secrets |= {value for label, value in parse_qsl(urlsplit(base_url).query) if _SECRET_NAME.search(label)}
     return Provider(name, table.kind, base_url, key, headers, table.max_concurrent)
-
-
-def _agent(name: str, table: AgentTable, providers: Mapping[str, Provider]) -> Agent:
-    provider = providers.get(table.provider)
-    if provider is None:
-        raise SetupError(f"agents.{name} uses `{table.provider}`, but there is no [providers.{table.provider}] table.")
-    model = table.model or (table.models[0] if table.models and table.models != "*" else "")
-    if provider.kind == "holoworld":
-        if wrong := [key for key in _NOT_FOR_HOLOWORLD if getattr(table, key)]:
-            raise SetupError(
-                f"Remove {', '.join(wrong)} from agents.{name}: "
-                "a Holoworld agent's persona, model, tools and knowledge are set at Holoworld."
-            )
-        if not table.agent_id:
-            raise SetupError(f"agents.{name} needs agent_id: the last part of the agent's address at Holoworld.")
-    elif table.agent_id:
-        raise SetupError(f"Remove agent_id from agents.{name}: only Holoworld agents have one.")
-    elif not model and provider.kind != "demo":
-        raise SetupError(f"agents.{name} needs a model.")
-    # A function is listed by its import path, but called and approved by its name.
-    fields: Json = dict(table) | {"provider": provider, "model": model}
-    for key in ("approve", "auto_approve"):
-        fields[key] = tuple(pattern.rpartition(":")[2] for pattern in fields[key])
-    fields["price"] = Price(**dict(table.price)) if table.price else None
-    fields["prices"] = {priced: Price(**dict(rates)) for priced, rates in table.prices.items()}
-    return Agent(name, **fields)
 
 
 def _mcp(name: str, table: McpTable, variables: _Variables) -> McpTable:

@@ -23,6 +23,8 @@ DEFAULT_ENDPOINTS: dict[Kind, tuple[str, str]] = {
     "anthropic": ("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
     "assistive": ("https://api.assistive.chat/v1", "ASSISTIVE_API_KEY"),
     "holoworld": ("https://holoworld-llm.com", "HOLOWORLD_API_KEY"),
+    "ag-ui": ("", ""),
+    "a2a": ("", ""),
     "demo": ("", ""),
 }
 DEFAULT_MODELS = {"openai": "gpt-6.2-sol", "anthropic": "claude-sonnet-5-6", "assistive": "gpt-4-turbo-tools"}

@@ -1,9 +1,9 @@
 """Lists the kinds of provider, and declares what an agent of each kind can do. Other code asks here, not by name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-Kind = Literal["holoworld", "assistive", "openai", "openai-responses", "anthropic", "demo"]
+Kind = Literal["holoworld", "assistive", "openai", "openai-responses", "anthropic", "ag-ui", "a2a", "demo"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,19 +19,16 @@ class Abilities:
     runs_own_tools: bool = False  # any request that it has accepted may have changed something
 
 
+_HOSTED_AGENT = Abilities(
+    instructions=False, tools=False, knowledge=False, summaries=False, models=False, runs_own_tools=True
+)
 ABILITIES: dict[Kind, Abilities] = {
     "openai": Abilities(),
     "openai-responses": Abilities(),
     "anthropic": Abilities(),
     "assistive": Abilities(),
+    "holoworld": replace(_HOSTED_AGENT, pictures=False),
+    "ag-ui": replace(_HOSTED_AGENT, tools=True),
+    "a2a": _HOSTED_AGENT,
     "demo": Abilities(summaries=False, models=False),
-    "holoworld": Abilities(
-        instructions=False,
-        tools=False,
-        knowledge=False,
-        summaries=False,
-        models=False,
-        pictures=False,
-        runs_own_tools=True,
-    ),
 }

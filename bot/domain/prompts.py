@@ -24,6 +24,7 @@ class Prompt:
     tools: tuple[Tool, ...] = ()
     server_tools: tuple[str | Json, ...] = ()
     plain_until: int = 0  # turns up to this id go back as text alone
+    revision: int = 0  # of the history. It rises with each edit, deletion, retry and reset
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,11 @@ class TextDelta:
     """Carries the next piece of the answer's text."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class TextRetracted:
+    """Takes back the text since the response's last tool call, because other text replaces it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +63,13 @@ class CallResult:
     key: str
     text: str
     failed: bool = False
+
+
+@dataclass(frozen=True)
+class CallHeld:
+    """Reports that the provider will not let the call with this key run until someone has approved it."""
+
+    key: str
 
 
 @dataclass(frozen=True)
@@ -135,12 +148,14 @@ class Ending:
 
 Event = (
     TextDelta
+    | TextRetracted
     | ReasoningDelta
     | BlockEnd
     | Cited
     | SourcesOffered
     | CallDelta
     | CallResult
+    | CallHeld
     | FileMade
     | FileLost
     | FilesPending

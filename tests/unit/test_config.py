@@ -116,7 +116,7 @@ def test_files_as_people_save_them():
         ("threadwise.toml", AGENT + "modle = 1", "Did you mean `model`"),
         ("threadwise.toml", AGENT + "tools = 'calculator'", "a list in"),
         ("threadwise.toml", AGENT + "oops", "must be TOML"),
-        ("threadwise.toml", AGENT.replace('"openai"', '"holoworld"'), "set at Holoworld"),
+        ("threadwise.toml", AGENT.replace('"openai"', '"holoworld"'), "set where the agent runs"),
         ("threadwise.toml", AGENT.replace("base_url", "#"), "OPENAI_API_KEY"),
         (".env", "OPENAI_BASE_URL=http://localhost/v1", "OPENAI_MODEL"),
         (".env", "HOLOWORLD_API_KEY=k", "HOLOWORLD_AGENT_ID"),

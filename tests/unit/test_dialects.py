@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.backends.client import DIALECTS, Decoder
+from bot.backends.client import DIALECTS
+from bot.backends.decoder import Decoder
 from bot.backends.framing import MAX_FRAME
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker

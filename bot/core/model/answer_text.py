@@ -41,6 +41,16 @@ class AnswerText:
             self._block_has_ended = False
             self._change_last(_last_block_to_the_end)
 
+    def retract(self) -> int:
+        """Remove the text that this response has written since its last other part, and return its length."""
+        self._tags = ThinkTags()
+        self._masked = self._masker.stream()
+        turn = self._live.turn
+        if len(turn.parts) <= self._first_part or not isinstance(last := turn.parts[-1], Text):
+            return 0
+        self._live.turn = replace(turn, parts=turn.parts[:-1])
+        return len(last.text)
+
     def release_doubtful(self) -> None:
         self._live.write(self._masker.mask(self._tags.release_doubtful()))
 

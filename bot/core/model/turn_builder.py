@@ -20,6 +20,7 @@ from bot.domain.ids import new_id
 from bot.domain.prompts import (
     BlockEnd,
     CallDelta,
+    CallHeld,
     CallResult,
     Cited,
     Ending,
@@ -30,6 +31,7 @@ from bot.domain.prompts import (
     ReasoningDelta,
     SourcesOffered,
     TextDelta,
+    TextRetracted,
     UsageReport,
 )
 from bot.domain.text import as_text, clean, clip, estimate_tokens, json_object, json_value
@@ -75,6 +77,8 @@ class TurnBuilder:
             case TextDelta():
                 self._count(event.text)
                 self._follow(self._text.write(event.text))
+            case TextRetracted():
+                self._written -= self._text.retract()
             case ReasoningDelta():
                 self._think(event.text)
             case BlockEnd():
@@ -89,6 +93,9 @@ class TurnBuilder:
             case CallResult():
                 self._take_result(event)
                 return True
+            case CallHeld():
+                held = self._live.call(self._calls[event.key][0])
+                self._live.put(replace(held, state=CallState.WAITING, started_at=clock.now()))
             case FileMade():
                 self._files.attach(self._maker_of(event), event.file, event.picture)
                 return True

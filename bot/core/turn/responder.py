@@ -164,7 +164,9 @@ def _cancel_open_calls(live: LiveTurn, cut_off_by: str) -> bool:
 
 
 def _due(turn: Turn) -> list[ToolCall]:
-    return [call for call in turn.calls if not call.settled and not call.by_provider]
+    """Return the calls that the bot has to run, and those that the provider holds for approval."""
+    unsettled = (call for call in turn.calls if not call.settled)
+    return [call for call in unsettled if not call.by_provider or call.state is CallState.WAITING]
 
 
 def _last_round_gave_anything(turn: Turn) -> bool:
@@ -189,7 +191,7 @@ def _check_ending(live: LiveTurn, ending: Ending | None) -> None:
         raise ProviderError("The model reached its length limit before it had written an answer.")
     if ending:
         live.remark("The reply reached the model's length limit, so it is cut off. Ask it to go on.")
-    if not answered:
+    if not (answered or any(call.by_provider and call.decided_by for call in live.turn.calls)):  # its card is one
         raise ProviderError("The model sent an empty reply.")
 
 

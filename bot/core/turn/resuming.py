@@ -7,6 +7,7 @@ from bot.domain.calls import CallState, ToolCall
 from bot.domain.history import Break, Turn
 
 MAX_ATTEMPTS = 5  # and one more for each call, since a turn with calls has been getting on
+_HELD = (CallState.WAITING, CallState.APPROVED, CallState.DENIED, CallState.EXPIRED)  # for approval, now or before
 
 
 class Interrupted(Exception):
@@ -17,11 +18,10 @@ def resumed_turn(turn: Turn, repeatable: Collection[str]) -> Turn:
     """Return the turn without a last response that was cut short. `repeatable` names the tools that only read."""
     start = max((position + 1 for position, part in enumerate(turn.parts) if isinstance(part, Break)), default=0)
     last_calls = [part for part in turn.parts[start:] if isinstance(part, ToolCall)]
-    was_complete = any(
-        not call.by_provider and (call.begun or call.state is not CallState.RUNNING) for call in last_calls
-    )
+    was_complete = any(map(_was_taken_up, last_calls))
+    provider_waits = any(call.by_provider and call.state in _HELD for call in turn.calls)
     for call in turn.calls:
-        if call.by_provider and (not call.settled or (call in last_calls and not was_complete)):
+        if call.by_provider and (not (call.settled or provider_waits) or (call in last_calls and not was_complete)):
             raise Interrupted("Interrupted by a restart. The provider had run a tool, so it was not asked again.")
         if call.state is CallState.RUNNING and call.begun and call.name not in repeatable:
             raise Interrupted("Interrupted by a restart. A tool had already started, so it was not run again.")
@@ -31,6 +31,13 @@ def resumed_turn(turn: Turn, repeatable: Collection[str]) -> Turn:
     if turn.attempts > MAX_ATTEMPTS + len(turn.calls) and not is_held_up:
         raise Interrupted(f"Interrupted by a restart {turn.attempts - 1} times, so this reply was given up.")
     return turn if was_complete else replace(turn, parts=turn.parts[:start])
+
+
+def _was_taken_up(call: ToolCall) -> bool:
+    """Tell whether the bot has begun to deal with a call, which it does only once the response is complete."""
+    if call.by_provider:
+        return call.state in _HELD
+    return call.begun or call.state is not CallState.RUNNING
 
 
 def is_amid_a_round(turn: Turn) -> bool:

@@ -125,6 +125,7 @@ class Rounds:
         return True
 
     async def _read(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
+        prompt = replace(prompt, revision=live.revision)
         builder = TurnBuilder(live, self.masker, prompt.tools, prompt_size(prompt))
         await self.requests.ask(live, prompt, builder, save=lambda: self.saver.save(live))
         if await self.windows.was_cut(live, prompt, builder.meter.report.usage):

@@ -97,6 +97,9 @@ class ToolRuns:
 
     async def _settle(self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int) -> None:
         try:
+            if live.call(call_id).by_provider:
+                await self._approve_for_the_provider(live, agent, call_id)
+                return
             tool, arguments = await self._authorise(live, agent, offered, call_id)
             context = await self._context_of(live, tool)
             live.put(replace(live.call(call_id), state=CallState.RUNNING, begun=True, started_at=clock.now()))
@@ -117,6 +120,14 @@ class ToolRuns:
         files = tuple(replace(file, description=self._masker.mask(file.description)) for file in output.files)
         live.put(replace(live.call(call_id), state=state, result=result, files=files, ended_at=clock.now()))
         await self._saver.save(live)
+
+    async def _approve_for_the_provider(self, live: LiveTurn, agent: Agent, call_id: int) -> None:
+        """Wait for the approval of a call that the provider holds. It runs the call when it is next asked."""
+        name = live.call(call_id).name
+        await self._rule(live, agent, name)
+        await self._await_approval(live, call_id, grantable=False, for_asker=False)
+        await self._rule(live, agent, name)  # which may have been tightened meanwhile
+        live.put(replace(live.call(call_id), started_at=clock.now()))
 
     async def _authorise(
         self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int
