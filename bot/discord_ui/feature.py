@@ -8,6 +8,8 @@ from discord import app_commands
 from bot.core.feature import Feature
 from bot.core.policy.access import Rank
 from bot.discord_ui.invocations import DiscordServices, Invocation
+from bot.discord_ui.render.posts import Button
+from bot.domain.records import Record
 
 Subcommand = app_commands.Command[Any, ..., None]
 Command = Subcommand | app_commands.Group | app_commands.ContextMenu
@@ -32,4 +34,8 @@ class DiscordFeature(Feature):
 
     async def server_settings(self, invocation: Invocation) -> Sequence[str]:
         """Return the feature's lines for `/server show`."""
+        return ()
+
+    def queue_buttons(self, item: Record, target: str) -> Sequence[Button]:
+        """Return the feature's buttons for an item of `/audit review`. `Spot.parse` reads the target."""
         return ()

@@ -52,6 +52,7 @@ class ToolCall:
     hidden: bool = False
     quiet: bool = False  # it has no card and no record
     personal: bool = False  # only later turns of the same member see its arguments
+    reads_only: bool = False  # its tool is built in, and changes nothing
     begun: bool = False  # its tool has been started, and not only asked for
     files: tuple[File, ...] = ()
     pictures: tuple[File, ...] = ()  # scaled copies of those that a provider made, for models to see

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bot.domain.calls import ToolCall
+from bot.domain.calls import CallState, ToolCall
 from bot.domain.knowledge import Passage
 from bot.domain.phrases import Phrase
 
@@ -24,6 +24,31 @@ class Action(StrEnum):
     APPROVE = "approve"
     GRANT = "grant"  # an approval for the rest of the thread
     DENY = "deny"
+
+
+class QueueKind(StrEnum):
+    """Says why a record is in the review queue. The members are in the queue's order, as is the column `urgency`."""
+
+    REPORTED = "reported"
+    DRAFT = "draft"
+    DISLIKED = "disliked"
+    FLAGGED = "flagged"
+    WATCHED = "watched"
+    FAILED = "failed"  # or denied
+    OTHER = "other"
+    ROUTINE = "routine"
+
+    @property
+    def urgency(self) -> int:
+        return list(QueueKind).index(self)
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """Counts how often a member's calls and exchanges have been flagged, and how often the member was suspended."""
+
+    flags: int = 0
+    suspensions: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,6 +95,7 @@ class Circumstances:
     flagged: bool = False
     reported: bool = False
     reviewed: bool = False
+    queued_as: QueueKind | None = None  # None unless it awaits review
     reviews: tuple[Review, ...] = ()
     looked_up: tuple[LookedUp, ...] = ()  # only when a moderator opens it
 
@@ -88,6 +114,13 @@ class CallRecord(Circumstances):
 
     call: ToolCall
     card_id: int = 0  # the Discord message that shows the call
+    is_watched: bool = False  # the call itself holds a watched text
+
+    @property
+    def is_routine(self) -> bool:
+        """Says whether this is a call of a built-in tool that only read, and that nobody has a reason to look at."""
+        is_at_issue = self.reported or self.flagged or self.is_watched
+        return self.call.reads_only and self.call.state is CallState.DONE and not is_at_issue
 
 
 @dataclass(frozen=True, kw_only=True)

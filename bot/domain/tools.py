@@ -15,6 +15,7 @@ SEARCH_KNOWLEDGE = "search_knowledge"  # its stored calls have no result, since 
 # The core keeps private text out of web_fetch's addresses, and trusts the addresses that web_search has found.
 WEB_FETCH = "web_fetch"
 WEB_SEARCH = "web_search"
+CHART = "chart"  # its card shows the picture's title in place of its query and its result
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Tool:
     checks_itself: bool = False  # it validates its own arguments, and accepts more than its schema says
     personal: bool = False  # only the same member's turns see the arguments of its calls
     takes_files: bool = False  # otherwise its context has none
-    reads_only: bool = False  # so a call that a restart has cut short can run again
+    reads_only: bool = False  # it is built in and changes nothing, so its calls are routine, and can run again
     may_destroy: bool = False  # by its own account, so it waits for a moderator unless the owner waives that
 
 

@@ -25,6 +25,7 @@ _PROGRESS = replacing(
     "grantable",
     "for_asker",
     "personal",
+    "reads_only",
     "begun",
 )
 
@@ -57,6 +58,7 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
         grantable=call.grantable,
         for_asker=call.for_asker,
         personal=call.personal,
+        reads_only=call.reads_only,
         begun=call.begun,
         arguments=call.arguments,
         query=call.query,
@@ -82,7 +84,8 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
     if call.state is not CallState.RUNNING:
         needs_a_moderator = call.state is CallState.WAITING and not call.for_asker
         await log_entries.touch(sql, conversation.guild_id, call.id, alert=needs_a_moderator)
-    await exchanges.watch(sql, conversation.guild_id, turn.id, [call.query])
+    if await exchanges.watch(sql, conversation.guild_id, turn.id, [call.query]):
+        await sql.execute("UPDATE tool_calls SET watched = 1 WHERE id = ?", call.id)
 
 
 async def remove(sql: Sql, call_ids: Collection[int]) -> None:
@@ -187,6 +190,7 @@ def _call(row: Row, files: tuple[File, ...]) -> ToolCall:
         for_asker=bool(row["for_asker"]),
         hidden=bool(row["hidden"]),
         personal=bool(row["personal"]),
+        reads_only=bool(row["reads_only"]),
         begun=bool(row["begun"]),
         files=files,
     )

@@ -8,7 +8,7 @@ from typing import Any
 from bot.domain.calls import File
 from bot.domain.errors import ToolError
 from bot.domain.text import Json, as_text, clean, clip, one_line
-from bot.domain.tools import Output, Tool, TurnContext
+from bot.domain.tools import CHART, Output, Tool, TurnContext
 from bot.parsing.parser import Parser, Unreadable
 
 MAX_SERIES = 12
@@ -51,7 +51,7 @@ def chart_tool(parser: Parser) -> Tool:
             raise ToolError("the chart could not be drawn. Try it with less data.") from None
         return Output("The chart is shown to the user.", (File("chart.png", "image/png", picture, alt_text(chart)),))
 
-    return Tool("chart", _DESCRIPTION, _SCHEMA, run, checks_itself=True, reads_only=True)
+    return Tool(CHART, _DESCRIPTION, _SCHEMA, run, checks_itself=True, reads_only=True)
 
 
 def validate_chart(arguments: Json) -> Json:

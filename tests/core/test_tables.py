@@ -37,7 +37,7 @@ NOT_PERSONAL_IN = {
     "channels": "heard_until",
     "conversations": "trimmed_until summary_until former_agent handover",
     "drafts": "layer",
-    "exchanges": "watched",
+    "exchanges": "watched draft",
     "facts": "name value",
     "grants": "tool",
     "layers": "name base description instructions",

@@ -107,7 +107,7 @@ async def test_a_search_pages_and_opens_its_hits_after_a_restart(desk):
     await desk.start()
     await desk.press(desk.mod, page, "Next")
     assert "tide 1" in visible_text(page) and "tide 6" not in visible_text(page) and not button_of(page, "Next")
-    (hit,) = (await desk.press(desk.mod, page, "Open 7")).messages
+    (hit,) = (await desk.press(desk.mod, page, "Open #7")).messages
     await desk.press(desk.mod, hit, "Hide")
     assert "about tide 0" in visible_text(hit) and button_of(hit, "Unhide")
 

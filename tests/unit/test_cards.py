@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -6,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.discord_ui.render.cards import cards_post
+from bot.discord_ui.render.details import details_post, with_exchanges_before
 from bot.discord_ui.render.posts import width, without_extras
-from bot.discord_ui.render.records import details_post, entry_post
+from bot.discord_ui.render.records import entry_post, log_post
 from bot.discord_ui.render.replies import Renderer
 from bot.discord_ui.render.search_results import hits_post
 from bot.domain.calls import CallState, File, ToolCall
@@ -15,6 +17,7 @@ from bot.domain.history import Citation, Member, Source, Text, Turn, TurnState
 from bot.domain.phrases import Moment, Phrase, Remark
 from bot.domain.records import Action, CallRecord, ExchangeRecord, Review
 from rig.shapes import check_message
+from rig.world import embed_text
 
 ID = 2**62
 awkward = st.builds(
@@ -66,6 +69,18 @@ def test_moderators_views_fit_every_limit(call, text):
     for record in (CallRecord(**facts, call=call, card_id=ID), exchange):
         hits = [replace(record, id=ID + number) for number in range(5)]
         assert fits(entry_post(record)) and fits(hits_post(hits, 1, text[:9].split())) and fits(details_post(record))
+        assert fits(with_exchanges_before(details_post(record), [exchange] * 3))
+
+
+@given(calls, awkward, st.booleans())
+def test_a_routine_call_takes_four_short_lines_at_most(call, text, quotes):
+    facts = dict.fromkeys(["id", "guild_id", "channel_id", "conversation_id", "turn_id", "member_id"], ID)
+    facts |= dict.fromkeys(["member_name", "agent", "model", "question", "reply"], text)
+    call = replace(call, name="calculator", state=CallState.DONE, reads_only=True)
+    reviews = (Review(Action.GRANT, ID, 1e9, text[:200]),)
+    post = log_post(CallRecord(**facts, private=False, call=call, reviews=reviews), quotes=quotes)
+    lines = re.sub(r"\(https://\S+|<@\d+>", "", embed_text(post.embeds[0])).splitlines()
+    assert fits(post) and len(post.rows) == 1 and len(lines) <= 4 and max(map(len, lines)) <= 80
 
 
 def test_fifteen_calls_share_two_messages_and_a_cut_is_marked():
@@ -150,7 +165,7 @@ def test_several_calls_share_one_menu_and_only_one_that_waits_has_buttons():
     done = [ToolCall(n, "search", "key", "q", "found", CallState.DONE) for n in (1, 2, 3)]
     assert labels(cards_post(done[:1])) == ["Details", "Report"] and labels(cards_post(done)) == []
     assert [[option.value for option in menu.options] for menu in cards_post(done).menus] == [["1", "2", "3"]]
-    assert labels(cards_post([done[0], replace(done[1], state=CallState.WAITING)]))[:2] == ["Approve 2", "Deny 2"]
+    assert labels(cards_post([done[0], replace(done[1], state=CallState.WAITING)]))[:2] == ["Approve #2", "Deny #2"]
 
 
 def test_the_answer_goes_ahead_of_a_long_line_of_cards():
@@ -181,3 +196,12 @@ def test_an_entry_without_quotes_has_no_words_and_details_has_them_all(state):
         assert entry.rows == entry_post(record).rows and entry.embeds[0]["title"] in str(entry_post(record))
         assert all(kept in str(entry) for kept in ("alice", record.link_to(0), "Flagged by <@7>"))
         assert all(word in details_post(record).files[0].data.decode() for word in own)
+
+
+@pytest.mark.parametrize("state", [CallState.RUNNING, CallState.DONE, CallState.FAILED])
+def test_a_charts_card_shows_its_title_and_no_words_for_the_model(state):
+    arguments = '{"kind": "bar", "title": "Rain in May", "labels": ["a"], "series": []}'
+    chart = ToolCall(1, "chart", "key", arguments, "" if state is CallState.RUNNING else "Told the model.", state)
+    post = cards_post([chart, replace(chart, id=2)])
+    assert [embed["description"] for embed in post.embeds] == ["Rain in May", "Rain in May"]
+    assert [option.description for option in post.menus[0].options] == ["Rain in May", "Rain in May"]

@@ -185,7 +185,7 @@ class TurnBuilder:
         tool = self._tools.get(delta.name)
         name = tool.name if tool else self._masker.mask(clip(delta.name, 300)) or "unnamed"
         if tool and not delta.by_provider:
-            call = replace(call, quiet=tool.quiet, personal=tool.personal)
+            call = replace(call, quiet=tool.quiet, personal=tool.personal, reads_only=tool.reads_only)
         text = call.arguments + arguments.feed(delta.arguments)
         live.put(replace(call, name=name, arguments=text, by_provider=delta.by_provider))
         return is_new

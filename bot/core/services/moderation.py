@@ -20,7 +20,7 @@ from bot.domain.tools import matches
 from bot.store import rate_limits, turns
 from bot.store.database import Database, Sql
 from bot.store.erasure import deletions
-from bot.store.moderation import changes, exchanges, grants, records, reviews
+from bot.store.moderation import audit, changes, exchanges, grants, records, reviews
 
 _TOO_LATE = {
     CallState.DENIED: "This call was already denied.",
@@ -28,6 +28,7 @@ _TOO_LATE = {
     CallState.INTERRUPTED: "This call was withdrawn when its reply ended.",
     CallState.FAILED: "This call has already failed.",
 }
+_EXCHANGES_BEFORE = 3
 _NOT_ON_ONES_OWN = (Action.REVIEW, Action.UNFLAG, Action.HIDE, Action.UNHIDE)
 
 
@@ -59,6 +60,12 @@ class Moderation:
         if not isinstance(record, CallRecord):
             raise Refusal("This is for moderators.")
         return replace(record, call=record.call.public(), reply="", reviews=(), looked_up=())
+
+    async def exchanges_before(self, viewer: Viewer, record: Record) -> list[Record]:
+        """Returns what led up to a record in its thread, oldest first."""
+        await self._access.check(viewer.actor, Rank.MODERATOR)
+        found = await self._db.read(audit.exchanges_before, viewer.visibility, record, _EXCHANGES_BEFORE)
+        return list(map(self._masked, found))
 
     async def for_the_log(self, subject_id: int) -> Record | Change | None:
         record = await self._db.read(records.get, subject_id)

@@ -47,7 +47,7 @@ class Suspensions:
                 _check_may_end(actor, rules, earlier)  # or a short one could stand in for lifting it
             await servers.suspend(sql, guild_id, suspension)
             await grants.withdraw_member(sql, guild_id, member_id)
-            await changes.add(sql, guild_id, actor.member.id, _in_words(suspension), about_id=member_id)
+            await changes.add(sql, guild_id, actor.member.id, _in_words(suspension), about_id=member_id, suspends=True)
             return await deletions.delete_unanswered(sql, guild_id, member_id, [0, *(live.id for live in under_way)])
 
         upset_turns = await self._db.write_durably(store)

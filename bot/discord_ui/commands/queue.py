@@ -8,18 +8,21 @@ from discord import app_commands
 
 from bot.core.policy.access import Rank
 from bot.core.services.moderation import Gone
-from bot.core.services.review_queue import MOST_COUNTED, Position
+from bot.core.services.review_queue import Position
 from bot.discord_ui.commands import reviewing
 from bot.discord_ui.commands.searches import with_caveat
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.log_channel import may_quote
+from bot.discord_ui.feature import DiscordFeature
 from bot.discord_ui.forms import form
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.people import actor_of
-from bot.discord_ui.render.posts import Button, Post, Style
-from bot.discord_ui.render.records import record_embed
+from bot.discord_ui.render.phrases import marked_up
+from bot.discord_ui.render.posts import Button, Post
+from bot.discord_ui.render.queue import Spot, queue_post
 from bot.domain.history import Member
-from bot.domain.records import MAX_NOTE, Action, CallRecord, Record
+from bot.domain.phrases import Phrase, plural
+from bot.domain.records import MAX_NOTE, Action, QueueKind
 from bot.domain.rules import Actor
 
 SUSPENSION_HOURS = 24
@@ -28,29 +31,64 @@ Step = Callable[[Invocation, int], Awaitable[str]]  # returns what the moderator
 
 
 @app_commands.command(description="Go through what awaits review, reports first", extras=needs(Rank.MODERATOR))
-async def review(interaction: discord.Interaction) -> None:
+@app_commands.describe(kind="Only the items of this kind")
+@app_commands.choices(kind=[app_commands.Choice(name=kind.value, value=kind.value) for kind in QueueKind])
+async def review(interaction: discord.Interaction, kind: str = "") -> None:
     invocation = invocation_of(interaction)
-    position = await invocation.core.review_queue.begin(invocation.viewer)
-    await invocation.reply(await with_caveat(invocation, _post(position, "")))
+    position = await invocation.core.review_queue.begin(invocation.viewer, QueueKind(kind) if kind else None)
+    await invocation.reply(await with_caveat(invocation, _post(invocation, position)))
 
 
 async def press(invocation: Invocation, target: str) -> None:
-    name, _, item = target.partition(":")
-    subject_id = int(item)
+    name, _, rest = target.partition(":")
+    spot = Spot.parse(rest)
     queue = invocation.core.review_queue
-    if name in _FORMS:
-        title, label, next_step = _FORMS[name]
-        return await invocation.ask(form(title, f"queue:{next_step}:{subject_id}", label, MAX_NOTE))
-    if name == "again":
-        return await invocation.update(_post(await queue.begin(invocation.viewer), ""))
-    if name == "skip":
-        return await invocation.update(_post(await queue.skip(invocation.viewer, subject_id), ""))
+    viewer = invocation.viewer
+    match name:
+        case "again":
+            await _show(invocation, await queue.begin(viewer, spot.kind))
+        case "skip":
+            await _show(invocation, await queue.skip(viewer, spot.subject_id, spot.kind))
+        case "back":
+            await _show(invocation, await queue.back(viewer, spot.kind))
+        case "next":
+            await move_on(invocation, spot)
+        case "clear":
+            cleared = await queue.clear_routine_calls(viewer)
+            outcome = plural("{count} routine call is cleared.", "{count} routine calls are cleared.", cleared)
+            await _show(invocation, await queue.next(viewer, spot.kind), marked_up(outcome))
+        case _ if name in _FORMS:
+            title, label, next_step = _FORMS[name]
+            await invocation.ask(form(title, f"queue:{next_step}:{spot}", label, MAX_NOTE))
+        case _:
+            await move_on(invocation, spot, await _deal_with(invocation, spot.subject_id, _STEPS[name]))
+
+
+async def move_on(invocation: Invocation, spot: Spot, outcome: str = "") -> None:
+    """Replace the item whose button was pressed with the next one, under a line that says what has happened."""
+    position = await invocation.core.review_queue.next(invocation.viewer, spot.kind, after=spot.subject_id)
+    await _show(invocation, position, outcome)
+
+
+async def _show(invocation: Invocation, position: Position, outcome: str = "") -> None:
+    await invocation.update(_post(invocation, position, outcome))
+
+
+def _post(invocation: Invocation, position: Position, outcome: str = "") -> Post:
+    of_features: list[Button] = []
+    for feature in invocation.core.features:
+        if position.item and isinstance(feature, DiscordFeature):
+            of_features += feature.queue_buttons(position.item, str(Spot(position.item.id, position.kind)))
+    return queue_post(position, outcome, of_features)
+
+
+async def _deal_with(invocation: Invocation, subject_id: int, step: Step) -> str:
     try:
-        outcome = await _STEPS[name](invocation, subject_id)
+        outcome = await step(invocation, subject_id)
         await invocation.core.moderation.mark_reviewed(invocation.viewer, [subject_id])
     except Gone as gone:
-        outcome = str(gone)
-    return await invocation.update(_post(await queue.next(invocation.viewer), outcome))
+        return str(gone)
+    return outcome
 
 
 async def _mark_reviewed(invocation: Invocation, subject_id: int) -> str:
@@ -69,6 +107,11 @@ async def _flag(invocation: Invocation, subject_id: int) -> str:
 async def _hide(invocation: Invocation, subject_id: int) -> str:
     record = await invocation.core.moderation.review(invocation.viewer, subject_id, Action.HIDE)
     return await reviewing.redraw(invocation, record) or "The last one is hidden."
+
+
+async def _unhide(invocation: Invocation, subject_id: int) -> str:
+    record = await invocation.core.moderation.review(invocation.viewer, subject_id, Action.UNHIDE)
+    return await reviewing.redraw(invocation, record) or marked_up(Phrase("The last one is shown again."))
 
 
 async def _suspend(invocation: Invocation, subject_id: int) -> str:
@@ -98,46 +141,13 @@ async def _as_they_are_now(invocation: Invocation, member_id: int) -> Actor:
         return Actor(Member(member_id, ""), guild.id, server_owner_id=guild.owner_id or 0)  # who has left
 
 
-def _post(position: Position, outcome: str) -> Post:
-    item = position.item
-    if item is None:
-        return _ending(position, outcome)
-    left = f"{position.left:,}{'+' if position.left >= MOST_COUNTED else ''}"
-    facts = [f"**{left} left**", _why(item), f"{position.skipped:,} skipped" if position.skipped else ""]
-    lines = [outcome and f"-# {outcome}", " · ".join(filter(None, facts))]
-    if position.held_by:
-        lines.append(f"<@{position.held_by}> has this one open too.")
-    steps = [("Mark reviewed", "review", Style.GREEN), ("Flag", "flag", Style.GREY)]
-    steps += [] if item.hidden else [("Hide", "hide", Style.GREY)]
-    steps += [("Suspend", "suspend", Style.RED)] if item.member_id else []
-    steps.append(("Skip", "skip", Style.GREY))
-    buttons = tuple(Button(label, "queue", f"{step}:{item.id}", style) for label, step, style in steps)
-    rows = (buttons, (Button("Details", "inspect", item.id),))
-    return Post("\n".join(filter(None, lines)), (record_embed(item),), rows)
-
-
-def _why(item: Record) -> str:
-    if item.has_open_report:
-        return "reported" if any(review.action is Action.REPORT for review in item.reviews) else "disliked"
-    if item.flagged:
-        return "flagged"
-    if isinstance(item, CallRecord):
-        return item.call.state if item.call.state in ("failed", "denied") else ""
-    return "watched"
-
-
-def _ending(position: Position, outcome: str) -> Post:
-    lines = [outcome and f"-# {outcome}", "✅ **Nothing is left to review.**"]
-    rows: tuple[tuple[Button, ...], ...] = ()
-    if position.skipped:
-        lines[-1] = f"**{position.skipped:,} left**, which you have passed over."
-        rows = ((Button("Start again", "queue", "again:0", Style.BLUE),),)
-    if position.own:
-        lines.append(f"Your own, which another moderator has to review: {position.own:,}.")
-    return Post("\n".join(filter(None, lines)), rows=rows)
-
-
-_STEPS: dict[str, Step] = {"review": _mark_reviewed, "flagged": _flag, "hide": _hide, "suspended": _suspend}
+_STEPS: dict[str, Step] = {
+    "review": _mark_reviewed,
+    "flagged": _flag,
+    "hide": _hide,
+    "unhide": _unhide,
+    "suspended": _suspend,
+}
 _FORMS = {
     "flag": ("Flag this", reviewing.NOTE_LABEL, "flagged"),
     "suspend": (f"Suspend this member for {SUSPENSION_HOURS} hours", "Reason, for the other moderators", "suspended"),

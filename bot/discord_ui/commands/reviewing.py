@@ -9,7 +9,8 @@ from bot.core.policy.access import Rank
 from bot.discord_ui.forms import form
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.render.cards import report_button
-from bot.discord_ui.render.records import details_post, entry_post
+from bot.discord_ui.render.details import details_post, with_exchanges_before
+from bot.discord_ui.render.records import entry_post
 from bot.domain.errors import Refusal
 from bot.domain.records import MAX_NOTE, Action, Record
 
@@ -47,8 +48,11 @@ async def _thank(invocation: Invocation, what: str) -> None:
 
 
 async def press_details(invocation: Invocation, target: str) -> None:
-    record = await invocation.core.moderation.details(invocation.viewer, int(target))
+    moderation = invocation.core.moderation
+    record = await moderation.details(invocation.viewer, int(target))
     post = details_post(record)
+    if invocation.rules.moderates(invocation.actor):
+        post = with_exchanges_before(post, await moderation.exchanges_before(invocation.viewer, record))
     if "values" in (invocation.interaction.data or {}):  # picked from a menu, whose message has no Report button
         post = replace(post, rows=((report_button(record.id),),))
     await invocation.reply(post)

@@ -18,7 +18,7 @@ from bot.discord_ui.delivery.request_runner import urgency
 from bot.discord_ui.delivery.rest import Rest, targets_of
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.render.posts import Post
-from bot.discord_ui.render.records import change_post, entry_post
+from bot.discord_ui.render.records import change_post, log_post
 from bot.domain.calls import CallState
 from bot.domain.errors import StorageError
 from bot.domain.records import CallRecord, Change, Record
@@ -192,7 +192,7 @@ class LogChannels:
             shown = replace(shown, alert=0, channel_id=channel_id, message_id=await self._put(shown, rules, post))
 
         quotes = not isinstance(record, Change) and may_quote(self._client, record, channel_id)
-        post = change_post(record) if isinstance(record, Change) else entry_post(record, quotes=quotes)
+        post = change_post(record) if isinstance(record, Change) else log_post(record, quotes=quotes)
         uploads = queue.uploads.setdefault(entry.subject_id, Uploads())
         try:
             await put_with_files(post, put, uploads)

@@ -8,7 +8,7 @@ import regex
 
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import MAX_ROWS, Button, Menu, Option, Post, Style, code_block, fit, inert, weight
-from bot.discord_ui.render.previews import query_preview, result_preview
+from bot.discord_ui.render.previews import gist_of, query_preview, result_preview
 from bot.domain.calls import MAX_FILE_BYTES, MAX_FILES, CallState, File, ToolCall
 from bot.domain.phrases import Phrase
 from bot.domain.text import Json, json_object, one_line
@@ -77,7 +77,7 @@ def report_button(call_id: int) -> Button:
 
 def _option(number: int, call: ToolCall) -> Option:
     return Option(
-        fit(f"{number}. {one_line(call.name, 40)}", 50), str(call.id), fit(one_line(call.query[:200], 50), 60)
+        fit(f"{number}. {one_line(call.name, 40)}", 50), str(call.id), fit(one_line(gist_of(call)[:200], 50), 60)
     )
 
 
@@ -86,7 +86,7 @@ def _decisions(waiting: Mapping[int, ToolCall]) -> tuple[tuple[Button, ...], ...
 
     If that is too many rows, each call gets only Approve and Deny, and two calls share a row.
     """
-    rows = [decision_buttons(call, f" {number}") for number, call in waiting.items()]
+    rows = [decision_buttons(call, f" #{number}") for number, call in waiting.items()]
     if len(rows) < MAX_ROWS:
         return tuple(rows)
     buttons = [button for row in rows for button in row[:2]]

@@ -8,9 +8,11 @@ from bot.discord_ui.render.posts import code_block, fit, inert, weight
 from bot.discord_ui.render.sources import link_target
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.invites import invite_codes
-from bot.domain.text import as_text, clean, json_object, json_value
+from bot.domain.text import as_text, clean, json_object, json_value, one_line
+from bot.domain.tools import CHART
 
 _LINES = 3
+_SHORT_LINE = 44  # characters
 _SEVERAL_ARGUMENTS = 90  # bytes
 _READ = 20_000  # characters
 _ADDRESS = re.compile(r"https?://[^\s`]+")
@@ -20,7 +22,28 @@ _TITLES = ("title", "name")
 _ADDRESSES = ("url", "link", "href")
 
 
+def gist_of(call: ToolCall) -> str:
+    """Returns what a call is about, as plain text: a chart's title, or else the query."""
+    if not _is_a_chart(call):
+        return call.query
+    return clean(as_text((json_object(call.arguments) or {}).get("title")))
+
+
+def query_line(call: ToolCall) -> str:
+    """Returns a call's query as one short line of code."""
+    words = one_line(gist_of(call)[:_READ], _SHORT_LINE).replace("`", "ˋ")
+    return words and f"`{words}`"
+
+
+def result_line(call: ToolCall) -> str:
+    """Returns the beginning of a call's result as one short line."""
+    result = ", ".join(file.name for file in call.files) if _is_a_chart(call) else call.result[:_READ]
+    return "→ " + _line(one_line(result, _SHORT_LINE) or "(nothing)", 3 * _SHORT_LINE)
+
+
 def query_preview(call: ToolCall, room: int) -> str:
+    if _is_a_chart(call):
+        return inert(gist_of(call), room)
     arguments = json_object(call.arguments) or {}
     code = next((clean(arguments[name]) for name in _CODE_ARGUMENTS if isinstance(arguments.get(name), str)), "")
     if code or (call.query.strip() and _RUNS_CODE.search(call.name)):
@@ -33,6 +56,8 @@ def query_preview(call: ToolCall, room: int) -> str:
 
 
 def result_preview(call: ToolCall, room: int) -> str:
+    if _is_a_chart(call) and not call.hidden and call.state in (CallState.DONE, CallState.FAILED):
+        return ""  # its result speaks to the model, and the card's footer says how it went
     result = call.result[:_READ].strip()
     value = json_value(result) if result[:1] in ("[", "{") else None
     if hits := list(_hits_in_data(value) if value is not None else _hits_in_text(result)):
@@ -45,6 +70,10 @@ def result_preview(call: ToolCall, room: int) -> str:
         return code_block(result, room, lines=_LINES, mark=" …")
     ellipsis = " …" if len(lines) > _LINES else ""
     return "→ " + _line(" · ".join(lines[:_LINES]) + ellipsis, min(room - 5, 240))
+
+
+def _is_a_chart(call: ToolCall) -> bool:
+    return call.name == CHART and not call.by_provider
 
 
 def _hits_in_text(result: str) -> Iterator[tuple[str, str]]:

@@ -1,13 +1,11 @@
-"""Renders tool calls, exchanges and settings changes for moderators: in the log channel, the queue and Details."""
+"""Renders tool calls, exchanges and settings changes for moderators: in the log channel and the queue."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.discord_ui.render.cards import (
-    attachable,
     card,
     decision_buttons,
-    exact_arguments,
     files_of,
     frame_of,
     status_of,
@@ -15,7 +13,8 @@ from bot.discord_ui.render.cards import (
 )
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Button, Post, code_block, fit, inert, weight
-from bot.domain.calls import CallState, File, ToolCall
+from bot.discord_ui.render.previews import query_line, result_line
+from bot.domain.calls import CallState
 from bot.domain.ids import time_of
 from bot.domain.phrases import Name, Phrase
 from bot.domain.records import Action, CallRecord, Change, ExchangeRecord, LookedUp, Record, Review
@@ -28,8 +27,10 @@ _ROOM = 2400
 _CUT = "… [cut: see Details]"
 _DETAILS = {"details": Name("Details")}
 _WITHHELD = Phrase("Not everyone here may read that thread, so its words and any notes are behind {details}.", _DETAILS)
+_BEHIND_DETAILS = Phrase("Its query and result are behind {details}.", _DETAILS)
+_ERASED = Phrase("Its words have been erased on request.")
 _READ_FIRST = Phrase("Read the exact arguments in {details} before you approve.", _DETAILS)
-_ACTION_LABELS = {
+ACTION_LABELS = {
     Action.FLAG: "🚩 Flagged",
     Action.UNFLAG: "Unflagged",
     Action.REVIEW: "✅ Reviewed",
@@ -43,8 +44,16 @@ _ACTION_LABELS = {
 }
 
 
+def log_post(record: Record, *, quotes: bool) -> Post:
+    """Returns a record's entry in the log channel: a few lines for a routine call, and otherwise the full form."""
+    post = entry_post(record, quotes=quotes)
+    if isinstance(record, CallRecord) and record.is_routine:
+        return replace(post, embeds=(_routine_embed(record, quotes=quotes),))
+    return post
+
+
 def entry_post(record: Record, *, quotes: bool = True) -> Post:
-    """Returns a record's entry in the log channel, which is also what a search hit opens.
+    """Returns the full form of a record's entry, which is also what a search hit opens.
 
     Without `quotes`, the entry holds no words from the thread or about it, and has no file.
     """
@@ -72,9 +81,23 @@ def record_embed(record: Record) -> Json:
     if not record.erased:
         fields = [_question_field(record), *fields, *_reply_field(record)]
     if record.looked_up:
-        looked_up = code_block(_lookups_in_words(record.looked_up, with_text=False), 600, lines=10, mark=_CUT)
+        looked_up = code_block(lookups_in_words(record.looked_up, with_text=False), 600, lines=10, mark=_CUT)
         fields.append({"name": "Looked up", "value": looked_up})
     return _with_circumstances(embed | {"fields": fields}, record, record.reviews)
+
+
+def _routine_embed(record: CallRecord, *, quotes: bool) -> Json:
+    """Returns an embed of at most four short lines: the tool, the query, the result, and the member with a link."""
+    if record.erased:
+        lines = [marked_up(_ERASED)]
+    elif quotes:
+        lines = [query_line(record.call), result_line(record.call)]
+    else:
+        lines = [marked_up(_BEHIND_DETAILS)]
+    facts = [who(record, 32), f"[thread]({record.link_to(record.card_id)})"]
+    facts += [f"{ACTION_LABELS[last.action]} by {_by(last)}" for last in record.reviews[-1:]]
+    description = "\n".join(filter(None, [*lines, " · ".join(facts)]))
+    return {"title": title_of(record.call), "description": description, "color": _QUIET}
 
 
 def _embed_without_words(record: Record) -> Json:
@@ -90,7 +113,7 @@ def _embed_without_words(record: Record) -> Json:
 def _with_circumstances(embed: Json, record: Record, reviews: Sequence[Review]) -> Json:
     lines = [" · ".join(filter(None, (who(record), inert(record.agent), inert(record.model)))), links(record)]
     if record.erased:
-        lines.append("Its words have been erased on request.")
+        lines.append(marked_up(_ERASED))
     fields = list(embed.get("fields", ()))
     if reviews:
         fields.append({"name": "Moderation", "value": _reviews_in_words(reviews)})
@@ -116,41 +139,8 @@ def change_in_words(change: Change) -> str:
     return f"<@{change.member_id}> {what}" if change.member_id else what
 
 
-def details_post(record: Record) -> Post:
-    question = {"Question": record.question} if record.question else {}
-    reply = {"Reply": record.reply} if record.reply else {}
-    files: tuple[File, ...] = ()
-    if isinstance(record, CallRecord):
-        name = record.call.name
-        heading = f"**{title_of(record.call)}** · {status_of(record.call)}"
-        sections = question | _sections_of(record.call) | reply
-        files = record.call.files
-    else:
-        name = "Exchange"
-        heading = f"**💬 Exchange** · {who(record)}"
-        sections = question or {"Question": "(no longer stored)"}
-        if record.watched:
-            sections["Watched"] = "\n".join(record.watched)
-        for number, call in enumerate(record.calls, 1):
-            sections[f"Tool call {number}"] = "\n\n".join([call.name, *_sections_of(call).values()])
-        sections |= reply
-    if record.looked_up:
-        sections["Looked up"] = _lookups_in_words(record.looked_up, with_text=True)
-    if notes := [f"{_ACTION_LABELS[review.action]}: {review.note}" for review in record.reviews if review.note]:
-        sections["Notes"] = "\n".join(notes)
-    if record.guild_id > 0:
-        heading += f"\n{links(record)}"
-    blocks = [f"**{title}**\n{code_block(text, 1600)}" for title, text in sections.items()]
-    inline = "\n".join([heading, *blocks])
-    texts = "".join(sections.values())
-    if weight(texts) < 1500 and weight(inline) < 1950 and "``" not in texts:
-        return Post(inline, files=files)
-    whole = "\n\n".join([name, *(f"{title.upper()}\n{text}" for title, text in sections.items())]) + "\n"
-    return Post(heading, files=attachable([File("details.txt", "text/plain", whole.encode()), *files]))
-
-
-def who(record: Record) -> str:
-    return f"<@{record.member_id}> ({inert(record.member_name, 60)})" if record.member_id else "An erased member"
+def who(record: Record, room: int = 60) -> str:
+    return f"<@{record.member_id}> ({inert(record.member_name, room)})" if record.member_id else "An erased member"
 
 
 def links(record: Record) -> str:
@@ -159,12 +149,6 @@ def links(record: Record) -> str:
         return reply
     thread = f"[Go to the thread]({record.link_to(record.card_id if isinstance(record, CallRecord) else 0)})"
     return f"{thread} · {reply}" if record.reply_id else thread
-
-
-def _sections_of(call: ToolCall) -> dict[str, str]:
-    if call.state is CallState.WAITING and call.arguments:
-        return {"Arguments": exact_arguments(call)}
-    return {"Query": call.query or "(nothing)", "Result": call.result or "(nothing)"}
 
 
 def _exchange_frame(record: ExchangeRecord) -> Json:
@@ -204,12 +188,15 @@ def _reviews_in_words(reviews: Sequence[Review]) -> str:
 
 
 def _review_line(review: Review) -> str:
-    by = f"<@{review.member_id}>" if review.member_id else "an erased member"
     note = f": {inert(review.note, 800)}" if review.note else ""
-    return f"{_ACTION_LABELS[review.action]} by {by} <t:{int(review.at)}:R>{note}"
+    return f"{ACTION_LABELS[review.action]} by {_by(review)} <t:{int(review.at)}:R>{note}"
 
 
-def _lookups_in_words(lookups: Sequence[LookedUp], *, with_text: bool) -> str:
+def _by(review: Review) -> str:
+    return f"<@{review.member_id}>" if review.member_id else "an erased member"
+
+
+def lookups_in_words(lookups: Sequence[LookedUp], *, with_text: bool) -> str:
     lines = []
     for lookup in lookups:
         lines.append(f"For “{lookup.query}”:" if lookup.query else "For the question:")

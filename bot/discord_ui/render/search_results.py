@@ -15,7 +15,7 @@ _LINE = 110  # characters
 def hits_post(records: Sequence[Record], first_number: int, words: Sequence[str] = ()) -> Post:
     numbered = list(enumerate(records, first_number))
     fields = [{"name": f"{number}. {_title(record)}", "value": _hit(record, words)} for number, record in numbered]
-    buttons = tuple(Button(f"Open {number}", "open", record.id, Style.BLUE) for number, record in numbered)
+    buttons = tuple(Button(f"Open #{number}", "open", record.id, Style.BLUE) for number, record in numbered)
     kind = "Tool calls" if isinstance(records[0], CallRecord) else "Exchanges"
     return Post(embeds=({"title": f"{kind}, newest first", "color": COLOUR, "fields": fields},), rows=(buttons,))
 

@@ -91,6 +91,6 @@ class Notes:
                 await self._db.write(store, note)
             except Refusal as refusal:
                 raise ToolError(str(refusal)) from None
-            return Output("Kept. The member can see and remove it with /memory.")
+            return Output("Kept. /memory lists the notes, and removes them.")
 
         return Tool(REMEMBER, _DESCRIPTION, _SCHEMA, run, personal=True)

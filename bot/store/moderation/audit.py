@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bot.domain.audit import ResultPage, Selection, Tally, Visibility
-from bot.domain.records import CallRecord, ExchangeRecord
+from bot.domain.records import CallRecord, Conduct, ExchangeRecord, Record
 from bot.store.database import Row, SearchIndex, Sql, placeholders
 from bot.store.moderation import records
 from bot.store.spacing import spaced
@@ -31,6 +31,30 @@ async def search_exchanges(
     sql: Sql, visibility: Visibility, selection: Selection, page: ResultPage
 ) -> list[ExchangeRecord]:
     return await records.of_exchanges(sql, await _search(sql, EXCHANGES, visibility, selection, page))
+
+
+async def exchanges_before(sql: Sql, visibility: Visibility, record: Record, limit: int) -> list[ExchangeRecord]:
+    """Return the last exchanges of a record's thread that came before it and have a reply, oldest first."""
+    condition, arguments = visible(visibility)
+    rows = await sql.fetch(
+        f"""SELECT * FROM exchanges c WHERE {condition} AND conversation_id = ? AND id < ? AND reply <> ''
+        ORDER BY id DESC LIMIT ?""",
+        *arguments,
+        record.conversation_id,
+        record.turn_id,
+        limit,
+    )
+    return await records.of_exchanges(sql, rows[::-1])
+
+
+async def conduct_of(sql: Sql, visibility: Visibility, member_id: int) -> Conduct:
+    condition, arguments = visible(visibility)
+    flags = 0
+    for table in (CALLS.table, EXCHANGES.table):
+        query = f"SELECT count(*) AS n FROM {table} c WHERE {condition} AND member_id = ? AND flagged = 1"
+        flags += (await sql.fetch(query, *arguments, member_id))[0]["n"]
+    query = "SELECT count(*) AS n FROM changes WHERE suspends = 1 AND about_id = ? AND guild_id = ?"
+    return Conduct(flags, (await sql.fetch(query, member_id, visibility.guild_id))[0]["n"])
 
 
 async def tally(sql: Sql, visibility: Visibility, selection: Selection) -> list[Tally]:

@@ -8,7 +8,9 @@ from bot.store.database import Row, Sql, first, insert
 from bot.store.moderation import log_entries
 
 
-async def add(sql: Sql, guild_id: int, member_id: int, what: Phrase, *, about_id: int = 0) -> None:
+async def add(
+    sql: Sql, guild_id: int, member_id: int, what: Phrase, *, about_id: int = 0, suspends: bool = False
+) -> None:
     change_id = new_id()
     await insert(
         sql,
@@ -17,6 +19,7 @@ async def add(sql: Sql, guild_id: int, member_id: int, what: Phrase, *, about_id
         guild_id=guild_id,
         member_id=member_id,
         about_id=about_id,
+        suspends=suspends,
         text=what.text,
         text_values=phrases.dump_values(what),
     )

@@ -68,17 +68,18 @@ async def refresh_for(sql: Sql, message: Row) -> None:
         await refresh(sql, turn_id)
 
 
-async def watch(sql: Sql, guild_id: int, turn_id: int, texts: Iterable[str]) -> None:
-    """Bring an exchange to the log and the review queue, if `texts` hold a watched text that is new to the exchange."""
+async def watch(sql: Sql, guild_id: int, turn_id: int, texts: Iterable[str]) -> bool:
+    """Tell whether `texts` hold a watched text. One that is new to the exchange brings it to the log and the queue."""
     found = (await servers.rules(sql, guild_id)).watched_in(texts)
     row = await first(sql, "SELECT watched FROM exchanges WHERE id = ?", turn_id) if found else None
     if row is None:
-        return
+        return False
     known = row["watched"].splitlines()
     if new := [text for text in found if text not in known]:
         query = "UPDATE exchanges SET watched = ?, reviewed = 0 WHERE id = ?"
         await sql.execute(query, "\n".join([*known, *new]), turn_id)
         await log_entries.touch(sql, guild_id, turn_id)
+    return True
 
 
 async def mark_uncited(sql: Sql, turn_id: int, *, uncited: bool) -> None:

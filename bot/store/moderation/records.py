@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.domain.ids import time_of
-from bot.domain.records import Action, CallRecord, ExchangeRecord, Record, Review
+from bot.domain.records import Action, CallRecord, ExchangeRecord, QueueKind, Record, Review
 from bot.domain.text import Json
 from bot.store import calls, post_cleanup, posts
 from bot.store.database import Row, Sql, placeholders
@@ -37,6 +37,7 @@ async def of_calls(sql: Sql, rows: Sequence[Row], *, files: bool = False) -> lis
             reply_id=next((post_id for post_id in replies[row["turn_id"]] if post_id > row["card_id"]), 0),
             call=call,
             card_id=row["card_id"],
+            is_watched=bool(row["watched"]),
         )
         for row, call in zip(rows, await calls.from_rows(sql, rows, files=files), strict=True)
     ]
@@ -87,7 +88,9 @@ async def remove(sql: Sql, table: str, condition: str, *arguments: object, with_
 
 
 def _circumstances_in(row: Row) -> Json:
-    return {name: row[name] for name in _COPIED} | {name: bool(row[name]) for name in _FLAGS}
+    queued_as = None if row["urgency"] is None else list(QueueKind)[row["urgency"]]
+    flags = {name: bool(row[name]) for name in _FLAGS}
+    return {name: row[name] for name in _COPIED} | flags | {"queued_as": queued_as}
 
 
 def _words_in(exchange: Row) -> Json:

@@ -15,7 +15,8 @@ _EFFECTS = {
     Action.HIDE: "hidden = 1",
     Action.UNHIDE: "hidden = 0",
     Action.REPORT: "reported = 1, reviewed = 0",
-    Action.DISLIKE: "reported = 1, reviewed = 0",
+    Action.DISLIKE: """reported = 1, reviewed = 0,
+        only_disliked = CASE WHEN reported = 1 AND reviewed = 0 THEN only_disliked ELSE 1 END""",
 }
 _LAST_HIDING = """SELECT action FROM reviews WHERE subject_id = tool_calls.id AND action IN ('hide', 'unhide')
     ORDER BY id DESC LIMIT 1"""
@@ -24,6 +25,8 @@ _LAST_HIDING = """SELECT action FROM reviews WHERE subject_id = tool_calls.id AN
 async def add(sql: Sql, record: Record, member_id: int, action: Action, note: str = "", *, alert: bool = False) -> None:
     if not await sql.execute(f"UPDATE {records.table_of(record)} SET {_EFFECTS[action]} WHERE id = ?", record.id):
         return
+    if action is Action.REPORT:
+        await sql.execute("UPDATE exchanges SET only_disliked = 0 WHERE id = ?", record.id)
     if action in (Action.HIDE, Action.UNHIDE):
         await _change_what_is_shown(sql, record, hidden=action is Action.HIDE)
     await _note(sql, record.guild_id, record.id, member_id, action, note, alert=alert)

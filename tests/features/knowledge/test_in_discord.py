@@ -335,7 +335,7 @@ async def test_in_a_text_channel_only_a_cited_answer_opens_a_thread(stage):
     gaps = stage.answer(await stage.slash(stage.mod, stage.general, "knowledge gaps"))
     assert f"{stage.general['id']}/{unknown['id']}" in gaps and "bike" not in gaps
     hits = await stage.slash(stage.mod, stage.general, "audit messages", text="bike")
-    assert "[2] Parking" in stage.answer(await stage.press(stage.mod, hits.messages[0], "Open 1"))
+    assert "[2] Parking" in stage.answer(await stage.press(stage.mod, hits.messages[0], "Open #1"))
 
 
 async def test_the_command_line_needs_no_token_and_says_what_fails(stage):
