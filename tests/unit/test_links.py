@@ -51,7 +51,7 @@ def prose_in(post):
         ("[a](https://bank.example@prizes.example)", "[a] (https://bank.example@prizes.example)"),
         ("[a](https://bаnk.example)", "[a] (https://bаnk.example)"),  # with a Cyrillic letter
         (r"[a](https\://prizes.example)", r"[a] (https\://prizes.example)"),
-        (f"|a|b|\n|-|-|\n|1|{LINK}|", f"**a · b**\n- **1** · {HONEST}"),
+        (f"|a|b|\n|-|-|\n|1|{LINK}|", f"- a: **1** · b: {HONEST}"),
         (f"a ` b {LINK}", f"a ` b {HONEST}"),
         (f"\\` {LINK} `", f"\\` {HONEST} `"),
         (f"`a\nb` {LINK} `c`", f"`a\nb` {HONEST} `c`"),

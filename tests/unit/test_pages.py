@@ -89,13 +89,15 @@ def test_a_page_ends_at_a_paragraph_then_a_line_then_a_word():
 @pytest.mark.parametrize(
     ("written", "shown"),
     [
-        ("| fruit | price |\n|---|--:|\n| fig | 2 |", "**fruit · price**\n- **fig** · 2"),
-        ("|a|b|c|\n|-|-|-|\n|1|`x|y`|3|\n\nafter", "**a · b · c**\n- **1** · b: `x|y` · c: 3\n\nafter"),
-        ("a | b\n--- | ---\n1 | 2", "a | b\n- **1** · 2"),
+        ("| fruit | price |\n|---|--:|\n| fig | 2 |", "- fruit: **fig** · price: 2"),
+        ("| only | names |\n|-|-|\nafter", "**only · names**\nafter"),
+        (f"| {'x' * 61} |\n|-|\n| 1 |", f"**{'x' * 61}**\n- {'x' * 59}…: **1**"),
+        ("|a|b|c|\n|-|-|-|\n|1|`x|y`|3|\n\nafter", "- a: **1** · b: `x|y` · c: 3\n\nafter"),
+        ("a | b\n--- | ---\n1 | 2", "a | b\n- a: **1** · b: 2"),
         ("| not a table\nls | wc", "| not a table\nls | wc"),
         (
             "> | a | b |\n> |-|-|\n> | 1 | 2 |\n> ---\n> #### Deep",
-            "> **a · b**\n> - **1** · 2\n> ────────────\n> ### Deep",
+            "> - a: **1** · b: 2\n> ────────────\n> ### Deep",
         ),
         ("##### Deep\n### Fine", "### Deep\n### Fine"),
         ("a\n\n***\n\nb", "a\n\n────────────\n\nb"),
@@ -174,7 +176,7 @@ def test_text_without_spaces_is_cut_after_a_sentence_or_else_a_clause(sentence, 
 
 
 def test_a_spoiler_in_a_table_stays_one():
-    assert tidy("| who | did |\n|-|-|\n| Ann | ||it|| |") == "**who · did**\n- **Ann** · ||it||"
+    assert tidy("| who | did |\n|-|-|\n| Ann | ||it|| |") == "- who: **Ann** · did: ||it||"
 
 
 @pytest.mark.parametrize("unit", ["`\x01a\\🧵```", "```\x01a\\🧵`", "\x01a\\🧵````", "```\\"])

@@ -4,6 +4,7 @@ A finished page is never looked at again.
 """
 
 import re
+import sys
 from collections.abc import Collection, Sequence
 
 from bot.discord_ui.render.links import LinkHosts
@@ -16,14 +17,19 @@ PAGE = 1880  # leaves room for code fences, closing delimiters and a footer
 _LOOKAHEAD = 5
 _HORIZON = 8  # pages within which a style's delimiter has to be closed
 _BLOCK_OR_QUOTE = re.compile(r"^```.*?(?:^```$|\Z)|^(>>> )", re.MULTILINE | re.DOTALL)
-_LINE_STYLE = re.compile(r"(?:> )*(?:#{1,3} |-# )?")
+# What a broken line's next page repeats. Discord shows only one level of a quote, so a few are enough.
+_LINE_STYLE = re.compile(r"(?:> ){0,4}(?:#{1,3} |-# )?")
 _LINE_MARK = re.compile(r"```|> |>>> |#{1,3} |-# | *(?:[-*]|\d+\.) ")
 
 
 class Paginator:
-    """Splits one text, which is fed to it in pieces, into pages. Only links to `sources` keep their labels as is."""
+    """Splits one text, which is fed to it in pieces, into pages, and makes no more than `most_pages` of them.
 
-    def __init__(self, limit: int = PAGE, *, sources: Collection[str] = ()) -> None:
+    Only links to `sources` keep their labels as they are.
+    """
+
+    def __init__(self, limit: int = PAGE, *, sources: Collection[str] = (), most_pages: int = sys.maxsize) -> None:
+        self._most_pages = most_pages
         self.finished: list[str] = []
         self._limit = limit
         self._markdown = MarkdownFilter()
@@ -34,7 +40,7 @@ class Paginator:
     def feed(self, text: str, *, final: bool = False) -> None:
         self._rest += self._links.feed(self._markdown.feed(text, final=final), final=final)
         self._final = final
-        while self._overflows(self._rest):
+        while self._overflows(self._rest) and len(self.finished) < self._most_pages:
             spans = self._spans(self._rest)
             if any(span.end is None and not span.certain and span.start <= self._limit for span in spans):
                 return  # only later text can tell whether that mark is a style
@@ -45,9 +51,11 @@ class Paginator:
     def all(self) -> list[str]:
         pages = list(self.finished)
         rest = self._rest
-        while self._overflows(rest):
+        while self._overflows(rest) and len(pages) < self._most_pages:
             page, rest = _split(rest, self._limit, self._spans(rest))
-            pages.append(page)
+            pages += filter(None, [page])
+        if len(pages) == self._most_pages:
+            return pages
         rest = rest.removesuffix("\n") if self._final or open_fence(rest) else _settled(rest)
         pages.append(_closed(rest, [span for span in self._spans(rest, whole=True) if span.end is None]))
         return list(filter(None, pages))

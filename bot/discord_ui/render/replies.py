@@ -32,9 +32,9 @@ Cards = dict[int, ToolCall]  # those of one post, by their positions in the turn
 class _PagedText:
     """Holds the pages of one text part of a turn, so that each edit only has to paginate the new text."""
 
-    def __init__(self, linked_sources: frozenset[str]) -> None:
+    def __init__(self, linked_sources: frozenset[str], most_pages: int = MAX_PAGES + 1) -> None:
         self.linked_sources = linked_sources
-        self.pages = Paginator(sources=linked_sources)
+        self.pages = Paginator(sources=linked_sources, most_pages=most_pages)
         self.text = ""
         self.fed = 0
         self.closed = False
@@ -136,7 +136,7 @@ def pages_of(part: Text) -> list[str]:
     """Splits a text part into the pages that were shown when its turn ended, and any that exceeded the page limit."""
     sources = [citation.source for citation in part.citations]
     text = _shown(part, sources, final=True)
-    return _PagedText(_linked(sources, text)).update(text, final=True, room=sys.maxsize)
+    return _PagedText(_linked(sources, text), sys.maxsize).update(text, final=True, room=sys.maxsize)
 
 
 def _shown(part: Text, sources: Sequence[Source], *, final: bool) -> str:

@@ -12,7 +12,7 @@ _TOKEN = re.compile(
     r"|(?P<run>\|\||~~|\*+|_+)|(?P<gap>\n\n))",
     re.MULTILINE,
 )
-_LEAD = re.compile(r"(?:>>> )?[|*_~]+\n")  # delimiters carried over to a page, above a list or code block
+_LEAD = re.compile(r"(?:>>> )?[|*_~]{1,20}+\n")  # delimiters carried over to a page, above a list or code block
 _OPERATOR = re.compile(r"[\w)] \|\| |.[A-Za-z\d)]\|\|[A-Za-z\d(]", re.ASCII)
 _FRAGILE = ("*", "_")  # a stray one is common, so it lapses with its paragraph
 

@@ -5,8 +5,10 @@ only as a line of their own that opens or closes a code block.
 """
 
 import re
+from itertools import chain, repeat
 
 from bot.discord_ui.render.posts import defuse
+from bot.domain.text import clip
 
 _RULE = re.compile(r" {0,3}([-*_=])(?: ?\1){2,}\s*")
 _SEPARATOR = re.compile(r"(?=.*\|)\s*+\|?\s*+:?-++:?\s*+(?:\|\s*+:?-++:?\s*+)*\|?\s*+")
@@ -17,6 +19,7 @@ _LATE_CLOSER = re.compile(r"([^`]*+)```(\|\|[^`]*+)?")  # it may end a spoiler t
 _UNDECIDED = re.compile(r"[\s\-*_=:|#~]*+$|\s*(?:~~~|\|(?!\|))")
 _DEEP_HEADING = re.compile(r"^#{4,6} ")
 _QUOTE = re.compile(r"^(?:> ?)*")
+_LONGEST_LABEL = 60  # every row repeats its labels, so without a limit a small table could fill any number of pages
 
 
 class MarkdownFilter:
@@ -28,7 +31,8 @@ class MarkdownFilter:
         self._fence = ""
         self._previous = ""
         self._held = False  # the previous line may be a table's header
-        self._columns: list[str] = []
+        self._labels: list[str] = []  # of the columns of the table that the text is in
+        self._bare_header = ""  # to be shown if that table turns out to have no rows
 
     def feed(self, text: str, *, final: bool = False) -> str:
         *lines, self._line = (self._line + text.replace("\r", "")).split("\n")
@@ -50,7 +54,7 @@ class MarkdownFilter:
         if self._fence:
             return certain if certain.strip(" \t~") else ""
         quote, body = _unquote(certain)
-        if self._held or self._columns or _UNDECIDED.match(body):
+        if self._held or self._labels or _UNDECIDED.match(body):
             return ""
         return quote + _DEEP_HEADING.sub("### ", body)
 
@@ -58,16 +62,12 @@ class MarkdownFilter:
         if self._fence:
             return self._code(line)
         quote, body = _unquote(line)
-        if self._columns and "|" in line:
-            return quote + _row(self._columns, _cells(line))
-        self._columns = []
+        if self._labels and "|" in line:
+            self._bare_header = ""
+            return quote + _row(self._labels, _cells(line))
+        self._labels = []
         if "|" in self._previous and _SEPARATOR.fullmatch(body):
-            self._columns = _cells(self._previous)
-            held = self._held
-            self._previous = ""
-            self._held = False
-            names = " · ".join(filter(None, map(_unbold, self._columns)))
-            return _inline(f"{quote}**{names}**\n") if held and names else ""
+            return self._begin_table(quote)
         before = self._release()
         self._previous = line
         if _ROW.match(body):
@@ -75,10 +75,24 @@ class MarkdownFilter:
             return before
         return before + self._prose(line)
 
-    def _release(self) -> str:
-        held = self._held
+    def _begin_table(self, quote: str) -> str:
+        """Takes the previous line as a table's header, and returns it only if the rows' labels cannot stand for it."""
+        names = [_unbold(cell) for cell in _cells(self._previous)]
+        self._labels = [clip(name, _LONGEST_LABEL) for name in names]
+        header = _inline(f"{quote}**{' · '.join(filter(None, names))}**\n") if self._held and any(names) else ""
+        self._previous = ""
         self._held = False
-        return _inline(self._previous) + "\n" if held else ""
+        if self._labels != names:
+            return header
+        self._bare_header = header
+        return ""
+
+    def _release(self) -> str:
+        """Returns the line that was held back as a table's header, now that no row can follow it."""
+        line = _inline(self._previous) + "\n" if self._held else self._bare_header
+        self._held = False
+        self._bare_header = ""
+        return line
 
     def _prose(self, line: str) -> str:
         if opener := _OPENER.fullmatch(line):
@@ -126,10 +140,10 @@ def _unbold(cell: str) -> str:
     return cell[2:-2] if re.fullmatch(r"\*\*[^*]+\*\*", cell) else cell
 
 
-def _row(columns: list[str], cells: list[str]) -> str:
+def _row(labels: list[str], cells: list[str]) -> str:
     """Renders a table's row as a list item, which reads well at any screen width and needs no later row for layout."""
-    labels = [_unbold(name) if len(columns) > 2 else "" for name in columns] + [""] * len(cells)
-    values = [f"{label}: {cell}" if label else cell for label, cell in zip(labels[1:], cells[1:], strict=False) if cell]
     first = _unbold(cells[0])
-    head = f"**{first}**" if first and "**" not in first else first
-    return _inline("- " + " · ".join(filter(None, [head, *values]))) + "\n"
+    values = [f"**{first}**" if first and "**" not in first else first, *cells[1:]]
+    labelled = zip(chain(labels, repeat("")), values, strict=False)
+    shown = [f"{label}: {value}" if label else value for label, value in labelled if value]
+    return _inline("- " + " · ".join(shown)) + "\n"

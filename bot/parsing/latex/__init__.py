@@ -17,7 +17,8 @@ _FORMULA = re.compile(
     | (?P<environment>\\begin\{(?P<name>[a-zA-Z]{1,20}\*?)\}
         (?:(?!\\begin\{(?P=name)\})[^`]){1,3000}? \\end\{(?P=name)\})
     | (?<![A-Za-z\d$]) \$ (?P<dollars>(?:\\[^\n]|[^`$\n\\]){1,500}+) \$(?![\d$]|(?!th\b)[A-Za-z])
-    | (?P<unfinished>(?:\\[(\[]|\$\$|\\begin\{|\$(?=[^$\s]{0,20}\\))(?:(?!\n\n)[^`]){0,300}\Z|\\\Z)
+    | (?=.{0,330}+\Z)
+      (?P<unfinished>(?:\\[(\[]|\$\$|\\begin\{|\$(?=[^$\s]{0,20}\\))(?:(?!\n\n)[^`]){0,300}\Z|\\\Z)
     )""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
