@@ -67,7 +67,7 @@ class Threadwise(discord.AutoShardedClient):
         self._trace = runner.trace
         self._starts_left = 0
         self.has_its_servers = asyncio.Event()
-        self._rest = Rest(self, runner)
+        self._rest = Rest(self, runner, core.servers.blocklists)
         self._notices = Notices(self, db, self._rest, tasks)
         self._blocked_work = BlockedWork(tasks)
         self._redraws = Redraws(core, db, self._rest, self._blocked_work, tasks)
@@ -132,6 +132,7 @@ class Threadwise(discord.AutoShardedClient):
             log.info("Invite the bot to a server with %s", permissions.invite_link(self.application.id))
         if 0 in shards.ids:
             self._tasks.spawn(sync_if_changed(self.tree, self._db))
+        await self._core.servers.recall(shards)
         await self._core.channels.recall(shards)
         await self._name_older_servers()
         await self.listener.answered.settle_unfinished_turns(shards)

@@ -24,9 +24,11 @@ from bot.discord_ui.inbound.coverage import Coverages
 from bot.discord_ui.inbound.reader import Reader
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of
+from bot.discord_ui.render.blanking import blanked
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import MAX_CONTENT, Post, fit
 from bot.domain.audit import Viewer, Visibility
+from bot.domain.blocklist import Blocklist
 from bot.domain.errors import Refusal, ThreadwiseError
 from bot.domain.history import DIRECT
 from bot.domain.phrases import Phrase
@@ -110,7 +112,7 @@ class Invocation:
         """Answer so that only the caller sees it."""
         if isinstance(answer, Phrase):
             answer = marked_up(answer)
-        post = Post(answer) if isinstance(answer, str) else answer
+        post = await self._as_shown(Post(answer) if isinstance(answer, str) else answer, is_private=True)
         response = self.interaction.response
         async with self._answering:
             self._answered.set()
@@ -131,13 +133,16 @@ class Invocation:
         async with self._answering:
             self._answered.set()
             if not self.interaction.response.is_done():
-                return await self._respond_in_public(text)
+                return await self._respond_in_public(self._blocklist.blank(text))
         await self.reply("Done.")  # a deferred answer is private for good
         send = self.services.rest.sender(self.channel_id, Post(text), f"i{self.interaction.id}", self.interaction.id)
         return await persistently(send, within=PATIENCE)
 
     async def update(self, post: Post | None = None) -> None:
         """Replace the message whose button was pressed, or with None, only acknowledge the press."""
+        if post:
+            message = self.interaction.message
+            post = await self._as_shown(post, is_private=bool(message and message.flags.ephemeral))
         response = self.interaction.response
         async with self._answering:
             self._answered.set()
@@ -171,6 +176,16 @@ class Invocation:
         with suppress(DiscordError):  # there is no other way to tell them
             await self.reply(marked_up(error.phrase) if isinstance(error, ThreadwiseError) else text)
         return None
+
+    @property
+    def _blocklist(self) -> Blocklist:
+        return self.services.rest.blocklist(self.actor.guild_id)
+
+    async def _as_shown(self, post: Post, *, is_private: bool) -> Post:
+        """Blank the server's blocked texts, unless only a moderator sees the post."""
+        if is_private and self.rules.moderates(self.actor):
+            return post
+        return await blanked(post, self._blocklist)
 
     async def _respond_in_public(self, text: str) -> int:
         try:

@@ -32,6 +32,11 @@ class File:
     data: bytes = field(repr=False)
     description: str = ""  # a picture's alt text
 
+    @property
+    def is_text(self) -> bool:
+        """Says whether the file holds plain text. Its media type is only what a tool has claimed."""
+        return b"\0" not in self.data and not self.data.startswith(b"%PDF")
+
 
 @dataclass(frozen=True)
 class ToolCall:

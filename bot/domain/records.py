@@ -122,6 +122,10 @@ class CallRecord(Circumstances):
         is_at_issue = self.reported or self.flagged or self.is_watched
         return self.call.reads_only and self.call.state is CallState.DONE and not is_at_issue
 
+    def awaits(self, member_id: int) -> bool:
+        """Says whether the call waits for the consent of this member, who asked."""
+        return self.call.state is CallState.WAITING and self.call.for_asker and self.member_id == member_id
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExchangeRecord(Circumstances):

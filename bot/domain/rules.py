@@ -6,6 +6,7 @@ from enum import IntEnum, StrEnum
 from fnmatch import fnmatchcase
 
 from bot.domain.agents import Agent
+from bot.domain.blocklist import Blocklist
 from bot.domain.channels import ChannelRules, nearest
 from bot.domain.history import TERMINAL, Member
 from bot.domain.text import folded
@@ -88,6 +89,7 @@ class ServerRules:
     # all those that have no rule.
     closing_blocks: frozenset[int] = frozenset()
     watched: tuple[str, ...] = ()
+    blocked: tuple[str, ...] = ()  # those of the watched texts that the bot does not show to members
     pause: Pause | None = None  # the last one, which may be over
     monthly_cost: int | None = None  # in millionths of a dollar
     by_channel: Mapping[int, ChannelRules] = field(default_factory=dict)  # or category
@@ -120,6 +122,10 @@ class ServerRules:
             return []
         searched = [folded(text) for text in texts]
         return [watched for watched in self.watched if any(folded(watched) in text for text in searched)]
+
+    @property
+    def blocklist(self) -> Blocklist:
+        return Blocklist(self.blocked)
 
     def is_closed(self, verdicts: Mapping[int, bool]) -> bool:
         """Says whether the channels or the roles that have no rule are blocked."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Protocol
 
+from bot.domain.blocklist import Blocklist
 from bot.domain.calls import File
 from bot.domain.history import Member
 from bot.domain.text import Json
@@ -37,6 +38,7 @@ class TurnContext:
     channel_id: int  # the thread's parent
     thread_id: int
     files: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)  # whole texts, by name
+    blocklist: Blocklist = field(default_factory=Blocklist)  # for a tool that draws words, which no post can blank
 
 
 @dataclass(frozen=True)

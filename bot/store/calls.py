@@ -1,7 +1,7 @@
 """Stores tool calls and the files that they made."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 
 from bot.domain import clock
@@ -11,6 +11,7 @@ from bot.store.database import Row, Sql, insert, placeholders, replacing
 from bot.store.moderation import exchanges, log_entries
 from bot.store.spacing import spaced
 
+_WATCHED_BYTES = 30_000  # of each file, since the search holds up the database's other writes
 _PROGRESS = replacing(
     "id",
     "name",
@@ -84,8 +85,16 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
     if call.state is not CallState.RUNNING:
         needs_a_moderator = call.state is CallState.WAITING and not call.for_asker
         await log_entries.touch(sql, conversation.guild_id, call.id, alert=needs_a_moderator)
-    if await exchanges.watch(sql, conversation.guild_id, turn.id, [call.query]):
+    if await exchanges.watch(sql, conversation.guild_id, turn.id, [call.query], _output_of(call)):
         await sql.execute("UPDATE tool_calls SET watched = 1 WHERE id = ?", call.id)
+
+
+def _output_of(call: ToolCall) -> Iterator[str]:
+    yield call.result
+    for file in call.files:
+        yield f"{file.name} {file.description}"
+        if file.is_text:
+            yield file.data[:_WATCHED_BYTES].decode(errors="replace")
 
 
 async def remove(sql: Sql, call_ids: Collection[int]) -> None:

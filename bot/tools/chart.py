@@ -5,6 +5,7 @@ import math
 from contextlib import suppress
 from typing import Any
 
+from bot.domain.blocklist import Blocklist
 from bot.domain.calls import File
 from bot.domain.errors import ToolError
 from bot.domain.text import Json, as_text, clean, clip, one_line
@@ -15,6 +16,7 @@ MAX_SERIES = 12
 MAX_LABELS = {"bar": 200, "line": 2000, "scatter": 2000, "pie": 12}
 
 _LARGEST = 1e100
+_TITLES = ("title", "x_title", "y_title")
 _DESCRIPTION = "Draw a chart, and show it to the user as a picture. Work the figures out first."
 _SERIES = {
     "type": "object",
@@ -44,7 +46,7 @@ _SCHEMA = {
 
 def chart_tool(parser: Parser) -> Tool:
     async def run(arguments: Json, context: TurnContext) -> Output:
-        chart = validate_chart(arguments)
+        chart = _blanked(validate_chart(arguments), context.blocklist)
         try:
             picture = await parser.parse("chart", json.dumps(chart).encode(), 0)
         except Unreadable:
@@ -66,10 +68,14 @@ def validate_chart(arguments: Json) -> Json:
         raise ToolError("there is no number among the values.")
     if kind == "pie" and (len(series) > 1 or min(values) < 0 or not any(values)):
         raise ToolError("a pie takes one series, with no negative value and not all zero. Or draw bars.")
-    texts = {
-        name: _text(arguments.get(name), 160 if name == "title" else 60) for name in ("title", "x_title", "y_title")
-    }
+    texts = {name: _text(arguments.get(name), 160 if name == "title" else 60) for name in _TITLES}
     return texts | {"kind": kind, "labels": labels, "series": series, "positions": _positions(kind, labels)}
+
+
+def _blanked(chart: Json, blocklist: Blocklist) -> Json:
+    titles = {name: blocklist.blank(chart[name]) for name in _TITLES}
+    series = [own | {"name": blocklist.blank(own["name"])} for own in chart["series"]]
+    return chart | titles | {"labels": list(map(blocklist.blank, chart["labels"])), "series": series}
 
 
 def alt_text(chart: Json) -> str:

@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from itertools import pairwise
 from string import ascii_uppercase
 
@@ -6,11 +7,15 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
+from bot.domain.blocklist import Blocklist
 from bot.domain.errors import ToolError
+from bot.domain.history import Member
+from bot.domain.tools import TurnContext
 from bot.parsing.parser import Parser
 from bot.parsing.worker.charts import draw
 from bot.tools.chart import alt_text, chart_tool, validate_chart
 
+CONTEXT = TurnContext(Member(1, "alice"), "agent", "model", 2, 3, 4)
 RAIN = {"kind": "bar", "title": "Rain", "labels": ["May", "June"], "series": [{"name": "mm", "values": [3, 9]}]}
 
 
@@ -23,7 +28,7 @@ def with_values(*values, **changes):
 async def test_any_label_is_drawn_as_text_on_an_opaque_ground(kind):
     labels = [r"$\frac{1}{$", "雨 🌧️ שלום\x00\ud83d", "_hidden " * 40]
     chart = with_values(3, None, 9, kind=kind, labels=labels, title=labels[0], y_title="$x^$")
-    (file,) = (await chart_tool(parser := Parser()).run(chart, None)).files
+    (file,) = (await chart_tool(parser := Parser()).run(chart, CONTEXT)).files
     await parser.aclose()
     picture = Image.open(io.BytesIO(file.data))
     assert picture.format == "PNG" and picture.convert("RGBA").getextrema()[3] == (255, 255)
@@ -92,3 +97,16 @@ def test_whole_numbers_get_whole_ticks(drawn, years):
     (axes,) = drawn("scatter", years).axes
     ticks = [tick.get_text() for tick in (*axes.get_xticklabels(), *axes.get_yticklabels())]
     assert "2020" in ticks and not any("." in tick for tick in ticks)
+
+
+@pytest.mark.slow
+async def test_a_blocked_text_is_blanked_before_it_is_drawn():
+    def saying(word):
+        series = [{"name": word, "values": [1, 2]}]
+        return RAIN | {"title": word, "x_title": word, "y_title": word, "labels": [word, "June"], "series": series}
+
+    tool = chart_tool(parser := Parser())
+    drawn = await tool.run(saying("Nitro"), replace(CONTEXT, blocklist=Blocklist(("nitro",))))
+    expected = await tool.run(saying("█"), CONTEXT)
+    await parser.aclose()
+    assert drawn.files == expected.files

@@ -1,7 +1,7 @@
 """Changes the settings that moderators and managers give their server. Each change is recorded with who made it."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from bot.core.masking import Masker
@@ -10,12 +10,13 @@ from bot.core.policy.billing import warn_of_spending
 from bot.core.policy.budgets import Budgets, BudgetStatus
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain import clock
+from bot.domain.blocklist import Blocklist
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Member
 from bot.domain.ids import id_at
 from bot.domain.money import in_dollars
 from bot.domain.phrases import ChannelMention, Moment, Name, Phrase, RoleMention, Value
-from bot.domain.rules import Actor, Limits, Pause, Rule, ServerRules
+from bot.domain.rules import Actor, Limits, Pause, Rule, ServerRules, Shards
 from bot.domain.text import folded
 from bot.store import post_cleanup, rate_limits, servers
 from bot.store.database import Database, Sql
@@ -27,6 +28,7 @@ V = TypeVar("V")
 MAX_RULES = 200  # of each kind
 
 _ACCESS_VERBS = {True: "allowed {it}", False: "blocked {it}", None: "cleared the rule for {it}"}
+_WATCH_VERBS = {None: "began to watch for {text}", True: "blocked {text}", False: "had {text} watched, and not blocked"}
 _PAUSED = Phrase("Stopped, because a moderator has paused the bot.")
 _BLOCKED = Phrase("Stopped, because this server no longer lets me answer this.")
 
@@ -44,6 +46,12 @@ class Servers:
     _dispatcher: Dispatcher
     _masker: Masker
     _limits: Limits
+    blocklists: dict[int, Blocklist] = field(default_factory=dict)  # of the servers that have one, for every post
+
+    async def recall(self, shards: Shards) -> None:
+        """Loads the blocklists, which must happen before the first post. Only this process changes them."""
+        for guild_id, rules in (await self._db.read(servers.all_rules, shards)).items():
+            self._remember(guild_id, rules)
 
     async def rules(self, guild_id: int) -> ServerRules:
         return await self._db.read(servers.rules, guild_id)
@@ -146,18 +154,28 @@ class Servers:
         await self._db.write(grants.withdraw_tools, actor.guild_id, pattern)
         return rules
 
-    async def set_watched(self, actor: Actor, text: str, *, watched: bool) -> ServerRules:
+    async def set_watched(self, actor: Actor, text: str, *, watched: bool, blocked: bool | None = None) -> ServerRules:
+        """Starts or stops watching for a text. Unless `blocked` is given, a text that is blocked stays so."""
+
         def change(rules: ServerRules) -> ServerRules:
             known = {folded(other): other for other in rules.watched}
-            if not watched and folded(text) not in known:
+            if not watched and key not in known:
                 raise Refusal("That text is not watched. `/server show` lists those that are.")
-            return replace(rules, watched=tuple(with_entry(known, folded(text), text if watched else None).values()))
+            known = with_entry(known, key, text if watched else None)
+            blocked_keys = set(map(folded, rules.blocked))
+            if blocked is not None:
+                blocked_keys = blocked_keys | {key} if blocked else blocked_keys - {key}
+            still_blocked = tuple(known[other] for other in known if other in blocked_keys)
+            return replace(rules, watched=tuple(known.values()), blocked=still_blocked)
 
         text = " ".join(self._masker.mask(text).split())
+        key = folded(text)
         if not text:
             raise Refusal("Give the text to watch for.")
-        what = Phrase("began to watch for {text}" if watched else "stopped watching for {text}", {"text": Name(text)})
-        return await self.change(actor, Rank.MODERATOR, what, change)
+        what = Phrase(_WATCH_VERBS[blocked] if watched else "stopped watching for {text}", {"text": Name(text)})
+        rules = await self.change(actor, Rank.MODERATOR, what, change)
+        self._remember(actor.guild_id, rules)
+        return rules
 
     async def pause(self, actor: Actor, minutes: float | None) -> ServerRules:
         def change(rules: ServerRules) -> ServerRules:
@@ -206,6 +224,11 @@ class Servers:
             return after
 
         return await self._db.write_durably(store)
+
+    def _remember(self, guild_id: int, rules: ServerRules) -> None:
+        self.blocklists.pop(guild_id, None)
+        if rules.blocked:
+            self.blocklists[guild_id] = rules.blocklist
 
     async def _set(self, actor: Actor, what: Phrase, **fields: Any) -> ServerRules:
         return await self.change(actor, Rank.MANAGER, what, lambda rules: replace(rules, **fields))

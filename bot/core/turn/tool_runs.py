@@ -222,7 +222,9 @@ class ToolRuns:
         turn = live.turn
         thread = live.conversation
         files = await self._files_of(live) if tool.takes_files else {}
-        return TurnContext(turn.asker, turn.agent, turn.model, thread.guild_id, thread.channel_id, thread.id, files)
+        blocklist = (await self._db.read(servers.rules, thread.guild_id)).blocklist
+        place = (thread.guild_id, thread.channel_id, thread.id)
+        return TurnContext(turn.asker, turn.agent, turn.model, *place, files, blocklist)
 
     async def _files_of(self, live: LiveTurn) -> _Files:
         """Load the thread's files. Calls that run at once share them, since they can be large."""

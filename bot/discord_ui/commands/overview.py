@@ -169,6 +169,7 @@ async def show(interaction: discord.Interaction) -> None:
         *budgets(rules, core.limits),
         await spending(invocation),
         _listed("Watched", [inert(text, 400) for text in rules.watched], if_none="nothing"),
+        _listed("Blocked in my posts", [inert(text, 400) for text in rules.blocked], if_none="nothing"),
         _listed("Tool rules", tools, if_none="all allowed"),
         _listed("Suspended", list(map(suspension, await core.suspensions.in_force(guild_id))), if_none="nobody"),
         "-# Tools that a provider runs itself cannot wait for approval. They can be reviewed, and some denied.",

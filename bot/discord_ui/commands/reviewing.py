@@ -12,7 +12,7 @@ from bot.discord_ui.render.cards import report_button
 from bot.discord_ui.render.details import details_post, with_exchanges_before
 from bot.discord_ui.render.records import entry_post
 from bot.domain.errors import Refusal
-from bot.domain.records import MAX_NOTE, Action, Record
+from bot.domain.records import MAX_NOTE, Action, CallRecord, Record
 
 NOTE_LABEL = "Note for the other moderators"
 
@@ -53,6 +53,8 @@ async def press_details(invocation: Invocation, target: str) -> None:
     post = details_post(record)
     if invocation.rules.moderates(invocation.actor):
         post = with_exchanges_before(post, await moderation.exchanges_before(invocation.viewer, record))
+    elif isinstance(record, CallRecord) and record.awaits(invocation.actor.member.id):
+        post = replace(post, verbatim=True)
     if "values" in (invocation.interaction.data or {}):  # picked from a menu, whose message has no Report button
         post = replace(post, rows=((report_button(record.id),),))
     await invocation.reply(post)

@@ -9,9 +9,11 @@ from bot.discord_ui.commands import overview
 from bot.discord_ui.commands.choices import offer
 from bot.discord_ui.invocations import invocation_of, needs
 from bot.discord_ui.people import actor_of
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
+from bot.domain.phrases import Phrase
 from bot.domain.records import MAX_NOTE
-from bot.domain.text import clean
+from bot.domain.text import clean, folded
 
 
 async def _offer_watched(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
@@ -19,19 +21,28 @@ async def _offer_watched(interaction: discord.Interaction, typed: str) -> list[C
 
 
 @app_commands.command(description="Bring exchanges that hold a text to the moderators", extras=needs(Rank.MODERATOR))
-@app_commands.describe(text="Plain text, in any letter case", remove="Stop watching for it")
+@app_commands.describe(
+    text="Plain text, in any letter case",
+    block="Also blank it in everything that I post for members",
+    remove="Stop watching for it",
+)
 @app_commands.autocomplete(text=_offer_watched)
-async def watch(interaction: discord.Interaction, text: Range[str, 1, 100], remove: bool = False) -> None:
+async def watch(
+    interaction: discord.Interaction, text: Range[str, 1, 100], block: bool | None = None, remove: bool = False
+) -> None:
     invocation = invocation_of(interaction)
     message_text = invocation.services.reader.message_text  # questions are stored with names in place of mentions
     await message_text.learn_names(text, interaction.guild, [interaction.user])
     text = message_text.plain(text, interaction.guild, [interaction.user])
-    rules = await invocation.core.servers.set_watched(invocation.actor, clean(text), watched=not remove)
+    rules = await invocation.core.servers.set_watched(invocation.actor, clean(text), watched=not remove, blocked=block)
     named = f"**{inert(invocation.core.masker.mask(text), 400)}**"
     if remove:
         return await invocation.reply(f"I no longer watch for {named}.")
     where = "the log and `/audit review`" if rules.log_channel_id else "`/audit review`"
-    return await invocation.reply(f"From now on, a question, reply or query that holds {named} goes to {where}.")
+    lines = [f"From now on, a question, reply or query that holds {named} goes to {where}."]
+    if folded(clean(text)) in map(folded, rules.blocked):
+        lines.append(marked_up(Phrase("I also blank it in everything that I post for members, even inside a word.")))
+    return await invocation.reply("\n".join(lines))
 
 
 @app_commands.command(description="Stop all replies in this server at once", extras=needs(Rank.MODERATOR))

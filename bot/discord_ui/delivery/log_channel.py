@@ -216,6 +216,7 @@ class LogChannels:
 
     async def _put(self, entry: DueEntry, rules: ServerRules, post: Post) -> int:
         channel_id = rules.log_channel_id
+        post = replace(post, verbatim=True)
         alerts = entry.alert and post.content
         if entry.message_id and entry.channel_id == channel_id and not alerts:
             try:

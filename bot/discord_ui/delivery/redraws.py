@@ -165,7 +165,11 @@ class Redraws:
         await self._db.write(finish)
 
     async def _pages(self, turn: Turn, post_ids: list[int]) -> list[Post]:
-        renderer = Renderer(offers_help=await self._db.read(cases.buttons_on, turn.conversation_id) in post_ids)
+        conversation = await self._db.read(conversations.get, turn.conversation_id)
+        renderer = Renderer(
+            offers_help=await self._db.read(cases.buttons_on, turn.conversation_id) in post_ids,
+            blocklist=self._rest.blocklist(conversation.guild_id) if conversation else None,
+        )
         return [post for post in renderer.render(turn) if not post.call_ids]
 
     async def _put(self, channel_id: int, post_id: int, wanted: Post, *, must_go: bool) -> None:

@@ -2,21 +2,24 @@
 
 import io
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import aiohttp
 import discord
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 from discord.http import Route
 
 from bot.discord_ui.delivery.failures import ARCHIVED, THREAD_EXISTS, UNKNOWN_MESSAGE, DiscordError, persistently
 from bot.discord_ui.delivery.pacer import Ticket
 from bot.discord_ui.delivery.request_runner import LONGEST_WAIT, RequestRunner, RouteWindow
+from bot.discord_ui.render.blanking import blanked
 from bot.discord_ui.render.posts import Post, fit
+from bot.domain.blocklist import Blocklist
 from bot.domain.calls import File
+from bot.domain.history import DIRECT
 from bot.domain.text import Json
 
 THREAD_PATIENCE = 3  # seconds; Discord's limit on new threads can ask for minutes
@@ -47,14 +50,17 @@ class Rest:
     """Sends, edits and deletes messages, and manages threads, through Discord's REST API. Failed requests raise
     DiscordError.
 
-    An archived thread is reopened for a change, and `put_back` archives it again.
+    An archived thread is reopened for a change, and `put_back` archives it again. A server's blocked texts are blanked
+    in every post and every thread's name on their way out.
     """
 
-    def __init__(self, client: discord.Client, runner: RequestRunner) -> None:
+    def __init__(self, client: discord.Client, runner: RequestRunner, blocklists: Mapping[int, Blocklist]) -> None:
         self.pacer = runner.pacer
         self.read = runner.read
         self._client = client
         self._runner = runner
+        self._blocklists = blocklists
+        self._guild_ids: LRUCache[int, int] = LRUCache(20_000)  # by channel
         self._found_archived: TTLCache[int, bool] = TTLCache(10_000, 86_400)
         self._own_changes: TTLCache[tuple[int, bool], bool] = TTLCache(10_000, 30)
 
@@ -66,6 +72,7 @@ class Rest:
         self, channel_id: int, post: Post, nonce: str, ticket: Ticket | None = None, reply_to: int = 0
     ) -> int:
         """Posts a message and returns its id. Repeating a nonce within minutes returns the first message's id."""
+        post = await self._blanked(channel_id, post)
         payload = post.payload() | {"nonce": nonce, "enforce_nonce": True}
         if reply_to:
             payload["message_reference"] = {"message_id": str(reply_to), "fail_if_not_exists": False}
@@ -82,9 +89,10 @@ class Rest:
 
         async def send() -> int:
             nonlocal in_doubt
+            words = _comparable_words((await self._blanked(channel_id, post)).content)
             for message in await self.own_messages(channel_id, after) if in_doubt else ():
                 replied_to = int(message.get("message_reference", {}).get("message_id", reply_to))
-                if replied_to == reply_to and _comparable_words(message["content"]) == _comparable_words(post.content):
+                if replied_to == reply_to and _comparable_words(message["content"]) == words:
                     return int(message["id"])
             try:
                 return await self.send(channel_id, post, nonce, reply_to=reply_to)
@@ -102,6 +110,7 @@ class Rest:
                 return self._request(route, ticket, json=post.payload())
             return self._request(route, ticket, **_body(post.payload() | {"attachments": []}, post))
 
+        post = await self._blanked(channel_id, post)
         uploads = bool(post.files) and not same_files
         route = _SeparatelyQueuedRoute("PATCH", _MESSAGE, uploads=uploads, channel_id=channel_id, message_id=message_id)
         await self._unarchiving(channel_id, attempt)
@@ -162,6 +171,7 @@ class Rest:
 
     async def open_thread(self, channel_id: int, name: str, *, on: int | None, ticket: Ticket | None = None) -> int:
         """Opens a public thread on the message `on`, or a private thread if that is None. Returns its id."""
+        name = (await self._blocklist_in(channel_id)).blank(name)
         path, body = (_MESSAGE, {}) if on else (_CHANNEL, {"type": 12})
         route = Route("POST", f"{path}/threads", channel_id=channel_id, message_id=on)
         try:
@@ -195,6 +205,23 @@ class Rest:
     def is_own_change(self, thread_id: int, *, archived: bool) -> bool:
         """Says whether an update of a thread is only the echo of the bot's own request."""
         return self._own_changes.pop((thread_id, archived), False)
+
+    def blocklist(self, guild_id: int) -> Blocklist:
+        return self._blocklists.get(guild_id, Blocklist())
+
+    async def _blanked(self, channel_id: int, post: Post) -> Post:
+        return post if post.verbatim else await blanked(post, await self._blocklist_in(channel_id))
+
+    async def _blocklist_in(self, channel_id: int) -> Blocklist:
+        if not self._blocklists:
+            return Blocklist()
+        if channel_id not in self._guild_ids:
+            # discord.py's cache has no archived threads.
+            fetch = partial(self._client.fetch_channel, channel_id)
+            channel = self._client.get_channel(channel_id) or await self.read(fetch)
+            guild = getattr(channel, "guild", None)
+            self._guild_ids[channel_id] = guild.id if guild else DIRECT
+        return self.blocklist(self._guild_ids[channel_id])
 
     async def _unarchiving(self, channel_id: int, attempt: Callable[[], Awaitable[object]]) -> None:
         try:

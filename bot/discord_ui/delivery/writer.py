@@ -66,7 +66,9 @@ class Writer:
         self._channel_id = live.conversation.id
         self._embeds = embeds
         self._files = files
-        self._renderer = Renderer(offers_help=bool(live.here.helpers))
+        self._renderer = Renderer(
+            offers_help=bool(live.here.helpers), blocklist=rest.blocklist(live.conversation.guild_id)
+        )
         self._shown: list[_Shown] = []
         self._refused: set[int] = set()
         self._uploads = Uploads()

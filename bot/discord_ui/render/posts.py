@@ -80,6 +80,7 @@ class Post:
     parts: tuple[int, ...] = ()  # the positions, in its turn, of what it shows
     call_ids: tuple[int, ...] = ()
     menus: tuple[Menu, ...] = ()  # each takes a row, above the buttons
+    verbatim: bool = False  # it is for staff or an approver, so blocked texts are not blanked in it
 
     def payload(self) -> Json:
         buttons = (

@@ -10,6 +10,7 @@ from bot.discord_ui.render.phrases import inert_phrase
 from bot.discord_ui.render.posts import MAX_CONTENT, Button, Post, Style, inert, width
 from bot.discord_ui.render.sources import source_lines
 from bot.domain.answers import readable, readable_answer, sources_of
+from bot.domain.blocklist import Blocklist
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Activity, Break, Opaque, Source, Text, Turn, TurnState
 from bot.domain.invites import invite_codes, with_broken_invites
@@ -58,7 +59,8 @@ class _PagedText:
 class Renderer:
     """Renders a turn as posts. The result depends on the turn alone: earlier calls are cached only to save work."""
 
-    def __init__(self, *, offers_help: bool = False) -> None:
+    def __init__(self, *, offers_help: bool = False, blocklist: Blocklist | None = None) -> None:
+        self._blocklist = blocklist or Blocklist()  # for what no single post shows whole, since posts are blanked later
         self._offers_help = offers_help
         self._paged_texts: dict[int, _PagedText] = {}
         self._last: tuple[Turn, bool, list[Post]] | None = None
@@ -105,11 +107,12 @@ class Renderer:
                 case Text() if room >= 0:
                     final = not turn.running or position < len(turn.parts) - 1
                     text = _shown(part, sources, final=final)
-                    pages = self._paged_text(position, text, _linked(sources, text)).update(
-                        text, final=final, room=room
-                    )
+                    text = text if final else self._blocklist.settled(text)
+                    paged = self._paged_text(position, text, _linked(sources, text))
+                    pages = paged.update(text, final=final, room=room)
+                    shown = self._blocklist.blank_across(pages) if self._blocklist and len(pages) > 1 else pages
                     # The few words between two cards are no flood, however many cards there are.
-                    body += [Post(page, parts=(position,)) for page in pages[: max(room, 1)]]
+                    body += [Post(page, parts=(position,)) for page in shown[: max(room, 1)]]
                     if len(pages) > 1 or (pages and len(pages[0]) > 500):
                         room -= len(pages)
                 case Text() | ToolCall() | Opaque() | Break():

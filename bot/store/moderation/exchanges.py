@@ -1,7 +1,7 @@
 """Keeps a searchable copy of each turn's question and reply for moderators, and updates that copy with every change."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from bot.domain.answers import readable
 from bot.domain.history import Text, TurnState
@@ -56,7 +56,7 @@ async def refresh(sql: Sql, turn_id: int) -> None:
     )
     if not row["pending"]:
         await log_entries.outdate(sql, turn_id)
-        await watch(sql, row["guild_id"], turn_id, changed)
+        await watch(sql, row["guild_id"], turn_id, changed, _sources_in(row["parts"]))
 
 
 async def refresh_for(sql: Sql, message: Row) -> None:
@@ -68,9 +68,14 @@ async def refresh_for(sql: Sql, message: Row) -> None:
         await refresh(sql, turn_id)
 
 
-async def watch(sql: Sql, guild_id: int, turn_id: int, texts: Iterable[str]) -> bool:
-    """Tell whether `texts` hold a watched text. One that is new to the exchange brings it to the log and the queue."""
-    found = (await servers.rules(sql, guild_id)).watched_in(texts)
+async def watch(sql: Sql, guild_id: int, turn_id: int, texts: Sequence[str], also_shown: Iterable[str]) -> bool:
+    """Tell whether `texts` hold a watched text, or what is `also_shown` to members holds a blocked one.
+
+    A text that is new to the exchange brings it to the log and the review queue.
+    """
+    rules = await servers.rules(sql, guild_id)
+    blocked = rules.blocklist.found_in("\n".join([*texts, *also_shown])) if rules.blocked else []
+    found = dict.fromkeys([*rules.watched_in(texts), *blocked])
     row = await first(sql, "SELECT watched FROM exchanges WHERE id = ?", turn_id) if found else None
     if row is None:
         return False
@@ -135,3 +140,9 @@ async def _question_of(sql: Sql, exchange: Row) -> str:
 def _reply_in(stored: str) -> str:
     decoded = (parts.decode(part, {}) for part in json.loads(stored))
     return "\n\n".join(readable(part) for part in decoded if isinstance(part, Text) and part.text.strip())
+
+
+def _sources_in(stored: str) -> Iterator[str]:
+    for part in json.loads(stored):
+        for citation in part.get("citations", ()):
+            yield f"{citation['source']['title']} {citation['source']['url']}"
