@@ -4,14 +4,14 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY migrations migrations
 COPY bot bot
 RUN python -m venv /opt/threadwise \
-    && /opt/threadwise/bin/pip install --no-cache-dir -c constraints.txt ".[postgres,charts,encryption,webp]"
+    && /opt/threadwise/bin/pip install --no-cache-dir -c constraints.txt ".[postgres,charts,embeddings,encryption,webp]"
 
 FROM python:3.13-slim
 COPY --from=build /opt/threadwise /opt/threadwise
 # For charts' labels in Chinese, Japanese and Korean.
 RUN apt-get update && apt-get install -y --no-install-recommends fonts-wqy-microhei && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home threadwise && install -d -o threadwise -g threadwise /app/data
-ENV PATH=/opt/threadwise/bin:$PATH HEALTH_PORT=8080
+ENV PATH=/opt/threadwise/bin:$PATH HEALTH_PORT=8080 HF_HOME=/app/data/models
 USER threadwise
 WORKDIR /app
 VOLUME /app/data

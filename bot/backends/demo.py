@@ -13,7 +13,7 @@ from bot.domain.text import Json, one_line
 _NUMBER = r"(?:[a-z]{2,9}\(|[(-]){0,6}\d[\d.,]{0,30}[)!]{0,6}"
 _SUM = re.compile(rf"{_NUMBER}(?: ?(?:\*\*|[-+*/^%×÷x]) ?{_NUMBER})+|[a-z]{{2,9}}\(\d[\d.]{{0,30}}\)")
 _CHART = re.compile(r"\b(?:chart|plot|graph)", re.IGNORECASE)
-_FIRST_PASSAGE = re.compile(r"<passage>\n\[1\] [^\n]*\n(.*?)\n</passage>", re.DOTALL)
+_FIRST_PASSAGE = re.compile(r"<passage>\n(\[\d+\]) [^\n]*\n(.*?)\n</passage>", re.DOTALL)
 _WORDS_A_SECOND = 30
 
 
@@ -41,8 +41,8 @@ def _script(prompt: Prompt) -> tuple[str, str, Json]:
         text = "I am scripted and not a model, but this goes to the real calculator."
         return text, "calculator", {"expression": arithmetic[0].rstrip(".,")}
     if passage := _FIRST_PASSAGE.search("\n".join(said[:-1])):
-        quoted = one_line(passage[1], 500)
-        return f"I am scripted and not a model, but the search is real. [1] says:\n\n> {quoted}", "", {}
+        quoted = one_line(passage[2], 500)
+        return f"I am scripted and not a model, but the search is real. {passage[1]} says:\n\n> {quoted}", "", {}
     return _introduction(can_draw="chart" in tools), "", {}
 
 

@@ -92,6 +92,7 @@ def http_failure(provider: str, status: int, body: str, headers: Mapping[str, st
     error = _sorted_by_cause(provider, status, _error_body(body))
     error.transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), error.transient)
     error.retry_after = _seconds_to_wait(headers)
+    error.status = status
     return error
 
 

@@ -1,9 +1,11 @@
 """Gets embeddings and transcripts from OpenAI-compatible servers."""
 
+import asyncio
 import math
 import mimetypes
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 
 import httpx
@@ -11,12 +13,16 @@ import httpx
 from bot.backends.client import Backends
 from bot.backends.prices import transcription_price
 from bot.domain.agents import Provider, Transcription
-from bot.domain.errors import ProviderError
+from bot.domain.errors import ProviderError, RequestRefused
 from bot.domain.speech import Recording, Transcript, TranscriptLost
 from bot.domain.text import Json
 
 # Providers go by the name, and each refuses some of these.
 _AS_THEY_KNOW_IT = {".opus": ".ogg", ".oga": ".ogg", ".weba": ".webm", "": ".ogg"}
+_PAUSES = (0.5, 1, 2)  # seconds before each new try, unless the provider names a time
+_PAUSES_AT_A_RATE_LIMIT = (1, 2, 4, 8, 16, 32)  # which outlast a limit for each minute
+_EMBEDDING_PATIENCE = 180  # seconds of pauses, in all
+_TRANSCRIPTION_PATIENCE = 65  # a member is waiting
 
 
 @dataclass(frozen=True)
@@ -28,14 +34,16 @@ class ProviderEmbedder:
     model: str
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
-        answer = await self.backends.call(self.provider, "/embeddings", json={"model": self.model, "input": texts})
+        """Ask for the vectors. A refusal is not repeated, since it is for the caller to find the text at fault."""
+        request = partial(self.backends.call, self.provider, "/embeddings", json={"model": self.model, "input": texts})
+        answer = await _patiently(request, _EMBEDDING_PATIENCE, unless=lambda error: isinstance(error, RequestRefused))
         try:
             items = sorted(answer["data"], key=lambda item: item.get("index") or 0)
             vectors = [list(map(float, item["embedding"])) for item in items]
         except (ValueError, LookupError, TypeError, AttributeError):
             vectors = []
         if len(vectors) != len(texts) or not all(vector and all(map(math.isfinite, vector)) for vector in vectors):
-            raise ProviderError(f"{self.provider.name} did not answer with a vector for each text.")
+            raise RequestRefused(f"{self.provider.name} did not answer with a vector for each text.")
         return vectors
 
 
@@ -62,10 +70,12 @@ class ProviderTranscriber:
         name = "recording" + _AS_THEY_KNOW_IT.get(ending, ending)
         file = (name, recording.data, mimetypes.guess_type(name)[0] or "application/octet-stream")
         provider = self.settings.provider
+        request = partial(
+            self.backends.call, provider, "/audio/transcriptions", data={"model": self.model}, files={"file": file}
+        )
         try:
-            answer = await self.backends.call(
-                provider, "/audio/transcriptions", data={"model": self.model}, files={"file": file}
-            )
+            # A request that may have arrived is not repeated, since the provider would charge for both.
+            answer = await _patiently(request, _TRANSCRIPTION_PATIENCE, unless=lambda error: error.in_doubt)
         except ProviderError as error:
             if isinstance(error.__cause__, httpx.ReadTimeout):
                 raise TranscriptLost(str(error)) from error
@@ -73,6 +83,26 @@ class ProviderTranscriber:
         if not isinstance(words := answer.get("text"), str):
             raise TranscriptLost(f"{provider.name} did not answer with a transcript.")
         return Transcript(words, _seconds_in(answer))
+
+
+async def _patiently(
+    request: Callable[[], Awaitable[Json]], seconds: float, *, unless: Callable[[ProviderError], bool]
+) -> Json:
+    """Repeat a request after temporary errors, with pauses of up to `seconds` in all."""
+    failures = 0
+    while True:
+        try:
+            return await request()
+        except ProviderError as error:
+            pauses = _PAUSES_AT_A_RATE_LIMIT if error.status == httpx.codes.TOO_MANY_REQUESTS else _PAUSES
+            if not error.transient or unless(error) or failures >= len(pauses):
+                raise
+            pause = pauses[failures] if error.retry_after is None else max(error.retry_after, _PAUSES[0])
+            if pause > seconds:
+                raise
+        await asyncio.sleep(pause)
+        seconds -= pause
+        failures += 1
 
 
 def _seconds_in(answer: Json) -> float:

@@ -22,11 +22,12 @@ from bot.core.wiring import Core
 from bot.discord_ui import login
 from bot.discord_ui.permissions import invite_link
 from bot.domain.agents import Agent
-from bot.domain.errors import SetupError, StorageError, ThreadwiseError
+from bot.domain.errors import ProviderError, SetupError, StorageError, ThreadwiseError
 from bot.domain.knowledge import KnowledgeSource, SourceKind
 from bot.engines import encryption, sqlite_files
 from bot.engines.encryption import SqliteFile
 from bot.engines.urls import open_database, sqlite_path
+from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sync import KnowledgeSync
 from bot.parsing.parser import Parser
@@ -149,13 +150,28 @@ async def _knowledge(report: _Report, config: Config) -> None:
     with report.check("Knowledge"):
         async with open_for_the_terminal(replace(config, mcp={}, agents={})) as core:
             await core.features.get(KnowledgeSync).settle()
-            if config.embeddings:
-                with report.check(f"Embeddings with {config.embeddings.model}", "Check [embeddings]."):
-                    await core.features.get(KnowledgeSync).try_model()
-            for source in filter(
-                core.features.get(KnowledgeSync).is_in_use, await core.features.get(Knowledge).all_sources()
-            ):
+            stored = await core.features.get(Knowledge).all_sources()
+            in_use = list(filter(core.features.get(KnowledgeSync).is_in_use, stored))
+            if in_use or core.features.get(Indexer).needs_its_model:
+                await _embeddings(report, config, core.features.get(Indexer))
+            for source in in_use:
                 await _source(report, core, source)
+
+
+async def _embeddings(report: _Report, config: Config, indexer: Indexer) -> None:
+    if config.embeddings is None:
+        why = "EMBEDDINGS switches it off" if config.settings.embeddings else "the `embeddings` extra is not installed"
+        return report.say("note", "blue", f"The knowledge is not searched by meaning, since {why}.")
+    name = f"Embeddings with {config.embeddings.model}"
+    if indexer.needs_its_model:
+        with report.check(name, "Check [embeddings] or EMBEDDINGS."):
+            await indexer.try_model()
+        return None
+    try:
+        await indexer.try_model()
+    except ProviderError as error:
+        return report.say("warn", "yellow", f"The knowledge is searched by its words alone. {error}")
+    return report.say("ok", "green", name)
 
 
 async def _source(report: _Report, core: Core, source: KnowledgeSource) -> None:
@@ -178,6 +194,6 @@ async def _source(report: _Report, core: Core, source: KnowledgeSource) -> None:
             raise SetupError(f"its last sync failed, so it keeps its old pages: {source.problem}.")
         if not (source.pages or source.guild_id):
             raise SetupError("it has nothing that can be read.")
-    if core.features.get(KnowledgeSync).lacks_vectors(source):
-        report.say("warn", "yellow", f"{name} lacks vectors, so the words alone decide until it has been synced.")
+    if core.features.get(Indexer).lacks_vectors(source):
+        report.say("warn", "yellow", f"{name} lacks vectors, so some pages are found by words alone until a sync.")
     return None

@@ -17,6 +17,7 @@ from bot.domain.errors import ProviderError, SetupError
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage
 from bot.domain.text import one_line
 from bot.features.knowledge.findings import Findings
+from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sync import KnowledgeSync, Progress
 
@@ -60,9 +61,13 @@ async def sync_one(core: Core, source: KnowledgeSource, console: Console) -> boo
         if not source.kind.is_in_discord:  # the running bot keeps those
             progress = await core.features.get(KnowledgeSync).sync(source, show)
         try:
-            await core.features.get(KnowledgeSync).embed(source, count_vectors)
+            await core.features.get(Indexer).complete(source, count_vectors)
         except ProviderError as error:
-            problem = f"{name} is searched by its words alone. {error}"
+            words_alone = f"{name} is searched by its words alone. {error}"
+            if core.features.get(Indexer).needs_its_model:
+                problem = words_alone
+            else:
+                console.print(harmless(core.masker.mask(words_alone)), style="yellow")
     status = await core.features.get(Knowledge).status_of(source)
     console.print(
         f"{name}: {status.source.pages:,} pages, {status.source.passages:,} passages ({_in_words(progress)})."

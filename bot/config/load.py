@@ -96,7 +96,7 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
         used_variables=frozenset(variables.used),
         warnings=unused_setting_warnings(file, env, has_own_agents=has_own_agents),
         knowledge=collections_in(file, folder),
-        embeddings=embeddings_in(file.embeddings, providers, folder) if file.embeddings else None,
+        embeddings=embeddings_in(file.embeddings, settings.embeddings, providers, folder),
         transcription=transcription,
         agents_with_default_tools=frozenset(() if has_own_agents or "TOOLS" in env else AGENTS_WITH_TOOLS),
     )

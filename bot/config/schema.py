@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, Posi
 from bot.domain.agents import MIN_CONTEXT_TOKENS, Agent
 from bot.domain.kinds import Kind
 from bot.domain.text import Json
+from bot.store.knowledge import languages
 
 Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
 Url = Annotated[HttpUrl, AfterValidator(str)]
@@ -91,12 +92,19 @@ class McpTable(Table):
         return self
 
 
+def _known_language(locale: str) -> str:
+    if locale and languages.code_of(locale) not in languages.KNOWN:
+        raise ValueError(f"give one of {', '.join(sorted(languages.KNOWN))}, or leave it out for any other language")
+    return locale
+
+
 class KnowledgeTable(Table):
     """Validates `[knowledge.NAME]`, which names a collection of knowledge by either a path or a URL."""
 
     path: str = ""
     url: Url | None = None
     link: Annotated[str, Field(pattern=r"^https?://\S+$")] = ""
+    language: Annotated[str, AfterValidator(_known_language)] = ""
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

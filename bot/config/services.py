@@ -1,12 +1,16 @@
 """Resolves the config file's tables for knowledge, embeddings and transcription."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 
 from bot.config.schema import ConfigFile, EmbeddingsTable, KnowledgeTable
 from bot.domain.agents import Provider
 from bot.domain.errors import SetupError
 from bot.domain.knowledge import Embeddings, KnowledgeSource, SourceKind
+from bot.store.knowledge.languages import stemming_language
+
+DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 
 
 def collections_in(file: ConfigFile, folder: Path) -> tuple[KnowledgeSource, ...]:
@@ -18,14 +22,28 @@ def collections_in(file: ConfigFile, folder: Path) -> tuple[KnowledgeSource, ...
 
 
 def _collection(name: str, table: KnowledgeTable, folder: Path) -> KnowledgeSource:
+    language = stemming_language(table.language)
     if table.url:
-        return KnowledgeSource(SourceKind.SITE, name, str(table.url))
-    return KnowledgeSource(
-        SourceKind.FOLDER, name, str((folder / Path(table.path).expanduser()).absolute()), table.link
-    )
+        return KnowledgeSource(SourceKind.SITE, name, str(table.url), language=language)
+    path = (folder / Path(table.path).expanduser()).absolute()
+    return KnowledgeSource(SourceKind.FOLDER, name, str(path), table.link, language=language)
 
 
-def embeddings_in(table: EmbeddingsTable, providers: Mapping[str, Provider], folder: Path) -> Embeddings:
+def can_embed() -> bool:
+    """Tell whether the `embeddings` extra is installed, which runs a model on this machine."""
+    return all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub")))
+
+
+def embeddings_in(
+    table: EmbeddingsTable | None, variable: str, providers: Mapping[str, Provider], folder: Path
+) -> Embeddings | None:
+    """Return the model for search by meaning: the table's, or else that of EMBEDDINGS, or else the default."""
+    if table is None:
+        if variable.lower() in ("none", "off", "false", "no", "0"):
+            return None
+        if variable.lower() in ("", "default", "on", "true", "yes", "1"):
+            return Embeddings(DEFAULT_EMBEDDINGS, is_default=True) if can_embed() else None
+        table = EmbeddingsTable(model=variable)
     model = table.model.strip()
     provider = openai_compatible_provider(table.provider.strip(), providers, "embeddings") if table.provider else None
     if provider is None and (path := folder / Path(model).expanduser()).is_dir():

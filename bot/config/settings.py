@@ -36,6 +36,7 @@ class Settings(BaseSettings):
     tool_timeout: PositiveFloat = 30
     approval_timeout: PositiveFloat = 900
     searxng_url: str = ""
+    embeddings: str = ""
     retention_days: NonNegativeInt | None = None
     catch_up_minutes: NonNegativeInt = 60
     context_messages: Annotated[int, Field(ge=0, le=100)] = 10

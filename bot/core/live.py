@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from bot.core.pace import Pace
 from bot.domain.agents import Agent
+from bot.domain.answers import sources_of
 from bot.domain.calls import ToolCall
 from bot.domain.channels import ChannelRules
 from bot.domain.history import Activity, Conversation, Part, Source, Text, Turn
@@ -42,6 +43,7 @@ class LiveTurn:
         self.work: asyncio.Task[None] | None = None
         self.agent: Agent | None = None  # once it is being answered
         self.offered: tuple[Source, ...] = ()  # the passages in its latest request
+        self.highest_number = 0  # that the features know a source of the thread to have
         self.array_names: frozenset[str] = frozenset()  # which its latest request has with an index, as in items[1]
         self.revision = conversation.revision  # of the history that its latest prompt was built from
         self.prompt_checks: list[Callable[[], Awaitable[bool]]] = []  # whether that prompt's other content still stands
@@ -100,6 +102,13 @@ class LiveTurn:
     @property
     def muted(self) -> bool:
         return self._muted
+
+    @property
+    def next_source_number(self) -> int:
+        """Return the lowest number that is above those of all the thread's sources."""
+        taken = (source.number for source in (*self.offered, *sources_of(self.turn)))
+        looked_up = (lookup.next_number - 1 for lookup in self.turn.lookups)
+        return 1 + max([self.highest_number, *taken, *looked_up])
 
     def write(self, text: str) -> None:
         if text:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection, Iterable
 from posixpath import basename
 from urllib.parse import unquote
 
-from bot.domain.history import Source, Text, Turn
+from bot.domain.history import Source, Text, Turn, passages_by_number
 from bot.domain.markdown import CODE, outside_code, prose_of
 
 Paginate = Callable[[Text], list[str]]  # how a front end spreads a text over its posts
-_NUMBERS = r"\^?\d{1,3}(?: ?[,–-] ?\d{1,3}){0,50}"
-_CITATION_MARKERS = re.compile(rf"\[{_NUMBERS}\](?:\[{_NUMBERS}\])*")
+_NUMBERS = r"\^?\d{1,5}(?: ?[,，、–-] ?\d{1,5}){0,50}"
+# Some models use wide brackets, and may name lines after a dagger, as in 【1†L4-L9】.
+_CITATION_MARKERS = re.compile(rf"(?:\[{_NUMBERS}\])+|[【［〔〖]{_NUMBERS}(?=[】］〕〗†])")
+_WIDEST_RANGE = 9  # of citations, since [1-10] is a scale
 # "degrees[1]" is a citation, so it takes a plain sign of code, before or after the brackets, to make them an index.
 _INDEXED = re.compile(
     r"(?:(?<![\w'’/°-])(?:argv|args|arr|buf|lst|nums|vec|[axy])|[a-z]\([a-z_.]+|\$[a-z_]+|\[[ijk]\])\Z"
@@ -55,8 +57,10 @@ def sources_of(turn: Turn) -> list[Source]:
 
 
 def cites_a_passage(turn: Turn) -> bool:
-    given = {number for lookup in turn.lookups for number in lookup.numbered}
-    return any(source.number in given for source in sources_of(turn))
+    """Tell whether a turn cites a passage that was looked up for it, or for an earlier turn of its thread."""
+    given = passages_by_number(turn.lookups)
+    first_number = turn.lookups[0].first_number if turn.lookups else 0
+    return any(source.number in given or source.number < first_number for source in sources_of(turn))
 
 
 def array_names_in(texts: Iterable[str]) -> frozenset[str]:
@@ -65,7 +69,7 @@ def array_names_in(texts: Iterable[str]) -> frozenset[str]:
 
 
 def cited_by_number(text: str, offered: Collection[Source], array_names: Collection[str] = ()) -> list[Source]:
-    """Return the sources to which the text refers as [1], [1, 2] or [1-3], outside of code and not after an array."""
+    """Return the sources to which the text refers as [1], [1, 2], [1-3] or 【1】, but not in code or as an index."""
     if not (offered and _CITATION_MARKERS.search(text)):
         return []
     highest = max(source.number for source in offered)
@@ -74,7 +78,7 @@ def cited_by_number(text: str, offered: Collection[Source], array_names: Collect
         ranges = [(int(first), int(last or first)) for first, last in _RANGE.findall(markers[0])]
         if all(first for first, _ in ranges) and not _is_an_index(markers, array_names):  # nothing is numbered 0
             for first, last in ranges:
-                if last <= highest + 1:  # a model may miscount by one, but [1-100] is a scale
+                if last <= highest + 1 and last - first < _WIDEST_RANGE:  # a model may miscount by one
                     numbers.update(range(first, last + 1))
     return [source for source in offered if source.number in numbers]
 
@@ -88,7 +92,7 @@ def _is_an_index(markers: re.Match[str], array_names: Collection[str]) -> bool:
     text = markers.string
     start, end = markers.span()
     before = text[max(0, start - _LONGEST_NAME) : start]
-    if not before[-1:].strip():
+    if not (before[-1:].strip() and text[start] == "["):
         return False
     if (name := _LAST_NAME.search(before)) and name[0] in array_names:
         return True

@@ -47,6 +47,7 @@ class ProviderError(ThreadwiseError):
         self.transient = transient
         self.retry_after = retry_after
         self.in_doubt = in_doubt  # the provider may still have processed the request
+        self.status = 0  # of HTTP, if it answered
 
 
 class ContextOverflow(ProviderError):

@@ -1,6 +1,6 @@
 """Defines a conversation's history in a provider-neutral form: members' messages and the agent's turns."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -293,15 +293,25 @@ class Omission(StrEnum):
 
 @dataclass(frozen=True)
 class Lookup:
-    """Records the passages that one knowledge search gave a turn. They are numbered in the order of their ids here."""
+    """Records the passages that one knowledge search gave a turn, and the numbers by which the thread cites them."""
 
-    passage_ids: tuple[int, ...]
-    first_number: int = 1
+    passage_ids: tuple[int, ...]  # the best first
+    first_number: int = 1  # the lowest that the thread had not used before
     query: str = ""  # empty for the search of the question itself
+    numbers: tuple[int, ...] = ()  # of each passage, and then of those for which there turned out to be no room
 
     @property
     def numbered(self) -> dict[int, int]:
-        return dict(enumerate(self.passage_ids, self.first_number))
+        return dict(zip(self.numbers, self.passage_ids, strict=False))
+
+    @property
+    def next_number(self) -> int:
+        return max(self.first_number, 1 + max(self.numbers, default=0))
+
+
+def passages_by_number(lookups: Iterable[Lookup]) -> dict[int, int]:
+    """Return the id of the passage that each number stands for. Where two lookups disagree, the later one counts."""
+    return {number: passage_id for lookup in lookups for number, passage_id in lookup.numbered.items()}
 
 
 @dataclass(frozen=True)

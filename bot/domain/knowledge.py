@@ -53,6 +53,8 @@ class KnowledgeSource:
     passages: int = 0
     revision: int = 0
     embedded: str = ""
+    language: str = ""  # in which its words are stemmed, unless that is English
+    stemmed: str = ""
 
     @property
     def in_the_log(self) -> Value:
@@ -60,9 +62,26 @@ class KnowledgeSource:
             return "a message"
         return ChannelMention(self.channel_id) if self.channel_id else Name(self.name)
 
+    @property
+    def stemmed_when_done(self) -> str:
+        """Returns the value that `stemmed` has while each of the source's passages is indexed in its language."""
+        return f"{self.language} {self.revision}" if self.language else ""
+
+    @property
+    def is_stemmed(self) -> bool:
+        return self.stemmed == self.stemmed_when_done
+
     def embedded_by(self, model: str) -> str:
         """Returns the value that `embedded` has while each of the source's passages has a vector from this model."""
         return f"{model} {self.revision}"
+
+
+class Role(StrEnum):
+    """Says what a passage does in a solved post. The values are stored in the database."""
+
+    NONE = ""
+    FIX = "fix"  # it comes along whenever its post is found
+    UNANSWERED = "unanswered"  # its post holds no answer from a person
 
 
 @dataclass(frozen=True)
@@ -72,6 +91,7 @@ class Chunk:
     heading: str
     text: str
     anchor: str = ""  # the id of its section on the published page
+    role: Role = Role.NONE
 
 
 @dataclass(frozen=True)
@@ -144,6 +164,7 @@ class Passage:
     read_at: int
     score: float = 0
     position: int = 0  # among its page's passages
+    role: Role = Role.NONE
 
 
 @dataclass(frozen=True)
@@ -154,6 +175,7 @@ class Embeddings:
     provider: Provider | None = None
     query_prefix: str = ""
     passage_prefix: str = ""
+    is_default: bool = False  # the owner has not asked for it, so it is no fault if it cannot be had
 
 
 class PageReader(Protocol):

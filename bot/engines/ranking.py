@@ -8,9 +8,11 @@ import aiosqlite
 from bot.store.database import Database, Sql, placeholders
 from bot.store.knowledge.sources import COUNTER_BITS, id_range
 
+Revision = tuple[int, str]  # of a source's passages, and of their stems
+
 _BATCH = 1000
 _INDEX = """PRAGMA secure_delete = ON; CREATE VIRTUAL TABLE passage_index USING fts5 (
-    heading, text, tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'")"""
+    heading, text, language UNINDEXED, tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'")"""
 
 
 async def ranked(
@@ -41,7 +43,7 @@ class Mirror:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._connection: aiosqlite.Connection | None = None
-        self._revisions: dict[int, int] = {}  # by source
+        self._revisions: dict[int, Revision] = {}  # by source
         self._catching_up = asyncio.Lock()
 
     async def rank(self, terms: Sequence[str], source_ids: Collection[int], limit: int) -> dict[int, float]:
@@ -73,29 +75,29 @@ class Mirror:
             return self._connection
 
     async def _copy(self, index: aiosqlite.Connection, source_id: int) -> None:
-        """Bring the index up to date with one source. Passages never change, so comparing ids is enough."""
-        query = "SELECT rowid FROM passage_index WHERE rowid BETWEEN ? AND ?"
-        here = {row[0] for row in await index.execute_fetchall(query, id_range(source_id))}
-        there = await self._db.read(_ids, source_id)
-        await index.executemany("DELETE FROM passage_index WHERE rowid = ?", [(n,) for n in here - there])
-        new = sorted(there - here)
+        """Bring the index up to date with one source. A passage's terms change only with its language."""
+        query = "SELECT rowid, language FROM passage_index WHERE rowid BETWEEN ? AND ?"
+        here = {(row[0], row[1]) for row in await index.execute_fetchall(query, id_range(source_id))}
+        there = await self._db.read(_languages, source_id)
+        await index.executemany("DELETE FROM passage_index WHERE rowid = ?", [(n,) for n, _ in here - there])
+        new = sorted(n for n, _ in there - here)
         for start in range(0, len(new), _BATCH):
             rows = await self._db.read(_terms, new[start : start + _BATCH])
-            await index.executemany("INSERT INTO passage_index (rowid, heading, text) VALUES (?, ?, ?)", rows)
+            query = "INSERT INTO passage_index (rowid, heading, text, language) VALUES (?, ?, ?, ?)"
+            await index.executemany(query, rows)
         await index.commit()
 
 
-async def _revisions(sql: Sql, source_ids: Collection[int]) -> dict[int, int]:
-    rows = await sql.fetch(f"SELECT id, revision FROM sources WHERE id IN {placeholders(source_ids)}", *source_ids)
-    return {row["id"]: row["revision"] for row in rows}
+async def _revisions(sql: Sql, source_ids: Collection[int]) -> dict[int, Revision]:
+    query = f"SELECT id, revision, stemmed FROM sources WHERE id IN {placeholders(source_ids)}"
+    return {row["id"]: (row["revision"], row["stemmed"]) for row in await sql.fetch(query, *source_ids)}
 
 
-async def _ids(sql: Sql, source_id: int) -> set[int]:
-    return {
-        row["id"] for row in await sql.fetch("SELECT id FROM passages WHERE id BETWEEN ? AND ?", *id_range(source_id))
-    }
+async def _languages(sql: Sql, source_id: int) -> set[tuple[int, str]]:
+    rows = await sql.fetch("SELECT id, language FROM passages WHERE id BETWEEN ? AND ?", *id_range(source_id))
+    return {(row["id"], row["language"]) for row in rows}
 
 
 async def _terms(sql: Sql, ids: Sequence[int]) -> list[list[object]]:
     rows = await sql.fetch(f"SELECT * FROM passages WHERE id IN {placeholders(ids)} ORDER BY id", *ids)
-    return [[row["id"], row["heading_terms"], row["terms"] or row["text"]] for row in rows]
+    return [[row["id"], row["heading_terms"], row["terms"] or row["text"], row["language"]] for row in rows]

@@ -1,9 +1,9 @@
 """Reads a conversation in order: each turn comes after the messages that it read."""
 
-from bot.domain.history import Conversation, Entry, Message, Turn, turn_of
+from bot.domain.history import Entry, Message, turn_of
 from bot.domain.ids import LAST_ID
 from bot.store import attachments, messages, turns
-from bot.store.database import Sql, placeholders
+from bot.store.database import Sql
 
 
 async def load(
@@ -48,24 +48,3 @@ async def whole(sql: Sql, conversation_id: int, *, limit: int) -> list[Entry]:
     """Load the history across resets, followed by the messages that no turn has read yet."""
     answered = await load(sql, conversation_id, after=0, until=LAST_ID, limit=limit, titles=True)
     return answered + await load(sql, conversation_id, after=-1, until=0, limit=limit)
-
-
-async def words_to_look_up(sql: Sql, conversation: Conversation, turn: Turn) -> tuple[str, str]:
-    """Return the turn's questions, and what they may refer to: their quotes and the member's previous message."""
-    query = "SELECT id, text FROM messages WHERE conversation_id = ? AND turn_id = ? AND asks = 1 ORDER BY id"
-    asked = {row["id"]: row["text"] for row in await sql.fetch(query, conversation.id, turn.id)}
-    before = await sql.fetch(
-        f"""SELECT text FROM (
-            SELECT coalesce(
-                (SELECT max(text) FROM attachments WHERE message_id = m.id AND spoken = 1 AND quote_id = 0), text
-            ) AS text
-            FROM messages m WHERE conversation_id = ? AND turn_id > ? AND author_id = ? AND id < ?
-            ORDER BY turn_id DESC, id DESC LIMIT 1) previous
-        UNION ALL SELECT text FROM quotes WHERE message_id IN {placeholders(asked)} AND kind <> 'above'""",
-        conversation.id,
-        conversation.reset_at,
-        turn.asker.id,
-        min(asked, default=0),
-        *asked,
-    )
-    return "\n".join([*asked.values(), *turn.heard]), "\n".join(row["text"] for row in before)

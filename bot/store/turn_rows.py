@@ -80,7 +80,13 @@ def turn_in(row: Row, stored_parts: list[Json], calls: Mapping[int, ToolCall]) -
 
 
 def lookups_in(row: Row) -> tuple[Lookup, ...]:
-    return tuple(Lookup(**own | {"passage_ids": tuple(own["passage_ids"])}) for own in json.loads(row["lookups"]))
+    return tuple(map(_lookup, json.loads(row["lookups"])))
+
+
+def _lookup(stored: Json) -> Lookup:
+    ids, first_number = stored["passage_ids"], stored["first_number"]
+    numbers = stored.get("numbers", range(first_number, first_number + len(ids)))  # 0.2.0 numbered them in a row
+    return Lookup(tuple(ids), first_number, stored["query"], tuple(numbers))
 
 
 def usage_in(row: Row) -> ByModel:

@@ -63,7 +63,7 @@ class AnswerText:
 
     def cite(self, cited: Cited) -> None:
         known = sources_of(self._live.turn)
-        number = 1 + max((source.number for source in (*known, *self.offered)), default=0)
+        number = max([self._live.next_source_number, *(source.number + 1 for source in self.offered)])
         new = self._cleaned(Source(number, cited.title, cited.url))
         same = (source for source in known if (source.url or source.title) == (new.url or new.title))
         source = next(same, new)

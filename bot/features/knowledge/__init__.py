@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from bot.backends.services import ProviderEmbedder
+from bot.config.services import can_embed
 from bot.core.feature import Material, PromptContext
 from bot.core.live import LiveTurn
 from bot.core.policy.access import Rank
@@ -12,6 +14,7 @@ from bot.discord_ui.inbound.fetching import patiently
 from bot.discord_ui.invocations import DiscordServices
 from bot.domain.agents import Agent
 from bot.domain.audit import Visibility
+from bot.domain.errors import SetupError
 from bot.domain.history import Conversation, Turn
 from bot.domain.knowledge import Embedder, Embeddings, PageReader
 from bot.domain.records import Record
@@ -20,12 +23,16 @@ from bot.domain.tools import SEARCH_KNOWLEDGE, Tool
 from bot.features import Host
 from bot.features.knowledge.discord_ui.commands import add_message, group, press_unlearn, submit_message
 from bot.features.knowledge.discord_ui.events import Events
+from bot.features.knowledge.discord_ui.language import locale_of
 from bot.features.knowledge.discord_ui.pages import MessagePages
 from bot.features.knowledge.discord_ui.sources import DiscordSources
+from bot.features.knowledge.embedding_model import EmbeddingModel
 from bot.features.knowledge.findings import Findings
+from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.lookups import Lookups
 from bot.features.knowledge.page_writer import PageWriter
 from bot.features.knowledge.prompt import PassagesContext, ids_in
+from bot.features.knowledge.ranker import Ranker
 from bot.features.knowledge.retriever import Retriever
 from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sources.reader import SourceReader
@@ -46,21 +53,23 @@ class KnowledgeFeature(DiscordFeature):
         core, db, tasks = host.core, host.db, host.tasks
         vector_search = None
         if settings := host.config.embeddings:
-            vector_search = VectorSearch(db, embedder or _embedder(settings, host), settings, tasks)
+            vector_search = VectorSearch(db, EmbeddingModel(embedder or _embedder(settings, host), settings), tasks)
+        self._indexer = Indexer(db, vector_search, tasks)
         page_writer = PageWriter(db, core.outbox, core.masker)
         reader = reader or SourceReader(host.parser)
-        self._sync = KnowledgeSync(db, reader, page_writer, vector_search, host.config.knowledge, tasks)
-        self._retriever = Retriever(db, self._sync, vector_search, core.front_end)
+        self._sync = KnowledgeSync(db, reader, page_writer, self._indexer, host.config.knowledge, tasks)
+        self._retriever = Retriever(db, self._sync, Ranker(db, vector_search), core.front_end)
         self._lookups = Lookups(db, self._retriever)
         self._findings = Findings(db, self._retriever, core.masker)
         self._knowledge = Knowledge(db, core.access, self._retriever, self._sync, page_writer, core.masker, tasks)
-        core.features.provide(self._sync, self._findings, self._knowledge)
+        core.features.provide(self._sync, self._indexer, self._findings, self._knowledge)
 
     def connect(self, services: DiscordServices) -> Listeners:
         client, core = services.client, services.core
         pages = MessagePages(client, core, services.reader, services.parser)
         core.features.provide(pages)
         self._sync.channels = DiscordSources(client, core, pages, patiently(services.rest), services.coverages)
+        self._indexer.locale_of = partial(locale_of, client)
         return Events(client, self._knowledge).listeners()
 
     async def prepare(self, live: LiveTurn, agent: Agent) -> None:
@@ -93,6 +102,8 @@ class KnowledgeFeature(DiscordFeature):
 def _embedder(settings: Embeddings, host: Host) -> Embedder:
     if settings.provider:
         return ProviderEmbedder(host.backends, settings.provider, settings.model)
+    if not can_embed():
+        raise SetupError('Search by meaning needs an extra. In the project\'s folder: pip install ".[embeddings]"')
     local = LocalEmbedder(settings.model)
     host.cleanup.push_async_callback(local.aclose)
     return local

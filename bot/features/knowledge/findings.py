@@ -11,7 +11,8 @@ from bot.domain.audit import Visibility
 from bot.domain.ids import DAY, id_at
 from bot.domain.knowledge import KnowledgeSource, Passage
 from bot.domain.records import Gap, LookedUp
-from bot.features.knowledge.retriever import Retriever
+from bot.features.knowledge.queries import query_for
+from bot.features.knowledge.retriever import Retriever, Room
 from bot.store import turns
 from bot.store.database import Database
 from bot.store.knowledge import gaps, sources
@@ -37,7 +38,7 @@ class Findings:
     async def search(
         self, among: Sequence[KnowledgeSource], text: str, limit: int, patience: float = 3
     ) -> list[Passage]:
-        return await self._retriever.search(among, text, limit, patience=patience)
+        return await self._retriever.search(among, query_for(text), Room(limit), patience=patience)
 
     async def looked_up(self, visibility: Visibility, turn_id: int) -> tuple[LookedUp, ...]:
         lookups = await self._db.read(turns.lookups_of, turn_id)

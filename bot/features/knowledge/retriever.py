@@ -1,38 +1,59 @@
 """Finds the passages that answer a question, among those that its readers may be given."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from bot.core.ports import FrontEnd
 from bot.domain.agents import Agent
 from bot.domain.history import Conversation
-from bot.domain.knowledge import OWNER, KnowledgeSource, Passage
+from bot.domain.knowledge import OWNER, KnowledgeSource, Passage, Role
+from bot.features.knowledge.queries import Query
+from bot.features.knowledge.ranker import Ranker
 from bot.features.knowledge.sync import KnowledgeSync
-from bot.features.knowledge.vector_search import VectorSearch
 from bot.store.database import Database
 from bot.store.knowledge import pages, passages, sources
-from bot.store.knowledge.terms import search_terms
 
 PATIENCE = 3  # seconds for which a question waits for a page or a model
 
-_FUSED = 50  # from each of the two rankings
-_CONTEXT_TERMS = 24
-_LONGEST_QUERY = 4000  # characters
+_SPARE = 40  # passages, to take the places of those that are stale or do not fit
+_FRAME = 28  # characters around a passage in a prompt
 _READ_AT_ONCE = 10  # pages
+
+
+@dataclass(frozen=True)
+class Room:
+    """Limits how much one search gives."""
+
+    passages: int
+    characters: float = math.inf
+
+    def filled_from(self, ranked: Iterable[Passage]) -> list[Passage]:
+        """Take the best passages that fit. A solved post whose fix does not fit gives nothing more."""
+        taken = []
+        left = self.characters
+        without_fix = set()
+        for passage in ranked:
+            page = passage.source_id, passage.key
+            size = _FRAME + len(passage.heading) + len(passage.text)
+            if size <= left and page not in without_fix:
+                taken.append(passage)
+                left -= size
+            elif passage.role is Role.FIX:
+                without_fix.add(page)
+        return taken[: self.passages]
 
 
 class Retriever:
     """Searches the knowledge. It caches which servers have sources, to skip the query for the rest."""
 
-    def __init__(
-        self, db: Database, sync: KnowledgeSync, vector_search: VectorSearch | None, front_end: FrontEnd
-    ) -> None:
+    def __init__(self, db: Database, sync: KnowledgeSync, ranker: Ranker, front_end: FrontEnd) -> None:
         self._front_end = front_end
         self._db = db
         self._sync = sync
-        self._vector_search = vector_search
+        self._ranker = ranker
         self._guilds_with_sources: set[int] | None = None
 
     async def has_sources(self, guild_id: int) -> bool:
@@ -56,22 +77,28 @@ class Retriever:
         return [own for own in found if own.channel_id in shown and (own.guild_id or own.name in agent.knowledge)]
 
     async def search(
-        self, among: Sequence[KnowledgeSource], text: str, limit: int, *, context: str = "", patience: float = PATIENCE
+        self,
+        among: Sequence[KnowledgeSource],
+        query: Query,
+        room: Room,
+        *,
+        patience: float = PATIENCE,
+        is_unasked: bool = False,
     ) -> list[Passage]:
-        """`context` is what the text may refer to, and counts half."""
-        text = text[:_LONGEST_QUERY]
-        context = context[:_LONGEST_QUERY]
+        """Return the best passages that fit, best first. A message that `is_unasked` has to match more surely."""
         await self._await_news(among)
+        depth = room.passages + _SPARE
         for may_refresh in (True, False):
-            # Those that are still stale after that must not take the places of others.
-            scores = await self._rank(among, text, context, limit if may_refresh else limit + _FUSED, patience)
-            found = await self._db.read(passages.get, scores)
-            stale = self._stale(among, found.values())
+            scores = await self._ranker.rank(among, query, depth, patience, is_unasked=is_unasked)
+            best = list(islice(scores, depth))
+            found = await self._db.read(passages.get, best)
+            ranked = [replace(found[n], score=scores[n]) for n in best if n in found]
+            stale = self._stale(among, room.filled_from(ranked))
             if not (stale and may_refresh):
                 break
-            await self._refresh(among, {(passage.source_id, passage.key) for passage in stale})
-        usable = (n for n in scores if n in found and found[n] not in stale)
-        return [replace(found[n], score=scores[n]) for n in islice(usable, limit)]
+            await self._refresh(among, dict.fromkeys((passage.source_id, passage.key) for passage in stale))
+        unusable = {passage.id for passage in self._stale(among, ranked)}
+        return room.filled_from(passage for passage in ranked if passage.id not in unusable)
 
     async def fetch(self, among: Sequence[KnowledgeSource], ids: Collection[int]) -> dict[int, Passage]:
         """Those of these passages that are still there, and in these sources."""
@@ -86,22 +113,6 @@ class Retriever:
     async def fetch_for(self, agent: Agent, place: Conversation, ids: Collection[int]) -> dict[int, Passage]:
         """Return those of these passages that the agent may still be given in this conversation."""
         return await self.fetch(await self.open_to(agent, place.guild_id, place.channel_id), ids)
-
-    async def _rank(
-        self, among: Sequence[KnowledgeSource], text: str, context: str, limit: int, patience: float
-    ) -> dict[int, float]:
-        terms = search_terms(text)
-        if earlier := [term for term in search_terms(context) if term not in terms][:_CONTEXT_TERMS]:
-            terms = [*terms, *terms, *earlier]
-        ids = [source.id for source in among]
-        if self._vector_search is None or not text.strip():
-            return await self._db.rank(terms, ids, limit)
-        by_words, by_meaning = await asyncio.gather(
-            self._db.rank(terms, ids, max(limit, _FUSED)),
-            self._vector_search.rank(f"{text}\n{context}".strip(), among, max(limit, _FUSED), patience),
-        )
-        scores = fused(by_words, by_meaning) if by_meaning else by_words
-        return dict(list(scores.items())[:limit])
 
     async def _await_news(self, among: Sequence[KnowledgeSource]) -> None:
         """A question may come right after a start, or after an edit."""
@@ -121,15 +132,3 @@ class Retriever:
         by_id = {source.id: source for source in among}
         if readings := [self._sync.refresh(by_id[source_id], key) for source_id, key in list(which)[:_READ_AT_ONCE]]:
             await asyncio.wait(readings, timeout=PATIENCE)
-
-
-def fused(*rankings: Mapping[int, float]) -> dict[int, float]:
-    """Each ranking is scaled from 0 to 1, and their mean decides."""
-    scores: dict[int, float] = {}
-    for ranking in filter(None, rankings):
-        lowest = min(ranking.values())
-        spread = max(ranking.values()) - lowest
-        for passage_id, score in ranking.items():
-            scaled = (score - lowest) / spread if spread else 1
-            scores[passage_id] = scores.get(passage_id, 0) + scaled / len(rankings)
-    return dict(sorted(scores.items(), key=lambda item: item[1], reverse=True))

@@ -10,12 +10,12 @@ from cachetools import TTLCache
 
 from bot.core.tasks import Locks, Tasks, log_failure, wait_at_most
 from bot.domain import clock
-from bot.domain.errors import ProviderError, SourceFailure, SourceGone, StorageError
+from bot.domain.errors import SourceFailure, SourceGone, StorageError
 from bot.domain.ids import DAY, new_id, time_of
 from bot.domain.knowledge import OWNER, ChannelReader, Finding, KnowledgeSource, Known, Page, PageReader, SourceKind
 from bot.domain.rules import Shards
+from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.page_writer import PageWriter
-from bot.features.knowledge.vector_search import VectorSearch
 from bot.store.database import Database
 from bot.store.knowledge import pages, sources
 
@@ -50,7 +50,7 @@ class KnowledgeSync:
         db: Database,
         reader: PageReader,
         filing: PageWriter,
-        vector_search: VectorSearch | None,
+        indexer: Indexer,
         configured: Sequence[KnowledgeSource],
         tasks: Tasks,
     ) -> None:
@@ -58,7 +58,7 @@ class KnowledgeSync:
         self._db = db
         self._reader = reader
         self._page_writer = filing
-        self._vector_search = vector_search
+        self._indexer = indexer
         self._configured = configured
         self._tasks = tasks
         self._wanted = asyncio.Event()
@@ -68,7 +68,6 @@ class KnowledgeSync:
         self._resting: TTLCache[tuple[int, str], bool] = TTLCache(10_000, _REST_SECONDS)
         self._rechecking: set[int] = set()
         self._recheck_line = asyncio.Lock()
-        self._embedding: asyncio.Task[None] | None = None
         self._first_reads = Locks()
         self._has_looked = False
 
@@ -78,10 +77,6 @@ class KnowledgeSync:
 
     def is_in_use(self, source: KnowledgeSource) -> bool:
         return source.guild_id != OWNER or any(own.name == source.name for own in self._configured)
-
-    @property
-    def is_without_vectors(self) -> bool:
-        return bool(self._vector_search and self._vector_search.problem)
 
     def look_now(self) -> None:
         self._wanted.set()
@@ -110,8 +105,7 @@ class KnowledgeSync:
         for source in ours.values():
             if _is_due(source, started_at):
                 self.start(source)
-        if self._vector_search and (self._embedding is None or self._embedding.done()):
-            self._embedding = self._tasks.spawn(self._embed_all(list(ours.values())))
+        self._indexer.catch_up(list(ours.values()))
         if ours or owners:
             await self._db.rank((), {*ours, *(source.id for source in owners)}, 0)  # which brings its index up to date
         for source_id, key in await self._db.read(pages.due) if ours else ():
@@ -156,19 +150,6 @@ class KnowledgeSync:
             self._tasks.spawn(self._recheck(source, self.channels.heard_since(source.guild_id)))
         return progress
 
-    async def try_model(self) -> None:
-        """Raises ProviderError."""
-        if self._vector_search:
-            await self._vector_search.try_model()
-
-    def lacks_vectors(self, source: KnowledgeSource) -> bool:
-        return bool(self._vector_search and not self._vector_search.covers(source))
-
-    async def embed(self, source: KnowledgeSource, report: Callable[[int], None] = lambda count: None) -> None:
-        """Raises ProviderError."""
-        if self._vector_search:
-            await self._vector_search.complete(source.id, report)
-
     def refresh(self, source: KnowledgeSource, key: str, *, is_urgent: bool = True) -> asyncio.Task[None]:
         """Read one page from Discord again."""
 
@@ -208,14 +189,6 @@ class KnowledgeSync:
         if source.synced_at and source.guild_id != OWNER:
             return self._slots
         return self._first_reads[(source.guild_id, source.kind) if source.guild_id else source.id]
-
-    async def _embed_all(self, among: Sequence[KnowledgeSource]) -> None:
-        for source in filter(self.lacks_vectors, among):
-            try:
-                await self.embed(source)
-            except ProviderError as error:  # the next look tries again
-                if error.transient:
-                    return
 
     async def _take_in(
         self,
@@ -271,5 +244,5 @@ def _is_due(source: KnowledgeSource, started_at: int) -> bool:
     return source.synced_at < started_at or clock.now() > time_of(source.synced_at) + seconds
 
 
-def _places(among: Iterable[KnowledgeSource]) -> set[tuple[str, str, str]]:
-    return {(source.name, source.location, source.link) for source in among}
+def _places(among: Iterable[KnowledgeSource]) -> set[tuple[str, ...]]:
+    return {(source.name, source.location, source.link, source.language) for source in among}

@@ -19,10 +19,9 @@ _TOKENS = 256
 _MODELS = ("onnx/model_quantized.onnx", "onnx/model_quint8_avx2.onnx", "onnx/model.onnx", "model.onnx")
 
 
-def answer(data: bytes, model: str, texts: list[str]) -> dict[str, Any]:
+def answer(data: bytes, model: str, text: str) -> dict[str, Any]:
     try:
-        loaded = _load(model)
-        return {"vectors": [loaded.embed(text) for text in texts]}
+        return {"vector": _load(model).embed(text)}
     except Unreadable:
         raise
     except Exception as error:  # three libraries, each with errors of its own

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.domain.history import Citation, Part, Text, Turn
+from bot.domain.history import Citation, Part, Text, Turn, passages_by_number
 from bot.store.database import Sql
-from bot.store.knowledge import passages
+from bot.store.knowledge import passages, questions
 
 
 async def filled_in(sql: Sql, turns: Sequence[Turn]) -> list[Turn]:
@@ -13,7 +13,10 @@ async def filled_in(sql: Sql, turns: Sequence[Turn]) -> list[Turn]:
     filled = []
     for turn in turns:
         cited = {own.source.number for part in turn.texts for own in part.citations if not own.source.title}
-        ids = {number: n for lookup in turn.lookups for number, n in lookup.numbered.items() if number in cited}
+        numbered = passages_by_number(turn.lookups)
+        if turn.lookups and cited - numbered.keys():  # it cites a passage that an earlier turn was given
+            numbered = passages_by_number(await questions.lookups_in_thread(sql, turn.conversation_id)) | numbered
+        ids = {number: n for number, n in numbered.items() if number in cited}
         found = await passages.get(sql, list(ids.values())) if ids else {}
         titles = {number: found[n].heading for number, n in ids.items() if n in found}
         filled.append(replace(turn, parts=tuple(_titled(part, titles) for part in turn.parts)) if titles else turn)

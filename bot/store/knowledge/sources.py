@@ -67,7 +67,7 @@ async def settle_owners(sql: Sql, configured: Sequence[KnowledgeSource], *, prun
     for stored in await of_guilds(sql, [OWNER]):
         source = wanted.get(stored.name)
         if source and (source.kind, source.location) == (stored.kind, stored.location):
-            await change(sql, stored.id, link=wanted.pop(stored.name).link)
+            await change(sql, stored.id, link=wanted.pop(stored.name).link, language=source.language)
         elif source or prune:
             await remove(sql, stored.id)
     for source in wanted.values():

@@ -34,6 +34,9 @@ class Vector:
         return product / (self.norm * other.norm)
 
 
+_LEFT_OUT = Vector(b"", 0, b"")  # so that a passage which the model cannot read is not offered to it again
+
+
 async def missing(sql: Sql, source_id: int, model: str, *, after: int, limit: int) -> dict[int, str]:
     """Return the texts of the next passages that have no vector from this model."""
     low, high = sources.id_range(source_id)
@@ -48,20 +51,26 @@ async def missing(sql: Sql, source_id: int, model: str, *, after: int, limit: in
     return {row["id"]: without_link_targets(f"{row['heading']}\n{row['text']}") for row in rows}
 
 
-async def save(sql: Sql, model: str, found: Mapping[int, Vector]) -> None:
-    """Store vectors, except for passages that have been deleted meanwhile."""
+async def save(sql: Sql, model: str, found: Mapping[int, Vector | None]) -> None:
+    """Store vectors, except for passages that have been deleted meanwhile. None marks one that is left out."""
     still_there = await sql.fetch(f"SELECT id FROM passages WHERE id IN {placeholders(found)}", *found)
-    rows = [(row["id"], model, *vars(found[row["id"]]).values()) for row in still_there]
+    rows = [(row["id"], model, *vars(found[row["id"]] or _LEFT_OUT).values()) for row in still_there]
     conflict = replacing("id", "model", "signs", "norm", "data")
     await sql.execute_many(f"INSERT INTO vectors VALUES (?, ?, ?, ?, ?) ON CONFLICT {conflict}", rows)
 
 
 async def signs(sql: Sql, source_id: int, *, after: int, limit: int) -> dict[int, int]:
     low, high = sources.id_range(source_id)
-    query = "SELECT id, signs FROM vectors WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+    query = "SELECT id, signs FROM vectors WHERE id > ? AND id <= ? AND norm > 0 ORDER BY id LIMIT ?"
     return {row["id"]: int.from_bytes(row["signs"]) for row in await sql.fetch(query, max(low, after), high, limit)}
 
 
-async def get(sql: Sql, ids: Collection[int]) -> dict[int, Vector]:
-    rows = await sql.fetch(f"SELECT * FROM vectors WHERE id IN {placeholders(ids)}", *ids)
+async def count_left_out(sql: Sql, source_id: int) -> int:
+    query = "SELECT count(*) AS n FROM vectors WHERE id BETWEEN ? AND ? AND norm = 0"
+    return int((await sql.fetch(query, *sources.id_range(source_id)))[0]["n"])
+
+
+async def get(sql: Sql, ids: Collection[int], model: str) -> dict[int, Vector]:
+    query = f"SELECT * FROM vectors WHERE id IN {placeholders(ids)} AND model = ? AND norm > 0"
+    rows = await sql.fetch(query, *ids, model)
     return {row["id"]: Vector(bytes(row["signs"]), row["norm"], bytes(row["data"])) for row in rows}

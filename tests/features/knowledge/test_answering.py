@@ -20,6 +20,7 @@ from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
 from bot.features.knowledge.findings import Findings
+from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sources import sites
 from bot.features.knowledge.sync import KnowledgeSync
@@ -48,7 +49,7 @@ async def sync(chat):
     await chat.core.features.get(KnowledgeSync).settle()
     for source in await chat.core.features.get(Knowledge).all_sources():
         await chat.core.features.get(KnowledgeSync).sync(source)
-        await chat.core.features.get(KnowledgeSync).embed(source)
+        await chat.core.features.get(Indexer).complete(source)
 
 
 async def search(chat, text):
@@ -147,7 +148,7 @@ async def test_a_follow_up_is_looked_up_with_the_members_own_previous_question(c
     await chat.ask("I have stoneware")
     await chat.ask("I came with bicycles", by=BOB)
     await chat.ask("so how hot?")
-    assert "1222 degrees" in chat.model.read()[-2] and "bakery" not in chat.model.read()[-2]
+    assert chat.model.read()[0].count("[1] Kiln guide") == 1 and chat.model.read()[-2].endswith("match too: [1]]")
 
 
 @pytest.mark.parametrize("dialect", ["openai", "responses", "anthropic", "assistive"])
@@ -295,10 +296,8 @@ async def test_the_words_answer_while_the_model_is_away_or_has_changed(chat, boo
     await sync(chat)
     assert (await search(chat, "pottery"))[0] == "kiln.md"
     model.is_away = True
-    assert (
-        await search(chat, "pottery bicycles") == ["parking.md"]
-        and chat.core.features.get(KnowledgeSync).is_without_vectors
-    )
+    assert await search(chat, "pottery bicycles") == ["parking.md"]
+    assert "is away" in str(await chat.core.features.get(Indexer).limits_of_meaning([]))
 
 
 @pytest.mark.parametrize("answer", [401, 403, ("/login",), "a login for now"])

@@ -11,7 +11,6 @@ from bot.domain.answers import cited_by_number
 from bot.domain.history import Source
 from bot.domain.records import Gap
 from bot.features.knowledge.findings import grouped
-from bot.features.knowledge.retriever import fused
 from bot.features.knowledge.sources.addresses import Scope
 from bot.features.knowledge.sources.folders import link_to
 from bot.parsing.worker import pages
@@ -73,10 +72,6 @@ def test_a_file_is_cited_under_its_folders_link():
 @pytest.mark.parametrize("text", ["`a[1]`", "```\na[1]\n```", "~~~\na[1]\n~~~", "[2]", "```py\na[1]"])
 def test_code_and_other_numbers_cite_nothing(text):
     assert cited_by_number(text, [Source(1, "Kiln")]) == []
-
-
-def test_fusion_favours_what_both_rankings_find():
-    assert list(fused({1: 9, 2: 8, 3: 1}, {4: 0.9, 2: 0.8, 3: 0.1})) == [2, 1, 4, 3]
 
 
 def test_a_vector_keeps_its_direction_in_bytes():

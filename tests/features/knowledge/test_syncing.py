@@ -11,6 +11,7 @@ from bot.domain.knowledge import Chunk, Embeddings, KnowledgeSource, Page, Sourc
 from bot.domain.rules import Shards
 from bot.features.knowledge import page_writer, service
 from bot.features.knowledge.findings import Findings
+from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sources import folders, sites
 from bot.features.knowledge.sync import KnowledgeSync, Progress
@@ -288,5 +289,5 @@ async def test_a_passage_that_is_too_long_for_the_model_is_embedded_by_its_begin
     Path(source.location, "kiln.md").write_text("Stoneware is dense. " * 40)
     chat.start(collections=[source], embeddings=(Strict(), Embeddings("topics")))
     await chat.core.features.get(KnowledgeSync).settle()
-    await chat.core.features.get(KnowledgeSync).embed((await synced(chat))[1].source)
+    await chat.core.features.get(Indexer).complete((await synced(chat))[1].source)
     assert "kiln.md" in await found(chat, "pottery")

@@ -16,6 +16,7 @@ from bot.discord_ui.inbound import tags
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.listings import listing
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
 from bot.domain.knowledge import OWNER, KnowledgeSource, SourceKind
@@ -23,8 +24,8 @@ from bot.domain.text import clean
 from bot.features.knowledge.discord_ui.pages import MessagePages
 from bot.features.knowledge.discord_ui.render import gap_lines, named, passages_post, status_lines
 from bot.features.knowledge.findings import GAP_DAYS, Findings
+from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge, SourceStatus
-from bot.features.knowledge.sync import KnowledgeSync
 
 _SHOWN = 6
 _QUICK_SECONDS = 8
@@ -152,13 +153,14 @@ async def list_sources(interaction: discord.Interaction) -> None:
     in_use = {name for agent in agents for name in agent.knowledge}
     owners = [source for source in await _knowledge(invocation).sources_of(OWNER) if source.name in in_use]
     lines = []
-    for source in (*owners, *await _visible_sources(invocation)):
+    listed = [*owners, *await _visible_sources(invocation)]
+    for source in listed:
         first, *warnings = status_lines(await _knowledge(invocation).status_of(source))
         lines += [f"- {first}", *(f"  {warning}" for warning in warnings)]
     if lines and not any(agent.takes_instructions for agent in agents):
         lines.append("⚠️ No agent here uses any of it, since Holoworld's take no knowledge.")
-    if lines and core.features.get(KnowledgeSync).is_without_vectors:
-        lines.append("⚠️ Search by meaning is away, so the words alone decide. The bot's owner can see why.")
+    if lines and (limits := await core.features.get(Indexer).limits_of_meaning(listed)):
+        lines.append(f"ℹ️ {marked_up(limits)}")
     text = "\n".join(lines) or "There is no knowledge here yet. A manager can use `/knowledge add`."
     await invocation.reply(listing(text, "knowledge.md", invocation.member.guild))
 

@@ -86,7 +86,7 @@ class Forum:
         if edited or is_renamed:
             what = "its title and text" if edited and is_renamed else "its text" if edited else "its title"
             page = replace(page, problem=f"{EDITED} {what} {_VOUCH_AGAIN}")
-        return await self.pages.of_post(page, post, entered, edited=edited, is_renamed=is_renamed)
+        return await self.pages.of_post(page, post, entered, self.staff, edited=edited, is_renamed=is_renamed)
 
     async def _is_vouched(self, message: discord.Message, page: Page) -> bool:
         """Tell whether staff stand for a message. One written after their last word counts as it was on entering."""

@@ -1,8 +1,9 @@
 """This module turns Discord's messages into pages of the knowledge."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import discord
 
@@ -14,7 +15,8 @@ from bot.discord_ui.inbound.reader import Reader, answer_in
 from bot.discord_ui.inbound.titles import title_for
 from bot.domain.errors import SourceFailure
 from bot.domain.history import Member, Message
-from bot.domain.knowledge import EDITED, SEPARATOR, Chunk, KnowledgeSource, Page, SourceKind
+from bot.domain.knowledge import EDITED, SEPARATOR, Chunk, KnowledgeSource, Page, Role, SourceKind
+from bot.features.knowledge.discord_ui.fixes import fixes_in
 from bot.features.knowledge.discord_ui.staff import Staff
 from bot.features.knowledge.service import Knowledge
 from bot.parsing import files
@@ -23,6 +25,7 @@ from bot.parsing.parser import Parser, Unreadable
 # Any member can attach files to a post, and a few logs must not fill the server's knowledge.
 MAX_POST_FILES = 10
 MAX_FILE_PASSAGES = 50
+MAX_FIX_PASSAGES = 5  # which come along whenever their post is found
 
 _PERSON = re.compile(r"<@!?\d+>")
 _TOO_MANY = f"it and any earlier files are left out, since only a post's last {MAX_POST_FILES} are read"
@@ -44,6 +47,7 @@ class MessagePages:
         page: Page,
         post: discord.Thread,
         said: Sequence[discord.Message],
+        staff: Staff,
         *,
         edited: Collection[int],
         is_renamed: bool,
@@ -55,11 +59,13 @@ class MessagePages:
         usable = [m for m in said if await self._may_use(post.guild.id, m.author.id, m.id)]
         kept = [m for m in usable if m.id not in edited]
         has_title = await self._may_use(post.guild.id, post.owner_id, post.id)
-        words = (self.reader.message_text.plain(_PERSON.sub("@someone", m.content), post.guild) for m in kept)
+        fixes = await fixes_in(post, kept, staff)
         authors = {m.id: m.author.id for m in usable} | ({post.id: post.owner_id} if has_title else {})
         title = post.name if has_title and not is_renamed else "A solved post"
-        page = await self._cut(page, title, "\n\n".join(filter(None, words)))
-        page = await self._with_files_of_post(page, title, [file for m in kept for file in m.attachments])
+        page = await self._with_words_of_post(page, title, post.guild, kept, fixes)
+        of_the_fix = {file.id for m in kept if m.id in fixes for file in m.attachments}
+        page = await self._with_files_of_post(page, title, [file for m in kept for file in m.attachments], of_the_fix)
+        page = page if fixes else replace(page, chunks=_in_role(page.chunks, Role.UNANSWERED))
         left_out = {m.author.id for m in said if m.id not in authors}
         return await self._noting_suspensions(replace(page, authors=tuple(authors.items())), post.guild.id, left_out)
 
@@ -90,8 +96,31 @@ class MessagePages:
             return Page(file.filename, "", problem=files.TOO_LARGE)
         return await files.read_page(self.parser, file.filename, await persistently(file.read, within=10))
 
-    async def _with_files_of_post(self, page: Page, title: str, attached: Sequence[discord.Attachment]) -> Page:
-        """The last come first, since the answer is likelier there."""
+    async def _with_words_of_post(
+        self, page: Page, title: str, guild: discord.Guild, said: Sequence[discord.Message], fixes: Collection[int]
+    ) -> Page:
+        """Cut a post's messages into passages. Unless it fits one passage, its fix gets passages of its own."""
+
+        def words_in(messages: Iterable[discord.Message]) -> str:
+            texts = (self.reader.message_text.plain(_PERSON.sub("@someone", m.content), guild) for m in messages)
+            return "\n\n".join(filter(None, texts))
+
+        page = await self._cut(page, title, words_in(said))
+        if len(page.chunks) <= 1 or not fixes:
+            return replace(page, chunks=_in_role(page.chunks, Role.FIX))
+        chunks: list[Chunk] = []
+        room = MAX_FIX_PASSAGES
+        for is_fix, messages in groupby(reversed(said), lambda message: message.id in fixes):
+            cut = (await self._cut(page, title, words_in(reversed(list(messages))))).chunks
+            marked = _in_role(cut[:room], Role.FIX) if is_fix else ()
+            room -= len(marked)
+            chunks = [*marked, *cut[len(marked) :], *chunks]
+        return replace(page, chunks=tuple(chunks))
+
+    async def _with_files_of_post(
+        self, page: Page, title: str, attached: Sequence[discord.Attachment], of_the_fix: Collection[int]
+    ) -> Page:
+        """Add a post's files, the last first, since the answer is likelier there. A fix brings its file's beginning."""
         room = MAX_POST_FILES
         for file in reversed(attached):
             if not room:
@@ -100,6 +129,8 @@ class MessagePages:
             room -= not _is_a_picture(file)
             if len(read.chunks) > MAX_FILE_PASSAGES:
                 read = replace(read, chunks=read.chunks[:MAX_FILE_PASSAGES], problem="only its beginning was read")
+            if file.id in of_the_fix:
+                read = replace(read, chunks=(*_in_role(read.chunks[:1], Role.FIX), *read.chunks[1:]))
             page = _with_file(page, title, read)
         return page
 
@@ -141,7 +172,11 @@ def _is_a_picture(file: discord.Attachment) -> bool:
     return bool(file.width) and (file.content_type or "").startswith("image/")
 
 
+def _in_role(chunks: Iterable[Chunk], role: Role) -> tuple[Chunk, ...]:
+    return tuple(replace(chunk, role=role) for chunk in chunks)
+
+
 def _with_file(page: Page, title: str, file: Page) -> Page:
-    chunks = (Chunk(f"{title}{SEPARATOR}{chunk.heading}", chunk.text) for chunk in file.chunks)
+    chunks = (replace(chunk, heading=f"{title}{SEPARATOR}{chunk.heading}") for chunk in file.chunks)
     problems = filter(None, [page.problem, file.problem and f"{file.key}: {file.problem}"])
     return replace(page, chunks=(*page.chunks, *chunks), problem="; ".join(problems))
