@@ -46,7 +46,6 @@ async def test_one_click_clears_the_routine_calls_and_back_shows_what_was_dealt_
     assert "3 left" in page["content"] and not button_of(page, "Back")
     await desk.press(desk.mod, page, "Clear routine calls")
     assert "1 left" in page["content"] and "quokka(7)" in visible_text(page) and not button_of(page, "Clear")
-    await desk.until(lambda: desk.card(desk.mod_channel, "2+2", "Reviewed"), "the log to follow")
     await desk.press(desk.mod, page, "Hide")
     assert "Nothing is left" in page["content"]
     await desk.press(desk.mod, page, "Back")

@@ -17,14 +17,13 @@ from bot.core.tasks import Locks
 from bot.domain.audit import Viewer
 from bot.domain.records import Conduct, QueueKind, Record
 from bot.store.database import Database
-from bot.store.moderation import audit, log_entries, queue
+from bot.store.moderation import audit, queue
 
 MOST_COUNTED = queue.MOST_COUNTED
 MOST_SKIPPED = 2000
 _HELD_SECONDS = 300  # for which others are led past the item that a moderator has open
 _STEPS_BACK = 100
 _CLEARED_AT_A_TIME = 500
-_MOST_REDRAWN = 50  # log entries of cleared calls. Each takes a request, and new entries wait behind them
 
 ModeratorKey = tuple[int, int]  # a server, and a moderator in it
 
@@ -103,7 +102,6 @@ class ReviewQueue:
         cleared: list[int] = []
         while batch := await self._db.write(clear, viewer.visibility):
             cleared += batch
-        await self._db.write(log_entries.outdate_each, sorted(cleared)[-_MOST_REDRAWN:])
         self._round_of(viewer).skipped.difference_update(cleared)
         return len(cleared)
 

@@ -55,7 +55,9 @@ def with_exchanges_before(post: Post, earlier: Sequence[Record]) -> Post:
         question = fit(one_line(record.question, 300) or "(no longer stored)", 320)
         return code_block(f"Asked: {question}\nReply: {one_line(record.reply, 400)}", 850, mark="…")
 
-    fields = [{"name": f"💬 {inert(own.member_name, 60)}", "value": f"{in_short(own)}{links(own)}"} for own in earlier]
+    fields = [
+        {"name": f"💬 {inert(own.member_name, 60)}", "value": f"{in_short(own)}\n{links(own)}"} for own in earlier
+    ]
     embed = {"title": marked_up(_JUST_BEFORE), "color": COLOUR, "fields": fields}
     return replace(post, embeds=(embed,)) if earlier else post
 

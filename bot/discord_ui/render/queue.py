@@ -43,7 +43,8 @@ def queue_post(position: Position, outcome: str, of_features: Sequence[Button]) 
         lines = _heading(position, item)
         onwards = spot.button("Skip", "skip") if item.queued_as else spot.button("Next", "next")
         rows = [list(_actions(item, spot)), [*back, onwards, Button("Details", "inspect", item.id)]]
-        rows.append([*of_features, *clear])
+        suspend = [spot.button("Suspend", "suspend", Style.RED)] if item.member_id else []
+        rows.append([*suspend, *of_features, *clear])  # a phone has room for about three buttons in a row
     content = "\n".join([*([f"-# {outcome}"] if outcome else []), *lines])
     return Post(content, (record_embed(item),) if item else (), tuple(tuple(row) for row in rows if row))
 
@@ -53,8 +54,6 @@ def _actions(item: Record, spot: Spot) -> Iterator[Button]:
         yield spot.button("Mark reviewed", "review", Style.GREEN)
     yield spot.button("Flag", "flag")
     yield spot.button("Unhide", "unhide") if item.hidden else spot.button("Hide", "hide")
-    if item.member_id:
-        yield spot.button("Suspend", "suspend", Style.RED)
 
 
 def _heading(position: Position, item: Record) -> Iterator[str]:

@@ -46,10 +46,11 @@ ACTION_LABELS = {
 
 def log_post(record: Record, *, quotes: bool) -> Post:
     """Returns a record's entry in the log channel: a few lines for a routine call, and otherwise the full form."""
-    post = entry_post(record, quotes=quotes)
     if isinstance(record, CallRecord) and record.is_routine:
-        return replace(post, embeds=(_routine_embed(record, quotes=quotes),))
-    return post
+        # A fourth button would wrap on a phone, and the queue marks all such calls as reviewed at once.
+        actions = (*_flag_and_hide(record), Button("Details", "inspect", record.id))
+        return Post(embeds=(_routine_embed(record, quotes=quotes),), rows=(actions,))
+    return entry_post(record, quotes=quotes)
 
 
 def entry_post(record: Record, *, quotes: bool = True) -> Post:
@@ -58,8 +59,7 @@ def entry_post(record: Record, *, quotes: bool = True) -> Post:
     Without `quotes`, the entry holds no words from the thread or about it, and has no file.
     """
     actions = (
-        Button("Unflag", "unflag", record.id) if record.flagged else Button("Flag", "flag", record.id),
-        Button("Unhide", "unhide", record.id) if record.hidden else Button("Hide", "hide", record.id),
+        *_flag_and_hide(record),
         *(() if record.reviewed else (Button("Mark reviewed", "review", record.id),)),
         Button("Details", "inspect", record.id),
     )
@@ -72,6 +72,13 @@ def entry_post(record: Record, *, quotes: bool = True) -> Post:
         kind = "tool call" if isinstance(record, CallRecord) else "reply"
         return replace(post, content=f"📣 A member reported this {kind}.")
     return post
+
+
+def _flag_and_hide(record: Record) -> tuple[Button, Button]:
+    return (
+        Button("Unflag", "unflag", record.id) if record.flagged else Button("Flag", "flag", record.id),
+        Button("Unhide", "unhide", record.id) if record.hidden else Button("Hide", "hide", record.id),
+    )
 
 
 def record_embed(record: Record) -> Json:
@@ -95,7 +102,8 @@ def _routine_embed(record: CallRecord, *, quotes: bool) -> Json:
     else:
         lines = [marked_up(_BEHIND_DETAILS)]
     facts = [who(record, 32), f"[thread]({record.link_to(record.card_id)})"]
-    facts += [f"{ACTION_LABELS[last.action]} by {_by(last)}" for last in record.reviews[-1:]]
+    steps = [review for review in record.reviews if review.action is not Action.REVIEW]
+    facts += [f"{ACTION_LABELS[last.action]} by {_by(last)}" for last in steps[-1:]]
     description = "\n".join(filter(None, [*lines, " · ".join(facts)]))
     return {"title": title_of(record.call), "description": description, "color": _QUIET}
 

@@ -45,12 +45,6 @@ async def outdate(sql: Sql, turn_id: int) -> None:
         await remove(sql, f"{_OF_A_TURN} AND quotes = 1 AND {_LOG_IS_OFF}", turn_id, turn_id)
 
 
-async def outdate_each(sql: Sql, subject_ids: Collection[int]) -> None:
-    """Make these subjects' entries due again, where they have any."""
-    query = f"UPDATE log_entries SET version = version + 1 WHERE subject_id IN {placeholders(subject_ids)}"
-    await sql.execute(query, *subject_ids)
-
-
 async def quoted_channels(sql: Sql, guild_id: int) -> list[tuple[int, int]]:
     """Returns each channel that is quoted, with the log channel that quotes it. Private threads count as channel 0."""
     query = f"SELECT DISTINCT {_SOURCE} AS source_id, channel_id FROM log_entries WHERE guild_id = ? AND quotes = 1"
