@@ -1,37 +1,46 @@
-"""Turns a member's file into something that a model can read. A file's kind is told from its bytes, not its name."""
+"""Turns a member's file into something that a model can read."""
 
 import asyncio
-import re
+from dataclasses import replace
 
 from bot.domain.calls import File
 from bot.domain.history import Attachment
 from bot.domain.knowledge import Page
+from bot.domain.text import one_line
 from bot.parsing.parser import Parser, Unreadable
-from bot.parsing.worker.reading import LONGEST_SIDE, Reading
+from bot.parsing.worker.reading import LONGEST_SIDE, Reading, from_json
+from bot.parsing.worker.reading import is_picture as is_picture
 
 MAX_BYTES = 20_000_000
 TOO_LARGE = f"it is larger than {MAX_BYTES // 10**6} MB"
 MAX_TEXT = 2_000_000  # characters that are kept of one file: its start and its end
-_IMAGE = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*"
-    rb"|....ftyp(?:avi[fs]|hei[cxms]|hev[cx]|m[is]f1)",
-    re.DOTALL,
-)
+MAX_WHOLE = 22_000_000  # characters of one file for tools
+_LONGEST_PATH = 200
 
 
 async def read_file(
-    parser: Parser, file_id: int, name: str, data: bytes, *, for_tools: bool = False
+    parser: Parser, file_id: int, name: str, data: bytes, *, room_for_tools: int = 0
 ) -> list[Attachment]:
-    """Read a file into an attachment, followed by one for each of its pages that is a picture."""
+    """Read a file into attachments: one for each document in it, and one for each page that is a picture.
+
+    Texts that the model gets only in part are also kept whole, as far as they fit `room_for_tools` characters.
+    """
     try:
         if is_picture(data):
             return [Attachment(file_id, name, image=await read_picture(parser, name, data))]
-        reading = await read_document(parser, data, for_tools=for_tools)
+        readings = await _read(parser, data, name=name, room_for_tools=min(room_for_tools, MAX_WHOLE))
     except Unreadable as reason:
         return [Attachment(file_id, name, problem=str(reason))]
+    return _with_problems_gathered([item for reading in readings for item in _attachments(file_id, name, reading)])
+
+
+def _attachments(file_id: int, name: str, reading: Reading) -> list[Attachment]:
+    if reading.path:
+        name = f"{name}/{one_line(reading.path, _LONGEST_PATH)}"
     caveat = "; ".join(reading.caveats)
     if not reading.text.strip():
-        return [Attachment(file_id, name, problem=f"it holds no text, and {caveat}" if caveat else "it is empty")]
+        problem = reading.problem or (f"it holds no text, and {caveat}" if caveat else "it is empty")
+        return [Attachment(file_id, name, problem=problem)]
     pages = (
         Attachment(file_id, name, image=File(name, "image/jpeg", scan), page=n) for n, scan in reading.scans.items()
     )
@@ -41,8 +50,13 @@ async def read_file(
     ]
 
 
-def is_picture(data: bytes) -> bool:
-    return bool(_IMAGE.match(data))
+def _with_problems_gathered(items: list[Attachment]) -> list[Attachment]:
+    """Name an archive's unread files once for each reason, since every name becomes a line under the answer."""
+    gathered = [item for item in items if not item.problem]
+    for problem in dict.fromkeys(item.problem for item in items if item.problem):
+        first, *others = (item for item in items if item.problem == problem)
+        gathered.append(replace(first, name=f"{first.name} (and {len(others)} more)") if others else first)
+    return gathered
 
 
 async def read_picture(parser: Parser, name: str, data: bytes) -> File:
@@ -51,10 +65,19 @@ async def read_picture(parser: Parser, name: str, data: bytes) -> File:
     return File(name, "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg", picture)
 
 
-async def read_document(parser: Parser, data: bytes, *, for_tools: bool = False) -> Reading:
-    return await asyncio.to_thread(
-        Reading.from_json, await parser.parse("data" if for_tools else "document", data, MAX_TEXT)
-    )
+async def read_document(parser: Parser, data: bytes) -> Reading:
+    """Read a file into one text, in which each document of an archive stands under its path."""
+    first, *others = readings = await _read(parser, data)
+    if first.problem and not others:
+        raise Unreadable(first.problem)
+    if not others:
+        return first
+    items = (item for reading in readings for item in _attachments(0, "archive", reading))
+    return Reading("\n\n".join(item.body for item in items))
+
+
+async def _read(parser: Parser, data: bytes, **options: object) -> list[Reading]:
+    return await asyncio.to_thread(from_json, await parser.parse("document", data, MAX_TEXT, **options))
 
 
 async def seconds_of(parser: Parser, recording: bytes) -> float:

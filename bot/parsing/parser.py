@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bot.domain.knowledge import Chunk
-from bot.parsing import worker
-from bot.parsing.processes import run_process
+from bot.domain.text import Json
 from bot.parsing.worker import Unreadable
-from bot.parsing.worker_process import WORKER_COMMAND, WORKER_FOLDER, WorkerProcess, worker_environment
+from bot.parsing.worker_process import WorkerProcess
 
 __all__ = ["ChunkedPage", "Parser", "Unreadable"]
 SECONDS = 20
-_DAMAGED = "it is damaged, or not what it seems to be"
+_AT_ONCE = 2
+_IDLE_SECONDS = 30
 
-Job = Literal["document", "data", "image", "html", "seconds", "chart"]  # data is a document that tools get too
+Job = Literal["document", "image", "html", "seconds", "chart"]
 PageKind = Literal["file", "html", "message"]
 
 
@@ -31,18 +31,39 @@ class ChunkedPage:
     fingerprint: str  # of the wording of a page from the web
 
 
+class _Workers:
+    """Runs a few jobs at once, each in a process of its own."""
+
+    def __init__(self) -> None:
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._all = [WorkerProcess(idle_seconds=_IDLE_SECONDS, isolated=True) for _ in range(_AT_ONCE)]
+        self._free = list(self._all)
+
+    async def run(self, job: str, options: Json, data: bytes, *, seconds: float) -> bytes:
+        async with self._slots:
+            worker = self._free.pop()  # the one that was used last, so that the others start only under load
+            try:
+                return await worker.run(job, options, data, seconds=seconds)
+            finally:
+                self._free.append(worker)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(worker.close() for worker in self._all))
+
+
 class Parser:
     """Parses files outside the bot's process.
 
-    Each file of a member's gets a new worker process, while the pages of the knowledge base share a long-lived one.
+    Each file of a member's gets a process of its own, while the pages of the knowledge base share a long-lived one.
     """
 
     def __init__(self) -> None:
-        self._slots = asyncio.Semaphore(2)
+        self._for_files = _Workers()
+        self._for_charts = _Workers()  # apart, since matplotlib would make every fork slower
         self._page_worker = WorkerProcess("pages", idle_seconds=10)
 
     async def aclose(self) -> None:
-        await self._page_worker.close()
+        await asyncio.gather(self._for_files.close(), self._for_charts.close(), self._page_worker.close())
 
     async def cut(self, data: bytes, name: str, *, url: str = "", kind: PageKind = "file") -> ChunkedPage:
         """Cut a page into passages, or raise Unreadable. `name` serves as the title of a page that has none."""
@@ -58,16 +79,7 @@ class Parser:
             answer["fingerprint"],
         )
 
-    async def parse(self, kind: Job, data: bytes, limit: int) -> bytes:
-        """Run one job in a new worker. Raises Unreadable, with a reason that completes "It was not read: …"."""
-        command = (*WORKER_COMMAND, kind, str(limit))
-        try:
-            async with asyncio.timeout(3 * SECONDS), self._slots:
-                done = await run_process(command, data, seconds=SECONDS, cwd=WORKER_FOLDER, env=worker_environment())
-        except TimeoutError:
-            raise Unreadable(f"reading it took more than {SECONDS} seconds") from None
-        except BrokenPipeError:
-            raise Unreadable(_DAMAGED) from None
-        if done.returncode:
-            raise Unreadable(done.stdout.decode().strip() if done.returncode == worker.REFUSED else _DAMAGED)
-        return done.stdout
+    async def parse(self, kind: Job, data: bytes, limit: int, **options: object) -> bytes:
+        """Run one job in a new process. Raises Unreadable, with a reason that completes "It was not read: …"."""
+        workers = self._for_charts if kind == "chart" else self._for_files
+        return await workers.run(kind, {"limit": limit, **options}, data, seconds=SECONDS)

@@ -1,4 +1,4 @@
-"""Runs a child process to its end within a time limit, for the file parser and the price table."""
+"""Runs a child process to its end within a time limit, as for a look-up in the price table."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,31 +1,45 @@
-"""Keeps a worker process alive between requests, for jobs where starting a process takes longer than the work."""
+"""Keeps a worker process alive between requests, because starting one takes longer than most jobs do."""
 
 import asyncio
 import json
 import os
-import struct
 import sys
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from bot.domain.text import Json
-from bot.parsing.worker import Unreadable
+from bot.parsing.worker import ANSWER_HEAD, DAMAGED, REQUEST_HEAD, Unreadable
 
 WORKER_COMMAND = (sys.executable, "-m", "worker")
 WORKER_FOLDER = Path(__file__).parent
+CAN_FORK = sys.platform == "linux"  # Windows cannot, and macOS's own libraries may crash in a forked process
+_FOR_PYTHON = (
+    *("PATH", "HOME", "LANG", "LC_*", "TMPDIR", "LD_LIBRARY_PATH", "DYLD_*", "XDG_*_HOME", "XDG_DATA_DIRS"),
+    *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"),
+    *("MPLCONFIGDIR", "FONTCONFIG_*", "OMP_NUM_THREADS"),
+    *("SYSTEMROOT", "WINDIR", "TEMP", "TMP", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
+)
+_FOR_DOWNLOADS = ("HF_*", "HUGGING*", "*_PROXY", "SSL_CERT_*", "*_CA_BUNDLE")
 
 
-def worker_environment() -> dict[str, str]:
-    """Return an environment in which Python finds the worker, and numpy keeps within the limit on memory."""
-    return os.environ | {"PYTHONSAFEPATH": "", "OPENBLAS_NUM_THREADS": "1"}
+def worker_environment(*, downloads_a_model: bool = False) -> dict[str, str]:
+    """Return only the variables that a worker needs to run, so that none of the bot's tokens and keys is among them."""
+    wanted = _FOR_PYTHON + _FOR_DOWNLOADS if downloads_a_model else _FOR_PYTHON
+    kept = {name: value for name, value in os.environ.items() if any(fnmatchcase(name.upper(), p) for p in wanted)}
+    return kept | {"OPENBLAS_NUM_THREADS": "1"}  # or numpy would pass the limit on memory
 
 
 class WorkerProcess:
-    """Sends requests to one long-lived worker, one at a time. The worker starts on first use, and ends when idle."""
+    """Sends requests to one worker, one at a time. The worker starts on first use, and ends when idle.
 
-    def __init__(self, job: str, *, idle_seconds: float) -> None:
+    If it is `isolated`, each request is handled by a process that handles no other.
+    """
+
+    def __init__(self, job: str = "", *, idle_seconds: float, isolated: bool = False) -> None:
         self._job = job
+        self._mode = ("fork" if CAN_FORK else "once") if isolated else "stay"
         self._idle_seconds = idle_seconds
         self._process: asyncio.subprocess.Process | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -33,27 +47,32 @@ class WorkerProcess:
         self._is_ending = False
 
     async def ask(self, request: Json, data: bytes = b"", *, seconds: float) -> Json:
-        """Send a request to the worker and return its answer.
+        """Run the worker's own job, whose result is JSON."""
+        answer: Json = json.loads(await self.run(self._job, request, data, seconds=seconds))
+        return answer
 
-        Raises Unreadable if the worker refuses, dies or is too slow.
-        """
+    async def run(self, job: str, options: Json, data: bytes, *, seconds: float) -> bytes:
+        """Run a job and return its result. Raises Unreadable if the worker refuses, dies or is too slow."""
         async with self._in_use:
             if self._timer:
                 self._timer.cancel()
             try:
                 async with asyncio.timeout(seconds):
-                    answer = await self._exchange(json.dumps(request).encode(), data)
+                    is_refusal, result = await self._exchange(job, json.dumps(options).encode(), data)
             except BaseException as error:
                 await self.close()  # otherwise a late answer would be taken for the next request's
                 if isinstance(error, TimeoutError):
                     raise Unreadable(f"reading it took more than {seconds:g} seconds") from None
                 if isinstance(error, EOFError | ConnectionError):
-                    raise Unreadable("it is damaged, or not what it seems to be") from None
+                    raise Unreadable(DAMAGED) from None
                 raise
-            self._timer = asyncio.get_running_loop().call_later(self._idle_seconds, self._end)
-        if "refused" in answer:
-            raise Unreadable(answer["refused"])
-        return answer
+            if self._mode == "once":
+                await self.close()
+            else:
+                self._timer = asyncio.get_running_loop().call_later(self._idle_seconds, self._end)
+        if is_refusal:
+            raise Unreadable(result.decode())
+        return result
 
     async def close(self) -> None:
         self._end()
@@ -67,24 +86,24 @@ class WorkerProcess:
             self._timer.cancel()
         if self._process:
             with suppress(ProcessLookupError):
-                self._process.kill()
+                self._process.terminate()  # a kill would leave a process that it has forked running
 
-    async def _exchange(self, request: bytes, data: bytes) -> Json:
+    async def _exchange(self, job: str, options: bytes, data: bytes) -> tuple[bool, bytes]:
         if self._process is None or self._is_ending or self._process.returncode is not None:
             await self.close()
             self._process = await asyncio.create_subprocess_exec(
                 *WORKER_COMMAND,
-                self._job,
+                self._mode,
                 cwd=WORKER_FOLDER,
-                env=worker_environment(),
+                env=worker_environment(downloads_a_model=job == "embeddings"),
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=DEVNULL,
             )
             self._is_ending = False
         assert self._process.stdin and self._process.stdout
-        self._process.stdin.writelines([struct.pack("!II", len(request), len(data)), request, data])
+        self._process.stdin.write(REQUEST_HEAD.pack(job.encode(), len(options), len(data)) + options)
+        self._process.stdin.write(data)
         await self._process.stdin.drain()
-        (length,) = struct.unpack("!I", await self._process.stdout.readexactly(4))
-        answer: Json = json.loads(await self._process.stdout.readexactly(length))
-        return answer
+        is_refusal, length = ANSWER_HEAD.unpack(await self._process.stdout.readexactly(ANSWER_HEAD.size))
+        return is_refusal, await self._process.stdout.readexactly(length)

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from contextlib import aclosing
 from datetime import date
 from pathlib import Path
 
@@ -39,13 +40,18 @@ def written(document):
     return out.getvalue()
 
 
+async def read_all(data):
+    async with aclosing(parser.Parser()) as own:
+        return await read_file(own, 1, "file.bin", data)
+
+
 async def read(data):
-    return (await read_file(parser.Parser(), 1, "file.bin", data))[0]
+    return (await read_all(data))[0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-async def test_text_is_read_as_people_save_it(encoding):
-    assert (await read("café\r\nnaïve 日本語".encode(encoding))).text == "café\r\nnaïve 日本語"
+def test_text_is_read_as_people_save_it(encoding):
+    assert documents.read("café\r\nnaïve 日本語".encode(encoding)).text == "café\r\nnaïve 日本語"
 
 
 @pytest.mark.parametrize(
@@ -118,7 +124,7 @@ def test_a_pdf_gives_its_fields_comments_links_and_japanese():
 
 
 async def test_scanned_pages_become_pictures_behind_a_typed_cover_and_under_a_watermark():
-    text, *pages = await read_file(parser.Parser(), 1, "lease.pdf", pdf("A typed cover", *[scan] * (MAX_SCANS + 1)))
+    text, *pages = await read_all(pdf("A typed cover", *[scan] * (MAX_SCANS + 1)))
     assert [page.page for page in pages] == list(range(2, MAX_SCANS + 2)) and all(page.image for page in pages)
     assert "A typed cover" in text.text and f"from page {MAX_SCANS + 2} on were not read" in text.caveat
 
@@ -162,8 +168,9 @@ def saved(picture, kind, **options):
 def test_48_megapixels_are_read_within_512_mb(mode, kind, options):
     import resource
 
+    job = f"import sys, worker.pictures as p; sys.stdout.buffer.write(p.image(sys.stdin.buffer.read(), {LONGEST_SIDE}))"
     done = subprocess.run(
-        [sys.executable, "-m", "worker", "image", str(LONGEST_SIDE)],
+        [sys.executable, "-c", job],
         cwd=Path(parser.__file__).parent,
         input=saved(Image.new(mode, (8000, 6000), "teal"), kind, **options),
         env=worker_process.worker_environment(),
@@ -221,11 +228,12 @@ def test_what_is_transparent_becomes_white_to_the_last_row(mode):
         (b"\x89PNG broken", "damaged"),
         (pdf(""), "empty"),
         (pdf("secret", password="password"), "password"),
-        (b"PK\x03\x04 broken", "only text"),
+        (b"PK\x03\x04 broken", "damaged"),
         (b"", "empty"),
     ],
     ids=range(7),
 )
+@pytest.mark.slow
 async def test_a_file_that_cannot_be_read_says_why(data, reason):
     assert reason in (await read(data)).problem
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.core.model.think_tags import Piece, ThinkTags, Withdraw
+from bot.core.model.written_calls import CallWatch
 from bot.domain.answers import cited_by_number, sources_of
 from bot.domain.history import Block, Citation, Source, Text
 from bot.domain.prompts import BlockEnd, Cited, TextDelta
@@ -25,6 +26,7 @@ class AnswerText:
         self._masker = masker
         self._first_part = len(live.turn.parts)
         self._tags = ThinkTags()
+        self.call_watch = CallWatch()
         self._masked = masker.stream()
         self._block_has_ended = False
 
@@ -44,12 +46,19 @@ class AnswerText:
     def retract(self) -> int:
         """Remove the text that this response has written since its last other part, and return its length."""
         self._tags = ThinkTags()
+        self.call_watch = CallWatch()
         self._masked = self._masker.stream()
         turn = self._live.turn
         if len(turn.parts) <= self._first_part or not isinstance(last := turn.parts[-1], Text):
             return 0
         self._live.turn = replace(turn, parts=turn.parts[:-1])
         return len(last.text)
+
+    def release_suspected_call(self) -> None:
+        """Writes out the text that was held back because it began like a tool call."""
+        if held := self.call_watch.release():
+            self._live.write(self._masker.mask(held))
+            self._change_last(_last_block_to_the_end)
 
     def release_doubtful(self) -> None:
         self._live.write(self._masker.mask(self._tags.release_doubtful()))
@@ -81,7 +90,7 @@ class AnswerText:
         for piece in self._tags.feed(text, final=final):
             yield piece
             if isinstance(piece, TextDelta):
-                self._live.write(self._masked.feed(piece.text))
+                self._live.write(self._masked.feed(self.call_watch.feed(piece.text)))
             elif isinstance(piece, Withdraw):
                 self._withdraw()
 
@@ -91,6 +100,7 @@ class AnswerText:
         kept = (part for part in own if not isinstance(part, Text))
         self._live.turn = replace(turn, parts=(*turn.parts[: self._first_part], *kept))
         self._masked = self._masker.stream()
+        self.call_watch = CallWatch()
         for citation in (citation for part in own if isinstance(part, Text) for citation in part.citations):
             self._add_citation(citation.source, None)
 

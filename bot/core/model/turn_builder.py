@@ -11,6 +11,7 @@ from bot.core.model.answer_text import AnswerText
 from bot.core.model.made_files import MadeFiles
 from bot.core.model.metering import Meter
 from bot.core.model.think_tags import Piece, Withdraw
+from bot.core.model.written_calls import calls_in
 from bot.domain import clock
 from bot.domain.answers import linked_files
 from bot.domain.calls import CallState, ToolCall
@@ -119,7 +120,11 @@ class TurnBuilder:
         live = self._live
         self._follow(self._text.flush())
         self._stop_thinking()
-        if complete and self.ending is None:
+        has_ended_normally = complete and self.ending is None
+        if has_ended_normally:
+            self._take_written_calls()
+        self._text.release_suspected_call()
+        if has_ended_normally:
             self._text.release_doubtful()
         self._text.cite_by_number()
         self._files.give_up_pending()
@@ -183,6 +188,7 @@ class TurnBuilder:
         if is_new:
             if len(live.turn.calls) >= MAX_CALLS:
                 raise ProviderError(f"The reply passed the limit of {MAX_CALLS} tool calls.")
+            self._text.release_suspected_call()
             self._follow(self._text.flush())
             self._stop_thinking()
             self._calls[delta.key] = (new_id(), self._masker.stream())
@@ -196,6 +202,17 @@ class TurnBuilder:
         text = call.arguments + arguments.feed(delta.arguments)
         live.put(replace(call, name=name, arguments=text, by_provider=delta.by_provider))
         return is_new
+
+    def _take_written_calls(self) -> None:
+        """Turns a response that is nothing but tool calls, written as text, into real calls."""
+        calls = calls_in(self._text.call_watch.held, self._tools)
+        if any(call.name in self._tools for call in calls) and len(calls) + len(self._live.turn.calls) <= MAX_CALLS:
+            self._text.call_watch.release()
+            for call in calls:
+                key = f"{new_id():09x}"[-9:]  # Mistral takes no other length
+                self._take_call(CallDelta(key, call.name, call.arguments))
+        elif calls:
+            self._live.remark("The model wrote this as a call of a tool that it cannot use, so nothing was run.")
 
     def _take_result(self, result: CallResult) -> None:
         if result.key not in self._calls:

@@ -100,7 +100,8 @@ class AttachmentReader:
         return tuple(read)
 
     async def _document(self, upload: _RemoteFile, admission: Admission) -> list[Attachment]:
-        read = partial(files.read_file, self._parser, upload.id, upload.name, for_tools=self._for_tools)
+        room = files.MAX_WHOLE if self._for_tools else 0
+        read = partial(files.read_file, self._parser, upload.id, upload.name, room_for_tools=room)
         return await self._download(upload, admission, read)
 
     async def _recording(self, upload: _RemoteFile, admission: Admission) -> Recording:

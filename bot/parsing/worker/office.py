@@ -1,18 +1,20 @@
 """Reads the text of Word, Excel and PowerPoint files, and of their OpenDocument counterparts."""
 
-import io
-import posixpath
 import re
-import zipfile
 from collections.abc import Iterator
-from xml.etree import ElementTree
 
 import anydoc
+from lxml import etree
 
-from . import UNSUPPORTED, Unreadable
+from . import ENCRYPTED, UNSUPPORTED, Unreadable
+from .office_tables import tidy_tables
+from .packages import TOO_LARGE, Package
 from .reading import Reading
+from .stray_cells import without_gaps
+from .word_numbers import with_stated_numbers, without_fillers
 
 _CHARACTERS_A_PICTURE = 500  # with fewer, the pictures are likely to be what the document is about
+_LARGEST_TO_INSPECT = 2_000_000  # characters of a workbook, whose cells take 100 times as much memory as objects
 _BESIDE_THE_BODY = {
     "Header": r"word/header\d*\.xml",
     "Footer": r"word/footer\d*\.xml",
@@ -23,27 +25,26 @@ _NEVER_COMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
 def read_office(data: bytes) -> Reading:
+    package = Package(data)
+    is_sheet = anydoc.format_from_bytes(data) in ("xlsx", "xls", "ods")
+    data = package.with_parts(without_gaps(package) if is_sheet else with_stated_numbers(package))
     try:
         text = anydoc.to_markdown_bytes(data, ocr="reject")  # "hosted" would upload the file
-        is_sheet = anydoc.format_from_bytes(data) in ("xlsx", "xls", "ods")
-        pictures = 0 if is_sheet else len(anydoc.to_document(data).assets)
+        document = None if is_sheet and len(text) > _LARGEST_TO_INSPECT else anydoc.to_document(data)
     except anydoc.EncryptedError:
-        raise Unreadable("it is protected by a password") from None
+        raise Unreadable(ENCRYPTED) from None
     except anydoc.UnsupportedError:
         raise Unreadable(UNSUPPORTED) from None
     except anydoc.ResourceLimitError:
-        raise Unreadable("it unpacks to more than can be read") from None
+        raise Unreadable(TOO_LARGE) from None
+    text = tidy_tables(without_fillers(text), document.blocks if document else ())
     text = "\n".join(map(_with_links_last, text.split("\n")))
     caveats = []
-    if len(text) < pictures * _CHARACTERS_A_PICTURE:
+    if document and not is_sheet and len(text) < len(document.assets) * _CHARACTERS_A_PICTURE:
         caveats.append("the pictures in it were left out")
-    if zipfile.is_zipfile(io.BytesIO(data)):
-        with zipfile.ZipFile(io.BytesIO(data)) as package:
-            text = "\n\n".join(
-                [text.strip(), *dict.fromkeys(_headers_footers_and_comments(package)), *_cell_notes(package)]
-            )
-            if any(_has_uncomputed_formulas(package, path) for _, path in _visible_sheets(package)):
-                caveats.append("some formulas have no stored result, and show as empty cells")
+    if any(_has_uncomputed_formulas(package.read(path)) for _, path in package.visible_sheets()):
+        caveats.append("some formulas have no stored result, and show as empty cells")
+    text = "\n\n".join([text.strip(), *dict.fromkeys(_headers_footers_and_comments(package)), *_cell_notes(package)])
     return Reading(text.strip(), caveats=tuple(caveats), is_sheet=is_sheet)
 
 
@@ -53,58 +54,32 @@ def _with_links_last(line: str) -> str:
     return " ".join([_LINK.sub(r"\1", line), *links])
 
 
-def _headers_footers_and_comments(package: zipfile.ZipFile) -> Iterator[str]:
+def _headers_footers_and_comments(package: Package) -> Iterator[str]:
     """Yield a document's headers, footers and comments, which anydoc leaves out."""
     for label, pattern in _BESIDE_THE_BODY.items():
-        for path in filter(re.compile(pattern).fullmatch, package.namelist()):
-            root = ElementTree.fromstring(package.read(path))
+        for path in filter(re.compile(pattern).fullmatch, package.paths):
+            root = package.xml(path)
             for item in root if label == "Comment" else [root]:
-                author = next((f" by {value}" for key, value in item.attrib.items() if key.endswith("}author")), "")
+                author = next((f" by {value}" for key, value in item.items() if key.endswith("}author")), "")
                 if words := _words_in(item):
                     yield f"[{label}{author}: {words}]"
 
 
-def _cell_notes(package: zipfile.ZipFile) -> Iterator[str]:
-    for name, path in _visible_sheets(package):
-        for kind, target in _relations(package, path).values():
+def _cell_notes(package: Package) -> Iterator[str]:
+    for name, path in package.visible_sheets():
+        for kind, target in package.relations(path).values():
             if kind == "comments":
-                for note in ElementTree.fromstring(package.read(target)).iterfind(".//{*}comment"):
+                for note in package.xml(target).iterfind(".//{*}comment"):
                     yield f"[Note on {name}!{note.get('ref')}: {_words_in(note)}]"
 
 
-def _has_uncomputed_formulas(package: zipfile.ZipFile, path: str) -> bool:
-    sheet = package.read(path)
+def _has_uncomputed_formulas(sheet: bytes) -> bool:
     # A formula whose result is the empty text looks the same, but for its type.
     cells = (sheet[sheet.rfind(b"<c ", 0, found.start()) : found.start()] for found in _NEVER_COMPUTED.finditer(sheet))
     return any(b't="str"' not in cell for cell in cells)
 
 
-def _visible_sheets(package: zipfile.ZipFile) -> Iterator[tuple[str, str]]:
-    """Yield the name and the path of each sheet that is not hidden."""
-    workbook = "xl/workbook.xml"
-    if workbook in package.namelist():
-        relations = _relations(package, workbook)
-        for sheet in ElementTree.fromstring(package.read(workbook)).iterfind(".//{*}sheet"):
-            relation = next((relations.get(value) for key, value in sheet.attrib.items() if key.endswith("}id")), None)
-            if relation and sheet.get("state", "visible") == "visible":
-                yield sheet.get("name", ""), relation[1]
-
-
-def _relations(package: zipfile.ZipFile, path: str) -> dict[str, tuple[str, str]]:
-    """Return the kind and the path of each part to which the part at `path` refers, by the relation's id."""
-    folder, name = posixpath.split(path)
-    listing = f"{folder}/_rels/{name}.rels"
-    if listing not in package.namelist():
-        return {}
-    found = {}
-    for relation in ElementTree.fromstring(package.read(listing)):
-        target = posixpath.normpath(posixpath.join(folder, relation.attrib["Target"])).lstrip("/")
-        if target in package.NameToInfo:
-            found[relation.attrib["Id"]] = (posixpath.basename(relation.attrib["Type"]), target)
-    return found
-
-
-def _words_in(element: ElementTree.Element) -> str:
+def _words_in(element: etree._Element) -> str:
     paragraphs = element.findall(".//{*}p") or [element]
-    runs = ((run for run in paragraph.iter() if run.tag.endswith(("}t", "}text"))) for paragraph in paragraphs)
+    runs = (paragraph.iter("{*}t", "{*}text") for paragraph in paragraphs)
     return " ".join("".join(run.text or "" for run in paragraph) for paragraph in runs).strip()

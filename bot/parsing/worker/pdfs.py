@@ -9,7 +9,7 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
-from . import Unreadable
+from . import ENCRYPTED, Unreadable
 from .reading import LONGEST_SIDE, MAX_SCANS, Reading
 
 _FULL_PAGE = 1500  # characters, which no watermark or stamp comes to
@@ -36,7 +36,7 @@ def read_pdf(data: bytes) -> Reading:
         document = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
         if error.err_code == raw.FPDF_ERR_PASSWORD:
-            raise Unreadable("it is protected by a password") from None
+            raise Unreadable(ENCRYPTED) from None
         raise
     caveats = [_DYNAMIC_FORM] if document.get_formtype() == raw.FORMTYPE_XFA_FULL else []
     annotations = _Annotations(data)

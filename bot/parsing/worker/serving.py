@@ -1,30 +1,92 @@
-"""Runs a long-lived worker's loop, until the bot hangs up.
+"""Runs the worker's loop, which answers one request after another until the bot hangs up.
 
-Each request is two lengths, a JSON object and some bytes.
+In the mode `stay`, the worker does every job itself, and in `once` it ends after the first. In `fork` it only loads the
+libraries, and each request is read and answered by a process that is forked for it.
 """
 
+import gc
 import json
 import os
-import struct
+import signal
 import sys
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from functools import partial
+from typing import BinaryIO
 
-from . import Unreadable
+from . import ANSWER_HEAD, DAMAGED, REQUEST_HEAD, Unreadable
+from .jobs import JOBS, Work
+
+_MEMORY = 1_500_000_000
+_CPU_SECONDS = 120  # ends a forked process if the bot was killed, and so cannot
 
 
-def serve(answer: Callable[..., dict[str, Any]]) -> None:
+def serve(mode: str) -> None:
     out = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not end up among the answers
-    read = sys.stdin.buffer.read
-    while lengths := read(8):
-        request, data = map(read, struct.unpack("!II", lengths))
+    loaded: dict[str, Work] = {}
+    # Nothing past the head is read here, so no file's bytes are in the memory that later processes inherit.
+    while head := os.read(0, REQUEST_HEAD.size):
+        name, *lengths = REQUEST_HEAD.unpack(head)
+        job = name.decode()
+        if job not in loaded:
+            if job != "embeddings":
+                _limit_memory()
+            loaded[job] = JOBS[job]()
+            gc.freeze()  # or a forked process would copy all that the collector visits
+        answer = partial(_answer, loaded[job], lengths, out)
+        if mode == "fork":
+            _in_a_fork(answer)
+        else:
+            answer()
+        if mode == "once":
+            return
+
+
+def _answer(work: Work, lengths: list[int], out: BinaryIO) -> None:
+    options, data = map(sys.stdin.buffer.read, lengths)
+    is_refusal = True
+    try:
+        result = work(data, **json.loads(options))
+        is_refusal = False
+    except Unreadable as reason:
+        result = str(reason).encode(errors="replace")
+    except MemoryError:
+        result = b"reading it takes more memory than the bot has"
+    except Exception:  # a damaged file can make a parser raise anything
+        result = DAMAGED.encode()
+    out.writelines([ANSWER_HEAD.pack(is_refusal, len(result)), result])
+    out.flush()
+
+
+def _limit_memory() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        with suppress(ValueError, OSError):  # macOS refuses this limit
+            resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, _MEMORY))
+
+
+def _in_a_fork(answer: Callable[[], None]) -> None:
+    """Answer in a child process. If that crashes, or the bot sends SIGTERM, both processes end."""
+    assert sys.platform == "linux"
+    import resource
+
+    awaited = {signal.SIGCHLD, signal.SIGTERM}
+    signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    if not (child := os.fork()):
         try:
-            outcome = answer(data, **json.loads(request))
-        except Unreadable as reason:
-            outcome = {"refused": str(reason)}
-        except MemoryError:
-            outcome = {"refused": "reading it takes more memory than the bot has"}
-        encoded = json.dumps(outcome, ensure_ascii=False).encode(errors="replace")
-        out.write(struct.pack("!I", len(encoded)) + encoded)
-        out.flush()
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, awaited)
+            with suppress(ValueError):  # a lower limit is in force
+                resource.setrlimit(resource.RLIMIT_CPU, (_CPU_SECONDS, _CPU_SECONDS))
+            answer()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    is_told_to_end = signal.sigwait(awaited) == signal.SIGTERM
+    if is_told_to_end:
+        os.kill(child, signal.SIGKILL)
+    _, status = os.waitpid(child, 0)
+    if is_told_to_end or status:
+        os._exit(1)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, awaited)

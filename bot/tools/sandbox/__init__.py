@@ -1,12 +1,15 @@
 """Runs a model's Python in Monty, an interpreter that has no files, network or environment."""
 
-import ast
 import asyncio
+from collections.abc import Collection
+from functools import cache
+from importlib.resources import files as package_files
 
 from bot.domain.errors import ToolCrash, ToolError
 from bot.domain.text import clip
 from bot.domain.tools import TurnContext
 from bot.tools.blocking import preload
+from bot.tools.sandbox.rewriting import for_monty
 
 SECONDS = 5
 MEMORY = 64_000_000
@@ -24,16 +27,17 @@ class Sandbox:
         self._slots = asyncio.Semaphore(4)
 
     async def python(self, code: str, context: TurnContext | None = None) -> str:
-        """Run Python code and return what it prints and its last expression. The dict `files` has the whole text of
-        each attached file by name, and a spreadsheet's sheets as CSV (`name/sheet`). No disk, network or packages; only
-        math, statistics, decimal, random, json, re, datetime, itertools, functools, collections, hashlib and csv."""
+        """Run Python code and return what it prints and its last expression. Each attached file's whole text is in
+        `files[name]`, or use `open(name)`. A spreadsheet is CSV, and its other sheets are `name/sheet`. It has csv,
+        io.StringIO, json, re, math, statistics, decimal, random, datetime, itertools, functools, collections and
+        hashlib. It has no pandas, numpy or other packages, no `yield`, and no disk or network."""
         if len(code) > MAX_CODE:
             raise ToolError(f"the code is longer than {MAX_CODE:,} characters.")
         await preload("pydantic_monty")
         from pydantic_monty import AsyncMonty, CollectString, MontyError
 
-        program = await asyncio.to_thread(_showing_result, code)
-        files = dict(context.files) if context and "files" in code else {}
+        program = await asyncio.to_thread(for_monty, code)
+        files = dict(context.files) if context and ("files" in code or "open" in code) else {}
         size = sum(map(len, files.values()))
         seconds = SECONDS + size / _CHARACTERS_A_SECOND
         memory = MEMORY + _BYTES_A_CHARACTER * size
@@ -47,19 +51,23 @@ class Sandbox:
                     limits={"max_feed_duration_secs": seconds, "max_memory": memory, "max_total_sleep_secs": SECONDS}
                 ) as session,
             ):
-                await session.feed_run(program, inputs={"files": files}, print_callback=printed)
+                await session.feed_run(await asyncio.to_thread(_prelude), inputs={"files": files})
+                await session.feed_run(program, print_callback=printed)
         except MontyError as error:
             before = f"\nPrinted before that:\n{printed.output}" if printed.output else ""
-            raise ToolCrash(clip(str(error), 2000) + before) from None
+            raise ToolCrash(clip(str(error), 2000) + _hint(str(error), files) + before) from None
         return printed.output.rstrip() or "The code ran and printed nothing."
 
 
-def _showing_result(code: str) -> str:
-    """Have the code print its last expression. A value handed back to us would escape the sandbox's limits."""
-    try:
-        tree = ast.parse(code)
-        if tree.body and isinstance(last := tree.body[-1], ast.Expr):
-            tree.body[-1:] = ast.parse(f"_ = ({ast.unparse(last.value)})\nif _ is not None: print(_)").body
-        return ast.unparse(tree)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise ToolCrash(f"{type(error).__name__}: {error}") from None
+@cache
+def _prelude() -> str:
+    return package_files(__name__).joinpath("stand_ins.py").read_text(encoding="utf-8") + "\nopen = _opener(files)"
+
+
+def _hint(error: str, names: Collection[str]) -> str:
+    """Return what a model needs to know to get its next try right."""
+    if error.startswith("ModuleNotFoundError"):
+        return "\nOnly the modules in this tool's description exist. Read a table with csv.DictReader(open(name))."
+    if names and error.startswith(("KeyError", "FileNotFoundError")):
+        return clip(f"\nThe files are: {', '.join(names)}", 2000)
+    return ""
