@@ -58,7 +58,7 @@ async def test_an_answer_that_only_resembles_a_call_is_posted_whole(chat, answer
     chat.start(tools=("calculator",))
     chat.model.will(*map(TextDelta, answer))
     turn = await chat.ask()
-    assert (turn.text, turn.calls, turn.remarks) == (answer, (), ())
+    assert (turn.text, turn.calls, turn.remarks) == (answer, [], ())
 
 
 async def test_a_written_call_is_run_and_its_text_never_shows(chat):
@@ -68,7 +68,7 @@ async def test_a_written_call_is_run_and_its_text_never_shows(chat):
     chat.model.will(TextDelta("It is 42."))
     await chat.send("6 times 7?")
     await until(lambda: chat.model.prompts)
-    assert [live.turn.text for live in chat.core.dispatcher.live.values()] == [""]
+    assert [live.turn.text for live in chat.core.dispatcher.live] == [""]
     go_on.set()
     turn = await chat.answer()
     assert (turn.text, [call.result for call in turn.calls]) == ("It is 42.", ["42"])

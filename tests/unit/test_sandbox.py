@@ -74,4 +74,4 @@ async def test_a_failure_says_what_to_do_instead(code, hint):
 async def test_every_module_in_the_description_can_be_imported():
     named = Sandbox.python.__doc__.partition("It has ")[2].partition(". It has no")[0]
     modules = [name.partition(".")[0] for name in named.replace(",", " ").split() if name != "and"]
-    assert await Sandbox().python(f"import {', '.join(modules)}\n{len(modules)}") == "12"
+    assert await Sandbox().python(f"import {', '.join(modules)}\n{len(modules)}") == "13"

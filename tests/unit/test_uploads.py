@@ -197,8 +197,7 @@ def test_a_saved_page_gives_its_words():
     assert ".txt" in read(saved["long.html"], "long.html")[0].caveats[0]
 
 
-@pytest.mark.parametrize(
-    ("name", "source"), [("index.html", page("go();")), ("a.html.txt", page("go();" * 5000))], ids=["short", "txt"]
-)
-def test_html_that_is_somebodys_code_keeps_its_markup(name, source):
+@pytest.mark.parametrize(("name", "calls"), [("index.html", 1), ("a.html.txt", 5000)])
+def test_html_that_is_somebodys_code_keeps_its_markup(name, calls):
+    source = page("go();" * calls)
     assert read(source.encode(), name)[0].text == source

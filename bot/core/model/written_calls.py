@@ -91,9 +91,11 @@ def _from_json(value: object) -> list[WrittenCall]:
         value = value["tool_calls"]
     calls = []
     for item in value if isinstance(value, list) else [value]:
-        if isinstance(item, dict) and isinstance(item.get("function"), dict):
+        if not isinstance(item, dict):
+            return []
+        if isinstance(item.get("function"), dict):
             item = item["function"]
-        fields = item.keys() - {"type", "id"} if isinstance(item, dict) else set()
+        fields = item.keys() - {"type", "id"}
         key = next((key for key in _ARGUMENTS if fields == {"name", key}), None)  # a definition has a description too
         if key is None:
             return []

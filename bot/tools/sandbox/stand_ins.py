@@ -32,7 +32,7 @@ class _StringIO:
         self._unread = _lines_of(rest[size:] if size >= 0 else "")
         return rest[:size] if size >= 0 else rest
 
-    def readline(self) -> str:
+    def readline(self) -> _Any:
         return next(self._unread, "")
 
     def readlines(self) -> list[str]:
@@ -44,7 +44,7 @@ class _StringIO:
     def __iter__(self) -> _Any:
         return self._unread
 
-    def __next__(self) -> str:
+    def __next__(self) -> _Any:
         return next(self._unread)
 
     def __enter__(self) -> _Any:
