@@ -29,6 +29,10 @@ class Paused(Refusal):
     """Refuses a request because the server's moderators have paused the bot."""
 
 
+class QueueFull(ThreadwiseError):
+    """Reports that so much work is waiting that more is refused. The text completes "It was not done: …"."""
+
+
 class ToolError(ThreadwiseError):
     """Reports that a tool call failed. The model reads the text as the call's result."""
 

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from bot.domain.blocklist import Blocklist
 from bot.domain.calls import File
+from bot.domain.fairness import FairQueue
 from bot.domain.history import Member
 from bot.domain.text import Json
 
@@ -16,6 +17,7 @@ SEARCH_KNOWLEDGE = "search_knowledge"  # its stored calls have no result, since 
 # The core keeps private text out of web_fetch's addresses, and trusts the addresses that web_search has found.
 WEB_FETCH = "web_fetch"
 WEB_SEARCH = "web_search"
+MAX_FILE_CHARACTERS = 25_000_000  # that tools get of one conversation's files; beyond that, the oldest are dropped
 CHART = "chart"  # its card shows the picture's title in place of its query and its result
 
 
@@ -56,6 +58,7 @@ class Tool:
     takes_files: bool = False  # otherwise its context has none
     reads_only: bool = False  # it is built in and changes nothing, so its calls are routine, and can run again
     may_destroy: bool = False  # by its own account, so it waits for a moderator unless the owner waives that
+    queue: FairQueue | None = None  # in which its calls take turns, before their files are loaded
 
 
 class Toolbox(Protocol):

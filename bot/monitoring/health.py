@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -12,6 +13,7 @@ from prometheus_client import generate_latest as exposition
 from bot.core.live import LiveTurn
 from bot.core.wiring import Core
 from bot.domain.errors import SetupError, StorageError
+from bot.domain.fairness import queue_lengths
 from bot.domain.history import TurnState
 from bot.store import metadata
 from bot.store.database import Database
@@ -39,6 +41,8 @@ class Metrics(logging.Handler):
         queues.labels("turn").set_function(lambda: core.dispatcher.backlog)
         queues.labels("provider").set_function(lambda: core.requests.queued)
         queues.labels("discord").set_function(discord_queue)
+        for name in queue_lengths():
+            queues.labels(name).set_function(partial(_length_of, name))
         Gauge("threadwise_live_turns", "Turns being written", registry=registry).set_function(
             lambda: len(core.dispatcher.live)
         )
@@ -60,6 +64,10 @@ class Metrics(logging.Handler):
         for call in turn.calls:  # a model can make names up, and each label costs memory for good
             known = {*self._core.toolbox.names(), *self._core.agents.configured.server_tools()}
             self._calls.labels(call.name if call.name in known else "other", call.state).inc()
+
+
+def _length_of(queue: str) -> int:
+    return queue_lengths().get(queue, 0)
 
 
 @asynccontextmanager

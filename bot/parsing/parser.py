@@ -1,9 +1,12 @@
 """Hands files and pages to worker processes, a few at a time and within a time limit."""
 
 import asyncio
+import json
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.domain.errors import QueueFull
+from bot.domain.fairness import FairQueue
 from bot.domain.knowledge import Chunk
 from bot.domain.text import Json
 from bot.parsing.worker import Unreadable
@@ -11,10 +14,9 @@ from bot.parsing.worker_process import WorkerProcess
 
 __all__ = ["ChunkedPage", "Parser", "Unreadable"]
 SECONDS = 20
-_AT_ONCE = 2
 _IDLE_SECONDS = 30
 
-Job = Literal["document", "image", "html", "seconds", "chart"]
+Job = Literal["document", "image", "html", "seconds"]
 PageKind = Literal["file", "html", "message"]
 
 
@@ -32,15 +34,15 @@ class ChunkedPage:
 
 
 class _Workers:
-    """Runs a few jobs at once, each in a process of its own."""
+    """Runs the jobs that a queue admits, each in a process of its own. A job's time begins when it is admitted."""
 
-    def __init__(self) -> None:
-        self._slots = asyncio.Semaphore(_AT_ONCE)
-        self._all = [WorkerProcess(idle_seconds=_IDLE_SECONDS, isolated=True) for _ in range(_AT_ONCE)]
+    def __init__(self, queue: FairQueue) -> None:
+        self._queue = queue
+        self._all = [WorkerProcess(idle_seconds=_IDLE_SECONDS, isolated=True) for _ in range(queue.at_once)]
         self._free = list(self._all)
 
     async def run(self, job: str, options: Json, data: bytes, *, seconds: float) -> bytes:
-        async with self._slots:
+        async with self._queue.slot():
             worker = self._free.pop()  # the one that was used last, so that the others start only under load
             try:
                 return await worker.run(job, options, data, seconds=seconds)
@@ -58,8 +60,9 @@ class Parser:
     """
 
     def __init__(self) -> None:
-        self._for_files = _Workers()
-        self._for_charts = _Workers()  # apart, since matplotlib would make every fork slower
+        self._for_files = _Workers(FairQueue("parser", at_once=3, per_server=2, per_member=1))
+        # Charts have their own, since matplotlib in a worker's memory would make every fork slower.
+        self._for_charts = _Workers(FairQueue("chart", at_once=3, per_server=2, per_member=1))
         self._page_worker = WorkerProcess("pages", idle_seconds=10)
 
     async def aclose(self) -> None:
@@ -81,5 +84,14 @@ class Parser:
 
     async def parse(self, kind: Job, data: bytes, limit: int, **options: object) -> bytes:
         """Run one job in a new process. Raises Unreadable, with a reason that completes "It was not read: …"."""
-        workers = self._for_charts if kind == "chart" else self._for_files
-        return await workers.run(kind, {"limit": limit, **options}, data, seconds=SECONDS)
+        return await self._run_alone(kind, {"limit": limit, **options}, data, seconds=SECONDS)
+
+    async def draw(self, chart: Json) -> bytes:
+        """Return a chart as a PNG. Raises Unreadable or QueueFull."""
+        return await self._for_charts.run("chart", {}, json.dumps(chart).encode(), seconds=SECONDS)
+
+    async def _run_alone(self, job: str, options: Json, data: bytes, *, seconds: float) -> bytes:
+        try:
+            return await self._for_files.run(job, options, data, seconds=seconds)
+        except QueueFull as reason:
+            raise Unreadable(str(reason)) from None

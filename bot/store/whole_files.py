@@ -5,9 +5,9 @@ import json
 from collections.abc import Sequence
 
 from bot.domain.history import Conversation
+from bot.domain.tools import MAX_FILE_CHARACTERS
 from bot.store.database import Row, Sql
 
-MAX_CHARACTERS = 25_000_000  # for one conversation; beyond that, the oldest files are dropped
 _DROPPED = "'{}'"  # differs from '', which would mean that the models' text is the whole file
 
 
@@ -50,7 +50,7 @@ def _within_the_limit(rows: Sequence[Row]) -> tuple[Sequence[Row], Sequence[Row]
     total = 0
     for count, row in enumerate(rows):
         total += row["size"]
-        if total > MAX_CHARACTERS:
+        if total > MAX_FILE_CHARACTERS:
             return rows[:count], rows[count:]
     return rows, ()
 

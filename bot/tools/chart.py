@@ -1,6 +1,5 @@
 """Provides the `chart` tool. This module validates the model's data, and the worker process draws the chart."""
 
-import json
 import math
 from contextlib import suppress
 from typing import Any
@@ -48,7 +47,7 @@ def chart_tool(parser: Parser) -> Tool:
     async def run(arguments: Json, context: TurnContext) -> Output:
         chart = _blanked(validate_chart(arguments), context.blocklist)
         try:
-            picture = await parser.parse("chart", json.dumps(chart).encode(), 0)
+            picture = await parser.draw(chart)
         except Unreadable:
             raise ToolError("the chart could not be drawn. Try it with less data.") from None
         return Output("The chart is shown to the user.", (File("chart.png", "image/png", picture, alt_text(chart)),))

@@ -1,7 +1,7 @@
 """Gathers every tool that the configuration names."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from difflib import get_close_matches
@@ -13,6 +13,7 @@ from bot.config.load import Config
 from bot.config.vendors import can_draw
 from bot.core.tasks import Tasks, wait_at_most
 from bot.domain.errors import SetupError, ToolError
+from bot.domain.fairness import FairQueue
 from bot.domain.text import Json, one_line
 from bot.domain.tools import Tool, matches
 from bot.parsing.parser import Parser
@@ -20,7 +21,7 @@ from bot.tools.calculator import calculator
 from bot.tools.chart import chart_tool
 from bot.tools.functions import function_tool, imported_tool
 from bot.tools.mcp_server import McpServer
-from bot.tools.sandbox import Sandbox
+from bot.tools.sandbox import python
 from bot.tools.web_fetch import WebFetch
 from bot.tools.web_search import WebSearch
 
@@ -104,10 +105,15 @@ async def open_tools(
     config: Config, client: httpx.AsyncClient, parser: Parser, of_features: Sequence[str]
 ) -> AsyncIterator[Tools]:
     search = WebSearch(client, config.settings.searxng_url)
-    built_in = (calculator, Sandbox().python, search.web_search, WebFetch(parser).web_fetch)
+    built_in: dict[Callable[..., object], FairQueue | None] = {
+        calculator: None,
+        python: FairQueue("python", at_once=4, per_server=3, per_member=2),
+        search.web_search: None,
+        WebFetch(parser).web_fetch: FairQueue("web_fetch", at_once=12, per_server=8, per_member=5),
+    }
     paths = {path for agent in config.agents.values() for path in agent.tools if ":" in path}
     tools = Tools(
-        [replace(function_tool(function), reads_only=True) for function in built_in]
+        [replace(function_tool(function), reads_only=True, queue=queue) for function, queue in built_in.items()]
         + ([chart_tool(parser)] if can_draw() else []),
         {path: imported_tool(path) for path in sorted(paths)},
         [McpServer(name, table) for name, table in config.mcp.items()],

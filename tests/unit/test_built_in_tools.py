@@ -10,14 +10,14 @@ from pydantic import Field
 from bot.domain.errors import ToolError
 from bot.parsing.parser import Parser
 from bot.tools.functions import function_tool
-from bot.tools.sandbox import Sandbox
+from bot.tools.sandbox import python
 from bot.tools.web_fetch import WebFetch, is_public
 from bot.tools.web_search import WebSearch
 from bot.web import MAX_BYTES
 
 
 async def test_python_returns_what_it_prints_and_its_last_expression():
-    assert await Sandbox().python("import math\nprint('hi')\nmath.factorial(5)") == "hi\n120"
+    assert await python("import math\nprint('hi')\nmath.factorial(5)") == "hi\n120"
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ async def test_python_returns_what_it_prints_and_its_last_expression():
 )
 async def test_python_has_limits_and_no_outside_world(code):
     with pytest.raises(ToolError):
-        await Sandbox().python(code)
+        await python(code)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from bot.domain.errors import ToolError
 from bot.domain.history import Member
 from bot.domain.tools import TurnContext
-from bot.tools.sandbox import Sandbox
+from bot.tools.sandbox import python
 
 FILES = {
     "fees.csv": 'Name,Fee\r\n"Ito,\nAya",12.5\r\nbo\x0cb,30\r\nCy,4\r\n',
@@ -48,11 +48,11 @@ TOTALS = ROWS + "totals = {row['Name']: float(row['Fee']) for row in rows}\n"
 async def test_usual_code_gives_what_cpython_does(code):
     with contextlib.redirect_stdout(expected := io.StringIO()):
         exec(code, {"files": FILES, "open": lambda name, **options: io.StringIO(FILES[name])})
-    assert await Sandbox().python(code, CONTEXT) == expected.getvalue().rstrip()
+    assert await python(code, CONTEXT) == expected.getvalue().rstrip()
 
 
 async def test_a_file_is_found_in_a_folder_that_the_model_made_up():
-    assert await Sandbox().python("open('/mnt/data/fees.csv').read(4)", CONTEXT) == "Name"
+    assert await python("open('/mnt/data/fees.csv').read(4)", CONTEXT) == "Name"
 
 
 @pytest.mark.parametrize(
@@ -68,10 +68,10 @@ async def test_a_file_is_found_in_a_folder_that_the_model_made_up():
 )
 async def test_a_failure_says_what_to_do_instead(code, hint):
     with pytest.raises(ToolError, match=hint):
-        await Sandbox().python(code, CONTEXT)
+        await python(code, CONTEXT)
 
 
 async def test_every_module_in_the_description_can_be_imported():
-    named = Sandbox.python.__doc__.partition("It has ")[2].partition(". It has no")[0]
+    named = python.__doc__.partition("It has ")[2].partition(". It has no")[0]
     modules = [name.partition(".")[0] for name in named.replace(",", " ").split() if name != "and"]
-    assert await Sandbox().python(f"import {', '.join(modules)}\n{len(modules)}") == "13"
+    assert await python(f"import {', '.join(modules)}\n{len(modules)}") == "13"

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
@@ -16,7 +17,8 @@ from bot.core.turn.saving import TurnSaver
 from bot.domain import clock
 from bot.domain.agents import Agent, server_tool_name
 from bot.domain.calls import CallState, ToolCall
-from bot.domain.errors import Refusal, StorageError, ToolCrash, ToolError
+from bot.domain.errors import QueueFull, Refusal, StorageError, ToolCrash, ToolError
+from bot.domain.fairness import timeout_of_work, working_for
 from bot.domain.history import DIRECT
 from bot.domain.prompts import Prompt
 from bot.domain.records import Action, CallRecord
@@ -101,17 +103,14 @@ class ToolRuns:
                 await self._approve_for_the_provider(live, agent, call_id)
                 return
             tool, arguments = await self._authorise(live, agent, offered, call_id)
-            context = await self._context_of(live, tool)
-            live.put(replace(live.call(call_id), state=CallState.RUNNING, begun=True, started_at=clock.now()))
-            if not tool.reads_only:
-                live.note_action()
-            await self._saver.save(live)  # first, so that no restart can run it a second time
+            with working_for(live.conversation.guild_id, live.turn.payer.id):
+                async with tool.queue.slot() if tool.queue else nullcontext():
+                    output = await self._begin(live, call_id, tool, arguments)
             state = CallState.DONE
-            output = await self._invoke(tool, arguments, context)
         except _NotRun as refusal:
             state = refusal.state
             output = Output(str(refusal))
-        except ToolError as error:
+        except (ToolError, QueueFull) as error:
             state = CallState.FAILED
             output = Output(str(error) if isinstance(error, ToolCrash) else f"Error: {error}")
         cut = f"\n[cut: the result had {len(output.text):,} characters]"
@@ -120,6 +119,14 @@ class ToolRuns:
         files = tuple(replace(file, description=self._masker.mask(file.description)) for file in output.files)
         live.put(replace(live.call(call_id), state=state, result=result, files=files, ended_at=clock.now()))
         await self._saver.save(live)
+
+    async def _begin(self, live: LiveTurn, call_id: int, tool: Tool, arguments: Json) -> Output:
+        context = await self._context_of(live, tool)
+        live.put(replace(live.call(call_id), state=CallState.RUNNING, begun=True, started_at=clock.now()))
+        if not tool.reads_only:
+            live.note_action()
+        await self._saver.save(live)  # first, so that no restart can run it a second time
+        return await self._invoke(tool, arguments, context)
 
     async def _approve_for_the_provider(self, live: LiveTurn, agent: Agent, call_id: int) -> None:
         """Wait for the approval of a call that the provider holds. It runs the call when it is next asked."""
@@ -207,11 +214,11 @@ class ToolRuns:
 
     async def _invoke(self, tool: Tool, arguments: Json, context: TurnContext) -> Output:
         try:
-            async with asyncio.timeout(self._limits.tool_timeout):
+            async with timeout_of_work(self._limits.tool_timeout):
                 return await tool.run(arguments, context)
         except TimeoutError:
             raise ToolError(f"the tool timed out after {self._limits.tool_timeout:g} seconds.") from None
-        except ToolError:
+        except (ToolError, QueueFull):
             raise
         except Exception as error:
             log.warning("The tool %s raised %s", tool.name, type(error).__name__)  # its text may quote a member

@@ -11,6 +11,7 @@ import aiohttp
 import discord
 
 from bot.core.tasks import delays
+from bot.domain.fairness import Ticket
 
 T = TypeVar("T")
 UNKNOWN_CHANNEL = 10003
@@ -98,11 +99,19 @@ async def persistently(
     *,
     within: float = math.inf,
     should_retry: Callable[[DiscordError], bool] = lambda failure: failure.transient,
+    ticket: Ticket | None = None,
 ) -> T:
-    """Retries an idempotent request until it succeeds, fails permanently, or `within` seconds have passed."""
+    """Retries an idempotent request until it succeeds, fails permanently, or `within` seconds have passed.
+
+    With a ticket, each try waits for its slot, and a failed one gives it back. That wait does not count as time passed.
+    """
     deadline = time.monotonic() + within
     backoff = Backoff()
     while True:
+        if ticket:
+            remaining = deadline - time.monotonic()
+            await ticket.wait()
+            deadline = time.monotonic() + remaining
         try:
             with translated():
                 return await request()
@@ -110,4 +119,6 @@ async def persistently(
             wait = backoff.after(failure)
             if not should_retry(failure) or time.monotonic() + wait > deadline:
                 raise
+        if ticket:
+            ticket.give_back()
         await asyncio.sleep(wait)

@@ -5,7 +5,6 @@ import posixpath
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 import discord
@@ -13,18 +12,19 @@ from cachetools import TTLCache
 
 from bot.core.services.conversations import Admission
 from bot.core.services.speech import TOO_LONG
-from bot.core.tasks import Locks
 from bot.core.wiring import Core
 from bot.discord_ui.delivery.failures import DiscordError, persistently
 from bot.discord_ui.inbound.message_text import Shown, components_in
+from bot.domain.errors import QueueFull
+from bot.domain.fairness import FairQueue, Ticket, working_for
 from bot.domain.history import Attachment
 from bot.domain.speech import MAX_SECONDS, Recording
+from bot.domain.tools import MAX_FILE_CHARACTERS
 from bot.parsing import files
 from bot.parsing.parser import Parser, Unreadable
 
-T = TypeVar("T")
-_FILES_AT_ONCE = 4
-_FILE_SECONDS = 90  # for one try: waiting, downloading and parsing
+_LARGE = 5_000_000  # bytes of one message's files
+_DOWNLOAD_SECONDS = 70  # for one try
 _OUTAGE_SECONDS = 150  # for this long, a download that fails temporarily is retried
 _BRIEF_SECONDS = 10  # instead, where an outage is not the likely cause
 _SHOWN_MEDIA = 4  # pictures and files of one message's embeds and components
@@ -44,7 +44,7 @@ def _with_forwards(message: discord.Message) -> list[Shown]:
     return [message, *message.message_snapshots]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _RemoteFile:
     """Describes a file of a message, and how to download it."""
 
@@ -60,15 +60,16 @@ class _RemoteFile:
 class AttachmentReader:
     """Turns a message's files into attachments that a model can read.
 
-    Each member's files are read one at a time, so that nobody's files hold up everyone else's.
+    A message takes its turn with all its files, so only a few messages' texts are in memory at a time.
     """
 
     def __init__(self, client: discord.Client, core: Core, parser: Parser) -> None:
         self._client = client
         self._core = core
         self._parser = parser
-        self._slots = asyncio.Semaphore(_FILES_AT_ONCE)
-        self._members = Locks()
+        self._small = FairQueue("files", at_once=4, per_server=3, per_member=1)
+        self._large = FairQueue("large_files", at_once=2, per_server=1, per_member=1)
+        self._recordings = FairQueue("recordings", at_once=6, per_server=4, per_member=1)
         # Members whose earlier file failed through a whole outage. Their next files get only a brief try.
         self._waited_in_vain: TTLCache[int, bool] = TTLCache(1000, _OUTAGE_SECONDS)
         self._for_tools = any(agent.tools for agent in core.agents.configured.agents.values())
@@ -81,63 +82,76 @@ class AttachmentReader:
         Unless the files are `wanted`, only their names are kept. A recording is transcribed only if it belongs to a
         question (`is_asked`).
         """
-        read = []
-        for upload in self._in(message):
-            named = Attachment(upload.id, upload.name)
+        uploads = list(self._in(message))
+        read = {upload: [Attachment(upload.id, upload.name)] for upload in uploads}
+        if wanted and uploads:
+            with working_for(admission.actor.guild_id, admission.actor.member.id):
+                for upload in uploads:
+                    if upload.is_audio and is_asked:
+                        read[upload] = [await self._transcript(upload, admission)]
+                read |= await self._documents([upload for upload in uploads if not upload.is_audio], admission)
+        return tuple(item for items in read.values() for item in items)
+
+    async def _documents(self, uploads: list[_RemoteFile], admission: Admission) -> dict[_RemoteFile, list[Attachment]]:
+        read = {}
+        room = MAX_FILE_CHARACTERS if self._for_tools else 0
+        size = sum(upload.size for upload in uploads if upload.size <= files.MAX_BYTES)
+        with Ticket(self._large if size > _LARGE else self._small) as ticket:
+            for upload in uploads:
+                read[upload] = await self._document(upload, admission, ticket, room)
+                room -= sum(len(text) for item in read[upload] for text in item.whole.values())
+        return read
+
+    async def _document(self, upload: _RemoteFile, admission: Admission, ticket: Ticket, room: int) -> list[Attachment]:
+        try:
+            data = await self._download(upload, admission, ticket)
+        except Unreadable as reason:
+            return [Attachment(upload.id, upload.name, problem=str(reason))]
+        return await files.read_file(self._parser, upload.id, upload.name, data, room_for_tools=room)
+
+    async def _transcript(self, upload: _RemoteFile, admission: Admission) -> Attachment:
+        named = Attachment(upload.id, upload.name)
+        with Ticket(self._recordings) as ticket:
+            fetch = partial(self._recording, upload, admission, ticket)
             try:
-                if not wanted or (upload.is_audio and not is_asked):
-                    read.append(named)
-                elif upload.is_audio:
-                    read.append(
-                        await self._core.speech.transcribe(
-                            admission, named, partial(self._recording, upload, admission)
-                        )
-                    )
-                else:
-                    read += await self._document(upload, admission)
+                return await self._core.speech.transcribe(admission, named, fetch)
             except Unreadable as reason:
-                read.append(named.unread(str(reason)))
-        return tuple(read)
+                return named.unread(str(reason))
 
-    async def _document(self, upload: _RemoteFile, admission: Admission) -> list[Attachment]:
-        room = files.MAX_WHOLE if self._for_tools else 0
-        read = partial(files.read_file, self._parser, upload.id, upload.name, room_for_tools=room)
-        return await self._download(upload, admission, read)
-
-    async def _recording(self, upload: _RemoteFile, admission: Admission) -> Recording:
-        async def measure(data: bytes) -> Recording:
-            seconds = await files.seconds_of(self._parser, data)
-            if seconds > MAX_SECONDS:
-                raise Unreadable(TOO_LONG)
-            if not seconds and len(data) > _OF_UNKNOWN_LENGTH:
-                raise Unreadable(f"it is over {_OF_UNKNOWN_LENGTH // 10**6} MB, and does not say how long it is")
-            name = upload.name if upload.name.lower().endswith((*_AUDIO, ".mp4", ".webm")) else ""
-            return Recording(name, data, max(0, seconds), max(0, upload.seconds))
-
+    async def _recording(self, upload: _RemoteFile, admission: Admission, ticket: Ticket) -> Recording:
         if upload.seconds > MAX_SECONDS:
             raise Unreadable(TOO_LONG)
-        return await self._download(upload, admission, measure)
+        data = await self._download(upload, admission, ticket)
+        seconds = await files.seconds_of(self._parser, data)
+        if seconds > MAX_SECONDS:
+            raise Unreadable(TOO_LONG)
+        if not seconds and len(data) > _OF_UNKNOWN_LENGTH:
+            raise Unreadable(f"it is over {_OF_UNKNOWN_LENGTH // 10**6} MB, and does not say how long it is")
+        name = upload.name if upload.name.lower().endswith((*_AUDIO, ".mp4", ".webm")) else ""
+        return Recording(name, data, max(0, seconds), max(0, upload.seconds))
 
-    async def _download(self, upload: _RemoteFile, admission: Admission, read: Callable[[bytes], Awaitable[T]]) -> T:
-        """Downloads a file and passes its bytes to `read`, with retries. Between tries, it holds no lock or slot."""
+    async def _download(self, upload: _RemoteFile, admission: Admission, ticket: Ticket) -> bytes:
+        """Downloads a file once the ticket has its slot, with retries. Between tries, others get the slot."""
 
-        async def attempt() -> T:
-            async with asyncio.timeout(_FILE_SECONDS), self._members[member_id], self._slots:
-                data = await upload.download()
-                if len(data) > files.MAX_BYTES:
-                    raise Unreadable(files.TOO_LARGE)
-                return await read(data)
+        async def attempt() -> bytes:
+            async with asyncio.timeout(_DOWNLOAD_SECONDS):
+                return await upload.download()
 
         if upload.size > files.MAX_BYTES:
             raise Unreadable(files.TOO_LARGE)
         member_id = admission.actor.member.id
         patience = _BRIEF_SECONDS if member_id in self._waited_in_vain else upload.patience
         try:
-            return await persistently(attempt, within=patience)
+            data = await persistently(attempt, within=patience, ticket=ticket)
+        except QueueFull as reason:
+            raise Unreadable(str(reason)) from None
         except DiscordError as failure:
             if failure.transient and patience == _OUTAGE_SECONDS:
                 self._waited_in_vain[member_id] = True
             raise Unreadable("it could not be downloaded") from None
+        if len(data) > files.MAX_BYTES:
+            raise Unreadable(files.TOO_LARGE)
+        return data
 
     def _in(self, message: discord.Message) -> Iterator[_RemoteFile]:
         for shown in _with_forwards(message):

@@ -44,7 +44,7 @@ def _chart() -> Work:
     from .charts import draw
 
     draw(_SAMPLE_CHART)
-    return lambda data, limit: draw(json.loads(data))
+    return lambda data: draw(json.loads(data))
 
 
 def _seconds() -> Work:
