@@ -1,5 +1,6 @@
 """Computes embeddings with a local ONNX model, in a child process, as the model would double the bot's memory."""
 
+import json
 from collections.abc import Sequence
 
 from bot.domain.errors import ProviderError
@@ -14,7 +15,7 @@ class LocalEmbedder:
 
     def __init__(self, model: str) -> None:
         self._model = model
-        self._worker = WorkerProcess("embeddings", idle_seconds=1800)
+        self._worker = WorkerProcess(idle_seconds=1800)
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
         """Ask for one text at a time, so that a question never waits for more than one passage."""
@@ -22,10 +23,10 @@ class LocalEmbedder:
 
     async def _embed(self, text: str) -> list[float]:
         try:
-            answer = await self._worker.ask({"model": self._model, "text": text}, seconds=_SECONDS)
+            answer = await self._worker.run("embeddings", {"model": self._model, "text": text}, b"", seconds=_SECONDS)
         except Unreadable as reason:
             raise ProviderError(f"The model {self._model} cannot be used: {reason}.") from None
-        vector: list[float] = answer["vector"]
+        vector: list[float] = json.loads(answer)["vector"]
         return vector
 
     async def aclose(self) -> None:

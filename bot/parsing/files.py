@@ -7,7 +7,7 @@ from bot.domain.calls import File
 from bot.domain.history import Attachment
 from bot.domain.knowledge import Page
 from bot.domain.text import one_line
-from bot.parsing.parser import Parser, Unreadable
+from bot.parsing.parser import PageKind, Parser, Unreadable
 from bot.parsing.worker.reading import LONGEST_SIDE, Reading, from_json
 from bot.parsing.worker.reading import is_picture as is_picture
 
@@ -88,15 +88,16 @@ async def seconds_of(parser: Parser, recording: bytes) -> float:
         return 0
 
 
-async def read_page(parser: Parser, path: str, data: bytes) -> Page:
+async def read_page(parser: Parser, path: str, data: bytes, *, is_a_members: bool = False) -> Page:
     """Read a file as a page of the knowledge base, filed under its path."""
     name = path.rpartition("/")[2]
     if len(data) > MAX_BYTES:
         return Page(path, "", problem=TOO_LARGE)
     if is_picture(data):
         return Page(path, "", problem="it is a picture")
+    kind: PageKind = "html" if name.lower().endswith((".html", ".htm")) else "file"
     try:
-        cut = await parser.cut(data, name, kind="html" if name.lower().endswith((".html", ".htm")) else "file")
+        cut = await parser.cut(data, name, kind=kind, is_a_members=is_a_members)
     except Unreadable as reason:
         return Page(path, "", problem=str(reason))
     return Page(path, "", cut.title, chunks=cut.chunks, problem=cut.problem)

@@ -56,21 +56,24 @@ class _Workers:
 class Parser:
     """Parses files outside the bot's process.
 
-    Each file of a member's gets a process of its own, while the pages of the knowledge base share a long-lived one.
+    Each file of a member's gets a process of its own, while the knowledge base's other pages share a long-lived one.
     """
 
     def __init__(self) -> None:
         self._for_files = _Workers(FairQueue("parser", at_once=3, per_server=2, per_member=1))
         # Charts have their own, since matplotlib in a worker's memory would make every fork slower.
         self._for_charts = _Workers(FairQueue("chart", at_once=3, per_server=2, per_member=1))
-        self._page_worker = WorkerProcess("pages", idle_seconds=10)
+        self._page_worker = WorkerProcess(idle_seconds=10)
 
     async def aclose(self) -> None:
         await asyncio.gather(self._for_files.close(), self._for_charts.close(), self._page_worker.close())
 
-    async def cut(self, data: bytes, name: str, *, url: str = "", kind: PageKind = "file") -> ChunkedPage:
+    async def cut(
+        self, data: bytes, name: str, *, url: str = "", kind: PageKind = "file", is_a_members: bool = False
+    ) -> ChunkedPage:
         """Cut a page into passages, or raise Unreadable. `name` serves as the title of a page that has none."""
-        answer = await self._page_worker.ask({"kind": kind, "name": name, "url": url}, data, seconds=3 * SECONDS)
+        run = self._run_alone if is_a_members else self._page_worker.run
+        answer = json.loads(await run("pages", {"kind": kind, "name": name, "url": url}, data, seconds=3 * SECONDS))
         chunks = tuple(Chunk(*chunk) for chunk in answer["chunks"])
         return ChunkedPage(
             answer["title"],

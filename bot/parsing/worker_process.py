@@ -37,19 +37,13 @@ class WorkerProcess:
     If it is `isolated`, each request is handled by a process that handles no other.
     """
 
-    def __init__(self, job: str = "", *, idle_seconds: float, isolated: bool = False) -> None:
-        self._job = job
+    def __init__(self, *, idle_seconds: float, isolated: bool = False) -> None:
         self._mode = ("fork" if CAN_FORK else "once") if isolated else "stay"
         self._idle_seconds = idle_seconds
         self._process: asyncio.subprocess.Process | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._in_use = asyncio.Lock()
         self._is_ending = False
-
-    async def ask(self, request: Json, data: bytes = b"", *, seconds: float) -> Json:
-        """Run the worker's own job, whose result is JSON."""
-        answer: Json = json.loads(await self.run(self._job, request, data, seconds=seconds))
-        return answer
 
     async def run(self, job: str, options: Json, data: bytes, *, seconds: float) -> bytes:
         """Run a job and return its result. Raises Unreadable if the worker refuses, dies or is too slow."""

@@ -83,7 +83,7 @@ async def test_tools_get_whole_files_after_a_restart_until_their_message_goes(st
 
 @pytest.mark.slow
 async def test_an_own_tool_gets_the_files_and_the_oldest_give_way(stage, monkeypatch):
-    monkeypatch.setattr(whole_files, "MAX_CHARACTERS", 25)
+    monkeypatch.setattr(whole_files, "MAX_FILE_CHARACTERS", 25)
     (stage.folder / "measuring.py").write_text(OWN_TOOL)
     monkeypatch.syspath_prepend(stage.folder)
     configure(stage, agent='tools = ["measuring:sizes"]')

@@ -27,6 +27,8 @@ async def test_health_metrics_and_json_logs(stage):
     assert 'threadwise_turns_total{agent="openai",state="done"} 1.0' in metrics
     assert 'threadwise_tool_calls_total{state="done",tool="calculator"} 1.0' in metrics
     assert 'threadwise_tokens_total{agent="openai"} 240.0' in metrics and "first_text_seconds_count 1.0" in metrics
+    for queue in ("files", "large_files", "parser", "python", "chart", "knowledge_long"):
+        assert f'threadwise_queue_length{{queue="{queue}"}} 0.0' in metrics
     (line,) = (line for line in map(json.loads, stage.log().splitlines()) if "turn" in line)
     assert line["conversation"] == thread["id"] and "private matter" not in stage.log()
 

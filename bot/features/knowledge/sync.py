@@ -8,14 +8,15 @@ from dataclasses import dataclass
 
 from cachetools import TTLCache
 
-from bot.core.tasks import Locks, Tasks, log_failure, wait_at_most
+from bot.core.tasks import Tasks, log_failure, wait_at_most
 from bot.domain import clock
-from bot.domain.errors import SourceFailure, SourceGone, StorageError
+from bot.domain.errors import QueueFull, SourceFailure, SourceGone, StorageError
 from bot.domain.ids import DAY, new_id, time_of
 from bot.domain.knowledge import OWNER, ChannelReader, Finding, KnowledgeSource, Known, Page, PageReader, SourceKind
 from bot.domain.rules import Shards
 from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.page_writer import PageWriter
+from bot.features.knowledge.sync_queues import SyncQueues
 from bot.store.database import Database
 from bot.store.knowledge import pages, sources
 
@@ -27,7 +28,6 @@ RECHECK_PAUSE = 1  # seconds between two posts that are only in doubt, of all fo
 MAX_RECHECKED = 2000  # posts of a forum after one sync
 _RECHECK_FAILURES = 10  # after which the rest wait for the next sync
 _LOOK_SECONDS = 20
-_AT_ONCE = 3
 _TRIES = 3
 _REST_SECONDS = 15  # for a page that could not be read again
 
@@ -62,13 +62,12 @@ class KnowledgeSync:
         self._configured = configured
         self._tasks = tasks
         self._wanted = asyncio.Event()
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._queues = SyncQueues()
         self._syncing: dict[int, asyncio.Task[None]] = {}
         self._refreshing: dict[tuple[int, str], asyncio.Task[None]] = {}
         self._resting: TTLCache[tuple[int, str], bool] = TTLCache(10_000, _REST_SECONDS)
         self._rechecking: set[int] = set()
         self._recheck_line = asyncio.Lock()
-        self._first_reads = Locks()
         self._has_looked = False
 
     async def settle(self, *, prune: bool = False) -> None:
@@ -118,11 +117,14 @@ class KnowledgeSync:
 
         async def work() -> None:
             try:
-                async with self._line_for(source):
+                async with self._queues.turn_of(source):
                     await self.sync(source)
+                self.look_now()
+            except QueueFull as reason:  # it stays due, so a later look tries again
+                if not (source.synced_at or source.problem):
+                    await self._db.write(sources.change, source.id, problem=str(reason))
             finally:
                 del self._syncing[source.id]
-                self.look_now()
 
         if source.id not in self._syncing:
             self._syncing[source.id] = self._tasks.spawn(work())
@@ -183,12 +185,6 @@ class KnowledgeSync:
                     return
         finally:
             self._rechecking.remove(source.id)
-
-    def _line_for(self, source: KnowledgeSource) -> asyncio.Lock | asyncio.Semaphore:
-        """Someone is waiting for what is new, and for the owner's, so those stand behind no other server's."""
-        if source.synced_at and source.guild_id != OWNER:
-            return self._slots
-        return self._first_reads[(source.guild_id, source.kind) if source.guild_id else source.id]
 
     async def _take_in(
         self,

@@ -94,7 +94,8 @@ class MessagePages:
     async def of_file(self, file: discord.Attachment) -> Page:
         if file.size > files.MAX_BYTES:
             return Page(file.filename, "", problem=files.TOO_LARGE)
-        return await files.read_page(self.parser, file.filename, await persistently(file.read, within=10))
+        data = await persistently(file.read, within=10)
+        return await files.read_page(self.parser, file.filename, data, is_a_members=True)
 
     async def _with_words_of_post(
         self, page: Page, title: str, guild: discord.Guild, said: Sequence[discord.Message], fixes: Collection[int]
