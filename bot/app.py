@@ -40,6 +40,7 @@ _UPKEEP_SECONDS = 3600
 FEATURES = (
     "bot.features.memory:MemoryFeature",
     "bot.features.knowledge:KnowledgeFeature",
+    "bot.features.reading:ReadingFeature",
 )
 
 

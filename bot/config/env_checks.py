@@ -20,6 +20,7 @@ _LIMIT_ON_A_LATER_LINE = re.compile(rf"\n[ \t]*(?:export +)?({_ANY_LIMIT}) *=", 
 _LIMIT_WITHIN_A_LINE = re.compile(rf"(?<![_?&])({_ANY_LIMIT})=")  # but not in a longer name, or in an address
 _ONLY_SEPARATORS = re.compile(r"""[\s,"']+""")
 _ALSO_OTHER_PROGRAMS = ("DB_KEY", "RETENTION", "CATCH_UP", "TOOL")  # too short to tell whose they are
+_VALUES_OF_TOOLS = (*BUILT_IN_TOOLS, "chart", "remember", "read_channel", "search_messages", "none")
 _GIVE_A_VALUE = "Give it a value, or leave nothing after the `=`."
 
 
@@ -77,7 +78,7 @@ def _lost_limit(binding: Binding, env: Mapping[str, str]) -> str | None:
                 holder = "another variable's value" if is_in_file(binding) else f"the value of {name}"
                 return f"{limit} is inside {holder}. Give it a line of its own."
     # Unlike an id, a tool on a line of its own passes for a variable's name.
-    if not equals and name.lower() in (*BUILT_IN_TOOLS, "chart", "remember", "none"):
+    if not equals and name.lower() in _VALUES_OF_TOOLS:
         return "This is a value with no name. Write it on the same line as its NAME=."
     if name in LIMITS and _ONLY_SEPARATORS.fullmatch(value):
         return f"{name} holds only separators. {_GIVE_A_VALUE}"

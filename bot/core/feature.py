@@ -66,6 +66,10 @@ class Feature:
     tool_names: ClassVar[tuple[str, ...]] = ()  # of all the tools that `tools` may offer
     default_tools: ClassVar[tuple[str, ...]] = ()  # those that agents from the environment list, unless TOOLS is set
 
+    async def highest_source_number(self, live: LiveTurn, agent: Agent) -> int:
+        """Return the highest number that the feature has given a source in this thread, so that none is reused."""
+        return 0
+
     async def prepare(self, live: LiveTurn, agent: Agent) -> None:
         """Do the feature's work before a turn's first request."""
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import discord
 
 from bot.discord_ui import permissions
+from bot.domain.history import Member
 
 Readable = discord.abc.GuildChannel | discord.Thread
 _VIEW = discord.Permissions(view_channel=True).value
@@ -23,14 +24,30 @@ def member_may_read(member: discord.Member, place: Readable) -> bool:
     return channel is not None and channel.permissions_for(member).value & _READ == _READ
 
 
+def holder_may_read(member: Member, channel: discord.abc.GuildChannel) -> bool:
+    """Says whether a member may read a channel's history, by the roles that they are known to hold."""
+    guild = channel.guild
+    roles = [role for role in map(guild.get_role, member.role_ids - {guild.id}) if role]
+    base = guild.default_role.permissions
+    for role in roles:
+        base |= role.permissions
+    if base.administrator or member.id == guild.owner_id:
+        return True
+    person = _Person(tuple(role.id for role in roles), base.value, member.id)
+    return _Overwrites.of(channel).permissions_for(person) & _READ == _READ
+
+
 def all_may_read(source: Readable, *, readers_of: Readable) -> bool:
     """Says whether everyone who can see `readers_of` may also read the history of `source`."""
-    if source.id == readers_of.id:
-        return True
+    return source.id == readers_of.id or viewers_may_read(source, viewers_of=readers_of)
+
+
+def viewers_may_read(source: Readable, *, viewers_of: Readable) -> bool:
+    """Says the same as `all_may_read`, also where both are one channel: some may see it but not its history."""
     if isinstance(source, discord.Thread) and source.is_private():
         return False
     # Anyone who can view its channel can be added to a private thread, so that has the same audience.
-    shown_in = _with_overwrites(readers_of)
+    shown_in = _with_overwrites(viewers_of)
     taken_from = _with_overwrites(source)
     if shown_in is None or taken_from is None or shown_in.guild != taken_from.guild:
         return False

@@ -61,6 +61,9 @@ class ToolCall:
     begun: bool = False  # its tool has been started, and not only asked for
     files: tuple[File, ...] = ()
     pictures: tuple[File, ...] = ()  # scaled copies of those that a provider made, for models to see
+    # This is set in a prompt where a feature has filled the result with text that must not be stored. It takes the
+    # result's place in a summary, and once the turn is old.
+    outline: str = ""
 
     @property
     def settled(self) -> bool:

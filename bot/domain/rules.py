@@ -85,6 +85,7 @@ class ServerRules:
     role_tokens: Mapping[int, int] = field(default_factory=dict)
     server_tokens: int | None = None
     reads_above: bool = True  # a mention brings the messages just above it
+    reads_channels: bool = False  # agents may read and search the server's channels
     # Blocked channels and roles that were the last allowed one of their kind. Without this, blocking one would open up
     # all those that have no rule.
     closing_blocks: frozenset[int] = frozenset()
@@ -93,6 +94,11 @@ class ServerRules:
     pause: Pause | None = None  # the last one, which may be over
     monthly_cost: int | None = None  # in millionths of a dollar
     by_channel: Mapping[int, ChannelRules] = field(default_factory=dict)  # or category
+
+    @property
+    def blocked_channels(self) -> frozenset[int]:
+        """Returns the channels, threads and categories that are blocked by name. No message is read from them."""
+        return frozenset(channel for channel, is_allowed in self.channels.items() if not is_allowed)
 
     def at(self, channel_ids: Iterable[int]) -> ChannelRules:
         """Returns a channel's effective settings, each from the narrowest id that sets it.

@@ -13,7 +13,7 @@ from bot.core.feature import Features
 from bot.core.live import LiveTurn
 from bot.core.ports import FrontEnd
 from bot.core.prompt import excerpts, omissions, speakers
-from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent
+from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent, without_material
 from bot.core.prompt.summaries import Summariser, summary_tokens
 from bot.core.prompt.system import system_text, tools_in
 from bot.domain.agents import Agent
@@ -180,7 +180,7 @@ def _said_in(entries: Iterable[Entry]) -> Iterator[str]:
         if isinstance(entry, Message):
             yield entry.body
         else:
-            yield from (call.result for call in entry.calls if call.name == SEARCH_KNOWLEDGE)
+            yield from (call.result for call in entry.calls if call.name == SEARCH_KNOWLEDGE or call.outline)
 
 
 def remark_unread(live: LiveTurn, entries: Iterable[Entry]) -> None:
@@ -225,7 +225,7 @@ def _view(conversation: Conversation, past: Sequence[Entry]) -> list[Entry]:
         if turn_of(entry) > conversation.summary_until:
             limit = OLD_RESULT if turn_of(entry) <= conversation.trimmed_until else None
             if isinstance(entry, Turn):
-                entry = shorten(replace(entry, material="") if limit else entry, limit)
+                entry = shorten(without_material(entry) if limit else entry, limit)
             view.append(entry)
     return view
 

@@ -71,6 +71,12 @@ def shorten(turn: Turn, limit: int | None) -> Turn:
     return replace(turn, parts=tuple(parts))
 
 
+def without_material(turn: Turn) -> Turn:
+    """Returns an old turn without the texts that features have put into it."""
+    parts = (replace(p, result=p.outline) if isinstance(p, ToolCall) and p.outline else p for p in turn.parts)
+    return replace(turn, material="", parts=tuple(parts))
+
+
 def _cut(call: ToolCall, limit: int) -> ToolCall:
     return replace(call, result=clip(call.result, limit, " [shortened]"), pictures=())
 

@@ -76,7 +76,7 @@ def _line(entry: Entry) -> str:
         return entry.spoken
     # A passage or a note is not for everyone who will be given the summary.
     its_own = (call for call in entry.calls if not (call.personal or call.name == SEARCH_KNOWLEDGE))
-    calls = (f"[{call.name}: {clip(call.query, 200)} -> {call.result}]" for call in its_own)
+    calls = (f"[{call.name}: {clip(call.query, 200)} -> {call.outline or call.result}]" for call in its_own)
     return " ".join([f"The agent {entry.agent}:", *calls, entry.text])
 
 

@@ -142,7 +142,7 @@ class Conversations:
             choice.stored,
             needs_past=intent.asks and (is_joining or conversation.lacks_past),
             messages_above=self._limits.context_messages if reads_above else 0,
-            closed_channels=frozenset(channel for channel, is_allowed in rules.channels.items() if not is_allowed),
+            closed_channels=rules.blocked_channels,
         )
 
     async def submit(

@@ -134,6 +134,7 @@ class Responder:
         await self.front_end.ensure_synced(place)
         if self.transcribes and (heard := await self.db.read(attachments.heard_in, place.id, live.id)):
             live.turn = replace(live.turn, heard=heard)
+        live.highest_number = max([await feature.highest_source_number(live, agent) for feature in self.features])
         for feature in self.features:
             await feature.prepare(live, agent)
         return agent

@@ -16,6 +16,7 @@ _SHORT_LINE = 44  # characters
 _SEVERAL_ARGUMENTS = 90  # bytes
 _READ = 20_000  # characters
 _ADDRESS = re.compile(r"https?://[^\s`]+")
+_HEADING = re.compile(r"(?!https?://)(\w.*)\n\n")  # a line above the hits, which may say how many there are
 _RUNS_CODE = re.compile(r"python|code|shell|bash|sql", re.IGNORECASE)
 _CODE_ARGUMENTS = ("code", "command", "script", "sql")
 _TITLES = ("title", "name")
@@ -61,7 +62,10 @@ def result_preview(call: ToolCall, room: int) -> str:
     result = call.result[:_READ].strip()
     value = json_value(result) if result[:1] in ("[", "{") else None
     if hits := list(_hits_in_data(value) if value is not None else _hits_in_text(result)):
-        return _within([_link(title, url, room // _LINES) for title, url in hits[: _LINES + 1]], len(hits), room)
+        heading = f"→ {_line(found[1], room // 4)}\n" if (found := _HEADING.match(result)) else ""
+        room -= weight(heading)
+        links = [_link(title, url, room // _LINES) for title, url in hits[: _LINES + 1]]
+        return heading + _within(links, len(hits), room)
     if value is not None:
         items = [clean(item) for item in _items(value)] or ["(nothing)"]
         return _within([f"• {_line(item, room // _LINES - 5)}" for item in items[: _LINES + 1]], len(items), room)

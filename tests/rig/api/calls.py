@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from ..rest import Rest
 
 
+class Accepted(dict):
+    """Holds the body of an answer whose status is 202."""
+
+
 @dataclass
 class Call:
     """Holds one REST request: its body, its path parameters and its query."""

@@ -18,19 +18,19 @@ def history(call: Call) -> list[Json]:
     stored = call.world.messages[call.channel()["id"]].values() if call.may(May.READ_HISTORY) else ()
     found = [m for m in stored if after < int(m["id"]) < before and not m["flags"] & EPHEMERAL]
     found.sort(key=lambda message: int(message["id"]))
-    return [_fetched(call, m) for m in reversed(found[:limit] if "after" in call.query else found[-limit:])]
+    return [as_fetched(call, m) for m in reversed(found[:limit] if "after" in call.query else found[-limit:])]
 
 
 def get_message(call: Call) -> Json:
     if not call.may(May.READ_HISTORY):
         raise ApiError(403, 50001, "Missing Access")
-    return _fetched(call, call.message())
+    return as_fetched(call, call.message())
 
 
 def pins(call: Call) -> Json:
     stored = call.world.messages[call.channel()["id"]].values() if call.may(May.READ_HISTORY) else ()
     items = [
-        {"pinned_at": m.get("pinned_at", m["timestamp"]), "message": _fetched(call, m)}
+        {"pinned_at": m.get("pinned_at", m["timestamp"]), "message": as_fetched(call, m)}
         for m in reversed(stored)
         if m["pinned"]
     ]
@@ -47,7 +47,7 @@ def create_message(call: Call) -> Json:
     in_forum = world.channels.get(channel.get("parent_id"), {}).get("type") in (FORUM, MEDIA)
     if in_forum and "last_message_id" not in channel:
         raise ApiError(403, 40058, "Cannot message this thread until its author has")
-    return _fetched(call, world.post(channel, call.body))
+    return as_fetched(call, world.post(channel, call.body))
 
 
 def edit_message(call: Call) -> Json:
@@ -57,7 +57,7 @@ def edit_message(call: Call) -> Json:
     _require_for_content(call, kept=message["attachments"])
     if time.time() - time_of(message["id"]) > _OLD:
         call.rest.limits.take_unannounced("edit_old_message", message["channel_id"], code=30046)
-    return _fetched(call, call.world.edit(message, call.body))
+    return as_fetched(call, call.world.edit(message, call.body))
 
 
 def _require_for_content(call: Call, kept: list[Json] | tuple[()] = ()) -> None:
@@ -95,7 +95,7 @@ def react(call: Call) -> None:
     call.require(May.REACT | May.READ_HISTORY)
 
 
-def _fetched(call: Call, message: Json) -> Json:
+def as_fetched(call: Call, message: Json) -> Json:
     """Over REST it lacks what only the gateway tells. Its links are fresh, and what it replies to is as it is now."""
     fetched = {key: value for key, value in message.items() if key not in ("guild_id", "member", "nonce")}
     fetched["attachments"] = [call.world.signed(file) for file in message["attachments"]]

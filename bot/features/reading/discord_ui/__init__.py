@@ -1,0 +1,1 @@
+"""This package holds the parts of reading that talk to Discord."""
