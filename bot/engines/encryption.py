@@ -10,6 +10,7 @@ from typing import Any
 
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.keys import Keys
+from bot.engines import secure_delete
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,11 @@ class SqliteFile:
     def driver(self) -> Any:
         """Return the module that opens this file. SQLCipher's has the same names as sqlite3, but classes of its own."""
         return _sqlcipher() if self.key else sqlite3
+
+    @property
+    def deletes_securely(self) -> bool:
+        """Tell whether the driver's SQLite can take a deleted row's words out of a search index at once."""
+        return secure_delete.is_available(self.driver.sqlite_version_info)
 
     def connect(self, *, timeout: float = 60, read_only: bool = False) -> sqlite3.Connection:
         return _connect(self.driver, self, timeout, read_only)

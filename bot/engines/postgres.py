@@ -168,6 +168,9 @@ class Postgres:
         """
         await self._mirror.scrub()
 
+    async def empty_journal(self) -> None:
+        """Do nothing, since the server's log is left to its administrator."""
+
     async def hold_shards(self) -> None:
         async def ping() -> None:
             await (await self._connected_writer()).value("SELECT 1")

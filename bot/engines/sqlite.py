@@ -16,7 +16,7 @@ import aiosqlite
 from bot.domain.errors import StorageError
 from bot.domain.keys import Keys
 from bot.domain.rules import Shards
-from bot.engines import sqlite_files
+from bot.engines import secure_delete, sqlite_files
 from bot.engines.common import PATIENCE, is_a_beginning, storable
 from bot.engines.encryption import SqliteFile
 from bot.engines.ranking import ranked
@@ -24,8 +24,7 @@ from bot.store.database import P, Row, Scan, SearchIndex, Sql, T
 
 log = logging.getLogger(__name__)
 _READERS = 3
-_INDEXES = ("exchange_index", "call_index", "passage_index")
-_INDEXED_BEGINNING = 4  # the longest `prefix` of those indexes
+_INDEXED_BEGINNING = 4  # the longest `prefix` of the search indexes
 _TOO_MANY_WORDS = 50
 _MERGE_PAGES = 200
 _REST = 20  # so merges that are not urgent take up a twentieth of the time at most
@@ -137,15 +136,22 @@ class Sqlite:
             return await self._patiently(lambda: ranked(reader.raw, terms, source_ids, limit))
 
     async def scrub(self, *, urgent: bool = True) -> None:
+        if not (urgent and self._file.deletes_securely):
+            await self._merge_indexes(urgent=urgent)
+        await self.empty_journal()
+
+    async def _merge_indexes(self, *, urgent: bool) -> None:
         asked_at = time.monotonic()
         if not urgent:
             await asyncio.sleep(self._rested_at - asked_at)
         async with self._merging:
             if self._merge_began < asked_at:  # one merge serves all who have waited for it
                 self._merge_began = began = time.monotonic()
-                for index in _INDEXES:
+                for index in secure_delete.INDEXES:
                     await self._merge(index)
                 self._rested_at = began + _REST * (time.monotonic() - began)
+
+    async def empty_journal(self) -> None:
         for _ in range(30):
             async with self._writing:
                 (row,) = await self._patiently(lambda: self._writer.fetch("PRAGMA wal_checkpoint(TRUNCATE)"))

@@ -12,12 +12,13 @@ from filelock import FileLock, Timeout
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.keys import Keys
 from bot.domain.rules import Shards
-from bot.engines import encryption
+from bot.engines import encryption, secure_delete
 from bot.engines.common import PATIENCE, VERSION_TABLE, pending_migrations
 from bot.engines.encryption import SqliteFile
 
 log = logging.getLogger(__name__)
 COPY_DAYS = 14
+_FIRST_WITH_SECURE_DELETE = 15  # of the schema's versions
 _DAMAGED = "is damaged or is no SQLite database. It was left as it is. Restore a backup, or move it aside"
 _CAUSES = {
     sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Nothing stored is lost. Free some space",
@@ -104,9 +105,13 @@ def _upgrade(file: SqliteFile) -> None:
             target = file.path.with_name(f"{file.path.name}.before-{pending[0].version}.bak")
             copy(file, replace(file, path=target))
             log.info("Copied the database to %s before upgrading it. The copy is kept for %d days.", target, COPY_DAYS)
+        if current >= _FIRST_WITH_SECURE_DELETE and not file.deletes_securely:
+            secure_delete.switch(connection, on=False)  # first, since a migration may write to an index
         for migration in pending:
             record = f"{VERSION_TABLE}; INSERT INTO schema_versions VALUES ({migration.version});"
             connection.executescript(f"BEGIN IMMEDIATE; {record}\n{migration.script}\nCOMMIT;")
+        if file.deletes_securely:
+            secure_delete.switch(connection, on=True)
 
 
 def _version(connection: sqlite3.Connection) -> int:

@@ -73,8 +73,11 @@ class Database(Protocol):
     async def scrub(self, *, urgent: bool = True) -> None:
         """Remove the traces that deleted rows have left in the engine's own files.
 
-        That takes long in a large database. Unless it is urgent, it may first wait for other deletions.
+        That can take long in a large database. Unless it is urgent, it may first wait for other deletions.
         """
+
+    async def empty_journal(self) -> None:
+        """Do the quick part of `scrub`, which is all that is needed for rows that no search index has held."""
 
     async def hold_shards(self) -> None:
         """Keep this process's lock on its shards.

@@ -1,6 +1,7 @@
 """What grows with use: searches and the review queue at a million turns, and the start of a turn in a long thread.
 
 python -m benchmarks.storage search [--turns 1000000] [--postgres | --database KEPT_FOR_THE_NEXT_RUN]
+python -m benchmarks.storage forget [--turns 100000] [--key]
 python -m benchmarks.storage history
 python -m benchmarks.storage render
 """
@@ -9,18 +10,24 @@ import argparse
 import asyncio
 import itertools
 import json
+import re
 import statistics
 import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 from benchmarks.big_server import CHANNELS, CHINESE, GUILD, LATIN, MEMBERS, fill
+from bot.core.feature import Features
+from bot.core.services.eraser import Eraser
+from bot.core.tasks import Tasks
 from bot.discord_ui.render.replies import Renderer
 from bot.domain.audit import STATUSES, ResultPage, Selection, Visibility
 from bot.domain.history import Conversation, Member, Message, Text, Turn, TurnState
 from bot.domain.ids import DAY, id_at, new_id
+from bot.domain.keys import Keys
 from bot.engines.urls import open_database
 from bot.store import conversations, messages, turns
 from bot.store.moderation import audit, queue, records
@@ -111,6 +118,25 @@ async def search(url: str, count: int) -> None:
         await _measure(db, "review", {"the next item": ()}, _next_in_queue)
 
 
+async def forget(url: str, count: int, keys: Keys) -> None:
+    """The CPU time and the bytes written for one /forget, of a stranger and of a member with one exchange."""
+
+    def bytes_written() -> int:
+        return int(re.search(r"wchar: (\d+)", Path("/proc/self/io").read_text())[1])
+
+    async with open_database(url, None, keys) as db:
+        await fill(db, count)
+        give_away = "UPDATE exchanges SET member_id = 2 WHERE id = (SELECT min(id) FROM exchanges)"
+        await db.write(lambda sql: sql.execute(give_away))
+        await db.empty_journal()
+        eraser = Eraser(db, None, SimpleNamespace(live=()), Features(), Tasks())
+        for kind, member_id in (("nothing stored", 1), ("one exchange", 2)):
+            began, written = time.process_time(), bytes_written()
+            await eraser.forget(member_id)
+            cost = {"cpu_ms": round((time.process_time() - began) * 1000), "kb": (bytes_written() - written) // 1000}
+            print(json.dumps({"turns": count, "kind": kind} | cost))
+
+
 async def history(folder: Path) -> None:
     """From a member's message to the request's arrival, once the thread's first summary is written."""
 
@@ -163,8 +189,9 @@ def render() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["search", "history", "render"])
+    parser.add_argument("what", choices=["search", "forget", "history", "render"])
     parser.add_argument("--turns", type=int, default=1_000_000)
+    parser.add_argument("--key", action="store_true", help="encrypt, for SQLCipher's newer SQLite")
     parser.add_argument("--postgres", action="store_true")
     parser.add_argument("--database", help="a path or an address; it is filled if it is empty, and kept")
     arguments = parser.parse_args()
@@ -175,5 +202,7 @@ if __name__ == "__main__":
             database = stack.enter_context(running_server()).new_database()
         if arguments.what == "render":
             render()
+        elif arguments.what == "forget":
+            asyncio.run(forget(database, arguments.turns, Keys("key" if arguments.key else "")))
         else:
             asyncio.run(search(database, arguments.turns) if arguments.what == "search" else history(place))

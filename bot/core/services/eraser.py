@@ -107,9 +107,14 @@ class Eraser:
             is_retry = live.turn.retried_by is not None and live.turn.payer.id == member_id
             if live.running and is_retry and guild_id in (None, live.conversation.guild_id):
                 await self._dispatcher.stop(live)  # it is about to lose its payer
+        was_indexed = await self._db.read(member_erasure.may_be_indexed, member_id)
         await self._stop_erased(await self._db.write_durably(erase))
         self._tell_features()
-        await self._db.scrub()
+        if was_indexed:
+            self._has_deleted = True  # an index may keep a word's first letters as a page's key, until it is merged
+            await self._db.scrub()
+        else:
+            await self._db.empty_journal()
 
     def _tell_features(self) -> None:
         for feature in self._features:

@@ -52,4 +52,4 @@ class Memory:
 
         texts = {folded(note.text) for note in unwanted}
         await self._db.write(store)
-        await self._db.scrub()
+        await self._db.empty_journal()

@@ -32,6 +32,13 @@ async def turns_led_by(sql: Sql, member_id: int, guild_id: int | None) -> Sequen
     )
 
 
+async def may_be_indexed(sql: Sql, member_id: int) -> bool:
+    """Tell whether a search index may hold words of the member's. Their usage outlasts a message that they deleted."""
+    of_member = [f"{table} WHERE member_id = ?" for table in ("usage", "exchanges", "tool_calls")]
+    by_member = [f"{table} WHERE author_id = ?" for table in ("messages", "quotes", "page_messages")]
+    return any([await sql.fetch(f"SELECT 1 FROM {rows} LIMIT 1", member_id) for rows in (*of_member, *by_member)])
+
+
 async def forget(sql: Sql, member_id: int, guild_id: int | None = None) -> None:
     """Erase a member in one server, or with None in all. The steps that find rows by the member's id come first."""
     here = _in_the_server(guild_id)

@@ -20,10 +20,11 @@ async def _threads(sql: Sql, member_id: int, in_the_server: str) -> None:
     A thread is named after its first question, or if that has no words, after what the question replies to.
     """
     rows = await sql.fetch(
-        f"""SELECT id, guild_id FROM conversations WHERE guild_id > 0 AND owned = 1 AND {in_the_server}
-        AND (starter_id = ? OR id IN (
-            SELECT message_id FROM quotes JOIN messages m ON m.id = message_id
-            WHERE quotes.author_id = ? AND kind = 'reply' AND (m.text = '' OR m.text LIKE '[%]')))""",
+        f"""SELECT id, guild_id FROM conversations WHERE owned = 1 AND {in_the_server} AND id IN (
+            SELECT id FROM conversations WHERE starter_id = ?
+            UNION SELECT message_id FROM quotes JOIN messages m ON m.id = message_id
+            WHERE quotes.author_id = ? AND kind = 'reply' AND (m.text = '' OR m.text LIKE '[%]'))
+        AND guild_id > 0""",
         member_id,
         member_id,
     )
