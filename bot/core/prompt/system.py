@@ -20,7 +20,10 @@ _IN_DISCORD = (
     "You are writing in Discord, which shows basic Markdown but no tables or LaTeX. "
     "Outside code, <t:UNIX_SECONDS:f> shows a time in each reader's own zone."
 )
-_MESSAGES = "Each message to you starts with its time and its author; do not start yours so. The last time is now."
+_MESSAGES = (
+    "Each message to you starts with its time and its author; do not start yours that way. "
+    "The last of those times is the present."
+)
 
 
 def tools_in(prompt: Prompt) -> set[str]:

@@ -16,7 +16,7 @@ from bot.domain.text import spoken_time
 READ_CHANNEL = "read_channel"
 SEARCH_MESSAGES = "search_messages"
 TOOL_NAMES = (READ_CHANNEL, SEARCH_MESSAGES)
-_REFERENCE = re.compile(r"(?m)^\[(\d{1,9})\] .*\nhttps://discord\.com/channels/\d+/(\d{1,19})/(\d{1,19})$")
+_REFERENCE = re.compile(r"(?m)^(\d{1,9}) · .*\nhttps://discord\.com/channels/\d+/(\d{1,19})/(\d{1,19})$")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Result:
     references: Sequence[Reference]  # oldest first
 
     def as_text(self, guild_id: int) -> str:
-        lines = (f"[{it.number}] {spoken_time(time_of(it.message_id))}\n{it.link(guild_id)}" for it in self.references)
+        lines = (f"{it.number} · {spoken_time(time_of(it.message_id))}\n{it.link(guild_id)}" for it in self.references)
         return "\n".join([self.summary, "", *lines]).strip()
 
 

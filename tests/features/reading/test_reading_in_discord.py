@@ -291,6 +291,22 @@ async def test_numbers_are_unique_in_the_thread_and_an_earlier_message_can_still
 
 
 @slow
+async def test_messages_and_pages_share_one_numbering(stage, raids):
+    pages = stage.folder / "pages"
+    pages.mkdir()
+    (pages / "rope.md").write_text("# Rope\n\nBring rope to every raid.")
+    (pages / "loot.md").write_text("# Loot\n\nGold is split evenly.")
+    await start(stage, 'knowledge = ["guide"]', '[knowledge.guide]\npath = "pages"\nlink = "https://guide.example/"')
+    await stage.settled()
+    said = stage.say(stage.bob, raids, "We meet at Ashfall.")
+    thread, _ = await using(stage, read(), question="do I bring rope?", answer="Bring it [1] to Ashfall [2].")
+    first, second = re.findall(r"(?m)^-# \[\d\].*", stage.replies(thread)[-1]["content"])
+    assert "guide.example" in first and link(said) in second
+    _, request = await stage.exchange(stage.alice, thread, "how is gold split?")
+    assert "[3] Loot" in request.text
+
+
+@slow
 async def test_after_reading_an_address_that_the_model_made_up_waits_for_the_asker(stage, raids):
     await start(stage, tools=["read_channel", "web_fetch"])
     stage.say(stage.bob, raids, "We meet at Ashfall.")
