@@ -6,6 +6,7 @@ from bot.backends.dialect import Dialect, parse
 from bot.backends.framing import Framing
 from bot.backends.pictures_in_text import PicturesInText
 from bot.domain.errors import ProviderError
+from bot.domain.outages import Fault
 from bot.domain.prompts import Event, FilesPending, SourcesOffered, TextDelta, UsageReport
 
 MAX_BODY = 128_000_000  # bytes; a picture comes up to three times
@@ -53,7 +54,8 @@ class Decoder:
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise ProviderError("The provider's reply is not in the format of its `kind`.") from error
         if final and not (dialect.complete or self._whole):
-            raise ProviderError("The provider's reply was cut off before its end.", transient=True, in_doubt=True)
+            text = "The provider's reply was cut off before its end."
+            raise ProviderError(text, transient=True, in_doubt=True, fault=Fault.DOWN)
         if final:
             yield from dialect.finish()
 

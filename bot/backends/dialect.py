@@ -11,6 +11,7 @@ from bot.backends.framing import EventFraming, Framing
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
 from bot.domain.history import Part, Turn
+from bot.domain.outages import Fault
 from bot.domain.prompts import Event, Prompt
 from bot.domain.text import Json, json_value
 
@@ -88,5 +89,5 @@ def parse(frame: str) -> Json:
         value = json_value(frame)
     if not isinstance(value, dict):
         text = "The provider's reply was cut off or garbled: a part of it is not JSON."
-        raise ProviderError(text, transient=True, in_doubt=True)
+        raise ProviderError(text, transient=True, in_doubt=True, fault=Fault.DOWN)
     return value

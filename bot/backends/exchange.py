@@ -13,6 +13,7 @@ from bot.backends.failures import http_failure
 from bot.backends.transport import valve_of
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
+from bot.domain.outages import Fault
 from bot.domain.prompts import Event, OnRead, TextDelta
 
 CONNECT_TIMEOUT = 10
@@ -83,8 +84,8 @@ def translated(provider: Provider, idle_timeout: float) -> Iterator[None]:
         yield
     except httpx.ReadTimeout as error:
         text = f"{provider.name} timed out: it sent nothing for {idle_timeout:g} seconds."
-        raise ProviderError(text, in_doubt=True) from error
+        raise ProviderError(text, in_doubt=True, fault=Fault.DOWN) from error
     except (httpx.HTTPError, aiohttp.ClientError, OSError) as error:
         text = f"The connection to {provider.name} failed or was cut off."
         was_connected = not isinstance(error.__cause__ or error, _NEVER_CONNECTED)
-        raise ProviderError(text, transient=True, in_doubt=was_connected) from error
+        raise ProviderError(text, transient=True, in_doubt=was_connected, fault=Fault.DOWN) from error

@@ -11,6 +11,7 @@ from email.utils import parsedate_to_datetime
 from bot.domain import clock
 from bot.domain.accounts import without_account
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
+from bot.domain.outages import Fault
 from bot.domain.text import as_text
 
 
@@ -46,6 +47,11 @@ _NO_CREDIT = _any_of(
     r"credit balance",
     r"(out of|used all available|no) credits",
     r"exceeded_current_quota|billing_(hard_limit|not_active|error)|spend(ing)?[ _]limit|arrearage|余额不足",
+)
+_BAD_KEY = _any_of(  # with status 400 or 403, which otherwise concern the request
+    r"\bapi[ _-]?key\b[^.]{0,30}\b(invalid|not valid|expired|revoked|disabled|suspended|blocked|leaked)",
+    r"(invalid|incorrect|missing)[ _](x-)?api[ _-]?key|api_key_invalid",
+    r"not authenticated|authentication[ _](error|fail)",
 )
 _TOOL_USE = r"(tools|tool[ _](use|calling|calls)|function[ _]calling|functions)"
 _NO_TOOLS = _any_of(
@@ -91,6 +97,7 @@ def http_failure(provider: str, status: int, body: str, headers: Mapping[str, st
     """Return the error for a response with a failing status. The names in `headers` must be in lower case."""
     error = _sorted_by_cause(provider, status, _error_body(body))
     error.transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), error.transient)
+    error.status = status
     error.retry_after = _seconds_to_wait(headers)
     error.status = status
     return error
@@ -102,12 +109,13 @@ def stream_failure(error: object) -> ProviderError:
     text = f"The provider reported an error: {error_body.quote or 'it gave no reason.'}"
     if error_body.matches(_NO_CREDIT):
         return _no_credit("the provider", error_body)
-    if "rate_limit" not in error_body.codes and "429" not in error_body.codes:
+    is_rate_limit = "rate_limit" in error_body.codes or "429" in error_body.codes
+    if not is_rate_limit:
         known = _about_the_request(error_body)
         if known is not None:
             return known
     if _BUSY.search(error_body.codes) or "overloaded" in error_body.words.lower():
-        return ProviderError(text, transient=True)
+        return ProviderError(text, transient=True, fault=Fault.BUSY if is_rate_limit else Fault.DOWN)
     transient = bool(_PASSING.search(error_body.codes))
     return RequestRefused(text, about_pictures=error_body.matches(_PICTURES), transient=transient)
 
@@ -123,10 +131,8 @@ def _sorted_by_cause(provider: str, status: int, error_body: _ErrorBody) -> Prov
 
     if status == 402 or error_body.matches(_NO_CREDIT):
         return _no_credit(provider, error_body)
-    if status == 401:
-        return ProviderError(
-            f"{provider} refused the API key (HTTP 401). The bot's owner should check it. {error_body.quote}"
-        )
+    if status == 401 or (status in (400, 403) and error_body.matches(_BAD_KEY)):
+        return ProviderError(described("refused the API key"), fault=Fault.LOGIN)
     if status == 413 or (status == 429 and error_body.matches(_OVER_A_RATE_FOR_GOOD)):
         return _overflow(error_body)
     if status in (400, 404, 422, 500) and (known := _about_the_request(error_body)):
@@ -135,7 +141,8 @@ def _sorted_by_cause(provider: str, status: int, error_body: _ErrorBody) -> Prov
     if status == 500:  # which is also what some servers say of a request that they cannot take
         return RequestRefused(described("answered with an error"), about_pictures=about_pictures, transient=True)
     if status in _RETRIED or status >= 500:
-        return ProviderError(described(_temporary_cause(status, error_body)), transient=True)
+        fault = Fault.BUSY if status == 429 else Fault.DOWN
+        return ProviderError(described(_temporary_cause(status, error_body)), transient=True, fault=fault)
     if status == 404 and not (about_pictures or error_body.matches(_PART_OF_A_HISTORY)):
         return ProviderError(described("does not know this model or address"))
     if status >= 400:
@@ -189,7 +196,9 @@ def _too_much_output(error_body: _ErrorBody) -> ProviderError:
 
 
 def _no_credit(provider: str, error_body: _ErrorBody) -> ProviderError:
-    return ProviderError(f"The account at {provider} has run out of credit. {error_body.quote}".strip())
+    return ProviderError(
+        f"The account at {provider} has run out of credit. {error_body.quote}".strip(), fault=Fault.CREDIT
+    )
 
 
 def _number(pattern: re.Pattern[str], text: str) -> int:

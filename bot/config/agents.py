@@ -10,7 +10,18 @@ from bot.domain.money import Price
 from bot.domain.text import Json
 
 
-def agent_from(name: str, table: AgentTable, providers: Mapping[str, Provider]) -> Agent:
+def agents_from(tables: Mapping[str, AgentTable], default: str, providers: Mapping[str, Provider]) -> dict[str, Agent]:
+    """Return the agents by name, with the default first."""
+    for name, table in tables.items():
+        others = [other for other in tables if other != name]
+        if unknown := [other for other in table.fallback if other not in others]:
+            raise SetupError(
+                f"agents.{name}.fallback has `{unknown[0]}`, but the other agents are: {', '.join(others) or 'none'}."
+            )
+    return {name: _agent(name, tables[name], providers) for name in (default, *tables)}
+
+
+def _agent(name: str, table: AgentTable, providers: Mapping[str, Provider]) -> Agent:
     provider = providers.get(table.provider)
     if provider is None:
         raise SetupError(f"agents.{name} uses `{table.provider}`, but there is no [providers.{table.provider}] table.")
@@ -19,7 +30,11 @@ def agent_from(name: str, table: AgentTable, providers: Mapping[str, Provider]) 
     if not model and ABILITIES[provider.kind].models:
         raise SetupError(f"agents.{name} needs a model.")
     # A function is listed by its import path, but called and approved by its name.
-    fields: Json = dict(table) | {"provider": provider, "model": model}
+    fields: Json = dict(table) | {
+        "provider": provider,
+        "model": model,
+        "fallback": tuple(dict.fromkeys(table.fallback)),
+    }
     for key in ("approve", "auto_approve"):
         fields[key] = tuple(pattern.rpartition(":")[2] for pattern in fields[key])
     fields["price"] = Price(**dict(table.price)) if table.price else None

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 from dotenv.parser import Binding
 from pydantic import ValidationError
 
-from bot.config.agents import agent_from
+from bot.config.agents import agents_from
 from bot.config.env_checks import check_limits, check_names
 from bot.config.env_file import read_env_file, read_environment, variables_of
 from bot.config.schema import ConfigFile, McpTable, ProviderTable
@@ -78,7 +78,7 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
 
     variables = _Variables(env)
     providers = {name: _provider(name, table, variables) for name, table in file.providers.items()}
-    agents = {name: agent_from(name, file.agents[name], providers) for name in (default, *file.agents)}
+    agents = agents_from(file.agents, default, providers)
     mcp = {name: _mcp(name, table, variables) for name, table in file.mcp.items()}
     secrets = {settings.discord_token, urlsplit(settings.database_url).password or ""}
     secrets |= {settings.database_key, settings.database_old_key}

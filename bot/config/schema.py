@@ -69,6 +69,8 @@ class AgentTable(Table):
     vision: bool = Agent.vision
     context_tokens: int = Field(Agent.context_tokens, ge=MIN_CONTEXT_TOKENS)
     idle_timeout: PositiveFloat = Agent.idle_timeout
+    fallback: tuple[str, ...] = ()
+    fallback_after: float = Field(Agent.fallback_after, gt=0, allow_inf_nan=False)
     roles: tuple[str, ...] = ()
     knowledge: tuple[str, ...] = ()
     extendable: bool = Agent.extendable

@@ -42,6 +42,8 @@ class LiveTurn:
         self.pace = Pace()
         self.work: asyncio.Task[None] | None = None
         self.agent: Agent | None = None  # once it is being answered
+        self.fallback_after: float | None = None  # seconds of silence; set while another agent is next in line
+        self.stands_in = False  # its agent is a fallback, and not the thread's own
         self.offered: tuple[Source, ...] = ()  # the passages in its latest request
         self.highest_number = 0  # that the features know a source of the thread to have
         self.array_names: frozenset[str] = frozenset()  # which its latest request has with an index, as in items[1]
@@ -109,6 +111,16 @@ class LiveTurn:
         taken = (source.number for source in (*self.offered, *sources_of(self.turn)))
         looked_up = (lookup.next_number - 1 for lookup in self.turn.lookups)
         return 1 + max([self.highest_number, *taken, *looked_up])
+
+    @property
+    def has_output(self) -> bool:
+        """Tell whether the agent has written any text or made any call."""
+        return bool(self.turn.calls or self.turn.text)
+
+    @property
+    def may_fall_back(self) -> bool:
+        """Tell whether another agent could still take the turn, since nothing has been shown or may have run."""
+        return self.fallback_after is not None and not (self.has_output or self._turn.at_provider)
 
     def write(self, text: str) -> None:
         if text:

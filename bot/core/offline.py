@@ -1,5 +1,7 @@
 """This module has the ports of a command that runs without Discord. Where they cannot know, they say no."""
 
+from collections.abc import Collection
+
 from bot.core.live import LiveTurn
 from bot.core.ports import Ports
 from bot.domain.errors import Refusal
@@ -39,6 +41,9 @@ class _NoDiscord:
 
     async def is_managed_by_team(self, guild_id: int) -> bool:
         raise Refusal(_NO_DISCORD)
+
+    def role_names(self, guild_id: int, role_ids: Collection[int]) -> Collection[str]:
+        return ()
 
     async def has_member(self, guild_id: int, user_id: int) -> bool:
         raise Refusal(_NO_DISCORD)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from bot.core.feature import Features
 from bot.core.masking import Masker
+from bot.core.model.outages import Outages
+from bot.core.model.provider_health import ProviderHealth
 from bot.core.model.requests import Requests
 from bot.core.outbox import Outbox
 from bot.core.policy.access import Access
@@ -34,6 +36,7 @@ from bot.core.services.speech import Transcriptions
 from bot.core.services.suspensions import Suspensions
 from bot.core.tasks import Tasks
 from bot.core.turn.dispatcher import Dispatcher
+from bot.core.turn.fallbacks import Fallbacks
 from bot.core.turn.responder import Responder
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import TurnSaver
@@ -73,6 +76,7 @@ class Core:
     front_end: FrontEnd
     features: Features
     outbox: Outbox
+    outages: Outages
     requests: Requests
     toolbox: Toolbox
     masker: Masker
@@ -102,12 +106,26 @@ def build_core(
     outbox = Outbox(db)
     features = Features()
     features.add(HandOver(outbox))
-    requests = Requests(backend, db)
+    outages = Outages(db)
+    health = ProviderHealth(outages)
+    requests = Requests(backend, db, health)
     prompts = PromptBuilder(db, Summariser(requests, masker), features, front_end)
     rounds = Rounds(saver, requests, prompts, masker, Windows(backend))
     tool_runs = ToolRuns(db, saver, toolbox, masker, limits, front_end, features, FetchGuard(db, features, front_end))
+    fallbacks = Fallbacks(db, saver, agents, budgets, front_end)
     responder = Responder(
-        db, saver, agents, rounds, tool_runs, budgets, masker, front_end, features, transcribes=bool(transcriber)
+        db,
+        saver,
+        agents,
+        rounds,
+        tool_runs,
+        fallbacks,
+        health,
+        budgets,
+        masker,
+        front_end,
+        features,
+        transcribes=bool(transcriber),
     )
     dispatcher = Dispatcher(db, TurnFactory(agents), responder, front_end)
     servers = Servers(db, access, budgets, dispatcher, masker, limits)
@@ -137,6 +155,7 @@ def build_core(
         front_end=front_end,
         features=features,
         outbox=outbox,
+        outages=outages,
         requests=requests,
         toolbox=toolbox,
         masker=masker,

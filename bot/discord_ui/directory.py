@@ -1,7 +1,7 @@
 """Asks Discord who is behind the app and who is in its servers, so that the core can decide whom to serve."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import TypeVar
 
@@ -65,6 +65,10 @@ class DiscordDirectory:
             if member and member.guild_permissions.manage_guild:
                 return True
         return False
+
+    def role_names(self, guild_id: int, role_ids: Collection[int]) -> Collection[str]:
+        guild = self._client.get_guild(guild_id)
+        return [role.name for role in map(guild.get_role, role_ids) if role] if guild else []
 
     async def has_member(self, guild_id: int, user_id: int) -> bool:
         guild = self._client.get_guild(guild_id)

@@ -60,6 +60,8 @@ class Agent:
     vision: bool = False
     context_tokens: int = 64_000
     idle_timeout: float = 600
+    fallback: tuple[str, ...] = ()  # the names of the agents that answer when its provider fails
+    fallback_after: float = 60  # seconds of silence
     roles: tuple[str, ...] = ()
     price: Price | None = None  # of each of its models that has none of its own
     prices: Mapping[str, Price] = field(default_factory=dict)  # by model

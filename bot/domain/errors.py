@@ -1,5 +1,6 @@
 """Defines the errors that people can act on. The text of each is written for the person who will read it."""
 
+from bot.domain.outages import Fault
 from bot.domain.phrases import Phrase
 
 
@@ -45,13 +46,27 @@ class ProviderError(ThreadwiseError):
     """Reports that a request to a model failed, and whether it is worth retrying."""
 
     def __init__(
-        self, text: str, *, transient: bool = False, retry_after: float | None = None, in_doubt: bool = False
+        self,
+        text: str,
+        *,
+        transient: bool = False,
+        retry_after: float | None = None,
+        in_doubt: bool = False,
+        fault: Fault | None = None,
+        status: int = 0,
     ) -> None:
         super().__init__(text)
         self.transient = transient
         self.retry_after = retry_after
         self.in_doubt = in_doubt  # the provider may still have processed the request
-        self.status = 0  # of HTTP, if it answered
+        self.fault = fault  # set if any other request would fail too
+        self.status = status  # of HTTP, if that is how it failed
+
+    def as_final(self) -> "ProviderError":
+        """Return the same failure as one after which the request is not sent again, neither whole nor with less."""
+        return ProviderError(
+            str(self), retry_after=self.retry_after, in_doubt=self.in_doubt, fault=self.fault, status=self.status
+        )
 
 
 class ContextOverflow(ProviderError):
@@ -66,7 +81,8 @@ class RequestRefused(ProviderError):
     """Reports that the provider rejected a request, possibly because of something in the conversation's history."""
 
     def __init__(self, text: str, *, about_pictures: bool = False, transient: bool = False) -> None:
-        super().__init__(text, transient=transient)
+        # An error that servers call their own, and that no smaller request escapes, is an outage.
+        super().__init__(text, transient=transient, fault=Fault.DOWN if transient and not about_pictures else None)
         self.about_pictures = about_pictures
 
 

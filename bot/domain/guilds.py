@@ -1,5 +1,6 @@
 """Defines the values and the protocol with which the core decides which Discord servers it serves."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from typing import Protocol
 
@@ -29,6 +30,9 @@ class GuildDirectory(Protocol):
 
     async def is_managed_by_team(self, guild_id: int) -> bool:
         """Tell whether one of them has Manage Server there."""
+
+    def role_names(self, guild_id: int, role_ids: Collection[int]) -> Collection[str]:
+        """Return the names that these roles of a server have now."""
 
     async def has_member(self, guild_id: int, user_id: int) -> bool:
         """Tell whether the user is in the server, which may belong to another process's shard."""

@@ -47,11 +47,21 @@ class Metrics(logging.Handler):
             lambda: len(core.dispatcher.live)
         )
         Gauge("threadwise_tasks", "Asyncio tasks", registry=registry).set_function(lambda: len(asyncio.all_tasks()))
+        self._outages = Gauge("threadwise_outage", "1 while a service fails", ["service", "fault"], registry=registry)
+        self._outages_seen: set[tuple[str, str]] = set()
         for kind in ("turn", "log"):
             self._errors.labels(kind)
 
     def emit(self, record: logging.LogRecord) -> None:
         self._errors.labels("log").inc()
+
+    def exposed(self) -> bytes:
+        """Return all metrics as Prometheus reads them. An outage that has ended stays, with the value 0."""
+        current = {(str(outage.service), outage.fault.value) for outage in self._core.outages.current}
+        self._outages_seen |= current
+        for labels in self._outages_seen:
+            self._outages.labels(*labels).set(1 if labels in current else 0)
+        return exposition(self.registry)
 
     def count(self, live: LiveTurn) -> None:
         turn = live.turn
@@ -85,7 +95,7 @@ async def serve_health(
         return web.Response(text="ok\n")
 
     async def report(request: web.Request) -> web.Response:
-        return web.Response(body=exposition(metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        return web.Response(body=metrics.exposed(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     metrics = Metrics(core, discord_queue)
     app = web.Application()

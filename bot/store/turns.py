@@ -67,6 +67,13 @@ async def count_attempt(sql: Sql, turn_id: int) -> None:
     await sql.execute("UPDATE turns SET attempts = attempts + 1 WHERE id = ?", turn_id)
 
 
+async def reassign(sql: Sql, turn: Turn) -> None:
+    """Store that a fallback has taken a turn over."""
+    query = "UPDATE turns SET agent = ?, model = ?, provider = ? WHERE id = ?"
+    await sql.execute(query, turn.agent, turn.model, turn.provider, turn.id)
+    await sql.execute("UPDATE exchanges SET agent = ?, model = ? WHERE id = ?", turn.agent, turn.model, turn.id)
+
+
 async def last_question(sql: Sql, conversation_id: int, turn_id: int) -> tuple[int, Member] | None:
     """Return the id and the author of the newest question that a turn read."""
     row = await first(

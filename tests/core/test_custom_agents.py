@@ -70,7 +70,7 @@ async def test_what_would_widen_the_owners_offer_is_refused(chat, given, why):
 
 async def test_holoworld_is_no_base(chat):
     chat.start("holoworld")
-    with pytest.raises(Refusal, match="Holoworld"):
+    with pytest.raises(Refusal, match="set where it runs"):
         await make(chat, base="agent")
 
 

@@ -135,6 +135,9 @@ class PlainFrontEnd:
     def guild_ids(self):
         return {GUILD}
 
+    def role_names(self, guild_id, role_ids):
+        return ["mods"] if MODS in role_ids else []
+
     async def has_member(self, guild_id, user_id):
         return True
 
@@ -169,13 +172,18 @@ class Chat:
         limits: Limits | None = None,
         collections: Sequence[KnowledgeSource] = (),
         embeddings: tuple[Embedder, Embeddings] | None = None,
+        others: Sequence[Agent] = (),
         **settings: object,
     ) -> None:
-        """Build the core. Calling this again stands for a change of the configuration."""
+        """Build the core. Calling this again stands for a change of the configuration.
+
+        `others` are further agents. One that is named "agent" takes the place of the default.
+        """
         address = self.url + _PATHS.get(dialect, f"/{dialect}/v1") + query
         provider = Provider(dialect or "scripted", _KINDS.get(dialect, dialect or "openai"), address, API_KEY)
         agents = {"agent": Agent("agent", provider, **{"model": "small", "agent_id": "id", **settings})}
         agents["open"] = Agent("open", provider, model="small", models=("small", "large"))
+        agents |= {other.name: other for other in others}
         tools = Tools([function_tool(calculator), *offered], {}, [], application.feature_tool_names())
         backend: prompts.Backend = self.backends if dialect else self.model
         masker = Masker([API_KEY])

@@ -62,7 +62,9 @@ class A2AClient:
                     continue
                 await check_status(provider, response)
             except ProviderError as error:  # which set the agent to no work, and is no objection to the history
-                raise ProviderError(str(error), transient=error.transient, retry_after=error.retry_after) from error
+                failure = error.as_final()
+                failure.transient, failure.in_doubt = error.transient, False
+                raise failure from error
             if card := json_object(response.text):
                 try:
                     endpoint = self._endpoints[provider.name] = endpoint_in(card, provider, address)

@@ -9,6 +9,8 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
 from bot.core.live import LiveTurn
+from bot.core.model.patience import Patience
+from bot.core.model.provider_health import ProviderHealth
 from bot.core.model.turn_builder import TurnBuilder
 from bot.core.tasks import Locks
 from bot.domain.agents import Provider
@@ -22,7 +24,7 @@ log = logging.getLogger(__name__)
 BACKOFF = (0.5, 1.0, 2.0)
 LONGEST_RETRY_AFTER = 120
 LONGEST_REQUEST = 3600  # queueing included; it also ends a stream that sends nothing but keep-alives
-_MAY_HAVE_ACTED = "The agent may have begun to act, so it was not asked again."
+_RETRYING_BEFORE_A_FALLBACK = 5  # seconds
 _NO_WAIT = 0.05  # seconds, within which a prompt's passages and notes are not looked at again
 Save = Callable[[], Awaitable[None]]
 
@@ -41,8 +43,9 @@ class Requests:
     Nothing else calls the Backend during a turn.
     """
 
-    def __init__(self, backend: Backend, db: Database) -> None:
+    def __init__(self, backend: Backend, db: Database, health: ProviderHealth) -> None:
         self.queued = 0
+        self._health = health
         self._db = db
         self._backend = backend
         self._slots: dict[str, asyncio.Semaphore] = {}
@@ -66,7 +69,7 @@ class Requests:
         try:
             async with self._in_time(live, prompt.agent.provider):
                 await self._check_current(live)
-                async with aclosing(self._backend.stream(prompt)) as events:
+                async with Patience(live, prompt.agent), aclosing(self._backend.stream(prompt)) as events:
                     return await anext(events, None) is not None
         except ProviderError:
             return False
@@ -77,8 +80,11 @@ class Requests:
         A request is repeated only if it has produced nothing, and cannot have set a remote agent to work.
         """
         acts_remotely = prompt.agent.acts_at_its_provider
+        began = time.monotonic()
         for backoff in (*BACKOFF, None):
             produced = False
+            if live.may_fall_back:  # here, since the provider may have failed while this request was in its queue
+                self._health.check(prompt.agent.provider.name, prompt.model)
             await self._check_current(live)
             if acts_remotely:
                 live.turn = replace(live.turn, at_provider=True)
@@ -86,26 +92,31 @@ class Requests:
                 await save()
             builder.meter.sent()
             try:
-                async with aclosing(self._backend.stream(prompt, live.pace.note_read)) as events:
+                patience = Patience(live, prompt.agent)
+                async with patience, aclosing(self._backend.stream(prompt, patience.note_read)) as events:
                     async for event in events:
                         produced = produced or not isinstance(event, UsageReport)
-                        if builder.take(event):
+                        must_be_saved = builder.take(event)
+                        patience.renew()
+                        if must_be_saved:
                             await save()
                 if acts_remotely:
                     live.turn = replace(live.turn, at_provider=False)
                 return
             except ProviderError as error:
                 if produced:
-                    raise ProviderError(str(error)) from error  # whatever its kind, it is too late to try again
+                    raise error.as_final() from error  # whatever its kind, it is too late to try again
                 builder.meter.came_to_nothing()
                 if acts_remotely:
                     if error.in_doubt:
-                        raise ProviderError(f"{error} {_MAY_HAVE_ACTED}") from error
+                        raise error.as_final() from error
                     live.turn = replace(live.turn, at_provider=False)
                     await save()
                 if not error.transient or backoff is None or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
                     raise
                 delay = max(error.retry_after or 0, backoff * random.uniform(0.6, 0.9))
+                if live.may_fall_back and time.monotonic() + delay > began + _RETRYING_BEFORE_A_FALLBACK:
+                    raise
                 log.info("%s is busy or unreachable. Trying again in %.1f s.", prompt.agent.provider.name, delay)
                 await asyncio.sleep(delay)
 

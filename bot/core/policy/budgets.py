@@ -119,6 +119,7 @@ class Budgets:
     async def reserve(self, live: LiveTurn, agent: Agent) -> None:
         """Let a turn start while budget is left. If running turns may use it up, wait to see whether they do."""
         price = self._prices.so_far(agent, live.turn.model)
+        self._claims.pop(live, None)  # of the agent that this one stands in for
         while not live.turn.calls:  # a turn that goes on after a restart has been let in before
             released = self._released
             earlier = dict(self._claims)  # a turn that ends during the read may be missing from the figures

@@ -56,7 +56,7 @@ class HandOver(Feature):
     _outbox: Outbox
 
     async def tools(self, live: LiveTurn, agent: Agent) -> Sequence[Tool]:
-        if not (live.here.helpers and agent.takes_instructions):
+        if not live.here.helpers:
             return ()
         return [Tool(HAND_OVER, _DESCRIPTION, _SCHEMA, self._hand_over, optional=True)]
 

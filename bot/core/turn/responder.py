@@ -2,17 +2,21 @@
 
 import asyncio
 import logging
+import time
 from dataclasses import dataclass, replace
 
 from bot.core.feature import Features
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
+from bot.core.model.provider_health import ProviderHealth
 from bot.core.policy.access import check_not_paused
 from bot.core.policy.agents import Agents
 from bot.core.policy.budgets import Budgets
 from bot.core.ports import FrontEnd
 from bot.core.tasks import log_failure
 from bot.core.turn import withholding
+from bot.core.turn.failure_notices import notice_for
+from bot.core.turn.fallbacks import Fallbacks
 from bot.core.turn.resuming import Interrupted, is_amid_a_round, resumed_turn
 from bot.core.turn.rounds import Rounds
 from bot.core.turn.saving import TurnSaver
@@ -46,6 +50,8 @@ class Responder:
     agents: Agents
     rounds: Rounds
     tools: ToolRuns
+    fallbacks: Fallbacks
+    health: ProviderHealth
     budgets: Budgets
     masker: Masker
     front_end: FrontEnd
@@ -82,7 +88,9 @@ class Responder:
             return TurnState.INTERRUPTED, Phrase(str(reason))
         except ProviderError as error:
             log.warning("The turn failed at the provider %s.", live.turn.provider)  # its words may quote a member
-            return TurnState.FAILED, error.phrase
+            turn = live.turn
+            notice = notice_for(error, self.masker, has_text=bool(turn.text), may_have_acted=turn.at_provider)
+            return TurnState.FAILED, notice
         except ThreadwiseError as error:
             return TurnState.FAILED, error.phrase
         except Exception as error:
@@ -93,7 +101,26 @@ class Responder:
         return TurnState.DONE, None
 
     async def _answer(self, live: LiveTurn) -> None:
-        agent = await self._prepare(live)
+        """Have the turn's agent answer or, if its provider fails before anything has happened, the next in line."""
+        agent = (await self.agents.roster(live.conversation.guild_id)).agents.get(live.turn.agent)
+        if agent is None:
+            raise Refusal("This agent is no longer set up. Retry to use another.")
+        live.agent = agent
+        lineup = await self.fallbacks.line_up(live, agent)
+        for stand_in in lineup.stand_ins:
+            live.fallback_after = lineup.own.fallback_after
+            try:
+                return await self._answer_as(live, agent)
+            except ProviderError as error:
+                if not (error.fault and live.may_fall_back):
+                    raise
+            await self.fallbacks.hand_over(live, lineup, stand_in)
+            agent = stand_in
+        live.fallback_after = None
+        return await self._answer_as(live, agent)
+
+    async def _answer_as(self, live: LiveTurn, agent: Agent) -> None:
+        await self._prepare(live, agent)
         if live.withheld and not any(lookup.passage_ids for lookup in live.turn.lookups):
             return
         bare = Prompt(agent, live.turn.model, "", ())
@@ -119,13 +146,9 @@ class Responder:
             ending = await self._ask(live, base)
         _check_ending(live, ending)
 
-    async def _prepare(self, live: LiveTurn) -> Agent:
-        """Do all that comes before the first request, and return the turn's agent."""
+    async def _prepare(self, live: LiveTurn, agent: Agent) -> None:
+        """Do all that comes before an agent's first request."""
         place = live.conversation
-        agent = (await self.agents.roster(place.guild_id)).agents.get(live.turn.agent)
-        if agent is None:
-            raise Refusal("This agent is no longer set up. Retry to use another.")
-        live.agent = agent
         if live.resumed:  # a kill may have come between a pause and the end of its replies
             check_not_paused(await self.db.read(servers.rules, place.guild_id), time_of(live.id))
         await self.budgets.reserve(live, agent)
@@ -137,16 +160,20 @@ class Responder:
         live.highest_number = max([await feature.highest_source_number(live, agent) for feature in self.features])
         for feature in self.features:
             await feature.prepare(live, agent)
-        return agent
 
     async def _ask(self, live: LiveTurn, base: Prompt) -> Ending | None:
         await self.front_end.ensure_synced(live.conversation)
+        provider = base.agent.provider.name
+        asked_at = time.monotonic()
         try:
             async with withholding.released_by_a_citation(self.db, live):
                 ending = await self.rounds.ask(live, base)
-        except ProviderError:
+        except ProviderError as error:
             _cancel_open_calls(live, "an error")
+            if not _last_round_gave_anything(live.turn):  # an answer that breaks off is no outage
+                await self.health.note_failure(provider, base.model, error, live.conversation.guild_id)
             raise
+        await self.health.note_success(provider, base.model, asked_at=asked_at)
         # A call that was cut off may look whole, with the arguments that would have narrowed it missing.
         if ending and ending.cause in _CUT_OFF_BY:
             cut_a_call = _cancel_open_calls(live, _CUT_OFF_BY[ending.cause])

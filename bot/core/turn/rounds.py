@@ -51,8 +51,10 @@ class Rounds:
         refused: Prompt | None = None
         failure = ProviderError(TOO_LONG)
         for _ in range(_SHRINKS):
+            # A fallback with a smaller window must not cost the thread's own agent its history.
+            on_trial = live.stands_in or _is_shortened_on_trial(base, failure)
             try:
-                prompt = await self.prompts.fit(live, base, budget, on_trial=_is_shortened_on_trial(base, failure))
+                prompt = await self.prompts.fit(live, base, budget, on_trial=on_trial)
             except ContextOverflow as error:  # of a request for a summary
                 failure = error
                 budget = budget * 3 // 5
@@ -86,7 +88,7 @@ class Rounds:
         if not (attempts or _past_may_be_at_fault(prompt)):
             raise refusal
         if refusal.transient and not await self._may_accept_less(live, prompt):
-            raise ProviderError(str(refusal))  # an outage, and no objection to this request
+            raise refusal.as_final()  # an outage, and no objection to this request
         if refusal.transient or not refusal.about_pictures:
             attempts.insert(0, {})  # nothing is given up for a refusal that does not happen again
         for omitted in attempts:

@@ -24,7 +24,8 @@ from bot.domain import clock
 from bot.domain.errors import Refusal
 from bot.domain.history import Handover
 from bot.domain.money import in_dollars, paid_ceiling
-from bot.domain.phrases import Phrase
+from bot.domain.outages import Outage, provider_service
+from bot.domain.phrases import Moment, Phrase
 from bot.domain.rules import Limits, ServerRules, Suspension
 
 
@@ -194,12 +195,19 @@ async def check(
     except Refusal as refusal:
         choice = None
         faults.append(f"<@{actor.member.id}> would be told: “{marked_up(refusal.phrase)}” See `/server show`.")
+    outage = core.outages.of(provider_service(choice.agent.provider.name)) if choice else None
+    if outage:
+        faults.append(_in_words(outage))
     faults += _faults_of_the_log(interaction.client, invocation.rules)
 
     if faults:
         lines = [f"In <#{where.id}>:", *(f"❌ {fault}" for fault in faults)]
     else:
         lines = [f"✅ Nothing stops me answering in <#{where.id}>."]
+    if outage and choice and choice.agent.fallback:
+        text = "Meanwhile, a question goes to the first of these that its member may use: {agents}."
+        lines.append(marked_up(Phrase(text, {"agents": ", ".join(choice.agent.fallback)})))
+    lines += [f"⚠️ {_in_words(other)}" for other in core.outages.current if other is not outage]
     lines += await _of_the_channel(invocation, where, choice)
     if warning := log_warning(invocation.member.guild, invocation.rules):
         lines.append(f"⚠️ {warning}")
@@ -207,6 +215,11 @@ async def check(
         lines.append(f"Log entries waiting to be posted: {waiting:,}.")
     lines.append(f"-# {channel_rules.what_is_answered(invocation.rules.at(place_of(where).channel_ids))}")
     await invocation.reply(listing("\n".join(lines), "check.md", invocation.member.guild))
+
+
+def _in_words(outage: Outage) -> str:
+    began = Phrase("That began {when}.", {"when": Moment(int(outage.since), relative=True)})
+    return f"{marked_up(outage.cause)} {marked_up(began)}"
 
 
 async def _of_the_channel(invocation: Invocation, where: Channel, choice: Choice | None) -> list[str]:

@@ -70,7 +70,7 @@ class Retriever:
         holders = [OWNER] if agent.knowledge else []
         if await self.has_sources(guild_id):
             holders.append(guild_id)
-        if not (holders and agent.takes_instructions):
+        if not (holders and agent.abilities.knowledge):
             return []
         found = await self._db.read(sources.of_guilds, holders)
         shown = {0, *(n for n in {own.channel_id for own in found} - {0} if self._front_end.may_show(n, channel_id))}

@@ -157,8 +157,8 @@ async def list_sources(interaction: discord.Interaction) -> None:
     for source in listed:
         first, *warnings = status_lines(await _knowledge(invocation).status_of(source))
         lines += [f"- {first}", *(f"  {warning}" for warning in warnings)]
-    if lines and not any(agent.takes_instructions for agent in agents):
-        lines.append("⚠️ No agent here uses any of it, since Holoworld's take no knowledge.")
+    if lines and not any(agent.abilities.knowledge for agent in agents):
+        lines.append("⚠️ No agent here uses any of it, since agents that run elsewhere take no knowledge.")
     if lines and (limits := await core.features.get(Indexer).limits_of_meaning(listed)):
         lines.append(f"ℹ️ {marked_up(limits)}")
     text = "\n".join(lines) or "There is no knowledge here yet. A manager can use `/knowledge add`."
