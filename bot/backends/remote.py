@@ -8,6 +8,7 @@ The next request uses the bookmark only if the history still has that digest. Ot
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from bot.backends.dialect import Dialect
@@ -40,6 +41,11 @@ class RemoteDialect(Dialect):
         """Return what members have written since the turn before."""
         messages = (entry for entry in self.before if isinstance(entry, Message))
         return [message for message in messages if message.id and message.turn_id == self.turn.id]
+
+    @property
+    def reply(self) -> str:
+        """Return the answer to an agent's question without names or quotes, since code may compare it with a choice."""
+        return "\n".join(replace(message, quotes=()).body for message in self.asked if message.asks)
 
     @property
     def previous_turn(self) -> Turn | None:

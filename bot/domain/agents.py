@@ -87,11 +87,7 @@ class Agent:
 
     @property
     def can_be_a_base(self) -> bool:
-        return self.extendable and self.takes_instructions
-
-    @property
-    def takes_instructions(self) -> bool:
-        return self.abilities.instructions
+        return self.extendable and self.abilities.instructions
 
     def lists(self, tool_name: str) -> bool:
         """Tell whether the agent's `tools` has this name, or a pattern for it."""
@@ -103,10 +99,6 @@ class Agent:
 
     def offers(self, model: str) -> bool:
         return model == self.model or self.models == "*" or model in self.models
-
-    @property
-    def can_summarise(self) -> bool:
-        return self.abilities.summaries
 
 
 @dataclass(frozen=True)

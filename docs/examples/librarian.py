@@ -5,7 +5,7 @@ from pydantic_ai.ui.ag_ui import AGUIAdapter
 from starlette.applications import Starlette
 from starlette.routing import Route
 
-agent = Agent("openai-chat:gpt-6.2-sol", instructions="You are a librarian.", output_type=[str, DeferredToolRequests])
+agent = Agent("openai-chat:qwen3", instructions="You are a librarian.", output_type=[str, DeferredToolRequests])
 
 
 @agent.tool_plain

@@ -41,6 +41,8 @@ class A2AClient:
                         yield event
                 if dialect.over:
                     return
+                if dialect.silent_seconds > (limit := dialect.prompt.agent.idle_timeout):  # as after a crash in 0.3
+                    raise ProviderError(f"{provider.name} timed out: its task has not changed for {limit:g} seconds.")
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _SLOWEST_POLL)
         except ProviderError as error:

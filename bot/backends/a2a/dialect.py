@@ -1,6 +1,7 @@
 """Builds the JSON-RPC requests to an A2A agent, and reads the envelopes of its responses."""
 
 import base64
+import time
 from collections.abc import Iterator
 from uuid import uuid4
 
@@ -40,6 +41,8 @@ class A2A(RemoteDialect):
         self._kept = self.left_off()
         self._message_id = str(uuid4())
         self._reader = TaskReader(self._message_id, self._kept)
+        self._last_result: Json = {}
+        self._news_at = time.monotonic()
 
     @property
     def address(self) -> str:
@@ -49,6 +52,11 @@ class A2A(RemoteDialect):
     def running_task(self) -> str:
         """Return the id of the task on which the agent may be working for this request, if there is one."""
         return "" if self.over else self._reader.task_id
+
+    @property
+    def silent_seconds(self) -> float:
+        """Return for how long the agent has said nothing new."""
+        return time.monotonic() - self._news_at
 
     def request_headers(self) -> dict[str, str]:
         return super().request_headers() | ({} if self.endpoint.is_legacy else {"A2A-Version": "1.0"})
@@ -83,6 +91,8 @@ class A2A(RemoteDialect):
             raise self._failure(error)
         kind, content = _unwrapped(response["result"])
         self.has_accepted = True
+        if content != self._last_result:
+            self._last_result, self._news_at = content, time.monotonic()
         try:
             yield from self._reader.read(kind, content, is_streamed=is_streamed)
         finally:
@@ -107,7 +117,9 @@ class A2A(RemoteDialect):
     def _message(self) -> Json:
         unseen = [] if self._kept else [entry for entry in self.before if turn_of(entry) != self.turn.id]
         text = "\n\n".join(message.spoken for message in self.asked)
-        if unseen:
+        if self._kept.get("task") and len(self.asked) == 1:
+            text = self.reply
+        elif unseen:
             earlier = "\n\n".join(map(_in_words, unseen))
             text = f"[The conversation so far, as background. Do nothing in it again.]\n{earlier}\n[end]\n\n{text}"
         images = [image for entry in (*unseen, *self.asked) if isinstance(entry, Message) for image in entry.images]

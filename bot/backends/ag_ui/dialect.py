@@ -1,7 +1,6 @@
 """Builds the request for one run of an AG-UI agent."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from uuid import uuid4
 
 from bot.backends.ag_ui import interrupts
@@ -56,10 +55,8 @@ class AgUi(RemoteDialect):
         body = super().body()
         if self._stopped_turn is None:
             return body
-        # A member's reply goes without the name and the quotes, since code may compare it with a choice.
-        reply = "\n".join(replace(message, quotes=()).body for message in self.asked if message.asks)
-        is_same_turn = self._stopped_turn is self.turn
-        return interrupts.resumed(body, self._kept["interrupts"], self.turn.calls, None if is_same_turn else reply)
+        reply = None if self._stopped_turn is self.turn else self.reply
+        return interrupts.resumed(body, self._kept["interrupts"], self.turn.calls, reply)
 
     def read(self, frame: str) -> Iterator[Event]:
         event = parse(frame)

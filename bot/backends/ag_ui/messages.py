@@ -30,6 +30,8 @@ def messages_of(history: Sequence[Entry], ids_in: IdsIn, waiting: Collection[Too
             messages.append(_user_message(f"{turn_id}-asked", said))
         for turn in (entry for entry in entries if isinstance(entry, Turn)):
             messages += _answer(turn, ids_in, waiting)
+    if messages and messages[0]["role"] != "user":  # its question was deleted, and some models refuse such a start
+        messages.insert(0, {"id": "start", "role": "user", "content": "[earlier messages are not shown]"})
     return messages
 
 

@@ -107,7 +107,7 @@ class Agents:
             return Phrase("{name} is the name of one of the bot owner's agents.", names)
         if base is None:
             return Phrase("{base} is none of the bot owner's agents, and only those can be a base.", names)
-        if not base.takes_instructions:
+        if not base.abilities.instructions:
             return Phrase("{base} cannot be a base, because its persona is set where it runs.", names)
         if not base.extendable:
             return Phrase("The bot's owner does not allow {base} as a base.", names)

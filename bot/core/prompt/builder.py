@@ -71,7 +71,7 @@ class PromptBuilder:
         for context in contexts:
             entries = context.screen(entries)
         entries = speakers.with_distinct_names(excerpts.without_repeats(entries), conversation.summary)
-        entries = speakers.with_times(entries) if base.agent.takes_instructions else entries
+        entries = speakers.with_times(entries) if base.agent.abilities.instructions else entries
         entries = speakers.with_channel(entries, surroundings.channel)
         entries = excerpts.within(entries, budget - prompt_size(base))
         asides = [entry for entry in speakers.with_asides(entries, base.agent.name) if not entry.id]
@@ -144,21 +144,21 @@ class PromptBuilder:
         self, live: LiveTurn, base: Prompt, conversation: Conversation, older: list[Entry], budget: int
     ) -> Conversation:
         summary = conversation.summary
-        if base.agent.can_summarise:
+        if base.agent.abilities.summaries:
             live.set_activity(Activity.SUMMARISING)
             try:
                 summary = await self._summariser.extend(live, base, summary, older, budget)
             finally:
                 live.set_activity(Activity.WORKING)
         if not conversation.summary_announced:
-            fate = "summarised for" if base.agent.can_summarise else "no longer sent to"
+            fate = "summarised for" if base.agent.abilities.summaries else "no longer sent to"
             live.remark(f"This thread has grown long, so its older messages are {fate} the agent.")
         return replace(conversation, summary=summary, summary_announced=True)
 
 
 async def _load(sql: Sql, live: LiveTurn, agent: Agent) -> tuple[Conversation, list[Entry]]:
     conversation = await conversations.get(sql, live.conversation.id) or live.conversation
-    if agent.can_summarise and not conversation.summary:  # turns that another agent dropped can now be summarised
+    if agent.abilities.summaries and not conversation.summary:  # turns that another agent dropped can now be summarised
         conversation = replace(conversation, summary_until=0)
     after = max(conversation.reset_at, conversation.summary_until)
     entries = await history.load(

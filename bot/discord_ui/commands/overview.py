@@ -206,7 +206,7 @@ async def check(
         lines = [f"✅ Nothing stops me answering in <#{where.id}>."]
     if outage and choice and choice.agent.fallback:
         text = "Meanwhile, a question goes to the first of these that its member may use: {agents}."
-        lines.append(marked_up(Phrase(text, {"agents": ", ".join(choice.agent.fallback)})))
+        lines.append(marked_up(Phrase(text, {"agents": choice.agent.fallback})))
     lines += [f"⚠️ {_in_words(other)}" for other in core.outages.current if other is not outage]
     lines += await _of_the_channel(invocation, where, choice)
     if warning := log_warning(invocation.member.guild, invocation.rules):

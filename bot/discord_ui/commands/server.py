@@ -216,7 +216,7 @@ def _limits_of_a_rule(pattern: str, rule: Rule, roster: Roster, own_tools: list[
         lines.append(f"⚠️ Where the provider runs this tool itself, it {fate}.")
     if not any(fnmatchcase(ours, pattern) for ours in own_tools):
         lines.append("I run no tool of that name now. The rule holds once one is connected.")
-    if remote := [agent.name for agent in roster.agents.values() if agent.abilities.runs_own_tools]:
+    if remote := tuple(agent.name for agent in roster.agents.values() if agent.abilities.runs_own_tools):
         text = "The tools of {agents} are run by the provider. Unless the agent asks first, they can only be reviewed."
-        lines.append(f"⚠️ {marked_up(Phrase(text, {'agents': ', '.join(remote)}))}")
+        lines.append(f"⚠️ {marked_up(Phrase(text, {'agents': remote}))}")
     return lines
