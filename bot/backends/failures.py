@@ -97,7 +97,6 @@ def http_failure(provider: str, status: int, body: str, headers: Mapping[str, st
     """Return the error for a response with a failing status. The names in `headers` must be in lower case."""
     error = _sorted_by_cause(provider, status, _error_body(body))
     error.transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), error.transient)
-    error.status = status
     error.retry_after = _seconds_to_wait(headers)
     error.status = status
     return error

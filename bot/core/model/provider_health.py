@@ -1,20 +1,25 @@
 """Learns from the turns' requests which providers are failing, so that staff are told and fallbacks need not wait."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot.core.model.outages import Outages
 from bot.domain.errors import ProviderError
 from bot.domain.outages import Fault, provider_service
-from bot.domain.phrases import Name, Phrase
+from bot.domain.phrases import Name, Phrase, Value
 
 SKIP_SECONDS = 90
 _CAUSES = {
-    Fault.DOWN: "The provider {name} is down ({detail}), so its agents cannot answer.",
-    Fault.CREDIT: "The account at the provider {name} is out of credit ({detail}). The bot's owner can top it up.",
-    Fault.LOGIN: "The provider {name} refuses the bot's key ({detail}). The bot's owner can set another and restart.",
+    Fault.DOWN: Phrase("The provider {name} is down ({detail}), so its agents cannot answer."),
+    Fault.CREDIT: Phrase(
+        "The account at the provider {name} is out of credit ({detail}). The bot's owner can top it up."
+    ),
+    Fault.LOGIN: Phrase(
+        "The provider {name} refuses the bot's key ({detail}). The bot's owner can set another and restart."
+    ),
 }
-_RECOVERY = "The provider {name} answers again."
+_WITHOUT_A_STATUS = Phrase("no proper answer")
+_RECOVERY = Phrase("The provider {name} answers again.")
 
 
 class Skipped(ProviderError):
@@ -60,8 +65,8 @@ class ProviderHealth:
             bare = ProviderError(str(error), fault=error.fault, status=error.status)  # its traceback holds a prompt
             self._troubles[provider] = _Trouble(bare, now, until, spares_other_models=error.fault is Fault.BUSY)
         if error.fault is not Fault.BUSY:
-            detail = f"HTTP {error.status}" if error.status else "no answer"
-            cause = Phrase(_CAUSES[error.fault], {"name": Name(provider), "detail": detail})
+            detail: Value = f"HTTP {error.status}" if error.status else _WITHOUT_A_STATUS
+            cause = replace(_CAUSES[error.fault], values={"name": Name(provider), "detail": detail})
             await self._outages.report(provider_service(provider), error.fault, cause, guild_id)
 
     async def note_success(self, provider: str, model: str, *, asked_at: float) -> None:
@@ -73,4 +78,4 @@ class ProviderHealth:
                 trouble.spares_other_models = True
                 return
             del self._troubles[provider]
-        await self._outages.resolve(provider_service(provider), Phrase(_RECOVERY, {"name": Name(provider)}))
+        await self._outages.resolve(provider_service(provider), replace(_RECOVERY, values={"name": Name(provider)}))

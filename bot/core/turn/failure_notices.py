@@ -1,5 +1,7 @@
 """This module words the notice under a turn that has failed at its provider: what that means, and then the cause."""
 
+from dataclasses import replace
+
 from bot.core.masking import Masker
 from bot.domain.accounts import without_account
 from bot.domain.errors import ProviderError
@@ -7,24 +9,24 @@ from bot.domain.outages import Fault
 from bot.domain.phrases import Phrase
 
 _MEANINGS = {
-    Fault.DOWN: "The agent cannot answer just now. Try again later. {cause}",
-    Fault.BUSY: "The agent is getting too many requests. Try again in a minute or so. {cause}",
-    Fault.CREDIT: "The agent cannot answer until the bot's owner adds credit. Try again later. {cause}",
-    Fault.LOGIN: "The agent cannot answer until the bot's owner mends its set-up. Try again later. {cause}",
+    Fault.DOWN: Phrase("The agent cannot answer just now. Try again later. {cause}"),
+    Fault.BUSY: Phrase("The agent is getting too many requests. Try again in a minute or so. {cause}"),
+    Fault.CREDIT: Phrase("The agent cannot answer until the bot's owner adds credit. Try again later. {cause}"),
+    Fault.LOGIN: Phrase("The agent cannot answer until the bot's owner mends its set-up. Try again later. {cause}"),
 }
-_BROKEN_OFF = "This answer broke off, so it is incomplete. You can try again. {cause}"
-_MAY_HAVE_ACTED = "The agent may have begun to act, so it was not asked again. Check before you retry. {cause}"
-_REFUSED = "The agent could not answer this. If that goes on, tell the bot's owner. {cause}"
+_BROKEN_OFF = Phrase("This answer broke off, so it is incomplete. You can try again. {cause}")
+_MAY_HAVE_ACTED = Phrase("The agent may have begun to act, so it was not asked again. Check before you retry. {cause}")
+_REFUSED = Phrase("The agent could not answer this. If that goes on, tell the bot's owner. {cause}")
 
 
 def notice_for(error: ProviderError, masker: Masker, *, has_text: bool, may_have_acted: bool) -> Phrase:
     """Return the notice for a failure. An error that is no fault of the connection or of HTTP explains itself."""
     if may_have_acted and error.in_doubt:
-        text = _MAY_HAVE_ACTED
+        notice = _MAY_HAVE_ACTED
     elif error.fault:
-        text = _BROKEN_OFF if has_text and error.fault is Fault.DOWN else _MEANINGS[error.fault]
+        notice = _BROKEN_OFF if has_text and error.fault is Fault.DOWN else _MEANINGS[error.fault]
     elif error.status:
-        text = _REFUSED
+        notice = _REFUSED
     else:
         return error.phrase
-    return Phrase(text, {"cause": without_account(masker.mask(str(error)))})
+    return replace(notice, values={"cause": without_account(masker.mask(str(error)))})
