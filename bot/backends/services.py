@@ -1,8 +1,8 @@
 """Gets embeddings and transcripts from OpenAI-compatible servers."""
 
-import asyncio
 import math
 import mimetypes
+from asyncio import sleep
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -100,7 +100,7 @@ async def _patiently(
             pause = pauses[failures] if error.retry_after is None else max(error.retry_after, _PAUSES[0])
             if pause > seconds:
                 raise
-        await asyncio.sleep(pause)
+        await sleep(pause)
         seconds -= pause
         failures += 1
 

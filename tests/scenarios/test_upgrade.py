@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.knowledge import handbook
 from rig.clock import start_with_clock, strikes
+from rig.config import configure
 from rig.script import Refuse, Say
 from rig.world import new_user
 
@@ -77,6 +79,26 @@ async def test_its_history_buttons_and_commands_go_on_working(stage, release):
     assert [
         path for path, (_, needed) in current.items() if needed and path not in released and path[:-1] in released
     ] == []
+
+
+@pytest.mark.both_engines
+@pytest.mark.parametrize("release", [RELEASES["0.2.0"]], indirect=True)
+async def test_its_index_and_its_vectors_answer_though_their_folder_cannot_be_read(stage, release):
+    folder = Path(handbook(stage.folder).location)
+    (folder / "haus.md").write_text("# Lager\n\nDie Häuser stehen am Fluss.")
+    settings = '[embeddings]\nprovider = "openai"\nmodel = "topics"\n[knowledge.handbook]\npath = "handbook"\n'
+    configure(stage, agent='knowledge = ["handbook"]', extra=settings)
+    today = stage.command
+    stage.command = command_of(release)
+    assert (await stage.cli("knowledge", "sync"))[0] == 0
+    folder.rename(stage.folder / "moved")
+
+    stage.command = today
+    assert "kiln.md" in (await stage.cli("knowledge", "search", "--top", "1", "1222 degrees"))[1]
+    assert "parking.md" in (await stage.cli("knowledge", "search", "--top", "1", "cycle"))[1]
+    configure(stage, agent='knowledge = ["handbook"]', extra=settings + 'language = "de"')
+    await stage.cli("knowledge", "sync")
+    assert "haus.md" in (await stage.cli("knowledge", "search", "--top", "1", "Haus"))[1]
 
 
 async def test_its_example_files_are_still_valid(stage, release):

@@ -14,7 +14,7 @@ _FRAME = re.compile(
 _STAMPED = re.compile(r"\W{0,3}(?:\d{2,4}[-/.]\d\d[-/.]\d\d.)?\d\d:\d\d:\d\d|\W{0,3}(?:TRACE|DEBUG|INFO)\b")
 _ROUTINE = re.compile(r"\b(?:TRACE|DEBUG|INFO)\b")
 _ERROR = re.compile(
-    r"[a-z](?:Error|Exception)\b|\b(?:ERROR|FATAL|SEVERE|CRITICAL|ERR)(?![A-Za-z])|\b(?i:error|fatal|panic)[:\[]"
+    r"\w(?:Error|Exception)\b|\b(?:ERROR|FATAL|SEVERE|CRITICAL|ERR)(?![A-Za-z])|\b(?i:error|exception|fatal|panic)[:\[]"
 )
 _TROUBLE = re.compile(
     r"\b(?:error|warn|fail|denied|refused|cannot|can't|could ?n[o']t|unable|not found|no such|invalid|missing|timed out"
@@ -48,18 +48,21 @@ def gist_of_pasted(lines: Sequence[str]) -> list[str]:
     """Return the last lines that name an error or other trouble. A short paste is taken whole."""
     if len(lines) <= _MOST_ERRORS:
         return _last_distinct(lines)
-    troubles = [line for line in lines if _TROUBLE.search(line) and not _ROUTINE.search(line)]
-    return list(dict.fromkeys([*_last_errors(lines), *_last_distinct(troubles)]))[:_MOST_ERRORS]
+    return list(dict.fromkeys([*_last_errors(lines), *_last_troubles(lines)]))[:_MOST_ERRORS]
 
 
 def errors_in_file(text: str) -> list[str]:
     """Return the last errors of an attached log. A file that is no log has none, whatever its prose says of trouble."""
     lines = [line[:_LONGEST_LINE] for line in text.splitlines()]
-    return _last_errors(lines) or _last_distinct([own for own in lines if _STAMPED.match(own) and _TROUBLE.search(own)])
+    return _last_errors(lines) or _last_troubles([line for line in lines if _STAMPED.match(line)])
 
 
 def _last_errors(lines: Sequence[str]) -> list[str]:
     return _last_distinct([line for line in lines if _ERROR.search(line) and not _FRAME.match(line)])
+
+
+def _last_troubles(lines: Sequence[str]) -> list[str]:
+    return _last_distinct([line for line in lines if _TROUBLE.search(line) and not _ROUTINE.search(line)])
 
 
 def _last_distinct(lines: Sequence[str]) -> list[str]:

@@ -67,7 +67,10 @@ class PassagesContext(PromptContext):
             live.turn = replace(live.turn, lookups=lookups)
         numbered = passages_by_number(lookup for own in (*whole, turn) for lookup in own.lookups)
         live.offered += tuple(_as_source(number, found[n]) for number, n in numbered.items() if n in found)
-        return [filled(entry, found) if isinstance(entry, Turn) else entry for entry in past], filled(turn, found)
+        # In a thread from 0.2.0, each turn counted from 1. Only the latest passage with a number is given.
+        valid = {own.id for own in whole if passages_by_number(own.lookups).items() <= numbered.items()}
+        past = [filled(entry, found) if isinstance(entry, Turn) and entry.id in valid else entry for entry in past]
+        return past, filled(turn, found)
 
     def place(self, entries: list[Entry]) -> list[Entry]:
         return ahead_of_their_questions(without_repeats(entries, self._found))
