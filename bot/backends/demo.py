@@ -13,7 +13,7 @@ from bot.domain.text import Json, one_line
 _NUMBER = r"(?:[a-z]{2,9}\(|[(-]){0,6}\d[\d.,]{0,30}[)!]{0,6}"
 _SUM = re.compile(rf"{_NUMBER}(?: ?(?:\*\*|[-+*/^%×÷x]) ?{_NUMBER})+|[a-z]{{2,9}}\(\d[\d.]{{0,30}}\)")
 _CHART = re.compile(r"\b(?:chart|plot|graph)", re.IGNORECASE)
-_FIRST_PASSAGE = re.compile(r"<passage>\n(\[\d+\]) [^\n]*\n(.*?)\n</passage>", re.DOTALL)
+_PASSAGE = re.compile(r"<passage>\n(\[\d+\]) [^\n]*\n(.*?)\n</passage>", re.DOTALL)
 _WORDS_A_SECOND = 30
 
 
@@ -40,10 +40,19 @@ def _script(prompt: Prompt) -> tuple[str, str, Json]:
     if "calculator" in tools and (arithmetic := _SUM.search(said[-1])):
         text = "I am scripted and not a model, but this goes to the real calculator."
         return text, "calculator", {"expression": arithmetic[0].rstrip(".,")}
-    if passage := _FIRST_PASSAGE.search("\n".join(said[:-1])):
-        quoted = one_line(passage[2], 500)
-        return f"I am scripted and not a model, but the search is real. {passage[1]} says:\n\n> {quoted}", "", {}
+    if passage := _likeliest_passage(prompt, "\n".join(said[:-1]), said[-1]):
+        number, quoted = passage
+        return f"I am scripted and not a model, but the search is real. {number} says:\n\n> {quoted}", "", {}
     return _introduction(can_draw="chart" in tools), "", {}
+
+
+def _likeliest_passage(prompt: Prompt, material: str, question: str) -> tuple[str, str] | None:
+    """Return the number and the text of the passage, among those found for a question, that has most of its words."""
+    said = "\n".join(entry.text for entry in prompt.history if isinstance(entry, Message))
+    words = set(re.findall(r"\w{4,}", question.lower()))
+    found = [passage for passage in _PASSAGE.finditer(said) if passage[1] in material]
+    best = max(found, key=lambda passage: sum(word in passage[0].lower() for word in words), default=None)
+    return (best[1], one_line(best[2], 500)) if best else None
 
 
 def _chart_of(question: str) -> Json:

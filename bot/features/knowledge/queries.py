@@ -63,7 +63,7 @@ def query_for(text: str, *, title: str = "", files: Sequence[str] = (), context:
 def follow_up(query: Query, earlier: Iterable[Query]) -> Query:
     """Give a query its topic from the `earlier` ones, which come newest first.
 
-    A vague question, such as "any other way?", is searched by that topic alone, or else not at all.
+    A vague question, such as "any other way?", is searched by that topic first, and a remark such as "thanks" only by that.
     """
     topic = query.context
     for before in earlier:
@@ -71,7 +71,10 @@ def follow_up(query: Query, earlier: Iterable[Query]) -> Query:
             topic = f"{topic}\n{before.gist}".strip()
         if len(topic_words(topic)) >= _ENOUGH_FOR_A_TOPIC:
             break
-    return Query(topic[:_LONGEST_GIST]) if query.is_vague else replace(query, context=topic)
+    if not query.is_vague:
+        return replace(query, context=topic)
+    question = query.wording if "?" in query.wording else ""  # "luck" or "night" may be a topic after all
+    return Query(topic[:_LONGEST_GIST], context=question) if topic else Query(question)
 
 
 def _shortened(wording: str) -> str:

@@ -57,7 +57,9 @@ def test_a_title_counts_three_times_unless_it_says_nothing():
 
 def test_a_vague_question_is_searched_by_the_topic_and_another_only_with_its_help():
     earlier = [Query("tell me more"), Query("how hot for stoneware?")]
-    assert follow_up(Query("any other way?"), earlier).terms() == ["hot", "stoneware"]
+    assert follow_up(Query("go on"), earlier).terms() == ["hot", "stoneware"]
+    assert follow_up(Query("any way?"), earlier).terms() == ["hot", "stoneware", "hot", "stoneware", "way"]
+    assert follow_up(Query("what does luck do?"), []).terms() == ["luck"]
     assert follow_up(Query("and porcelain?"), earlier).terms() == ["porcelain", "porcelain", "hot", "stoneware"]
     assert follow_up(Query("Thanks, good morning!"), []) == Query()
 
