@@ -1,15 +1,17 @@
 """Syncing and searching a large folder, and what knowledge adds to a reply.
 
 python -m benchmarks.knowledge search --passages 100000
-python -m benchmarks.knowledge reply --passages 5000
+python -m benchmarks.knowledge reply --passages 5000 [--model] [--words 100]
 """
 
 import argparse
 import asyncio
+import os
 import random
 import statistics
 import tempfile
 import time
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from harness.in_process import chatting
 from rig.bench import ROUND_TRIP, peak_megabytes, report
 from rig.config import configure
 from rig.limits import Json
-from rig.stage import staged
+from rig.stage import Stage, staged
 from rig.world import new_user
 
 SECTIONS, WORDS, QUESTION_WORDS, QUESTIONS = 20, 120, 6, 100
@@ -70,12 +72,23 @@ async def search(folder: Path, passages: int) -> Json:
         return {"passages": sources[0].passages} | figures | {name: 1000 * own for name, own in seconds.items()}
 
 
-async def _first_text(folder: Path, passages: int) -> tuple[float, float]:
+async def _embed(stage: Stage) -> None:
+    """Switch the default model on, and sync. That takes longer than `stage.cli` waits."""
+    stage.env |= {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_", "HOME"))}
+    stage.env["EMBEDDINGS"] = "default"
+    command = [*stage.command[:-1], "knowledge", "sync"]
+    process = await asyncio.create_subprocess_exec(*command, cwd=stage.folder, env=stage._environment())
+    assert await process.wait() == 0
+
+
+async def _first_text(folder: Path, passages: int, words: int, with_model: bool) -> tuple[float, float]:
     folder.mkdir()
     async with staged(folder, round_trip=ROUND_TRIP) as stage:
         if passages:
             _write_folder(folder / "pages", passages)
             configure(stage, agent='knowledge = ["pages"]', extra='[knowledge.pages]\npath = "pages"')
+            if with_model:
+                await _embed(stage)
         else:
             configure(stage)
         await stage.start()
@@ -88,15 +101,17 @@ async def _first_text(folder: Path, passages: int) -> tuple[float, float]:
             await stage.exchange(person, thread, f"{stage.mention} hello")
             await stage.quiet(0.2)
             asked, seen = time.monotonic(), len(stage.world.revisions)
-            _, request = await stage.exchange(person, thread, f"{stage.mention} {_words(QUESTION_WORDS)}")
+            _, request = await stage.exchange(person, thread, f"{stage.mention} {_words(words)}")
             assert ("<passage>" in request.text) == bool(passages)
             times.append(next(at for at, post in stage.world.revisions[seen:] if "Answer" in post["content"]) - asked)
+        if with_model:
+            assert "by meaning" not in stage.answer(await stage.slash(stage.mod, stage.general, "knowledge list"))
         return statistics.median(times), peak_megabytes(stage.processes[-1].pid)
 
 
-async def reply(folder: Path, passages: int) -> Json:
-    seconds, megabytes = await _first_text(folder / "without", 0)
-    seconds_with, megabytes_with = await _first_text(folder / "with", passages)
+async def reply(folder: Path, passages: int, words: int, with_model: bool) -> Json:
+    seconds, megabytes = await _first_text(folder / "without", 0, words, False)
+    seconds_with, megabytes_with = await _first_text(folder / "with", passages, words, with_model)
     return {"added_first_text_ms": 1000 * (seconds_with - seconds), "added_mb": megabytes_with - megabytes}
 
 
@@ -104,7 +119,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["search", "reply"])
     parser.add_argument("--passages", type=int, required=True)
+    parser.add_argument("--words", type=int, default=QUESTION_WORDS, help="of a question, for `reply`")
+    parser.add_argument("--model", action="store_true", help="with the default model for embeddings, for `reply`")
     arguments = parser.parse_args()
-    measure = search if arguments.what == "search" else reply
+    measure = (
+        search if arguments.what == "search" else partial(reply, words=arguments.words, with_model=arguments.model)
+    )
     with tempfile.TemporaryDirectory() as temporary:
         print(report(asyncio.run(measure(Path(temporary), arguments.passages))))

@@ -13,7 +13,7 @@ from bot.store.database import Database
 from bot.store.knowledge import passages
 
 _SPARE_POSTS = 450  # passages, since many of a forum's best matches may be the same question without an answer
-_ENGLISH_MODELS_WEIGHT = 0.7
+_ENGLISH_MODELS_WEIGHT = 0.6
 _OTHER_MODELS_WEIGHT = 0.5
 _RELATED = 0.3  # the cosine that an English model gives a text on the same subject; other models' scales differ
 
