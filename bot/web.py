@@ -20,6 +20,10 @@ class NotFetched(Exception):
     """Signals that a request failed or was refused. The message gives the reason."""
 
 
+class TooLarge(NotFetched):
+    """Signals that a body was not downloaded because of its size."""
+
+
 def is_public(address: str) -> bool:
     try:
         ip = ip_address(address)
@@ -72,9 +76,13 @@ class AddressGuard:
 
 
 async def body_of(response: aiohttp.ClientResponse, limit: int = MAX_BYTES) -> bytes:
+    """Read a response's body, or raise TooLarge. One that announces too large a size is not downloaded at all."""
+    too_large = TooLarge(f"the page is larger than {limit // 10**6} MB")
+    if (response.content_length or 0) > limit:
+        raise too_large
     data = bytearray()
     async for piece in response.content.iter_chunked(1 << 16):
         data += piece
         if len(data) > limit:
-            raise NotFetched(f"the page is larger than {limit // 10**6} MB")
+            raise too_large
     return bytes(data)

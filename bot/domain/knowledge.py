@@ -11,6 +11,7 @@ from bot.domain.phrases import ChannelMention, Name, Value
 OWNER = 0  # the guild id of the owner's sources
 SEPARATOR = " › "  # between the headings of a path
 EDITED = "a member edited"  # how the problem of a page begins while it waits for staff to vouch again
+OUTDATED = "outdated "  # how the version of a page begins that has to be read again, even if it has not changed
 
 # What one server may hold.
 MAX_SOURCES = 500
@@ -128,7 +129,22 @@ class KeptPage:
     version: str = ""  # stored along with a problem; it must match no real version of the page
 
 
-Finding = Page | KeptPage
+@dataclass(frozen=True)
+class GonePage:
+    """Tells a sync to remove a stored page at once, so that it goes even if the sync does not come to its end."""
+
+    key: str
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Tells a sync that a crawl has dealt with an address, so that a crawl which stops early can go on later."""
+
+    key: str
+    leads_to: str  # the same address, unless it redirects or another one stands for it
+
+
+Finding = Page | KeptPage | GonePage | Visit
 
 
 @dataclass(frozen=True)
@@ -181,8 +197,14 @@ class Embeddings:
 class PageReader(Protocol):
     """Reads the pages of folders and sites for the knowledge base."""
 
-    def read(self, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:
-        """Yields a source's pages. A known page that is not yielded is gone. Raises SourceFailure."""
+    def read(self, source: KnowledgeSource, known: Known, visited: Mapping[str, str]) -> AsyncGenerator[Finding, None]:
+        """Yields a source's pages. A known page that is not yielded is gone. Raises SourceFailure.
+
+        `visited` has the visits of a crawl that was not finished.
+        """
+
+    async def split_again(self, chunks: Sequence[Chunk]) -> tuple[Chunk, ...]:
+        """Returns the text of stored chunks, cut as a page would be cut today."""
 
 
 class ChannelReader(Protocol):

@@ -27,10 +27,14 @@ class ChunkedPage:
     title: str
     chunks: tuple[Chunk, ...]
     links: tuple[str, ...]
-    problem: str  # why that is not all of it
-    is_listing: bool  # a sitemap
-    is_login: bool
-    fingerprint: str  # of the wording of a page from the web
+    problem: str = ""  # why that is not all of it
+    is_listing: bool = False  # a sitemap
+    is_login: bool = False
+    fingerprint: str = ""  # of the wording of a page from the web
+    canonical: str = ""  # the address that a web page names as its own
+    redirect: str = ""  # the address to which it sends a browser at once
+    wishes: str = ""  # what its robots tags say
+    is_overview: bool = False  # it only lists or discusses other pages
 
 
 class _Workers:
@@ -74,16 +78,8 @@ class Parser:
         """Cut a page into passages, or raise Unreadable. `name` serves as the title of a page that has none."""
         run = self._run_alone if is_a_members else self._page_worker.run
         answer = json.loads(await run("pages", {"kind": kind, "name": name, "url": url}, data, seconds=3 * SECONDS))
-        chunks = tuple(Chunk(*chunk) for chunk in answer["chunks"])
-        return ChunkedPage(
-            answer["title"],
-            chunks,
-            tuple(answer["links"]),
-            answer["problem"],
-            answer["is_listing"],
-            answer["is_login"],
-            answer["fingerprint"],
-        )
+        chunks = tuple(Chunk(*chunk) for chunk in answer.pop("chunks"))
+        return ChunkedPage(chunks=chunks, links=tuple(answer.pop("links")), **answer)
 
     async def parse(self, kind: Job, data: bytes, limit: int, **options: object) -> bytes:
         """Run one job in a new process. Raises Unreadable, with a reason that completes "It was not read: …"."""

@@ -185,6 +185,7 @@ TABLES = (
         on_leave=Cascade("sources"),
         retention=_KNOWLEDGE,
     ),
+    Table("visits", on_forget=[], on_leave=Cascade("sources"), retention=_KNOWLEDGE),
     Table(
         "page_messages",
         on_forget=[MemberId("author_id", _OUTDATE_PAGE)],

@@ -55,6 +55,7 @@ NOT_PERSONAL_IN = {
     "turns": "question_id tokens omitted usage note_ids replaces",
     "usage": "tokens input cache_read cache_write output estimated cost priced assumed paid",
     "verdicts": "verdict",
+    "visits": "key leads_to",
 }
 # The search indexes, and the columns that an engine generates, with what each is made from.
 INDEXED = {"call_index": "tool_calls", "exchange_index": "exchanges", "passage_index": "passages"}

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
@@ -12,13 +12,27 @@ from bot.core.tasks import Tasks, log_failure, wait_at_most
 from bot.domain import clock
 from bot.domain.errors import QueueFull, SourceFailure, SourceGone, StorageError
 from bot.domain.ids import DAY, new_id, time_of
-from bot.domain.knowledge import OWNER, ChannelReader, Finding, KnowledgeSource, Known, Page, PageReader, SourceKind
+from bot.domain.knowledge import (
+    OUTDATED,
+    OWNER,
+    ChannelReader,
+    Finding,
+    GonePage,
+    KeptPage,
+    KnowledgeSource,
+    Known,
+    Page,
+    PageReader,
+    SourceKind,
+    Visit,
+)
 from bot.domain.rules import Shards
 from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.page_writer import PageWriter
+from bot.features.knowledge.sources.crawl import CrawlStopped
 from bot.features.knowledge.sync_queues import SyncQueues
 from bot.store.database import Database
-from bot.store.knowledge import pages, sources
+from bot.store.knowledge import pages, sources, visits
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +80,7 @@ class KnowledgeSync:
         self._syncing: dict[int, asyncio.Task[None]] = {}
         self._refreshing: dict[tuple[int, str], asyncio.Task[None]] = {}
         self._resting: TTLCache[tuple[int, str], bool] = TTLCache(10_000, _REST_SECONDS)
+        self._resume_after: TTLCache[int, float] = TTLCache(10_000, DAY)  # seconds, by source whose crawl has stopped
         self._rechecking: set[int] = set()
         self._recheck_line = asyncio.Lock()
         self._has_looked = False
@@ -102,7 +117,7 @@ class KnowledgeSync:
             return await self._look(shards, started_at)
         ours = {source.id: source for source in stored if shards.serves(source.guild_id)}
         for source in ours.values():
-            if _is_due(source, started_at):
+            if _is_due(source, started_at, self._resume_after.get(source.id)):
                 self.start(source)
         self._indexer.catch_up(list(ours.values()))
         if ours or owners:
@@ -137,14 +152,17 @@ class KnowledgeSync:
         """A source that fails keeps its pages, and its `problem` says why."""
         progress = Progress()
         problem = ""
+        stop = None
         try:
-            if source.kind is not SourceKind.FILE:
-                await self._take_in(source, (), progress, report)
+            await self._take_in(source, (), progress, report)
         except SourceFailure as failure:
             problem = str(failure)
+            stop = failure if isinstance(failure, CrawlStopped) else None
             if not isinstance(failure, SourceGone) and problem != source.problem:
                 named = source.name if source.guild_id == OWNER else f"of server {source.guild_id}"
                 log.warning("The knowledge source %s was not read in full: %s.", named, problem)
+        if source.kind is SourceKind.SITE:
+            await self._plan_next_crawl(source, stop)
         was_whole = source.was_whole or not problem
         await self._db.write(sources.change, source.id, synced_at=new_id(), was_whole=was_whole, problem=problem)
         if self.channels and source.kind is SourceKind.FORUM and not problem and source.id not in self._rechecking:
@@ -186,6 +204,14 @@ class KnowledgeSync:
         finally:
             self._rechecking.remove(source.id)
 
+    async def _plan_next_crawl(self, source: KnowledgeSource, stop: CrawlStopped | None) -> None:
+        """Have a crawl that stopped go on soon, and ever later while a site that has pages answers nothing new."""
+        before = self._resume_after.pop(source.id, 0)
+        if stop is None:
+            await self._db.write(visits.clear, source.id)
+        else:
+            self._resume_after[source.id] = max(RETRY_SECONDS, stop.seconds, 2 * before if source.pages else 0)
+
     async def _take_in(
         self,
         source: KnowledgeSource,
@@ -197,10 +223,16 @@ class KnowledgeSync:
     ) -> None:
         began_at = new_id()
         known = await self._db.read(pages.known, source.id, only)
+        visited = await self._db.read(visits.of_source, source.id) if source.kind is SourceKind.SITE else {}
         missing = set(known)
         try:
-            async with aclosing(self._findings(source, known, only, is_urgent)) as findings:
+            async with aclosing(self._findings(source, known, visited, only, is_urgent)) as findings:
                 async for finding in findings:
+                    if isinstance(finding, Visit):
+                        if finding.key not in visited:
+                            await self._db.write(visits.add, source.id, finding)
+                            self._resume_after.pop(source.id, None)  # since the crawl gets further
+                        continue
                     missing.discard(finding.key)
                     await self._take(source, finding, began_at, progress)
                     if report:
@@ -209,11 +241,15 @@ class KnowledgeSync:
             await self._db.write(sources.remove, source.id)
             raise
         for key in missing:
-            await self._db.write(pages.remove, source.id, key, began_at=began_at)
-            progress.removed += 1
+            await self._take(source, GonePage(key), began_at, progress)
 
-    async def _take(self, source: KnowledgeSource, finding: Finding, began_at: int, progress: Progress) -> None:
-        if isinstance(finding, Page):
+    async def _take(
+        self, source: KnowledgeSource, finding: Page | KeptPage | GonePage, began_at: int, progress: Progress
+    ) -> None:
+        if isinstance(finding, GonePage):
+            await self._db.write(pages.remove, source.id, finding.key, began_at=began_at)
+            progress.removed += 1
+        elif isinstance(finding, Page):
             await self._page_writer.file(source, finding, began_at)
             progress.read += 1
         elif finding.problem:
@@ -224,20 +260,31 @@ class KnowledgeSync:
                 await asyncio.sleep(0)
 
     def _findings(
-        self, source: KnowledgeSource, known: Known, only: Collection[str], is_urgent: bool
+        self, source: KnowledgeSource, known: Known, visited: Mapping[str, str], only: Collection[str], is_urgent: bool
     ) -> AsyncGenerator[Finding, None]:
+        if source.kind is SourceKind.FILE:
+            return self._upload(source, known)
         if not source.kind.is_in_discord:
-            return self._reader.read(source, known)
+            return self._reader.read(source, known, visited)
         if self.channels is None:
             raise SourceFailure("only the running bot can read Discord")
         return self.channels.read(source, known, only, is_urgent=is_urgent)
 
+    async def _upload(self, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:
+        """Keep an uploaded file's page. After an upgrade, its stored text is cut into passages anew."""
+        for key, stored in known.items():
+            if stored.version.startswith(OUTDATED):
+                chunks = await self._reader.split_again(await self._db.read(pages.chunks_of, source.id, key))
+                yield Page(key, "", stored.title, chunks=chunks, problem=stored.problem)
+            else:
+                yield KeptPage(key)
 
-def _is_due(source: KnowledgeSource, started_at: int) -> bool:
+
+def _is_due(source: KnowledgeSource, started_at: int, resume_after: float | None) -> bool:
     seconds = FOLDER_SECONDS if source.kind is SourceKind.FOLDER else DAY
     if source.problem and not source.pages:
         seconds = min(seconds, RETRY_SECONDS)
-    return source.synced_at < started_at or clock.now() > time_of(source.synced_at) + seconds
+    return source.synced_at < started_at or clock.now() > time_of(source.synced_at) + (resume_after or seconds)
 
 
 def _places(among: Iterable[KnowledgeSource]) -> set[tuple[str, ...]]:

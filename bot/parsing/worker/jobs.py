@@ -54,9 +54,8 @@ def _seconds() -> Work:
 
 
 def _html() -> Work:
-    from .pages import html_text
+    from .web_pages import html_text
 
-    html_text(b"<html><body><p>A sample</p></body></html>")
     return lambda data, limit: html_text(data)[:limit].encode(errors="replace")
 
 

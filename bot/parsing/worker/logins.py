@@ -27,12 +27,11 @@ def is_a_login(tree: "HtmlElement", title: str) -> bool:
 
     A page with text of its own is no login, though it may have a login box beside that text, or a form as an example.
     """
-    text = _own_text(tree)
     is_titled_so = bool(_ASKS_TO_LOG_IN.search(" ".join(title.split())[:300]))
     fields = [field for field in tree.iter("input") if field.get("type", "").lower() == "password"]
     if not fields and is_titled_so:  # some logins ask for the name first, or only have a button
         fields = [form for form in tree.iter("form") if not _is_set_apart(form)]
-    if not fields or len(text) > _MOST_TEXT[-1]:
+    if not fields or len(text := _own_text(tree)) > _MOST_TEXT[-1]:
         return False
     central = [field for field in fields if not _is_set_apart(field)]
     if not central or tree.find(".//pre") is not None or _SPEAKS_OF_AN_EXAMPLE.search(text):

@@ -26,6 +26,6 @@ def read_saved_page(data: bytes, name: str) -> Reading | None:
 
 
 def _words(page: bytes) -> str:
-    from .pages import html_text  # slow to import, and most files are no web pages
+    from .web_pages import html_text  # slow to import, and most files are no web pages
 
     return html_text(page)

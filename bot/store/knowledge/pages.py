@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from bot.domain.ids import LAST_ID, new_id
-from bot.domain.knowledge import EDITED, KeptPage, Page, StoredPage
+from bot.domain.knowledge import EDITED, Chunk, KeptPage, Page, StoredPage
 from bot.store.database import Row, Sql, first, insert, placeholders
 from bot.store.knowledge import passages
 from bot.store.knowledge.passages import Indexed
@@ -13,6 +13,12 @@ async def known(sql: Sql, source_id: int, only: Collection[str] = ()) -> dict[st
     among = f"AND key IN {placeholders(only)}" if only else ""
     rows = await sql.fetch(f"SELECT * FROM pages WHERE source_id = ? {among}", source_id, *only)
     return {row["key"]: _stored(row) for row in rows}
+
+
+async def chunks_of(sql: Sql, source_id: int, key: str) -> list[Chunk]:
+    query = """SELECT heading, text FROM passages c JOIN pages p ON p.id = page_id WHERE source_id = ? AND key = ?
+        ORDER BY position, c.id"""
+    return [Chunk(row["heading"], row["text"]) for row in await sql.fetch(query, source_id, key)]
 
 
 async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed], *, began_at: int) -> bool:

@@ -1,11 +1,12 @@
 """Picks the way in which a source is read."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from bot.domain.knowledge import OWNER, Finding, KnowledgeSource, Known, SourceKind
+from bot.domain.knowledge import OWNER, Chunk, Finding, KnowledgeSource, Known, SourceKind
 from bot.features.knowledge.sources.folders import read_folder
 from bot.features.knowledge.sources.sites import read_site
+from bot.features.knowledge.sources.uploads import split_again
 from bot.parsing.parser import Parser
 from bot.web import AddressGuard, is_public
 
@@ -17,8 +18,11 @@ class SourceReader:
     parser: Parser
     may_reach: Callable[[str], bool] = is_public
 
-    def read(self, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:
+    def read(self, source: KnowledgeSource, known: Known, visited: Mapping[str, str]) -> AsyncGenerator[Finding, None]:
         if source.kind is SourceKind.FOLDER:
             return read_folder(self.parser, source, known)
         guard = AddressGuard((lambda address: True) if source.guild_id == OWNER else self.may_reach)
-        return read_site(self.parser, guard, source.location, known)
+        return read_site(self.parser, guard, source.location, known, visited)
+
+    async def split_again(self, chunks: Sequence[Chunk]) -> tuple[Chunk, ...]:
+        return await split_again(self.parser, chunks)
