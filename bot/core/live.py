@@ -33,6 +33,7 @@ class LiveTurn:
         self.withheld = conversation.unasked  # members see nothing of it, and if it ends so, it is dropped
         self.released = asyncio.Event()  # it is no longer withheld, or has been abandoned
         self.id = turn.id
+        self.channel_id = conversation.channel_of(turn)  # where its posts go, which is usually the thread
         self.resumed = resumed  # an earlier process may have shown some of it
         self.changed = asyncio.Event()
         self.reshaped = asyncio.Event()  # changed in more than the length of its text

@@ -37,7 +37,9 @@ def opens_a_post(message: discord.Message) -> bool:
 
 def place_asked_in(message: discord.Message) -> Place:
     if not opens_a_post(message):
-        return place_to_answer_in(message.channel, "create_public_threads")
+        channel = message.channel
+        takes_replies = isinstance(channel, discord.TextChannel) and permissions.held_in(channel).send_messages
+        return replace(place_to_answer_in(channel, "create_public_threads"), takes_replies=takes_replies)
     place = replace(place_of(message.channel), just_opened=True)
     forum = message.channel.parent if isinstance(message.channel, discord.Thread) else None
     if forum and (missing := permissions.missing_from(permissions.held_in(forum), "send_messages_in_threads")):

@@ -13,6 +13,13 @@ class Answers(StrEnum):
     CITED = "cited"  # the same, but an answer that cites no passage is not shown
 
 
+class Replies(StrEnum):
+    """Lists where the bot can be set to answer a text channel's messages. The values are stored in the database."""
+
+    THREAD = "thread"
+    CHANNEL = "channel"  # until someone replies to the answer, which opens the thread
+
+
 @dataclass(frozen=True)
 class ChannelRules:
     """Holds the settings of one channel or category.
@@ -26,6 +33,7 @@ class ChannelRules:
     answers_since: float | None = None  # so that catching up answers nothing from before it was set
     helpers: int | None = None  # a role
     solved_tag: str | None = None  # a tag's id, or for a whole category, its name
+    replies: Replies | None = None
 
     def over(self, wider: "ChannelRules") -> "ChannelRules":
         return replace(wider, **{name: value for name, value in vars(self).items() if value is not None})
@@ -33,6 +41,11 @@ class ChannelRules:
     @property
     def answers_unasked(self) -> bool:
         return self.answers not in (None, Answers.MENTIONS)
+
+    @property
+    def replies_in_channel(self) -> bool:
+        """Says whether answers stay in the channel. Helpers take over and solve threads, so they always get one."""
+        return self.replies is Replies.CHANNEL and not self.helpers
 
     @property
     def is_for_help(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from bot.domain.calls import File, ToolCall
+from bot.domain.ids import LAST_ID
 from bot.domain.phrases import Phrase, Remark
 from bot.domain.text import Json
 from bot.domain.usage import ByModel
@@ -28,11 +29,12 @@ class Member:
 
 
 class Handover(StrEnum):
-    """Says whether the agent has stepped back for human helpers, and why. The values are stored in the database."""
+    """Says whether the agent answers only mentions in a thread, and why. The values are stored in the database."""
 
     NONE = ""
     JOINED = "joined"  # a helper has joined in unasked
     CALLED = "called"  # the helpers have been pinged
+    QUIET = "quiet"  # a member has asked for that, and no helper is involved
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,16 @@ class Conversation:
     unasked: bool = False  # nobody has addressed the bot here, and it has not shown itself
     handover: Handover = Handover.NONE
     resumed_at: int = 0  # an id
+    in_channel_until: int = 0  # questions with lower ids are answered in the channel, and not in the thread
+
+    @property
+    def has_thread(self) -> bool:
+        """Says whether new questions are answered in the thread. Until then, it need not exist."""
+        return self.in_channel_until != LAST_ID
+
+    def channel_of(self, turn: "Turn") -> int:
+        """Returns the id of the thread or the channel in which a turn is shown."""
+        return self.channel_id if turn.question_id < self.in_channel_until else self.id
 
     @property
     def channel_ids(self) -> tuple[int, ...]:
@@ -187,7 +199,16 @@ class Outline:
     shown_as: int  # its own id, or its copy's
     text: str = ""
     files: int = 0
-    channel_id: int = 0  # of a quoted message, or of a copy that is outside its thread
+    channel_id: int = 0  # of a quoted message, or of anything else that is outside its thread
+
+
+@dataclass(frozen=True)
+class QuestionStanding:
+    """Says where a stored question stands in Discord, so that its answer can point to it."""
+
+    shown_as: int  # its own id, or its copy's
+    in_channel: bool  # and not in the conversation's thread
+    is_followed: bool  # by a stored message, or by a post of another turn
 
 
 @dataclass(frozen=True)
@@ -205,6 +226,7 @@ class PostedAnswer:
     """Holds an answer that Discord shows but the database lacks, as after a restored backup or a power cut."""
 
     texts: Mapping[int, str]  # by post, and empty for a post without words, such as a card
+    in_channel: bool = False  # and not in a thread
 
 
 @dataclass(frozen=True)

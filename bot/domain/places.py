@@ -25,6 +25,8 @@ class Place:
     obstacle: str = ""  # why the front end could not answer here, in its own words
     category_id: int = 0
     just_opened: bool = False  # it is a forum post that the current message has opened
+    takes_replies: bool = False  # it is a channel in which the current message could be answered without a thread
+    from_its_channel: bool = False  # the current message is in this thread's channel, and replies to an answer there
 
     @property
     def channel_ids(self) -> tuple[int, ...]:

@@ -86,6 +86,7 @@ class Circumstances:
     member_name: str
     agent: str
     model: str
+    in_channel: bool = False  # its turn is shown in the channel, and not in the conversation's thread
     question: str = ""
     edited: bool = False  # the question, since it was asked
     reply: str = ""
@@ -103,9 +104,15 @@ class Circumstances:
     def has_open_report(self) -> bool:
         return self.reported and not self.reviewed
 
+    @property
+    def shown_in(self) -> int:
+        return self.channel_id if self.in_channel else self.conversation_id
+
     def link_to(self, message_id: int) -> str:
-        thread = f"https://discord.com/channels/{self.guild_id}/{self.conversation_id}"
-        return f"{thread}/{message_id}" if message_id else thread
+        """Returns the link to one of the turn's posts, or with 0, to where its conversation begins."""
+        place = f"https://discord.com/channels/{self.guild_id}/{self.shown_in}"
+        target = message_id or (self.conversation_id if self.in_channel else 0)
+        return f"{place}/{target}" if target else place
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Conversation, Turn
 from bot.store.database import Row, Sql, insert, placeholders, replacing
 from bot.store.moderation import exchanges, log_entries
+from bot.store.posts import CHANNEL_OF_RECORD
 from bot.store.spacing import spaced
 
 _WATCHED_BYTES = 30_000  # of each file, since the search holds up the database's other writes
@@ -44,6 +45,7 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
         guild_id=conversation.guild_id,
         channel_id=conversation.channel_id,
         conversation_id=conversation.id,
+        in_channel=conversation.channel_of(turn) != conversation.id,
         private=conversation.private,
         turn_id=turn.id,
         member_id=turn.asker.id,
@@ -117,10 +119,10 @@ async def end_waits(sql: Sql, condition: str, *arguments: object) -> None:
         await log_entries.touch(sql, row["guild_id"], row["id"])
 
 
-async def cards_due(sql: Sql, conversation_id: int) -> dict[int, int]:
+async def cards_due(sql: Sql, channel_id: int) -> dict[int, int]:
     """Return the posts whose cards have to be redrawn, each with its turn. Cards that were never posted are under 0."""
-    query = "SELECT card_id, turn_id FROM tool_calls WHERE card_due = 1 AND conversation_id = ? ORDER BY id"
-    return {row["card_id"]: row["turn_id"] for row in await sql.fetch(query, conversation_id)}
+    query = f"SELECT card_id, turn_id FROM tool_calls WHERE card_due = 1 AND {CHANNEL_OF_RECORD} = ? ORDER BY id"
+    return {row["card_id"]: row["turn_id"] for row in await sql.fetch(query, channel_id)}
 
 
 async def on_card(sql: Sql, turn_id: int, card_id: int) -> list[ToolCall]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from bot.domain.history import Conversation
-from bot.domain.ids import new_id
+from bot.domain.ids import LAST_ID, new_id
 from bot.store import metadata
 from bot.store.database import Sql, first, insert
 
@@ -63,11 +63,18 @@ async def threads_to_look_for(sql: Sql, guild_id: int, stored_before: int) -> di
     """
     rows = await sql.fetch(
         """SELECT id, channel_id FROM conversations WHERE guild_id = ? AND stored_at < ? AND pending_title = ''
-        ORDER BY CASE WHEN active_at > looked_at THEN 0 ELSE looked_at END, active_at DESC""",
+        AND in_channel_until <> ? ORDER BY CASE WHEN active_at > looked_at THEN 0 ELSE looked_at END, active_at DESC""",
         guild_id,
         stored_before,
+        LAST_ID,
     )
     return {row["id"]: row["channel_id"] for row in rows}
+
+
+async def with_threadless_conversations(sql: Sql, guild_id: int) -> set[int]:
+    """Return the server's channels that hold a conversation with no thread."""
+    query = "SELECT DISTINCT channel_id FROM conversations WHERE guild_id = ? AND in_channel_until = ?"
+    return {row["channel_id"] for row in await sql.fetch(query, guild_id, LAST_ID)}
 
 
 async def mark_looked_for(sql: Sql, thread_id: int) -> None:

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from bot.domain.history import Conversation, Member, Message, Outline
+from bot.domain.history import Conversation, Member, Message, Outline, QuestionStanding
 from bot.store import attachments, channels, conversations, quotes, servers, whole_files
 from bot.store.database import Row, Sql, first, insert, pack_ids, unpack_ids
 from bot.store.moderation import exchanges
 
+_RECENT = 20  # messages, whose authors count as taking part in a conversation
+_IS_OUTSIDE = "(m.in_channel = 1 OR m.copy_id = m.id)"  # of its thread
 _BY_EITHER_ID = (
     "SELECT * FROM messages WHERE id = ? UNION ALL SELECT * FROM messages WHERE copy_id = ? AND copy_id <> 0"
 )
@@ -91,14 +93,34 @@ async def has_copy(sql: Sql, message_id: int) -> bool:
 async def outline(sql: Sql, conversation_id: int, limit: int) -> list[Outline]:
     """Return outlines of a conversation's newest messages, to compare with what Discord has."""
     rows = await sql.fetch(
-        """SELECT id, copy_id, text,
-        (SELECT channel_id FROM conversations c WHERE c.id = m.conversation_id AND m.copy_id = m.id) AS outside,
+        f"""SELECT id, copy_id, text,
+        (SELECT channel_id FROM conversations c WHERE c.id = m.conversation_id AND {_IS_OUTSIDE}) AS outside,
         (SELECT count(DISTINCT a.id) FROM attachments a WHERE message_id = m.id AND a.id <> 0 AND quote_id = 0) AS files
         FROM messages m WHERE conversation_id = ? AND gone = 0 ORDER BY id DESC LIMIT ?""",
         conversation_id,
         limit,
     )
     return [Outline(r["id"], r["copy_id"] or r["id"], r["text"], r["files"], r["outside"] or 0) for r in rows]
+
+
+async def standing_of(sql: Sql, question_id: int) -> QuestionStanding | None:
+    """Return where a question stands, or None if it has been deleted."""
+    row = await first(
+        sql,
+        f"""SELECT id, copy_id, {_IS_OUTSIDE} AS outside,
+        EXISTS (SELECT 1 FROM messages later WHERE conversation_id = m.conversation_id AND id > m.id AND gone = 0)
+        OR EXISTS (SELECT 1 FROM turns t JOIN posts p ON p.turn_id = t.id
+            WHERE t.conversation_id = m.conversation_id AND t.question_id <> m.id AND p.id > m.id) AS followed
+        FROM messages m WHERE id = ? AND gone = 0""",
+        question_id,
+    )
+    return QuestionStanding(row["copy_id"] or row["id"], bool(row["outside"]), bool(row["followed"])) if row else None
+
+
+async def others_take_part(sql: Sql, conversation_id: int, member_id: int) -> bool:
+    """Tell whether anyone but this member has written one of the conversation's recent messages."""
+    query = "SELECT author_id FROM messages WHERE conversation_id = ? AND gone = 0 ORDER BY id DESC LIMIT ?"
+    return any(row["author_id"] != member_id for row in await sql.fetch(query, conversation_id, _RECENT))
 
 
 async def is_stored_or_quoted(sql: Sql, message_id: int) -> bool:

@@ -3,12 +3,13 @@
 from enum import StrEnum
 
 from bot.store.database import Sql, insert, replacing
+from bot.store.posts import CHANNEL_OF_RECORD, CHANNEL_OF_TURN
 
 _UNHIDDEN = {
-    "tool_calls": """SELECT card_id AS post_id, guild_id, conversation_id FROM tool_calls
-        WHERE card_due = 1 AND hidden = 1 AND card_id <> 0 AND {}""",
-    "exchanges": """SELECT p.id AS post_id, guild_id, conversation_id FROM posts p
-        JOIN (SELECT * FROM exchanges WHERE redraw_due = 1 AND hidden = 1 AND {}) e ON e.id = p.turn_id""",
+    "tool_calls": f"""SELECT card_id AS post_id, guild_id, {CHANNEL_OF_RECORD} AS shown_in FROM tool_calls
+        WHERE card_due = 1 AND hidden = 1 AND card_id <> 0 AND {{}}""",
+    "exchanges": f"""SELECT p.id AS post_id, guild_id, {CHANNEL_OF_RECORD} AS shown_in FROM posts p
+        JOIN (SELECT * FROM exchanges WHERE redraw_due = 1 AND hidden = 1 AND {{}}) e ON e.id = p.turn_id""",
 }
 
 
@@ -34,7 +35,7 @@ async def add_unhidden_posts(sql: Sql, table: str, condition: str, *arguments: o
     """
     if query := _UNHIDDEN.get(table):
         for row in await sql.fetch(query.format(condition), *arguments):
-            await add(sql, row["post_id"], row["guild_id"], row["conversation_id"], CleanupAction.DELETE)
+            await add(sql, row["post_id"], row["guild_id"], row["shown_in"], CleanupAction.DELETE)
 
 
 async def add_open_entries(sql: Sql, guild_id: int) -> None:
@@ -50,12 +51,12 @@ async def add_open_entries(sql: Sql, guild_id: int) -> None:
 
 async def add_unfinished_posts(sql: Sql, turn_id: int) -> None:
     rows = await sql.fetch(
-        """SELECT p.id, c.guild_id, t.conversation_id FROM posts p JOIN turns t ON t.id = p.turn_id
+        f"""SELECT p.id, c.guild_id, {CHANNEL_OF_TURN} AS shown_in FROM posts p JOIN turns t ON t.id = p.turn_id
         JOIN conversations c ON c.id = t.conversation_id WHERE t.id = ? AND t.delivered = 0""",
         turn_id,
     )
     for row in rows:
-        await add(sql, row["id"], row["guild_id"], row["conversation_id"], CleanupAction.DISARM)
+        await add(sql, row["id"], row["guild_id"], row["shown_in"], CleanupAction.DISARM)
 
 
 async def remove(sql: Sql, post_id: int, action: CleanupAction) -> None:
@@ -70,8 +71,8 @@ async def in_channel(sql: Sql, channel_id: int) -> dict[int, CleanupAction]:
 async def channels_due(sql: Sql) -> dict[int, int]:
     """Return the channels with posts to clean up or to redraw, each with its guild."""
     rows = await sql.fetch(
-        """SELECT channel_id, guild_id FROM leftovers
-        UNION SELECT conversation_id, guild_id FROM tool_calls WHERE card_due = 1
-        UNION SELECT conversation_id, guild_id FROM exchanges WHERE redraw_due = 1"""
+        f"""SELECT channel_id, guild_id FROM leftovers
+        UNION SELECT {CHANNEL_OF_RECORD}, guild_id FROM tool_calls WHERE card_due = 1
+        UNION SELECT {CHANNEL_OF_RECORD}, guild_id FROM exchanges WHERE redraw_due = 1"""
     )
     return {row["channel_id"]: row["guild_id"] for row in rows}

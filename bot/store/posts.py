@@ -3,7 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from bot.domain.history import Outline
 from bot.store.database import Sql, first, insert, pack_ids, placeholders, replacing, unpack_ids
+
+# These give the id of the thread or channel that holds a post: for a row of `tool_calls` or `exchanges`, and for a
+# turn `t` that is joined with its conversation `c`.
+CHANNEL_OF_RECORD = "(CASE WHEN in_channel = 1 THEN channel_id ELSE conversation_id END)"
+CHANNEL_OF_TURN = "(CASE WHEN t.question_id < c.in_channel_until THEN c.channel_id ELSE c.id END)"
 
 
 async def save(sql: Sql, post_id: int, turn_id: int, parts: Sequence[int], call_ids: Sequence[int]) -> None:
@@ -33,15 +39,16 @@ async def parts_shown(sql: Sql, turn_id: int) -> dict[int, frozenset[int]]:
     return {row["id"]: unpack_ids(row["parts"]) for row in rows}
 
 
-async def delivered_in(sql: Sql, conversation_id: int, limit: int) -> list[int]:
+async def outline(sql: Sql, conversation_id: int, limit: int) -> list[Outline]:
     """Return the newest posts of a conversation's delivered turns. The posts of other turns may still change."""
     rows = await sql.fetch(
-        """SELECT p.id FROM posts p JOIN turns t ON t.id = p.turn_id
+        f"""SELECT p.id, nullif({CHANNEL_OF_TURN}, c.id) AS outside FROM posts p
+        JOIN turns t ON t.id = p.turn_id JOIN conversations c ON c.id = t.conversation_id
         WHERE t.conversation_id = ? AND t.delivered = 1 AND t.erased = 0 ORDER BY t.id DESC LIMIT ?""",
         conversation_id,
         limit,
     )
-    return [row["id"] for row in rows]
+    return [Outline(row["id"], row["id"], channel_id=row["outside"] or 0) for row in rows]
 
 
 async def agent_of(sql: Sql, post_id: int) -> str:

@@ -49,8 +49,9 @@ async def replace(sql: Sql, old_id: int, new: ProxyCopy) -> bool:
 async def _complete(sql: Sql, message: Row, extra_copies: Sequence[ProxyCopy]) -> None:
     inherited = {column: message[column] for column in _INHERITED}
     for copy in extra_copies:
+        copy_id = copy.id if copy.in_channel else 0
         await insert(
-            sql, "messages", id=copy.id, copy_id=copy.id if copy.in_channel else 0, text=copy.text, **inherited
+            sql, "messages", id=copy.id, copy_id=copy_id, in_channel=message["in_channel"], text=copy.text, **inherited
         )
     await conversations.revise(sql, message["conversation_id"], message["turn_id"])
     await exchanges.refresh_for(sql, message)

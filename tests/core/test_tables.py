@@ -35,7 +35,7 @@ NOT_PERSONAL_IN = {
     "cases": "buttons_on",
     "changes": "text",
     "channels": "heard_until",
-    "conversations": "trimmed_until summary_until former_agent handover",
+    "conversations": "trimmed_until summary_until in_channel_until former_agent handover",
     "drafts": "layer",
     "exchanges": "watched draft",
     "facts": "name value",

@@ -41,7 +41,7 @@ class ChannelSettings:
 
         This is the part of `Conversations.classify` that needs no query.
         """
-        if place.kind is not PlaceKind.CHANNEL or addressee is Addressee.BOT:
+        if place.kind is not PlaceKind.CHANNEL or addressee in (Addressee.BOT, Addressee.BOTS_MESSAGE):
             return True
         return not self._listening.get(guild_id, frozenset()).isdisjoint(place.channel_ids)
 
@@ -89,6 +89,7 @@ def _in_words(channel_id: int, given: ChannelRules, clear: bool) -> Phrase:
         f"answers {given.answers}": given.answers,
         "locked" if given.locked else "not locked": given.locked,
         "helpers {helpers}": given.helpers,
+        f"replies in the {given.replies}": given.replies,
         "another solved tag": given.solved_tag,
     }
     listed = ", ".join(words for words, value in settings.items() if value is not None)

@@ -1,22 +1,24 @@
-"""Lets members control a conversation: stop a reply, retry it, reset the history, and pick who answers."""
+"""Lets members control a conversation: stop or retry a reply, reset the history, pick the agent, or quiet it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.core.policy.access import Access, Rank
 from bot.core.services.conversations import Choice, Conversations, check_may_use, is_starter
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain import clock
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation
+from bot.domain.history import Conversation, Handover
+from bot.domain.ids import new_id
+from bot.domain.phrases import Phrase
 from bot.domain.places import Pick, Place, PlaceKind
 from bot.domain.rules import Actor, ServerRules
 from bot.store import conversations, turns
-from bot.store.database import Database
+from bot.store.database import Database, Sql
 
 
 @dataclass(frozen=True)
 class Controls:
-    """Backs `/stop`, `/retry`, `/reset`, `/agent` and `/model`, and their buttons.
+    """Backs `/stop`, `/retry`, `/reset`, `/quiet`, `/agent` and `/model`, and their buttons.
 
     Each method raises a Refusal if the member may not do that here.
     """
@@ -29,7 +31,9 @@ class Controls:
     async def stop(self, actor: Actor, place: Place, *, turn_id: int = 0) -> None:
         """Stops the running reply. With `turn_id`, it refuses unless that is the turn that is running."""
         rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
-        live = self._dispatcher.running_in(place.id)
+        if place.kind is PlaceKind.CHANNEL and not turn_id:
+            raise Refusal(Phrase("Use this in a thread. In a channel, press Stop under the reply."))
+        live = self._dispatcher.running_in((await self._place_of_turn(place, turn_id)).id)
         if turn_id and (live is None or live.id != turn_id):
             raise Refusal("This reply has already ended.")
         if live is None:
@@ -42,6 +46,7 @@ class Controls:
     async def retry(self, actor: Actor, place: Place, *, turn_id: int = 0, model: str = "") -> None:
         """Replace the last answer, at this member's cost. With `turn_id`, only if that is still the last."""
         rules = await self._access.check(actor)
+        place = await self._place_of_turn(place, turn_id)
         conversation = await self._conversations.stored_at(place)
         await self._check_may_control(actor, place, rules, conversation)
         choice = await self._conversations.check(actor, place, Pick(model=model))  # first, or the old one is lost
@@ -57,6 +62,36 @@ class Controls:
         if live := self._dispatcher.running_in(place.id):
             await self._dispatcher.stop(live)
 
+    async def quiet(self, actor: Actor, place: Place) -> None:
+        """Has the agent answer only mentions in a thread. A reply that is being written goes on."""
+
+        async def store(sql: Sql) -> None:
+            current = await conversations.get(sql, place.id)
+            if current and current.handover is not Handover.NONE:
+                raise Refusal(Phrase("I already answer only mentions here, until `/resume`."))
+            await conversations.change(sql, place.id, handover=Handover.QUIET)
+
+        rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
+        await self._check_may_control(actor, place, rules, await self._conversations.stored_at(place))
+        await self._db.write(store)
+
+    async def end_quiet(self, actor: Actor, place: Place) -> bool:
+        """Undoes `quiet`. Returns False if the thread is not quiet, though it may have been handed over."""
+
+        async def store(sql: Sql) -> bool:
+            current = await conversations.get(sql, place.id)
+            if current is None or current.handover is not Handover.QUIET:
+                return False
+            await conversations.change(sql, place.id, handover=Handover.NONE, resumed_at=new_id())
+            return True
+
+        conversation = await self._db.read(conversations.get, place.id)
+        if conversation is None or conversation.handover is not Handover.QUIET:
+            return False
+        rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)
+        await self._check_may_control(actor, place, rules, conversation)
+        return await self._db.write(store)
+
     async def choose(self, actor: Actor, place: Place, pick: Pick) -> Choice:
         """Set who answers in a conversation, or from a channel, in the member's new threads."""
         rules = await self._access.check(actor)
@@ -71,6 +106,11 @@ class Controls:
             await self._check_may_control(actor, place, rules, choice.conversation)
         await self._db.write(conversations.choose, choice.conversation)
         return choice
+
+    async def _place_of_turn(self, place: Place, turn_id: int) -> Place:
+        """Returns the place of a button's conversation. Under an answer in a channel, that is not the button's own."""
+        turn = await self._db.read(turns.get, turn_id) if turn_id and place.kind is PlaceKind.CHANNEL else None
+        return replace(place, id=turn.conversation_id, kind=PlaceKind.THREAD) if turn else place
 
     async def _check_may_control(
         self, actor: Actor, place: Place, rules: ServerRules, conversation: Conversation

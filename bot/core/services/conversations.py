@@ -13,11 +13,11 @@ from bot.domain.agents import Agent
 from bot.domain.channels import ChannelRules
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Handover, Message, PostedAnswer
-from bot.domain.ids import new_id, time_of
+from bot.domain.ids import LAST_ID, new_id, time_of
 from bot.domain.phrases import Name, Phrase
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Actor, Limits
-from bot.store import cases, conversations, messages, posted_answers, servers, turns
+from bot.store import cases, channel_replies, conversations, messages, posted_answers, servers, turns
 from bot.store.database import Database, Sql
 
 NO_PICK = Pick()
@@ -37,6 +37,12 @@ class Admission:
     needs_past: bool = False  # the bot is joining someone else's thread
     messages_above: int = 0  # how many a mention may bring along
     closed_channels: frozenset[int] = frozenset()  # to which no link is followed
+    from_channel: bool = False  # the message stands in the conversation's channel, and opens no thread on itself
+
+    def in_channel(self, question_id: int) -> "Admission":
+        """Returns the admission of a new conversation that is answered in its channel, until a thread is opened."""
+        conversation = replace(self.conversation, id=question_id, owned=False, in_channel_until=LAST_ID)
+        return replace(self, conversation=conversation, from_channel=True)
 
     def in_thread(
         self, thread_id: int, *, pending_title: str = "", private: bool = False, invite: bool = False
@@ -48,7 +54,7 @@ class Admission:
         conversation = replace(
             self.conversation, id=thread_id, pending_title=pending_title, private=private, invites_starter=invite
         )
-        return replace(self, conversation=conversation)
+        return replace(self, conversation=conversation, from_channel=False)
 
     def with_past(self, *, was_read: bool) -> "Admission":
         """Records whether the thread's earlier messages could be read. If not, the next question tries again."""
@@ -105,6 +111,15 @@ class Conversations:
             return Intent.CONTEXT
         return Intent.IGNORE
 
+    async def classify_wordless(self, place: Place, member_id: int, intent: Intent) -> Intent:
+        """Corrects the intent of a message that is only emoji, a sticker or a GIF, which asks nothing in company."""
+        if not intent.asks or place.just_opened:
+            return intent
+        if place.kind is PlaceKind.CHANNEL:
+            return Intent.IGNORE
+        has_company = place.from_its_channel or await self._db.read(messages.others_take_part, place.id, member_id)
+        return Intent.CONTEXT if has_company else intent
+
     async def check(self, actor: Actor, place: Place, pick: Pick = NO_PICK) -> Choice:
         """Raise the Refusal that would keep a question from being answered. It changes and counts nothing."""
         check_not_paused(await self._access.check(actor), clock.now())
@@ -143,6 +158,7 @@ class Conversations:
             needs_past=intent.asks and (is_joining or conversation.lacks_past),
             messages_above=self._limits.context_messages if reads_above else 0,
             closed_channels=rules.blocked_channels,
+            from_channel=place.from_its_channel or _is_answered_in(place, choice.here),
         )
 
     async def submit(
@@ -158,6 +174,8 @@ class Conversations:
             if asks:
                 check_not_paused(rules, time_of(said[-1].id))
             await messages.add(sql, admission.conversation, said)
+            if admission.from_channel:
+                await channel_replies.mark_message(sql, said[-1].id)
             if asks:
                 await _note_question(sql, admission, said[-1], rules.at(admission.conversation.channel_ids))
             if asks and answer:
@@ -167,6 +185,10 @@ class Conversations:
         await self._db.write(store)
         if wake and asks:
             self.wake(admission.conversation.id)
+
+    async def note_thread_opened(self, conversation_id: int) -> None:
+        """Records that the bot has opened the thread of a conversation that began in a channel."""
+        await self._db.write(channel_replies.move_to_thread, conversation_id, owned=True)
 
     def wake(self, conversation_id: int) -> None:
         self._dispatcher.wake(conversation_id)
@@ -225,9 +247,9 @@ class Conversations:
         return await self._db.read(read)
 
     async def _check_place_and_agent(self, actor: Actor, place: Place, intent: Intent, pick: Pick) -> Choice:
-        if place.obstacle:
-            raise Refusal(place.obstacle)
         choice = await self.choice_at(actor, place, pick)
+        if place.obstacle and not _is_answered_in(place, choice.here):
+            raise Refusal(place.obstacle)
         if intent.asks:
             check_may_use(actor, choice.agent)
         return choice
@@ -259,6 +281,8 @@ async def _note_question(sql: Sql, admission: Admission, question: Message, here
     conversation = admission.conversation
     if stored := admission.stored:
         await conversations.give_way(sql, stored, conversation.agent, conversation.model)
+        if not (stored.has_thread or admission.from_channel):  # a member has opened the thread, and asks there
+            await channel_replies.move_to_thread(sql, stored.id, owned=False)
         if stored.category_id != conversation.category_id:
             await conversations.change(sql, stored.id, category_id=conversation.category_id)
         if stored.unasked and admission.intent.expects_a_reply:
@@ -282,6 +306,11 @@ def _picked_agent(roster: Roster, actor: Actor, name: str) -> Agent:
         if agent.name == name:
             return agent
     raise Refusal(Phrase("{agent} is not an agent that you can use. Pick one from the list.", {"agent": Name(name)}))
+
+
+def _is_answered_in(place: Place, here: ChannelRules) -> bool:
+    """Says whether a channel's message is answered right there, and needs no thread."""
+    return place.takes_replies and here.replies_in_channel
 
 
 def _is_ours(place: Place) -> bool:

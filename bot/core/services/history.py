@@ -7,9 +7,20 @@ from bot.core.ports import FrontEnd
 from bot.core.services.eraser import Eraser
 from bot.domain.audit import Viewer
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Entry, Member, Outline, PostedAnswer, ProxyCopy, Turn
+from bot.domain.history import Conversation, Entry, Member, Message, Outline, PostedAnswer, ProxyCopy, Turn
 from bot.domain.rules import Shards
-from bot.store import conversations, history, messages, posted_answers, posts, proxy_copies, quotes, servers, turns
+from bot.store import (
+    channel_replies,
+    conversations,
+    history,
+    messages,
+    posted_answers,
+    posts,
+    proxy_copies,
+    quotes,
+    servers,
+    turns,
+)
 from bot.store.database import Database, Sql
 
 
@@ -58,6 +69,23 @@ class History:
     async def agent_of(self, post_id: int) -> str:
         """Return the name of the agent that wrote this post, if the post shows a turn."""
         return await self._db.read(posts.agent_of, post_id)
+
+    async def answered_in_channel(self, post_id: int) -> Conversation | None:
+        """Return the conversation of a post that shows a turn in a channel, and not in a thread."""
+        return await self._db.read(channel_replies.conversation_shown_in, post_id)
+
+    async def needs_no_thread(self, message_id: int) -> bool:
+        """Tell whether this is a stored message in a channel whose answer does not wait for a thread on it."""
+        return await self._db.read(channel_replies.has_message, message_id)
+
+    async def opening_question(self, conversation_id: int) -> Message | None:
+        """Return the message that a conversation began with, if a thread can still be opened on it."""
+        return await self._db.read(channel_replies.opening_question, conversation_id)
+
+    async def channel_of(self, turn: Turn) -> int:
+        """Return the id of the thread or the channel in which a turn is shown."""
+        conversation = await self._db.read(conversations.get, turn.conversation_id)
+        return conversation.channel_of(turn) if conversation else turn.conversation_id
 
     async def edit(self, edit: Edit) -> None:
         """Apply an edit to the message and to every quote of it."""
@@ -115,7 +143,7 @@ class History:
         """Return outlines of a conversation's newest quotes, posts and messages, up to `limit` of each."""
         return [
             *await self._db.read(quotes.outline, conversation_id, limit),
-            *(Outline(n, n) for n in await self._db.read(posts.delivered_in, conversation_id, limit)),
+            *await self._db.read(posts.outline, conversation_id, limit),
             *await self._db.read(messages.outline, conversation_id, limit),
         ]
 

@@ -15,6 +15,7 @@ I read text, PDF and Office files, and may see images and hear voice messages.
 
 `/agent` `/model` pick who answers: in a thread for that thread, in a channel for your new ones
 `/stop` `/retry` `/reset` stop a reply, have the last one written again, or start afresh
+`/quiet` `/resume` have me answer only mentions in a thread, or everything again
 `/export` `/forget` download a thread, or erase what I have stored of you
 `/solved` `/handover` `/resume` in a help channel: close a question, ask for a person, or bring the agent back
 `/usage` your tokens for today{of_features}

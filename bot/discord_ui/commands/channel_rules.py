@@ -13,7 +13,7 @@ from bot.discord_ui.inbound import tags
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.posts import inert
-from bot.domain.channels import Answers, ChannelRules
+from bot.domain.channels import Answers, ChannelRules, Replies
 from bot.domain.errors import Refusal
 from bot.domain.rules import ServerRules
 from bot.domain.text import clean
@@ -46,6 +46,7 @@ async def _offer_tags(interaction: discord.Interaction, typed: str) -> list[Choi
     channel="A text channel, a forum, or a whole category",
     agent="Who answers new threads there",
     answers="Only mentions, everything, or unasked only what the knowledge answers",
+    replies="Answer in a new thread, or in the channel until someone replies to the answer",
     locked="Members cannot pick another agent or model there",
     helpers="The role that is pinged when someone asks for a person",
     solved_tag="The forum's tag for solved posts, unless it is named Solved",
@@ -57,17 +58,21 @@ async def channel(
     channel: Settable,
     agent: str | None = None,
     answers: Literal["mentions", "everything", "cited"] | None = None,
+    replies: Literal["thread", "channel"] | None = None,
     locked: bool | None = None,
     helpers: discord.Role | None = None,
     solved_tag: Range[str, 1, 50] | None = None,
     clear: bool = False,
 ) -> None:
     invocation = invocation_of(interaction)
+    if replies == "channel" and isinstance(channel, discord.ForumChannel):
+        raise Refusal("A forum has only posts, so I cannot reply in the channel itself.")
     roster = await invocation.core.agents.roster(invocation.actor.guild_id)
     given = ChannelRules(
         agent=chosen(roster.agents, agent) if agent else None,
         locked=locked,
         answers=Answers(answers) if answers else None,
+        replies=Replies(replies) if replies else None,
         helpers=helpers.id if helpers else None,
         solved_tag=_tag_to_store(channel, clean(solved_tag).strip()) if solved_tag else None,
     )
@@ -86,6 +91,7 @@ def described(own: ChannelRules, place: object) -> str:
         f"agent **{inert(own.agent or '', 200)}**": own.agent,
         "locked" if own.locked else "not locked": own.locked,
         f"answers {own.answers}": own.answers,
+        f"replies in the {own.replies}": own.replies,
         f"helpers <@&{own.helpers}>": own.helpers,
         f"solved tag **{inert(tag.name if tag else own.solved_tag or '')}**": own.solved_tag,
     }
@@ -111,6 +117,8 @@ async def faults(invocation: Invocation, place: object, here: ChannelRules) -> l
             found.append("Its agent has no knowledge that it may use there, so it answers nothing unasked.")
     if here.helpers and (fault := permissions.why_no_ping(place, here.helpers)):
         found.append(f"The helpers are <@&{here.helpers}>. {fault}")
+    if here.helpers and here.replies is Replies.CHANNEL and isinstance(place, discord.TextChannel):
+        found.append("Helpers work in threads, so I still open one for every question there.")
     forum = place.parent if isinstance(place, discord.Thread) else place
     if here.helpers and isinstance(forum, discord.ForumChannel):
         if tags.solved_tag(forum, here) is None:

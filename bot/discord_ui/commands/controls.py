@@ -1,4 +1,4 @@
-"""Implements `/stop`, `/retry` and `/reset`, and the Stop and Retry buttons."""
+"""Implements `/stop`, `/retry`, `/reset` and `/quiet`, and the Stop and Retry buttons."""
 
 import discord
 from discord import app_commands
@@ -6,6 +6,8 @@ from discord import app_commands
 from bot.core.policy.access import Rank
 from bot.discord_ui.commands.choices import offer_models, typed_pick
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
+from bot.discord_ui.render.phrases import marked_up
+from bot.domain.phrases import Phrase
 
 
 @app_commands.command(description="Stop the reply that is being written", extras=needs(Rank.MEMBER_OR_MODERATOR))
@@ -40,3 +42,12 @@ async def reset(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
     await invocation.core.controls.reset(invocation.actor, invocation.place)
     await invocation.announce("Starting afresh. The agent no longer sees anything above this message.")
+
+
+@app_commands.command(description="Answer only mentions in this thread", extras=needs(Rank.MEMBER_OR_MODERATOR))
+@app_commands.guild_only()
+async def quiet(interaction: discord.Interaction) -> None:
+    invocation = invocation_of(interaction)
+    await invocation.core.controls.quiet(invocation.actor, invocation.place)
+    told = Phrase("The agent keeps reading along here, and answers only when mentioned, until `/resume`.")
+    await invocation.announce(marked_up(told))

@@ -55,7 +55,8 @@ async def hand_over(invocation: Invocation, target: str = "") -> None:
 
 
 async def bring_back(invocation: Invocation, target: str = "") -> None:
-    await invocation.core.helpdesk.resume(invocation.actor, invocation.place)
+    if not await invocation.core.controls.end_quiet(invocation.actor, invocation.place):
+        await invocation.core.helpdesk.resume(invocation.actor, invocation.place)
     await invocation.announce("The agent answers here again.")
 
 

@@ -222,7 +222,9 @@ async def _of_the_channel(invocation: Invocation, where: Channel, choice: Choice
         lines.append(f"The agent that would answer is **{inert(choice.agent.name, 200)}**.")
     if here.answers_unasked and not choice:
         lines.append("They are told so only if they address me. Otherwise I stay silent.")
-    if choice and choice.conversation.handover is not Handover.NONE:
+    if choice and choice.conversation.handover is Handover.QUIET:
+        lines.append("⚠️ Someone has used `/quiet` in this thread, so I answer only mentions until `/resume`.")
+    elif choice and choice.conversation.handover is not Handover.NONE:
         lines.append("⚠️ I have stepped back for people in this thread, and answer only mentions until `/resume`.")
     return lines + [f"⚠️ {fault}" for fault in await channel_rules.faults(invocation, where, here)]
 

@@ -13,7 +13,7 @@ from bot.discord_ui.invocations import DiscordServices, begin, invocation_of
 _COMMANDS: tuple[Command, ...] = (
     *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
     *(controls.stop, controls.retry, controls.reset, privacy.export, privacy.forget, reviewing.report),
-    *(helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group),
+    *(controls.quiet, helpdesk.solved, helpdesk.handover, helpdesk.resume, audit.group),
 )
 
 

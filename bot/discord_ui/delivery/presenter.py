@@ -17,6 +17,7 @@ from bot.discord_ui.delivery.failures import LOCKED, UNKNOWN_CHANNEL, UNKNOWN_ME
 from bot.discord_ui.delivery.notices import Notices
 from bot.discord_ui.delivery.pacer import Priority
 from bot.discord_ui.delivery.redraws import Redraws
+from bot.discord_ui.delivery.references import reference_of
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.threads import why_no_thread
 from bot.discord_ui.delivery.writer import Writer
@@ -48,7 +49,8 @@ class DiscordPresenter:
         embeds, files = (
             not permissions.lacking(self.client, place.channel_id, p) for p in ("embed_links", "attach_files")
         )
-        writer = Writer(live, self.rest, self.db, self.core.eraser, self.tasks, embeds=embeds, files=files)
+        refer = partial(reference_of, self.client, self.db, live)
+        writer = Writer(live, self.rest, self.db, self.core.eraser, self.tasks, refer, embeds=embeds, files=files)
         began = time.monotonic()
         try:
             await writer.write()
@@ -75,7 +77,7 @@ class DiscordPresenter:
         """
         place = live.conversation
         if live.turn.heard and live.turn.heard != await self.db.read(attachments.heard_in, place.id, live.id):
-            await self.db.write(post_cleanup.add, live.id, place.guild_id, place.id, CleanupAction.TRIM)
+            await self.db.write(post_cleanup.add, live.id, place.guild_id, live.channel_id, CleanupAction.TRIM)
 
     async def _tell(self, live: LiveTurn, text: str, *, about: int, reply: bool) -> None:
         """Posts a notice in the parent channel. If nobody asked for an answer, the text is only logged."""
@@ -138,7 +140,8 @@ class DiscordPresenter:
                 live.postpone()
             else:
                 live.abandon()
-            if place.channel_id != place.id and not (has_posts and live.resumed):  # or every start would say it again
+            is_known = has_posts and live.resumed  # or every start would say it again
+            if live.channel_id != place.channel_id and not is_known:
                 missing = permissions.lacking(self.client, place.channel_id, "send_messages_in_threads")
                 text = f"I cannot answer in <#{place.id}>: I lack the "
                 text += permissions.named(missing or ["Send Messages in Threads"]) + "."

@@ -60,7 +60,7 @@ class Redraws:
 
     async def redraw(self, record: Record) -> DiscordError | None:
         """Tries to redraw a record's post immediately. Returns the error if the post has not changed yet."""
-        failures = await self._work(record.guild_id, record.conversation_id)
+        failures = await self._work(record.guild_id, record.shown_in)
         return failures.get(record.card_id if isinstance(record, CallRecord) else record.id)
 
     def look_now(self) -> None:
@@ -147,7 +147,7 @@ class Redraws:
 
     async def _trim_transcript(self, channel_id: int, turn_id: int) -> None:
         async def finish(sql: Sql) -> None:  # unless another recording has gone meanwhile
-            if not turn or turn.heard == await attachments.heard_in(sql, channel_id, turn_id):
+            if not turn or turn.heard == await attachments.heard_in(sql, turn.conversation_id, turn_id):
                 await post_cleanup.remove(sql, turn_id, CleanupAction.TRIM)
 
         turn = await self._db.read(turns.get, turn_id)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,12 +12,14 @@ from bot.core.services.eraser import Eraser
 from bot.core.tasks import Tasks, wait_at_most
 from bot.discord_ui.delivery.failures import UNKNOWN_MESSAGE, Backoff, DiscordError
 from bot.discord_ui.delivery.pacer import Priority, Ticket
+from bot.discord_ui.delivery.references import Reference
 from bot.discord_ui.delivery.rest import Rest, targets_of
 from bot.discord_ui.delivery.uploads import Uploads
 from bot.discord_ui.render.posts import Post, without_extras
 from bot.discord_ui.render.replies import Renderer, pages_of
 from bot.domain.errors import StorageError
 from bot.domain.history import TurnState
+from bot.domain.text import Json
 from bot.store import messages, posts
 from bot.store.database import Database
 
@@ -29,6 +32,7 @@ _FIRST_EDIT = 0.2
 _UNREAD = 0.5  # seconds for which text may lie unread between edits, and so how late a stream's end may be noticed
 _UNREAD_IN_A_BACKLOG = 1.2
 _PLAIN = 0  # the type of a message that is neither a reply nor an answer to a command
+_REPLY = 19
 _BLANK = Post("-# …")
 _REFUSED = "-# Discord refused to show this part of the reply. `/export` has it."
 
@@ -56,19 +60,30 @@ class Writer:
     """Keeps the Discord messages of one turn in step with that turn. Nothing else writes them while it runs."""
 
     def __init__(
-        self, live: LiveTurn, rest: Rest, db: Database, eraser: Eraser, tasks: Tasks, *, embeds: bool, files: bool
+        self,
+        live: LiveTurn,
+        rest: Rest,
+        db: Database,
+        eraser: Eraser,
+        tasks: Tasks,
+        refer: Callable[[], Awaitable[Reference]],
+        *,
+        embeds: bool,
+        files: bool,
     ) -> None:
         self._live = live
         self._rest = rest
         self._db = db
         self._eraser = eraser
         self._tasks = tasks
-        self._channel_id = live.conversation.id
+        self._channel_id = live.channel_id
+        self._shares_channel = live.channel_id != live.conversation.id  # with the writers of other conversations
+        self._refer = refer
+        self._reference = Reference()
         self._embeds = embeds
         self._files = files
-        self._renderer = Renderer(
-            offers_help=bool(live.here.helpers), blocklist=rest.blocklist(live.conversation.guild_id)
-        )
+        offers_help = bool(live.here.helpers) and not self._shares_channel
+        self._renderer = Renderer(offers_help=offers_help, blocklist=rest.blocklist(live.conversation.guild_id))
         self._shown: list[_Shown] = []
         self._refused: set[int] = set()
         self._uploads = Uploads()
@@ -96,6 +111,7 @@ class Writer:
         """
         if self._live.resumed:
             self._shown = [_Shown(post_id) for post_id in await self._db.read(posts.of_turn, self._live.id)]
+            self._reference = await self._refer()
         backoff = Backoff()
         while not self._live.abandoned:
             self._live.changed.clear()
@@ -141,8 +157,8 @@ class Writer:
     async def _adopt_unconfirmed_sends(self) -> None:
         """Finds and takes over posts whose send was never confirmed, since Discord forgets a nonce within minutes.
 
-        A conversation has one writer at a time, so an unrecorded plain post of the bot's belongs to this writer. After
-        a restored backup it may belong to a later answer, so an ended turn takes no more posts than it lacks.
+        A conversation has one writer at a time, so an unrecorded post that is sent like this writer's belongs to it.
+        After a restored backup it may belong to a later answer, so an ended turn takes no more posts than it lacks.
         """
         turn = self._live.turn
         after = max([turn.question_id, *(shown.id for shown in self._shown)])
@@ -151,12 +167,18 @@ class Writer:
             targets = targets_of(message)
             is_ours = bool(targets & {turn.id, *(call.id for call in turn.calls)})
             may_be_ours = not targets and (turn.running or len(self._shown) < len(self._wanted()))
-            fits = message["type"] == _PLAIN and (is_ours or may_be_ours)
+            fits = (is_ours or may_be_ours) and self._is_sent_like_ours(message, names_turn=is_ours)
             if fits and not await self._db.read(messages.known, post_id):
                 await self._record(post_id, next(iter(self._wanted()[len(self._shown) :]), _BLANK))
                 self._shown.append(_Shown(post_id))
                 self._in_doubt = False
         self._must_search = False
+
+    def _is_sent_like_ours(self, message: Json, *, names_turn: bool) -> bool:
+        if message["type"] == _PLAIN:
+            return not self._shares_channel
+        replied_to = message.get("message_reference", {}).get("message_id")
+        return bool(message["type"] == _REPLY and (names_turn or replied_to == str(self._reference.reply_to)))
 
     def _wanted(self) -> list[Post]:
         show_idle = bool(self._shown) or time.monotonic() - self._began >= IDLE_SECONDS
@@ -166,7 +188,7 @@ class Writer:
             wanted = [without_extras(post, embeds=self._embeds, files=self._files) for post in wanted]
         for index in self._refused.intersection(range(len(wanted))):
             wanted[index] = replace(wanted[index], content=_REFUSED, embeds=(), files=())
-        return wanted
+        return [*map(self._reference.added_to, wanted[:1]), *wanted[1:]]
 
     def _next_step(self) -> _Step | None:
         wanted = self._wanted()
@@ -218,6 +240,8 @@ class Writer:
         return ticket
 
     async def _advance(self, ticket: Ticket) -> None:
+        if not self._shown:
+            self._reference = await self._refer()
         step = self._next_step()  # the text has grown during the wait
         if step is None or self._live.abandoned:
             return
@@ -280,9 +304,10 @@ class Writer:
         in_doubt = self._in_doubt
         self._in_doubt = True
         nonce = f"{self._live.id:x}.{len(self._shown)}.{self._nonce_series}"
+        reply_to = self._reference.reply_to if self._shares_channel or not self._shown else 0
         try:
             async with asyncio.timeout(SLOW_UPLOAD if post.files else None):
-                post_id = await self._rest.send(self._channel_id, post, nonce, ticket)
+                post_id = await self._rest.send(self._channel_id, post, nonce, ticket, reply_to)
         except TimeoutError:
             # The retry goes without the files, and its nonce keeps this send from posting twice.
             raise DiscordError(0) from None

@@ -13,7 +13,7 @@ import discord
 from cachetools import TTLCache
 
 from bot.domain.history import Message, PostedAnswer
-from bot.domain.places import Intent
+from bot.domain.places import Intent, Place
 
 T = TypeVar("T")
 
@@ -29,6 +29,7 @@ class InboundMessage:
     original: "InboundMessage | None" = None  # if this is a proxy's copy
     extra_copies: Sequence[discord.Message] = ()  # the further copies, if a proxy has split it
     answer: PostedAnswer | None = None  # if it was found later, and had been answered by then
+    continued: Place | None = None  # the thread of the answer that it replies to, if both are in a channel
     _reading: asyncio.Task[Any] | None = None
 
     @property

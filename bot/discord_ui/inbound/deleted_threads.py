@@ -41,7 +41,8 @@ class DeletedThreads:
         urgency.set(Priority.BACKGROUND)
         coverage = self._coverages.of(guild)
         parents = await self._db.read(channels.threads_to_look_for, guild.id, coverage.since)
-        missing_parents = {parent for parent in set(parents.values()) if guild.get_channel(parent) is None}
+        in_use = {*parents.values(), *await self._db.read(channels.with_threadless_conversations, guild.id)}
+        missing_parents = {parent for parent in in_use if guild.get_channel(parent) is None}
         for channel_id in (*missing_parents, *parents):
             if coverage is not self._coverages.of(guild):
                 return

@@ -20,10 +20,12 @@ from bot.discord_ui.inbound.arrivals import InboundMessage, InboundMessages
 from bot.discord_ui.inbound.attachments import file_ids_in, is_audio
 from bot.discord_ui.inbound.context_messages import ContextMessages
 from bot.discord_ui.inbound.fetching import Fetch, patiently
+from bot.discord_ui.inbound.follow_ups import FollowUps
 from bot.discord_ui.inbound.links import Links
 from bot.discord_ui.inbound.proxies import is_from_a_webhook
 from bot.discord_ui.inbound.reader import Reader, is_from_a_person
 from bot.discord_ui.inbound.titles import is_renamed, title_for, title_of
+from bot.discord_ui.inbound.wordless import is_wordless
 from bot.discord_ui.people import actor_of, guild_id_of, member_of
 from bot.discord_ui.places import opens_a_post, place_asked_in, place_of
 from bot.discord_ui.render.phrases import marked_up
@@ -52,6 +54,7 @@ class Intake:
         notices: Notices,
         reader: Reader,
         context_messages: ContextMessages,
+        follow_ups: FollowUps,
         arrivals: InboundMessages,
     ) -> None:
         self._client = client
@@ -60,6 +63,7 @@ class Intake:
         self._notices = notices
         self._reader = reader
         self._context_messages = context_messages
+        self._follow_ups = follow_ups
         self._arrivals = arrivals
         self._storing = Locks()  # by channel, so that a change is either seen before a store or applied after it
         self._told: TTLCache[tuple[object, ...], bool] = TTLCache(10_000, _QUIET_SECONDS)
@@ -74,6 +78,8 @@ class Intake:
         """Guesses whether a message asks for an answer, for use before the core has classified it."""
         addressee = addressee_of(message, self._client.user)
         place = place_of(message.channel)
+        if place.kind is PlaceKind.CHANNEL:
+            return addressee is Addressee.BOT
         is_ours = place.opened_by_bot or place.kind is PlaceKind.ONE_TO_ONE
         return addressee in (Addressee.BOT, Addressee.BOTS_MESSAGE) or (is_ours and addressee is Addressee.NOBODY)
 
@@ -129,10 +135,17 @@ class Intake:
         async with self._storing[channel_id]:
             await self._core.eraser.delete_message(message_id, pages_of)
 
-    async def replace_with_copy(self, message_id: int, copy: discord.Message, *extra_copies: discord.Message) -> bool:
-        """Replaces a deleted message with a proxy's copies of it. Returns False if it had not been stored."""
+    async def replace_with_copy(
+        self, message_id: int, copy: discord.Message, *extra_copies: discord.Message, lacks_thread: bool = False
+    ) -> bool:
+        """Replaces a deleted message with a proxy's copies of it.
+
+        Returns False if the message had not been stored, or if its answer needs the thread that it lacks.
+        """
         self._arrivals.drop(message_id)
         async with self._storing[copy.channel.id]:
+            if lacks_thread and not await self._core.history.needs_no_thread(message_id):
+                return False
             return await self._core.history.replace_with_copy(message_id, self._copy(copy), self._copies(extra_copies))
 
     async def replace_copy(self, old_id: int, new: discord.Message) -> bool:
@@ -202,19 +215,27 @@ class Intake:
         if read is None:
             return None
         admission, said = read
+        if arrival.continued and intent.asks and not (arrival.answer and arrival.answer.in_channel):
+            await self._follow_ups.bring_to_thread(admission.conversation, message.author.id)
         async with self._storing[message.channel.id]:
             if arrival.dropped:
                 return None
             said = list(map(self._as_it_is_now, self._arrivals.without_deleted(said)))
-            if not admission.conversation.id and arrival.answer:
-                admission = admission.in_thread(message.id)
-            elif not admission.conversation.id:
-                invite = message.webhook_id is not None
-                admission = admission.in_thread(message.id, pending_title=self._title_for(said[-1]), invite=invite)
+            if not admission.conversation.id:
+                admission = self._begun_by(arrival, admission, said[-1])
             await self._core.conversations.submit(admission, said, wake=False, answer=arrival.answer)
             if arrival.extra_copies:
                 await self._core.history.add_extra_copies(message.id, self._copies(arrival.extra_copies))
         return admission.conversation.id if intent.asks else None
+
+    def _begun_by(self, arrival: InboundMessage, admission: Admission, question: Message) -> Admission:
+        """Gives a new conversation the id of the channel's message that begins it, and says where it is answered."""
+        if arrival.answer:
+            return admission.in_channel(question.id) if arrival.answer.in_channel else admission.in_thread(question.id)
+        if admission.from_channel:
+            return admission.in_channel(question.id)
+        invite = arrival.message.webhook_id is not None
+        return admission.in_thread(question.id, pending_title=self._title_for(question), invite=invite)
 
     async def _classify(self, arrival: InboundMessage, answer: bool) -> Intent:
         message = arrival.message
@@ -223,12 +244,15 @@ class Intake:
             author = await self._core.history.author_of(target.id)
             if author and author.id == message.author.id:  # their own copy, and so no other member
                 target.author = message.author
-        place = place_asked_in(message)
+        arrival.continued = await self._follow_ups.place_continued_by(message)
+        place = arrival.continued or place_asked_in(message)
         if place.kind is PlaceKind.THREAD:
             await self._core.helpdesk.note_message(_actor_of(message), place, message.id)
         intent = await self._core.conversations.classify(
             place, addressee_of(message, self._client.user), guild_id=guild_id_of(message), at=time_of(message.id)
         )
+        if is_wordless(message):
+            intent = await self._core.conversations.classify_wordless(place, message.author.id, intent)
         if intent.asks and not (answer or arrival.answer):
             intent = Intent.CONTEXT
         arrival.intent = intent
@@ -237,7 +261,7 @@ class Intake:
     async def _admit(self, arrival: InboundMessage, intent: Intent) -> Admission:
         message = arrival.message
         actor = _actor_of(message)
-        place = place_asked_in(message)
+        place = arrival.continued or place_asked_in(message)
         at = time_of(message.id)
         written = arrival.as_written
         try:

@@ -18,6 +18,7 @@ from bot.discord_ui.inbound.checkpoints import Checkpoints
 from bot.discord_ui.inbound.context_messages import ContextMessages
 from bot.discord_ui.inbound.coverage import Coverages
 from bot.discord_ui.inbound.deleted_threads import DeletedThreads
+from bot.discord_ui.inbound.follow_ups import FollowUps
 from bot.discord_ui.inbound.history_sync import DiscordHistorySync
 from bot.discord_ui.inbound.intake import Intake
 from bot.discord_ui.inbound.message_text import MessageText
@@ -56,9 +57,10 @@ class Listener:
         self._proxies = Proxies()
         self.coverages = Coverages()
         self._context_messages = ContextMessages(client, core.history, reader, self.coverages)
-        self.intake = Intake(client, core, rest, notices, reader, self._context_messages, self._arrivals)
+        follow_ups = FollowUps(client, core, rest, tasks)
+        self.intake = Intake(client, core, rest, notices, reader, self._context_messages, follow_ups, self._arrivals)
         self.checkpoints = Checkpoints(db, self.coverages)
-        self.answered = PostedAnswers(client, core, rest)
+        self.answered = PostedAnswers(client, core, rest, follow_ups)
         self.catch_up = CatchUp(
             client,
             core,
@@ -126,14 +128,14 @@ class Listener:
         """Go on with the copies in place of the deleted original, or start again from them."""
         message_id = original.message.id
         channel = copies[0].channel
-        starts_thread = isinstance(channel, discord.abc.GuildChannel)
-        if starts_thread and self._client.get_channel(message_id) is None:  # and none can be opened on it any more
-            await self.intake.delete(channel.id, message_id)
-            await self.intake.delete_place(guild_id_of(copies[0]), message_id)
+        is_in_a_channel = isinstance(channel, discord.abc.GuildChannel)
+        lacks_thread = is_in_a_channel and self._client.get_channel(message_id) is None
+        if not await self.intake.replace_with_copy(message_id, *copies, lacks_thread=lacks_thread):
+            if lacks_thread:  # and none can be opened on it any more
+                await self.intake.delete(channel.id, message_id)
+                await self.intake.delete_place(guild_id_of(copies[0]), message_id)
             await self._take_copies(original, copies)
-        elif not await self.intake.replace_with_copy(message_id, *copies):
-            await self._take_copies(original, copies)
-        elif starts_thread:  # with the original gone, the channel no longer links to the thread
+        elif is_in_a_channel and not lacks_thread:  # with the original gone, the channel no longer links to the thread
             with suppress(DiscordError):
                 await persistently(partial(self._rest.add_to_thread, message_id, original.message.author.id))
 

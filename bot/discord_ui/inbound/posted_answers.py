@@ -6,7 +6,7 @@ The database falls behind Discord when a backup is restored, or when a power cut
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import discord
 
@@ -14,6 +14,7 @@ from bot.core.wiring import Core
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.inbound.fetching import Fetch, page_after
+from bot.discord_ui.inbound.follow_ups import FollowUps
 from bot.discord_ui.inbound.reader import answer_in, is_from_a_person
 from bot.discord_ui.people import guild_id_of
 from bot.discord_ui.render.posts import inert
@@ -21,6 +22,7 @@ from bot.domain.history import PostedAnswer, Turn
 from bot.domain.rules import Shards
 
 _BUTTONS_OF_A_TURN = {"stop", "retry", "details", "solved"}
+_LONGEST_NOTICE = 500  # characters. A longer reply is the first page of an answer
 _START_SECONDS = 10  # for which a start waits for Discord to show the unfinished turns
 
 
@@ -31,6 +33,7 @@ class PostedAnswers:
     client: discord.Client
     core: Core
     rest: Rest
+    follow_ups: FollowUps
 
     async def among(self, missed: Sequence[discord.Message], *, since: int) -> dict[int, PostedAnswer]:
         """Return the answers to those of a channel's missed messages that have one, by message.
@@ -38,8 +41,10 @@ class PostedAnswers:
         Posts from `since` on are this session's own. Posts count for the last message above them, and the
         messages before that one get an answer with no posts.
         """
-        if not missed or isinstance(missed[0].channel, discord.abc.GuildChannel):
+        if not missed:
             return {}
+        if isinstance(missed[0].channel, discord.abc.GuildChannel):
+            return await self._in_the_channel(missed)
         posts = await self._unknown_posts(missed[0].channel.id, [own for own in missed if own.id < since])
         answers = {}
         asked = [message for message in missed if is_from_a_person(message)]
@@ -49,18 +54,20 @@ class PostedAnswers:
         return answers
 
     async def in_its_thread(self, fetch: Fetch, question: discord.Message) -> PostedAnswer | None:
-        """Return the first answer in the thread that has been opened on a channel's message, if it has one."""
-        if not question.flags.has_thread:
+        """Return the answer to a channel's message in the thread that it has opened or gone on with, if any."""
+        continued = await self.follow_ups.place_continued_by(question)
+        if not (continued or question.flags.has_thread):
             return None
-        thread = self.client.get_partial_messageable(question.id, guild_id=guild_id_of(question))
+        thread_id = continued.id if continued else question.id
+        thread = self.client.get_partial_messageable(thread_id, guild_id=guild_id_of(question))
         try:
             said = await page_after(fetch, thread, question.id)
         except DiscordError as failure:
             if failure.transient:
                 raise
             return None
-        posts = await self._unknown_posts(question.id, said)
-        if not posts:
+        posts = await self._unknown_posts(thread_id, said)
+        if not posts or (continued and f"/{question.id}" not in posts[0].content):  # such an answer links to it
             return None
         next_question = min((own.id for own in said if is_from_a_person(own) and own.id > posts[0].id), default=0)
         return _answer_in([post for post in posts if not next_question or post.id < next_question])
@@ -71,17 +78,27 @@ class PostedAnswers:
             async with asyncio.timeout(_START_SECONDS):
                 await asyncio.gather(*map(self._settle, await self.core.history.unfinished_turns(shards)))
 
+    async def _in_the_channel(self, missed: Sequence[discord.Message]) -> dict[int, PostedAnswer]:
+        """Return the answers that were given in a channel itself, where each of their posts replies to the question."""
+        answers = {}
+        for question_id in set(filter(None, map(_replied_id, filter(self._shows_a_turn, missed)))):
+            replies = [post for post in missed if _replied_id(post) == question_id]
+            if posts := await self._unknown_posts(question_id, replies):
+                answers[question_id] = replace(_answer_in(posts), in_channel=True)
+        return answers
+
     async def _settle(self, turn: Turn) -> None:
         """Finishes a running turn if its signed answer is already in Discord.
 
         A turn's end is stored before it is shown, so a signature means that the database has gone back in time.
         """
+        channel_id = await self.core.history.channel_of(turn)
         try:
-            said = await page_after(
-                self.rest.read, self.client.get_partial_messageable(turn.conversation_id), turn.question_id
-            )
+            said = await page_after(self.rest.read, self.client.get_partial_messageable(channel_id), turn.question_id)
         except DiscordError:
             return
+        if channel_id != turn.conversation_id:
+            said = [message for message in said if _replied_id(message) == turn.question_id]
         posts = list(filter(self._shows_a_turn, said))
         turn_ids = await self.core.history.turns_shown_in([post.id for post in posts])
         posts = [post for post in posts if turn_ids.get(post.id, turn.id) == turn.id]
@@ -101,11 +118,19 @@ class PostedAnswers:
         return unknown if any(post.components or "\n-# " in f"\n{post.content}" for post in unknown) else []
 
     def _shows_a_turn(self, message: discord.Message) -> bool:
-        """Tell a turn's posts from the bot's notices, which are replies or have other buttons."""
-        if message.author != self.client.user or message.type is not discord.MessageType.default:
+        """Tell a turn's posts from the bot's notices, which have other buttons, or are short and bare replies."""
+        if message.author != self.client.user:
             return False
-        actions = _actions_of(message)
-        return bool(actions & _BUTTONS_OF_A_TURN) if actions else True
+        if message.type not in (discord.MessageType.default, discord.MessageType.reply):
+            return False
+        if actions := _actions_of(message):
+            return bool(actions & _BUTTONS_OF_A_TURN)
+        is_bare = len(message.content) <= _LONGEST_NOTICE and "\n-# " not in f"\n{message.content}"
+        return not (_replied_id(message) and is_bare)
+
+
+def _replied_id(message: discord.Message) -> int:
+    return (message.reference and message.reference.message_id) or 0
 
 
 def _actions_of(post: discord.Message) -> set[str]:

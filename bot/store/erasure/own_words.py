@@ -5,6 +5,7 @@ import json
 from bot.store import parts, post_cleanup
 from bot.store.database import Sql
 from bot.store.post_cleanup import CleanupAction
+from bot.store.posts import CHANNEL_OF_RECORD, CHANNEL_OF_TURN
 
 
 async def take_down(sql: Sql, member_id: int, in_the_server: str) -> None:
@@ -38,19 +39,19 @@ async def _transcripts_and_notes(sql: Sql, member_id: int, in_the_server: str) -
     A transcript is its turn's first post, and shows none of the turn's parts.
     """
     rows = await sql.fetch(
-        f"""SELECT p.id, guild_id, t.conversation_id FROM messages m
+        f"""SELECT p.id, guild_id, {CHANNEL_OF_TURN} AS shown_in FROM messages m
         JOIN attachments a ON a.message_id = m.id AND a.spoken = 1
         JOIN conversations c ON c.id = m.conversation_id
         JOIN turns t ON t.conversation_id = c.id AND (t.id = m.turn_id OR t.question_id = m.id)
         JOIN posts p ON p.id = (SELECT min(id) FROM posts WHERE turn_id = t.id) AND p.parts = ''
         WHERE m.author_id = ? AND guild_id >= 0 AND {in_the_server}
-        UNION SELECT card_id, guild_id, conversation_id FROM tool_calls
+        UNION SELECT card_id, guild_id, {CHANNEL_OF_RECORD} FROM tool_calls
         WHERE member_id = ? AND personal = 1 AND card_id <> 0 AND {in_the_server}""",
         member_id,
         member_id,
     )
     for row in rows:
-        await post_cleanup.add(sql, row["id"], row["guild_id"], row["conversation_id"], CleanupAction.DELETE)
+        await post_cleanup.add(sql, row["id"], row["guild_id"], row["shown_in"], CleanupAction.DELETE)
 
 
 async def _cited_titles(sql: Sql, member_id: int, in_the_server: str) -> None:

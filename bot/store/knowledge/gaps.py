@@ -41,6 +41,7 @@ async def recent(sql: Sql, visibility: Visibility, *, since: int, limit: int) ->
 
 
 async def _links(sql: Sql, guild_id: int, since: int) -> dict[int, str]:
-    """Return the link paths of the questions in text channels for which no thread was opened."""
-    query = "SELECT id, channel_id FROM conversations WHERE guild_id = ? AND id > ? AND pending_title <> ''"
+    """Return the link paths of the questions in text channels that were not answered in a thread."""
+    query = """SELECT id, channel_id FROM conversations WHERE guild_id = ? AND id > ?
+        AND (pending_title <> '' OR in_channel_until <> 0)"""
     return {row["id"]: f"{row['channel_id']}/{row['id']}" for row in await sql.fetch(query, guild_id, since)}

@@ -10,6 +10,7 @@ from bot.domain.rules import Shards
 from bot.store import parts, servers
 from bot.store.database import Row, Sql, first, served_by
 from bot.store.moderation import log_entries
+from bot.store.posts import CHANNEL_OF_RECORD
 from bot.store.spacing import spaced
 
 MARKED = "(watched <> '' OR EXISTS (SELECT 1 FROM reviews WHERE subject_id = exchanges.id))"
@@ -20,8 +21,9 @@ async def add(sql: Sql, turn_id: int) -> None:
     """Create a turn's exchange, unless it has one. Turns outside servers get none, since they have no moderators."""
     added = await sql.execute(
         """INSERT INTO exchanges
-        (id, guild_id, channel_id, conversation_id, private, member_id, member_name, agent, model, erased)
-        SELECT t.id, guild_id, channel_id, c.id, private, asker_id, asker_name, t.agent, t.model, erased
+        (id, guild_id, channel_id, conversation_id, private, member_id, member_name, agent, model, erased, in_channel)
+        SELECT t.id, guild_id, channel_id, c.id, private, asker_id, asker_name, t.agent, t.model, erased,
+        CASE WHEN t.question_id < c.in_channel_until THEN 1 ELSE 0 END
         FROM turns t JOIN conversations c ON c.id = t.conversation_id WHERE t.id = ? AND guild_id > 0
         ON CONFLICT DO NOTHING""",
         turn_id,
@@ -100,9 +102,9 @@ async def lose_thread(sql: Sql, conversation_id: int) -> None:
     await sql.execute(f"{query} WHERE conversation_id = ?", conversation_id)
 
 
-async def redraws_due(sql: Sql, conversation_id: int) -> list[int]:
-    query = "SELECT id FROM exchanges WHERE redraw_due = 1 AND conversation_id = ?"
-    return [row["id"] for row in await sql.fetch(query, conversation_id)]
+async def redraws_due(sql: Sql, channel_id: int) -> list[int]:
+    query = f"SELECT id FROM exchanges WHERE redraw_due = 1 AND {CHANNEL_OF_RECORD} = ?"
+    return [row["id"] for row in await sql.fetch(query, channel_id)]
 
 
 async def mark_redrawn(sql: Sql, turn_id: int, *, hidden: bool) -> None:

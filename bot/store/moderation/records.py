@@ -10,7 +10,7 @@ from bot.store import calls, post_cleanup, posts
 from bot.store.database import Row, Sql, placeholders
 from bot.store.moderation import log_entries
 
-_FLAGS = ("private", "erased", "hidden", "flagged", "reported", "reviewed")
+_FLAGS = ("private", "in_channel", "erased", "hidden", "flagged", "reported", "reviewed")
 _COPIED = ("id", "guild_id", "channel_id", "conversation_id", "member_id", "member_name", "agent", "model")
 
 
