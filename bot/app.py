@@ -41,6 +41,7 @@ FEATURES = (
     "bot.features.memory:MemoryFeature",
     "bot.features.knowledge:KnowledgeFeature",
     "bot.features.reading:ReadingFeature",
+    "bot.features.schedules:SchedulesFeature",
 )
 
 

@@ -210,4 +210,18 @@ TABLES = (
         on_leave=DELETE,
         retention=Pruned(last_used="used_at"),
     ),
+    # Reminders and schedules
+    Table(
+        "reminders",
+        on_forget=[MemberId("member_id", DELETE, ["text"])],
+        on_leave=DELETE,
+        retention=Kept("A reminder goes once it is posted, however far ahead that is."),
+    ),
+    Table("time_zones", on_forget=[MemberId("member_id", DELETE, ["zone"])], on_leave=DELETE, retention=_SETTING),
+    Table(
+        "schedules",
+        on_forget=[MemberId("member_id", DELETE, ["name", "prompt", "zone"])],
+        on_leave=DELETE,
+        retention=_SETTING,
+    ),
 )

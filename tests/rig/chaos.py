@@ -1,4 +1,4 @@
-"""Checks that no answer is lost or repeated while the bot is killed and Discord and the provider misbehave.
+"""Checks that no answer or reminder is lost or repeated while the bot is killed and Discord and the provider misbehave.
 
 python -m rig.chaos --turns 1000 --threads 50 --kills 50 --outages 6
 python -m rig.chaos --turns 5000 --threads 50 --kills 0 --outages 0     # do memory and tasks level off?
@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import aiohttp
@@ -33,6 +34,8 @@ from .world import embed_text, new_user
 FAULT_RATE = 0.05
 _SECRET = r"secret-(\d+)"
 _SHAKY_ROUTES = ("create_message", "edit_message", "delete_message", "create_thread", "typing", "history", "get_member")
+_LONGEST_REMINDER = 20  # seconds
+_SCHEDULES = 25
 _PATIENCE = 600  # seconds for one answer
 
 
@@ -45,6 +48,8 @@ class Chaos:
         self.tally = Counter[str]()
         self.forum = stage.add_help_forum()
         self.handed_over: set[str] = set()  # the posts whose members have been told so
+        self.news = stage.world.add_channel(stage.guild, "news")
+        self.scheduled: dict[str, datetime] = {}  # by name
         self.samples: list[Json] = []
         self.taken_back: dict[int, float] = {}  # the questions whose secret was edited out or deleted, and when
         self._ended: list[tuple[int, Json]] = []
@@ -55,6 +60,8 @@ class Chaos:
         question = re.findall(r"question-(\d+)", [m for m in messages if m["role"] == "user"][-1]["content"])
         if "Summarise" in messages[0]["content"]:
             return [Say("Questions were asked, about " + " ".join(re.findall(r"secret-\d+", request.text)[-20:]))]
+        if not question:
+            return [Pause(0.1), Say("The news.")]  # to a schedule
         number = int(question[-1])
         if self.random.random() < FAULT_RATE:
             self.tally["provider_faults"] += 1
@@ -63,6 +70,9 @@ class Chaos:
         may_hand_over = "hand_over" in json.dumps(request.body.get("tools"))
         if 0.3 <= plan < 0.35 and may_hand_over and messages[-1]["role"] != "tool":
             return [Tool("hand_over", '{"reason": "Stuck."}')]
+        if 0.35 <= plan < 0.5 and messages[-1]["role"] != "tool":
+            when = datetime.now(UTC) + timedelta(seconds=self.random.uniform(3, _LONGEST_REMINDER))
+            return [Tool("remind", json.dumps({"when": when.isoformat(), "text": f"reminder-{number}"}))]
         if plan < 0.3 and messages[-1]["role"] != "tool":
             self._hours += 1  # every call that the model makes is unique, so one that ran twice shows
             name = "clock__strike" if plan < 0.2 else "guarded__strike"
@@ -123,6 +133,53 @@ class Chaos:
         if is_agents_doing or luck < 0.15:
             stage.say(person, post, "for-people-only")
         return True
+
+    async def save_schedules(self, count: int) -> None:
+        """Save a daily schedule for each of the next minutes."""
+        stage = self.stage
+        first = (datetime.now(UTC) + timedelta(seconds=65)).replace(second=0, microsecond=0)
+        for number in range(count):
+            name, due = f"schedule-{number:02}", first + timedelta(minutes=number)
+            options = {"name": name, "when": f"daily {due:%H:%M}", "channel": self.news}
+            await stage.submit(
+                stage.mod, await stage.slash(stage.mod, stage.general, "server schedule", **options), "Go"
+            )
+            self.scheduled[name] = due
+
+    async def wait_for_what_is_due(self) -> None:
+        """Let the last reminders and at least one schedule come due, and expect no run after those."""
+        await asyncio.sleep(_LONGEST_REMINDER)
+        await self.stage.until(lambda: datetime.now(UTC) > min(self.scheduled.values()), "the first schedule", 70)
+        self.scheduled = {name: due for name, due in self.scheduled.items() if due < datetime.now(UTC)}
+        with suppress(AssertionError):  # the verdict names what is missing
+            await self.stage.until(lambda: not (self._wrong_runs() or self._wrong_reminders()), "what is due", 90)
+
+    def _wrong_runs(self) -> list[str]:
+        stage, wrong = self.stage, []
+        for name in self.scheduled:
+            openings = [post for post in stage.replies(self.news) if name in post["content"]]
+            threads = filter(None, (stage.world.channels.get(post["id"]) for post in openings))
+            if len(openings) != 1 or [len(_endings(stage.replies(thread))) for thread in threads] != [1]:
+                wrong.append(name)
+        return wrong
+
+    def _reminders_posted(self) -> Counter[str]:
+        posts = (post for channel in self.stage.world.channels.values() for post in self.stage.replies(channel))
+        return Counter(name for post in posts for name in re.findall(r"reminder-\d+", post["content"]))
+
+    def _wrong_reminders(self) -> list[str]:
+        """A call that a kill has interrupted may have set its reminder or not, but none may come twice."""
+        posts = (post for channel in self.stage.world.channels.values() for post in self.stage.replies(channel))
+        cards = (embed_text(embed) for post in posts for embed in post["embeds"])
+        promised = {name for card in cards if "Set for" in card for name in re.findall(r"reminder-\d+", card)}
+        posted = self._reminders_posted()
+        return sorted(name for name in {*promised, *posted} if posted[name] != 1)
+
+    def _stray_pings(self) -> list[str]:
+        """Return who was pinged more often than they were reminded, besides the helpers."""
+        askers = {f"reminder-{number}": message["author"]["id"] for number, message in self.asked}
+        expected = Counter(askers[name] for name in self._reminders_posted())
+        return sorted(set(Counter(self.stage.world.pings) - expected) - {self.stage.helpers["id"]})
 
     async def wreck(self, kills: int, turns: int) -> None:
         stage = self.stage
@@ -206,6 +263,8 @@ class Chaos:
             m["channel_id"] for c in stage.world.channels.values() for m in stage.replies(c) if "🙋" in m["content"]
         )
         self.tally["handovers"] = pings.total()
+        self.tally["reminders"] = len(self._reminders_posted())
+        self.tally["scheduled_runs"] = len(self.scheduled)
         with closing(sqlite3.connect(stage.folder / "data" / "threadwise.db")) as db:
             integrity = db.execute("PRAGMA integrity_check").fetchone()[0]
             db.execute("INSERT INTO call_index (call_index, rank) VALUES ('integrity-check', 1)")
@@ -214,7 +273,9 @@ class Chaos:
             "tools_run_twice": [hour for hour, count in runs.items() if count > 1],
             "sent_after_being_taken_back": self._leaks(),
             "not_pinged_exactly_once": [post for post in {*pings, *self.handed_over} if pings[post] != 1],
-            "pinged_besides_the_helpers": sorted(set(stage.world.pings) - {stage.helpers["id"]}),
+            "not_reminded_exactly_once": self._wrong_reminders(),
+            "not_run_exactly_once": self._wrong_runs(),
+            "pinged_without_cause": self._stray_pings(),
             "answered_after_a_handover": sum("for-people-only" in request.text for request in stage.backend.requests),
             "refused_by_provider": stage.backend.refusals,
             "integrity": integrity,
@@ -222,7 +283,7 @@ class Chaos:
         }
 
     def _posts_after(self, thread: Json, message: Json, before: int = 1 << 63) -> list[Json]:
-        answers = (post for post in self.stage.replies(thread) if "🙋" not in post["content"])
+        answers = (post for post in self.stage.replies(thread) if not re.search("🙋|⏰", post["content"]))
         return [post for post in answers if int(message["id"]) < int(post["id"]) < before]
 
 
@@ -244,7 +305,7 @@ async def run(
     limits.routes["create_thread"] = (10 * threads, 300)  # retries after faults count too
     async with staged(folder, limits) as stage:
         chaos, port = Chaos(stage, seed), free_port()
-        agent = 'tools = ["clock.*", "guarded.*"]\napprove = ["guarded.*"]\ncontext_tokens = 4000'
+        agent = 'tools = ["clock.*", "guarded.*", "remind"]\napprove = ["guarded.*"]\ncontext_tokens = 4000'
         configure(stage, agent=agent, extra=f"{clock_table(stage)}\n{clock_table(stage, 'guarded')}")
         stage.env = {"TURNS_PER_MINUTE": "1000", "HEALTH_PORT": str(port)}
         people = [stage.guild.add_member(new_user(f"person{n}")) for n in range(threads)]
@@ -253,6 +314,7 @@ async def run(
         await stage.opened("a first question")
         settings = {"answers": "everything", "helpers": stage.helpers}
         await stage.slash(stage.mod, stage.general, "server channel", channel=chaos.forum, **settings)
+        await chaos.save_schedules(min(_SCHEDULES, 1 + turns // 40))
         stage.backend.otherwise, stage.rest.chance = chaos.reply, chaos.discord_fault
         (folder / "strikes").touch()
         members = (
@@ -261,6 +323,7 @@ async def run(
         trouble = chaos.wreck(kills, turns) if kills else chaos.watch(port, turns)
         await asyncio.gather(trouble, chaos.black_out(outages, turns, seconds), *members)
         stage.rest.chance = lambda route: None
+        await chaos.wait_for_what_is_due()
         await stage.quiet(6)
         await stage.stop()
         return chaos.verdict()

@@ -13,14 +13,16 @@ from rig.stage import button_of
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(400)
 async def test_a_short_chaos_run(tmp_path):
     verdict = await chaos.run(tmp_path, turns=48, threads=8, kills=3, outages=1, seconds=(4, 6), seed=1)
     faults = ("not_answered_exactly_once", "tools_run_twice", "refused_by_provider", "tracebacks")
     faults += ("sent_after_being_taken_back", "not_pinged_exactly_once", "answered_after_a_handover")
-    faults += ("pinged_besides_the_helpers",)
+    faults += ("pinged_without_cause", "not_reminded_exactly_once", "not_run_exactly_once")
     assert not any(verdict[fault] for fault in faults), verdict
     assert (verdict["turns"], verdict["kills"], verdict["integrity"]) == (48, 3, "ok") and verdict["tool_runs"]
     assert verdict["offline_edits"] and verdict["offline_deletions"] and verdict["forum_posts"]
+    assert verdict["reminders"] and verdict["scheduled_runs"]
 
 
 async def test_a_finished_reply_is_delivered_after_a_crash_without_asking_again(bot):

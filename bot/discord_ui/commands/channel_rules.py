@@ -12,9 +12,11 @@ from bot.discord_ui.commands.choices import chosen, offer
 from bot.discord_ui.inbound import tags
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.places import place_of
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
 from bot.domain.channels import Answers, ChannelRules, Replies
 from bot.domain.errors import Refusal
+from bot.domain.phrases import Phrase
 from bot.domain.rules import ServerRules
 from bot.domain.text import clean
 
@@ -66,7 +68,7 @@ async def channel(
 ) -> None:
     invocation = invocation_of(interaction)
     if replies == "channel" and isinstance(channel, discord.ForumChannel):
-        raise Refusal("A forum has only posts, so I cannot reply in the channel itself.")
+        raise Refusal(Phrase("A forum has only posts, so I cannot reply in the channel itself."))
     roster = await invocation.core.agents.roster(invocation.actor.guild_id)
     given = ChannelRules(
         agent=chosen(roster.agents, agent) if agent else None,
@@ -118,7 +120,7 @@ async def faults(invocation: Invocation, place: object, here: ChannelRules) -> l
     if here.helpers and (fault := permissions.why_no_ping(place, here.helpers)):
         found.append(f"The helpers are <@&{here.helpers}>. {fault}")
     if here.helpers and here.replies is Replies.CHANNEL and isinstance(place, discord.TextChannel):
-        found.append("Helpers work in threads, so I still open one for every question there.")
+        found.append(marked_up(Phrase("Helpers work in threads, so I still open one for every question there.")))
     forum = place.parent if isinstance(place, discord.Thread) else place
     if here.helpers and isinstance(forum, discord.ForumChannel):
         if tags.solved_tag(forum, here) is None:

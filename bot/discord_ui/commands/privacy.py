@@ -26,9 +26,9 @@ token counts; and the record of reports, suspensions and moderators' actions.
 **What remains for longer:** a suspension while it lasts, the user id with the time of this erasure, \
 the member's own messages in Discord, and the answers and cards that are posted in the threads."""
 _WHAT_GOES = """\
-**Erased now:** messages, files and notes, the answers and tool calls that they led to, summaries that drew on them, \
-their words in a server's knowledge, and their quotes in the moderators' log. In Discord, I take down my copies of \
-`/chat` prompts, recordings and notes, and rename the threads that I named after them."""
+**Erased now:** messages, files, notes, reminders and schedules, the answers and tool calls that they led to, \
+summaries that drew on them, their words in a server's knowledge, and their quotes in the moderators' log. \
+In Discord, I take down my copies of prompts, recordings and notes, and rename the threads that I named after them."""
 _WARNING = f"""\
 **Erase what I have stored of you?** This covers every server and direct message, and cannot be undone.
 {_WHAT_GOES}

@@ -36,7 +36,7 @@ _STATES = {
     CallState.INTERRUPTED: ("Interrupted", 0x80848E),
 }
 _ICONS = {"search": "🔎", "brows": "🌐", "fetch": "🌐", "calc": "🧮", "python": "🐍", "code": "🐍", "time": "🕒"}
-_ICONS |= {"image": "🎨", "shell": "💻", "chart": "📊", "remember": "📝", "read_channel": "💬"}
+_ICONS |= {"image": "🎨", "shell": "💻", "chart": "📊", "remember": "📝", "read_channel": "💬", "remind": "⏰"}
 
 
 def share_a_post(calls: Sequence[ToolCall]) -> bool:

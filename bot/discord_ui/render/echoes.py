@@ -14,11 +14,15 @@ _MARKUP = re.compile(r"[\\*~`\[\]<>]|(?<![^\W_])[_#]|_(?![^\W_])")
 
 
 def echo_of(name: str, prompt: str) -> str:
-    """Returns the member's name and prompt as one message, cut to fit.
+    """Returns the member's name and prompt as one message, cut to fit."""
+    return typed_after(f"**{inert(name)}:** ", prompt)
+
+
+def typed_after(lead: str, prompt: str) -> str:
+    """Returns the bot's own words and then someone else's as one message, cut to fit.
 
     Line breaks, code and spoilers work as typed. An address is shown as code, and any other markup as plain text.
     """
-    lead = f"**{inert(name)}:** "
     length = MAX_CONTENT - width(lead)
     while (excess := width(echo := lead + _inert_lines(prompt, length)) - MAX_CONTENT) > 0:
         length = min(length, len(prompt)) - max(1, excess // 4)

@@ -81,6 +81,7 @@ class Post:
     call_ids: tuple[int, ...] = ()
     menus: tuple[Menu, ...] = ()  # each takes a row, above the buttons
     verbatim: bool = False  # it is for staff or an approver, so blocked texts are not blanked in it
+    ping_member_id: int = 0
 
     def payload(self) -> Json:
         buttons = (
@@ -93,7 +94,11 @@ class Post:
             "embeds": list(self.embeds),
             "components": [{"type": 1, "components": row} for row in (*menus, *buttons)],
             "flags": 0 if self.embeds else _SUPPRESS_EMBEDS,  # no link previews
-            "allowed_mentions": {"parse": [], "roles": [str(self.ping_role_id)] if self.ping_role_id else []},
+            "allowed_mentions": {
+                "parse": [],
+                "roles": [str(self.ping_role_id)] if self.ping_role_id else [],
+                "users": [str(self.ping_member_id)] if self.ping_member_id else [],
+            },
         }
 
 

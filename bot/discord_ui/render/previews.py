@@ -17,6 +17,7 @@ _SEVERAL_ARGUMENTS = 90  # bytes
 _READ = 20_000  # characters
 _ADDRESS = re.compile(r"https?://[^\s`]+")
 _HEADING = re.compile(r"(?!https?://)(\w.*)\n\n")  # a line above the hits, which may say how many there are
+_ESCAPED_TIMESTAMP = re.compile(r"(<t:\d{1,13}:[fR])\\>")  # which may show in each reader's own zone
 _RUNS_CODE = re.compile(r"python|code|shell|bash|sql", re.IGNORECASE)
 _CODE_ARGUMENTS = ("code", "command", "script", "sql")
 _TITLES = ("title", "name")
@@ -131,7 +132,7 @@ def _line(text: str, room: int) -> str:
     """Escapes a text as one line. A text with a URL is shown as code, so that the URL is readable but not a link."""
     if _ADDRESS.search(text):
         return f"`{fit(' '.join(text[:room].split()).replace('`', 'ˋ'), room - 2)}`"
-    return inert(text, room)
+    return _ESCAPED_TIMESTAMP.sub(r"\1>", inert(text, room))
 
 
 def _within(lines: list[str], count: int, room: int) -> str:

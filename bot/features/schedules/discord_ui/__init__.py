@@ -1,0 +1,1 @@
+"""This package holds what reminders and schedules show and do in Discord."""
