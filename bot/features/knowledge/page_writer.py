@@ -47,7 +47,8 @@ class PageWriter:
     def _masked(self, chunk: Chunk) -> Chunk:
         """An anchor repeats its heading in a spelling that the masker may not know, so it goes if either is masked."""
         heading, text, anchor = map(self._masker.mask, (chunk.heading, chunk.text, chunk.anchor))
-        return Chunk(heading, text, anchor if (heading, anchor) == (chunk.heading, chunk.anchor) else "", chunk.role)
+        is_clean = (heading, anchor) == (chunk.heading, chunk.anchor)
+        return replace(chunk, heading=heading, text=text, anchor=anchor if is_clean else "")
 
     async def _store(self, sql: Sql, source: KnowledgeSource, page: Page, chunks: list[Indexed], began_at: int) -> None:
         if await sources.get(sql, source.id) is None:

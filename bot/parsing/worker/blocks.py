@@ -5,7 +5,7 @@ heading may follow a tag without a blank line.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import quote, unquote
@@ -73,7 +73,13 @@ def heading_line(level: int, words: str, anchor: str = "") -> str:
 def fenced(code: str, language: str = "") -> str:
     """Put code in a fence that nothing in the code can close."""
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", code))])
-    return f"{fence}{language}\n{code.rstrip()}\n{fence}"
+    return "\n".join([fence + language, code.lstrip("\n").rstrip(), fence])
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Write rows of cells as a table, with the first row as its head."""
+    lines = ["| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in row) + " |" for row in rows]
+    return "\n".join([lines[0], "|" + "---|" * max(len(rows[0]), 1), *lines[1:]]) if rows else ""
 
 
 def plain(markdown: str) -> str:

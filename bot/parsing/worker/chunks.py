@@ -10,14 +10,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .blocks import FENCED, LONGEST_HEADING, Block, Heading, blocks_in, outside_code, plain
+from .markup import front_matter
 
 LONGEST = 1000  # characters of a passage, unless code or a table needs more
 LONGEST_CODE = 3000  # characters of a code block that is kept in one passage
-LONGEST_LEAD_IN = 300  # characters of a paragraph that stays with the code or the table after it
+LONGEST_LEAD_IN = 300  # characters of a paragraph that stays with what it introduces
 SEPARATOR = " › "
 
-_FRONT_MATTER = re.compile(r"\A---\n((?:[\w-]+:.*\n)(?:.*\n){0,60}?)---\n")
-_TITLE = re.compile(r"^title: *[\"']?(.*?)[\"']? *$", re.MULTILINE)
 _CLUTTER = (
     r"<!--(?s:(?!<!--).)*?-->|<a (?:name|id)=[^<>]*></a>"
     r"|!\[(?P<alt>[^\[\]]*)\]\([^()]*\)|\[(?P<label>[^\[\]]+)\]\((?!https?:)[^()\s]*\)"
@@ -39,9 +38,8 @@ def cut(text: str, name: str, title: str = "", slug: Callable[[str], str] | None
     A heading's anchor is written after it, as `{#id}`. For any other heading `slug` is asked, in the page's order.
     """
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if front := _FRONT_MATTER.match(text):
-        title = title or next(iter(_TITLE.findall(front[1])), "")
-        text = text[front.end() :]
+    fields, text = front_matter.split(text)
+    title = title or fields.get("title", "")
     text = outside_code(_CLUTTER, lambda found: found["alt"] or found["label"] or "", text)
     sections = [(path, body) for path, body in _sections(text, slug) if path or body]
     opening = sections[0][0][0] if sections and sections[0][0] else None
@@ -85,15 +83,16 @@ def _passages(blocks: Sequence[Block]) -> Iterator[str]:
 
 
 def _parts(blocks: Sequence[Block]) -> list[str]:
-    """Return the parts that are cut no further. A label or a short introduction is one with its code or its table."""
+    """Return the parts that are cut no further. A label or a short introduction is one with what it leads to."""
     parts: list[str] = []
-    follows_lead_in = False
+    previous = None
     for block in blocks:
         own = {"code": _code_parts, "table": _table_parts, "paragraph": _split}[block.kind](block.text)
-        if follows_lead_in and block.kind != "paragraph":
+        is_lead_in = previous and previous.kind == "paragraph" and len(parts[-1]) <= LONGEST_LEAD_IN
+        if is_lead_in and (block.kind != "paragraph" or parts[-1].endswith(":")):
             own[0] = f"{parts.pop()}\n\n{own[0]}"
         parts += own
-        follows_lead_in = block.kind == "paragraph" and len(block.text) <= LONGEST_LEAD_IN
+        previous = block
     return parts
 
 

@@ -12,7 +12,6 @@ from bot.domain.history import Source
 from bot.domain.records import Gap
 from bot.features.knowledge.findings import grouped
 from bot.features.knowledge.sources.addresses import Scope
-from bot.features.knowledge.sources.folders import link_to
 from bot.parsing.worker import pages
 from bot.store.knowledge.terms import indexed, search_terms
 from bot.store.knowledge.vectors import Vector
@@ -60,13 +59,6 @@ def test_a_text_is_indexed_under_each_of_its_own_terms(text):
 )
 def test_what_is_under_an_address(start, other, is_under):
     assert Scope(URL(start)).holds(URL(other)) is is_under
-
-
-def test_a_file_is_cited_under_its_folders_link():
-    assert link_to("https://example.org/b", "a/new kiln.md") == "https://example.org/b/a/new%20kiln.md"
-    assert link_to("https://example.org/{stem}", "a/kiln.md") == "https://example.org/a/kiln"
-    assert link_to("https://example.org/{stem}", "a/index.md") == "https://example.org/a"
-    assert link_to("", "a.md") == ""
 
 
 @pytest.mark.parametrize("text", ["`a[1]`", "```\na[1]\n```", "~~~\na[1]\n~~~", "[2]", "```py\na[1]"])

@@ -13,7 +13,7 @@ from bot.features.knowledge import page_writer, service
 from bot.features.knowledge.findings import Findings
 from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge
-from bot.features.knowledge.sources import folders, sites
+from bot.features.knowledge.sources import folder_files, folders, sites
 from bot.features.knowledge.sync import KnowledgeSync, Progress
 from bot.store import transfer
 from harness.in_process import GUILD, MANAGER, MOD
@@ -100,7 +100,7 @@ async def test_keys_and_settings_are_named_and_leave_an_index_that_had_them(chat
     (folder / "secrets.md").write_text("Keep the celadon recipe out of the repository.")
     with monkeypatch.context() as older:
         older.setattr(folders, "_SCREENING", 0)
-        older.setattr(folders, "why_withheld_by_name", lambda name: "")
+        older.setattr(folder_files, "why_withheld_by_name", lambda name: "")
         older.setattr(folders, "why_withheld_by_content", lambda name, data: "")
         await synced(chat, source)
     assert await found(chat, "celadon") == ["credentials.json", "notes.txt", "secrets.md"]

@@ -1,103 +1,123 @@
-"""Reads a folder's files as pages. A file is read again only if its size or its time has changed."""
+"""This module reads a folder's files as pages. One is read again only if it or a file that it includes has changed."""
 
 import asyncio
-import os
-from collections.abc import AsyncGenerator
-from dataclasses import replace
+import hashlib
+import re
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from urllib.parse import quote
 
 from bot.domain.errors import SourceFailure
 from bot.domain.knowledge import Finding, KeptPage, KnowledgeSource, Known, Page
-from bot.domain.text import clean
-from bot.features.knowledge.sources.screening import why_withheld_by_content, why_withheld_by_name
+from bot.features.knowledge.sources.folder_files import Listing, is_a_page, list_folder
+from bot.features.knowledge.sources.generators import Generator, Publication, publication_of
+from bot.features.knowledge.sources.screening import why_withheld_by_content
 from bot.parsing.files import MAX_BYTES, read_page
-from bot.parsing.parser import Parser
+from bot.parsing.parser import Parser, Unreadable
+from bot.parsing.source_files import SourceFile
+from bot.parsing.worker.markup import ENDINGS, NOT_IN_THE_FOLDER
+
+DRAFT = "its front matter says that it is a draft"
 
 _SCREENING = 1  # part of each version: raise it, and files that are already stored are judged again
 
 
 async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:
-    root = Path(source.location)
     try:
-        is_named = await asyncio.to_thread(root.is_file)  # a file that the owner names is read, whatever it holds
-        files, skipped = await asyncio.to_thread(_files_in, root)
+        folder = await asyncio.to_thread(_Folder.of, source)
     except OSError as error:
         raise SourceFailure(f"{error.filename}: {error.strerror}") from None
-    for key, why in skipped.items():
+    for key, why in folder.listing.withheld.items():
         yield KeptPage(key) if key in known and known[key].version == why else Page(key, why, problem=why)
-    for key, (path, stamp) in files.items():
-        version = f"{stamp} {source.link} {_SCREENING}"
-        if key in known and known[key].version == version:
+    for key in folder.listing.files:
+        if not folder.has_page_at(key):
+            continue
+        if key in known and known[key].version == folder.version_of(key, known[key].links):
             yield KeptPage(key)
             continue
         try:
-            data = await asyncio.to_thread(_beginning_of, path)
+            page = await folder.read(parser, key)
         except OSError as error:
             yield KeptPage(key, str(error.strerror))
-            continue
-        if not is_named and (why := await asyncio.to_thread(why_withheld_by_content, key, data)):
-            yield Page(key, version, problem=why)
         else:
-            page = (await read_page(parser, key, data)).filed_under(key.rpartition("/")[0])
-            yield replace(page, version=version, url=link_to(source.link, key))
+            yield replace(page, version=folder.version_of(key, page.links))
 
 
-def link_to(link: str, key: str) -> str:
-    if "{stem}" in link:
-        stem = PurePosixPath(key).with_suffix("")
-        folder = str(stem.parent).removeprefix(".")
-        return link.replace("{stem}", quote(folder if stem.name == "index" else str(stem)))
-    return link and f"{link.rstrip('/')}/{quote(key)}"
+@dataclass(frozen=True)
+class _Folder:
+    """Holds a folder as one sync has found it. A page's `links` are the paths at which it looks for includes."""
+
+    name: str
+    listing: Listing
+    publication: Publication
+
+    @staticmethod
+    def of(source: KnowledgeSource) -> "_Folder":
+        root = Path(source.location)
+        listing = list_folder(root)
+        publication = (
+            Publication(source.link) if listing.is_one_file else publication_of(root, listing.files, source.link)
+        )
+        return _Folder(root.name, listing, publication)
+
+    def has_page_at(self, key: str) -> bool:
+        is_in_a_site = self.publication.generator is not Generator.OTHER
+        is_page = is_a_page(f"{self.name}/{key}", is_in_a_site=is_in_a_site)
+        return self.listing.is_one_file or (is_page and not self.publication.is_only_included(key))
+
+    def version_of(self, key: str, includes: Iterable[str]) -> str:
+        files = self.listing.files
+        stamps = [(path, files[path].stamp) for path in (key, *includes) if path in files]
+        return hashlib.sha256(repr((stamps, self.publication, _SCREENING)).encode()).hexdigest()
+
+    async def read(self, parser: Parser, key: str) -> Page:
+        """Raises OSError."""
+        try:
+            data = await asyncio.to_thread(self._screened, key)
+            if key.lower().endswith(ENDINGS) and len(data) <= MAX_BYTES:
+                page = await self._read_source(parser, key, data)
+            else:
+                page = replace(await read_page(parser, key, data), url=self.publication.address_of(key, {}))
+        except Unreadable as reason:
+            return Page(key, "", problem=str(reason))
+        return page.filed_under(key.removeprefix(self.publication.pages_folder).rpartition("/")[0])
+
+    async def _read_source(self, parser: Parser, key: str, data: bytes) -> Page:
+        name = _title_from(key)
+        file = SourceFile(
+            data, key, name, self.name, self.publication.anchors, name if self.publication.is_wiki else ""
+        )
+        cut = await parser.source_files.cut(file, self._included)
+        if _is_a_draft(cut.front_matter) and not self.listing.is_one_file:
+            raise Unreadable(DRAFT)
+        url = self.publication.address_of(key, cut.front_matter)
+        return Page(key, "", cut.title, url, cut.chunks, cut.problem, links=cut.depends_on)
+
+    async def _included(self, key: str) -> bytes:
+        """Return a file for a page to include. Only what the listing has is opened, so no path can lead outside."""
+        if key not in self.listing.files:
+            raise Unreadable(self.listing.withheld.get(key, NOT_IN_THE_FOLDER))
+        try:
+            return await asyncio.to_thread(self._screened, key)
+        except OSError as error:
+            raise Unreadable(str(error.strerror)) from None
+
+    def _screened(self, key: str) -> bytes:
+        """Return a file's bytes, or raise Unreadable if they look like keys or settings."""
+        with self.listing.files[key].path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if not self.listing.is_one_file and (why := why_withheld_by_content(key, data)):
+            raise Unreadable(why)
+        return data
 
 
-def _files_in(root: Path) -> tuple[dict[str, tuple[str, str]], dict[str, str]]:
-    """Its files, and why others are skipped, by their paths within it. Hidden ones are in neither."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    if root.is_file():
-        return {root.name: (str(root), _stamp(root))}, {}
-    files = {}
-    skipped = {}
-    inside = root.resolve()
-    for folder, folders, names in os.walk(root, onerror=fail):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        within = Path(folder).relative_to(root)
-        for name in (*folders, *sorted(name for name in names if not name.startswith("."))):
-            path = Path(folder, name)
-            key = clean((within / name).as_posix())
-            if path.is_symlink() and (why := _why_not_followed(path, inside)):
-                skipped[key] = why
-            elif path.is_file():
-                if why := why_withheld_by_name(name):
-                    skipped[key] = why
-                else:
-                    files[key] = (str(path), _stamp(path))
-    return files, skipped
+def _is_a_draft(front_matter: Mapping[str, str]) -> bool:
+    return front_matter.get("draft", "").lower() == "true" or front_matter.get("published", "").lower() == "false"
 
 
-def _why_not_followed(link: Path, inside: Path) -> str:
-    """Empty too for a link to a folder that is read under its own name."""
-    target = Path(os.path.realpath(link))  # `resolve` raises for a loop
-    if not target.is_relative_to(inside):
-        return "it is a link that leads out of the folder"
-    if not link.exists():
-        return "it is a link that leads nowhere"
-    hidden = [name for name in target.relative_to(inside).parts if name.startswith(".")]
-    if target.is_dir():
-        return "it is a link to a hidden folder" if hidden else ""
-    if any(not name.startswith("..") for name in hidden):  # Kubernetes mounts every file as a link into `..data`
-        return "it is a link to a hidden file"
-    return why_withheld_by_name(target.name)
-
-
-def _stamp(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def _beginning_of(path: str) -> bytes:
-    with Path(path).open("rb") as file:
-        return file.read(MAX_BYTES + 1)
+def _title_from(key: str) -> str:
+    """Return the title of a page that has none: "Getting started" for `getting-started.md` or its `index.md`."""
+    path = PurePosixPath(key)
+    name = path.parent.name if path.stem.lower() in ("index", "readme") and path.parent.name else path.stem
+    words = re.sub(r"[-_]+", " ", name).strip() or name
+    return words[0].upper() + words[1:]
