@@ -20,6 +20,7 @@ from bot.features.knowledge.findings import Findings
 from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sync import KnowledgeSync, Progress
+from bot.parsing.worker.losses import NOT_KEPT
 
 _PROBLEMS_SHOWN = 20
 _MODEL_SECONDS = 600
@@ -78,6 +79,8 @@ async def sync_one(core: Core, source: KnowledgeSource, console: Console) -> boo
         console.print(
             f"  and {len(status.problems) - _PROBLEMS_SHOWN:,} more that were not read in full", style="yellow"
         )
+    if thin := sum(NOT_KEPT in why for why in status.problems.values()):
+        console.print(f"  Much of the text of {thin:,} of its pages was not kept.", style="yellow")
     if status.source.problem:
         problem = f"{name} was not read in full, and keeps its old pages: {status.source.problem}."
     if problem:
@@ -120,9 +123,11 @@ def _in_words(progress: Progress) -> str:
 
 
 def _as_json(hit: Passage) -> dict[str, object]:
-    return {"source": hit.key, "title": hit.heading, "text": hit.text, "score": hit.score}
+    return {"source": hit.key, "title": hit.heading, "text": hit.text, "link": hit.url, "score": hit.score}
 
 
 def _listed(hits: Sequence[Passage]) -> str:
-    blocks = (f"[{n}] {hit.heading} ({hit.key})\n    {one_line(hit.text, 300)}" for n, hit in enumerate(hits, 1))
+    blocks = (
+        f"[{n}] {hit.heading} ({hit.url or hit.key})\n    {one_line(hit.text, 300)}" for n, hit in enumerate(hits, 1)
+    )
     return harmless("\n".join(blocks) or "Nothing was found.") + "\n"

@@ -114,8 +114,12 @@ async def titles(sql: Sql, guild_id: int, limit: int) -> list[tuple[int, str, st
 
 
 async def problems(sql: Sql, source_id: int) -> dict[str, str]:
-    """Return each page's problem by its address, or else its key. Edits come first, since staff can settle those."""
-    query = "SELECT key, url, read_at, problem FROM pages WHERE source_id = ? AND problem <> '' ORDER BY key"
+    """Return each page's problem by its address, or else its key.
+
+    Edits come first, since staff can settle those. Pages that were read in part come before files that were skipped.
+    """
+    query = """SELECT key, url, read_at, problem FROM pages WHERE source_id = ? AND problem <> ''
+        ORDER BY announced DESC, key"""
     rows = sorted(await sql.fetch(query, source_id), key=lambda row: not row["problem"].startswith(EDITED))
     return {(row["read_at"] and row["url"]) or row["key"]: row["problem"] for row in rows}
 

@@ -10,6 +10,7 @@ from bot.domain.ids import time_of
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage, SourceKind
 from bot.domain.records import Gap
 from bot.features.knowledge.service import SourceStatus
+from bot.parsing.worker.losses import NOT_KEPT
 
 _PROBLEMS_SHOWN = 3
 _ALIKE_SHOWN = 3
@@ -27,6 +28,8 @@ def status_lines(status: SourceStatus) -> list[str]:
     source = status.source
     state = f"read <t:{int(time_of(source.synced_at))}:R>" if source.synced_at else "still being read"
     lines = [f"{named(source)}: {counted(source.pages, 'page')}, {counted(source.passages, 'passage')}, {state}"]
+    if thin := sum(NOT_KEPT in why for why in status.problems.values()):
+        lines.append(f"⚠️ Much of the text of {counted(thin, 'page')} was not kept.")
     if source.guild_id == OWNER:  # whose paths and addresses are not a server's business
         lines[0] += " (the bot owner's)"
         if status.problems:

@@ -1,4 +1,4 @@
-"""This module lists a folder's files, and tells its pages from the styles, scripts and catalogues that lie beside them."""
+"""Lists a folder's files, and tells its pages from the styles, scripts and catalogues that lie beside them."""
 
 import os
 import re

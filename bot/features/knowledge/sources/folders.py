@@ -1,4 +1,4 @@
-"""This module reads a folder's files as pages. One is read again only if it or a file that it includes has changed."""
+"""Reads a folder's files as pages. A file is read again only if it, or a file that it includes, has changed."""
 
 import asyncio
 import hashlib
@@ -28,7 +28,8 @@ async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> 
     except OSError as error:
         raise SourceFailure(f"{error.filename}: {error.strerror}") from None
     for key, why in folder.listing.withheld.items():
-        yield KeptPage(key) if key in known and known[key].version == why else Page(key, why, problem=why)
+        if folder.has_page_at(key) or not folder.is_a_site:
+            yield KeptPage(key) if key in known and known[key].version == why else Page(key, why, problem=why)
     for key in folder.listing.files:
         if not folder.has_page_at(key):
             continue
@@ -60,9 +61,12 @@ class _Folder:
         )
         return _Folder(root.name, listing, publication)
 
+    @property
+    def is_a_site(self) -> bool:
+        return self.publication.generator is not Generator.OTHER
+
     def has_page_at(self, key: str) -> bool:
-        is_in_a_site = self.publication.generator is not Generator.OTHER
-        is_page = is_a_page(f"{self.name}/{key}", is_in_a_site=is_in_a_site)
+        is_page = is_a_page(f"{self.name}/{key}", is_in_a_site=self.is_a_site)
         return self.listing.is_one_file or (is_page and not self.publication.is_only_included(key))
 
     def version_of(self, key: str, includes: Iterable[str]) -> str:

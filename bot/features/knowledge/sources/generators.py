@@ -1,4 +1,4 @@
-"""This module tells which generator publishes a folder of documentation, and at which address each page appears."""
+"""Tells which generator publishes a folder of documentation, and at which address each page appears."""
 
 import os
 import posixpath
@@ -30,6 +30,8 @@ _CONFIG_FILES = {
     Generator.STARLIGHT: tuple(f"astro.config.{ending}" for ending in ("js", "ts", "mjs", "mts")),
 }
 _PAGES_FOLDERS = {Generator.MKDOCS: "docs/", Generator.DOCUSAURUS: "docs/", Generator.STARLIGHT: "src/content/docs/"}
+_ANCHORS: dict[Generator, AnchorStyle] = {Generator.MKDOCS: "mkdocs", Generator.SPHINX: "sphinx"}
+_ADDRESS_ENDINGS = {Generator.MKDOCS: "/", Generator.STARLIGHT: "/", Generator.SPHINX: ".html"}
 _LEVELS_UP = 3  # at which a config file is looked for
 _SIGNS = (  # in the pages of a folder that has been copied without its project, the surest first
     (Generator.STARLIGHT, re.compile(rb"@astrojs/starlight")),
@@ -62,13 +64,7 @@ class Publication:
     def anchors(self) -> AnchorStyle:
         if _REPOSITORY.match(self.link):
             return "github"
-        return (
-            "mkdocs"
-            if self.generator is Generator.MKDOCS
-            else "sphinx"
-            if self.generator is Generator.SPHINX
-            else "github"
-        )
+        return _ANCHORS.get(self.generator, "github")
 
     def is_only_included(self, key: str) -> bool:
         """Tell whether a file is a part for other pages, which is not published itself."""
@@ -76,34 +72,32 @@ class Publication:
         return has_partials and key.endswith(_PAGE_ENDINGS) and any(part.startswith("_") for part in key.split("/"))
 
     def address_of(self, key: str, front_matter: Mapping[str, str]) -> str:
-        """Return the address under which a file is cited, or nothing if it has none."""
-        before, has_stem, after = self.link.partition("{stem}")
-        file = PurePosixPath(key)
-        is_page = key.lower().endswith(_PAGE_ENDINGS)
-        if not has_stem:
-            before = f"{self.link.rstrip('/')}/"
-        if not self.link or (self.is_wiki and not is_page):
+        """Return the address under which a file is cited, or nothing if it is not published."""
+        if not self.link:
             return ""
-        if self.is_wiki:
-            return before + quote(file.stem)
-        if (
-            _REPOSITORY.match(self.link)
-            or after == file.suffix
-            or (self.generator is Generator.OTHER and not has_stem and not _moves(front_matter))
-        ):
-            return before + (quote(key.removesuffix(file.suffix)) + after if has_stem else quote(key))
+        base, has_stem, ending = self.link.partition("{stem}")
+        base = base if has_stem else f"{base.rstrip('/')}/"
+        file = PurePosixPath(key)
+        if self.is_wiki and key.endswith(_PAGE_ENDINGS):
+            return base + quote(file.stem)
+        if self._shows_files(file, front_matter):
+            return base + (quote(key.removesuffix(file.suffix)) + ending if has_stem else quote(key))
         if not key.startswith(self.pages_folder):
             return ""
         file = PurePosixPath(key.removeprefix(self.pages_folder))
-        if self.generator is Generator.DOCUSAURUS and not before.endswith(f"/{self.pages_folder}"):
-            before += self.pages_folder  # which Docusaurus alone keeps in its addresses
-        if not is_page and self.generator is not Generator.OTHER:  # such as a PDF, which is published as it is
-            return before + quote(str(file))
-        return before + _filled(self._path_of(file, front_matter), after if has_stem else self._ending)
+        if not key.endswith(_PAGE_ENDINGS) and self.generator is not Generator.OTHER:  # such as a PDF
+            return base + quote(str(file)) if self.generator is Generator.MKDOCS else ""
+        if self.generator is Generator.DOCUSAURUS and not base.endswith(f"/{self.pages_folder}"):
+            base += self.pages_folder  # which Docusaurus alone keeps in its addresses
+        ending = ending if has_stem else _ADDRESS_ENDINGS.get(self.generator, "")
+        return base + _with_ending(self._path_of(file, front_matter), ending)
 
-    @property
-    def _ending(self) -> str:
-        return {Generator.MKDOCS: "/", Generator.STARLIGHT: "/", Generator.SPHINX: ".html"}.get(self.generator, "")
+    def _shows_files(self, file: PurePosixPath, front_matter: Mapping[str, str]) -> bool:
+        """Tell whether the link leads to the files themselves, and not to pages that are built from them."""
+        if _REPOSITORY.match(self.link) or (file.suffix and self.link.endswith(f"{{stem}}{file.suffix}")):
+            return True
+        has_a_place = bool(front_matter.keys() & {"slug", "permalink"})
+        return self.generator is Generator.OTHER and "{stem}" not in self.link and not has_a_place
 
     def _path_of(self, file: PurePosixPath, front_matter: Mapping[str, str]) -> str:
         """Return a page's path on the site. That of a folder's own page is empty or ends in a slash."""
@@ -137,7 +131,7 @@ def publication_of(root: Path, keys: Collection[str], link: str) -> Publication:
     root = root.resolve()
     for folder in (root, *root.parents[:_LEVELS_UP]):
         for generator, config_files in _CONFIG_FILES.items():
-            if any(os.path.exists(folder / name) for name in config_files):  # noqa: PTH110 (Path's may raise)
+            if any(os.access(folder / name, os.F_OK) for name in config_files):
                 pages_folder = _PAGES_FOLDERS[generator]
                 is_project = folder == root and any(key.startswith(pages_folder) for key in keys)
                 return Publication(link, generator, pages_folder if is_project else "")
@@ -157,11 +151,7 @@ def _by_its_signs(pages: Collection[Path]) -> Generator:
     return next((generator for generator, sign in _SIGNS if any(map(sign.search, beginnings))), Generator.OTHER)
 
 
-def _moves(front_matter: Mapping[str, str]) -> bool:
-    return bool(front_matter.get("slug") or front_matter.get("permalink"))
-
-
-def _filled(path: str, ending: str) -> str:
+def _with_ending(path: str, ending: str) -> str:
     """Join a page's path and what follows it in the link, such as `/` or `.html`."""
     if path.endswith(".html"):
         return quote(path)

@@ -7,7 +7,8 @@ does not cost the page its title.
 import re
 
 _FRONT_MATTER = re.compile(
-    r"\A\s*(?P<mark>---|\+\+\+)[ \t]*\n(?:#.*\n|\n)*+(?P<fields>[\w-]+ *[:=].*\n(?:.*\n){0,1000}?)?(?P=mark)[ \t]*(?:\n|\Z)"
+    r"\A\s*+(?P<mark>---|\+\+\+)[ \t]*\n(?:#.*\n|\n)*+"
+    r"(?P<fields>[\w-]+ *[:=].*\n(?:.*\n){0,1000}?)?(?P=mark)[ \t]*(?:\n|\Z)"
 )
 _FIELD = re.compile(r"^(?P<name>[\w-]+) *[:=](?: *[>|][+-]?$)?(?P<value>.*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
 _QUOTED = re.compile(r"""\"(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>(?:[^']|'')*)'""")
@@ -18,9 +19,8 @@ def split(text: str) -> tuple[dict[str, str], str]:
     found = _FRONT_MATTER.match(text)
     if not found:
         return {}, text
-    return {field["name"]: _value(field["value"]) for field in _FIELD.finditer(found["fields"] or "")}, text[
-        found.end() :
-    ]
+    fields = _FIELD.finditer(found["fields"] or "")
+    return {field["name"]: _value(field["value"]) for field in fields}, text[found.end() :]
 
 
 def _value(written: str) -> str:

@@ -4,62 +4,15 @@ Those are tags and components, admonitions, tabs and scripts. Code is left as it
 """
 
 import re
+from collections.abc import Callable
 from functools import partial
 
 from ..blocks import fenced, heading_line, outside_code, table
 
-_HTML_TAGS = frozenset(
-    [
-        "a",
-        "abbr",
-        "b",
-        "big",
-        "blockquote",
-        "br",
-        "center",
-        "code",
-        "dd",
-        "del",
-        "details",
-        "dfn",
-        "div",
-        "dl",
-        "dt",
-        "em",
-        "figcaption",
-        "figure",
-        "font",
-        "hr",
-        "i",
-        "iframe",
-        "img",
-        "ins",
-        "kbd",
-        "li",
-        "mark",
-        "ol",
-        "p",
-        "picture",
-        "s",
-        "section",
-        "small",
-        "source",
-        "span",
-        "strong",
-        "sub",
-        "summary",
-        "sup",
-        "table",
-        "tbody",
-        "td",
-        "th",
-        "thead",
-        "tr",
-        "tt",
-        "u",
-        "ul",
-        "video",
-    ]
+_HTML_TAG = re.compile(
+    "a|abbr|b|big|blockquote|br|button|center|code|dd|del|details|dfn|div|dl|dt|em|figcaption|figure|font|hr|i|iframe"
+    "|img|ins|kbd|li|mark|ol|p|picture|s|section|small|source|span|strong|sub|summary|sup|table|tbody|td|th|thead|tr"
+    "|tt|u|ul|video"
 )
 _WITHOUT_END = {"br", "hr", "img"}
 _STANDS_FOR = {"br": " ", "code": "`", "kbd": "`", "td": " ", "th": " "}
@@ -74,14 +27,14 @@ _PROPERTY = rf"""(?P<key>[\w:-]++)(?:=(?:"(?P<double>[^"]*+)"|'(?P<single>[^']*+
 _TAG = rf"(?<!\\)<(?P<end>/)?(?P<tag>[A-Za-z][\w.]*+)(?P<properties>(?:\s++{_PROPERTY})*+)\s*+(?P<empty>/)?>"
 _INDENTED_CODE = r"(?P<indented>(?<=[\w.:]\n\n)(?:(?: {4}|\t).*\n*)++)"
 _UNSEEN = r"<(?P<unseen>script|style|svg)\b(?s:(?!<(?P=unseen)\b).)*?</(?P=unseen)>|\{/\*(?! *#)(?s:(?!\{/\*).)*?\*/\}"
-_EXPORT = r"^export +(?:const|let|default|function|async)\b.*(?:\n+[ \t)\]}].*)*"
+_EXPORT = r"^export +(?:(?:const|let) +\w+ *=|default +\w+[ ;(]|(?:async +)?function\b).*(?:\n+[ \t)\]}].*)*"
 _HTML_BLOCK = (
     r"<(?P<block>table|pre|h[1-6])\b(?P<opening>[^<>]*)>(?P<inside>(?s:(?!<(?P=block)\b|```).)*?)</(?P=block)>"
 )
 _LINK = r"""<a\s[^<>]*?href=["'](?P<address>https?:[^"'\s]+)["'][^<>]*>(?P<words>[^<>]+)</a>"""
-_BOX = (
-    r"^(?P<indent>[ \t]*+)(?:(?::{3,}|/{3,}|!!!|\?\?\?\+?) *\{?(?P<kind>[\w-]+\b(?!\.))\}?|(?:===[!+]?|!!!|\?\?\?\+?)(?= +\"))"
-    r"(?P<title>.*)$|^[ \t]*+(?::{3,}|/{3,})[ \t]*$"
+_BOX = (  # the line that opens or closes an admonition or a tab
+    r"^(?P<indent>[ \t]*+)(?:(?::{3,}|/{3,}|!!!|\?\?\?\+?) *\{?(?P<kind>[\w-]+\b(?!\.))\}?"
+    r"|(?:===[!+]?|!!!|\?\?\?\+?)(?= +\"))(?P<title>.*)$|^[ \t]*+(?::{3,}|/{3,})[ \t]*$"
 )
 _MDX_BLOCK = re.compile(r"^(?P<fence>`{3,})mdx-code-block\n(?P<inside>(?s:.*?))(?:^(?P=fence)$|\Z)", re.MULTILINE)
 
@@ -93,21 +46,18 @@ def unwrapped(text: str) -> str:
 
 def simplified(text: str, *, is_mdx: bool) -> str:
     """Return plain Markdown. Outside MDX, what is indented under a paragraph is code too."""
-    if is_mdx:
-        text = outside_code(_EXPORT, lambda found: "", text)
+
+    def rewritten(pattern: str, rewrite: Callable[[re.Match[str]], str], text: str) -> str:
+        if is_mdx:
+            return outside_code(pattern, rewrite, text)
+        return outside_code(f"{_INDENTED_CODE}|{pattern}", lambda found: found["indented"] or rewrite(found), text)
+
     closed = set(re.findall(r"</([\w.]+)>", text))
-    code = "" if is_mdx else f"{_INDENTED_CODE}|"
-    for pattern, rewrite in (
-        (_UNSEEN, lambda found: ""),
-        (_HTML_BLOCK, _html_block),
-        (_LINK, lambda found: f"[{found['words']}]({found['address']})"),
-        (_TAG, partial(_tag, closed)),
-        (_BOX, _box),
-    ):
-        text = outside_code(
-            code + pattern, lambda found, then=rewrite: found.groupdict().get("indented") or then(found), text
-        )
-    return text
+    text = rewritten(f"{_EXPORT}|{_UNSEEN}", lambda found: "", text)
+    text = rewritten(_HTML_BLOCK, _html_block, text)
+    text = rewritten(_LINK, lambda found: f"[{found['words']}]({found['address']})", text)
+    text = rewritten(_TAG, partial(_tag, closed), text)
+    return outside_code(_BOX, _box, text)
 
 
 def _html_block(found: re.Match[str]) -> str:
@@ -129,11 +79,10 @@ def _tag(closed: set[str], found: re.Match[str]) -> str:
     name = found["tag"]
     if not (name in closed or found["empty"] or name in _WITHOUT_END):
         return found[0]
-    properties = {
-        own["key"]: own["double"] or own["single"] or "" for own in re.finditer(_PROPERTY, found["properties"])
-    }
+    written = re.finditer(_PROPERTY, found["properties"])
+    properties = {own["key"]: own["double"] or own["single"] or "" for own in written}
     if name.islower():
-        return _STANDS_FOR.get(name, properties.get("alt", "")) if name in _HTML_TAGS else found[0]
+        return _STANDS_FOR.get(name, properties.get("alt", "")) if _HTML_TAG.fullmatch(name) else found[0]
     if question := properties.get("question"):
         return f"\n{heading_line(_QUESTION_LEVEL, question, properties.get('id', ''))}\n"
     if found.string.startswith("#", found.string.rfind("\n", 0, found.start()) + 1):  # a badge is not in the anchor
@@ -147,5 +96,6 @@ def _tag(closed: set[str], found: re.Match[str]) -> str:
 def _box(found: re.Match[str]) -> str:
     """Return the label of an admonition or a tab, such as "Warning: Hot surface"."""
     title = (found["title"] or "").strip(' \t|[]"')
-    kind = "" if found["kind"] in (None, "tab", "details") else f"{found['kind'].capitalize()}:"
-    return (found["indent"] or "") + " ".join(filter(None, (kind, title)))
+    if found["kind"] in (None, "tab", "details"):
+        return f"{found['indent']}{title}:" if title else ""
+    return f"{found['indent']}{found['kind'].capitalize()}: {title}".rstrip()

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from functools import partial
 from pathlib import PurePosixPath
 
 from ..blocks import fenced, outside_code
@@ -39,13 +40,12 @@ def expanded(text: str, chain: tuple[str, ...], includes: Includes) -> str:
         words = _SECTION_MARK.sub("", _part_of(file.text, part)).strip("\n")
         return fenced(words, PurePosixPath(target).suffix[1:]) if as_code else _nested(words, file, includes)
 
-    def on_its_line(found: re.Match[str], as_code: bool) -> str:
+    def on_its_line(as_code: bool, found: re.Match[str]) -> str:
         return textwrap.indent(included(found["path"], found["part"] or "", as_code=as_code), found["margin"])
 
     text = _SNIPPET_LIST.sub(_one_by_one, text)
     for syntax in (*_AS_TEXT, *_AS_CODE):
-        pattern = re.compile(rf"^(?P<margin>[ \t]*+){syntax}[ \t]*$", re.MULTILINE)
-        text = pattern.sub(lambda found, as_code=syntax in _AS_CODE: on_its_line(found, as_code), text)
+        text = re.sub(rf"(?m)^(?P<margin>[ \t]*+){syntax}[ \t]*$", partial(on_its_line, syntax in _AS_CODE), text)
 
     imported: dict[str, str] = {}
 
@@ -64,7 +64,8 @@ def expanded(text: str, chain: tuple[str, ...], includes: Includes) -> str:
         return text
     names = "|".join(imported)
     uses = (
-        rf"<(?P<component>{names})\b[^<>]*>|(?<!=)\{{(?P<child>{names})\}}|<\w[^<>]*?=\{{(?P<value>{names})\}}[^<>]*>"
+        rf"<(?P<component>{names})\b[^<>]*>|(?<!=)\{{(?P<child>{names})\}}"
+        rf"|<\w[^<>]*?=\{{(?P<value>{names})\}}[^<>]*>"
     )
     return outside_code(uses, in_place_of_its_use, text)
 
@@ -87,8 +88,5 @@ def _part_of(text: str, part: str) -> str:
     if not part:
         return text
     name = re.escape(part)
-    section = re.search(
-        rf"(?s)(?:\[start: *{name}\]|ANCHOR: {name}\b)[^\n]*\n(.*?)[^\n]*(?:\[end: *{name}\]|ANCHOR_END: {name}\b)",
-        text,
-    )
-    return section[1] if section else ""
+    after_start = re.split(rf"(?:\[start: *{name}\]|ANCHOR: {name}\b).*\n", text, maxsplit=1)[1:]
+    return re.split(rf"(?m)^.*(?:\[end: *{name}\]|ANCHOR_END: {name}\b)", "".join(after_start), maxsplit=1)[0]

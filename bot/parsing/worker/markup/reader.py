@@ -55,9 +55,8 @@ def read(text: str, path: str, includes: Includes | None = None, anchors: Anchor
         raise Unreadable("its parts are nested too deeply") from None
     caveats += [GENERATED] if has_generated_parts else []
     caveats += [*includes.caveats(), *losses.caveats(_NO_TEXT.sub("", text), shown)]
-    return Document(
-        fields.get("title") or _main_heading(shown) or fields.get("sidebar_label", ""), shown, caveats, fields
-    )
+    title = fields.get("title") or _main_heading(shown) or fields.get("sidebar_label", "")
+    return Document(title, shown, caveats, fields)
 
 
 def _main_heading(text: str) -> str:

@@ -11,6 +11,7 @@ from ..blocks import fenced, heading_line, table
 from .includes import Includes
 from .rst_directives import Entry, PageState, register_names_in
 
+_ERROR = 3
 _SILENT = 5  # above the level of every message of docutils
 
 
@@ -46,8 +47,9 @@ class _Writer:
                 return self._section(f"`{node['signature'][:200]}`", node["anchor"], node.children, max(level, 2))
             case nodes.comment() | nodes.target() | nodes.substitution_definition():
                 return ""
-            case nodes.system_message():  # which quotes what it could not parse
-                return "\n\n".join(quoted.astext() for quoted in node.findall(nodes.literal_block))
+            case nodes.system_message():  # an error quotes what could not be parsed, and a warning what was
+                quotes = node.findall(nodes.literal_block) if node["level"] >= _ERROR else ()
+                return "\n\n".join(quoted.astext() for quoted in quotes)
             case nodes.field_list() if node.parent is self.document:  # such as `:orphan:`
                 return self.blocks((field for field in node.children if len(field.children[1].astext()) > 10), level)
             case nodes.literal_block() | nodes.doctest_block():
@@ -62,7 +64,8 @@ class _Writer:
                 return table([[self.blocks(cell.children, level) for cell in row.children] for row in rows])
             case nodes.TextElement():
                 return self._inline(node).replace("\n", " ")
-        return self.blocks(node.children, level)
+            case _:
+                return self.blocks(node.children, level)
 
     def _section(self, title: str, anchor: str, children: Iterable[nodes.Node], level: int) -> str:
         heading = heading_line(level, title, anchor if self.with_anchors else "")
@@ -74,7 +77,7 @@ class _Writer:
 
     def _inline(self, node: nodes.Node) -> str:
         match node:
-            case nodes.Text():
+            case nodes.Text() | nodes.option_group():
                 return node.astext()
             case nodes.literal():
                 return f"`{node.astext()}`"
@@ -82,4 +85,5 @@ class _Writer:
                 return f"[{node.astext()}]({node['refuri']})"
             case nodes.substitution_reference():
                 return self.document.substitution_defs.get(node["refname"], node).astext()
-        return "".join(map(self._inline, node.children))
+            case _:
+                return "".join(map(self._inline, node.children))

@@ -15,35 +15,26 @@ from docutils.statemachine import StringList, string2lines
 
 from .includes import Includes, lines_of
 
-_LEFT_TO_DOCUTILS = {"replace", "unicode", "table", "list-table", "csv-table"}
+_DIRECTIVES_LEFT_TO_DOCUTILS = {"replace", "unicode", "table", "list-table", "csv-table"}
 _CODE = {"code", "code-block", "sourcecode", "doctest", "testcode", "testoutput", "ipython", "math", "prompt"}
 _UNSEEN = {"contents", "default-role", "highlight", "image", "index", "meta", "raw", "role", "testsetup", "toctree"}
 _UNLABELLED = {"cssclass", "container", "figure", "grid", "only", "rst-class"}  # whose argument is no text either
+_ADMONITIONS = ("attention", "caution", "danger", "error", "hint", "important", "note", "tip", "warning")
 _LABELS = {
-    **{
-        name: f"{name.capitalize()}:"
-        for name in ["attention", "caution", "danger", "error", "hint", "important", "note", "tip", "warning"]
-    },
+    **{name: f"{name.capitalize()}:" for name in _ADMONITIONS},
     "seealso": "See also:",
     "versionadded": "New in version",
     "versionchanged": "Changed in version",
     "versionremoved": "Removed in version",
     "deprecated": "Deprecated since version",
 }
-_PYTHON_OBJECTS = {
-    "attribute",
-    "class",
-    "classmethod",
-    "data",
-    "decorator",
-    "exception",
-    "function",
-    "method",
-    "property",
-    "staticmethod",
-}
+_CLASSES = {"class", "exception"}
+_PYTHON_OBJECTS = _CLASSES | {"attribute", "classmethod", "data", "decorator", "function", "method", "property"}
 _OTHER_OBJECTS = {"confval", "envvar", "option"}
-_ROLES_IN_PROSE = {"abbr", "doc", "download", "emphasis", "guilabel", "menuselection", "ref", "strong", "term"}
+_ROLES_IN_PROSE = {"abbr", "doc", "download", "guilabel", "menuselection", "ref", "term"}
+_ROLES_WITHOUT_TARGET = {"command", "file", "kbd", "regexp", "samp"}
+_ROLES_LEFT_TO_DOCUTILS = {"code", "emphasis", "literal", "math", "pep", "rfc", "strong", "sub", "sup"}
+_DIRECTIVE = re.compile(r"\.\. +(?:\|[^|\n]+\| +)?([\w:.+-]+?) ?::")
 _OPTION = re.compile(r":([\w -]+):(?: +(.*))?$")
 
 
@@ -62,18 +53,20 @@ class PageState:
 
 
 def register_names_in(text: str) -> None:
-    for name in set(re.findall(r"\.\. +(?:\|[^|\n]+\| +)?([\w:.+-]+?) ?::", text.lower())) - _LEFT_TO_DOCUTILS:
+    for name in set(_DIRECTIVE.findall(text.lower())) - _DIRECTIVES_LEFT_TO_DOCUTILS:
         directives.register_directive(name, AnyDirective)
-    for name in set(re.findall(r":([\w:.+-]{1,60}):`", text)):
+    for name in set(re.findall(r":([\w:.+-]{1,60}):`", text)) - _ROLES_LEFT_TO_DOCUTILS:
         roles.register_local_role(name, _any_role)
 
 
-def _any_role(name: str, raw: str, text: str, *context: Any, **options: Any) -> tuple[list[nodes.Node], list[Any]]:
+def _any_role(name: str, raw: str, text: str, *context: Any, **options: Any) -> tuple[list[Any], list[Any]]:
     """Show a reference as Sphinx does: `~a.b` as `b`, and `words <target>` as its words."""
-    words = re.sub(r"(?s)(?<=\S)\s+<[^<>]*>$", "", utils.unescape(text)).removeprefix("!")
+    words = utils.unescape(text)
+    if name not in _ROLES_WITHOUT_TARGET:
+        words = re.sub(r"(?<=\S)\s*<[^<>]*>$", "", words).removeprefix("!")
     if words.startswith("~") and "/" not in words:
         words = words[1:].rpartition(".")[2]
-    return [nodes.Text(words) if name in _ROLES_IN_PROSE else nodes.literal(raw, words.removeprefix("."))], []
+    return [nodes.Text(words) if name in _ROLES_IN_PROSE else nodes.literal(raw, words)], []
 
 
 class AnyDirective(Directive):
@@ -89,15 +82,16 @@ class AnyDirective(Directive):
             page.module = "" if argument == "None" else argument
         if name.startswith(("auto", "doxygen")):
             page.has_generated_parts = True
+            if not body:
+                return []
         if name in ("include", "literalinclude"):
-            return self._include(
-                page, argument, options, as_code=name != "include" or bool({"code", "literal"} & options.keys())
-            )
+            as_code = name != "include" or "code" in options or "literal" in options
+            return self._include(page, argument, options, as_code=as_code)
         if name in _CODE:
             caption = self._paragraph(options.get("caption", ""))
             return [*caption, nodes.literal_block("", "\n".join(body) or argument, language=argument if body else "")]
         if name.removeprefix("auto") in _PYTHON_OBJECTS | _OTHER_OBJECTS or (":" in name and argument):
-            return [self._entry(page, name.removeprefix("auto"), argument, body)]
+            return [self._entry(page, name.removeprefix("auto"), argument, options, body)]
         if name in _UNSEEN or not (body or name in _LABELS or name == "rubric"):
             return []
         label = "" if name in _UNLABELLED else f"{_LABELS.get(name, '')} {argument}".strip()
@@ -105,15 +99,15 @@ class AnyDirective(Directive):
 
     def _parts(self) -> tuple[str, dict[str, str], StringList]:
         """Return the argument, the options and the body."""
-        has_argument = bool(self.block_text.partition("\n")[0].partition("::")[2].strip())
-        head = list(takewhile(str.strip, self.content))
+        first, second, *_ = (*self.block_text.split("\n", 2), "")
+        has_argument = bool(first.partition("::")[2].strip())
+        head = list(takewhile(str.strip, self.content)) if has_argument or second.strip() else []
         argument = list(takewhile(lambda line: not _OPTION.match(line), head)) if has_argument else []
         if self.name in _CODE:
             argument = argument[:1]
-        options = [found for found in map(_OPTION.match, head[len(argument) :]) if found]
         has_options = len(head) > len(argument) and _OPTION.match(head[len(argument)])
-        body = self.content[len(head) if has_options else len(argument) :]
-        return " ".join(map(str.strip, argument)), {own[1]: own[2] or "" for own in options}, body
+        options = {found[1]: found[2] or "" for found in map(_OPTION.match, head) if found and has_options}
+        return " ".join(map(str.strip, argument)), options, self.content[len(head if has_options else argument) :]
 
     def _paragraph(self, text: str) -> list[nodes.Node]:
         return [nodes.paragraph("", "", *self.state.inline_text(text, self.lineno)[0])] if text else []
@@ -122,13 +116,15 @@ class AnyDirective(Directive):
         self.state.nested_parse(body, self.content_offset, into)
         return into
 
-    def _entry(self, page: PageState, kind: str, signature: str, body: StringList) -> nodes.Element:
+    def _entry(
+        self, page: PageState, kind: str, signature: str, options: dict[str, str], body: StringList
+    ) -> nodes.Element:
         name = re.split(r"[(\s]", signature)[0]
-        within = page.owner or page.module
-        is_qualified = not within or name.startswith((f"{within}.", f"{page.module}."))
-        full_name = name if is_qualified else f"{within}.{name}"
+        within = page.owner or options.get("module", page.module)
+        own_name = name.removeprefix(f"{within}.").removeprefix(f"{within.rpartition('.')[2]}.")
+        full_name = f"{within}.{own_name}" if within else name
         anchor = full_name if kind in _PYTHON_OBJECTS else f"{kind}-{name}" if kind in ("confval", "envvar") else ""
-        outer, page.owner = page.owner, full_name if kind in ("class", "exception") else page.owner
+        outer, page.owner = page.owner, full_name if kind in _CLASSES else page.owner
         entry = self._parsed(body, Entry(signature=signature.replace("\\", ""), anchor=anchor))
         page.owner = outer
         return entry
@@ -149,10 +145,8 @@ class AnyDirective(Directive):
 
 def _chosen(text: str, options: dict[str, str]) -> str:
     """Return the part of an included file that the options choose."""
-    start, end = (
-        int(own) if (own := options.get(name, "")).isdecimal() else None for name in ("start-line", "end-line")
-    )
-    text = "\n".join(text.split("\n")[start:end])
+    start, end = (options.get(name, "") for name in ("start-line", "end-line"))
+    text = "\n".join(text.split("\n")[int(start) if start.isdecimal() else 0 : int(end) if end.isdecimal() else None])
     if mark := options.get("start-after"):
         text = text.partition(mark)[2].partition("\n")[2]
     if mark := options.get("start-at"):
