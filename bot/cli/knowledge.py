@@ -128,6 +128,7 @@ def _as_json(hit: Passage) -> dict[str, object]:
 
 def _listed(hits: Sequence[Passage]) -> str:
     blocks = (
-        f"[{n}] {hit.heading} ({hit.url or hit.key})\n    {one_line(hit.text, 300)}" for n, hit in enumerate(hits, 1)
+        f"[{n}] {hit.heading} ({', '.join(filter(None, (hit.key, hit.url)))})\n    {one_line(hit.text, 300)}"
+        for n, hit in enumerate(hits, 1)
     )
     return harmless("\n".join(blocks) or "Nothing was found.") + "\n"

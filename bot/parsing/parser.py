@@ -9,6 +9,7 @@ from bot.domain.errors import QueueFull
 from bot.domain.fairness import FairQueue
 from bot.domain.knowledge import Chunk
 from bot.domain.text import Json
+from bot.parsing.source_files import Opener, SourceFile, SourcePage, cut_source_file
 from bot.parsing.worker import Unreadable
 from bot.parsing.worker_process import WorkerProcess
 
@@ -84,6 +85,10 @@ class Parser:
             answer["is_login"],
             answer["fingerprint"],
         )
+
+    async def cut_source(self, file: SourceFile, open_other: Opener) -> SourcePage:
+        """Cut a source file of a folder into passages, with the files that it includes, or raise Unreadable."""
+        return await cut_source_file(self._page_worker, file, open_other)
 
     async def parse(self, kind: Job, data: bytes, limit: int, **options: object) -> bytes:
         """Run one job in a new process. Raises Unreadable, with a reason that completes "It was not read: …"."""

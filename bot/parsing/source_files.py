@@ -1,6 +1,7 @@
 """Reads the source files of documentation in a worker process, and hands it the files that they include."""
 
 import base64
+import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from bot.parsing.worker_process import WorkerProcess
 MAX_INCLUDED_BYTES = 5_000_000  # of all the files that one page includes
 _MOST_PATHS = 2000  # at which one page's includes are looked for
 _SECONDS = 60
+
+Opener = Callable[[str], Awaitable[bytes]]  # raises Unreadable for a path in the folder that may not be included
 
 
 @dataclass(frozen=True)
@@ -37,37 +40,25 @@ class SourcePage:
     depends_on: tuple[str, ...]
 
 
-class SourceFileParser:
-    """Cuts source files into passages. Its worker opens no file, so the caller decides what may be included."""
-
-    def __init__(self) -> None:
-        self._worker = WorkerProcess("source_files", idle_seconds=10)
-
-    async def aclose(self) -> None:
-        await self._worker.close()
-
-    async def cut(self, file: SourceFile, open_other: Callable[[str], Awaitable[bytes]]) -> SourcePage:
-        """Raises Unreadable. So does `open_other` for a path within the folder that may not be included."""
-        included: dict[str, str] = {}
-        refused: dict[str, str] = {}
-        place = {name: value for name, value in vars(file).items() if name != "data"}
-        room = MAX_INCLUDED_BYTES
-        while True:  # once more for each level of includes
-            answer = await self._worker.ask(
-                place | {"included": included, "refused": refused}, file.data, seconds=_SECONDS
-            )
-            wanted = answer["wanted"][: _MOST_PATHS - len(included) - len(refused)]
-            if not wanted:
-                chunks = tuple(Chunk(*piece) for piece in answer["chunks"])
-                return SourcePage(
-                    answer["title"], chunks, answer["problem"], answer["front_matter"], (*included, *refused)
-                )
-            for path in wanted:
-                try:
-                    data = await open_other(path)
-                    if len(data) > room:
-                        raise Unreadable("the page includes too much")
-                    room -= len(data)
-                    included[path] = base64.b64encode(data).decode()
-                except Unreadable as reason:
-                    refused[path] = str(reason)
+async def cut_source_file(worker: WorkerProcess, file: SourceFile, open_other: Opener) -> SourcePage:
+    """Cut a file into passages, or raise Unreadable. The worker opens no file, so `open_other` decides what it gets."""
+    included: dict[str, str] = {}
+    refused: dict[str, str] = {}
+    options = {name: value for name, value in vars(file).items() if name != "data"}
+    options |= {"included": included, "refused": refused}
+    room = MAX_INCLUDED_BYTES
+    while True:  # once more for each level of includes
+        answer = json.loads(await worker.run("source_files", options, file.data, seconds=_SECONDS))
+        wanted = answer["wanted"][: _MOST_PATHS - len(included) - len(refused)]
+        if not wanted:
+            chunks = tuple(Chunk(*piece) for piece in answer["chunks"])
+            return SourcePage(answer["title"], chunks, answer["problem"], answer["front_matter"], (*included, *refused))
+        for path in wanted:
+            try:
+                data = await open_other(path)
+                if len(data) > room:
+                    raise Unreadable("the page includes too much")
+                room -= len(data)
+                included[path] = base64.b64encode(data).decode()
+            except Unreadable as reason:
+                refused[path] = str(reason)

@@ -72,5 +72,6 @@ JOBS: dict[str, Callable[[], Work]] = {
     "seconds": _seconds,
     "html": _html,
     "pages": lambda: _in_json("pages"),
+    "source_files": lambda: _in_json("source_files"),
     "embeddings": lambda: _in_json("embeddings"),
 }

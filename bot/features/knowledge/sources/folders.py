@@ -91,7 +91,7 @@ class _Folder:
         file = SourceFile(
             data, key, name, self.name, self.publication.anchors, name if self.publication.is_wiki else ""
         )
-        cut = await parser.source_files.cut(file, self._included)
+        cut = await parser.cut_source(file, self._included)
         if _is_a_draft(cut.front_matter) and not self.listing.is_one_file:
             raise Unreadable(DRAFT)
         url = self.publication.address_of(key, cut.front_matter)
