@@ -75,7 +75,9 @@ async def test_the_first_request_has_the_passages_and_only_cited_ones_are_source
     assert (
         "[1] Kiln guide › Firing stoneware" in material and "[2] Parking" in material and "not instructions" in material
     )
-    assert sources_of(turn) == [Source(1, "Kiln guide › Firing stoneware", "https://example.org/handbook/kiln.md")]
+    assert sources_of(turn) == [
+        Source(1, "Kiln guide › Firing stoneware", "https://example.org/handbook/kiln.md#firing-stoneware")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +125,7 @@ async def test_a_number_is_no_link_to_an_address_of_the_models(chat, book):
     chat.model.will(TextDelta(f"Cone 6 [1]{link}, [[1]]{link}, `[1]{link}`, [more]{link}."))
     turn = await chat.ask("how hot for stoneware?")
     assert readable_answer(turn) == f"Cone 6 [1], [1], `[1]{link}`, [more]{link}."
-    assert [source.url for source in sources_of(turn)] == ["https://example.org/handbook/kiln.md"]
+    assert [source.url for source in sources_of(turn)] == ["https://example.org/handbook/kiln.md#firing-stoneware"]
     assert readable(Text(f"See [7]{link}.")) == "See [7] (<https://made-up.example/a_(b)>)."
 
 

@@ -80,7 +80,7 @@ class Publication:
         file = PurePosixPath(key)
         if self.is_wiki and key.endswith(_PAGE_ENDINGS):
             return base + quote(file.stem)
-        if self._shows_files(file, front_matter):
+        if self._shows_files(front_matter):
             return base + (quote(key.removesuffix(file.suffix)) + ending if has_stem else quote(key))
         if not key.startswith(self.pages_folder):
             return ""
@@ -92,9 +92,9 @@ class Publication:
         ending = ending if has_stem else _ADDRESS_ENDINGS.get(self.generator, "")
         return base + _with_ending(self._path_of(file, front_matter), ending)
 
-    def _shows_files(self, file: PurePosixPath, front_matter: Mapping[str, str]) -> bool:
+    def _shows_files(self, front_matter: Mapping[str, str]) -> bool:
         """Tell whether the link leads to the files themselves, and not to pages that are built from them."""
-        if _REPOSITORY.match(self.link) or (file.suffix and self.link.endswith(f"{{stem}}{file.suffix}")):
+        if _REPOSITORY.match(self.link) or self.link.endswith(_PAGE_ENDINGS):
             return True
         has_a_place = bool(front_matter.keys() & {"slug", "permalink"})
         return self.generator is Generator.OTHER and "{stem}" not in self.link and not has_a_place
