@@ -94,6 +94,7 @@ def test_a_wikis_pages_have_no_folders_and_a_folder_without_a_link_has_no_addres
         ({"docusaurus.config.ts": ""}, "", "docs/01-a.md", "docs/a"),
         ({"astro.config.mjs": ""}, "src/content/docs", "A.md", "a/"),
         ({"docs/conf.py": "", "docs/index.md": ""}, "docs", "a.md", "a.html"),
+        ({"source/conf.py": "", "source/index.rst": ""}, "", "source/a.rst", "a.html"),
         ({"docs/b/_category_.json": ""}, "docs", "01-a.md", "a"),
         ({"docs/b.md": "---\nsidebar_position: 2\n---"}, "docs", "01-a.md", "a"),
         ({"docs/b.md": "!!! note"}, "docs", "01-a.md", "01-a/"),

@@ -30,6 +30,7 @@ _CONFIG_FILES = {
     Generator.STARLIGHT: tuple(f"astro.config.{ending}" for ending in ("js", "ts", "mjs", "mts")),
 }
 _PAGES_FOLDERS = {Generator.MKDOCS: "docs/", Generator.DOCUSAURUS: "docs/", Generator.STARLIGHT: "src/content/docs/"}
+_SPHINX_FOLDERS = ("", "source/", "doc/", "docs/", "doc/source/", "docs/source/")
 _ANCHORS: dict[Generator, AnchorStyle] = {Generator.MKDOCS: "mkdocs", Generator.SPHINX: "sphinx"}
 _ADDRESS_ENDINGS = {Generator.MKDOCS: "/", Generator.STARLIGHT: "/", Generator.SPHINX: ".html"}
 _LEVELS_UP = 3  # at which a config file is looked for
@@ -125,9 +126,9 @@ class Publication:
 
 def publication_of(root: Path, keys: Collection[str], link: str) -> Publication:
     """Tell a folder's generator by the name of its config file, in or above the folder, or else by its pages."""
-    names = {PurePosixPath(key).name for key in keys}
-    if "conf.py" in keys and (any(key.endswith(".rst") for key in keys) or "index.md" in keys):
-        return Publication(link, Generator.SPHINX)
+    for within in _SPHINX_FOLDERS:
+        if f"{within}conf.py" in keys and any(f"{within}index{ending}" in keys for ending in _PAGE_ENDINGS):
+            return Publication(link, Generator.SPHINX, within)
     root = root.resolve()
     for folder in (root, *root.parents[:_LEVELS_UP]):
         for generator, config_files in _CONFIG_FILES.items():
@@ -135,7 +136,7 @@ def publication_of(root: Path, keys: Collection[str], link: str) -> Publication:
                 pages_folder = _PAGES_FOLDERS[generator]
                 is_project = folder == root and any(key.startswith(pages_folder) for key in keys)
                 return Publication(link, generator, pages_folder if is_project else "")
-    if any(name.startswith("_category_.") for name in names):
+    if any("_category_." in key for key in keys):
         return Publication(link, Generator.DOCUSAURUS)
     markdown = [key for key in keys if key.endswith((".md", ".mdx"))]
     if sum(key.endswith(".rst") for key in keys) > len(markdown):

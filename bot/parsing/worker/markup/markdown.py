@@ -95,7 +95,7 @@ def _tag(closed: set[str], found: re.Match[str]) -> str:
 
 def _box(found: re.Match[str]) -> str:
     """Return the label of an admonition or a tab, such as "Warning: Hot surface"."""
-    title = (found["title"] or "").strip(' \t|[]"')
+    title = (found["title"] or "").strip(' \t|[]":')
     if found["kind"] in (None, "tab", "details"):
         return f"{found['indent']}{title}:" if title else ""
     return f"{found['indent']}{found['kind'].capitalize()}: {title}".rstrip()

@@ -17,7 +17,19 @@ from .includes import Includes, lines_of
 
 _DIRECTIVES_LEFT_TO_DOCUTILS = {"replace", "unicode", "table", "list-table", "csv-table"}
 _CODE = {"code", "code-block", "sourcecode", "doctest", "testcode", "testoutput", "ipython", "math", "prompt"}
-_UNSEEN = {"contents", "default-role", "highlight", "image", "index", "meta", "raw", "role", "testsetup", "toctree"}
+_UNSEEN = {
+    "contents",
+    "default-role",
+    "highlight",
+    "image",
+    "index",
+    "meta",
+    "raw",
+    "role",
+    "testsetup",
+    "toctree",
+    "todo",
+}
 _UNLABELLED = {"cssclass", "container", "figure", "grid", "only", "rst-class"}  # whose argument is no text either
 _ADMONITIONS = ("attention", "caution", "danger", "error", "hint", "important", "note", "tip", "warning")
 _LABELS = {
