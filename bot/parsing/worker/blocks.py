@@ -5,14 +5,17 @@ heading may follow a tag without a blank line.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count, filterfalse, islice
 from typing import Literal
 from urllib.parse import quote, unquote
 
 from markdown_it import MarkdownIt
 
 LONGEST_HEADING = 300  # characters
+_WIDEST_SPAN = 100  # columns or rows of one cell
 
 # A fence closes on a line of its own or, as people write in Discord, right after the code.
 FENCED = (
@@ -80,6 +83,21 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     """Write rows of cells as a table, with the first row as its head."""
     lines = ["| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in row) + " |" for row in rows]
     return "\n".join([lines[0], "|" + "---|" * max(len(rows[0]), 1), *lines[1:]]) if rows else ""
+
+
+def unmerged(rows: Iterable[Iterable[tuple[str, int, int]]]) -> list[list[str]]:
+    """Take each cell with the numbers of columns and rows that it spans, and repeat its text in all of them."""
+    grid: defaultdict[int, dict[int, str]] = defaultdict(dict)
+    lines = []
+    for number, row in enumerate(rows):
+        free = filterfalse(grid[number].__contains__, count())
+        for text, width, height in row:
+            for column in islice(free, min(width, _WIDEST_SPAN)):
+                for below in range(min(height, _WIDEST_SPAN)):
+                    grid[number + below][column] = text
+        cells = grid.pop(number, {})
+        lines.append([cells.get(column, "") for column in range(max(cells, default=-1) + 1)])
+    return lines
 
 
 def plain(markdown: str) -> str:

@@ -153,6 +153,11 @@ async def test_no_include_reaches_keys_hidden_files_or_anything_outside(chat, sy
     )
 
 
+async def test_a_key_in_a_heading_does_not_reach_the_link(chat, sync):
+    await sync({"a.md": "# Kilns\n\n## Use AKIAABCDEFGHIJKLMNOP\n\nClay."})
+    assert [hit.url for hit in await found(chat, "clay")] == [f"{SITE}a.md"]
+
+
 async def test_a_draft_is_left_out_and_a_page_that_lost_much_is_counted(chat, sync):
     lost = "# FAQ\n\nClay.\n\nexport const faq = [\n" + '  "This answer is only in a list.",\n' * 60 + "];"
     _, status = await sync({"a-draft.md": "---\ndraft: true\n---\nClay.", "faq.mdx": lost})

@@ -209,6 +209,20 @@ def test_text_that_only_a_script_shows_is_reported_as_not_kept():
     assert caveat.startswith("much of its text was not kept")
 
 
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        (
+            "<table><tr><th colspan=2>A</th></tr><tr><td rowSpan={2}>b</td><td>c</td></tr><tr><td>d</td></tr></table>",
+            "a.mdx",
+        ),
+        ("+-------+\n| A     |\n+===+===+\n| b | c |\n|   +---+\n|   | d |\n+---+---+", "a.rst"),
+    ],
+)
+def test_merged_cells_keep_the_others_in_their_columns(text, path):
+    assert shown(text, path) == "| A | A |\n|---|---|\n| b | c |\n| b | d |"
+
+
 def test_a_csv_file_is_a_table():
     assert shown('Kiln;Price\n"Raku; small";1,5\n', "a.csv") == "| Kiln | Price |\n|---|---|\n| Raku; small | 1,5 |"
 

@@ -94,6 +94,10 @@ def test_code_stays_whole_with_the_line_that_introduces_it(margin, fence):
     assert texts(f"{'Words. ' * 130}\n\nOn Linux:\n\n{code}\n\nDone.")[1:] == [f"On Linux:\n\n{code}", "Done."]
 
 
+def test_a_label_does_not_end_a_passage():
+    assert texts(f"{'Words. ' * 135}\n\nWindows:\n\n{'Click. ' * 20}")[1].startswith("Windows:\n\nClick.")
+
+
 def test_each_part_of_very_long_code_has_its_own_fence():
     lines = [f"  zone_{number}: {number}" for number in range(600)]
     parts = [text.split("\n") for text in texts("\n".join(["```yaml", *lines, "```"]))]

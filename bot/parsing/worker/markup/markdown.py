@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from ..blocks import fenced, heading_line, outside_code, table
+from ..blocks import fenced, heading_line, outside_code, table, unmerged
 
 _HTML_TAG = re.compile(
     "a|abbr|b|big|blockquote|br|button|center|code|dd|del|details|dfn|div|dl|dt|em|figcaption|figure|font|hr|i|iframe"
@@ -69,9 +69,18 @@ def _html_block(found: re.Match[str]) -> str:
     element = html.fromstring(re.sub(r"<br */?>|</(?:p|li)>", "\n", found[0]))
     if found["block"] == "pre":
         return f"\n\n{fenced(element.text_content())}\n\n"
-    rows = [[cell.text_content() for cell in row.findall("*")] for row in element.xpath(".//*[td or th]")]
+    rows = unmerged(
+        [(cell.text_content(), _span(cell.get("colspan")), _span(cell.get("rowspan"))) for cell in row.findall("*")]
+        for row in element.xpath(".//*[td or th]")
+    )
     caption = "".join(own.text_content() for own in element.findall("caption"))
     return f"\n\n{caption}\n\n{table(rows)}\n\n" if rows else found[0]
+
+
+def _span(written: str | None) -> int:
+    """Read how many columns or rows a cell spans, which MDX writes as `{2}`."""
+    number = re.search(r"[1-9]\d{0,3}", written or "")
+    return int(number[0]) if number else 1
 
 
 def _tag(closed: set[str], found: re.Match[str]) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
 
-from ..blocks import fenced, heading_line, table
+from ..blocks import fenced, heading_line, table, unmerged
 from .includes import Includes
 from .rst_directives import Entry, PageState, register_names_in
 
@@ -61,7 +61,7 @@ class _Writer:
                 return f"{name}:\n{body}"
             case nodes.tgroup():
                 rows = (row for part in node.children for row in part.children if isinstance(row, nodes.row))
-                return table([[self.blocks(cell.children, level) for cell in row.children] for row in rows])
+                return table(unmerged(self._cells(row, level) for row in rows))
             case nodes.TextElement():
                 return self._inline(node).replace("\n", " ")
             case _:
@@ -74,6 +74,13 @@ class _Writer:
     def _item(self, items: nodes.Element, number: int, level: int) -> str:
         mark = f"{items.get('start', 1) + number}. " if isinstance(items, nodes.enumerated_list) else "- "
         return mark + textwrap.indent(self.blocks(items[number].children, level), " " * len(mark)).lstrip()
+
+    def _cells(self, row: nodes.row, level: int) -> list[tuple[str, int, int]]:
+        return [
+            (self.blocks(cell.children, level), 1 + cell.get("morecols", 0), 1 + cell.get("morerows", 0))
+            for cell in row.children
+            if isinstance(cell, nodes.entry)
+        ]
 
     def _inline(self, node: nodes.Node) -> str:
         match node:
