@@ -63,7 +63,7 @@ def query_for(text: str, *, title: str = "", files: Sequence[str] = (), context:
 def follow_up(query: Query, earlier: Iterable[Query]) -> Query:
     """Give a query its topic from the `earlier` ones, which come newest first.
 
-    A vague question, such as "any other way?", is searched by that topic first, and a remark such as "thanks" only by that.
+    For a vague question, such as "any other way?", the topic counts most. For "thanks", nothing else does.
     """
     topic = query.context
     for before in earlier:

@@ -79,7 +79,7 @@ def test_any_text_gives_a_bounded_query_without_syntax(pieces):
         ("es-419", "Las canciones", "la canción"),
         ("pt-BR", "Os servidores", "o servidor"),
         ("ru", "Настройки", "как в настройках"),
-        ("tr", "İşlemler", "işlem"),
+        ("tr", "İstekler", "istek"),
         ("no", "Ovnene", "en ovn"),
     ],
 )
