@@ -16,12 +16,13 @@ Readable = discord.abc.GuildChannel | discord.Thread
 _VIEW = discord.Permissions(view_channel=True).value
 _MODERATE = discord.Permissions(administrator=True, manage_guild=True, manage_messages=True).value
 _READ = discord.Permissions(view_channel=True, read_message_history=True).value
+_READ_IN_VOICE = _READ | discord.Permissions(connect=True).value
 
 
 def member_may_read(member: discord.Member, place: Readable) -> bool:
     """Says whether a member may read a channel's history. For a private thread, membership is not checked."""
     channel = _with_overwrites(place)
-    return channel is not None and channel.permissions_for(member).value & _READ == _READ
+    return channel is not None and _lets_read(channel.permissions_for(member).value, channel)
 
 
 def holder_may_read(member: Member, channel: discord.abc.GuildChannel) -> bool:
@@ -34,7 +35,7 @@ def holder_may_read(member: Member, channel: discord.abc.GuildChannel) -> bool:
     if base.administrator or member.id == guild.owner_id:
         return True
     person = _Person(tuple(role.id for role in roles), base.value, member.id)
-    return _Overwrites.of(channel).permissions_for(person) & _READ == _READ
+    return _lets_read(_Overwrites.of(channel).permissions_for(person), channel)
 
 
 def all_may_read(source: Readable, *, readers_of: Readable) -> bool:
@@ -57,7 +58,9 @@ def viewers_may_read(source: Readable, *, viewers_of: Readable) -> bool:
     there = _Overwrites.of(taken_from)
     people = _kinds_of_people(shown_in.guild, here, there)
     return all(
-        there.permissions_for(person) & _READ == _READ for person in people if here.permissions_for(person) & _VIEW
+        _lets_read(there.permissions_for(person), taken_from)
+        for person in people
+        if here.permissions_for(person) & _VIEW
     )
 
 
@@ -133,7 +136,7 @@ def _kinds_of_people(guild: discord.Guild, here: _Overwrites, there: _Overwrites
     everyone = guild.default_role
     roles = [r for r in guild.roles if r != everyone and r != guild.self_role and not r.permissions.administrator]
     letting_in = [r for r in roles if r.id in here.roles or r.permissions.value & ~everyone.permissions.value & _VIEW]
-    keeping_out = [role for role in roles if there.roles.get(role.id, (0, 0))[1] & _READ]
+    keeping_out = [role for role in roles if there.roles.get(role.id, (0, 0))[1] & _READ_IN_VOICE]
     # Of the members with overwrites of their own, one of each kind is enough.
     singled_out = (here.members.keys() | there.members.keys()) - {guild.me.id, guild.owner_id}
     kinds = {(here.members.get(member), there.members.get(member)): member for member in singled_out}
@@ -145,6 +148,12 @@ def _kinds_of_people(guild: discord.Guild, here: _Overwrites, there: _Overwrites
                 base |= role.permissions.value
             for member_id in (0, *kinds.values()):
                 yield _Person(tuple(role.id for role in held), base, member_id)
+
+
+def _lets_read(held: int, channel: discord.abc.GuildChannel) -> bool:
+    """Says whether these permissions open a channel's history. The chat of a voice channel also needs Connect."""
+    needed = _READ_IN_VOICE if isinstance(channel, discord.VoiceChannel | discord.StageChannel) else _READ
+    return held & needed == needed
 
 
 def _with_overwrites(place: Readable) -> discord.abc.GuildChannel | None:

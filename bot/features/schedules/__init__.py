@@ -77,7 +77,9 @@ class SchedulesFeature(DiscordFeature):
         return () if REMIND in offered else [_CANNOT_REMIND]
 
     async def prompt_context(self, live: LiveTurn, agent: Agent) -> PromptContext:
-        return ZonesContext(await self._reminders.zones_in(live.conversation.id) if agent.takes_instructions else {})
+        if not agent.abilities.instructions:
+            return PromptContext()
+        return ZonesContext(await self._reminders.zones_in(live.conversation.id))
 
     async def server_settings(self, invocation: Invocation) -> Sequence[str]:
         lines = [f"- {described(own)}" for own in await self._schedules.listed(invocation.actor.guild_id)]
