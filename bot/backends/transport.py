@@ -12,7 +12,7 @@ import aiohttp
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
-_KEEP_ALIVE = 5  # seconds
+_KEEP_ALIVE = 4  # seconds. Many servers close an idle connection after five, which would leave a request in doubt
 _BATCH = 32_768  # bytes that get through a shut valve, so that no burst is held up
 _socket: ContextVar[socket.socket | None] = ContextVar("socket", default=None)  # of the task's latest response
 
