@@ -12,6 +12,10 @@ import aiohttp
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
+if sys.platform == "linux":
+    import fcntl
+    import termios
+
 _KEEP_ALIVE = 4  # seconds. Many servers close an idle connection after five, which would leave a request in doubt
 _BATCH = 32_768  # bytes that get through a shut valve, so that no burst is held up
 _socket: ContextVar[socket.socket | None] = ContextVar("socket", default=None)  # of the task's latest response
@@ -80,6 +84,12 @@ class SocketValve:
 
     def open(self) -> None:
         self._wake_at(1)
+
+    def held_bytes(self) -> int:
+        if self.connection and sys.platform == "linux":
+            with suppress(OSError, ValueError):
+                return int.from_bytes(fcntl.ioctl(self.connection.fileno(), termios.FIONREAD, bytes(4)), sys.byteorder)
+        return 0
 
     def _wake_at(self, size: int) -> None:
         if self.connection and sys.platform == "linux":  # where lowering the mark reports what is already there

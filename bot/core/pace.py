@@ -11,6 +11,7 @@ from bot.domain.prompts import Valve
 
 _CATCHING_UP = 0.005  # seconds; what has arrived is read at once, so this only ends the wait for nothing
 _FRESH = 0.01  # seconds
+_LOOK_EVERY = 0.15  # seconds between looks at whether a held stream has fallen silent
 
 
 class Pace:
@@ -22,6 +23,7 @@ class Pace:
     def __init__(self) -> None:
         self._valve: Valve | None = None
         self._longest = 0.0  # seconds for which the valve stays shut at a time
+        self._watches_for_the_end = False
         self._opening: asyncio.TimerHandle | None = None
         self._has_read = asyncio.Event()
         self._read_at = 0.0
@@ -39,11 +41,13 @@ class Pace:
             self._valve = valve
         self._shut()
 
-    def hold(self, longest: float) -> None:
+    def hold(self, longest: float, *, watch_for_the_end: bool = False) -> None:
         """Pauses reading because the display is busy.
 
-        The stream is still read every `longest` seconds, since its end or a tool call may be waiting there.
+        The stream is still read every `longest` seconds, since its end or a tool call may be waiting there. With
+        `watch_for_the_end`, it is also read as soon as it falls silent.
         """
+        self._watches_for_the_end = watch_for_the_end
         self._longest = longest
         self._shut()
 
@@ -62,7 +66,18 @@ class Pace:
     def _shut(self) -> None:
         if self._valve and self._longest and not self._opening:
             self._valve.shut()
-            self._opening = asyncio.get_running_loop().call_later(self._longest, self._open)
+            if self._watches_for_the_end:
+                self._look(self._valve, time.monotonic() + self._longest, None)
+            else:
+                self._opening = asyncio.get_running_loop().call_later(self._longest, self._open)
+
+    def _look(self, valve: Valve, deadline: float, held_before: int | None) -> None:
+        """Opens the valve if nothing has been added to what it holds. That look costs far less than a read."""
+        held = valve.held_bytes()
+        if held == held_before or time.monotonic() >= deadline:
+            self._open()
+        else:
+            self._opening = asyncio.get_running_loop().call_later(_LOOK_EVERY, self._look, valve, deadline, held)
 
     def _open(self) -> None:
         if self._valve and self._opening:

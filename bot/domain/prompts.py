@@ -172,6 +172,9 @@ class Valve(Protocol):
 
     def open(self) -> None: ...
 
+    def held_bytes(self) -> int:
+        """Return how much has collected, or 0 if the system cannot tell."""
+
 
 OnRead = Callable[[Valve | None], None]
 

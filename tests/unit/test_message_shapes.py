@@ -63,7 +63,8 @@ def test_any_text_has_a_title_that_discord_takes(text):
 
 READ = discord.Permissions(view_channel=True, read_message_history=True)
 GUILD, ROLES, SINGLED_OUT, BOT = 1, (2, 3, 4), 50, 99
-bits = st.sampled_from([0, 1 << 10, 1 << 16, READ.value])
+CONNECT = discord.Permissions(connect=True)
+bits = st.sampled_from([0, 1 << 10, 1 << 16, READ.value, CONNECT.value, (READ | CONNECT).value])
 overwrites = st.dictionaries(st.sampled_from([GUILD, *ROLES, SINGLED_OUT]), st.tuples(bits, bits), max_size=4)
 
 
@@ -72,22 +73,25 @@ def member(member_id, roles=()):
     return {"user": user, "roles": list(roles), "flags": 0}
 
 
-def channel(channel_id, table):
+def channel(channel_id, table, *, is_voice=False):
     rows = [{"id": n, "type": int(n == SINGLED_OUT), "allow": a, "deny": d & ~a} for n, (a, d) in table.items()]
-    return {"id": channel_id, "type": 0, "name": "x", "position": 0, "permission_overwrites": rows}
+    kind = {"type": 2, "bitrate": 1, "user_limit": 0} if is_voice else {"type": 0}
+    return {"id": channel_id, "name": "x", "position": 0, "permission_overwrites": rows} | kind
 
 
-@given(st.lists(bits, min_size=4, max_size=4), overwrites, overwrites)
-def test_an_audience_is_judged_as_trying_every_member_with_every_set_of_roles_would(granted, shown, source):
+@given(st.lists(bits, min_size=4, max_size=4), overwrites, overwrites, st.booleans())
+def test_an_audience_is_judged_as_trying_every_member_with_every_set_of_roles_would(granted, shown, source, is_voice):
     state = discord.Client(intents=discord.Intents(guilds=True))._connection
     state.user = discord.ClientUser(state=state, data=member(BOT)["user"])
     roles = [{"id": n, "name": "x", "permissions": held} for n, held in zip((GUILD, *ROLES), granted, strict=True)]
     payload = {"id": GUILD, "owner_id": 98, "roles": roles, "members": [member(BOT)]}
-    guild = discord.Guild(data=payload | {"channels": [channel(10, shown), channel(11, source)]}, state=state)
+    channels = [channel(10, shown), channel(11, source, is_voice=is_voice)]
+    guild = discord.Guild(data=payload | {"channels": channels}, state=state)
     here, there = guild.get_channel(10), guild.get_channel(11)
     held_sets = [held for size in range(4) for held in combinations(ROLES, size)]
     people = [
         discord.Member(data=member(n, held), guild=guild, state=state) for n in (SINGLED_OUT, 51) for held in held_sets
     ]
     readers = [person for person in people if here.permissions_for(person).view_channel]
-    assert audiences.all_may_read(there, readers_of=here) == all(there.permissions_for(p) >= READ for p in readers)
+    needed = READ | CONNECT if is_voice else READ
+    assert audiences.all_may_read(there, readers_of=here) == all(there.permissions_for(p) >= needed for p in readers)

@@ -9,6 +9,7 @@ from aiohttp.test_utils import TestServer
 
 from bot.backends.transport import http_client, valve_of
 from bot.core.pace import Pace
+from harness.in_process import until
 
 
 class Valve:
@@ -19,6 +20,19 @@ class Valve:
 
     def open(self):
         self.is_shut = False
+
+    def held_bytes(self):
+        self.looks.append(self.is_shut)
+        return min(len(self.looks), 3)  # as if the stream went on for two looks after the first
+
+
+async def test_a_watched_stream_is_read_once_it_has_fallen_silent_and_no_sooner():
+    pace, valve = Pace(), Valve()
+    valve.looks = []
+    pace.hold(600, watch_for_the_end=True)
+    pace.note_read(valve)
+    await until(lambda: not valve.is_shut)
+    assert valve.looks == [True] * 4
 
 
 async def test_a_display_that_never_holds_gets_every_token():
@@ -74,6 +88,7 @@ async def test_a_shut_socket_collects_tokens_and_loses_none(dripping, cause):
             for word in (b"one ", b"two"):
                 dripping.pieces.put_nowait(word)
                 assert not (await asyncio.wait([reading], timeout=0.05))[0]
+            await until(lambda: valve.held_bytes() >= len(b"one two"))
             if cause == "opening":
                 valve.open()
             else:

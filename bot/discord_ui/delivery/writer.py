@@ -138,8 +138,14 @@ class Writer:
                     raise
                 await asyncio.sleep(backoff.after(failure))
 
+    def _hold_the_stream(self) -> None:
+        if self._rest.pacer.waiting:  # an ending goes before the other threads' edits, so it is worth noticing at once
+            self._live.pace.hold(_UNREAD_IN_A_BACKLOG, watch_for_the_end=True)
+        else:
+            self._live.pace.hold(_UNREAD)
+
     async def _let_text_collect(self, seconds: float) -> None:
-        self._live.pace.hold(_UNREAD_IN_A_BACKLOG if self._rest.pacer.waiting else _UNREAD)
+        self._hold_the_stream()
         await wait_at_most(self._live.reshaped, seconds)
         await self._live.pace.catch_up()
 
@@ -234,7 +240,7 @@ class Writer:
     async def _take_ticket(self) -> Ticket:
         pace = self._live.pace
         if self._has_text:
-            pace.hold(_UNREAD_IN_A_BACKLOG if self._rest.pacer.waiting else _UNREAD)
+            self._hold_the_stream()
         ticket = await self._rest.pacer.take(self._priority)
         await pace.catch_up()
         return ticket
