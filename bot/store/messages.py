@@ -105,12 +105,14 @@ async def outline(sql: Sql, conversation_id: int, limit: int) -> list[Outline]:
 
 async def standing_of(sql: Sql, question_id: int) -> QuestionStanding | None:
     """Return where a question stands, or None if it has been deleted."""
+    later = "SELECT 1 FROM messages WHERE conversation_id = m.conversation_id AND id > m.id AND gone = 0"
+    turn_before = """SELECT id FROM turns WHERE conversation_id = m.conversation_id AND id < m.turn_id
+        AND question_id <> m.id ORDER BY id DESC LIMIT 1"""
     row = await first(
         sql,
         f"""SELECT id, copy_id, {_IS_OUTSIDE} AS outside,
-        EXISTS (SELECT 1 FROM messages later WHERE conversation_id = m.conversation_id AND id > m.id AND gone = 0)
-        OR EXISTS (SELECT 1 FROM turns t JOIN posts p ON p.turn_id = t.id
-            WHERE t.conversation_id = m.conversation_id AND t.question_id <> m.id AND p.id > m.id) AS followed
+        EXISTS ({later} AND turn_id = 0) OR EXISTS ({later} AND turn_id >= m.turn_id)
+        OR EXISTS (SELECT 1 FROM posts WHERE turn_id = ({turn_before}) AND id > m.id) AS followed
         FROM messages m WHERE id = ? AND gone = 0""",
         question_id,
     )

@@ -109,6 +109,17 @@ async def test_without_a_thread_the_conversation_goes_on_in_the_channel(bot, obs
 
 
 @slow
+async def test_a_reply_in_the_channel_is_no_way_into_a_locked_thread(bot):
+    question, answer = await answered(bot)
+    bot.say(bot.bob, bot.general, "and two?", **reply_to(answer))
+    await bot.settled()
+    bot.set_thread(bot.world.channels[question["id"]], locked=True, archived=True)
+    bot.say(bot.bob, bot.general, "and three?", **reply_to(answer))
+    await bot.sees(bot.general, "thread is locked")
+    assert len(bot.backend.requests) == 2
+
+
+@slow
 async def test_an_emoji_or_a_reply_to_another_post_of_the_bots_opens_nothing(bot):
     question, answer = await answered(bot)
     bot.say(bot.alice, bot.general, "👍", mentions=[bot.world.bot], **reply_to(answer))

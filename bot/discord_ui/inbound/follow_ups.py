@@ -15,7 +15,9 @@ from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.inbound.addressing import replied_to
 from bot.discord_ui.inbound.titles import title_for
 from bot.discord_ui.places import place_of
+from bot.domain.errors import Refusal
 from bot.domain.history import Conversation
+from bot.domain.phrases import Phrase
 from bot.domain.places import Place, PlaceKind
 
 log = logging.getLogger(__name__)
@@ -46,9 +48,18 @@ class FollowUps:
         """Opens the conversation's thread if it has none, and adds the member, who has not written there.
 
         If no thread can be opened, as when the question has been deleted, the conversation stays in the channel.
+        Raises a Refusal if the thread is locked.
         """
+        if conversation.has_thread and await self._is_locked(conversation.id):
+            raise Refusal(Phrase("That conversation's thread is locked. Mention me to start a new one."))
         if conversation.has_thread or await self._open_thread(conversation):
             self.tasks.spawn(self._invite(conversation.id, member_id))
+
+    async def _is_locked(self, thread_id: int) -> bool:
+        thread = self.client.get_channel(thread_id)
+        with suppress(DiscordError):  # discord.py's cache has no archived threads
+            thread = thread or await self.rest.read(partial(self.client.fetch_channel, thread_id))
+        return isinstance(thread, discord.Thread) and thread.locked
 
     async def _open_thread(self, conversation: Conversation) -> bool:
         question = await self.core.history.opening_question(conversation.id)
