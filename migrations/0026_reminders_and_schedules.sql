@@ -42,3 +42,4 @@ CREATE TABLE schedules (
     run_thread_id BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX schedules_by_guild ON schedules (guild_id);
+CREATE INDEX schedules_by_member ON schedules (member_id);

@@ -64,7 +64,7 @@ class TurnFactory:
         if await servers.suspension(sql, conversation.guild_id, asker.id):
             raise Refusal("The member who asked this is suspended, so it cannot be answered again.")
         if conversation.handover is not Handover.NONE and not await messages.calls_bot(sql, question_id):
-            raise Refusal("I answer only mentions here. Mention me, or use `/resume`.")
+            raise Refusal("I have stepped back here. Mention me, or use `/resume`.")
         new = await self._new_turn(sql, conversation, await _rules_at(sql, conversation), question_id, asker)
         if payer.id == asker.id:
             new = replace(new, asker=payer)  # with the roles of today
