@@ -13,7 +13,9 @@ from bot.backends.client import Backends
 from bot.backends.prices import ListPrices
 from bot.backends.services import ProviderTranscriber
 from bot.backends.transport import http_client
-from bot.config.load import Config
+from bot.config import watch
+from bot.config.env_file import ENV_FILE
+from bot.config.load import CONFIG_FILE, Config
 from bot.config.settings import Settings
 from bot.config.summary import limits_in_force
 from bot.core.live import LiveTurn
@@ -54,9 +56,13 @@ def feature_tool_names() -> list[str]:
     return [HAND_OVER, *(name for feature in feature_classes() for name in feature.tool_names)]
 
 
+def feature_default_tools() -> list[str]:
+    return [name for feature in feature_classes() for name in feature.default_tools]
+
+
 def with_default_tools(config: Config) -> Config:
     """Add the features' default tools to each agent whose tools the owner has not chosen."""
-    defaults = [name for feature in feature_classes() for name in feature.default_tools]
+    defaults = feature_default_tools()
     agents = {
         name: replace(agent, tools=(*agent.tools, *defaults)) if name in config.agents_with_default_tools else agent
         for name, agent in config.agents.items()
@@ -150,6 +156,7 @@ async def serve(config: Config, stopping: asyncio.Event) -> None:
             )
         log.info("Agents: %s.", ", ".join(config.agents))
         log.info("Limits: %s.", limits_in_force(with_default_tools(config)))
+        tasks.spawn(watch.keep_watching([ENV_FILE, settings.config_file or CONFIG_FILE]))
         ends = [asyncio.create_task(_connect(client, core, settings, tasks)), asyncio.create_task(db.hold_shards())]
         try:
             done, _ = await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)

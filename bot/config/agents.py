@@ -24,7 +24,10 @@ def agents_from(tables: Mapping[str, AgentTable], default: str, providers: Mappi
 def _agent(name: str, table: AgentTable, providers: Mapping[str, Provider]) -> Agent:
     provider = providers.get(table.provider)
     if provider is None:
-        raise SetupError(f"agents.{name} uses `{table.provider}`, but there is no [providers.{table.provider}] table.")
+        raise SetupError(
+            f"agents.{name} uses `{table.provider}`, but there is no [providers.{table.provider}] table, "
+            "and the environment sets up no provider of that name."
+        )
     _check_keys(name, table, provider)
     model = table.model or (table.models[0] if table.models and table.models != "*" else "")
     if not model and ABILITIES[provider.kind].models:

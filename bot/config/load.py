@@ -16,7 +16,12 @@ from bot.config.env_file import read_env_file, read_environment, variables_of
 from bot.config.schema import ConfigFile, McpTable, ProviderTable
 from bot.config.services import collections_in, embeddings_in, openai_compatible_provider, unused_setting_warnings
 from bot.config.settings import Settings
-from bot.config.vendors import AGENTS_WITH_TOOLS, DEFAULT_ENDPOINTS, tables_from_environment
+from bot.config.vendors import (
+    DEFAULT_ENDPOINTS,
+    agent_names_from_environment,
+    providers_from_environment,
+    tables_from_environment,
+)
 from bot.domain.agents import Agent, Provider, Transcription
 from bot.domain.errors import SetupError
 from bot.domain.knowledge import Embeddings, KnowledgeSource
@@ -47,7 +52,7 @@ def load_config() -> Config:
     bindings = [*read_env_file(), *read_environment()]
     env = variables_of(bindings)
     settings = _settings(bindings, env)
-    config = build_config(settings, _read(settings.config_file), env)
+    config = build_config(settings, read_tables(settings.config_file), env)
     return replace(config, warnings=(*config.warnings, *check_names(bindings, env, config.used_variables)))
 
 
@@ -65,11 +70,9 @@ def _settings(bindings: Sequence[Binding], env: Mapping[str, str]) -> Settings:
 
 
 def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Config:
-    file = _checked(tables)
-    has_own_agents = bool(file.agents)
-    helpers = {table.provider for table in (file.embeddings, file.transcription) if table}
-    if not file.agents and file.providers.keys() <= helpers:
-        file = _checked(tables_from_environment(env, tables))
+    written = _checked(tables)
+    file = _checked(_with_the_environment(written, tables, env))
+    from_environment = file.agents.keys() - written.agents.keys()
     if not file.agents:
         raise SetupError(f"{CONFIG_FILE} has providers but no agent. Add an [agents.NAME] table.")
     default = file.default_agent or next(iter(file.agents))
@@ -94,12 +97,37 @@ def build_config(settings: Settings, tables: Json, env: Mapping[str, str]) -> Co
         mcp,
         secrets=frozenset(filter(None, secrets | variables.secrets)),
         used_variables=frozenset(variables.used),
-        warnings=unused_setting_warnings(file, env, has_own_agents=has_own_agents),
+        warnings=(
+            *_replaced_agents(file, env),
+            *unused_setting_warnings(file, env, has_env_agents=bool(from_environment)),
+        ),
         knowledge=collections_in(file, folder),
         embeddings=embeddings_in(file.embeddings, settings.embeddings, providers, folder),
         transcription=transcription,
-        agents_with_default_tools=frozenset(() if has_own_agents or "TOOLS" in env else AGENTS_WITH_TOOLS),
+        agents_with_default_tools=frozenset(
+            name for name in from_environment if "TOOLS" not in env and agents[name].abilities.models
+        ),
     )
+
+
+def _with_the_environment(written: ConfigFile, tables: Json, env: Mapping[str, str]) -> Json:
+    """Add to the file's tables the agents from the environment, or else just those of its providers that they name."""
+    named = {table.provider for table in (*written.agents.values(), written.embeddings, written.transcription) if table}
+    if written.keep_env_agents or (not written.agents and written.providers.keys() <= named):
+        return tables_from_environment(env, tables)
+    borrowed = {name: table for name, table in providers_from_environment(env).items() if name in named}
+    return tables | {"providers": borrowed | tables.get("providers", {})}
+
+
+def _replaced_agents(file: ConfigFile, env: Mapping[str, str]) -> list[str]:
+    """Warn of the agents that the environment would give but for the config file, until the owner has chosen."""
+    gone = [name for name in agent_names_from_environment(env).values() if name not in file.agents]
+    if not gone or file.keep_env_agents is not None:
+        return []
+    return [
+        f"The agents in the config file replace those from the environment, so these are gone: {', '.join(gone)}. "
+        "To keep them, put `keep_env_agents = true` on the file's first line. With `false`, this is not said again."
+    ]
 
 
 def _checked(tables: Json) -> ConfigFile:
@@ -109,7 +137,8 @@ def _checked(tables: Json) -> ConfigFile:
         raise SetupError(f"Mend the configuration ({CONFIG_FILE}, or else .env):\n{_faults(error)}") from None
 
 
-def _read(path: Path | None) -> Json:
+def read_tables(path: Path | None) -> Json:
+    """Read this config file, or with None the usual one, which need not exist."""
     if path is None and not CONFIG_FILE.exists():
         return {}
     path = path or CONFIG_FILE

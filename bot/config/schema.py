@@ -142,6 +142,7 @@ class ConfigFile(Table):
     """Validates the top level of `threadwise.toml`."""
 
     default_agent: str = ""
+    keep_env_agents: bool | None = None
     providers: dict[str, ProviderTable] = {}
     agents: dict[str, AgentTable] = {}
     mcp: dict[str, McpTable] = {}

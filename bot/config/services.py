@@ -59,18 +59,19 @@ def openai_compatible_provider(name: str, providers: Mapping[str, Provider], pla
     return providers[name]
 
 
-def unused_setting_warnings(file: ConfigFile, env: Mapping[str, str], *, has_own_agents: bool) -> tuple[str, ...]:
+def unused_setting_warnings(file: ConfigFile, env: Mapping[str, str], *, has_env_agents: bool) -> tuple[str, ...]:
     """Return warnings about settings that the owner has made but that have no effect."""
     listed = {name for table in file.agents.values() for name in table.knowledge}
     warnings = [
         f"No agent uses [knowledge.{name}]. List it in an agent's `knowledge`."
         for name in file.knowledge.keys() - listed
     ]
-    if has_own_agents:
+    if not has_env_agents:
         tables = {
             "KNOWLEDGE": "[knowledge.NAME]",
             "TRANSCRIPTION_MODEL": "[transcription]",
             "CONTEXT_TOKENS": "`context_tokens`",
+            "INSTRUCTIONS": "`instructions`",
         }
         for variable in tables.keys() & env.keys():
             warnings.append(f"{variable} is not used, since the config file has agents. Use {tables[variable]} there.")

@@ -14,7 +14,7 @@ from bot.domain.kinds import Kind
 from bot.domain.text import Json
 
 BUILT_IN_TOOLS = ("calculator", "python", "web_search", "web_fetch")
-AGENTS_WITH_TOOLS = ("openai", "anthropic", "assistive")  # of the agents from the environment, those that TOOLS is for
+_VENDORS: tuple[Kind, ...] = ("anthropic", "assistive", "holoworld")  # whose provider has the name of its kind
 
 # The vendor's own address, and the variable that holds the key for it.
 DEFAULT_ENDPOINTS: dict[Kind, tuple[str, str]] = {
@@ -38,6 +38,8 @@ AGENT_VARIABLES = (
     "ASSISTIVE_MODEL",
     "HOLOWORLD_API_KEY",
     "HOLOWORLD_AGENT_ID",
+    "AGENT_NAME",
+    "INSTRUCTIONS",
     "TOOLS",
     "VISION",
     "CONTEXT_TOKENS",
@@ -46,45 +48,87 @@ AGENT_VARIABLES = (
 )
 
 
-def tables_from_environment(env: Mapping[str, str], file: Json) -> Json:
-    """Complete a config file that has no agents, with one agent for each provider that the environment sets up."""
-    providers: Json = {}
-    agents: Json = {}
-
-    def add(name: str, kind: Kind, base_url: str | None = None, **agent: object) -> None:
-        variable = DEFAULT_ENDPOINTS[kind][1]
-        providers[name] = {"kind": kind, "base_url": base_url, "api_key_env": variable if variable in env else ""}
-        agents[name] = {"provider": name, **agent, **_context_tokens(env)}
-        if name in DEFAULT_MODELS:
-            agents[name] = {"model": env.get(f"{name.upper()}_MODEL", DEFAULT_MODELS[name])} | agents[name]
-
-    chart = ["chart"] if can_draw() else []
-    tools = tool_names(env["TOOLS"]) if "TOOLS" in env else [*BUILT_IN_TOOLS, *chart]
-    vision = _vision(env)
-    sees_if_asked = vision is True
-    sees_unless_told = vision is not False
+def providers_from_environment(env: Mapping[str, str]) -> Json:
+    """Return a `[providers.NAME]` table for each provider that the environment sets up, the default first."""
     base_url = env.get("OPENAI_BASE_URL")
+    kinds: dict[str, Kind] = {}
     if base_url and urlsplit(base_url).hostname != "api.openai.com":
-        if "OPENAI_MODEL" not in env:
-            raise SetupError("OPENAI_BASE_URL is set, so set OPENAI_MODEL to one of that server's models.")
-        add("openai", "openai", base_url, tools=tools, vision=sees_if_asked)
+        kinds["openai"] = "openai"
     elif base_url or "OPENAI_API_KEY" in env:
-        add("openai", "openai-responses", base_url, tools=tools, vision=sees_unless_told)
-    if "ANTHROPIC_API_KEY" in env:
-        add("anthropic", "anthropic", tools=tools, vision=sees_unless_told)
-    if "ASSISTIVE_API_KEY" in env:
-        add("assistive", "assistive", tools=tools, vision=sees_if_asked, server_tools=["browsing"])
+        kinds["openai"] = "openai-responses"
+    kinds |= {kind: kind for kind in _VENDORS if DEFAULT_ENDPOINTS[kind][1] in env}
+    tables = {}
+    for name, kind in kinds.items():
+        variable = DEFAULT_ENDPOINTS[kind][1]
+        address = base_url if name == "openai" else None
+        tables[name] = {"kind": kind, "base_url": address, "api_key_env": variable if variable in env else ""}
+    return tables
+
+
+def agent_names_from_environment(env: Mapping[str, str]) -> dict[str, str]:
+    """Return the name of the agent that each of those providers gives. AGENT_NAME renames the first."""
+    names = {provider: provider for provider in providers_from_environment(env)}
+    if names and "AGENT_NAME" in env:
+        names[next(iter(names))] = env["AGENT_NAME"]
+    return names
+
+
+def tables_from_environment(env: Mapping[str, str], file: Json) -> Json:
+    """Put one agent for each provider that the environment sets up in front of a config file's own agents."""
     if ("HOLOWORLD_API_KEY" in env) != ("HOLOWORLD_AGENT_ID" in env):
         raise SetupError("Holoworld needs both HOLOWORLD_API_KEY and HOLOWORLD_AGENT_ID. Set the missing one.")
-    if "HOLOWORLD_API_KEY" in env:
-        add("holoworld", "holoworld", agent_id=env["HOLOWORLD_AGENT_ID"])
-    if not agents:
-        add("demo", "demo", description="A scripted stand-in, not a model", tools=["calculator", *chart])
-    knowledge = _knowledge(env, is_demo="demo" in agents and not file.get("knowledge")) | file.get("knowledge", {})
-    for name in agents.keys() - {"holoworld"}:
-        agents[name]["knowledge"] = list(knowledge)
-    tables = {"providers": providers | file.get("providers", {}), "agents": agents, "knowledge": knowledge}
+    providers = providers_from_environment(env)
+    names = agent_names_from_environment(env)
+    own_agents = file.get("agents", {})
+    if len({*names.values(), *own_agents}) < len(names) + len(own_agents):
+        raise SetupError(
+            f"Two agents have the same name. The environment gives {', '.join(names.values())}. "
+            "Change AGENT_NAME, or the name of the agent in the config file."
+        )
+    vision = _vision(env)
+    agents = {names[name]: _agent(name, table["kind"], vision, env) for name, table in providers.items()}
+    is_demo = not (agents or own_agents)
+    if is_demo:
+        providers = {"demo": {"kind": "demo"}}
+        description = "A scripted stand-in, not a model"
+        agents = {"demo": {"provider": "demo", "description": description, "tools": ["calculator", *_chart()]}}
+    collections = _knowledge(env, is_demo=is_demo and not file.get("knowledge"))
+    all_collections = collections | file.get("knowledge", {})
+    for agent in agents.values():
+        agent |= _context_tokens(env)
+        if agent["provider"] != "holoworld":  # beside agents of the file's own, its collections may be only theirs
+            agent["knowledge"] = list(collections if own_agents else all_collections)
+    tables = {
+        "providers": providers | file.get("providers", {}),
+        "agents": agents | own_agents,
+        "knowledge": all_collections,
+    }
     return _transcription(env, providers) | file | tables
+
+
+def default_tools() -> list[str]:
+    return [*BUILT_IN_TOOLS, *_chart()]
+
+
+def _chart() -> list[str]:
+    return ["chart"] if can_draw() else []
+
+
+def _agent(provider: str, kind: Kind, vision: bool | None, env: Mapping[str, str]) -> Json:
+    if kind == "holoworld":
+        return {"provider": provider, "agent_id": env["HOLOWORLD_AGENT_ID"]}
+    models = [model.strip() for model in env.get(f"{provider.upper()}_MODEL", "").split(",") if model.strip()]
+    if kind == "openai" and not models:
+        raise SetupError("OPENAI_BASE_URL is set, so set OPENAI_MODEL to one of that server's models.")
+    return {
+        "provider": provider,
+        "model": models[0] if models else DEFAULT_MODELS[provider],
+        "models": models if len(models) > 1 else [],
+        "instructions": env.get("INSTRUCTIONS", ""),
+        "tools": tool_names(env["TOOLS"]) if "TOOLS" in env else default_tools(),
+        "vision": kind in ("openai-responses", "anthropic") if vision is None else vision,
+        "server_tools": ["browsing"] if kind == "assistive" else [],
+    }
 
 
 def _knowledge(env: Mapping[str, str], *, is_demo: bool) -> Json:

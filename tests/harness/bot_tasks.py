@@ -13,7 +13,13 @@ _BOT, _DISCORD, _ASYNCIO = (str(Path(package.__file__).parent) for package in (b
 _ENGINES = str(Path(_BOT, "engines"))
 # These coroutines last as long as the bot. A wait that times out names its tasks, so a new one is easy to add.
 _LIFELONG = {"run", "_upkeep", "keep_saving", "keep_connected", "follow_other_processes"}
-_IGNORED = {"serve", "_connect", "hold_shards", "scrub"}  # a scrub rests for twenty times as long as it works
+_IGNORED = {
+    "serve",
+    "_connect",
+    "hold_shards",
+    "keep_watching",
+    "scrub",
+}  # a scrub rests for twenty times as long as it works
 
 
 def unfinished() -> list[str]:

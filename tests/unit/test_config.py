@@ -154,7 +154,7 @@ def test_the_reference_lists_exactly_the_settings_and_keys():
     listed = set(re.findall(r"(?m)^\| `(\w+)` \|", read("docs/configuration.md")))
     tables = (schema.ProviderTable, schema.AgentTable, schema.McpTable)
     tables += (schema.KnowledgeTable, schema.EmbeddingsTable, schema.TranscriptionTable)
-    keys = {"default_agent", *(key for table in tables for key in table.model_fields)}
+    keys = {"default_agent", "keep_env_agents", *(key for table in tables for key in table.model_fields)}
     assert listed == keys | {name.upper() for name in Settings.model_fields}
 
 
