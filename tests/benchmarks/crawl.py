@@ -60,7 +60,7 @@ def stored_passages(home):
 
 @cache
 def parsed(file):
-    page = html.document_fromstring(file.read_text(encoding="utf-8"))
+    page = html.document_fromstring(file.read_bytes(), html.HTMLParser(encoding="utf-8"))
     for line_break in page.iter("br"):
         line_break.tail = f"\n{line_break.tail or ''}"
     return page
@@ -68,7 +68,11 @@ def parsed(file):
 
 def lines_of(text):
     """Return a text's lines without blank ones, fences, indentation or the marks of a quote."""
-    lines = (line.lstrip("> \t").strip() for line in text.split("\n") if not re.match(r"[\s>-]*```", line))
+    lines = (
+        line.lstrip("> \t").strip()
+        for line in text.replace("\xa0", " ").split("\n")
+        if not re.match(r"[\s>-]*```", line)
+    )
     return "".join(f"\n{line}" for line in lines if line) + "\n"
 
 

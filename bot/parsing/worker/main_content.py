@@ -24,7 +24,7 @@ _CONTROLS = ("nav", "dialog", "input", "select", "textarea")
 _CONTROL_ROLES = {"navigation", "search", "banner", "contentinfo", "menu", "menubar", "dialog", "toolbar"}
 _CLUTTER = {
     *("sr-only", "visually-hidden", "screen-reader-text", "katex-html"),  # which repeat what is shown
-    *("linenos", "lineno", "linenodiv", "lnt", "line-numbers-wrapper", "gutter"),
+    *("linenos", "lineno", "linenodiv", "lnt", "line-numbers-wrapper", "rouge-gutter"),
     *("viewcode-link", "py-attribute-table", "rst-footer-buttons", "prev-next-area", "related-pages"),  # Sphinx
     *("md-source-file", "md-feedback", "md-content__button"),  # MkDocs
     *("theme-doc-toc-mobile", "theme-doc-version-badge"),  # Docusaurus
@@ -33,7 +33,8 @@ _CLUTTER = {
 }
 # Sections are named after their headings, so such a name counts only on a part that is mostly links.
 _NAMED_AS_NAVIGATION = re.compile(
-    r"(?:\b|_)(?:nav|navbar|navigation|menu|sidebar|sphinxsidebar|breadcrumbs?|toc|pagination|related)(?:\b|_)", re.I
+    r"(?:\b|_)(?:nav|navbar|navigation|menu|sidebar|sphinxsidebar|breadcrumbs?|toc|toctree|pagination|related)(?:\b|_)",
+    re.I,
 )
 _NAMED_AS_FRAME = re.compile(r"(?:site-|page-)?(?:header|footer)|cookie-?(?:banner|consent|notice)", re.IGNORECASE)
 _BLOCKS = ("div", "aside", "section", "header", "ul", "ol", "td", "p")
