@@ -30,6 +30,7 @@ from bot.discord_ui.feature import DiscordFeature
 from bot.discord_ui.inbound.listener import Listener
 from bot.discord_ui.inbound.reactions import Reactions, is_a_thumbs_down
 from bot.discord_ui.invocations import DiscordServices
+from bot.discord_ui.languages import ServerLanguages
 from bot.discord_ui.places import DiscordPlaces
 from bot.domain import clock
 from bot.domain.errors import SetupError
@@ -67,7 +68,7 @@ class Threadwise(discord.AutoShardedClient):
         self._trace = runner.trace
         self._starts_left = 0
         self.has_its_servers = asyncio.Event()
-        self._rest = Rest(self, runner, core.servers.blocklists)
+        self._rest = Rest(self, runner, core.servers.blocklists, ServerLanguages(self, core.servers.languages))
         self._notices = Notices(self, db, self._rest, tasks)
         self._blocked_work = BlockedWork(tasks)
         self._redraws = Redraws(core, db, self._rest, self._blocked_work, tasks)

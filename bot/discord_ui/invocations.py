@@ -22,6 +22,7 @@ from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.forms import typed_into
 from bot.discord_ui.inbound.coverage import Coverages
 from bot.discord_ui.inbound.reader import Reader
+from bot.discord_ui.languages import speak
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of
 from bot.discord_ui.render.blanking import blanked
@@ -39,6 +40,7 @@ from bot.parsing.parser import Parser
 
 log = logging.getLogger(__name__)
 IN_SERVERS = discord.app_commands.AppCommandContext(guild=True, dm_channel=False, private_channel=False)
+LISTED_FOR_STAFF = discord.Permissions(manage_messages=True)  # it only hides a command: every use is still checked
 PATIENCE = 180  # seconds for which a command waits out an outage, well within the life of its token
 _DEFER_AFTER = 1.5
 
@@ -231,6 +233,7 @@ class Invocation:
 
 async def begin(services: DiscordServices, interaction: discord.Interaction, rank: Rank) -> Invocation | None:
     """Check the caller of an interaction. None means that they have been refused, and told why."""
+    speak(str(interaction.locale.value))
     invocation = Invocation(
         services, interaction, actor_of(interaction.user, interaction.guild_id, interaction.channel)
     )
@@ -255,6 +258,13 @@ def needs(rank: Rank) -> dict[Any, Any]:
     return {"rank": rank}
 
 
+def staff_group(name: str, description: str) -> discord.app_commands.Group:
+    """Return a group of commands that works in servers, and that Discord lists only for staff."""
+    return discord.app_commands.Group(
+        name=name, description=description, allowed_contexts=IN_SERVERS, default_permissions=LISTED_FOR_STAFF
+    )
+
+
 def _options(post: Post) -> Json:
     view = discord.ui.View(timeout=None)
     for row, menu in enumerate(post.menus):
@@ -266,7 +276,8 @@ def _options(post: Post) -> Json:
     for row, buttons in enumerate(post.rows, len(post.menus)):
         for button in buttons:
             style = discord.ButtonStyle(button.style.value)
-            view.add_item(discord.ui.Button(label=button.label, custom_id=button.custom_id, style=style, row=row))
+            label = button.shown_label
+            view.add_item(discord.ui.Button(label=label, custom_id=button.custom_id, style=style, row=row))
     view.stop()  # clicks are routed by their ids, so discord.py need not keep it
     embeds = [discord.Embed.from_dict(embed) for embed in post.embeds]
     return {"content": clip(post.content, MAX_CONTENT), "embeds": embeds, "view": view if view.children else None}

@@ -1,7 +1,8 @@
 """Defines sentences for people, with typed values that each front end can render in its own way."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from gettext import NullTranslations
 from typing import TypeAlias
 
 from bot.domain.text import iso_time
@@ -58,23 +59,47 @@ class Name:
         return self.text
 
 
+@dataclass(frozen=True)
+class Markup:
+    """Stands for text in a Phrase that a front end has already marked up, such as a link. It is never stored."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+ENGLISH = NullTranslations()
+
 # A number is shown with its digits grouped, so an id is given as a string. A tuple is shown as a list with commas.
-Value: TypeAlias = "str | int | Moment | Mention | ChannelMention | RoleMention | Name | Phrase | tuple[Value, ...]"
+Value: TypeAlias = (
+    "str | int | Moment | Mention | ChannelMention | RoleMention | Name | Markup | Phrase | tuple[Value, ...]"
+)
 
 
 @dataclass(frozen=True)
 class Phrase:
-    """Holds a whole sentence with no markup. If the sentence has values, its text has a `{name}` for each."""
+    """Holds a whole sentence for people. If the sentence has values, its text has a `{name}` for each.
+
+    The text is written out as a literal, since it is the key by which gettext finds a translation. `str` always gives
+    English, which is what models and logs get.
+    """
 
     text: str
     values: Mapping[str, Value] = field(default_factory=dict)
     plural: str = ""  # the text for any `count` other than 1
 
-    def filled(self, show: Callable[[Value], str]) -> str:
+    def with_values(self, **values: Value) -> "Phrase":
+        return replace(self, values={**self.values, **values})
+
+    def filled(self, show: Callable[[Value], str], translations: NullTranslations = ENGLISH) -> str:
+        if self.plural and isinstance(count := self.values["count"], int):
+            text = translations.ngettext(self.text, self.plural, count)
+        else:
+            text = self.text and translations.gettext(self.text)
         if not self.values:  # then the text may be anyone's, with braces of its own
-            return self.text
-        text = self.plural if self.plural and self.values["count"] != 1 else self.text
-        return text.format_map({name: _shown(value, show) for name, value in self.values.items()})
+            return text
+        return text.format_map({name: _shown(value, show, translations) for name, value in self.values.items()})
 
     def __str__(self) -> str:
         return self.filled(str)
@@ -85,12 +110,20 @@ def plural(one: str, many: str, count: int, values: Mapping[str, Value] | None =
     return Phrase(one, {**(values or {}), "count": count}, many)
 
 
-def _shown(value: Value, show: Callable[[Value], str]) -> str:
+def verbatim(text: str) -> Phrase:
+    """Make a Phrase of a text that is not the bot's own, such as a member's or a provider's, and is not translated."""
+    return Phrase("{text}", {"text": text})
+
+
+_THOUSAND = Phrase("1,000")  # its translation shows how a language groups digits
+
+
+def _shown(value: Value, show: Callable[[Value], str], translations: NullTranslations) -> str:
     match value:
         case int():
-            return f"{value:,}"
+            return f"{value:,}".replace(",", _THOUSAND.filled(str, translations).strip("01"))
         case tuple():
-            return ", ".join(_shown(item, show) for item in value)
+            return ", ".join(_shown(item, show, translations) for item in value)
         case _:
             return show(value)
 

@@ -89,6 +89,7 @@ class ServerRules:
     # Blocked channels and roles that were the last allowed one of their kind. Without this, blocking one would open up
     # all those that have no rule.
     closing_blocks: frozenset[int] = frozenset()
+    language: str = ""  # one of Discord's locales, in place of the server's own
     watched: tuple[str, ...] = ()
     blocked: tuple[str, ...] = ()  # those of the watched texts that the bot does not show to members
     pause: Pause | None = None  # the last one, which may be over

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from bot.domain.phrases import ChannelMention, Mention, Moment, Name, Phrase, RoleMention, Value
+from bot.domain.phrases import ChannelMention, Markup, Mention, Moment, Name, Phrase, RoleMention, Value
 from bot.domain.text import Json
 
 _KINDS: dict[str, type[Moment | Name | Mention | ChannelMention | RoleMention]] = {
@@ -34,6 +34,8 @@ def _dumped(value: Value) -> object:
     match value:
         case str() | int():
             return value
+        case Markup():
+            raise TypeError("Markup belongs to a front end, and cannot be stored.")
         case tuple():
             return [_dumped(item) for item in value]
         case Phrase():

@@ -47,9 +47,10 @@ class Servers:
     _masker: Masker
     _limits: Limits
     blocklists: dict[int, Blocklist] = field(default_factory=dict)  # of the servers that have one, for every post
+    languages: dict[int, str] = field(default_factory=dict)  # of those that have chosen one
 
     async def recall(self, shards: Shards) -> None:
-        """Loads the blocklists, which must happen before the first post. Only this process changes them."""
+        """Loads the blocklists and languages, before the first post. Only this process changes them."""
         for guild_id, rules in (await self._db.read(servers.all_rules, shards)).items():
             self._remember(guild_id, rules)
 
@@ -74,6 +75,15 @@ class Servers:
         text = f"Ordinary members can read this log: {listed}. They see who uses, reports and changes what."
         state = " ".join(map(str, [channel_id, *sorted(role_ids)])) if roles else ""
         await self._db.write(changes.warn, guild_id, "log readers", state, Phrase(text, roles) if roles else None)
+
+    async def set_language(self, actor: Actor, locale: str) -> ServerRules:
+        """Sets the language of the bot's public texts and of the knowledge. Empty means the server's own locale."""
+        what = Phrase("set the language to {language}", {"language": Name(locale)})
+        if not locale:
+            what = Phrase("set the language to the server's own")
+        rules = await self._set(actor, what, language=locale)
+        self._remember(actor.guild_id, rules)
+        return rules
 
     async def set_reads_above(self, actor: Actor, reads: bool) -> ServerRules:
         what = Phrase(f"switched reading the messages above a mention {'on' if reads else 'off'}")
@@ -226,6 +236,9 @@ class Servers:
         return await self._db.write_durably(store)
 
     def _remember(self, guild_id: int, rules: ServerRules) -> None:
+        self.languages.pop(guild_id, None)
+        if rules.language:
+            self.languages[guild_id] = rules.language
         self.blocklists.pop(guild_id, None)
         if rules.blocked:
             self.blocklists[guild_id] = rules.blocklist

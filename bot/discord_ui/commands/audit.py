@@ -7,7 +7,7 @@ from discord.app_commands import Range
 from bot.core.policy.access import Rank
 from bot.discord_ui.commands import overview, queue, searches
 from bot.discord_ui.commands.searches import Days, days_ago, with_caveat
-from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
+from bot.discord_ui.invocations import Invocation, invocation_of, needs, staff_group
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import counted
@@ -20,7 +20,7 @@ from bot.domain.ids import time_of
 
 _DAYS = "How many days back (30 unless you say)"
 
-group = app_commands.Group(name="audit", description="Review what agents do here", allowed_contexts=IN_SERVERS)
+group = staff_group("audit", "Review what agents do here")
 group.add_command(queue.review)
 group.add_command(searches.search)
 group.add_command(searches.messages)

@@ -12,12 +12,12 @@ from discord.app_commands import Range
 from bot.core.policy.access import Rank
 from bot.core.policy.agents import Roster
 from bot.discord_ui import permissions
-from bot.discord_ui.commands import channel_rules, custom_agents, overview, privacy, staff
+from bot.discord_ui.commands import channel_rules, custom_agents, language, overview, privacy, staff
 from bot.discord_ui.commands.choices import meant
 from bot.discord_ui.commands.searches import offer_tools, tool_names
 from bot.discord_ui.delivery import log_channel
 from bot.discord_ui.feature import Subcommand
-from bot.discord_ui.invocations import IN_SERVERS, invocation_of, needs
+from bot.discord_ui.invocations import invocation_of, needs, staff_group
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
@@ -30,11 +30,12 @@ from bot.domain.text import clean
 _VERDICTS = {"allow": True, "block": False, "clear": None}
 Tokens = Range[int, -1, 10**12]
 
-group = app_commands.Group(name="server", description="This server's rules for the bot", allowed_contexts=IN_SERVERS)
+group = staff_group("server", "This server's rules for the bot")
 group.add_command(overview.show)
 group.add_command(overview.check)
 group.add_command(channel_rules.channel)
 group.add_command(custom_agents.agent)
+group.add_command(language.language)
 group.add_command(staff.watch)
 group.add_command(staff.pause)
 group.add_command(staff.resume)
@@ -45,7 +46,7 @@ group.add_command(privacy.erase)
 
 def group_with(of_features: Iterable[Subcommand]) -> app_commands.Group:
     """Return the whole of `/server`, with the features' subcommands after its own."""
-    whole = app_commands.Group(name=group.name, description=group.description, allowed_contexts=IN_SERVERS)
+    whole = staff_group(group.name, group.description)
     for command in (*group.commands, *of_features):
         whole.add_command(command)
     return whole

@@ -15,6 +15,7 @@ from discord.http import Route
 from bot.discord_ui.delivery.failures import ARCHIVED, THREAD_EXISTS, UNKNOWN_MESSAGE, DiscordError, persistently
 from bot.discord_ui.delivery.pacer import Ticket
 from bot.discord_ui.delivery.request_runner import LONGEST_WAIT, RequestRunner, RouteWindow
+from bot.discord_ui.languages import ServerLanguages
 from bot.discord_ui.render.blanking import blanked
 from bot.discord_ui.render.posts import Post, fit
 from bot.domain.blocklist import Blocklist
@@ -54,7 +55,14 @@ class Rest:
     in every post and every thread's name on their way out.
     """
 
-    def __init__(self, client: discord.Client, runner: RequestRunner, blocklists: Mapping[int, Blocklist]) -> None:
+    def __init__(
+        self,
+        client: discord.Client,
+        runner: RequestRunner,
+        blocklists: Mapping[int, Blocklist],
+        languages: ServerLanguages,
+    ) -> None:
+        self.languages = languages
         self.pacer = runner.pacer
         self.read = runner.read
         self._client = client

@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 
+from bot.discord_ui.languages import translations
 from bot.discord_ui.render.posts import inert
 from bot.domain.accounts import without_account
-from bot.domain.phrases import ChannelMention, Mention, Moment, Name, Phrase, RoleMention, Value
+from bot.domain.phrases import ChannelMention, Markup, Mention, Moment, Name, Phrase, RoleMention, Value
 
 
 def marked_up(phrase: Phrase) -> str:
-    """Renders one of the bot's own sentences. Its values are escaped, but its text is trusted."""
-    return phrase.filled(_shown)
+    """Renders one of the bot's own sentences in the task's language. Its values are escaped, and its text is not."""
+    return phrase.filled(_shown, translations())
 
 
 def inert_phrase(phrase: Phrase, limit: int) -> str:
@@ -33,6 +34,8 @@ def _shown(value: Value) -> str:
             return f"<@&{value.role_id}>"
         case Name():
             return f"**{inert(value.text, 320)}**"
+        case Markup():
+            return value.text
         case Phrase():
             return marked_up(value)
         case _:

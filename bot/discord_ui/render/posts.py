@@ -9,8 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
+from bot.discord_ui.languages import plain
 from bot.domain.calls import File
 from bot.domain.invites import with_broken_invites
+from bot.domain.phrases import Phrase
 from bot.domain.text import Json
 
 MAX_CONTENT = 2000
@@ -36,7 +38,7 @@ class Style(IntEnum):
 class Button:
     """Describes a button. Its custom id carries all that a click needs, so it still works after a restart."""
 
-    label: str
+    label: Phrase | str
     action: str
     target: int | str
     style: Style = Style.GREY
@@ -44,6 +46,10 @@ class Button:
     @property
     def custom_id(self) -> str:
         return f"{self.action}:{self.target}"
+
+    @property
+    def shown_label(self) -> str:
+        return self.label if isinstance(self.label, str) else plain(self.label)
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,7 @@ class Post:
 
     def payload(self) -> Json:
         buttons = (
-            [{"type": 2, "style": b.style.value, "label": b.label, "custom_id": b.custom_id} for b in row]
+            [{"type": 2, "style": b.style.value, "label": b.shown_label, "custom_id": b.custom_id} for b in row]
             for row in self.rows
         )
         menus = ([menu.payload(number)] for number, menu in enumerate(self.menus))

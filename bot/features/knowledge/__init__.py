@@ -69,7 +69,7 @@ class KnowledgeFeature(DiscordFeature):
         pages = MessagePages(client, core, services.reader, services.parser)
         core.features.provide(pages)
         self._sync.channels = DiscordSources(client, core, pages, patiently(services.rest), services.coverages)
-        self._indexer.locale_of = partial(locale_of, client)
+        self._indexer.locale_of = partial(locale_of, services)
         return Events(client, self._knowledge).listeners()
 
     async def prepare(self, live: LiveTurn, agent: Agent) -> None:

@@ -13,7 +13,7 @@ from bot.discord_ui import audiences, permissions
 from bot.discord_ui.commands.choices import meant, offer
 from bot.discord_ui.forms import form
 from bot.discord_ui.inbound import tags
-from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
+from bot.discord_ui.invocations import IN_SERVERS, LISTED_FOR_STAFF, Invocation, invocation_of, needs, staff_group
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
@@ -31,7 +31,7 @@ _SHOWN = 6
 _QUICK_SECONDS = 8
 _TOKEN_SECONDS = 800  # for which a command can still be answered
 
-group = app_commands.Group(name="knowledge", description="What agents here answer from", allowed_contexts=IN_SERVERS)
+group = staff_group("knowledge", "What agents here answer from")
 
 
 @group.command(description="Add a file, a site, a forum's solved posts or a channel's pins", extras=needs(Rank.MANAGER))
@@ -105,6 +105,7 @@ async def _add_message(interaction: discord.Interaction, message: discord.Messag
 add_message = app_commands.ContextMenu(
     name="Add to knowledge", callback=_add_message, allowed_contexts=IN_SERVERS, extras=needs(Rank.MANAGER)
 )
+add_message.default_permissions = LISTED_FOR_STAFF
 
 
 async def submit_message(invocation: Invocation, target: str) -> None:
