@@ -48,6 +48,14 @@ def test_several_calls_are_all_found(between):
     assert len(calls_in(CALL + between + CALL, ["calculator"])) == 2
 
 
+PIECES = [*FORMS, "{", "}", "[", "]", '"name":', '"arguments":', '"a"', ",", "f(x=", "{1}", "{[]:1}", ")", "\\ud83d"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
+def test_no_text_makes_the_search_for_calls_fail(text):
+    assert all(isinstance(call.arguments, str) for call in calls_in(text, ["calculator"]))
+
+
 @pytest.mark.parametrize("start", ["Hello", '{"name": "Ada", "age"', "```python\n", "[1] ", "<b>", '[{"id"'])
 def test_an_ordinary_answer_is_not_held_back(start):
     assert CallWatch().feed(start) == start

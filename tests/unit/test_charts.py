@@ -65,8 +65,8 @@ def test_the_alt_text_has_the_figures_or_their_range():
 @pytest.fixture
 def drawn(monkeypatch):
     """Gives the figure of a chart with these labels."""
-    figures, save = [], Figure.savefig
-    monkeypatch.setattr(Figure, "savefig", lambda *given, **how: (figures.append(given[0]), save(*given, **how)))
+    figures, paint = [], Figure.draw
+    monkeypatch.setattr(Figure, "draw", lambda *given: (figures.append(given[0]), paint(*given)))
 
     def figure_of(kind, labels):
         draw(validate_chart(with_values(*range(1, len(labels) + 1), kind=kind, labels=labels)))

@@ -117,11 +117,14 @@ def test_headings_have_the_numbers_that_word_shows():
     )
     numbering.insert(0, parse_xml(f'<w:abstractNum {nsdecls("w")} w:abstractNumId="70">{levels}</w:abstractNum>'))
     outline, pasted = (numbering.add_num(70).numId for _ in range(2))
+    numbering[0][2].insert(2, parse_xml(f'<w:pStyle {nsdecls("w")} w:val="Heading4"/>'))
+    document.styles["Heading 4"].element.pPr.append(numbered(outline, 0))
     for level in range(3):
         document.styles[f"Heading {level + 1}"].element.pPr.append(numbered(outline, level))
     for level in (1, 2, 2, 3, 1, 3, 2):
         document.add_heading("Title", level)
+    document.add_heading("Tied", 4)
     document.add_heading("Pasted", 1)._p.pPr.append(numbered(pasted, 0))
     document.add_heading("Index", 1)._p.pPr.append(numbered(0, 0))
     numbers = [line.split()[1] for line in read(document).text.splitlines() if line]
-    assert numbers == ["1", "1.1", "1.2", "1.2.1", "2", "2.1.1", "2.2", "3", "Index"]
+    assert numbers == ["1", "1.1", "1.2", "1.2.1", "2", "2.1.1", "2.2", "2.2.1", "3", "Index"]

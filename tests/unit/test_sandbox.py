@@ -39,11 +39,13 @@ TOTALS = ROWS + "totals = {row['Name']: float(row['Fee']) for row in rows}\n"
         "print(heapq.nlargest(2, totals.items(), key=itemgetter(1)), operator.itemgetter('Fee', 'Name')(rows[0]))",
         TOTALS
         + "from collections import OrderedDict\ndel totals['Cy'], rows[0]\nprint(list(OrderedDict(totals)), rows)",
+        TOTALS + "print(f\"\\n'Top': {max(totals, key=totals.get)!r} {totals['Cy']:.2f} \\\"{rows[0]['Fee']}\\\"\")",
+        "list = []\nlist.append(1)\nprint(list, (lambda str: str.upper())('a'))",
         "import re\nprint(list(filter(re.compile('a').match, ['ab', 'ba'])))",
         "from collections import namedtuple\nclass A:\n  def __init__(self):\n    self.items = [1]\n"
         "print(A().items, namedtuple('P', 'title count')('t', 2).count, A().items.count(1))",
     ],
-    ids=range(14),
+    ids=range(16),
 )
 async def test_usual_code_gives_what_cpython_does(code):
     with contextlib.redirect_stdout(expected := io.StringIO()):

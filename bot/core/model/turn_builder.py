@@ -210,7 +210,7 @@ class TurnBuilder:
             self._text.call_watch.release()
             for call in calls:
                 key = f"{new_id():09x}"[-9:]  # Mistral takes no other length
-                self._take_call(CallDelta(key, call.name, call.arguments))
+                self._take_call(CallDelta(key, clean(call.name), clean(call.arguments)))
         elif calls:
             self._live.remark("The model wrote this as a call of a tool that it cannot use, so nothing was run.")
 

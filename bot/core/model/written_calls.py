@@ -4,6 +4,7 @@ Local models do that when their server does not understand the form in which the
 """
 
 import ast
+import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -22,7 +23,7 @@ _BEGINNING = regex.compile(
 )
 _WRAPPING = regex.compile(rf"{_TAG}|\A\s*{_FENCE}|```\s*\Z")
 _FUNCTION_TAG = regex.compile(rf"<function=({_NAME})>(.*?)(?:</function>|\Z)", regex.DOTALL)
-_PARAMETER_TAG = regex.compile(r"<parameter=([\w-]+)>\n?(.*?)\n?</parameter>", regex.DOTALL)
+_PARAMETER_TAG = regex.compile(r"<parameter=([\w-]+)>\n?(.*?)\n?(?:</parameter>|\Z)", regex.DOTALL)
 _WITH_ARGS_TOKEN = regex.compile(rf"({_NAME})\[ARGS\](.*)", regex.DOTALL)
 _BROKEN_JSON = regex.compile(rf"{_NAMED_JSON}(?P<arguments>.*)\}}", regex.DOTALL)
 _LONGEST_BEGINNING = 300  # characters
@@ -74,16 +75,27 @@ def _parsed(text: str) -> list[WrittenCall]:
         return [_from_tags(name, body) for name, body in _FUNCTION_TAG.findall(text)] if is_all else []
     if found := _WITH_ARGS_TOKEN.fullmatch(text):  # Mistral
         return [WrittenCall(found[1], found[2])]
-    if (value := json_value(text)) is not None:
-        return _from_json(value)
-    if (several := json_value(regex.sub(r"\}\s*[;\n]\s*\{", "},{", f"[{text}]"))) is not None:
-        return _from_json(several)
+    if values := _json_values(text):
+        return _from_json(values[0] if len(values) == 1 else values)
     if found := _BROKEN_JSON.fullmatch(text):  # the model is told so, and can try again
         return [WrittenCall(found["name"], found["arguments"])]
     try:
         return list(_from_python(text))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return []
+
+
+def _json_values(text: str) -> list[object]:
+    """Return the JSON values that follow one another in the text, or none if it holds anything else."""
+    values = []
+    while text:
+        try:
+            value, end = json.JSONDecoder().raw_decode(text)
+        except (ValueError, RecursionError):
+            return []
+        values.append(value)
+        text = text[end:].lstrip(" \t\r\n;,")
+    return values
 
 
 def _from_json(value: object) -> list[WrittenCall]:

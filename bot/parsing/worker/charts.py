@@ -15,6 +15,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.textpath import text_to_path
@@ -48,7 +49,8 @@ def draw(chart: dict[str, Any]) -> bytes:
     else:
         _on_axes(figure, axes, chart)
     out = io.BytesIO()
-    figure.savefig(out, format="png")
+    # `savefig` would draw it twice, and stronger compression would take much of the time.
+    FigureCanvasAgg(figure).print_png(out, pil_kwargs={"compress_level": 1})  # type: ignore[no-untyped-call]
     return out.getvalue()
 
 

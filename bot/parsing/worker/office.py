@@ -7,7 +7,7 @@ import anydoc
 from lxml import etree
 
 from . import ENCRYPTED, UNSUPPORTED, Unreadable
-from .office_tables import tidy_tables
+from .office_tables import has_empty_cells, tidy_tables
 from .packages import TOO_LARGE, Package
 from .reading import Reading
 from .stray_cells import without_gaps
@@ -30,7 +30,8 @@ def read_office(data: bytes) -> Reading:
     data = package.with_parts(without_gaps(package) if is_sheet else with_stated_numbers(package))
     try:
         text = anydoc.to_markdown_bytes(data, ocr="reject")  # "hosted" would upload the file
-        document = None if is_sheet and len(text) > _LARGEST_TO_INSPECT else anydoc.to_document(data)
+        may_have_merged_cells = len(text) <= _LARGEST_TO_INSPECT and has_empty_cells(text)
+        document = anydoc.to_document(data) if may_have_merged_cells or not is_sheet else None
     except anydoc.EncryptedError:
         raise Unreadable(ENCRYPTED) from None
     except anydoc.UnsupportedError:

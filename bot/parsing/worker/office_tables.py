@@ -28,6 +28,11 @@ def tidy_tables(markdown: str, blocks: Iterable[anydoc.Block]) -> str:
     return _TABLE.sub(tidy, markdown)
 
 
+def has_empty_cells(markdown: str) -> bool:
+    """Tell whether a table has an empty cell below its first line, which is how a merged cell's later rows look."""
+    return any("|  |" in table[2] for table in _TABLE.finditer(markdown))
+
+
 def _lines(table: re.Match[str]) -> list[str]:
     return (table[1] + table[2]).split("\n")
 

@@ -33,7 +33,10 @@ class Package:
     def xml(self, path: str) -> etree._Element:
         """Return a part's root element, which is an empty one if the part is missing or beyond repair."""
         parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True, recover=True)
-        root = etree.fromstring(self.read(path) or b"<missing/>", parser)
+        try:
+            root = etree.fromstring(self.read(path), parser)
+        except etree.XMLSyntaxError:
+            root = None
         return etree.Element("missing") if root is None else root
 
     def with_parts(self, replaced: Mapping[str, bytes]) -> bytes:

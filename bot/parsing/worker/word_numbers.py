@@ -12,30 +12,29 @@ from .packages import Package
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _BODY = "word/document.xml"
 _DEEPEST_INHERITANCE = 20
-_DEEPEST_LEVEL = 9
+_DEEPEST_LEVEL = 8
 _FILLER = "\ufdd0"  # a code point that is reserved for a program's own use
 _FILLER_LINE = re.compile(f"^#.*{_FILLER}$\n*", re.MULTILINE)
 
 
 def with_stated_numbers(package: Package) -> dict[str, bytes]:
     """Return the parts of the file that have to be replaced, by their paths."""
-    lists = _lists_counted_together(package.xml("word/numbering.xml"))
-    if not lists:
+    numbering = package.xml("word/numbering.xml")
+    if not (lists := _lists_counted_together(numbering)):
         return {}
-    styles = {style.get(f"{_W}styleId", ""): style for style in package.xml("word/styles.xml").iter(f"{_W}style")}
+    styles = _styles_with_their_levels(package.xml("word/styles.xml"), numbering)
     body = package.xml(_BODY)
     last_levels: dict[str, int] = {}
     for paragraph in list(body.iter(f"{_W}p")):
-        list_id = lists.get(_inherited(paragraph, styles, "numPr", "numId"))
-        level = _inherited(paragraph, styles, "numPr", "ilvl")
-        if list_id and level.isdecimal():
-            _number(paragraph, list_id, int(level))
-            if _inherited(paragraph, styles, "outlineLvl") and next(paragraph.iterancestors()).tag == f"{_W}body":
-                for skipped in range(last_levels.get(list_id, -1) + 1, min(int(level), _DEEPEST_LEVEL)):
-                    paragraph.addprevious(_filler(list_id, skipped))
-            last_levels[list_id] = int(level)
-        elif list_id:
-            last_levels[list_id] = _DEEPEST_LEVEL  # its level is the one that its style is tied to
+        if not (list_id := lists.get(_inherited(paragraph, styles, "numPr", "numId"))):
+            continue
+        stated = _inherited(paragraph, styles, "numPr", "ilvl")
+        level = min(int(stated), _DEEPEST_LEVEL) if stated.isdecimal() else 0
+        _number(paragraph, list_id, level)
+        if _inherited(paragraph, styles, "outlineLvl") and next(paragraph.iterancestors()).tag == f"{_W}body":
+            for skipped in range(last_levels.get(list_id, -1) + 1, level):
+                paragraph.addprevious(_filler(list_id, skipped))
+        last_levels[list_id] = level
     return {_BODY: etree.tostring(body)} if last_levels else {}
 
 
@@ -64,9 +63,22 @@ def _lists_counted_together(numbering: etree._Element) -> dict[str, str]:
     return lists
 
 
+def _styles_with_their_levels(root: etree._Element, numbering: etree._Element) -> dict[str, etree._Element]:
+    """Return the styles by their ids. Where a style's list ties it to a level, that wins over the one it states."""
+    styles = {style.get(f"{_W}styleId", ""): style for style in root.iter(f"{_W}style")}
+    definitions = {own.get(f"{_W}numId"): _value(own, "abstractNumId") for own in numbering.iter(f"{_W}num")}
+    for definition in numbering.iter(f"{_W}abstractNum"):
+        for level in definition.iter(f"{_W}lvl"):
+            if (style := styles.get(_value(level, "pStyle"))) is None:
+                continue
+            if definitions.get(_inherited(style, styles, "numPr", "numId")) == definition.get(f"{_W}abstractNumId"):
+                _child(_child(_child(style, "pPr"), "numPr"), "ilvl").set(f"{_W}val", level.get(f"{_W}ilvl", ""))
+    return styles
+
+
 def _inherited(paragraph: etree._Element, styles: dict[str, etree._Element], *path: str) -> str:
-    """Return a property of the paragraph: its own, or that of the nearest of its styles that has one."""
-    holder, style_id = paragraph, _value(paragraph, "pPr", "pStyle")
+    """Return a property of a paragraph or a style: its own, or that of the nearest of its styles that has one."""
+    holder, style_id = paragraph, _value(paragraph, "pPr", "pStyle") or _value(paragraph, "basedOn")
     for _ in range(_DEEPEST_INHERITANCE):
         if (value := _value(holder, "pPr", *path)) or style_id not in styles:
             return value

@@ -25,7 +25,8 @@ _METHODS = {name for kind in _TYPES.values() for name, own in vars(kind).items()
 def for_monty(code: str) -> str:
     """Return the program to run. It prints its last expression, since a value handed back would escape the limits."""
     try:
-        tree = _Rewriter().visit(ast.parse(code))
+        tree = ast.parse(code)
+        _Rewriter(_names_bound_in(tree)).visit(tree)
         if tree.body and isinstance(last := tree.body[-1], ast.Expr):
             tree.body[-1:] = ast.parse(f"_ = ({ast.unparse(last.value)})\nif _ is not None: print(_)").body
         return ast.unparse(tree)
@@ -33,10 +34,17 @@ def for_monty(code: str) -> str:
         raise ToolCrash(f"{type(error).__name__}: {error}") from None
 
 
+def _names_bound_in(tree: ast.AST) -> set[str]:
+    nodes = list(ast.walk(tree))
+    assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return assigned | {node.arg for node in nodes if isinstance(node, ast.arg)}
+
+
 class _Rewriter(ast.NodeTransformer):
     """Replaces the imports, the methods used as values, and the `del` statements that Monty would refuse."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: set[str]) -> None:
+        self._variables = variables  # one may be called `list`
         self._modules: dict[str, str] = {}  # by the names that the program has given them
 
     def visit_Import(self, node: ast.Import) -> ast.stmt:
@@ -80,7 +88,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def _stand_in(self, node: ast.Attribute) -> ast.expr | None:
         """Return what replaces a module's member, or a method that is taken from its type, as in `str.lower`."""
-        if not isinstance(node.value, ast.Name):
+        if not isinstance(node.value, ast.Name) or node.value.id in self._variables:
             return None
         if type(getattr(_TYPES.get(node.value.id), node.attr, None)) is MethodDescriptorType:
             return _caller_of(node.attr)
