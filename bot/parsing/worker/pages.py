@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from . import Unreadable, chunks, documents, logins
+from .markup import ENDINGS, reader
 
 MAX_TEXT = 5_000_000  # characters of one page
 _MAX_SITEMAP = 50_000_000  # bytes, as its protocol says
@@ -27,7 +28,11 @@ def answer(data: bytes, kind: str, name: str, url: str) -> dict[str, Any]:
         return _web_page(data, name, url)
     text, caveats = (data.decode(), []) if kind == "message" else _document(data)
     links = _absolute(url, _MARKDOWN_LINK.findall(text)) if url else []
-    return _page(text, name, name if kind == "message" else "", caveats, url) | {"links": links}
+    title = name if kind == "message" else ""
+    if kind == "file" and name.lower().endswith(ENDINGS):
+        document = reader.read(text, name)
+        title, text, caveats = document.title, document.text, [*caveats, *document.caveats]
+    return _page(text, name, title, caveats, url) | {"links": links}
 
 
 def _page(text: str, name: str, title: str, caveats: list[str], url: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.parsing.worker import chunks
+from bot.parsing.worker import chunks, pages
 from bot.parsing.worker.markup import front_matter, reader
 from bot.parsing.worker.markup.includes import Includes
 from bot.parsing.worker.markup.slugs import slugger
@@ -221,6 +221,12 @@ def test_text_that_only_a_script_shows_is_reported_as_not_kept():
 )
 def test_merged_cells_keep_the_others_in_their_columns(text, path):
     assert shown(text, path) == "| A | A |\n|---|---|\n| b | c |\n| b | d |"
+
+
+@pytest.mark.parametrize("url", ["", "https://example.org/faq.rst"])
+def test_an_upload_and_a_sites_source_file_are_read_in_the_same_way(url):
+    page = pages.answer(b"Kilns\n~~~~~\n\nCall :meth:`~Kiln.hold`.", "file", "faq.rst", url)
+    assert page["chunks"] == [("Kilns", "Call `hold`.", "")]
 
 
 def test_a_csv_file_is_a_table():
