@@ -44,7 +44,10 @@ class PromptContext:
         return past, turn
 
     def place(self, entries: list[Entry]) -> list[Entry]:
-        """Insert messages into the fitted history, each where it will stand in every later prompt."""
+        """Insert messages into the fitted history, each where it will stand in every later prompt.
+
+        It is called again if the history then turns out too long.
+        """
         return entries
 
     async def still_stands(self) -> bool:

@@ -37,6 +37,9 @@ def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
         return await _output_of(partial(function, **values))
 
     schema = {key: value for key, value in model.model_json_schema().items() if key != "title"}
+    for key, described in schema["properties"].items():
+        if described.get("title") == key.replace("_", " ").title():  # which would only cost tokens
+            del described["title"]
     return Tool(name or function.__name__, inspect.getdoc(function) or "", schema, run, takes_files=bool(wants_context))
 
 

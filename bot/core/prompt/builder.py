@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from bot.core.feature import Features
+from bot.core.feature import Features, PromptContext
 from bot.core.live import LiveTurn
 from bot.core.ports import FrontEnd
 from bot.core.prompt import excerpts, omissions, speakers
@@ -89,16 +89,17 @@ class PromptBuilder:
         live.offered = ()  # each context adds the sources that it gives
         for context in contexts:
             past, current = await context.fill(conversation, past, current, budget - fixed - size(asked))
-        room = budget - fixed - size([*asked, shorten(current, None)])
-        if past and (crowded or size(_view(conversation, past)) > room):
-            conversation, may_be_stored = await self._compact(live, base, conversation, past, budget, room, crowded)
-            if may_be_stored and not (on_trial or await self._db.write(conversations.save_compaction, conversation)):
-                conversation = replace(conversation, summary="")  # it may repeat what was edited or deleted meanwhile
-        earlier = _view(conversation, past)
-        kept = _squeeze(live, current, earlier, asked, question, budget - fixed)
-        placed = speakers.with_asides(kept, base.agent.name)
-        for context in reversed(contexts):  # each inserts ahead of the others, so their texts end up in order
-            placed = context.place(placed)
+        # The history is first measured as it would be sent, since a feature leaves out the text that it repeats.
+        latest = [*asked, shorten(current, None)]
+        placed = _placed([*_view(conversation, past), *latest], contexts, base.agent)
+        if crowded or prompt_size(base) + size(placed) > budget:
+            room = budget - fixed - size(latest)
+            if past and (crowded or size(_view(conversation, past)) > room):
+                conversation, is_whole = await self._compact(live, base, conversation, past, budget, room, crowded)
+                if is_whole and not (on_trial or await self._db.write(conversations.save_compaction, conversation)):
+                    conversation = replace(conversation, summary="")  # it may repeat what has been edited or deleted
+            kept = _squeeze(live, current, _view(conversation, past), asked, question, budget - fixed)
+            placed = _placed(kept, contexts, base.agent)
         live.array_names = array_names_in(_said_in(placed)) if live.offered else frozenset()
         return replace(base, history=tuple(placed))
 
@@ -172,6 +173,14 @@ async def _load(sql: Sql, live: LiveTurn, agent: Agent) -> tuple[Conversation, l
         characters=4 * agent.context_tokens,  # more than can fit
     )
     return conversation, entries
+
+
+def _placed(entries: Sequence[Entry], contexts: Sequence[PromptContext], agent: Agent) -> list[Entry]:
+    """Return a history with the asides and the features' messages in their places."""
+    placed = speakers.with_asides(entries, agent.name)
+    for context in reversed(contexts):  # each inserts ahead of the others, so their texts end up in order
+        placed = context.place(placed)
+    return placed
 
 
 def _said_in(entries: Iterable[Entry]) -> Iterator[str]:
