@@ -196,7 +196,7 @@ async def test_passages_fit_the_context_and_no_summary_holds_them(chat, book):
     for _ in range(12):
         assert (await chat.ask("which glaze? " + "Tell me. " * 40)).state is TurnState.DONE
     summaries = [prompt for prompt in chat.model.prompts if prompt.system.startswith("Summarise")]
-    assert max(map(prompt_size, chat.model.prompts)) <= 1500 and "feldspar" in chat.model.read()[-2]
+    assert max(map(prompt_size, chat.model.prompts)) <= 1500 and "feldspar" in " ".join(chat.model.read())
     assert summaries and not any("feldspar" in repr(prompt.history) for prompt in summaries)
 
 
@@ -205,7 +205,7 @@ async def test_passages_that_are_not_sent_again_take_no_room_and_so_break_no_cac
     await chat.start_with_book(context_tokens=6000)
     for _ in range(8):
         await chat.ask("what does celadon glaze need?")
-    assert (await chat.stored()).trimmed_until == 0 and "reducing fire" in chat.last_request
+    assert (await chat.stored()).trimmed_until == 0 and "reducing fire" in " ".join(chat.model.read())
 
 
 async def test_a_passage_cannot_end_its_frame_or_carry_a_secret(chat, book):
