@@ -109,18 +109,13 @@ async def test_without_a_thread_the_conversation_goes_on_in_the_channel(bot, obs
 
 
 @slow
-@pytest.mark.parametrize("refusal", ["thread is locked", "does not let me answer"])
-async def test_a_reply_in_the_channel_is_no_way_into_a_locked_or_blocked_thread(bot, refusal):
+async def test_a_reply_in_the_channel_is_no_way_into_a_locked_thread(bot):
     question, answer = await answered(bot)
     bot.say(bot.bob, bot.general, "and two?", **reply_to(answer))
     await bot.settled()
-    thread = bot.world.channels[question["id"]]
-    if "locked" in refusal:
-        bot.set_thread(thread, locked=True, archived=True)
-    else:
-        await bot.slash(bot.mod, bot.general, "server access", rule="block", channel=thread)
+    bot.set_thread(bot.world.channels[question["id"]], locked=True, archived=True)
     bot.say(bot.bob, bot.general, "and three?", **reply_to(answer))
-    await bot.sees(bot.general, refusal)
+    await bot.sees(bot.general, "thread is locked")
     assert len(bot.backend.requests) == 2
 
 

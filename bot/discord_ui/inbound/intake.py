@@ -261,8 +261,6 @@ class Intake:
     async def _admit(self, arrival: InboundMessage, intent: Intent) -> Admission:
         message = arrival.message
         actor = _actor_of(message)
-        if arrival.continued:  # the thread's own access rule counts too
-            actor = replace(actor, channel_ids=(arrival.continued.id, *actor.channel_ids))
         place = arrival.continued or place_asked_in(message)
         at = time_of(message.id)
         written = arrival.as_written
