@@ -25,18 +25,14 @@ def mark_sections(content: HtmlElement) -> None:
 
 
 def _anchor_of(heading: HtmlElement) -> str:
-    """Return the id on a heading, or else one inside it, around it or right before it."""
-    holders = list(heading.iter())
+    """Return the id on a heading, or else one inside it, beside it or on a section that begins with it."""
+    beside = (heading.getprevious(), heading.getnext())
+    holders = [*heading.iter(), *(own for own in beside if own is not None and own.tag == "a" and not words_of(own))]
     wrapper = heading
     while (parent := wrapper.getparent()) is not None and parent.tag in ("section", "div", "header"):
-        if any(map(words_of, wrapper.itersiblings(preceding=True))):
+        if (parent.text or "").strip() or any(map(words_of, wrapper.itersiblings(preceding=True))):
             break
-        wrapper = parent
-        if parent.tag == "section" or "section" in classes_of(parent):
-            holders.append(parent)
-            break
-    beside = (heading.getprevious(), heading.getnext())
-    holders += [own for own in beside if own is not None and own.tag == "a" and not words_of(own)]
+        holders.append(wrapper := parent)
     ids = [found for own in holders if (found := own.get("id") or (own.tag == "a" and own.get("name")))]
     # MediaWiki puts an older spelling of the id before the one that it links to.
     return next((own.get("id", "") for own in holders if "mw-headline" in classes_of(own)), ids[0] if ids else "")

@@ -29,12 +29,13 @@ _CLUTTER = {
     *("md-source-file", "md-feedback", "md-content__button"),  # MkDocs
     *("theme-doc-toc-mobile", "theme-doc-version-badge"),  # Docusaurus
     *("mw-editsection", "navbox", "printfooter", "catlinks", "mw-cite-backlink", "noprint"),  # MediaWiki
+    *("navheader", "navfooter"),  # DocBook
     *("pageId", "docInfo", "secedit"),  # DokuWiki
 }
 # Sections are named after their headings, so such a name counts only on a part that is mostly links.
 _NAMED_AS_NAVIGATION = re.compile(
     r"(?:\b|_)(?:nav|navbar|navigation|menu|sidebar|sphinxsidebar|breadcrumbs?|toc|toctree|pagination|related)(?:\b|_)",
-    re.I,
+    re.IGNORECASE,
 )
 _NAMED_AS_FRAME = re.compile(r"(?:site-|page-)?(?:header|footer)|cookie-?(?:banner|consent|notice)", re.IGNORECASE)
 _BLOCKS = ("div", "aside", "section", "header", "ul", "ol", "td", "p")

@@ -17,7 +17,12 @@ from .main_content import classes_of, main_content, remove_controls, words_of
 _CRAWLERS = ("robots", "threadwise")
 _REFRESH = re.compile(r"\s*[0-5]\s*[;,]\s*(?:url\s*=\s*)?['\"]?([^'\"]+)", re.IGNORECASE)
 _LONGEST_REDIRECT = 500  # characters that a page may say as it sends its reader on
-_NO_CHARACTERS = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # which lxml parses, but refuses to be given
+# lxml cannot edit a text with control characters, and unlike a browser it stops reading at the page's end tag.
+_IGNORED = re.compile(
+    r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|</(?:html|body)\s*>"
+    r"|&#(?:0*(?:[0-8]|1[124-9]|2\d|3[01]|6553[45])(?!\d)|x0*(?:[0-8bcef]|1[\da-f]|fff[ef])(?![\da-f]));?",
+    re.IGNORECASE,
+)
 # The classes of pages that only list or discuss others. MediaWiki numbers its users, files, messages and templates.
 _OVERVIEWS = {
     *("blog-list-page", "blog-tags-post-list-page", "blog-authors-posts-page", "docs-tags-doc-list-page"),
@@ -51,7 +56,7 @@ def html_text(data: bytes) -> str:
 
 def read(data: bytes, url: str = "", *, with_anchors: bool = True) -> WebPage:
     """Read a web page, or raise Unreadable. With anchors, each heading's id follows it for the splitter."""
-    page = _parse(data)
+    page, caveats = _parse(data)
     base = url
     with suppress(ValueError):
         base = urljoin(url, _first(page, "//base/@href"))
@@ -74,17 +79,20 @@ def read(data: bytes, url: str = "", *, with_anchors: bool = True) -> WebPage:
     if text and title and not own:
         text = f"{heading_line(1, title)}\n\n{text}"
     redirect = refresh[1].strip() if refresh and len(offered.strip()) <= _LONGEST_REDIRECT else ""
-    caveats = losses.caveats(offered, text)
+    caveats += losses.caveats(offered, text)
     return WebPage(title, text, caveats, base, links, canonical, redirect, wishes, is_login, is_overview)
 
 
-def _parse(data: bytes) -> HtmlElement:
-    text = _NO_CHARACTERS.sub("", plain_text.decode(data))
+def _parse(data: bytes) -> tuple[HtmlElement, list[str]]:
+    """Return a page's tree, and a caveat if the parser gave up before the end."""
+    text = _IGNORED.sub("", plain_text.decode(data))
     parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
     try:
-        return document_fromstring(text.encode(errors="replace"), parser)
+        page = document_fromstring(text.encode(errors="replace"), parser)
     except etree.ParserError:
         raise Unreadable("it is empty") from None
+    is_too_deep = any("depth" in error.message for error in parser.error_log)
+    return page, ["its end is nested too deeply to be read"] if is_too_deep else []
 
 
 def _first(page: HtmlElement, path: str) -> str:

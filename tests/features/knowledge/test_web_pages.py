@@ -27,7 +27,7 @@ def sections(content):
 @pytest.mark.parametrize(
     "code",
     [
-        '<pre><code><a id="l1" href="#l1"></a>if hot:\n<a id="l2" href="#l2"></a>    <span>vent_all</span>()\n</code></pre>',
+        '<pre><code><a id="a" href="#a"></a>if hot:\n<a id="b" href="#b"></a>    <b>vent_all</b>()\n</code></pre>',
         "<pre><code><span>if hot:<br></span><span>    vent_all()<br></span></code></pre><button>Copy</button>",
         "<pre><code><div>if hot:<br></div><div>    vent_all()<br></div></code></pre>",
         "<pre><code><div><div>if hot:</div></div><div><div>    vent_all()</div></div></code></pre>",
@@ -55,7 +55,7 @@ def test_code_keeps_its_language_and_cannot_close_its_fence():
         <div><div role="tabpanel">brew</div><div role="tabpanel" hidden>apt</div></div></div>""",
         """<div><div role="tablist"><button role="tab">Mac</button><button role="tab">Linux</button></div></div>
         <div role="tabpanel">brew</div><div role="tabpanel">apt</div>""",
-        """<input type="radio"><label>Mac</label><div>brew</div><input type="radio"><label>Linux</label><div>apt</div>""",
+        "<input type=radio><label>Mac</label><div>brew</div><input type=radio><label>Linux</label><div>apt</div>",
     ],
     ids=["MkDocs", "Docusaurus", "Starlight", "Sphinx"],
 )
@@ -109,6 +109,7 @@ def test_lists_quotes_and_inline_marks_keep_their_meaning():
         ('<h2 id="e17"><a class="toclink" href="#e17">Open</a></h2><p>Screws.</p>', "e17"),
         ('<section id="e17"><span id="older"></span><h2>Open</h2><p>Screws.</p></section>', "e17"),
         ('<h2><span id=".C3"></span><span class="mw-headline" id="Ü_(1)">Open</span></h2><p>Screws.</p>', "Ü_(1)"),
+        ('<div id="e17"><div><h2>Open</h2></div><p>Screws.</p></div>', "e17"),
         ('<a name="e17"></a><h2>Open</h2><p>Screws.</p>', "e17"),
         ('<ul><li><h2 id="e17">Open</h2><p>Screws.</p></li></ul>', "e17"),
         ("<h2>Open</h2><p>Screws.</p>", ""),
@@ -178,6 +179,11 @@ def test_a_page_whose_text_lies_outside_its_main_part_says_so():
 def test_a_page_is_read_in_the_encoding_that_it_names(encoding, words):
     page = f'<?xml version="1.0"?><html><head><meta charset="{encoding}"></head><body><p>{words}</p></body></html>'
     assert html_text(page.encode(encoding)) == words
+
+
+def test_faulty_markup_is_read_as_a_browser_reads_it_or_the_loss_is_named():
+    assert html_text(b"<pre>a&#1;<br>b&#x1F;&#10;c</pre></body></html><p>More") == "```\na\nb\nc\n```\n\nMore"
+    assert "nested too deeply" in read("<font>clay " * 400)["problem"]
 
 
 TAGS = """main article h1 h2 dl dt dd pre code table tr td th ul ol li a div p br label section sup blockquote nav"""
