@@ -14,6 +14,7 @@ from bot.domain.text import Json
 BUTTONS: Buttons = {
     "stop": (Rank.MEMBER_OR_MODERATOR, controls.press_stop),
     "retry": (Rank.MEMBER, controls.press_retry),
+    "continue": (Rank.MEMBER, controls.press_continue),
     "agent": (Rank.MEMBER, chat.pick_from_the_menu),
     "solved": (Rank.MEMBER_OR_HELPER, helpdesk.solve),
     "handover": (Rank.MEMBER_OR_HELPER, helpdesk.hand_over),

@@ -22,7 +22,7 @@ from bot.discord_ui.delivery.uploads import Uploads, put_with_files
 from bot.discord_ui.forms import typed_into
 from bot.discord_ui.inbound.coverage import Coverages
 from bot.discord_ui.inbound.reader import Reader
-from bot.discord_ui.languages import speak
+from bot.discord_ui.languages import speak, speaking
 from bot.discord_ui.people import actor_of, visibility_of
 from bot.discord_ui.places import Channel, place_of
 from bot.discord_ui.render.blanking import blanked
@@ -130,8 +130,10 @@ class Invocation:
             else:
                 await self._follow_up(post)
 
-    async def announce(self, text: str) -> int:
-        """Answer for the whole channel to see. Returns the message's id."""
+    async def announce(self, said: Phrase | str) -> int:
+        """Answer for the whole channel to see, in the server's language. Returns the message's id."""
+        with speaking(self.services.rest.languages.of(self.actor.guild_id)):
+            text = marked_up(said) if isinstance(said, Phrase) else said
         async with self._answering:
             self._answered.set()
             if not self.interaction.response.is_done():

@@ -352,6 +352,7 @@ class Turn:
     notice: Phrase | None = None  # why it ended early
     remarks: tuple[Remark, ...] = ()
     thought_seconds: float = 0
+    may_continue: bool = False  # it was cut off by the length limit, in a place where it can go on
     usage: ByModel = field(default_factory=dict)  # all at its provider
     retried_by: Member | None = None  # if that was not the asker
     attempts: int = 0

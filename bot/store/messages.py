@@ -190,3 +190,8 @@ async def mark_as_a_call(sql: Sql, message_id: int) -> None:
 
 async def calls_bot(sql: Sql, message_id: int) -> bool:
     return bool(await sql.fetch("SELECT 1 FROM messages WHERE id = ? AND calls_bot = 1", message_id))
+
+
+async def has_unanswered_question(sql: Sql, conversation_id: int) -> bool:
+    query = "SELECT 1 FROM messages WHERE conversation_id = ? AND turn_id = 0 AND asks = 1 LIMIT 1"
+    return bool(await sql.fetch(query, conversation_id))

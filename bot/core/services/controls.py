@@ -1,19 +1,24 @@
 """Lets members control a conversation: stop or retry a reply, reset the history, pick the agent, or quiet it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 
 from bot.core.policy.access import Access, Rank
-from bot.core.services.conversations import Choice, Conversations, check_may_use, is_starter
+from bot.core.services.conversations import Admission, Choice, Conversations, check_may_use, is_starter
+from bot.core.tasks import Locks
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain import clock
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Handover
 from bot.domain.ids import new_id
 from bot.domain.phrases import Phrase
-from bot.domain.places import Pick, Place, PlaceKind
+from bot.domain.places import Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Actor, ServerRules
-from bot.store import conversations, turns
+from bot.store import conversations, messages, turns
 from bot.store.database import Database, Sql
+
+GO_ON = "Your last reply was cut off. Go on from exactly where it stopped, and repeat nothing."
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Controls:
     _access: Access
     _conversations: Conversations
     _dispatcher: Dispatcher
+    _continuing: Locks = field(default_factory=Locks)
 
     async def stop(self, actor: Actor, place: Place, *, turn_id: int = 0) -> None:
         """Stops the running reply. With `turn_id`, it refuses unless that is the turn that is running."""
@@ -54,6 +60,17 @@ class Controls:
         usual = await self._conversations.choice_at(actor, place)
         await self._db.write(conversations.give_way, conversation, usual.agent.name, usual.model)
         await self._dispatcher.retry(conversation.id, actor.member, choice.model, turn_id=turn_id)
+
+    @asynccontextmanager
+    async def continuing(self, actor: Actor, place: Place, turn_id: int) -> AsyncIterator[Admission]:
+        """Admit a request to go on with a reply that was cut off. The caller submits GO_ON inside the block."""
+        async with self._continuing[place.id]:  # so that a double click finds the first one's question
+            conversation = await self._conversations.stored_at(place)
+            latest = await self._db.read(turns.latest, conversation.id)
+            is_last = latest is not None and latest.id == turn_id and turn_id > conversation.reset_at
+            if not is_last or await self._db.read(messages.has_unanswered_question, conversation.id):
+                raise Refusal(Phrase("The conversation has gone on since this reply, so it cannot be continued."))
+            yield await self._conversations.admit(actor, place, Intent.CALL, at=clock.now())
 
     async def reset(self, actor: Actor, place: Place) -> None:
         rules = await self._access.check(actor, Rank.MEMBER_OR_MODERATOR)

@@ -219,6 +219,7 @@ def _check_ending(live: LiveTurn, ending: Ending | None) -> None:
         raise ProviderError("The model reached its length limit before it had written an answer.")
     if ending:
         live.remark("The reply reached the model's length limit, so it is cut off. Ask it to go on.")
+        live.turn = replace(live.turn, may_continue=live.channel_id == live.conversation.id)
     if not (answered or any(call.by_provider and call.decided_by for call in live.turn.calls)):  # its card is one
         raise ProviderError("The model sent an empty reply.")
 

@@ -1,13 +1,15 @@
-"""Implements `/stop`, `/retry`, `/reset` and `/quiet`, and the Stop and Retry buttons."""
+"""Implements `/stop`, `/retry`, `/reset` and `/quiet`, and the Stop, Retry and Continue buttons."""
 
 import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
+from bot.core.services.controls import GO_ON
 from bot.discord_ui.commands.choices import offer_models, typed_pick
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.render.phrases import marked_up
-from bot.domain.phrases import Phrase
+from bot.domain.history import Message
+from bot.domain.phrases import Mention, Phrase
 
 
 @app_commands.command(description="Stop the reply that is being written", extras=needs(Rank.MEMBER_OR_MODERATOR))
@@ -35,6 +37,13 @@ async def retry(interaction: discord.Interaction, model: str = "") -> None:
 async def press_retry(invocation: Invocation, target: str) -> None:
     await invocation.update()  # first, since the message is about to be deleted
     await invocation.core.controls.retry(invocation.actor, invocation.place, turn_id=int(target))
+
+
+async def press_continue(invocation: Invocation, target: str) -> None:
+    member = invocation.actor.member
+    async with invocation.core.controls.continuing(invocation.actor, invocation.place, int(target)) as admission:
+        post_id = await invocation.announce(Phrase("-# {member} asked me to go on.", {"member": Mention(member.id)}))
+        await invocation.core.conversations.submit(admission, [Message(post_id, member, GO_ON)])
 
 
 @app_commands.command(description="Start afresh in this thread", extras=needs(Rank.MEMBER_OR_MODERATOR))

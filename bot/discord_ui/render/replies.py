@@ -14,6 +14,7 @@ from bot.domain.blocklist import Blocklist
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Activity, Break, Opaque, Source, Text, Turn, TurnState
 from bot.domain.invites import invite_codes, with_broken_invites
+from bot.domain.phrases import Phrase
 from bot.parsing.latex import with_readable_maths
 
 MAX_PAGES = 8
@@ -187,6 +188,8 @@ def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:
     for line in source_lines(sources_of(turn)):
         posts = _with_line(posts, line, beside_cards=False)
     posts = _with_line(posts, "\n".join(_closing_lines(turn)), beside_cards=False)
+    if turn.state is TurnState.DONE and turn.may_continue:
+        return _with_button(posts, Button(Phrase("Continue"), "continue", turn.id, Style.BLUE))
     if turn.state is TurnState.DONE:
         return posts
     return _with_button(posts, Button("Retry", "retry", turn.id, Style.BLUE))
