@@ -107,6 +107,8 @@ class KnowledgeTable(Table):
     url: Url | None = None
     link: Annotated[str, Field(pattern=r"^https?://\S+$")] = ""
     language: Annotated[str, AfterValidator(_known_language)] = ""
+    include: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    exclude: tuple[Annotated[str, Field(min_length=1)], ...] = ()
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

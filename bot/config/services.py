@@ -22,11 +22,15 @@ def collections_in(file: ConfigFile, folder: Path) -> tuple[KnowledgeSource, ...
 
 
 def _collection(name: str, table: KnowledgeTable, folder: Path) -> KnowledgeSource:
-    language = stemming_language(table.language)
-    if table.url:
-        return KnowledgeSource(SourceKind.SITE, name, str(table.url), language=language)
-    path = (folder / Path(table.path).expanduser()).absolute()
-    return KnowledgeSource(SourceKind.FOLDER, name, str(path), table.link, language=language)
+    return KnowledgeSource(
+        SourceKind.SITE if table.url else SourceKind.FOLDER,
+        name,
+        str(table.url or (folder / Path(table.path).expanduser()).absolute()),
+        table.link,
+        language=stemming_language(table.language),
+        includes="\n".join(table.include),
+        excludes="\n".join(table.exclude),
+    )
 
 
 def can_embed() -> bool:

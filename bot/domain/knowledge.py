@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from bot.domain.agents import Provider
+from bot.domain.path_patterns import any_matches, paths_of_page
 from bot.domain.phrases import ChannelMention, Name, Value
 
 OWNER = 0  # the guild id of the owner's sources
@@ -56,6 +57,20 @@ class KnowledgeSource:
     embedded: str = ""
     language: str = ""  # in which its words are stemmed, unless that is English
     stemmed: str = ""
+    agent: str = ""  # the only one that may use it
+    includes: str = ""  # this and the next are path patterns, one to a line
+    excludes: str = ""
+
+    def is_excluded(self, key: str) -> bool:
+        return bool(self.excludes) and any_matches(self.excludes.splitlines(), self._paths_of(key))
+
+    def admits(self, key: str) -> bool:
+        """Says whether the source's patterns let the page with this path or address into the knowledge."""
+        is_included = not self.includes or any_matches(self.includes.splitlines(), self._paths_of(key))
+        return is_included and not self.is_excluded(key)
+
+    def _paths_of(self, key: str) -> list[str]:
+        return paths_of_page(key, self.location) if self.kind is SourceKind.SITE else [key]
 
     @property
     def in_the_log(self) -> Value:
@@ -165,6 +180,16 @@ class StoredPage:
 
 
 Known = Mapping[str, StoredPage]  # by key
+
+
+@dataclass(frozen=True)
+class ListedPage:
+    """Describes a page that has passages, as staff see it in a list."""
+
+    key: str
+    title: str
+    url: str
+    characters: int
 
 
 @dataclass(frozen=True)

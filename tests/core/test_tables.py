@@ -51,7 +51,8 @@ NOT_PERSONAL_IN = {
     "reviews": "action",
     "schedules": "timing run_id run_thread_id",
     "servers": "log_channel_id rules",
-    "sources": "name location link title problem pages passages counter revision embedded language stemmed",
+    "sources": """name location link title problem pages passages counter revision embedded language stemmed
+        includes excludes""",
     "spending": "tokens cost priced assumed",
     "tool_calls": "name call_key card_id",
     "turns": "question_id tokens omitted usage note_ids replaces",

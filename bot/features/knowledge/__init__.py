@@ -21,7 +21,8 @@ from bot.domain.records import Record
 from bot.domain.rules import Shards
 from bot.domain.tools import SEARCH_KNOWLEDGE, Tool
 from bot.features import Host
-from bot.features.knowledge.discord_ui.commands import add_message, group, press_unlearn, submit_message
+from bot.features.knowledge.discord_ui.adding import add_message, submit_message
+from bot.features.knowledge.discord_ui.commands import group, press_unlearn
 from bot.features.knowledge.discord_ui.events import Events
 from bot.features.knowledge.discord_ui.language import locale_of
 from bot.features.knowledge.discord_ui.pages import MessagePages

@@ -51,8 +51,11 @@ class PageWriter:
         return replace(chunk, heading=heading, text=text, anchor=anchor if is_clean else "")
 
     async def _store(self, sql: Sql, source: KnowledgeSource, page: Page, chunks: list[Indexed], began_at: int) -> None:
-        if await sources.get(sql, source.id) is None:
+        stored = await sources.get(sql, source.id)
+        if stored is None:
             raise SourceGone("it has been removed")
+        if not stored.admits(page.key):  # a crawl needs only its links
+            page, chunks = replace(page, version="", problem=""), []
         for message_id, author_id in page.authors:
             has_changed = self._changed_at.get(message_id, 0) > page.read_at
             if has_changed or not await messages.readable(sql, source.guild_id, author_id, message_id):

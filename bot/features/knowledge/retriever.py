@@ -72,7 +72,7 @@ class Retriever:
             holders.append(guild_id)
         if not (holders and agent.abilities.knowledge):
             return []
-        found = await self._db.read(sources.of_guilds, holders)
+        found = [own for own in await self._db.read(sources.of_guilds, holders) if own.agent in ("", agent.name)]
         shown = {0, *(n for n in {own.channel_id for own in found} - {0} if self._front_end.may_show(n, channel_id))}
         return [own for own in found if own.channel_id in shown and (own.guild_id or own.name in agent.knowledge)]
 

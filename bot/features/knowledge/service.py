@@ -9,8 +9,8 @@ from bot.core.policy.access import Access, Rank
 from bot.core.tasks import Tasks
 from bot.domain.errors import Refusal, SourceFailure
 from bot.domain.ids import new_id
-from bot.domain.knowledge import MAX_SOURCES, KnowledgeSource, Page, SourceKind
-from bot.domain.phrases import Phrase
+from bot.domain.knowledge import MAX_SOURCES, KnowledgeSource, ListedPage, Page, SourceKind
+from bot.domain.phrases import Name, Phrase
 from bot.domain.places import Place
 from bot.domain.rules import Actor
 from bot.domain.text import one_line
@@ -34,6 +34,22 @@ class SourceStatus:
 
 
 @dataclass(frozen=True)
+class Choices:
+    """Holds what a manager chooses while adding a source. With None, a source that is added again keeps its choice."""
+
+    agent: str | None = None
+    excludes: str | None = None
+
+    def made_for(self, source: KnowledgeSource) -> KnowledgeSource:
+        source = source if self.agent is None else replace(source, agent=self.agent)
+        is_crawled = source.kind is SourceKind.SITE
+        return replace(source, excludes=self.excludes) if is_crawled and self.excludes is not None else source
+
+
+_UNCHANGED = Choices()
+
+
+@dataclass(frozen=True)
 class Knowledge:
     """Backs `/knowledge`. A method that takes an actor checks their rank, and records what they change."""
 
@@ -46,7 +62,7 @@ class Knowledge:
     _tasks: Tasks
 
     async def add(
-        self, actor: Actor, source: KnowledgeSource, upload: Page | None = None
+        self, actor: Actor, source: KnowledgeSource, upload: Page | None = None, choices: Choices = _UNCHANGED
     ) -> asyncio.Task[SourceStatus]:
         """The task ends when it has been read. A new source of which nothing can be read is dropped, and has id 0."""
 
@@ -58,12 +74,15 @@ class Knowledge:
                     if source.kind is SourceKind.MESSAGE:  # adding it again vouches for it as it now stands
                         key = source.location.rpartition("/")[2]
                         await pages.mark_due(sql, other.id, key, vouched_at=source.added_at or new_id())
-                    return other, False
+                    changed = choices.made_for(other)
+                    await sources.change(sql, other.id, agent=changed.agent, excludes=changed.excludes)
+                    await pages.apply_patterns(sql, changed)
+                    return changed, False
             if len(others) >= MAX_SOURCES:
                 raise Refusal(f"A server's knowledge can have {MAX_SOURCES} sources. Remove one first.")
             name = one_line(self._masker.mask(source.name), MAX_NAME)
             new = replace(source, name=name, title=self._masker.mask(source.title), guild_id=actor.guild_id)
-            return await sources.add(sql, new), True
+            return await sources.add(sql, choices.made_for(new)), True
 
         stored, is_new = await self._db.write(store)
         await self._retriever.note_sources(actor.guild_id)
@@ -96,6 +115,9 @@ class Knowledge:
 
     async def page_titles(self, guild_id: int) -> list[tuple[int, str, str]]:
         return await self._db.read(pages.titles, guild_id, 2000)
+
+    async def pages_of(self, source: KnowledgeSource) -> list[ListedPage]:
+        return await self._db.read(pages.listed, source.id)
 
     async def has_page(self, source: KnowledgeSource, key: str) -> bool:
         return key in await self._db.read(pages.known, source.id, [key])
@@ -157,16 +179,24 @@ class Knowledge:
                 await self._page_writer.file(source, upload, new_id())
         except SourceFailure as failure:
             problem = str(failure)
-        await asyncio.wait([self._sync.start(source)])
+        await self._sync.sync_afresh(source)
         status = await self.status_of(source)
         status = replace(status, source=replace(status.source, problem=problem or status.source.problem))
         may_fill_later = source.kind in (SourceKind.FORUM, SourceKind.PINS) and not status.source.problem
         if is_new and not (status.source.passages or may_fill_later):
             await self._db.write(sources.remove, source.id)
             return replace(status, source=replace(status.source, id=0))
-        what = Phrase("added {it} to the knowledge", {"it": source.in_the_log})
-        await self._db.write(changes.add, actor.guild_id, actor.member.id, what)
+        await self._db.write(changes.add, actor.guild_id, actor.member.id, _addition(source))
         return status
 
     def _scrub(self) -> None:
         self._tasks.spawn(self._db.scrub(urgent=False))
+
+
+def _addition(source: KnowledgeSource) -> Phrase:
+    what = Phrase("added {it} to the knowledge", {"it": source.in_the_log})
+    if source.agent:
+        what = Phrase("added {it} to the knowledge of {agent}", {"it": source.in_the_log, "agent": Name(source.agent)})
+    if source.excludes:
+        return Phrase("{added}, without {patterns}", {"added": what, "patterns": tuple(source.excludes.splitlines())})
+    return what

@@ -31,7 +31,7 @@ from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.page_writer import PageWriter
 from bot.features.knowledge.sources.crawl import CrawlStopped
 from bot.features.knowledge.sync_queues import SyncQueues
-from bot.store.database import Database
+from bot.store.database import Database, Sql
 from bot.store.knowledge import pages, sources, visits
 
 log = logging.getLogger(__name__)
@@ -78,6 +78,7 @@ class KnowledgeSync:
         self._wanted = asyncio.Event()
         self._queues = SyncQueues()
         self._syncing: dict[int, asyncio.Task[None]] = {}
+        self._excludes: dict[int, str] = {}  # with which each of those syncs began
         self._refreshing: dict[tuple[int, str], asyncio.Task[None]] = {}
         self._resting: TTLCache[tuple[int, str], bool] = TTLCache(10_000, _REST_SECONDS)
         self._resume_after: TTLCache[int, float] = TTLCache(10_000, DAY)  # seconds, by source whose crawl has stopped
@@ -87,7 +88,13 @@ class KnowledgeSync:
 
     async def settle(self, *, prune: bool = False) -> None:
         """Store the configured sources. Others may be those of a bot that runs with other settings."""
-        await self._db.write(sources.settle_owners, self._configured, prune=prune)
+
+        async def store(sql: Sql) -> None:
+            await sources.settle_owners(sql, self._configured, prune=prune)
+            for source in await sources.of_guilds(sql, [OWNER]):
+                await pages.apply_patterns(sql, source)
+
+        await self._db.write(store)
 
     def is_in_use(self, source: KnowledgeSource) -> bool:
         return source.guild_id != OWNER or any(own.name == source.name for own in self._configured)
@@ -139,11 +146,18 @@ class KnowledgeSync:
                 if not (source.synced_at or source.problem):
                     await self._db.write(sources.change, source.id, problem=str(reason))
             finally:
-                del self._syncing[source.id]
+                del self._syncing[source.id], self._excludes[source.id]
 
         if source.id not in self._syncing:
+            self._excludes[source.id] = source.excludes
             self._syncing[source.id] = self._tasks.spawn(work())
         return self._syncing[source.id]
+
+    async def sync_afresh(self, source: KnowledgeSource) -> None:
+        """Wait for a sync that goes by the source's patterns as they are now. An earlier one may be under way."""
+        if self._excludes.get(source.id, source.excludes) != source.excludes:
+            await asyncio.wait([self._syncing[source.id]])
+        await asyncio.wait([self.start(source)])
 
     def first_sync_of(self, source: KnowledgeSource) -> asyncio.Task[None] | None:
         return None if source.synced_at or source.passages else self._syncing.get(source.id)
@@ -252,7 +266,7 @@ class KnowledgeSync:
         elif isinstance(finding, Page):
             await self._page_writer.file(source, finding, began_at)
             progress.read += 1
-        elif finding.problem:
+        elif finding.problem and source.admits(finding.key):
             await self._db.write(pages.note_problem, source.id, finding)
         else:
             progress.unchanged += 1
@@ -288,4 +302,4 @@ def _is_due(source: KnowledgeSource, started_at: int, resume_after: float | None
 
 
 def _places(among: Iterable[KnowledgeSource]) -> set[tuple[str, ...]]:
-    return {(source.name, source.location, source.link, source.language) for source in among}
+    return {(own.name, own.location, own.link, own.language, own.includes, own.excludes) for own in among}

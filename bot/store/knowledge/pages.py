@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from bot.domain.ids import LAST_ID, new_id
-from bot.domain.knowledge import EDITED, Chunk, KeptPage, Page, StoredPage
+from bot.domain.knowledge import EDITED, Chunk, KeptPage, KnowledgeSource, ListedPage, Page, StoredPage
 from bot.store.database import Row, Sql, first, insert, placeholders
 from bot.store.knowledge import passages
 from bot.store.knowledge.passages import Indexed
@@ -94,6 +94,23 @@ async def exclude(sql: Sql, source_id: int, key: str) -> None:
     row = await _row(sql, source_id, key)
     await _empty(sql, source_id, row["id"])
     await sql.execute("UPDATE pages SET excluded = 1, due = 0 WHERE id = ?", row["id"])
+
+
+async def apply_patterns(sql: Sql, source: KnowledgeSource) -> None:
+    """Take out the passages of the pages that a source does not admit. Should it admit them again, they are read."""
+    if source.includes or source.excludes:
+        query = "SELECT id, key FROM pages WHERE source_id = ? AND (version <> '' OR problem <> '')"
+        for row in await sql.fetch(query, source.id):
+            if not source.admits(row["key"]):
+                await passages.replace(sql, source.id, row["id"], ())
+                await sql.execute("UPDATE pages SET version = '', problem = '' WHERE id = ?", row["id"])
+
+
+async def listed(sql: Sql, source_id: int) -> list[ListedPage]:
+    query = """SELECT key, title, url, sum(length(text)) AS characters FROM pages p JOIN passages ON page_id = p.id
+        WHERE source_id = ? GROUP BY key, title, url ORDER BY key"""
+    rows = await sql.fetch(query, source_id)
+    return [ListedPage(row["key"], row["title"], row["url"], int(row["characters"])) for row in rows]
 
 
 async def holds(sql: Sql, message_id: int) -> bool:

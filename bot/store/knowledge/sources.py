@@ -67,7 +67,9 @@ async def settle_owners(sql: Sql, configured: Sequence[KnowledgeSource], *, prun
     for stored in await of_guilds(sql, [OWNER]):
         source = wanted.get(stored.name)
         if source and (source.kind, source.location) == (stored.kind, stored.location):
-            await change(sql, stored.id, link=wanted.pop(stored.name).link, language=source.language)
+            del wanted[stored.name]
+            await change(sql, stored.id, link=source.link, language=source.language)
+            await change(sql, stored.id, includes=source.includes, excludes=source.excludes)
         elif source or prune:
             await remove(sql, stored.id)
     for source in wanted.values():

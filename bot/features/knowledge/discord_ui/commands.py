@@ -1,162 +1,82 @@
-"""This module has `/knowledge`, and the message command Add to knowledge."""
+"""This module has the `/knowledge` group, with its commands that list, search and remove."""
 
 import asyncio
 import re
-from collections.abc import Sequence
 
 import discord
 from discord import app_commands
-from discord.app_commands import Choice, Range
+from discord.app_commands import Choice
 
 from bot.core.policy.access import Rank
-from bot.discord_ui import audiences, permissions
 from bot.discord_ui.commands.choices import meant, offer
-from bot.discord_ui.forms import form
-from bot.discord_ui.inbound import tags
-from bot.discord_ui.invocations import IN_SERVERS, LISTED_FOR_STAFF, Invocation, invocation_of, needs, staff_group
-from bot.discord_ui.places import place_of
+from bot.discord_ui.invocations import Invocation, invocation_of, needs, staff_group
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
 from bot.domain.knowledge import OWNER, KnowledgeSource, SourceKind
+from bot.domain.phrases import Name, Phrase
 from bot.domain.text import clean
-from bot.features.knowledge.discord_ui.pages import MessagePages
-from bot.features.knowledge.discord_ui.render import gap_lines, named, passages_post, status_lines
+from bot.features.knowledge.discord_ui import adding
+from bot.features.knowledge.discord_ui.render import gap_lines, named, page_lines, passages_post, status_lines
 from bot.features.knowledge.findings import GAP_DAYS, Findings
 from bot.features.knowledge.indexer import Indexer
-from bot.features.knowledge.service import Knowledge, SourceStatus
+from bot.features.knowledge.service import Knowledge
 
 _SHOWN = 6
-_QUICK_SECONDS = 8
-_TOKEN_SECONDS = 800  # for which a command can still be answered
 
 group = staff_group("knowledge", "What agents here answer from")
-
-
-@group.command(description="Add a file, a site, a forum's solved posts or a channel's pins", extras=needs(Rank.MANAGER))
-@app_commands.describe(
-    file="Text, PDF, Word, Excel or PowerPoint. One of the same name is replaced",
-    url="A site, a sitemap or an llms.txt. Only what is under it is read",
-    channel="A forum, for its solved posts, or a text channel, for its pins",
-)
-async def add(
-    interaction: discord.Interaction,
-    file: discord.Attachment | None = None,
-    url: Range[str, 1, 1000] | None = None,
-    channel: discord.TextChannel | discord.ForumChannel | None = None,
-) -> None:
-    if not (file or url or channel):
-        raise Refusal("Give a `file`, a `url` or a `channel`.")
-    invocation = invocation_of(interaction)
-    wanted = [*([_site(url)] if url else []), *([_channel(invocation, channel)] if channel else [])]
-    readings = []
-    if file:
-        page = await invocation.core.features.get(MessagePages).of_file(file)
-        if not page.chunks:
-            raise Refusal(f"**{inert(file.filename)}** was not read: {inert(page.problem, 300)}.")
-        upload = KnowledgeSource(SourceKind.FILE, file.filename, file.filename)
-        readings.append(await _knowledge(invocation).add(invocation.actor, upload, page))
-    readings += [await _knowledge(invocation).add(invocation.actor, source) for source in wanted]
-    await _report(invocation, readings)
+group.add_command(adding.add)
 
 
 def _knowledge(invocation: Invocation) -> Knowledge:
     return invocation.core.features.get(Knowledge)
 
 
-def _site(typed: str) -> KnowledgeSource:
-    address = clean(typed).strip().strip("<>\"'")
-    address = address if "://" in address else f"https://{address}"
-    if re.match(r"\w+://[^/]*@", address):
-        raise Refusal("An address with a password cannot be added, since answers link to it.")
-    return KnowledgeSource(SourceKind.SITE, address, address)
+async def _listable(invocation: Invocation) -> dict[str, KnowledgeSource]:
+    """The owner's collections that are used here and the server's own sources, each under a label of its own."""
+    agents = (await invocation.core.agents.roster(invocation.actor.guild_id)).agents.values()
+    in_use = {name for agent in agents for name in agent.knowledge}
+    owners = [source for source in await _knowledge(invocation).sources_of(OWNER) if source.name in in_use]
+    labelled: dict[str, KnowledgeSource] = {}
+    for source in (*owners, *await _visible_sources(invocation)):
+        labelled[f"{source.name} ({source.id})" if source.name in labelled else source.name] = source
+    return labelled
 
 
-def _channel(invocation: Invocation, channel: discord.TextChannel | discord.ForumChannel) -> KnowledgeSource:
-    _check_readable(invocation, channel)
-    if isinstance(channel, discord.TextChannel):
-        return KnowledgeSource(SourceKind.PINS, f"#{channel.name}", str(channel.id), channel_id=channel.id)
-    here = invocation.rules.at(place_of(channel).channel_ids)
-    if not (tags.solved_tag(channel, here) or here.helpers):
-        raise Refusal(
-            f"That forum has no tag named **{tags.USUAL_NAME}**. Add one, or pick one with `/server channel`."
-        )
-    return KnowledgeSource(SourceKind.FORUM, f"#{channel.name}", str(channel.id), channel_id=channel.id)
-
-
-def _check_readable(invocation: Invocation, place: object) -> None:
-    if not isinstance(place, audiences.Readable) or (isinstance(place, discord.Thread) and place.is_private()):
-        raise Refusal("What is in a private thread cannot be added, since no other thread could use it.")
-    channel_id = place_of(place).channel_id
-    if missing := permissions.lacking(invocation.interaction.client, channel_id, "read_message_history"):
-        raise Refusal(f"I cannot read <#{channel_id}>, because I lack the {permissions.named(missing)}.")
-    if not audiences.member_may_read(invocation.member, place):
-        raise Refusal(f"You may not read <#{channel_id}>, so you cannot add it.")
-
-
-async def _add_message(interaction: discord.Interaction, message: discord.Message) -> None:
-    invocation = invocation_of(interaction)
-    _check_readable(invocation, invocation.channel)
-    form_id = f"learn:{message.id}:{interaction.id}"  # which tells when the manager saw the message
-    await invocation.ask(form("Add to knowledge", form_id, "A title, under which it is cited", 100))
-
-
-add_message = app_commands.ContextMenu(
-    name="Add to knowledge", callback=_add_message, allowed_contexts=IN_SERVERS, extras=needs(Rank.MANAGER)
-)
-add_message.default_permissions = LISTED_FOR_STAFF
-
-
-async def submit_message(invocation: Invocation, target: str) -> None:
-    target, _, seen_at = target.partition(":")
-    title = " ".join(invocation.typed.split())
-    place = invocation.place
-    source = KnowledgeSource(
-        SourceKind.MESSAGE,
-        title or f"Message {target}",
-        f"{place.id}/{target}",
-        title=title,
-        channel_id=place.channel_id,
-        added_at=int(seen_at or 0),
-    )
-    await _report(invocation, [await _knowledge(invocation).add(invocation.actor, source)])
-
-
-async def _report(invocation: Invocation, readings: Sequence[asyncio.Task[SourceStatus]]) -> None:
-    _, slow = await asyncio.wait(readings, timeout=_QUICK_SECONDS)
-    if slow:
-        await invocation.reply(
-            "I am reading it, and agents use each page at once. `/knowledge list` shows how far I am."
-        )
-        await asyncio.wait(slow, timeout=_TOKEN_SECONDS)
-    if lines := [line for reading in readings if reading.done() for line in _outcome(reading.result())]:
-        await invocation.reply(listing("\n".join(lines), "knowledge.md", invocation.member.guild))
-
-
-def _outcome(status: SourceStatus) -> list[str]:
-    source = status.source
-    if not source.id:
-        why = source.problem or next(iter(status.problems.values()), "it holds nothing that I can use")
-        return [f"I did not add {named(source)}: {inert(why, 400)}."]
-    first, *warnings = status_lines(status)
-    lines = [f"Added {first}.", *warnings]
-    if source.channel_id:
-        lines.append("-# It is used only in threads whose readers may all read that channel.")
-    return lines
+async def _offer_listable(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
+    return offer(dict.fromkeys(await _listable(invocation_of(interaction)), ""), typed)
 
 
 @group.command(name="list", description="List the sources, and what was not read", extras=needs(Rank.MODERATOR))
-async def list_sources(interaction: discord.Interaction) -> None:
+@app_commands.describe(source="List each page of this source")
+@app_commands.autocomplete(source=_offer_listable)
+async def list_sources(interaction: discord.Interaction, source: str | None = None) -> None:
     invocation = invocation_of(interaction)
+    await (_list_pages(invocation, source) if source else _list_sources(invocation))
+
+
+async def _list_pages(invocation: Invocation, typed: str) -> None:
+    listable = await _listable(invocation)
+    label = (
+        meant(listable, typed) or meant(listable, f"#{typed.strip()}") or meant(listable, f"https://{typed.strip()}")
+    )
+    source = listable[label] if label else (await _linked(invocation, typed))[0]
+    lines = status_lines(await _knowledge(invocation).status_of(source))
+    lines += await asyncio.to_thread(page_lines, source, await _knowledge(invocation).pages_of(source))
+    await invocation.reply(listing("\n".join(lines), "pages.md", invocation.member.guild))
+
+
+async def _list_sources(invocation: Invocation) -> None:
     core = invocation.core
     agents = (await core.agents.roster(invocation.actor.guild_id)).agents.values()
-    in_use = {name for agent in agents for name in agent.knowledge}
-    owners = [source for source in await _knowledge(invocation).sources_of(OWNER) if source.name in in_use]
     lines = []
-    listed = [*owners, *await _visible_sources(invocation)]
+    listed = list((await _listable(invocation)).values())
     for source in listed:
         first, *warnings = status_lines(await _knowledge(invocation).status_of(source))
+        if source.agent and all(agent.name != source.agent for agent in agents):
+            unused = Phrase("There is no agent {name} any more, so none uses this.", {"name": Name(source.agent)})
+            warnings.append(f"⚠️ {marked_up(unused)}")
         lines += [f"- {first}", *(f"  {warning}" for warning in warnings)]
     if lines and not any(agent.abilities.knowledge for agent in agents):
         lines.append("⚠️ No agent here uses any of it, since agents that run elsewhere take no knowledge.")

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.discord_ui.render.phrases import counted
+from bot.discord_ui.render.phrases import counted, marked_up
 from bot.discord_ui.render.posts import Post, code_block, inert
-from bot.discord_ui.render.sources import link_to
+from bot.discord_ui.render.sources import link_target, link_to
 from bot.domain.ids import time_of
-from bot.domain.knowledge import OWNER, KnowledgeSource, Passage, SourceKind
+from bot.domain.knowledge import OWNER, KnowledgeSource, ListedPage, Passage, SourceKind
+from bot.domain.phrases import Name, Phrase, plural
 from bot.domain.records import Gap
 from bot.features.knowledge.service import SourceStatus
 from bot.parsing.worker.losses import NOT_KEPT
@@ -37,6 +38,10 @@ def status_lines(status: SourceStatus) -> list[str]:
         if source.problem:
             lines.append("⚠️ Its last sync failed, so it keeps its old pages.")
         return lines
+    if source.agent:
+        lines.append("-# " + marked_up(Phrase("Only the agent {name} uses it.", {"name": Name(source.agent)})))
+    if patterns := tuple(source.excludes.splitlines()):
+        lines.append("-# " + marked_up(Phrase("It leaves out: {patterns}", {"patterns": patterns})))
     if source.problem:
         lines.append(f"⚠️ Its last sync failed, so it keeps its old pages: {inert(source.problem, 300)}.")
     for key, why in list(status.problems.items())[:_PROBLEMS_SHOWN]:
@@ -44,6 +49,18 @@ def status_lines(status: SourceStatus) -> list[str]:
     if len(status.problems) > _PROBLEMS_SHOWN:
         lines.append(f"⚠️ And {len(status.problems) - _PROBLEMS_SHOWN:,} more were not read in full.")
     return lines
+
+
+def page_lines(source: KnowledgeSource, pages: Sequence[ListedPage]) -> list[str]:
+    """Return a line for each page. Of the owner's, it shows only what a citation would."""
+
+    def line(page: ListedPage) -> str:
+        title = inert(page.title or ("" if source.guild_id == OWNER else page.key), 100)
+        link = f"<{target}>" if (target := link_target(page.url)) else ""
+        size = marked_up(plural("{count} character", "{count} characters", page.characters))
+        return "- " + " · ".join(filter(None, [title, link, size]))
+
+    return list(map(line, pages))
 
 
 def passages_post(found: Sequence[Passage], agent: str) -> Post:

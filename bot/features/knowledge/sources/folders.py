@@ -18,6 +18,7 @@ from bot.parsing.source_files import SourceFile
 from bot.parsing.worker.markup import ENDINGS, NOT_IN_THE_FOLDER
 
 DRAFT = "its front matter says that it is a draft"
+EXCLUDED = "the collection excludes it"
 
 _SCREENING = 1  # part of each version: raise it, and files that are already stored are judged again
 
@@ -28,10 +29,10 @@ async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> 
     except OSError as error:
         raise SourceFailure(f"{error.filename}: {error.strerror}") from None
     for key, why in folder.listing.withheld.items():
-        if folder.has_page_at(key) or not folder.is_a_site:
+        if source.admits(key) and (folder.has_page_at(key) or not folder.is_a_site):
             yield KeptPage(key) if key in known and known[key].version == why else Page(key, why, problem=why)
     for key in folder.listing.files:
-        if not folder.has_page_at(key):
+        if not (source.admits(key) and folder.has_page_at(key)):
             continue
         if key in known and known[key].version == folder.version_of(key, known[key].links):
             yield KeptPage(key)
@@ -48,6 +49,7 @@ async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> 
 class _Folder:
     """Holds a folder as one sync has found it. A page's `links` are the paths at which it looks for includes."""
 
+    source: KnowledgeSource
     name: str
     listing: Listing
     publication: Publication
@@ -59,7 +61,7 @@ class _Folder:
         publication = (
             Publication(source.link) if listing.is_one_file else publication_of(root, listing.files, source.link)
         )
-        return _Folder(root.name, listing, publication)
+        return _Folder(source, root.name, listing, publication)
 
     @property
     def is_a_site(self) -> bool:
@@ -71,7 +73,11 @@ class _Folder:
 
     def version_of(self, key: str, includes: Iterable[str]) -> str:
         files = self.listing.files
-        stamps = [(path, files[path].stamp) for path in (key, *includes) if path in files]
+        stamps = [
+            (path, files[path].stamp)
+            for path in (key, *includes)
+            if path in files and not self.source.is_excluded(path)
+        ]
         return hashlib.sha256(repr((stamps, self.publication, _SCREENING)).encode()).hexdigest()
 
     async def read(self, parser: Parser, key: str) -> Page:
@@ -101,6 +107,8 @@ class _Folder:
         """Return a file for a page to include. Only what the listing has is opened, so no path can lead outside."""
         if key not in self.listing.files:
             raise Unreadable(self.listing.withheld.get(key, NOT_IN_THE_FOLDER))
+        if self.source.is_excluded(key):
+            raise Unreadable(EXCLUDED)
         try:
             return await asyncio.to_thread(self._screened, key)
         except OSError as error:

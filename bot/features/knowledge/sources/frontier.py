@@ -1,7 +1,7 @@
 """Holds the addresses that a crawl has yet to fetch, in the order in which it should fetch them."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from yarl import URL
 
@@ -16,11 +16,12 @@ class Frontier:
     Other versions of the manual come after the current one, and are left out where that has the same page.
     """
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, is_excluded: Callable[[str], bool]) -> None:
         self.versions = Versions()
         self.left_out: list[URL] = []
         self.is_cut_short = False
         self._limit = limit
+        self._is_excluded = is_excluded
         self._given = 0
         self._seen: set[URL] = set()
         self._waiting: list[tuple[Rank, bool, int, URL]] = []
@@ -28,7 +29,7 @@ class Frontier:
     def add(self, urls: Iterable[URL], *, is_late: bool = False) -> None:
         """Queue the addresses that are new. Late ones wait for the others of their version, and so does Markdown."""
         for url in urls:
-            if url in self._seen:
+            if url in self._seen or self._is_excluded(str(url)):
                 continue
             if len(self._seen) >= self._limit * _SEEN_PER_PAGE:
                 self.is_cut_short = True

@@ -22,7 +22,7 @@ class SourceReader:
         if source.kind is SourceKind.FOLDER:
             return read_folder(self.parser, source, known)
         guard = AddressGuard((lambda address: True) if source.guild_id == OWNER else self.may_reach)
-        return read_site(self.parser, guard, source.location, known, visited)
+        return read_site(self.parser, guard, source.location, known, visited, source.is_excluded)
 
     async def split_again(self, chunks: Sequence[Chunk]) -> tuple[Chunk, ...]:
         return await split_again(self.parser, chunks)

@@ -1,7 +1,7 @@
 """Crawls a site, or reads the pages that its sitemap or its llms.txt lists."""
 
 from collections import deque
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 
 from yarl import URL
 
@@ -18,16 +18,22 @@ PAUSE = 0.25  # seconds between two requests, unless the site asks for more
 
 
 async def read_site(
-    parser: Parser, guard: AddressGuard, address: str, known: Known, visited: Mapping[str, str]
+    parser: Parser,
+    guard: AddressGuard,
+    address: str,
+    known: Known,
+    visited: Mapping[str, str],
+    is_excluded: Callable[[str], bool],
 ) -> AsyncGenerator[Finding, None]:
     """Yield what a crawl finds. Raises SourceFailure, or CrawlStopped if a later crawl can go on from here.
 
     `visited` has the addresses that an unfinished crawl has dealt with, each with the address that it led to.
+    No link is followed to an address that `is_excluded`.
     """
     start = normal(address)
     if start is None:
         raise SourceFailure("only valid http and https addresses can be fetched")
-    frontier = Frontier(MAX_PAGES)
+    frontier = Frontier(MAX_PAGES, is_excluded)
     stop = None
     async with guard.session() as session:
         crawl = Crawl(parser, Visitor(guard, session, PAUSE), frontier, start, known)
