@@ -1,7 +1,9 @@
 """One server's or member's files, calls and sources do not keep others waiting."""
 
 import asyncio
+import gc
 import json
+import weakref
 
 import discord
 import pytest
@@ -66,6 +68,21 @@ async def test_a_file_past_the_bound_is_refused_at_once_with_the_reason(bot, cdn
     await bot.sees(thread, "too many others are already waiting")
     assert "notes.txt" not in cdn.asked_for
     cdn.open.set()
+
+
+async def test_a_files_text_leaves_memory_once_it_is_stored(bot, monkeypatch):
+    read_file, made = files.read_file, []
+
+    async def noting(*arguments, **options):
+        items = await read_file(*arguments, **options)
+        made.extend(map(weakref.ref, items))
+        return items
+
+    monkeypatch.setattr(files, "read_file", noting)
+    await bot.sees(await bot.open_thread(bot.alice, "read it", [("notes.txt", b"Alpha", None)]), "Fine.")
+    await bot.settled()
+    gc.collect()
+    assert [alive() for alive in made] == [None]
 
 
 async def test_no_more_of_a_messages_files_is_kept_than_tools_can_have(stage, monkeypatch):

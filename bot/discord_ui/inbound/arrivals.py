@@ -52,6 +52,7 @@ class InboundMessage:
             await asyncio.wait([task])
         finally:
             task.cancel()
+            self._reading = None  # its result holds the files' texts
         return None if task.cancelled() else task.result()
 
     def drop(self) -> None:
