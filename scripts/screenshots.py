@@ -96,7 +96,8 @@ async def scenes(stage):
     entry = stage.card(stage.mod_channel, "python")
     await stage.submit(stage.mod, await stage.press(stage.mod, entry, "Flag"), "Third failure today")
     await stage.quiet()
-    pictures["log"] = ("mod-log", 1030, copy.deepcopy([entry, stage.with_button(stage.mod_channel, "Approve")]))
+    entries = [stage.card(stage.mod_channel, "calculator"), entry, stage.with_button(stage.mod_channel, "Approve")]
+    pictures["log"] = ("mod-log", 1200, copy.deepcopy(entries))
 
     stage.backend.will(Tool("web_search", "Whitby harbour tide table", "https://example.org", seconds=600))
     await stage.press(stage.mod, stage.with_button(thread, "Deny"), "Deny")
@@ -112,7 +113,7 @@ async def scenes(stage):
     report = await stage.on_message(stage.bob, "Report", stage.replies(thread)[-1])
     await stage.submit(stage.bob, report, "Dangerous advice")
     queue = await stage.slash(stage.mod, stage.mod_channel, "audit review")
-    pictures["queue"] = ("mod-log", 620, queue.messages)
+    pictures["queue"] = ("mod-log", 700, queue.messages)
     return pictures | await forum_scenes(stage, forum)
 
 
@@ -137,17 +138,23 @@ async def forum_scenes(stage, forum):
     before = copy.deepcopy([stage.world.message(post["id"], post["id"]), answer])
     await stage.press(stage.bob, answer, "Ask a person")
     await stage.quiet()
-    return pictures | {"forum": ("kiln-shows-e4", 380, [*before, stage.replies(post)[-1]])}
+    pictures["forum"] = ("kiln-shows-e4", 380, [*before, stage.replies(post)[-1]])
+
+    await stage.slash(stage.mod, stage.general, "server channel", channel=forum, review=True)
+    stage.backend.will(Say("Let the kiln cool to below 100 °C before you open it, or the glaze may crack."))
+    stage.post(stage.alice, forum, "Opening the kiln", "How soon after a firing can I look inside?")
+    return pictures | {"draft": ("mod-log", 600, [copy.deepcopy(await stage.button(stage.mod_channel, "Send"))])}
 
 
 def wrap_code(message):
     """Discord wraps long lines of code, but the preview lets them run over the edge."""
     for embed in message["embeds"]:
-        for field in embed.get("fields", []):
-            pieces = field["value"].split("```")
+        texts = [(field, "value") for field in embed.get("fields", [])]
+        for holder, key in texts + [(embed, key) for key in embed.keys() & {"description"}]:
+            pieces = holder[key].split("```")
             for index in range(1, len(pieces), 2):
                 pieces[index] = "\n".join(textwrap.fill(line, 45) for line in pieces[index].split("\n"))
-            field["value"] = "```".join(pieces)
+            holder[key] = "```".join(pieces)
 
 
 def with_files(stage, message, body):

@@ -24,6 +24,9 @@ class _NoDiscord:
     def surroundings_of(self, conversation: Conversation) -> Surroundings:
         return Surroundings()
 
+    def can_log_in(self, channel_id: int) -> bool:
+        return False
+
     def may_show(self, origin_id: int, channel_id: int) -> bool:
         return False
 

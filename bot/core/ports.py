@@ -34,10 +34,13 @@ class Audiences(Protocol):
 
 
 class Places(Protocol):
-    """Tells where a conversation is held, so that its model can be told."""
+    """Tells where a conversation is held, so that its model can be told, and whether a log channel is there."""
 
     def surroundings_of(self, conversation: Conversation) -> Surroundings:
         """Return the names as they are now."""
+
+    def can_log_in(self, channel_id: int) -> bool:
+        """Tell whether this channel exists, and takes the log's entries."""
 
 
 @dataclass(frozen=True, kw_only=True)

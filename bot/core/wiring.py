@@ -26,6 +26,7 @@ from bot.core.services.channels import ChannelSettings
 from bot.core.services.controls import Controls
 from bot.core.services.conversations import Conversations
 from bot.core.services.custom_agents import CustomAgents
+from bot.core.services.drafts import Drafts
 from bot.core.services.eraser import Eraser
 from bot.core.services.helpdesk import Helpdesk
 from bot.core.services.history import History
@@ -65,6 +66,7 @@ class Core:
     channels: ChannelSettings
     custom_agents: CustomAgents
     helpdesk: Helpdesk
+    drafts: Drafts
     speech: Transcriptions
     suspensions: Suspensions
     eraser: Eraser
@@ -130,7 +132,7 @@ def build_core(
     dispatcher = Dispatcher(db, TurnFactory(agents), responder, front_end)
     servers = Servers(db, access, budgets, dispatcher, masker, limits)
 
-    conversations = Conversations(db, access, agents, budgets, dispatcher, limits)
+    conversations = Conversations(db, access, agents, budgets, dispatcher, front_end, limits)
     eraser = Eraser(db, access, dispatcher, features, tasks)
     moderation = Moderation(db, access, agents, dispatcher, masker, features)
     return Core(
@@ -144,6 +146,7 @@ def build_core(
         channels=ChannelSettings(db, access, agents, servers),
         custom_agents=CustomAgents(db, access, agents, masker),
         helpdesk=Helpdesk(db, access, outbox),
+        drafts=Drafts(db, access, moderation, dispatcher, front_end, masker, tasks),
         speech=Transcriptions(db, budgets, masker, transcriber),
         suspensions=Suspensions(db, access, dispatcher, masker),
         eraser=eraser,

@@ -5,7 +5,7 @@ from functools import partial
 import discord
 
 from bot.core.policy.access import Rank
-from bot.discord_ui.commands import chat, controls, custom_agents, helpdesk, privacy, queue, reviewing, searches
+from bot.discord_ui.commands import chat, controls, custom_agents, drafts, helpdesk, privacy, queue, reviewing, searches
 from bot.discord_ui.feature import Buttons
 from bot.discord_ui.invocations import DiscordServices, begin
 from bot.domain.records import Action
@@ -37,6 +37,11 @@ BUTTONS: Buttons = {
     "review": (Rank.MODERATOR, partial(reviewing.review, action=Action.REVIEW)),
     "hide": (Rank.MODERATOR, partial(reviewing.review, action=Action.HIDE)),
     "unhide": (Rank.MODERATOR, partial(reviewing.review, action=Action.UNHIDE)),
+    "send": (Rank.ANYONE, drafts.press_send),
+    "edit": (Rank.ANYONE, drafts.press_edit),
+    "edited": (Rank.ANYONE, drafts.submit_edit),
+    "discard": (Rank.ANYONE, drafts.press_discard),
+    "read": (Rank.ANYONE, drafts.press_details),
     "hits": (Rank.MODERATOR, searches.press_hits),
     "page": (Rank.MODERATOR, searches.press_numbered_page),
     "queue": (Rank.MODERATOR, queue.press),

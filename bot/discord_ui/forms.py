@@ -7,6 +7,8 @@ import discord
 from bot.discord_ui.render.posts import fit
 from bot.domain.text import Json
 
+LONGEST_TEXT = 4000  # that a form's field takes
+
 
 def form(title: str, custom_id: str, label: str, limit: int, *, filled_in: str = "") -> discord.ui.Modal:
     """Builds a modal with one text field, which may be left empty."""

@@ -78,6 +78,10 @@ class DiscordPlaces:
             return Surroundings(guild.me.display_name, guild.name)
         return Surroundings(guild.me.display_name, guild.name, channel.name, getattr(channel, "topic", None) or "")
 
+    def can_log_in(self, channel_id: int) -> bool:
+        is_there = self._client.get_channel(channel_id) is not None
+        return is_there and not permissions.lacking(self._client, channel_id, *permissions.FOR_THE_LOG)
+
 
 def _lacking(missing: list[str]) -> str:
     return f"I cannot answer here, because I lack the {permissions.named(missing)}."

@@ -34,6 +34,7 @@ class ChannelRules:
     helpers: int | None = None  # a role
     solved_tag: str | None = None  # a tag's id, or for a whole category, its name
     replies: Replies | None = None
+    review: bool | None = None  # an answer that nobody has asked the bot for is a draft
 
     def over(self, wider: "ChannelRules") -> "ChannelRules":
         return replace(wider, **{name: value for name, value in vars(self).items() if value is not None})

@@ -361,6 +361,7 @@ class Turn:
     lookups: tuple[Lookup, ...] = ()
     note_ids: frozenset[int] = frozenset()  # of the notes that its requests held
     replaces: int = 0  # the answer that this retry takes the place of, if it succeeds
+    draft: bool = False  # it is for staff to send, and until then no part of any history
     at_provider: bool = False  # a provider that runs tools of its own has been sent its request
     activity: Activity = Activity.WORKING  # this field and those below it are not stored with the turn
     heard: tuple[str, ...] = ()  # the words of the recordings that it answers

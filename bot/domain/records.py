@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from bot.domain.calls import CallState, ToolCall
+from bot.domain.drafts import DraftState
 from bot.domain.knowledge import Passage
 from bot.domain.phrases import Phrase
 
@@ -24,6 +25,9 @@ class Action(StrEnum):
     APPROVE = "approve"
     GRANT = "grant"  # an approval for the rest of the thread
     DENY = "deny"
+    SEND = "send"  # this and the next two are for a draft
+    EDIT = "edit"
+    DISCARD = "discard"
 
 
 class QueueKind(StrEnum):
@@ -140,6 +144,8 @@ class ExchangeRecord(Circumstances):
 
     watched: tuple[str, ...] = ()  # the watched texts that were found in it
     calls: tuple[ToolCall, ...] = ()
+    draft: DraftState = DraftState.NONE
+    question_link: str = ""  # for a draft that has not been sent, which has no reply to link to
 
 
 Record = CallRecord | ExchangeRecord

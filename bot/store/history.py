@@ -1,6 +1,6 @@
 """Reads a conversation in order: each turn comes after the messages that it read."""
 
-from bot.domain.history import Entry, Message, turn_of
+from bot.domain.history import Entry, Message, Turn, turn_of
 from bot.domain.ids import LAST_ID
 from bot.store import attachments, messages, turns
 from bot.store.database import Sql
@@ -18,7 +18,10 @@ async def load(
     characters: int = attachments.WHOLE,
     titles: bool = False,
 ) -> list[Entry]:
-    """Load the newest `limit` messages of the turns in a range of ids, together with those turns."""
+    """Load the newest `limit` messages of the turns in a range of ids, together with those turns.
+
+    A retry that has failed and a draft that has not been sent are no part of the history once they have ended.
+    """
     said = await sql.fetch(
         """SELECT * FROM messages WHERE conversation_id = ? AND turn_id > ? AND turn_id <= ? AND gone = 0
         ORDER BY turn_id DESC, id DESC LIMIT ?""",
@@ -29,7 +32,7 @@ async def load(
     )
     answered = await sql.fetch(
         """SELECT * FROM turns WHERE conversation_id = ? AND id > ? AND id <= ? AND state <> 'replaced' AND erased = 0
-        AND (replaces = 0 OR state = 'running') ORDER BY id DESC LIMIT ?""",  # a retry that failed is no part of it
+        AND ((replaces = 0 AND draft = 0) OR state = 'running') ORDER BY id DESC LIMIT ?""",
         conversation_id,
         said[-1]["turn_id"] - 1 if len(said) == limit else after,
         until,
@@ -47,4 +50,5 @@ async def load(
 async def whole(sql: Sql, conversation_id: int, *, limit: int) -> list[Entry]:
     """Load the history across resets, followed by the messages that no turn has read yet."""
     answered = await load(sql, conversation_id, after=0, until=LAST_ID, limit=limit, titles=True)
+    answered = [entry for entry in answered if not (isinstance(entry, Turn) and entry.draft)]
     return answered + await load(sql, conversation_id, after=-1, until=0, limit=limit)

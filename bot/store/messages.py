@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.domain.history import Conversation, Member, Message, Outline, QuestionStanding
 from bot.store import attachments, channels, conversations, quotes, servers, whole_files
 from bot.store.database import Row, Sql, first, insert, pack_ids, unpack_ids
-from bot.store.moderation import exchanges
+from bot.store.moderation import drafts, exchanges
 
 _RECENT = 20  # messages, whose authors count as taking part in a conversation
 _IS_OUTSIDE = "(m.in_channel = 1 OR m.copy_id = m.id)"  # of its thread
@@ -159,6 +159,7 @@ async def edit(sql: Sql, message_id: int, text: str | None, attachment_ids: Coll
         await quotes.remove_unlinked(sql, row["id"], text)
         await conversations.revise(sql, row["conversation_id"], row["turn_id"])
         await exchanges.refresh_for(sql, row)
+        await drafts.lapse_with(sql, row)
 
 
 async def from_rows(sql: Sql, rows: Sequence[Row], *, images: int, characters: int) -> list[Message]:
@@ -186,6 +187,14 @@ def author_of(row: Row) -> Member:
 async def mark_as_a_call(sql: Sql, message_id: int) -> None:
     """Record that a message mentions the bot, so that it is answered even after the agent has stepped back."""
     await sql.execute("UPDATE messages SET calls_bot = 1 WHERE id = ?", message_id)
+
+
+async def mark_for_review(sql: Sql, message_id: int) -> None:
+    await sql.execute("UPDATE messages SET for_review = 1 WHERE id = ?", message_id)
+
+
+async def is_for_review(sql: Sql, message_id: int) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM messages WHERE id = ? AND for_review = 1", message_id))
 
 
 async def calls_bot(sql: Sql, message_id: int) -> bool:

@@ -4,7 +4,7 @@ Older releases wrote the same keys, so none may change.
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import accumulate
 
@@ -66,6 +66,18 @@ def hidden(stored: Sequence[Json]) -> list[Json]:
     for position in texts[-1:]:
         kept[position] = {"text": "[hidden by a moderator]"}
     return kept
+
+
+def rewritten(stored: Sequence[Json], text: str) -> list[Json]:
+    """Return the parts with this text in place of all the model's words. The sources that it still cites stay."""
+    sources = dict.fromkeys(Source(**item["source"]) for part in stored for item in part.get("citations", ()))
+    citations = (Citation(source) for source in sources if _is_cited_in(text, source, sources))
+    calls = [part for part in stored if not ("text" in part or "opaque" in part)]
+    return [*calls, encode(Text(text, tuple(citations)))]
+
+
+def _is_cited_in(text: str, source: Source, offered: Collection[Source]) -> bool:
+    return source in cited_by_number(text, offered) or bool(source.url and source.url in text)
 
 
 def without_provider_data(stored: Json) -> Json:

@@ -39,10 +39,14 @@ async def add_unhidden_posts(sql: Sql, table: str, condition: str, *arguments: o
 
 
 async def add_open_entries(sql: Sql, guild_id: int) -> None:
-    """Queue the retirement of a server's log entries that may be asking for approval."""
+    """Queue the retirement of a server's log entries that may be asking for a decision on a call or a draft."""
     rows = await sql.fetch(
         """SELECT e.message_id, e.channel_id FROM log_entries e JOIN tool_calls c ON c.id = e.subject_id
-        WHERE c.guild_id = ? AND e.message_id <> 0 AND (c.state = 'waiting' OR e.shown < e.version)""",
+        WHERE c.guild_id = ? AND e.message_id <> 0 AND (c.state = 'waiting' OR e.shown < e.version)
+        UNION SELECT e.message_id, e.channel_id FROM log_entries e JOIN exchanges x ON x.id = e.subject_id
+        WHERE x.guild_id = ? AND e.message_id <> 0 AND x.draft <> ''
+        AND (x.draft = 'waiting' OR e.shown < e.version)""",
+        guild_id,
         guild_id,
     )
     for row in rows:

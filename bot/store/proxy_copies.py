@@ -11,7 +11,16 @@ from bot.store import attachments, conversations, messages, quotes
 from bot.store.database import Row, Sql, insert
 from bot.store.moderation import exchanges
 
-_INHERITED = ("conversation_id", "turn_id", "author_id", "author_name", "author_roles", "asks", "calls_bot")
+_INHERITED = (
+    "conversation_id",
+    "turn_id",
+    "author_id",
+    "author_name",
+    "author_roles",
+    "asks",
+    "calls_bot",
+    "for_review",
+)
 
 
 async def replace_with_copy(sql: Sql, message_id: int, copy: ProxyCopy, extra_copies: Sequence[ProxyCopy]) -> bool:

@@ -29,6 +29,7 @@ def at_the_start(turn: Turn) -> Json:
         "state": turn.state,
         "attempts": turn.attempts,
         "replaces": turn.replaces,
+        "draft": turn.draft,
         "remarks": _dump_remarks(turn),
     }
 
@@ -77,6 +78,7 @@ def turn_in(row: Row, stored_parts: list[Json], calls: Mapping[int, ToolCall]) -
         lookups=lookups_in(row),
         note_ids=unpack_ids(row["note_ids"]),
         replaces=row["replaces"],
+        draft=bool(row["draft"]),
         at_provider=bool(row["at_provider"]),
     )
 

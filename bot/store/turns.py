@@ -12,7 +12,7 @@ from bot.domain.usage import ByModel
 from bot.store import attachments, calls, conversations, messages, parts, quotes, turn_rows
 from bot.store.database import Row, Sql, first, insert, placeholders
 from bot.store.knowledge import cited_titles
-from bot.store.moderation import exchanges, log_entries
+from bot.store.moderation import drafts, exchanges, log_entries
 
 _WAITING = "conversation_id = ? AND turn_id = 0 AND asks = 1"
 _UNDELIVERED = "delivered = 0 AND erased = 0 AND state <> 'running'"
@@ -23,6 +23,8 @@ async def add(sql: Sql, turn: Turn) -> None:
     await insert(sql, "turns", **turn_rows.at_the_start(turn))
     await _claim_messages(sql, turn)
     await exchanges.add(sql, turn.id)
+    if turn.draft:
+        await drafts.begin(sql, turn.id)
 
 
 async def _claim_messages(sql: Sql, turn: Turn) -> None:
@@ -56,6 +58,12 @@ async def next_question(sql: Sql, conversation_id: int) -> tuple[int, Member] | 
 async def is_waiting(sql: Sql, conversation_id: int, member_id: int) -> bool:
     query = f"SELECT 1 FROM messages WHERE {_WAITING} AND author_id = ? LIMIT 1"
     return bool(await sql.fetch(query, conversation_id, member_id))
+
+
+async def is_for_review(sql: Sql, conversation_id: int, member_id: int) -> bool:
+    """Tell whether the answer to a member's waiting questions has to be a draft, as none of them addresses the bot."""
+    query = f"SELECT 1 FROM messages WHERE {_WAITING} AND author_id = ? AND for_review = 0 LIMIT 1"
+    return not await sql.fetch(query, conversation_id, member_id)
 
 
 async def unfinished(sql: Sql, conversation_id: int) -> Turn | None:

@@ -123,6 +123,9 @@ class PlainFrontEnd:
     def surroundings_of(self, conversation):
         return Surroundings()
 
+    def can_log_in(self, channel_id):
+        return bool(channel_id)
+
     def may_show(self, origin_id, channel_id):
         return False
 
@@ -228,6 +231,7 @@ class Chat:
         """Send a message as a front end does."""
         place = place or self.place
         await self.core.helpdesk.note_message(by, place, new_id())
+        await self.core.helpdesk.note_answer(by, place, new_id(), 0)
         intent = await self.core.conversations.classify(place, to, guild_id=by.guild_id)
         if intent is Intent.IGNORE:
             return self.message(text, by)

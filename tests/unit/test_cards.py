@@ -13,9 +13,10 @@ from bot.discord_ui.render.records import entry_post, log_post
 from bot.discord_ui.render.replies import Renderer
 from bot.discord_ui.render.search_results import hits_post
 from bot.domain.calls import CallState, File, ToolCall
+from bot.domain.drafts import DraftState
 from bot.domain.history import Citation, Member, Source, Text, Turn, TurnState
 from bot.domain.phrases import Moment, Phrase, Remark
-from bot.domain.records import Action, CallRecord, ExchangeRecord, Review
+from bot.domain.records import Action, CallRecord, ExchangeRecord, QueueKind, Review
 from rig.shapes import check_message
 from rig.world import embed_text
 
@@ -66,7 +67,8 @@ def test_moderators_views_fit_every_limit(call, text):
     facts |= dict.fromkeys(["member_name", "agent", "model", "question", "reply"], text)
     facts |= {"private": False, "flagged": True, "reported": True, "hidden": True, "reviews": reviews}
     exchange = ExchangeRecord(**facts, watched=(text[:100] or "a",) * 9, calls=(call,) * 20)
-    for record in (CallRecord(**facts, call=call, card_id=ID), exchange):
+    draft = replace(exchange, draft=DraftState.WAITING, queued_as=QueueKind.DRAFT, reply=text * 9)
+    for record in (CallRecord(**facts, call=call, card_id=ID), exchange, draft):
         hits = [replace(record, id=ID + number) for number in range(5)]
         assert fits(entry_post(record)) and fits(hits_post(hits, 1, text[:9].split())) and fits(details_post(record))
         assert fits(with_exchanges_before(details_post(record), [exchange] * 3))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bot.core.policy.access import Access, Rank
-from bot.core.policy.agents import Agents
+from bot.core.policy.agents import Agents, Roster
 from bot.core.services.servers import Servers, with_entry
 from bot.domain import clock
 from bot.domain.channels import ChannelRules
@@ -45,7 +45,9 @@ class ChannelSettings:
             return True
         return not self._listening.get(guild_id, frozenset()).isdisjoint(place.channel_ids)
 
-    async def set(self, actor: Actor, channel_id: int, given: ChannelRules, *, clear: bool = False) -> ServerRules:
+    async def set(
+        self, actor: Actor, channel_id: int, given: ChannelRules, *, clear: bool = False, category_id: int = 0
+    ) -> ServerRules:
         """Changes a channel's settings. A setting that is not given keeps its value, unless `clear` removes it."""
 
         def change(rules: ServerRules) -> ServerRules:
@@ -55,12 +57,18 @@ class ChannelSettings:
                 is_new = after.answers_unasked != before.answers_unasked
                 after = replace(after, answers_since=clock.now() if is_new else before.answers_since)
             kept = None if after == ChannelRules() else after
-            return replace(rules, by_channel=with_entry(rules.by_channel, channel_id, kept))
+            rules = replace(rules, by_channel=with_entry(rules.by_channel, channel_id, kept))
+            if given.review and not rules.log_channel_id:
+                raise Refusal(Phrase("Drafts go to the log, so first pick a channel for it with `/server log`."))
+            if given.review or given.agent:
+                _check_can_draft(roster, rules.at((channel_id, category_id)))
+            return rules
 
         await self._access.check(actor, Rank.MANAGER)
         if given.helpers == actor.guild_id:  # which is the id of the role that everyone holds
             raise Refusal("I will not ping everyone. Pick the helpers' own role.")
-        if given.agent is not None and given.agent not in (await self._agents.roster(actor.guild_id)).agents:
+        roster = await self._agents.roster(actor.guild_id)
+        if given.agent is not None and given.agent not in roster.agents:
             raise Refusal(Phrase("{agent} is no agent here. Pick one from the list.", {"agent": Name(given.agent)}))
         rules = await self._servers.change(actor, Rank.MANAGER, _in_words(channel_id, given, clear), change)
         self._remember(actor.guild_id, rules)
@@ -83,6 +91,13 @@ class ChannelSettings:
             self._listening[guild_id] = channel_ids
 
 
+def _check_can_draft(roster: Roster, here: ChannelRules) -> None:
+    agent = roster.agents.get(here.agent or "") or next(iter(roster.agents.values()))
+    if here.review and agent.acts_at_its_provider:
+        text = "{agent} runs tools of its own, which would act before staff have read its draft. Pick another `agent`."
+        raise Refusal(Phrase(text, {"agent": Name(agent.name)}))
+
+
 def _in_words(channel_id: int, given: ChannelRules, clear: bool) -> Phrase:
     settings = {
         "agent {agent}": given.agent,
@@ -90,6 +105,7 @@ def _in_words(channel_id: int, given: ChannelRules, clear: bool) -> Phrase:
         "locked" if given.locked else "not locked": given.locked,
         "helpers {helpers}": given.helpers,
         f"replies in the {given.replies}": given.replies,
+        "review on" if given.review else "review off": given.review,
         "another solved tag": given.solved_tag,
     }
     listed = ", ".join(words for words, value in settings.items() if value is not None)

@@ -42,7 +42,7 @@ class Controls:
         live = self._dispatcher.running_in((await self._place_of_turn(place, turn_id)).id)
         if turn_id and (live is None or live.id != turn_id):
             raise Refusal("This reply has already ended.")
-        if live is None:
+        if live is None or live.turn.draft:
             raise Refusal("No reply is being written here.")
         may_stop = {live.turn.asker.id, live.turn.payer.id, *await self._db.read(turns.requesters, live.id)}
         if actor.member.id not in may_stop and not rules.moderates(actor):

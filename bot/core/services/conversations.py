@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from bot.core.policy.access import Access, check_not_paused
 from bot.core.policy.agents import Agents, Roster
 from bot.core.policy.budgets import Budgets
+from bot.core.ports import FrontEnd
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain import clock
 from bot.domain.agents import Agent
@@ -16,7 +17,7 @@ from bot.domain.history import Conversation, Handover, Message, PostedAnswer
 from bot.domain.ids import LAST_ID, new_id, time_of
 from bot.domain.phrases import Name, Phrase
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
-from bot.domain.rules import Actor, Limits
+from bot.domain.rules import Actor, Limits, ServerRules
 from bot.store import cases, channel_replies, conversations, messages, posted_answers, servers, turns
 from bot.store.database import Database, Sql
 
@@ -88,6 +89,7 @@ class Conversations:
     _agents: Agents
     _budgets: Budgets
     _dispatcher: Dispatcher
+    _front_end: FrontEnd
     _limits: Limits
 
     async def classify(self, place: Place, addressee: Addressee, *, guild_id: int = 0, at: float = math.inf) -> Intent:
@@ -106,6 +108,9 @@ class Conversations:
             return Intent.QUESTION
         is_ours = stored.owned if stored else _is_ours(place)
         if is_ours and addressee is Addressee.NOBODY:
+            rules = await self._db.read(servers.rules, guild_id)
+            if rules.at(place.channel_ids).review:
+                return Intent.OPEN_QUESTION if self._takes_drafts(rules) else Intent.CONTEXT
             return Intent.OPEN_QUESTION if stored and stored.unasked else Intent.QUESTION
         if is_ours or (stored and stored.last_asker_id):
             return Intent.CONTEXT
@@ -139,6 +144,8 @@ class Conversations:
             check_not_paused(rules, at)
         choice = await self._check_place_and_agent(actor, place, intent, pick)
         conversation = choice.conversation
+        if intent is Intent.OPEN_QUESTION and choice.here.review and not self._takes_drafts(rules):
+            raise Refusal(Phrase("There is no log channel for drafts, so I answer only mentions here."))
         if intent.asks:
             # Otherwise its turn starts at once and reports a spent budget itself, in the new thread if it has one.
             if not intent.expects_a_reply or self._dispatcher.running_in(conversation.id):
@@ -183,6 +190,9 @@ class Conversations:
 
         asks = any(message.asks for message in said)
         await self._db.write(store)
+        live = self._dispatcher.running_in(admission.conversation.id)
+        if live and live.turn.draft and live.turn.asker.id == said[-1].author.id and admission.intent.expects_a_reply:
+            await self._dispatcher.withdraw(live)  # so that the member gets one answer to it all, at once
         if wake and asks:
             self.wake(admission.conversation.id)
 
@@ -254,6 +264,9 @@ class Conversations:
             check_may_use(actor, choice.agent)
         return choice
 
+    def _takes_drafts(self, rules: ServerRules) -> bool:
+        return self._front_end.ports.places.can_log_in(rules.log_channel_id)
+
     async def _check_budget(self, actor: Actor, choice: Choice) -> None:
         await self._budgets.check(actor.guild_id, actor.member, choice.agent, choice.model)
 
@@ -291,6 +304,8 @@ async def _note_question(sql: Sql, admission: Admission, question: Message, here
             await conversations.try_again_unasked(sql, stored.id)
     if admission.intent is Intent.CALL:
         await messages.mark_as_a_call(sql, question.id)
+    if admission.intent is Intent.OPEN_QUESTION and here.review:
+        await messages.mark_for_review(sql, question.id)
     if here.is_for_help:
         await cases.add(sql, conversation)
 

@@ -15,6 +15,7 @@ from bot.domain.places import Place, PlaceKind
 from bot.domain.rules import Actor, ServerRules
 from bot.store import cases, conversations, servers
 from bot.store.database import Database, Sql
+from bot.store.moderation import drafts
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,17 @@ class Helpdesk:
             rules = await self._db.read(servers.rules, actor.guild_id)
             if rules.at(place.channel_ids).is_for_help and (rules.helps(actor) or rules.moderates(actor)):
                 await self._db.write(store)
+
+    async def note_answer(self, actor: Actor, place: Place, message_id: int, reply_to: int) -> None:
+        """Lets the drafts lapse that a helper's or a moderator's message has got ahead of.
+
+        In a channel, that takes a reply to the question, whose id is that of its conversation.
+        """
+        conversation_id = place.id if place.kind is PlaceKind.THREAD else reply_to
+        if conversation_id and await self._db.read(drafts.any_open, conversation_id):
+            rules = await self._db.read(servers.rules, actor.guild_id)
+            if rules.helps(actor) or rules.moderates(actor):
+                await self._db.write(drafts.lapse_answered, conversation_id, actor.member.id, message_id)
 
     async def note_turned_away(self, actor: Actor, place: Place) -> None:
         """Opens a case for a new forum post that the agent may not answer: it is still a question for the helpers."""

@@ -49,12 +49,12 @@ class Moderation:
 
     async def open(self, viewer: Viewer, subject_id: int) -> Record:
         await self._access.check(viewer.actor, Rank.MODERATOR)
-        return await self._visible(viewer.visibility, subject_id)
+        return await self.visible(viewer.visibility, subject_id)
 
     async def details(self, viewer: Viewer, subject_id: int) -> Record:
         """Only moderators get what has been hidden."""
         rules = await self._access.check(viewer.actor, Rank.MEMBER_OR_MODERATOR)
-        record = await self._visible(viewer.visibility, subject_id)
+        record = await self.visible(viewer.visibility, subject_id)
         if rules.moderates(viewer.actor):
             return record
         if not isinstance(record, CallRecord):
@@ -141,7 +141,7 @@ class Moderation:
         await self._db.write_durably(reviews.add, record, viewer.actor.member.id, action, self._as_a_note(note))
         if live and action in (Action.HIDE, Action.UNHIDE):
             await self._show_in(live)
-        return await self._visible(viewer.visibility, subject_id)
+        return await self.visible(viewer.visibility, subject_id)
 
     async def mark_reviewed(self, viewer: Viewer, subject_ids: Iterable[int]) -> int:
         """Returns how many of them this member could not."""
@@ -153,6 +153,19 @@ class Moderation:
             except Refusal:
                 refused += 1
         return refused
+
+    async def visible(self, visibility: Visibility, subject_id: int) -> Record:
+        """Returns a record, or raises Gone if it is out of sight. The caller has to check the member's rank."""
+        record = await self._db.read(records.get, subject_id)
+        if record is None or record.guild_id != visibility.guild_id:
+            raise Gone("This is no longer stored.")
+        place = (record.guild_id, record.channel_id, record.conversation_id)
+        if not visibility.covers(*place, private=record.private, asker_id=record.member_id):
+            raise Gone("This is from a place that you cannot view, or whose history you may not read.")
+        record = self._masked(record)
+        for feature in self._features:
+            record = await feature.describe(record, visibility)
+        return record
 
     async def may_judge(self, actor: Actor, record: Record) -> bool:
         return actor.owns_server or not await self._is_own(actor, record)
@@ -178,23 +191,11 @@ class Moderation:
         pings = action is Action.REPORT and await rate_limits.take_ping(sql, actor.guild_id, member_id, "report")
         await reviews.add(sql, record, member_id, action, note, alert=pings)
 
-    async def _visible(self, visibility: Visibility, subject_id: int) -> Record:
-        record = await self._db.read(records.get, subject_id)
-        if record is None or record.guild_id != visibility.guild_id:
-            raise Gone("This is no longer stored.")
-        place = (record.guild_id, record.channel_id, record.conversation_id)
-        if not visibility.covers(*place, private=record.private, asker_id=record.member_id):
-            raise Gone("This is from a place that you cannot view, or whose history you may not read.")
-        record = self._masked(record)
-        for feature in self._features:
-            record = await feature.describe(record, visibility)
-        return record
-
     async def _call_to_decide(self, viewer: Viewer, call_id: int) -> CallRecord:
         found = await self._db.read(records.get, call_id)
         is_theirs = isinstance(found, CallRecord) and found.call.for_asker and found.member_id == viewer.actor.member.id
         await self._access.check(viewer.actor, Rank.MEMBER_OR_MODERATOR if is_theirs else Rank.MODERATOR)
-        record = await self._visible(viewer.visibility, call_id)
+        record = await self.visible(viewer.visibility, call_id)
         if not isinstance(record, CallRecord):
             raise Gone("This is no tool call.")
         return record

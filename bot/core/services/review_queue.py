@@ -17,7 +17,7 @@ from bot.core.tasks import Locks
 from bot.domain.audit import Viewer
 from bot.domain.records import Conduct, QueueKind, Record
 from bot.store.database import Database
-from bot.store.moderation import audit, queue
+from bot.store.moderation import audit, drafts, queue
 
 MOST_COUNTED = queue.MOST_COUNTED
 MOST_SKIPPED = 2000
@@ -67,6 +67,7 @@ class ReviewQueue:
 
     async def begin(self, viewer: Viewer, kind: QueueKind | None = None) -> Position:
         self._rounds.pop(_key_of(viewer), None)
+        await self._db.write(drafts.lapse_expired, "guild_id = ?", viewer.actor.guild_id)
         return await self.next(viewer, kind)
 
     async def skip(self, viewer: Viewer, subject_id: int, kind: QueueKind | None = None) -> Position:

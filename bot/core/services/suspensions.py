@@ -7,6 +7,7 @@ from bot.core.masking import Masker
 from bot.core.policy.access import Access, Rank
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain import clock
+from bot.domain.drafts import DraftState
 from bot.domain.errors import Refusal
 from bot.domain.phrases import Mention, Moment, Phrase, Value
 from bot.domain.records import MAX_NOTE
@@ -15,7 +16,7 @@ from bot.domain.text import one_line
 from bot.store import servers
 from bot.store.database import Database, Sql
 from bot.store.erasure import deletions
-from bot.store.moderation import changes, grants
+from bot.store.moderation import changes, drafts, grants
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Suspensions:
                 _check_may_end(actor, rules, earlier)  # or a short one could stand in for lifting it
             await servers.suspend(sql, guild_id, suspension)
             await grants.withdraw_member(sql, guild_id, member_id)
+            await drafts.lapse(sql, DraftState.OUTDATED, "guild_id = ? AND member_id = ?", guild_id, member_id)
             await changes.add(sql, guild_id, actor.member.id, _in_words(suspension), about_id=member_id, suspends=True)
             return await deletions.delete_unanswered(sql, guild_id, member_id, [0, *(live.id for live in under_way)])
 

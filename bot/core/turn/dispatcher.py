@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from bot.core.live import LiveTurn, current_ids
 from bot.core.ports import FrontEnd
 from bot.core.tasks import Locks, Tasks
+from bot.core.turn import drafting
 from bot.core.turn.responder import Responder
 from bot.core.turn.turn_factory import TurnFactory, stored_turn
 from bot.domain.calls import CallState
@@ -159,7 +160,9 @@ class Dispatcher:
         self._show(live)
         try:
             await self._responder.respond(live)
-            if live.withheld:
+            if live.turn.draft:
+                await self._db.write(drafting.finish, live)
+            elif live.withheld:
                 await self._db.write(turns.drop_unseen, live.turn)
             elif live.turn.replaces and live.turn.state is TurnState.DONE:
                 await self._take_down(live.turn.replaces)
@@ -190,7 +193,9 @@ class Dispatcher:
         live = await self._db.read(stored_turn, turn_id)
         if live is None or any(other.id == turn_id for other in self._shown):
             return
-        if live.withheld:
+        if live.turn.draft:
+            await self._db.write(drafting.finish, live)
+        elif live.withheld:
             await self._db.write(turns.drop_unseen, live.turn)
         else:
             self._show(live)
@@ -205,6 +210,9 @@ class Dispatcher:
         current_ids.set((live.conversation.id, live.id))
         in_line = self._writers[live.conversation.id]
         try:
+            if live.turn.draft:  # which is shown as a stored turn, once staff have sent it
+                await live.ended.wait()
+                return
             # The next turn may already be asking the model, but it is shown only after this one.
             await in_line.acquire()
             self._tasks.spawn(_release_after(live.placed, in_line))

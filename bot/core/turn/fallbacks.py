@@ -75,7 +75,7 @@ class Fallbacks:
         names = self._front_end.ports.directory.role_names(guild_id, payer.role_ids) if agent.role_names else ()
         if not Actor(payer, guild_id, role_names=frozenset(names)).may_use(agent):
             return False
-        if live.withheld and agent.acts_at_its_provider:  # nothing may act for a turn that nobody sees
+        if (live.withheld or live.turn.draft) and agent.acts_at_its_provider:  # nothing may act unseen
             return False
         try:
             await self._budgets.check(guild_id, payer, agent, agent.model)

@@ -149,6 +149,8 @@ class Responder:
     async def _prepare(self, live: LiveTurn, agent: Agent) -> None:
         """Do all that comes before an agent's first request."""
         place = live.conversation
+        if live.turn.draft and agent.acts_at_its_provider:
+            raise Refusal("An agent that runs tools of its own writes no drafts.")
         if live.resumed:  # a kill may have come between a pause and the end of its replies
             check_not_paused(await self.db.read(servers.rules, place.guild_id), time_of(live.id))
         await self.budgets.reserve(live, agent)

@@ -79,6 +79,9 @@ class ToolRuns:
         ours += [tool for tool in of_features if tool.name not in taken]
         # A call that waits for a moderator needs its card.
         ours = [replace(tool, quiet=False) if rules.rule_for(tool.name, agent) is Rule.ASK else tool for tool in ours]
+        if live.turn.draft:  # which must change nothing, and has no card on which a call could be approved
+            ours = [tool for tool in ours if tool.reads_only and rules.rule_for(tool.name, agent) is Rule.ALLOW]
+            theirs = {}
         if live.withheld:
             ours = [tool for tool in ours if tool.quiet]
             theirs = {}
@@ -171,6 +174,8 @@ class ToolRuns:
 
     async def _await_approval(self, live: LiveTurn, call_id: int, *, grantable: bool, for_asker: bool) -> None:
         live.put(replace(live.call(call_id), quiet=False))
+        if live.turn.draft:
+            raise _NotRun(CallState.DENIED, "This call needs an approval, which cannot be had for this answer.")
         if live.conversation.guild_id == DIRECT and not for_asker:
             raise _NotRun(
                 CallState.DENIED, "This tool needs a moderator's approval, which a direct message cannot get."

@@ -7,7 +7,7 @@ from bot.core.policy.agents import Agents
 from bot.domain.channels import ChannelRules
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Handover, Member, Turn, TurnState
-from bot.domain.phrases import Remark
+from bot.domain.phrases import Phrase, Remark
 from bot.domain.places import Pick
 from bot.domain.rules import Actor
 from bot.store import conversations, messages, servers, turns
@@ -36,6 +36,7 @@ class TurnFactory:
             if question is None:
                 return None
             turn = await self._new_turn(sql, conversation, here, *question)
+            turn = replace(turn, draft=await turns.is_for_review(sql, conversation_id, turn.asker.id))
             await turns.add(sql, turn)
         elif not resumed:  # a retry has stored it
             await turns.count_attempt(sql, turn.id)
@@ -52,6 +53,9 @@ class TurnFactory:
             raise Refusal(_NO_QUESTION)
         if turn_id and turn_id not in (last.id, last.replaces):
             raise Refusal("The conversation has moved on. Only the last answer can be tried again.")
+        here = await _rules_at(sql, conversation)
+        if last.draft or (here.review and await messages.is_for_review(sql, last.question_id)):
+            raise Refusal(Phrase("Staff check the answers that nobody asked me for. Mention me to get one at once."))
         if last.running:
             raise Refusal("A reply is still being written. Stop it first.")
         old = await turns.get(sql, last.replaces) if last.replaces else last
@@ -65,7 +69,7 @@ class TurnFactory:
             raise Refusal("The member who asked this is suspended, so it cannot be answered again.")
         if conversation.handover is not Handover.NONE and not await messages.calls_bot(sql, question_id):
             raise Refusal("I have stepped back here. Mention me, or use `/resume`.")
-        new = await self._new_turn(sql, conversation, await _rules_at(sql, conversation), question_id, asker)
+        new = await self._new_turn(sql, conversation, here, question_id, asker)
         if payer.id == asker.id:
             new = replace(new, asker=payer)  # with the roles of today
         else:

@@ -33,8 +33,9 @@ async def stats(interaction: discord.Interaction, days: Days = 30) -> None:
     invocation = invocation_of(interaction)
     tallies = await invocation.core.audit.tally(invocation.visibility, Selection(since=days_ago(days)))
     outcomes = await invocation.core.helpdesk.outcomes(invocation.visibility, days_ago(days))
+    drafts = await invocation.core.drafts.counts(invocation.visibility, days_ago(days))
     post = stats_post(
-        tallies, outcomes + _without_questions(invocation, outcomes), f"in the last {counted(days, 'day')}"
+        tallies, outcomes + _without_questions(invocation, outcomes), drafts, f"in the last {counted(days, 'day')}"
     )
     post = post if post.embeds else Post(searches.NOTHING)
     await invocation.reply(await with_caveat(invocation, post))

@@ -26,6 +26,9 @@ _WHAT_IS_ANSWERED = {
     Answers.EVERYTHING: "I answer every new post, and every message that is not addressed to another member.",
     Answers.CITED: "I answer new posts and messages unasked only if my answer cites the knowledge.",
 }
+_AS_DRAFTS = Phrase("Unless a message addresses me, my answer goes to the log as a draft.")
+_NO_LOG = Phrase("There is no log channel that I can post drafts in, so I answer only mentions there.")
+_CANNOT_DRAFT = Phrase("Its agent runs tools of its own, so it writes no drafts, and answers only mentions there.")
 
 
 async def _offer_agents(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
@@ -52,6 +55,7 @@ async def _offer_tags(interaction: discord.Interaction, typed: str) -> list[Choi
     locked="Members cannot pick another agent or model there",
     helpers="The role that is pinged when someone asks for a person",
     solved_tag="The forum's tag for solved posts, unless it is named Solved",
+    review="An answer that nobody asked me for goes to the log as a draft, for staff to send",
     clear="First remove all of its settings",
 )
 @app_commands.autocomplete(agent=_offer_agents, solved_tag=_offer_tags)
@@ -64,6 +68,7 @@ async def channel(
     locked: bool | None = None,
     helpers: discord.Role | None = None,
     solved_tag: Range[str, 1, 50] | None = None,
+    review: bool | None = None,
     clear: bool = False,
 ) -> None:
     invocation = invocation_of(interaction)
@@ -73,12 +78,15 @@ async def channel(
     given = ChannelRules(
         agent=chosen(roster.agents, agent) if agent else None,
         locked=locked,
+        review=review,
         answers=Answers(answers) if answers else None,
         replies=Replies(replies) if replies else None,
         helpers=helpers.id if helpers else None,
         solved_tag=_tag_to_store(channel, clean(solved_tag).strip()) if solved_tag else None,
     )
-    rules = await invocation.core.channels.set(invocation.actor, channel.id, given, clear=clear)
+    rules = await invocation.core.channels.set(
+        invocation.actor, channel.id, given, clear=clear, category_id=place_of(channel).category_id
+    )
     here = rules.at(place_of(channel).channel_ids)
     lines = [f"{channel.mention}: {described(here, channel)}"]
     if not isinstance(channel, discord.CategoryChannel):
@@ -95,13 +103,15 @@ def described(own: ChannelRules, place: object) -> str:
         f"answers {own.answers}": own.answers,
         f"replies in the {own.replies}": own.replies,
         f"helpers <@&{own.helpers}>": own.helpers,
+        "review on" if own.review else "review off": own.review,
         f"solved tag **{inert(tag.name if tag else own.solved_tag or '')}**": own.solved_tag,
     }
     return " · ".join(words for words, value in settings.items() if value is not None) or "no settings of its own"
 
 
 def what_is_answered(here: ChannelRules) -> str:
-    return _WHAT_IS_ANSWERED[here.answers or Answers.MENTIONS]
+    text = _WHAT_IS_ANSWERED[here.answers or Answers.MENTIONS]
+    return f"{text} {marked_up(_AS_DRAFTS)}" if here.review else text
 
 
 async def faults(invocation: Invocation, place: object, here: ChannelRules) -> list[str]:
@@ -117,6 +127,10 @@ async def faults(invocation: Invocation, place: object, here: ChannelRules) -> l
         agent = agents.get(here.agent or "") or next(iter(agents.values()))
         if not await invocation.core.features.have_sources(agent, place.guild.id, place.id):
             found.append("Its agent has no knowledge that it may use there, so it answers nothing unasked.")
+    if here.review and not invocation.core.front_end.ports.places.can_log_in(invocation.rules.log_channel_id):
+        found.append(marked_up(_NO_LOG))
+    if here.review and (agents.get(here.agent or "") or next(iter(agents.values()))).acts_at_its_provider:
+        found.append(marked_up(_CANNOT_DRAFT))
     if here.helpers and (fault := permissions.why_no_ping(place, here.helpers)):
         found.append(f"The helpers are <@&{here.helpers}>. {fault}")
     if here.helpers and here.replies is Replies.CHANNEL and isinstance(place, discord.TextChannel):

@@ -9,7 +9,7 @@ from discord import app_commands
 from bot.core.policy.access import Rank
 from bot.core.services.moderation import Gone
 from bot.core.services.review_queue import Position
-from bot.discord_ui.commands import reviewing
+from bot.discord_ui.commands import drafts, reviewing
 from bot.discord_ui.commands.searches import with_caveat
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.log_channel import may_quote
@@ -26,6 +26,7 @@ from bot.domain.records import MAX_NOTE, Action, QueueKind
 from bot.domain.rules import Actor
 
 SUSPENSION_HOURS = 24
+_SENT = marked_up(Phrase("The last one is sent."))
 
 Step = Callable[[Invocation, int], Awaitable[str]]  # returns what the moderator is told of it
 
@@ -57,6 +58,11 @@ async def press(invocation: Invocation, target: str) -> None:
             cleared = await queue.clear_routine_calls(viewer)
             outcome = plural("{count} routine call is cleared.", "{count} routine calls are cleared.", cleared)
             await _show(invocation, await queue.next(viewer, spot.kind), marked_up(outcome))
+        case "edit":
+            await drafts.open_form(invocation, spot.subject_id, f"queue:edited:{spot}")
+        case "edited":
+            if await drafts.send_as_edited(invocation, spot.subject_id):
+                await move_on(invocation, spot, _SENT)
         case _ if name in _FORMS:
             title, label, next_step = _FORMS[name]
             await invocation.ask(form(title, f"queue:{next_step}:{spot}", label, MAX_NOTE))
@@ -85,10 +91,21 @@ def _post(invocation: Invocation, position: Position, outcome: str = "") -> Post
 async def _deal_with(invocation: Invocation, subject_id: int, step: Step) -> str:
     try:
         outcome = await step(invocation, subject_id)
-        await invocation.core.moderation.mark_reviewed(invocation.viewer, [subject_id])
+        if step not in (_send, _discard):  # a draft that holds a watched text still has to be reviewed
+            await invocation.core.moderation.mark_reviewed(invocation.viewer, [subject_id])
     except Gone as gone:
-        return str(gone)
+        return marked_up(gone.phrase)
     return outcome
+
+
+async def _send(invocation: Invocation, subject_id: int) -> str:
+    await invocation.core.drafts.send(invocation.viewer, subject_id)
+    return _SENT
+
+
+async def _discard(invocation: Invocation, subject_id: int) -> str:
+    await invocation.core.drafts.discard(invocation.viewer, subject_id)
+    return marked_up(Phrase("The last one is discarded."))
 
 
 async def _mark_reviewed(invocation: Invocation, subject_id: int) -> str:
@@ -147,6 +164,8 @@ _STEPS: dict[str, Step] = {
     "hide": _hide,
     "unhide": _unhide,
     "suspended": _suspend,
+    "send": _send,
+    "discard": _discard,
 }
 _FORMS = {
     "flag": ("Flag this", reviewing.NOTE_LABEL, "flagged"),

@@ -248,6 +248,7 @@ class Intake:
         place = arrival.continued or place_asked_in(message)
         if place.kind is PlaceKind.THREAD:
             await self._core.helpdesk.note_message(_actor_of(message), place, message.id)
+        await self._core.helpdesk.note_answer(_actor_of(message), place, message.id, target.id if target else 0)
         intent = await self._core.conversations.classify(
             place, addressee_of(message, self._client.user), guild_id=guild_id_of(message), at=time_of(message.id)
         )

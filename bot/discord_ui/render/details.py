@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.discord_ui.render.cards import attachable, exact_arguments, status_of, title_of
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post, code_block, fit, inert, weight
-from bot.discord_ui.render.records import ACTION_LABELS, COLOUR, links, lookups_in_words, who
+from bot.discord_ui.render.records import ACTION_LABELS, COLOUR, exchange_title, links, lookups_in_words, who
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.phrases import Phrase
 from bot.domain.records import CallRecord, Record
@@ -26,7 +26,7 @@ def details_post(record: Record) -> Post:
         files = record.call.files
     else:
         name = "Exchange"
-        heading = f"**💬 Exchange** · {who(record)}"
+        heading = f"**{exchange_title(record)}** · {who(record)}"
         sections = question or {"Question": "(no longer stored)"}
         if record.watched:
             sections["Watched"] = "\n".join(record.watched)

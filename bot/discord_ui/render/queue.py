@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bot.core.services.review_queue import MOST_COUNTED, Position
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Button, Post, Style
-from bot.discord_ui.render.records import record_embed
+from bot.discord_ui.render.records import DRAFT_BUTTONS, record_embeds
 from bot.domain.phrases import Name, Phrase, plural
 from bot.domain.records import CallRecord, Conduct, QueueKind, Record
 
@@ -46,11 +46,14 @@ def queue_post(position: Position, outcome: str, of_features: Sequence[Button]) 
         suspend = [spot.button("Suspend", "suspend", Style.RED)] if item.member_id else []
         rows.append([*suspend, *of_features, *clear])  # a phone has room for about three buttons in a row
     content = "\n".join([*([f"-# {outcome}"] if outcome else []), *lines])
-    return Post(content, (record_embed(item),) if item else (), tuple(tuple(row) for row in rows if row))
+    return Post(content, record_embeds(item) if item else (), tuple(tuple(row) for row in rows if row))
 
 
 def _actions(item: Record, spot: Spot) -> Iterator[Button]:
-    if not item.reviewed:
+    if item.queued_as is QueueKind.DRAFT:
+        yield from (spot.button(label, step, style) for label, step, style in DRAFT_BUTTONS)
+        return
+    if item.queued_as:
         yield spot.button("Mark reviewed", "review", Style.GREEN)
     yield spot.button("Flag", "flag")
     yield spot.button("Unhide", "unhide") if item.hidden else spot.button("Hide", "hide")

@@ -12,12 +12,13 @@ from bot.discord_ui.render.cards import (
     title_of,
 )
 from bot.discord_ui.render.phrases import marked_up
-from bot.discord_ui.render.posts import Button, Post, code_block, fit, inert, weight
+from bot.discord_ui.render.posts import Button, Post, Style, code_block, fit, inert, weight
 from bot.discord_ui.render.previews import query_line, result_line
 from bot.domain.calls import CallState
+from bot.domain.drafts import DraftState
 from bot.domain.ids import time_of
 from bot.domain.phrases import Name, Phrase
-from bot.domain.records import Action, CallRecord, Change, ExchangeRecord, LookedUp, Record, Review
+from bot.domain.records import Action, CallRecord, Change, ExchangeRecord, LookedUp, QueueKind, Record, Review
 from bot.domain.text import Json, from_match, iso_time, one_line
 
 COLOUR = 0x5865F2
@@ -41,7 +42,21 @@ ACTION_LABELS = {
     Action.APPROVE: "👍 Approved",
     Action.GRANT: "👍 Allowed in this thread",
     Action.DENY: "⛔ Denied",
+    Action.SEND: "📨 Sent",
+    Action.EDIT: "✏️ Edited and sent",
+    Action.DISCARD: "🗑️ Discarded",
 }
+DRAFT_BUTTONS = (("Send", "send", Style.GREEN), ("Edit", "edit", Style.BLUE), ("Discard", "discard", Style.RED))
+_DRAFT_TITLES = {
+    DraftState.WRITING: Phrase("A draft is being written"),
+    DraftState.UNFINISHED: Phrase("Unfinished draft"),
+    DraftState.WAITING: Phrase("Draft"),
+    DraftState.DISCARDED: Phrase("Discarded draft"),
+    DraftState.OUTDATED: Phrase("Lapsed draft: its question has changed or gone"),
+    DraftState.ANSWERED: Phrase("Lapsed draft: a person has answered"),
+    DraftState.EXPIRED: Phrase("Lapsed draft: it waited for a day"),
+}
+_ALL_EMBEDS = 5900  # bytes, which are never fewer than the characters of which Discord takes 6,000
 
 
 def log_post(record: Record, *, quotes: bool) -> Post:
@@ -63,7 +78,12 @@ def entry_post(record: Record, *, quotes: bool = True) -> Post:
         *(() if record.reviewed else (Button("Mark reviewed", "review", record.id),)),
         Button("Details", "inspect", record.id),
     )
-    post = Post(embeds=(record_embed(record) if quotes else _embed_without_words(record),), rows=(actions,))
+    post = Post(embeds=record_embeds(record) if quotes else (_embed_without_words(record),), rows=(actions,))
+    if record.queued_as is QueueKind.DRAFT:
+        decisions = tuple(Button(label, action, record.id, style) for label, action, style in DRAFT_BUTTONS)
+        return replace(post, rows=(decisions, (Button("Details", "read", record.id),)))
+    if isinstance(record, ExchangeRecord) and record.draft.is_unsent and not record.queued_as:
+        return replace(post, rows=((Button("Details", "read", record.id),),))
     if isinstance(record, CallRecord) and record.call.state is CallState.WAITING and not record.call.for_asker:
         content = f"✋ **{inert(record.call.name)}** is waiting for a moderator's approval."
         rows = (decision_buttons(record.call), actions)
@@ -81,8 +101,22 @@ def _flag_and_hide(record: Record) -> tuple[Button, Button]:
     )
 
 
-def record_embed(record: Record) -> Json:
-    """Returns the embed that shows a record with its words. It is only for those who may read the thread."""
+def record_embeds(record: Record) -> tuple[Json, ...]:
+    """Returns the embeds that show a record with its words. They are only for those who may read the thread."""
+    if record.queued_as is not QueueKind.DRAFT:
+        return (_embed_with_words(record),)
+    about = _embed_with_words(replace(record, reply=""))
+    room = min(4000, _ALL_EMBEDS - weight(_words_of(about)))  # a field is too short for most answers
+    answer = code_block(record.reply, room, mark="… [cut: read Details before you send]")
+    return about, {"title": marked_up(Phrase("The agent would answer")), "description": answer, "color": _ALARM}
+
+
+def _words_of(embed: Json) -> str:
+    fields = (field["name"] + field["value"] for field in embed["fields"])
+    return "".join([embed["title"], embed["description"], *fields])
+
+
+def _embed_with_words(record: Record) -> Json:
     embed = card(record.call, _ROOM) if isinstance(record, CallRecord) else _exchange_embed(record)
     fields = list(embed.get("fields", ()))
     if not record.erased:
@@ -152,6 +186,8 @@ def who(record: Record, room: int = 60) -> str:
 
 
 def links(record: Record) -> str:
+    if isinstance(record, ExchangeRecord) and record.question_link:
+        return f"[{marked_up(Phrase('Go to the question'))}]({record.question_link})"
     reply = f"[Go to the reply]({record.link_to(record.reply_id)})"
     if isinstance(record, ExchangeRecord) and record.reply_id:
         return reply
@@ -160,7 +196,12 @@ def links(record: Record) -> str:
 
 
 def _exchange_frame(record: ExchangeRecord) -> Json:
-    return {"title": "💬 Exchange", "color": _QUIET if record.reviewed else _ALARM}
+    is_settled = record.reviewed or (record.draft and not record.queued_as)
+    return {"title": exchange_title(record), "color": _QUIET if is_settled else _ALARM}
+
+
+def exchange_title(record: ExchangeRecord) -> str:
+    return f"📝 {marked_up(_DRAFT_TITLES[record.draft])}" if record.draft.is_unsent else "💬 Exchange"
 
 
 def _exchange_embed(record: ExchangeRecord) -> Json:

@@ -30,6 +30,7 @@ def _hit(record: Record, words: Sequence[str]) -> str:
         "📣 reported": record.has_open_report,
         "🙈 hidden": record.hidden,
         "✅ reviewed": record.reviewed,
+        "📝 not sent": not isinstance(record, CallRecord) and record.draft.is_unsent,
     }
     facts = [who(record), f"<t:{int(time_of(record.id))}:R>"]
     texts = {"Asked": record.question, "Reply": record.reply}

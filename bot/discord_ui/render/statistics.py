@@ -1,15 +1,16 @@
-"""Renders the statistics of tool use and help channels, and the report of costs, as embeds."""
+"""Renders the statistics of tool use, help channels and drafts, and the report of costs, as embeds."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from bot.core.services.audit import Costs
-from bot.discord_ui.render.phrases import counted
+from bot.discord_ui.render.phrases import counted, marked_up
 from bot.discord_ui.render.posts import Post, inert
 from bot.discord_ui.render.records import COLOUR
 from bot.domain.audit import Tally
 from bot.domain.channels import Outcomes
+from bot.domain.drafts import DraftCounts, DraftState
 from bot.domain.money import ASSUMED_A_CALL, ASSUMED_A_MINUTE, ASSUMED_A_PICTURE, ASSUMED_PRICE, Spent, in_dollars
 from bot.domain.phrases import Phrase
 from bot.domain.text import Json
@@ -32,8 +33,10 @@ ASSUMED_PRICES = Phrase(
 )
 
 
-def stats_post(tallies: Sequence[Tally], outcomes: Sequence[Outcomes], period: str) -> Post:
+def stats_post(tallies: Sequence[Tally], outcomes: Sequence[Outcomes], drafts: DraftCounts, period: str) -> Post:
     embeds = [_help_embed(outcomes, period)] if outcomes else []
+    if drafts:
+        embeds.append(_drafts_embed(drafts, period))
     return Post(embeds=(*embeds, _tools_embed(tallies, period)) if tallies else tuple(embeds))
 
 
@@ -56,6 +59,25 @@ def _outcomes_in_words(own: Outcomes) -> str:
         f"A person's first reply: {'none yet' if own.median_wait is None else _median(own.median_wait)}",
     ]
     return "\n".join(filter(None, lines))
+
+
+def _drafts_embed(drafts: DraftCounts, period: str) -> Json:
+    busiest = sorted(drafts, key=lambda channel_id: sum(drafts[channel_id].values()), reverse=True)
+    blocks = [f"<#{channel_id}>\n{_drafts_in_words(drafts[channel_id])}" for channel_id in busiest[:_TOP]]
+    if len(busiest) > _TOP:
+        blocks.append(f"and {counted(len(busiest) - _TOP, 'quieter channel')}")
+    return {"title": f"Drafts {period}", "description": "\n\n".join(blocks), "color": COLOUR}
+
+
+def _drafts_in_words(counts: Mapping[DraftState, int]) -> str:
+    lines = {
+        "Sent unchanged: {count}": counts.get(DraftState.SENT, 0),
+        "Edited: {count}": counts.get(DraftState.EDITED, 0),
+        "Discarded: {count}": counts.get(DraftState.DISCARDED, 0),
+        "Lapsed: {count}": sum(count for state, count in counts.items() if state.has_lapsed),
+        "Waiting: {count}": counts.get(DraftState.WAITING, 0),
+    }
+    return "\n".join(marked_up(Phrase(text, {"count": count})) for text, count in lines.items())
 
 
 def _median(seconds: float) -> str:

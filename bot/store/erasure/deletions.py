@@ -4,10 +4,11 @@ import json
 from collections.abc import Collection, Iterable
 
 from bot.domain.answers import Paginate, on_one_page
+from bot.domain.drafts import DraftState
 from bot.store import attachments, calls, channels, conversations, messages, parts, posts, quotes
 from bot.store.database import Sql, first, placeholders
 from bot.store.guilds import STILL_HERE, note_departure
-from bot.store.moderation import exchanges, records
+from bot.store.moderation import drafts, exchanges, records
 from bot.store.table_rules import AFTER_GRACE, DELETE
 from bot.store.tables import BLANK_MESSAGE, TABLES
 
@@ -25,6 +26,7 @@ async def delete_message(sql: Sql, message_id: int, pages_of: Paginate = on_one_
     await sql.execute("DELETE FROM quotes WHERE message_id = ?", row["id"])
     await conversations.revise(sql, row["conversation_id"], row["turn_id"])
     await exchanges.refresh_for(sql, row)
+    await drafts.lapse_with(sql, row)
     return int(row["turn_id"]) if row["asks"] else 0
 
 
@@ -91,6 +93,7 @@ async def delete_conversations(sql: Sql, ids: Iterable[int]) -> None:
     for row in rows:
         await calls.erase_provider_files(sql, of_its_turns, *row)
         await calls.end_waits(sql, of_its_turns, *row)
+        await drafts.lapse(sql, DraftState.OUTDATED, "conversation_id = ?", *row)
         await exchanges.lose_thread(sql, *row)
     await sql.execute_many("DELETE FROM conversations WHERE id = ?", rows)
     await sql.execute_many("DELETE FROM channels WHERE id = ?", rows)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from bot.domain.drafts import DraftState
 from bot.domain.ids import DAY, new_id, time_of
 from bot.store import calls, conversations, post_cleanup, quotes
 from bot.store.database import Row, Sql, insert
 from bot.store.erasure import own_words
 from bot.store.knowledge import pages
-from bot.store.moderation import exchanges, log_entries, records
+from bot.store.moderation import drafts, exchanges, log_entries, records
 from bot.store.table_rules import Delete, MemberId, Reset
 from bot.store.tables import TABLES, VIA_CONVERSATION
 
@@ -103,6 +104,7 @@ async def _erase_turn(sql: Sql, turn: Row) -> None:
     if turn["asked"]:  # a bystander cannot wipe the record of what someone else had a tool do
         await _erase_calls(sql, "turn_id = ?", turn_id)
     await calls.end_waits(sql, "turn_id = ?", turn_id)
+    await drafts.lapse(sql, DraftState.OUTDATED, "id = ?", turn_id)
     await post_cleanup.add_unfinished_posts(sql, turn_id)
     await sql.execute(
         """UPDATE turns SET erased = 1, delivered = 1, state = 'stopped', parts = '[]', notice = '', remarks = '[]',

@@ -9,7 +9,7 @@ from bot.domain.rules import Shards
 from bot.store import conversations
 from bot.store.database import Sql, served_by
 from bot.store.erasure import member_erasure
-from bot.store.moderation import records
+from bot.store.moderation import drafts, records
 from bot.store.table_rules import AFTER_GRACE, Expires, Pruned
 from bot.store.tables import TABLES
 
@@ -75,6 +75,7 @@ async def expire(sql: Sql, shards: Shards) -> bool:
     grace_is_over = f"id < {id_at(now - GRACE_DAYS * DAY):d} AND {ours}"
     gone_for_good = f"guild_id IN (SELECT guild_id FROM departures WHERE {grace_is_over})"
     may_have_held_words = 0
+    await drafts.lapse_expired(sql, ours)
     for table in reversed(TABLES):
         if isinstance(rule := table.retention, Expires):
             query = f"DELETE FROM {table.name} WHERE {rule.age} <= ? AND {table.in_servers(ours)}"

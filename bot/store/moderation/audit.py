@@ -38,7 +38,7 @@ async def exchanges_before(sql: Sql, visibility: Visibility, record: Record, lim
     condition, arguments = visible(visibility)
     rows = await sql.fetch(
         f"""SELECT * FROM exchanges c WHERE {condition} AND conversation_id = ? AND id < ? AND reply <> ''
-        ORDER BY id DESC LIMIT ?""",
+        AND draft IN ('', 'sent', 'edited') ORDER BY id DESC LIMIT ?""",
         *arguments,
         record.conversation_id,
         record.turn_id,

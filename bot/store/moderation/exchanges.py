@@ -13,7 +13,8 @@ from bot.store.moderation import log_entries
 from bot.store.posts import CHANNEL_OF_RECORD
 from bot.store.spacing import spaced
 
-MARKED = "(watched <> '' OR EXISTS (SELECT 1 FROM reviews WHERE subject_id = exchanges.id))"
+_AT_ISSUE = "(watched <> '' OR EXISTS (SELECT 1 FROM reviews WHERE subject_id = exchanges.id))"
+MARKED = f"({_AT_ISSUE} OR exchanges.draft NOT IN ('', 'unfinished'))"  # so it outlives its words
 _BATCH = 100
 
 
@@ -37,12 +38,12 @@ async def refresh(sql: Sql, turn_id: int) -> None:
     row = await first(
         sql,
         f"""SELECT t.id, guild_id, t.conversation_id, pending, question, reply, question_id, parts, state,
-        {MARKED} AS marked FROM exchanges JOIN turns t ON t.id = exchanges.id WHERE t.id = ?""",
+        {_AT_ISSUE} AS at_issue FROM exchanges JOIN turns t ON t.id = exchanges.id WHERE t.id = ?""",
         turn_id,
     )
     if row is None:
         return
-    is_evidence = row["marked"] and row["state"] == TurnState.REPLACED  # a retry is no way out of a review
+    is_evidence = row["at_issue"] and row["state"] == TurnState.REPLACED  # a retry is no way out of a review
     reply = row["reply"] if is_evidence else _reply_in(row["parts"])
     words = {"question": await _question_of(sql, row), "reply": reply}
     changed = [text for column, text in words.items() if text != row[column]]

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from bot.domain.drafts import DraftState
 from bot.domain.ids import time_of
 from bot.domain.records import Action, CallRecord, ExchangeRecord, QueueKind, Record, Review
 from bot.domain.text import Json
 from bot.store import calls, post_cleanup, posts
-from bot.store.database import Row, Sql, placeholders
+from bot.store.database import Row, Sql, first, placeholders
 from bot.store.moderation import log_entries
+from bot.store.parts import DISCORD_LINK
 
 _FLAGS = ("private", "in_channel", "erased", "hidden", "flagged", "reported", "reviewed")
 _COPIED = ("id", "guild_id", "channel_id", "conversation_id", "member_id", "member_name", "agent", "model")
@@ -55,9 +57,21 @@ async def of_exchanges(sql: Sql, rows: Sequence[Row]) -> list[ExchangeRecord]:
             reply_id=next(iter(replies[row["id"]]), 0),
             watched=tuple(row["watched"].splitlines()),
             calls=tuple(await calls.of_turns(sql, [row["id"]], files=False)),
+            draft=DraftState(row["draft"]),
+            question_link=await _question_link(sql, row) if DraftState(row["draft"]).is_unsent else "",
         )
         for row in rows
     ]
+
+
+async def _question_link(sql: Sql, exchange: Row) -> str:
+    """Return the link to a draft's question. That stands in the channel, unless it has a thread to stand in."""
+    query = "SELECT question_id, pending_title FROM turns t JOIN conversations c ON c.id = t.conversation_id"
+    row = await first(sql, f"{query} WHERE t.id = ?", exchange["id"])
+    if row is None:
+        return ""
+    place_id = exchange["channel_id"] if row["pending_title"] or exchange["in_channel"] else exchange["conversation_id"]
+    return f"{DISCORD_LINK}{exchange['guild_id']}/{place_id}/{row['question_id']}"
 
 
 def own_to(table: str, member_id: int) -> str:

@@ -22,14 +22,16 @@ _LAST_HIDING = """SELECT action FROM reviews WHERE subject_id = tool_calls.id AN
     ORDER BY id DESC LIMIT 1"""
 
 
-async def add(sql: Sql, record: Record, member_id: int, action: Action, note: str = "", *, alert: bool = False) -> None:
+async def add(
+    sql: Sql, record: Record, member_id: int, action: Action, words: str = "", *, alert: bool = False
+) -> None:
     if not await sql.execute(f"UPDATE {records.table_of(record)} SET {_EFFECTS[action]} WHERE id = ?", record.id):
         return
     if action is Action.REPORT:
         await sql.execute("UPDATE exchanges SET only_disliked = 0 WHERE id = ?", record.id)
     if action in (Action.HIDE, Action.UNHIDE):
         await _change_what_is_shown(sql, record, hidden=action is Action.HIDE)
-    await _note(sql, record.guild_id, record.id, member_id, action, note, alert=alert)
+    await note(sql, record.guild_id, record.id, member_id, action, words, alert=alert)
 
 
 async def withdraw_dislike(sql: Sql, record: Record, member_id: int) -> None:
@@ -46,7 +48,7 @@ async def withdraw_dislike(sql: Sql, record: Record, member_id: int) -> None:
     await log_entries.touch(sql, record.guild_id, record.id)
 
 
-async def decide(sql: Sql, call_id: int, member_id: int, action: Action, note: str = "") -> bool:
+async def decide(sql: Sql, call_id: int, member_id: int, action: Action, words: str = "") -> bool:
     """Approve or deny a waiting call. If several members decide at once, exactly one gets True."""
     is_denied = action is Action.DENY
     rows = await sql.fetch(
@@ -58,14 +60,14 @@ async def decide(sql: Sql, call_id: int, member_id: int, action: Action, note: s
         call_id,
     )
     for row in rows:
-        await _note(sql, row["guild_id"], call_id, member_id, action, note)
+        await note(sql, row["guild_id"], call_id, member_id, action, words)
     return bool(rows)
 
 
 async def note_grant(sql: Sql, call_id: int, granted_by: int) -> None:
     """Record that a call runs under an approval that was given earlier."""
     for row in await sql.fetch("UPDATE tool_calls SET decided_by = ? WHERE id = ? RETURNING *", granted_by, call_id):
-        await _note(sql, row["guild_id"], call_id, granted_by, Action.GRANT, "")
+        await note(sql, row["guild_id"], call_id, granted_by, Action.GRANT, "")
 
 
 async def _change_what_is_shown(sql: Sql, record: Record, *, hidden: bool) -> None:
@@ -88,9 +90,10 @@ async def _change_what_is_shown(sql: Sql, record: Record, *, hidden: bool) -> No
         await conversations.revise(sql, record.conversation_id, record.turn_id)
 
 
-async def _note(
-    sql: Sql, guild_id: int, subject_id: int, member_id: int, action: Action, note: str, *, alert: bool = False
+async def note(
+    sql: Sql, guild_id: int, subject_id: int, member_id: int, action: Action, words: str, *, alert: bool = False
 ) -> None:
+    """Record who did what to a record, and have its log entry show that."""
     await insert(
         sql,
         "reviews",
@@ -99,6 +102,6 @@ async def _note(
         guild_id=guild_id,
         member_id=member_id,
         action=action,
-        note=note,
+        note=words,
     )
     await log_entries.touch(sql, guild_id, subject_id, alert=alert)
