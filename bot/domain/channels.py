@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+WHOLE_SERVER = 0  # stands in place of a channel's id for the settings that every channel inherits
+
 
 class Answers(StrEnum):
     """Lists which messages the bot can be set to answer in a channel. The values are stored in the database."""

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from bot.domain.agents import Agent
 from bot.domain.blocklist import Blocklist
-from bot.domain.channels import ChannelRules, nearest
+from bot.domain.channels import WHOLE_SERVER, ChannelRules, nearest
 from bot.domain.history import TERMINAL, Member
 from bot.domain.text import folded
 from bot.domain.tools import matches
@@ -94,7 +94,7 @@ class ServerRules:
     blocked: tuple[str, ...] = ()  # those of the watched texts that the bot does not show to members
     pause: Pause | None = None  # the last one, which may be over
     monthly_cost: int | None = None  # in millionths of a dollar
-    by_channel: Mapping[int, ChannelRules] = field(default_factory=dict)  # or category
+    by_channel: Mapping[int, ChannelRules] = field(default_factory=dict)  # or category, or WHOLE_SERVER
 
     @property
     def blocked_channels(self) -> frozenset[int]:
@@ -106,7 +106,7 @@ class ServerRules:
 
         The ids go narrowest first.
         """
-        return nearest(self.by_channel[channel] for channel in channel_ids if channel in self.by_channel)
+        return nearest(self.by_channel[at] for at in (*channel_ids, WHOLE_SERVER) if at in self.by_channel)
 
     def helps(self, actor: Actor) -> bool:
         """Says whether a member has the helpers' role of the channel in which they act."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.domain.channels import Answers, ChannelRules
+from bot.domain.channels import WHOLE_SERVER, Answers, ChannelRules
 from bot.domain.errors import Refusal
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Limits, Shards
@@ -167,3 +167,12 @@ async def test_an_open_question_that_loses_the_race_for_the_budget_is_dropped_un
     assert await chat.turns() == [] and len(chat.model.prompts) == 1
     with pytest.raises(Refusal, match="budget"):
         await chat.open_post("third", by=BOB)
+
+
+async def test_the_servers_default_holds_wherever_no_channel_or_category_has_its_own(chat):
+    chat.start()
+    await chat.set_channel(WHOLE_SERVER, answers=Answers.EVERYTHING, locked=True)
+    rules = await chat.set_channel(answers=Answers.MENTIONS)
+    assert (rules.at([CHANNEL]).answers, rules.at([CHANNEL]).locked) == (Answers.MENTIONS, True)
+    assert rules.at(ELSEWHERE.channel_ids).answers is Answers.EVERYTHING
+    assert chat.core.channels.could_concern_us(GUILD, ELSEWHERE, Addressee.NOBODY)

@@ -6,7 +6,7 @@ from bot.core.policy.access import Access, Rank
 from bot.core.policy.agents import Agents, Roster
 from bot.core.services.servers import Servers, with_entry
 from bot.domain import clock
-from bot.domain.channels import ChannelRules
+from bot.domain.channels import WHOLE_SERVER, ChannelRules
 from bot.domain.errors import Refusal
 from bot.domain.phrases import ChannelMention, Name, Phrase, RoleMention, Value
 from bot.domain.places import Addressee, Place, PlaceKind
@@ -43,7 +43,7 @@ class ChannelSettings:
         """
         if place.kind is not PlaceKind.CHANNEL or addressee in (Addressee.BOT, Addressee.BOTS_MESSAGE):
             return True
-        return not self._listening.get(guild_id, frozenset()).isdisjoint(place.channel_ids)
+        return not self._listening.get(guild_id, frozenset()).isdisjoint((*place.channel_ids, WHOLE_SERVER))
 
     async def set(
         self, actor: Actor, channel_id: int, given: ChannelRules, *, clear: bool = False, category_id: int = 0
@@ -111,7 +111,7 @@ def _in_words(channel_id: int, given: ChannelRules, clear: bool) -> Phrase:
     listed = ", ".join(words for words, value in settings.items() if value is not None)
     text = "cleared the settings of {channel}" if clear else "set up {channel}"
     values: dict[str, Value] = {
-        "channel": ChannelMention(channel_id),
+        "channel": Phrase("the whole server") if channel_id == WHOLE_SERVER else ChannelMention(channel_id),
         "agent": Name(given.agent or ""),
         "helpers": RoleMention(given.helpers or 0),
     }

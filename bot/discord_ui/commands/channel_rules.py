@@ -14,7 +14,7 @@ from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
-from bot.domain.channels import Answers, ChannelRules, Replies
+from bot.domain.channels import WHOLE_SERVER, Answers, ChannelRules, Replies
 from bot.domain.errors import Refusal
 from bot.domain.phrases import Phrase
 from bot.domain.rules import ServerRules
@@ -48,7 +48,7 @@ async def _offer_tags(interaction: discord.Interaction, typed: str) -> list[Choi
     description="Give a channel its agent, its helpers, and what to answer", extras=needs(Rank.MANAGER)
 )
 @app_commands.describe(
-    channel="A text channel, a forum, or a whole category",
+    channel="A text channel, a forum or a category. Leave it out to set the whole server's default",
     agent="Who answers new threads there",
     answers="Only mentions, everything, or unasked only what the knowledge answers",
     replies="Answer in a new thread, or in the channel until someone replies to the answer",
@@ -61,7 +61,7 @@ async def _offer_tags(interaction: discord.Interaction, typed: str) -> list[Choi
 @app_commands.autocomplete(agent=_offer_agents, solved_tag=_offer_tags)
 async def channel(
     interaction: discord.Interaction,
-    channel: Settable,
+    channel: Settable | None = None,
     agent: str | None = None,
     answers: Literal["mentions", "everything", "cited"] | None = None,
     replies: Literal["thread", "channel"] | None = None,
@@ -84,15 +84,20 @@ async def channel(
         helpers=helpers.id if helpers else None,
         solved_tag=_tag_to_store(channel, clean(solved_tag).strip()) if solved_tag else None,
     )
+    channel_id, category_id = (channel.id, place_of(channel).category_id) if channel else (WHOLE_SERVER, 0)
     rules = await invocation.core.channels.set(
-        invocation.actor, channel.id, given, clear=clear, category_id=place_of(channel).category_id
+        invocation.actor, channel_id, given, clear=clear, category_id=category_id
     )
-    here = rules.at(place_of(channel).channel_ids)
-    lines = [f"{channel.mention}: {described(here, channel)}"]
-    if not isinstance(channel, discord.CategoryChannel):
+    here = rules.at((channel_id, category_id))
+    lines = [f"{name_of(channel_id)}: {described(here, channel)}"]
+    if isinstance(channel, discord.TextChannel | discord.ForumChannel):
         lines += [f"⚠️ {fault}" for fault in _obstacles(channel, rules)]
     lines += [f"⚠️ {fault}" for fault in await faults(invocation, channel, here)]
     await invocation.reply("\n".join([*lines, f"-# {what_is_answered(here)}"]))
+
+
+def name_of(channel_id: int) -> str:
+    return marked_up(Phrase("The whole server")) if channel_id == WHOLE_SERVER else f"<#{channel_id}>"
 
 
 def described(own: ChannelRules, place: object) -> str:
@@ -153,12 +158,12 @@ def _obstacles(place: discord.TextChannel | discord.ForumChannel, rules: ServerR
     return found
 
 
-def _tag_to_store(place: Settable, typed: str) -> str:
+def _tag_to_store(place: Settable | None, typed: str) -> str:
     """Returns the value to store for a typed solved tag.
 
-    For a forum it is the tag's id, so that the tag can be renamed. For a category it is the name.
+    For a forum it is the tag's id, so that the tag can be renamed. For a category or the server it is the name.
     """
-    if isinstance(place, discord.CategoryChannel):
+    if place is None or isinstance(place, discord.CategoryChannel):
         return typed
     if not isinstance(place, discord.ForumChannel):
         raise Refusal("Only a forum has tags.")

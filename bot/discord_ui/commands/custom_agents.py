@@ -6,6 +6,7 @@ from discord.app_commands import Choice, Range
 
 from bot.core.policy.access import Rank
 from bot.core.services.custom_agents import MAX_DESCRIPTION, MAX_INSTRUCTIONS, MAX_NAME, AgentEdits
+from bot.discord_ui.commands.channel_rules import name_of
 from bot.discord_ui.commands.choices import chosen, offer
 from bot.discord_ui.forms import form
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
@@ -91,7 +92,7 @@ async def submit(invocation: Invocation, target: str) -> None:
 async def _remove(invocation: Invocation, name: str) -> None:
     custom = await invocation.core.custom_agents.remove(invocation.actor, name)
     lines = [f"**{inert(custom.name, 200)}** is removed. Its threads go on with another agent."]
-    if named_in := [f"<#{at}>" for at, own in invocation.rules.by_channel.items() if own.agent == custom.name]:
+    if named_in := [name_of(at) for at, own in invocation.rules.by_channel.items() if own.agent == custom.name]:
         lines.append(f"⚠️ Pick another with `/server channel` for {', '.join(named_in[:30])}.")
     # Attached, since it would otherwise be lost.
     kept = File("instructions.txt", "text/plain", custom.instructions.encode())

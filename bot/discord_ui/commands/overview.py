@@ -21,6 +21,7 @@ from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
 from bot.discord_ui.render.statistics import ASSUMED_PRICES
 from bot.domain import clock
+from bot.domain.channels import WHOLE_SERVER
 from bot.domain.errors import Refusal
 from bot.domain.history import Handover
 from bot.domain.money import in_dollars, paid_ceiling
@@ -152,9 +153,9 @@ async def show(interaction: discord.Interaction) -> None:
         custom_agents.described(invocation, custom) for custom in await core.custom_agents.listed(guild_id)
     ]
     channels = [
-        f"<#{channel_id}>: {channel_rules.described(own, channel)}"
+        f"{channel_rules.name_of(channel_id)}: {channel_rules.described(own, channel)}"
         for channel_id, own in rules.by_channel.items()
-        if (channel := guild.get_channel(channel_id))
+        if (channel := guild.get_channel(channel_id)) or channel_id == WHOLE_SERVER
     ]
     features = [feature for feature in core.features if isinstance(feature, DiscordFeature)]
     lines = [
@@ -226,9 +227,10 @@ async def _of_the_channel(invocation: Invocation, where: Channel, choice: Choice
     rules = invocation.rules
     channel_ids = place_of(where).channel_ids
     here = rules.at(channel_ids)
+    guild = invocation.member.guild
     lines = [
-        f"From <#{at}>: {channel_rules.described(rules.by_channel[at], invocation.member.guild.get_channel(at))}"
-        for at in channel_ids
+        f"{channel_rules.name_of(at)}: {channel_rules.described(rules.by_channel[at], guild.get_channel(at))}"
+        for at in dict.fromkeys((*channel_ids, WHOLE_SERVER))
         if at in rules.by_channel
     ]
     if lines and choice:
