@@ -36,7 +36,7 @@ class ProviderEmbedder:
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
         """Ask for the vectors. A refusal is not repeated, since it is for the caller to find the text at fault."""
         request = partial(self.backends.call, self.provider, "/embeddings", json={"model": self.model, "input": texts})
-        answer = await _patiently(request, _EMBEDDING_PATIENCE, unless=lambda error: isinstance(error, RequestRefused))
+        answer = await _patiently(request, _EMBEDDING_PATIENCE, unless=(RequestRefused,))
         try:
             items = sorted(answer["data"], key=lambda item: item.get("index") or 0)
             vectors = [list(map(float, item["embedding"])) for item in items]
@@ -74,8 +74,7 @@ class ProviderTranscriber:
             self.backends.call, provider, "/audio/transcriptions", data={"model": self.model}, files={"file": file}
         )
         try:
-            # A request that may have arrived is not repeated, since the provider would charge for both.
-            answer = await _patiently(request, _TRANSCRIPTION_PATIENCE, unless=lambda error: error.in_doubt)
+            answer = await _patiently(request, _TRANSCRIPTION_PATIENCE)
         except ProviderError as error:
             if isinstance(error.__cause__, httpx.ReadTimeout):
                 raise TranscriptLost(str(error)) from error
@@ -86,7 +85,7 @@ class ProviderTranscriber:
 
 
 async def _patiently(
-    request: Callable[[], Awaitable[Json]], seconds: float, *, unless: Callable[[ProviderError], bool]
+    request: Callable[[], Awaitable[Json]], seconds: float, *, unless: tuple[type[ProviderError], ...] = ()
 ) -> Json:
     """Repeat a request after temporary errors, with pauses of up to `seconds` in all."""
     failures = 0
@@ -95,7 +94,7 @@ async def _patiently(
             return await request()
         except ProviderError as error:
             pauses = _PAUSES_AT_A_RATE_LIMIT if error.status == httpx.codes.TOO_MANY_REQUESTS else _PAUSES
-            if not error.transient or unless(error) or failures >= len(pauses):
+            if not error.transient or isinstance(error, unless) or failures >= len(pauses):
                 raise
             pause = pauses[failures] if error.retry_after is None else max(error.retry_after, _PAUSES[0])
             if pause > seconds:

@@ -63,10 +63,10 @@ async def test_a_busy_provider_is_asked_again_when_it_says_or_until_a_minute_is_
         (embed, failure(500)),
         (embed, failure(429, "3600")),
         (transcribe, failure(400)),
-        (transcribe, ProviderError("It was cut off.", transient=True, in_doubt=True)),
+        (transcribe, failure(429, "120")),
     ],
 )
-async def test_a_refusal_a_long_wait_and_a_recording_that_may_be_billed_are_not_repeated(ask, error, pauses):
+async def test_a_refusal_is_not_repeated_and_a_long_time_is_not_waited(ask, error, pauses):
     with pytest.raises(ProviderError):
         await ask(error)
     assert pauses == []

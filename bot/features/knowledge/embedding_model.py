@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 _BATCH = 16
 _SHORTEST = 120  # characters to which a refused text is cut
+_PAUSES = (0.5, 1)  # seconds, after a server's error that cannot be the text's fault
 _REFUSALS = (ContextOverflow, RequestRefused)
 _ONLY_ENGLISH = re.compile(r"\b(?:all-(?:minilm|mpnet)|multi-qa-|e5-\w+-v2|bge-\w+-en\b)", re.IGNORECASE)
 
@@ -36,11 +37,15 @@ class EmbeddingModel:
 
     async def check(self) -> None:
         """Embed a text that any model takes."""
-        try:
-            await self._embed(["Hello."])
-        except _REFUSALS as error:
-            self._note(error)
-            raise ProviderError(str(error)) from error
+        for pause in (*_PAUSES, None):
+            try:
+                await self._embed(["Hello."])
+                return
+            except _REFUSALS as error:
+                if pause is None or not error.transient:
+                    self._note(error)
+                    raise ProviderError(str(error)) from error
+            await asyncio.sleep(pause)
 
     async def of_question(self, text: str) -> Vector | None:
         return await self._alone(self._settings.query_prefix, text)

@@ -77,7 +77,7 @@ class Lookups:
 
 def _query(asked: Said, before: Sequence[Said], *, is_unasked: bool) -> Query:
     def query_of(said: Said) -> Query:
-        return query_for(said.text, title=said.title, files=said.files, context=query_for(said.quoted).gist)
+        return query_for(said.text, title=said.title, files=said.files, context=query_for(said.quoted).own_text)
 
     query = query_of(asked)
     return Query() if is_unasked and query.is_vague else follow_up(query, map(query_of, before))

@@ -21,6 +21,7 @@ _TROUBLE = re.compile(
     r"|unsupported|unknown|unexpected)",
     re.IGNORECASE,
 )
+_LABELS = re.compile(r"^(?:\[[^\[\]]*\][\s:]*)+")  # before a log's message, such as its thread and its level
 _COUNTER = re.compile(r"\b(?:0x[\da-f]+|[\da-f]{12,}|\d+(?:[-:./,T]\d+)+Z?|\d{6,})\b")  # times, versions and hashes
 
 
@@ -70,6 +71,7 @@ def _last_distinct(lines: Sequence[str]) -> list[str]:
     found: dict[str, str] = {}
     for line in reversed(lines):
         words = " ".join(_COUNTER.sub(" ", _ADDRESS_OR_MENTION.sub(" ", line[:_LONGEST_LINE])).split())
+        words = _LABELS.sub("", words) or words
         found.setdefault(re.sub(r"\d+", "", words), words)
         if len(found) == _MOST_ERRORS:
             break

@@ -11,11 +11,12 @@ from bot.store.knowledge.terms import identifiers, phrases, search_terms
 
 _LONGEST_TEXT = 20_000  # characters that are looked at, from both ends of a text
 _LONGEST_WORDING = 600  # characters of a member's own words
-_LONGEST_GIST = 800  # characters, which a small model reads in about 15 ms
-_CONTEXT_IN_GIST = 200
+_LONGEST_GIST = 320  # characters, since a reply waits for the model, whose time grows with the text
+_LONGEST_PART = 100  # of a gist, for each part other than the wording
 _TITLE_WEIGHT = 3
 _CONTEXT_TERMS = 24
 _ENOUGH_FOR_A_TOPIC = 6  # words
+_WITHIN_A_NAME = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 
 
@@ -35,7 +36,8 @@ class Query:
         def terms_of(text: str) -> list[str]:
             return [*search_terms(text, language), *phrases(text, language)]
 
-        weights = dict.fromkeys([*terms_of(self.wording), *terms_of(self.errors), *phrases(self.names, language)], 1)
+        errors = f"{self.errors}\n{_WITHIN_A_NAME.sub(' ', self.errors)}"  # OutOfMemoryError is also "out of memory"
+        weights = dict.fromkeys([*terms_of(self.wording), *terms_of(errors), *phrases(self.names, language)], 1)
         weights |= dict.fromkeys(terms_of(self.title), _TITLE_WEIGHT)
         own = [term for term, weight in weights.items() for _ in range(weight)]
         earlier = [term for term in search_terms(self.context, language) if term not in weights][:_CONTEXT_TERMS]
@@ -43,13 +45,18 @@ class Query:
 
     @property
     def is_vague(self) -> bool:
-        return not topic_words(f"{self.title} {self.wording} {self.errors} {self.names}")
+        return not topic_words(self.own_text)
+
+    @property
+    def own_text(self) -> str:
+        return "\n".join(filter(None, [self.title, self.wording, self.errors, self.names]))
 
     @property
     def gist(self) -> str:
         """Return the text for a search by meaning."""
-        parts = [self.title, self.wording, self.errors or self.names, self.context[:_CONTEXT_IN_GIST]]
-        return "\n".join(filter(None, parts))[:_LONGEST_GIST]
+        title, error, context = (own[:_LONGEST_PART] for own in (self.title, self.errors or self.names, self.context))
+        wording = _shortened(self.wording, max(_LONGEST_PART, _LONGEST_GIST - len(title + error + context)))
+        return "\n".join(filter(None, [title, wording, error, context]))
 
 
 def query_for(text: str, *, title: str = "", files: Sequence[str] = (), context: str = "") -> Query:
@@ -57,7 +64,8 @@ def query_for(text: str, *, title: str = "", files: Sequence[str] = (), context:
     own, lines = pasted.taken_apart(clean(_both_ends(text, _LONGEST_TEXT)))
     errors = [*pasted.gist_of_pasted(lines), *(line for file in files for line in pasted.errors_in_file(file))]
     names = "" if errors else " ".join(identifiers("\n".join(lines)))
-    return Query(_shortened(own), title if topic_words(title) else "", "\n".join(errors), names, context)
+    title = title if topic_words(title) else ""
+    return Query(_shortened(own, _LONGEST_WORDING), title, "\n".join(errors), names, context)
 
 
 def follow_up(query: Query, earlier: Iterable[Query]) -> Query:
@@ -67,19 +75,19 @@ def follow_up(query: Query, earlier: Iterable[Query]) -> Query:
     """
     topic = query.context
     for before in earlier:
-        if topic_words(before.gist):
-            topic = f"{topic}\n{before.gist}".strip()
+        if not before.is_vague:
+            topic = f"{topic}\n{before.own_text}".strip()
         if len(topic_words(topic)) >= _ENOUGH_FOR_A_TOPIC:
             break
     if not query.is_vague:
         return replace(query, context=topic)
     question = query.wording if "?" in query.wording else ""  # "luck" or "night" may be a topic after all
-    return Query(topic[:_LONGEST_GIST], context=question) if topic else Query(question)
+    return Query(topic[:_LONGEST_WORDING], context=question) if topic else Query(question)
 
 
-def _shortened(wording: str) -> str:
+def _shortened(wording: str, limit: int) -> str:
     """Cut a long text down to its questions, its errors and its identifiers, and then its first and last sentences."""
-    if len(wording) <= _LONGEST_WORDING:
+    if len(wording) <= limit:
         return wording
     sentences = list(dict.fromkeys(filter(None, _SENTENCE_END.split(wording))))
 
@@ -89,11 +97,11 @@ def _shortened(wording: str) -> str:
         return is_the_point, bool(identifiers(sentence)), -min(place, len(sentences) - 1 - place)
 
     kept = {}
-    room = _LONGEST_WORDING
+    room = limit
     for place in sorted(range(len(sentences)), key=importance, reverse=True):
         kept[place] = _both_ends(sentences[place], room)
         room -= len(kept[place]) + 1
-        if room < _LONGEST_WORDING / 20:
+        if room < limit / 10:
             break
     return " ".join(kept[place] for place in sorted(kept))
 

@@ -4,11 +4,12 @@ import math
 from array import array
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from operator import mul
 
 from bot.store.database import Sql, placeholders, replacing
 from bot.store.knowledge import sources
 from bot.store.knowledge.terms import without_link_targets
+
+_ALMOST_ZERO = 1e-3  # the norm of a vector of zeros, which is divided by
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,12 @@ class Vector:
         scale = 127 / (max(map(abs, values)) or 1)
         rounded = array("b", (round(value * scale) for value in values))
         signs = int("".join("1" if value > 0 else "0" for value in values), 2)
-        return Vector(signs.to_bytes(len(values) // 8 + 1), math.hypot(*rounded) or 1, rounded.tobytes())
+        return Vector(signs.to_bytes(len(values) // 8 + 1), math.hypot(*rounded) or _ALMOST_ZERO, rounded.tobytes())
 
     def cosine(self, other: "Vector") -> float:
-        product: int = sum(map(mul, array("b", self.data), array("b", other.data)))
-        return product / (self.norm * other.norm)
+        """Work out the cosine from the distance, which Python computes several times faster than a dot product."""
+        distance = math.dist(array("b", self.data), array("b", other.data))
+        return (self.norm**2 + other.norm**2 - distance**2) / (2 * self.norm * other.norm)
 
 
 _LEFT_OUT = Vector(b"", 0, b"")  # so that a passage which the model cannot read is not offered to it again

@@ -9,7 +9,7 @@ import pytest
 
 from bot.domain.answers import cites_a_passage, sources_of
 from bot.domain.channels import Answers
-from bot.domain.errors import ContextOverflow, RequestRefused
+from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
 from bot.domain.history import Attachment
 from bot.domain.knowledge import Chunk, Embeddings, KnowledgeSource, Page, SourceKind
 from bot.domain.prompts import CallDelta, TextDelta
@@ -223,8 +223,8 @@ async def test_a_model_that_refuses_everything_is_away_and_costs_no_passage_its_
     chat.start(embeddings=(model, Embeddings("topics")))
     source = await add(chat, "kiln", KILN, PARKING, index=False)
     await chat.core.features.get(Indexer).try_model()
-    model.objection = lambda texts: RequestRefused("Out of memory.", transient=True)
-    with pytest.raises(Exception, match="Out of memory"):
+    model.objection = lambda texts: RequestRefused("Out of memory.")
+    with pytest.raises(ProviderError, match="Out of memory"):
         await chat.core.features.get(Indexer).complete(source)
     assert "is away" in await limits(chat)
     model.objection = lambda texts: None

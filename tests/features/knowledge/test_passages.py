@@ -69,7 +69,7 @@ def test_code_and_other_numbers_cite_nothing(text):
 def test_a_vector_keeps_its_direction_in_bytes():
     assert Vector.of([0.3, -0.4, 0]).cosine(Vector.of([3, -4, 0])) == pytest.approx(1)
     assert Vector.of([1, 0]).cosine(Vector.of([1, 1])) == pytest.approx(0.707, abs=0.01)
-    assert Vector.of([0, 0]).cosine(Vector.of([1, 1])) == 0
+    assert Vector.of([0, 0]).cosine(Vector.of([1, 1])) == pytest.approx(0, abs=0.001)
 
 
 def test_alike_questions_stand_together_and_first():

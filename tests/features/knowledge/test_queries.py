@@ -34,6 +34,11 @@ def test_a_paste_is_searched_by_its_error_and_not_by_its_frames(paste, form):
     assert not any(term.startswith(("step", "module", "12")) for term in query.terms())
 
 
+def test_an_error_is_searched_without_its_labels_and_also_by_the_words_in_its_name():
+    query = query_for("```\n[12:00:01] [main/ERROR]: OutOfMemoryError\n```")
+    assert query.gist == "OutOfMemoryError" and {"outofmemoryerror", "memory"} <= set(query.terms())
+
+
 def test_a_file_that_is_no_log_adds_nothing():
     assert query_for("my essay", files=["It failed, and I cannot say why."]) == Query("my essay")
 
@@ -68,7 +73,7 @@ def test_a_vague_question_is_searched_by_the_topic_and_another_only_with_its_hel
 def test_any_text_gives_a_bounded_query_without_syntax(pieces):
     text = "".join(pieces)
     query = query_for(text)
-    assert len(query.gist) <= 800 and all(term and '"' not in term for term in query.terms("de"))
+    assert len(query.gist) <= 410 and all(term and '"' not in term for term in query.terms("de"))
 
 
 @pytest.mark.parametrize(
