@@ -147,8 +147,10 @@ class Threadwise(discord.AutoShardedClient):
     async def _name_older_servers(self) -> None:
         verdicts = await self._core.served.verdicts()
         if older := [str(guild_id) for guild_id, verdict in verdicts.items() if verdict is Verdict.HISTORY]:
-            text = "These servers stay on, as they were in use before the upgrade: %s. ALLOWED_GUILDS overrides that."
-            log.info(text, ", ".join(older))
+            log.info(
+                "These servers stay on, as they were in use before the upgrade: %s. ALLOWED_GUILDS overrides that.",
+                ", ".join(older),
+            )
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         """Stop before identifying too often, for which Discord resets the token. The next start waits until it may."""

@@ -22,7 +22,7 @@ async def sync_if_changed(tree: app_commands.CommandTree[discord.Client], db: Da
 
     Discord limits syncs, and each one briefly outdates the commands in members' apps.
     """
-    name = f"commands of {tree.client.application_id}"
+    name = f"commands of {tree.client.application_id}"  # not for Discord
     described = json.dumps([command.to_dict(tree) for command in tree.get_commands()], sort_keys=True)
     digest = await asyncio.to_thread(_digest, described)
     waits = delays(first=1, longest=3600, factor=4)

@@ -91,7 +91,7 @@ class Invocation:
     @property
     def member(self) -> discord.Member:
         if not isinstance(self.interaction.user, discord.Member):
-            raise Refusal("This works only in a server.")
+            raise Refusal(Phrase("This works only in a server."))
         return self.interaction.user
 
     @cached_property
@@ -138,7 +138,7 @@ class Invocation:
             self._answered.set()
             if not self.interaction.response.is_done():
                 return await self._respond_in_public(self._blocklist.blank(text))
-        await self.reply("Done.")  # a deferred answer is private for good
+        await self.reply(Phrase("Done."))  # a deferred answer is private for good
         send = self.services.rest.sender(self.channel_id, Post(text), f"i{self.interaction.id}", self.interaction.id)
         return await persistently(send, within=PATIENCE)
 
@@ -163,7 +163,7 @@ class Invocation:
         modal.stop()  # its answer is routed by its id, like a button's, so discord.py need not keep it
         async with self._answering:
             if self.interaction.response.is_done():  # a form can only be the first answer
-                raise Refusal("I was too slow to open the form. Please try again.")
+                raise Refusal(Phrase("I was too slow to open the form. Please try again."))
             self._answered.set()
             with translated():
                 await self.interaction.response.send_modal(modal)
@@ -171,14 +171,15 @@ class Invocation:
     async def fail(self, error: BaseException) -> None:
         if isinstance(error, DiscordError):
             log.warning("Discord failed a command or a button (%s).", error)
-            error = Refusal(f"Discord would not carry that out ({error}). Please try again.")
+            told = Phrase("Discord would not carry that out ({error}). Please try again.", {"error": error.phrase})
+            error = Refusal(told)
         if not isinstance(error, Refusal):
             log_failure("A command or a button", error)
         if self.interaction.type is discord.InteractionType.autocomplete:
             return await self.interaction.response.autocomplete([])
-        text = "Something went wrong inside the bot. Its log has the details."
+        otherwise = Phrase("Something went wrong inside the bot. Its log has the details.")
         with suppress(DiscordError):  # there is no other way to tell them
-            await self.reply(marked_up(error.phrase) if isinstance(error, ThreadwiseError) else text)
+            await self.reply(error.phrase if isinstance(error, ThreadwiseError) else otherwise)
         return None
 
     @property

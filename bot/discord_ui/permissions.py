@@ -1,18 +1,22 @@
 """Lists the permissions that the bot needs, and finds those that the bot or a member lacks in a channel."""
 
+from collections.abc import Sequence
+
 import discord
 
+from bot.domain.phrases import Phrase, plural
+
 NEEDED = {
-    "view_channel": "View Channel",
-    "send_messages": "Send Messages",
-    "create_public_threads": "Create Public Threads",
-    "create_private_threads": "Create Private Threads",
-    "send_messages_in_threads": "Send Messages in Threads",
-    "read_message_history": "Read Message History",
-    "embed_links": "Embed Links",
-    "attach_files": "Attach Files",
+    "view_channel": Phrase("View Channel"),
+    "send_messages": Phrase("Send Messages"),
+    "create_public_threads": Phrase("Create Public Threads"),
+    "create_private_threads": Phrase("Create Private Threads"),
+    "send_messages_in_threads": Phrase("Send Messages in Threads"),
+    "read_message_history": Phrase("Read Message History"),
+    "embed_links": Phrase("Embed Links"),
+    "attach_files": Phrase("Attach Files"),
 }
-_OPTIONAL = {"manage_threads": "Manage Threads"}  # the invite link does not ask for these
+_OPTIONAL = {"manage_threads": Phrase("Manage Threads")}  # the invite link does not ask for these
 FOR_THE_LOG = ("view_channel", "send_messages", "embed_links", "attach_files")
 _IN_A_THREAD = ("view_channel", "send_messages_in_threads", "read_message_history", "embed_links", "attach_files")
 _HIDDEN_NAME = "___hidden___"
@@ -33,7 +37,7 @@ def needed_in(channel: object) -> tuple[str, ...]:
     return tuple(name for name in NEEDED if not (channel.is_news() and name == "create_private_threads"))
 
 
-def lacking(client: discord.Client, channel_id: int, *needed: str) -> list[str]:
+def lacking(client: discord.Client, channel_id: int, *needed: str) -> list[Phrase]:
     """Returns the display names of the `needed` permissions that the bot is known to lack in a channel.
 
     For a thread, pass the id of its parent, whose permissions it has.
@@ -49,7 +53,7 @@ def held_in(channel: discord.abc.GuildChannel) -> discord.Permissions:
     return discord.abc.GuildChannel.permissions_for(channel, channel.guild.me)
 
 
-def missing_from(held: discord.Permissions, *needed: str) -> list[str]:
+def missing_from(held: discord.Permissions, *needed: str) -> list[Phrase]:
     """Returns the display names of the `needed` permissions that are not held.
 
     Without View Channel only that is returned, since Discord then does not report the others truthfully.
@@ -59,17 +63,17 @@ def missing_from(held: discord.Permissions, *needed: str) -> list[str]:
     return [(NEEDED | _OPTIONAL)[name] for name in needed if not getattr(held, name)]
 
 
-def why_no_ping(place: object, role_id: int) -> str:
-    """Returns why a role cannot be pinged in a channel or thread, or "" if it can or if that cannot be told."""
+def why_no_ping(place: object, role_id: int) -> Phrase | None:
+    """Returns why a role cannot be pinged in a channel or thread, or None if it can or if that cannot be told."""
     channel = place.parent if isinstance(place, discord.Thread) else place
     if not isinstance(channel, discord.abc.GuildChannel):
-        return ""
+        return None
     role = channel.guild.get_role(role_id)
     if role is None:
-        return "That role cannot be pinged, because it has been deleted."
+        return Phrase("That role cannot be pinged, because it has been deleted.")
     if not (role.mentionable or held_in(channel).mention_everyone):
-        return "That role cannot be pinged until it is made mentionable, or I may mention all roles there."
-    return ""
+        return Phrase("That role cannot be pinged until it is made mentionable, or I may mention all roles there.")
+    return None
 
 
 def is_open_to_all(client: discord.Client, channel_id: int) -> bool:
@@ -88,6 +92,7 @@ def is_hidden(channel: object) -> bool:
     return channel.name == _HIDDEN_NAME and not held_in(channel).view_channel
 
 
-def named(permissions: list[str]) -> str:
-    noun = "permission" if len(permissions) == 1 else "permissions"
-    return " and ".join(f"**{name}**" for name in permissions) + f" {noun}"
+def named(permissions: Sequence[Phrase]) -> Phrase:
+    """Names permissions as the object of a sentence such as "I lack {permissions}."."""
+    names = tuple(Phrase("**{name}**", {"name": name}) for name in permissions)
+    return plural("the {names} permission", "the {names} permissions", len(names), {"names": names})

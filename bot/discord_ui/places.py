@@ -6,9 +6,10 @@ import discord
 
 from bot.discord_ui import permissions
 from bot.domain.history import Conversation
+from bot.domain.phrases import Phrase
 from bot.domain.places import Place, PlaceKind, Surroundings
 
-NO_THREADS_HERE = "I answer in threads, and this kind of channel cannot have any. Ask me in a text channel."
+NO_THREADS_HERE = Phrase("I answer in threads, and this kind of channel cannot have any. Ask me in a text channel.")
 Channel = discord.abc.Snowflake
 
 
@@ -83,5 +84,5 @@ class DiscordPlaces:
         return is_there and not permissions.lacking(self._client, channel_id, *permissions.FOR_THE_LOG)
 
 
-def _lacking(missing: list[str]) -> str:
-    return f"I cannot answer here, because I lack the {permissions.named(missing)}."
+def _lacking(missing: list[Phrase]) -> Phrase:
+    return Phrase("I cannot answer here, because I lack {permissions}.", {"permissions": permissions.named(missing)})

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from bot.domain.phrases import Phrase
+
 
 class PlaceKind(Enum):
     """Says how a place relates to conversations: it opens threads for them, or is one itself."""
@@ -22,7 +24,7 @@ class Place:
     owner_id: int = 0  # of a thread
     opened_by_bot: bool = False
     private: bool = False
-    obstacle: str = ""  # why the front end could not answer here, in its own words
+    obstacle: Phrase | None = None  # why the front end could not answer here, in its own words
     category_id: int = 0
     just_opened: bool = False  # it is a forum post that the current message has opened
     takes_replies: bool = False  # it is a channel in which the current message could be answered without a thread

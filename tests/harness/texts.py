@@ -51,7 +51,7 @@ def _phrases_in(path: Path) -> Iterator[Text]:
             limits |= dict.fromkeys(_calls_in(call), limit)
         if literals := _literals_of(call):
             english, plural = [*(literal.value for literal in literals), ""][:2]
-            if english and english != "{text}":
+            if re.search(r"\w", re.sub(r"{\w+}", "", english)):
                 yield Text(english, plural, path.relative_to(PACKAGE.parent).as_posix(), limits.get(call, 0))
 
 
@@ -87,7 +87,12 @@ def bypasses_in(path: Path) -> Iterator[str]:
     for node in ast.walk(tree):
         is_a_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         is_marked = isinstance(node, ast.stmt) and _EXEMPTION in lines[node.lineno - 1]
-        if is_a_docstring or is_marked or (isinstance(node, ast.Call) and _NOT_SHOWN.match(ast.unparse(node.func))):
+        if (
+            isinstance(node, ast.arg)
+            or is_a_docstring
+            or is_marked
+            or (isinstance(node, ast.Call) and _NOT_SHOWN.match(ast.unparse(node.func)))
+        ):
             exempt |= set(ast.walk(node))
     for call in _calls_in(tree):
         exempt |= set(literals := _literals_of(call))
@@ -101,7 +106,12 @@ def bypasses_in(path: Path) -> Iterator[str]:
 
 
 _BUILD_PHRASES = {"domain/phrases.py", "store/phrases.py"}
-_WRITE_FOR_OTHERS = {"discord_ui/login.py", "discord_ui/inbound/message_text.py"}  # the owner; the model
+# These write for the owner, for the model, and HTTP headers.
+_WRITE_FOR_OTHERS = {
+    "discord_ui/login.py",
+    "discord_ui/inbound/message_text.py",
+    "discord_ui/delivery/request_runner.py",
+}
 
 
 def _calls_in(node: ast.AST) -> list[ast.Call]:

@@ -90,7 +90,7 @@ class PromptBuilder:
         for context in contexts:
             past, current = await context.fill(conversation, past, current, budget - fixed - size(asked))
         # The history is first measured as it would be sent, since a feature leaves out the text that it repeats.
-        latest = [*asked, shorten(current, None)]
+        latest: list[Entry] = [*asked, shorten(current, None)]
         placed = _placed([*_view(conversation, past), *latest], contexts, base.agent)
         if crowded or prompt_size(base) + size(placed) > budget:
             room = budget - fixed - size(latest)

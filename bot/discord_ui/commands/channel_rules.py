@@ -154,7 +154,7 @@ def _obstacles(place: discord.TextChannel | discord.ForumChannel, rules: ServerR
     if not rules.admits_channel(place_of(place).channel_ids):
         found.append("`/server access` does not let me answer there.")
     if missing := permissions.missing_from(permissions.held_in(place), *permissions.needed_in(place)):
-        found.append(f"I lack the {permissions.named(missing)} there.")
+        found.append(f"I lack {marked_up(permissions.named(missing))} there.")
     return found
 
 

@@ -19,6 +19,7 @@ from bot.discord_ui.inbound.titles import title_for
 from bot.discord_ui.invocations import PATIENCE, Invocation, invocation_of
 from bot.discord_ui.places import place_to_answer_in
 from bot.discord_ui.render.echoes import echo_of
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import MAX_CONTENT, Post, inert, width
 from bot.domain import clock
 from bot.domain.errors import Refusal
@@ -49,7 +50,9 @@ async def chat(
     # Discord checks only the bot's permissions for what follows, and it is done in the member's name.
     own = (permission, "send_messages_in_threads", *([] if private else ["send_messages"]))
     if not place.obstacle and (missing := permissions.missing_from(interaction.permissions, *own)):
-        raise Refusal(f"I cannot open that thread for you, because you lack the {permissions.named(missing)} here.")
+        raise Refusal(
+            f"I cannot open that thread for you, because you lack {marked_up(permissions.named(missing))} here."
+        )
     pick = await typed_pick(invocation, agent=agent, model=model)
     admission = await core.conversations.admit(actor, place, Intent.CALL, at=clock.now(), pick=pick)
 
@@ -92,7 +95,7 @@ async def _open_private_thread(invocation: Invocation, title: str, echo: str) ->
         send = rest.sender(thread_id, Post(echo), f"t{thread_id}", thread_id)
         return thread_id, await persistently(send, within=PATIENCE)
     except DiscordError as failure:
-        raise Refusal(why_no_thread(failure, ["Create Private Threads"])) from None
+        raise Refusal(why_no_thread(failure, [permissions.NEEDED["create_private_threads"]])) from None
 
 
 @app_commands.command(description="Pick the agent for this thread, or in a channel, for your new threads")

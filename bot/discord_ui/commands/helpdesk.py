@@ -10,6 +10,7 @@ from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import DiscordError, persistently
 from bot.discord_ui.inbound.tags import solved_tag, tag_ids
 from bot.discord_ui.invocations import PATIENCE, Invocation, invocation_of, needs
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
 
 _MOST_TAGS = 5
@@ -72,7 +73,7 @@ async def _tag(invocation: Invocation) -> str:
     if tag.id in applied:
         return ""
     if missing := permissions.missing_from(invocation.interaction.app_permissions, "manage_threads"):
-        return f"I lack the {permissions.named(missing)}."
+        return f"I lack {marked_up(permissions.named(missing))}."
     if len(applied) >= _MOST_TAGS:
         return f"it has {_MOST_TAGS} tags already. Take one off to make room for **{inert(tag.name)}**."
     rest = invocation.services.rest

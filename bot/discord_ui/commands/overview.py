@@ -247,11 +247,11 @@ async def _of_the_channel(invocation: Invocation, where: Channel, choice: Choice
 def _faults_of_the_place(client: discord.Client, channel: Channel) -> list[str]:
     faults = []
     if not isinstance(channel, channel_rules.Settable | discord.Thread):
-        faults.append(NO_THREADS_HERE)
+        faults.append(marked_up(NO_THREADS_HERE))
     if isinstance(channel, discord.Thread) and channel.locked:
         faults.append("This thread is locked.")
     if missing := permissions.lacking(client, place_of(channel).channel_id, *permissions.needed_in(channel)):
-        faults.append(f"I lack the {permissions.named(missing)}. Grant that in the channel's settings.")
+        faults.append(f"I lack {marked_up(permissions.named(missing))}. Grant that in the channel's settings.")
     return faults
 
 
@@ -259,5 +259,5 @@ def _faults_of_the_log(client: discord.Client, rules: ServerRules) -> list[str]:
     if rules.log_channel_id and client.get_channel(rules.log_channel_id) is None:
         return ["The log channel is gone. Pick another with `/server log`."]
     if missing := permissions.lacking(client, rules.log_channel_id, *permissions.FOR_THE_LOG):
-        return [f"In the log channel, I lack the {permissions.named(missing)}."]
+        return [f"In the log channel, I lack {marked_up(permissions.named(missing))}."]
     return []

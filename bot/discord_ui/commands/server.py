@@ -23,7 +23,7 @@ from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
 from bot.domain.money import DOLLAR
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import ChannelMention, Mention, Phrase
 from bot.domain.rules import Rule
 from bot.domain.text import clean
 
@@ -72,14 +72,15 @@ async def log(
     if ping and not channel:
         raise Refusal("Name the log channel as well.")
     if channel and (missing := permissions.lacking(interaction.client, channel.id, *permissions.FOR_THE_LOG)):
-        raise Refusal(f"I cannot log there, because I lack the {permissions.named(missing)} in {channel.mention}.")
+        raise Refusal(
+            f"I cannot log there, because I lack {marked_up(permissions.named(missing))} in {channel.mention}."
+        )
     actor = invocation.actor
     rules = await invocation.core.servers.set_log(actor, _id_of(channel), _id_of(ping))
     # Tell the old log channel, or its log would stop without explanation.
     if invocation.rules.log_channel_id not in (0, rules.log_channel_id):
-        text = f"<@{actor.member.id}> " + (
-            f"moved the log to {channel.mention}." if channel else "switched the log off."
-        )
+        text = Phrase("{member} moved the log to {channel}.") if channel else Phrase("{member} switched the log off.")
+        text = text.with_values(member=Mention(actor.member.id), channel=ChannelMention(rules.log_channel_id))
         before = invocation.rules.log_channel_id
         await invocation.services.notices.tell(actor.guild_id, before, text, about=interaction.id, reply=False)
     if channel is None:
@@ -88,7 +89,7 @@ async def log(
     if ping:
         lines.append(f"{ping.mention} is pinged there for approvals and reports.")
         if fault := permissions.why_no_ping(channel, ping.id):
-            lines.append(f"⚠️ {fault}")
+            lines.append(f"⚠️ {marked_up(fault)}")
     if warning := overview.log_warning(channel.guild, rules):
         lines.append(f"⚠️ {warning}")
     await log_channel.check_readers(invocation.core, channel.guild)

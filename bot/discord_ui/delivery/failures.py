@@ -12,6 +12,7 @@ import discord
 
 from bot.core.tasks import delays
 from bot.domain.fairness import Ticket
+from bot.domain.phrases import Phrase
 
 T = TypeVar("T")
 UNKNOWN_CHANNEL = 10003
@@ -23,13 +24,13 @@ CANNOT_REPLY = 160002
 THREAD_EXISTS = 160004
 LOCKED = 160005
 TOO_MANY_THREADS = 160006
-TOO_LARGE = "Discord found that too large"
+TOO_LARGE = Phrase("Discord found that too large")
 _FILE_REFUSALS = {
-    20009: "Discord took that for explicit content",
+    20009: Phrase("Discord took that for explicit content"),
     40005: TOO_LARGE,
     50045: TOO_LARGE,
-    50046: "Discord does not take such a file",
-    400001: "Discord has limited uploads in this server",
+    50046: Phrase("Discord does not take such a file"),
+    400001: Phrase("Discord has limited uploads in this server"),
 }
 _LONGEST_BACKOFF = 15
 
@@ -38,7 +39,9 @@ class DiscordError(Exception):
     """Reports that Discord refused a request. Status 0 means that Discord did not answer at all."""
 
     def __init__(self, status: int, code: int = 0, retry_after: float = 0, *, blocked: bool = False) -> None:
-        super().__init__(f"HTTP {status}, code {code}" if status else "no answer from Discord")
+        answered = Phrase("HTTP {status}, code {code}", {"status": str(status), "code": str(code)})
+        self.phrase = answered if status else Phrase("no answer from Discord")
+        super().__init__(str(self.phrase))
         self.status = status
         self.code = code
         self.retry_after = retry_after
@@ -58,9 +61,9 @@ class DiscordError(Exception):
         return self.code in (50035, 200000, 240000)  # malformed, blocked by AutoMod, or with a harmful link
 
     @property
-    def about_files(self) -> str:
-        """Returns why Discord rejected the request's files, or "" if the error is about something else."""
-        return _FILE_REFUSALS.get(self.code, TOO_LARGE if self.status == 413 else "")
+    def about_files(self) -> Phrase | None:
+        """Returns why Discord rejected the request's files, or None if the error is about something else."""
+        return _FILE_REFUSALS.get(self.code, TOO_LARGE if self.status == 413 else None)
 
     @property
     def about_thread_state(self) -> bool:

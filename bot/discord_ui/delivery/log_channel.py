@@ -17,10 +17,13 @@ from bot.discord_ui.delivery.redraws import Redraws
 from bot.discord_ui.delivery.request_runner import urgency
 from bot.discord_ui.delivery.rest import Rest, targets_of
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
+from bot.discord_ui.languages import speak
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post
 from bot.discord_ui.render.records import change_post, log_post
 from bot.domain.calls import CallState
 from bot.domain.errors import StorageError
+from bot.domain.phrases import Phrase
 from bot.domain.records import CallRecord, Change, Record
 from bot.domain.rules import ServerRules, Shards
 from bot.store import post_cleanup, servers
@@ -35,7 +38,7 @@ _LONGEST_BACKOFF = 300
 _OUTAGE_BACKOFF = 15
 _SLOW_SECONDS = 1.5  # after this long, the next entry goes ahead of a slow one
 _MOST_SLOW = 20
-_REFUSED = "Discord refused to show this. Press Details."
+_REFUSED = Phrase("Discord refused to show this. Press Details.")
 
 
 @dataclass
@@ -183,6 +186,7 @@ class LogChannels:
         if record is None:
             await self._db.write(log_entries.remove, "subject_id = ?", entry.subject_id)
             return
+        speak(self._rest.languages.of(queue.guild_id))
         urgency.set(Priority.ENDING if entry.alert else Priority.BACKGROUND)
         channel_id = rules.log_channel_id
         shown = entry
@@ -199,7 +203,7 @@ class LogChannels:
         except DiscordError as failure:
             if not failure.about_content:
                 raise
-            await put(replace(post, content=_REFUSED, embeds=(), files=()))
+            await put(replace(post, content=marked_up(_REFUSED), embeds=(), files=()))
         is_waiting = isinstance(record, CallRecord) and record.call.state is CallState.WAITING
         if not await self._db.write(log_entries.mark_shown, shown, quotes=quotes):
             await self._db.write(post_cleanup.add, shown.message_id, queue.guild_id, channel_id, CleanupAction.DELETE)

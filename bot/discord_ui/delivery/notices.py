@@ -15,6 +15,7 @@ from bot.core.tasks import Locks, Tasks, log_failure
 from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import CANNOT_REPLY, DiscordError, persistently
 from bot.discord_ui.delivery.rest import Rest
+from bot.discord_ui.languages import speak
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Button, Post
 from bot.domain.errors import StorageError
@@ -40,9 +41,9 @@ class Notices:
         self._channels = Locks()
         self._waiting: set[int] = set()
 
-    async def tell(self, guild_id: int, channel_id: int, text: str, *, about: int, reply: bool = True) -> None:
+    async def tell(self, guild_id: int, channel_id: int, told: Phrase, *, about: int, reply: bool = True) -> None:
         """Stores a notice and starts sending it. Returns without waiting for Discord."""
-        notice = Notice(about, guild_id, channel_id, Phrase(text), NoticeKind.REPLY if reply else NoticeKind.PLAIN)
+        notice = Notice(about, guild_id, channel_id, told, NoticeKind.REPLY if reply else NoticeKind.PLAIN)
         with suppress(StorageError, TimeoutError):  # the notice may itself be about a database failure
             async with asyncio.timeout(_STORE_SECONDS):
                 await self._db.write(notices.add, notice)
@@ -69,11 +70,12 @@ class Notices:
             self._tasks.spawn(self._deliver(notice, in_doubt))
 
     async def _deliver(self, notice: Notice, in_doubt: bool) -> None:
+        speak(self._rest.languages.of(notice.guild_id))
         try:
             async with self._channels[notice.channel_id]:
                 await self._send(notice, in_doubt)
         except DiscordError as failure:
-            text = "Could not say this in channel %d (%s; check Send Messages): %s"
+            text = "Could not say this in channel %d (%s; check Send Messages): %s"  # not for Discord
             log.warning(text, notice.channel_id, failure, notice.phrase)
         try:
             await self._db.write(notices.remove, notice.id)
@@ -104,14 +106,16 @@ class Notices:
             case NoticeKind.PLAIN | NoticeKind.REPLY:
                 return Post(text)
             case NoticeKind.LEARNED:
-                remove = Button("Remove from the knowledge", "unlearn", notice.channel_id)
-                return Post(f"-# 📚 {text} What you edit or delete here changes there too.", rows=((remove,),))
+                remove = Button(Phrase("Remove from the knowledge"), "unlearn", notice.channel_id)
+                in_step = marked_up(Phrase("What you edit or delete here changes there too."))
+                return Post(f"-# 📚 {text} {in_step}", rows=((remove,),))
             case NoticeKind.HANDOVER:
                 (role_id,) = (
                     value.role_id for value in notice.phrase.values.values() if isinstance(value, RoleMention)
                 )
-                lines = [f"🙋 {text}", "-# From here on I answer only when mentioned, until `/resume`."]
+                from_now = marked_up(Phrase("From here on I answer only when mentioned, until `/resume`."))
+                lines = [f"🙋 {text}", f"-# {from_now}"]
                 if fault := permissions.why_no_ping(self._client.get_channel(notice.channel_id), role_id):
-                    lines.insert(1, f"⚠️ {fault}")
-                resume = Button("Bring the agent back", "resume", notice.channel_id)
+                    lines.insert(1, f"⚠️ {marked_up(fault)}")
+                resume = Button(Phrase("Bring the agent back"), "resume", notice.channel_id)
                 return Post("\n".join(lines), rows=((resume,),), ping_role_id=role_id)

@@ -21,7 +21,9 @@ from bot.discord_ui.delivery.references import reference_of
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.threads import why_no_thread
 from bot.discord_ui.delivery.writer import Writer
+from bot.discord_ui.languages import speak
 from bot.domain.history import Conversation
+from bot.domain.phrases import ChannelMention, Phrase
 from bot.store import attachments, cases, conversations, post_cleanup
 from bot.store.database import Database
 from bot.store.post_cleanup import CleanupAction
@@ -44,6 +46,7 @@ class DiscordPresenter:
 
     async def present(self, live: LiveTurn) -> None:
         place = live.conversation
+        speak(self.rest.languages.of(place.guild_id))
         if live.abandoned or (place.pending_title and not await self._open_thread(live)):
             return live.abandon()
         embeds, files = (
@@ -79,7 +82,7 @@ class DiscordPresenter:
         if live.turn.heard and live.turn.heard != await self.db.read(attachments.heard_in, place.id, live.id):
             await self.db.write(post_cleanup.add, live.id, place.guild_id, live.channel_id, CleanupAction.TRIM)
 
-    async def _tell(self, live: LiveTurn, text: str, *, about: int, reply: bool) -> None:
+    async def _tell(self, live: LiveTurn, text: Phrase, *, about: int, reply: bool) -> None:
         """Posts a notice in the parent channel. If nobody asked for an answer, the text is only logged."""
         place = live.conversation
         if place.unasked:
@@ -112,7 +115,7 @@ class DiscordPresenter:
         except DiscordError as refusal:
             if refusal.code not in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
                 missing = permissions.lacking(self.client, place.channel_id, "create_public_threads")
-                text = why_no_thread(refusal, missing or ["Create Public Threads"])
+                text = why_no_thread(refusal, missing or [permissions.NEEDED["create_public_threads"]])
                 await self._tell(live, text, about=place.id, reply=True)
             await self.core.eraser.delete_place(place.guild_id, place.id)
             return False
@@ -143,8 +146,9 @@ class DiscordPresenter:
             is_known = has_posts and live.resumed  # or every start would say it again
             if live.channel_id != place.channel_id and not is_known:
                 missing = permissions.lacking(self.client, place.channel_id, "send_messages_in_threads")
-                text = f"I cannot answer in <#{place.id}>: I lack the "
-                text += permissions.named(missing or ["Send Messages in Threads"]) + "."
+                lacked = permissions.named(missing or [permissions.NEEDED["send_messages_in_threads"]])
+                text = Phrase("I cannot answer in {thread}: I lack {permissions}.")
+                text = text.with_values(thread=ChannelMention(place.id), permissions=lacked)
                 await self._tell(live, text, about=live.id, reply=False)
         else:
             live.abandon()

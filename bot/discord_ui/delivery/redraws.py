@@ -19,6 +19,7 @@ from bot.discord_ui.delivery.blocked_work import BlockedWork
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.delivery.uploads import Uploads, put_with_files
+from bot.discord_ui.languages import speaking
 from bot.discord_ui.render.cards import cards_post
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post, without_extras
@@ -36,10 +37,10 @@ from bot.store.post_cleanup import CleanupAction
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 2
 _RETRY_SECONDS = 5
-_HIDDEN = Post("-# 🙈 Hidden by a moderator.")
+_HIDDEN = Phrase("Hidden by a moderator.")
 _ERASED = Phrase("This question was erased at its author's request.")
 _UNNAMED = Phrase("Conversation")
-_RETIRED = "This entry no longer awaits a decision, and is not kept up to date."
+_RETIRED = Phrase("This entry no longer awaits a decision, and is not kept up to date.")
 
 
 class Redraws:
@@ -94,7 +95,8 @@ class Redraws:
             failures = {}
             for post_id, change in (await self._due_in(channel_id)).items():
                 try:
-                    await change()
+                    with speaking(self._rest.languages.of(guild_id)):
+                        await change()
                 except DiscordError as failure:
                     failures[post_id] = failure
             await self._rest.put_back(channel_id)
@@ -139,7 +141,8 @@ class Redraws:
         if turn and turn.heard and post_ids and (await self._db.read(posts.parts_shown, turn_id))[post_ids[0]]:
             turn = replace(turn, heard=())  # its post has been deleted
         pages = await self._pages(turn, post_ids) if turn and not hidden else []
-        for post_id, page in zip(post_ids, chain(pages, repeat(_HIDDEN if hidden else Post("-# …"))), strict=False):
+        filler = Post(f"-# 🙈 {marked_up(_HIDDEN)}" if hidden else "-# …")
+        for post_id, page in zip(post_ids, chain(pages, repeat(filler)), strict=False):
             await self._put(channel_id, post_id, page, must_go=hidden)
             if not hidden:
                 await self._db.write(posts.save, post_id, turn_id, page.parts, ())
@@ -195,7 +198,7 @@ class Redraws:
                 case CleanupAction.DISARM:
                     await self._rest.disarm(channel_id, target_id)
                 case CleanupAction.RETIRE:
-                    await self._rest.disarm(channel_id, target_id, _RETIRED)
+                    await self._rest.disarm(channel_id, target_id, marked_up(_RETIRED))
                 case CleanupAction.DELETE:
                     await self._delete(channel_id, target_id)
                 case CleanupAction.ANONYMISE:

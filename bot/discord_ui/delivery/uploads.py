@@ -7,9 +7,10 @@ from dataclasses import replace
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.render.posts import NO_ATTACH_FILES, Post, without_files
 from bot.domain.calls import File
+from bot.domain.phrases import Phrase
 
 _FAILED_UPLOADS = 3  # failures, while other requests succeed, before a file is given up
-_KEPT_FAILING = "the upload kept failing"
+_KEPT_FAILING = Phrase("the upload kept failing")
 
 
 class Uploads:
@@ -19,7 +20,7 @@ class Uploads:
     `shape` returns the same post.
     """
 
-    def __init__(self, refused: Mapping[File, str] | None = None) -> None:
+    def __init__(self, refused: Mapping[File, Phrase] | None = None) -> None:
         self._refused = dict(refused or {})  # with the reason
         self._accepted: set[File] = set()
         self._suspects: set[File] = set()  # one of them is at fault, so they go up one at a time

@@ -15,10 +15,12 @@ from bot.discord_ui.delivery.pacer import Priority, Ticket
 from bot.discord_ui.delivery.references import Reference
 from bot.discord_ui.delivery.rest import Rest, targets_of
 from bot.discord_ui.delivery.uploads import Uploads
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post, without_extras
 from bot.discord_ui.render.replies import Renderer, pages_of
 from bot.domain.errors import StorageError
 from bot.domain.history import TurnState
+from bot.domain.phrases import Phrase
 from bot.domain.text import Json
 from bot.store import messages, posts
 from bot.store.database import Database
@@ -34,7 +36,7 @@ _UNREAD_IN_A_BACKLOG = 1.2
 _PLAIN = 0  # the type of a message that is neither a reply nor an answer to a command
 _REPLY = 19
 _BLANK = Post("-# …")
-_REFUSED = "-# Discord refused to show this part of the reply. `/export` has it."
+_REFUSED = Phrase("Discord refused to show this part of the reply. `/export` has it.")
 
 
 @dataclass(eq=False)
@@ -193,7 +195,7 @@ class Writer:
         if not (self._embeds and self._files):
             wanted = [without_extras(post, embeds=self._embeds, files=self._files) for post in wanted]
         for index in self._refused.intersection(range(len(wanted))):
-            wanted[index] = replace(wanted[index], content=_REFUSED, embeds=(), files=())
+            wanted[index] = replace(wanted[index], content=f"-# {marked_up(_REFUSED)}", embeds=(), files=())
         return [*map(self._reference.added_to, wanted[:1]), *wanted[1:]]
 
     def _next_step(self) -> _Step | None:

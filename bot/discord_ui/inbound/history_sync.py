@@ -26,13 +26,16 @@ from bot.discord_ui.inbound.proxies import could_be_copy, is_from_a_webhook
 from bot.discord_ui.inbound.reader import Reader
 from bot.domain.errors import Refusal
 from bot.domain.history import DIRECT, Conversation, Outline
+from bot.domain.phrases import Phrase
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 MAX_MESSAGES = 2000  # of a thread, from the newest
 MAX_ELSEWHERE = 20  # channels that it has quotes from, and scattered messages in each
 PATIENCE = 300  # seconds, through an outage
-_UNCHECKED = "Discord would not let me check this thread for edits and deletions, so I have not gone on. Try again."
+_UNCHECKED = Phrase(
+    "Discord would not let me check this thread for edits and deletions, so I have not gone on. Try again."
+)
 
 
 @dataclass

@@ -26,9 +26,9 @@ from bot.discord_ui.inbound.proxies import is_from_a_webhook
 from bot.discord_ui.inbound.reader import Reader, is_from_a_person
 from bot.discord_ui.inbound.titles import is_renamed, title_for, title_of
 from bot.discord_ui.inbound.wordless import is_wordless
+from bot.discord_ui.languages import speak
 from bot.discord_ui.people import actor_of, guild_id_of, member_of
 from bot.discord_ui.places import opens_a_post, place_asked_in, place_of
-from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.replies import pages_of
 from bot.domain.errors import Paused, Refusal, StorageError
 from bot.domain.history import Attachment, Member, Message, ProxyCopy
@@ -88,6 +88,7 @@ class Intake:
 
     async def take(self, arrival: InboundMessage, *, answer: bool = True, with_files: bool = True) -> int | None:
         """Store the message if it belongs to a conversation. Returns that one's id if it now awaits an answer."""
+        speak(self._rest.languages.of(guild_id_of(arrival.message)))  # for the name of a new thread
         try:
             return None if arrival.dropped else await self._take(arrival, answer, with_files)
         except Paused as pause:
@@ -95,11 +96,14 @@ class Intake:
         except Refusal as refusal:
             await self._refuse(arrival, refusal.phrase)
         except DiscordError as failure:
-            await self._refuse(arrival, Phrase(f"Discord would not show me this thread ({failure}). Please ask again."))
+            told = Phrase("Discord would not show me this thread ({error}). Please ask again.")
+            await self._refuse(arrival, told.with_values(error=failure.phrase))
         except Exception as error:
             log_failure("Taking a message in", error)
-            cause = f" {error}" if isinstance(error, StorageError) else ""
-            await self._refuse(arrival, Phrase(f"I could not take your message in, so please send it again.{cause}"))
+            told = Phrase("I could not take your message in, so please send it again.")
+            if isinstance(error, StorageError):
+                told = Phrase("{told} {cause}", {"told": told, "cause": error.phrase})
+            await self._refuse(arrival, told)
         return None
 
     async def edit(self, message: discord.Message) -> None:
@@ -312,7 +316,7 @@ class Intake:
 
     async def _refuse(self, arrival: InboundMessage, refusal: Phrase) -> None:
         message = arrival.message
-        key = (message.author.id, message.channel.id, refusal.text, refusal.values.get("why"))
+        key = (message.author.id, message.channel.id, refusal.text, str(refusal.values.get("why")))
         if arrival.expects_a_reply and key not in self._told:
             self._told[key] = True
             await self._tell(message, refusal)
@@ -324,7 +328,7 @@ class Intake:
             await self._tell(message, pause)
 
     async def _tell(self, message: discord.Message, refusal: Phrase) -> None:
-        await self._notices.tell(guild_id_of(message), message.channel.id, marked_up(refusal), about=message.id)
+        await self._notices.tell(guild_id_of(message), message.channel.id, refusal, about=message.id)
 
 
 def _check_transcribed(message: discord.Message, read: Message) -> None:

@@ -11,10 +11,10 @@ from bot.discord_ui.inbound.attachments import AttachmentReader
 from bot.discord_ui.inbound.message_text import MessageText
 from bot.discord_ui.inbound.proxies import is_from_a_known_proxy, is_from_a_webhook, words_of
 from bot.discord_ui.people import guild_id_of, member_of
-from bot.discord_ui.render.posts import CARDS_AS_TEXT
 from bot.domain.history import Attachment, Member, Message, Quote, QuoteKind
 
-_A_CALL = "[a tool call]"
+_A_CALL = "[a tool call]"  # not for Discord
+_ANOTHER = 'another agent, "{}"'  # not for Discord
 _SPOKEN = (
     discord.MessageType.default,
     discord.MessageType.reply,
@@ -69,7 +69,8 @@ class Reader:
         if source.author == self.client.user and not stored:
             wrote_it = await self.history.agent_of(source.id)
             author = Member(
-                author.id, "you" if wrote_it in ("", admission.conversation.agent) else f'another agent, "{wrote_it}"'
+                author.id,
+                "you" if wrote_it in ("", admission.conversation.agent) else _ANOTHER.format(wrote_it),
             )
             text = answer_in(source) or _A_CALL
         else:
@@ -95,7 +96,7 @@ def answer_in(post: discord.Message) -> str:
 
     Cards are left out, because a moderator could no longer hide them in a quote.
     """
-    lines = post.content.split("\n")
-    if CARDS_AS_TEXT in lines:
+    controls = (control for row in post.components for control in getattr(row, "children", ()))
+    if any((control.custom_id or "").startswith("details:") for control in controls):
         return ""
-    return "\n".join(line for line in lines if not line.startswith("-# ")).strip()
+    return "\n".join(line for line in post.content.split("\n") if not line.startswith("-# ")).strip()

@@ -10,7 +10,7 @@ from bot.discord_ui.places import place_of
 from bot.domain.channels import ChannelRules
 from bot.domain.text import folded
 
-USUAL_NAME = "Solved"
+USUAL_NAME = "Solved"  # not for Discord to show, but the name of a tag to look for
 
 
 def tag_named(forum: discord.ForumChannel, wanted: str) -> discord.ForumTag | None:

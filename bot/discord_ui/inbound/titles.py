@@ -11,11 +11,13 @@ import discord
 import regex
 
 from bot.discord_ui.inbound.message_text import NO_TEXT
+from bot.discord_ui.languages import plain
 from bot.discord_ui.render.posts import width
 from bot.domain.history import Member, Message, QuoteKind
 from bot.domain.ids import title_id
 from bot.domain.invites import with_broken_invites
 from bot.domain.markdown import CODE, outside_code
+from bot.domain.phrases import Phrase
 
 _LENGTH = 60  # characters as people count them
 _WORD = 15  # a cut goes back to a space only this far, as some scripts have few
@@ -40,7 +42,8 @@ def title_for(question: Message, mask: Callable[[str], str]) -> str:
         words = _plain(mask(text))
         if text != NO_TEXT and regex.search(r"[\p{L}\p{N}\p{So}]", words):
             return _cut(words)
-    return _cut(mask(", ".join(dict.fromkeys(files))) or f"Conversation with {question.author.name}")
+    by_author = Phrase("Conversation with {name}", {"name": question.author.name})
+    return _cut(mask(", ".join(dict.fromkeys(files))) or plain(by_author))
 
 
 def _plain(text: str) -> str:
@@ -90,7 +93,8 @@ def title_of(thread: discord.Thread) -> Message:
     """Returns the name and tags of a member's thread, as a message for the model to read."""
     tags = ", ".join(tag.name for tag in thread.applied_tags)
     text = f"{thread.name} [tags: {tags}]" if tags else thread.name
-    return Message(title_id(thread.id), Member(thread.owner_id, "Thread title"), text, asks=False)
+    author = Member(thread.owner_id, "Thread title")  # not for Discord
+    return Message(title_id(thread.id), author, text, asks=False)
 
 
 def is_renamed(thread: discord.Thread, stored_title: str) -> bool:

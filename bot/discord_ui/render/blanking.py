@@ -9,14 +9,11 @@ from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Menu, Post
 from bot.domain.blocklist import Blocklist
 from bot.domain.calls import File
-from bot.domain.phrases import Name, Phrase
+from bot.domain.phrases import Phrase
 
 _WORDS_OF_AN_EMBED = ("title", "description", "name", "value", "text")
 _STRETCH = re.compile(r"(?s:.{1,100000}).*")  # of a file, up to the end of a line, which bounds the search's memory
-_READ_FIRST = Phrase(
-    "Blocked text is blanked here. Read the exact arguments in {details} before you approve.",
-    {"details": Name("Details")},
-)
+_READ_FIRST = Phrase("Blocked text is blanked here. Read the exact arguments in **Details** before you approve.")
 
 
 async def blanked(post: Post, blocklist: Blocklist) -> Post:

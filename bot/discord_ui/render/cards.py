@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import regex
 
+from bot.discord_ui.languages import plain
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import MAX_ROWS, Button, Menu, Option, Post, Style, code_block, fit, inert, weight
 from bot.discord_ui.render.previews import gist_of, query_preview, result_preview
 from bot.domain.calls import MAX_FILE_BYTES, MAX_FILES, CallState, File, ToolCall
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import Markup, Phrase
 from bot.domain.text import Json, json_object, one_line
 
 CARDS_A_POST = 8  # so that if all wait, their buttons fit four rows
@@ -19,24 +20,39 @@ _FRAME = 420  # bytes that a card and its line in the menu take besides their te
 _DECISION_ROOM = 400  # bytes for a waiting card's buttons
 _PREVIEW = 760  # bytes at most
 _NARROW = 26  # characters, fences included, that fit half a card
-_CUT = "… [cut: see Details]"
+NOTHING = Phrase("(nothing)")
 _WAITS_FOR_THE_ASKER = Phrase("Waiting for the member who asked")
 _FOR_THE_ASKER = Phrase(
     "The agent wants to open an address that nobody here gave it. If you asked, check that it holds nothing private "
     "before you approve."
 )
 _STATES = {
-    CallState.RUNNING: ("Running…", 0x5865F2),
-    CallState.WAITING: ("Waiting for a moderator", 0xF0B232),
-    CallState.APPROVED: ("Approved, starting…", 0x5865F2),
-    CallState.DONE: ("Done", 0x23A55A),
-    CallState.FAILED: ("Failed", 0xDA373C),
-    CallState.DENIED: ("Denied, not run", 0xDA373C),
-    CallState.EXPIRED: ("Expired without approval, not run", 0x80848E),
-    CallState.INTERRUPTED: ("Interrupted", 0x80848E),
+    CallState.RUNNING: (Phrase("Running…"), 0x5865F2),
+    CallState.WAITING: (Phrase("Waiting for a moderator"), 0xF0B232),
+    CallState.APPROVED: (Phrase("Approved, starting…"), 0x5865F2),
+    CallState.DONE: (Phrase("Done"), 0x23A55A),
+    CallState.FAILED: (Phrase("Failed"), 0xDA373C),
+    CallState.DENIED: (Phrase("Denied, not run"), 0xDA373C),
+    CallState.EXPIRED: (Phrase("Expired without approval, not run"), 0x80848E),
+    CallState.INTERRUPTED: (Phrase("Interrupted"), 0x80848E),
+}
+_TIMED = {CallState.DONE: Phrase("Done in {seconds} s"), CallState.FAILED: Phrase("Failed in {seconds} s")}
+_STATE_WORDS = {
+    CallState.RUNNING: Phrase("running"),
+    CallState.WAITING: Phrase("waiting"),
+    CallState.APPROVED: Phrase("approved"),
+    CallState.DONE: Phrase("done"),
+    CallState.FAILED: Phrase("failed"),
+    CallState.DENIED: Phrase("denied"),
+    CallState.EXPIRED: Phrase("expired"),
+    CallState.INTERRUPTED: Phrase("interrupted"),
 }
 _ICONS = {"search": "🔎", "brows": "🌐", "fetch": "🌐", "calc": "🧮", "python": "🐍", "code": "🐍", "time": "🕒"}
 _ICONS |= {"image": "🎨", "shell": "💻", "chart": "📊", "remember": "📝", "read_channel": "💬", "remind": "⏰"}
+
+
+def cut_mark() -> str:
+    return f"… [{plain(Phrase('cut: see Details'))}]"
 
 
 def share_a_post(calls: Sequence[ToolCall]) -> bool:
@@ -57,22 +73,25 @@ def cards_post(calls: Sequence[ToolCall], parts: Sequence[int] = ()) -> Post:
         call_ids=tuple(call.id for call in calls),
     )
     if len(calls) == 1:
-        reading = (Button("Details", "details", calls[0].id), report_button(calls[0].id))
+        reading = (Button(Phrase("Details"), "details", calls[0].id), report_button(calls[0].id))
         return replace(post, rows=tuple(filter(None, [decision_buttons(calls[0]), reading])))
     numbered = tuple(embed | {"title": f"{number}. {embed['title']}"} for number, embed in enumerate(embeds, 1))
     options = tuple(_option(number, call) for number, call in enumerate(calls, 1))
-    return replace(post, embeds=numbered, rows=_decisions(waiting), menus=(Menu("Open a call", "details", options),))
+    return replace(
+        post, embeds=numbered, rows=_decisions(waiting), menus=(Menu(plain(Phrase("Open a call")), "details", options),)
+    )
 
 
 def _who_decides(waiting: Collection[ToolCall]) -> Iterator[str]:
     if names := ", ".join(inert(call.name, 50) for call in waiting if not call.for_asker):
-        yield f"✋ A moderator has to approve **{names}** before it runs."
+        told = Phrase("A moderator has to approve **{names}** before it runs.", {"names": Markup(names)})
+        yield f"✋ {marked_up(told)}"
     if any(call.for_asker for call in waiting):
         yield f"✋ {marked_up(_FOR_THE_ASKER)}"
 
 
 def report_button(call_id: int) -> Button:
-    return Button("Report", "report", call_id)
+    return Button(Phrase("Report"), "report", call_id)
 
 
 def _option(number: int, call: ToolCall) -> Option:
@@ -86,7 +105,7 @@ def _decisions(waiting: Mapping[int, ToolCall]) -> tuple[tuple[Button, ...], ...
 
     If that is too many rows, each call gets only Approve and Deny, and two calls share a row.
     """
-    rows = [decision_buttons(call, f" #{number}") for number, call in waiting.items()]
+    rows = [decision_buttons(call, number) for number, call in waiting.items()]
     if len(rows) < MAX_ROWS:
         return tuple(rows)
     buttons = [button for row in rows for button in row[:2]]
@@ -122,16 +141,16 @@ def card(call: ToolCall, room: int) -> Json:
     """
     embed = frame_of(call)
     if call.state is CallState.WAITING and call.arguments:
-        mark = "… [cut: read the attached file before you approve]"
+        mark = f"… [{plain(Phrase('cut: read the attached file before you approve'))}]"
         return embed | {"description": code_block(exact_arguments(call), min(room, 3500), mark=mark, language="json")}
     fields = []
     if call.query.strip():
-        query = code_block(call.query, min(room * 2 // 5, 1000), lines=12, mark=_CUT)
-        fields.append({"name": "Query", "value": query})
+        query = code_block(call.query, min(room * 2 // 5, 1000), lines=12, mark=cut_mark())
+        fields.append({"name": plain(Phrase("Query")), "value": query})
         room -= weight(query)
     if call.settled or call.result:
-        result = code_block(call.result.strip() or "(nothing)", min(room, 1000), lines=8, mark=_CUT)
-        fields.append({"name": "Result", "value": result})
+        result = code_block(call.result.strip() or plain(NOTHING), min(room, 1000), lines=8, mark=cut_mark())
+        fields.append({"name": plain(Phrase("Result")), "value": result})
     side_by_side = all(len(field["value"]) <= _NARROW for field in fields)
     if side_by_side:
         return embed | {"fields": [field | {"inline": True} for field in fields]}
@@ -146,12 +165,14 @@ def title_of(call: ToolCall) -> str:
 def status_of(call: ToolCall) -> str:
     status = _STATES[call.state][0]
     if call.state is CallState.WAITING and call.for_asker:
-        status = marked_up(_WAITS_FOR_THE_ASKER)
-    if call.state in (CallState.DONE, CallState.FAILED) and call.seconds is not None:
-        status += f" in {max(call.seconds, 0.1):.1f} s"
-    if call.by_provider:
-        status += " · run by the provider"
-    return status
+        status = _WAITS_FOR_THE_ASKER
+    if call.state in _TIMED and call.seconds is not None:
+        status = _TIMED[call.state].with_values(seconds=f"{max(call.seconds, 0.1):.1f}")
+    return f"{plain(status)} · {plain(Phrase('run by the provider'))}" if call.by_provider else plain(status)
+
+
+def state_in_a_word(state: CallState) -> str:
+    return plain(_STATE_WORDS[state])
 
 
 def exact_arguments(call: ToolCall) -> str:
@@ -165,15 +186,21 @@ def _escaped(character: str) -> str:
     return f"\\u{ord(character):04x}" if character.isascii() else json.dumps(character)[1:-1]
 
 
-def decision_buttons(call: ToolCall, tag: str = "") -> tuple[Button, ...]:
+def decision_buttons(call: ToolCall, number: int = 0) -> tuple[Button, ...]:
     if call.state is not CallState.WAITING:
         return ()
-    return (
-        Button(f"Approve{tag}", "approve", call.id, Style.GREEN),
-        Button(f"Deny{tag}", "deny", call.id, Style.RED),
-        *([Button(f"Allow in this thread{tag}", "grant", call.id)] if call.grantable else []),
-        *([] if call.for_asker else [Button(f"Refuse with a reason{tag}", "refuse", call.id)]),
+    buttons = (
+        Button(Phrase("Approve"), "approve", call.id, Style.GREEN),
+        Button(Phrase("Deny"), "deny", call.id, Style.RED),
+        *([Button(Phrase("Allow in this thread"), "grant", call.id)] if call.grantable else []),
+        *([] if call.for_asker else [Button(Phrase("Refuse with a reason"), "refuse", call.id)]),
     )
+    return tuple(with_number(button, number) for button in buttons) if number else buttons
+
+
+def with_number(button: Button, number: int) -> Button:
+    """Adds to a button's label the number of the card or the hit that it is for."""
+    return replace(button, label=Phrase("{label} #{number}", {"label": button.label, "number": number}))
 
 
 def files_of(call: ToolCall, room: int) -> tuple[File, ...]:

@@ -1,11 +1,10 @@
 """Renders the core's `Phrase` values in Discord's markup."""
 
-from dataclasses import replace
-
-from bot.discord_ui.languages import translations
+from bot.discord_ui.languages import plain, translations
 from bot.discord_ui.render.posts import inert
 from bot.domain.accounts import without_account
 from bot.domain.phrases import ChannelMention, Markup, Mention, Moment, Name, Phrase, RoleMention, Value
+from bot.domain.text import clip
 
 
 def marked_up(phrase: Phrase) -> str:
@@ -14,8 +13,10 @@ def marked_up(phrase: Phrase) -> str:
 
 
 def inert_phrase(phrase: Phrase, limit: int) -> str:
-    """Marks up a sentence that may quote a provider, without the ids of the owner's account that the quote holds."""
-    return marked_up(replace(phrase, text=inert(without_account(phrase.text[: limit * 4]), limit)))
+    """Marks up a turn's notice in at most `limit` characters. One of 0.2.0's may quote a provider in its very text."""
+    if phrase.values:
+        return clip(marked_up(phrase), limit)
+    return clip(inert(without_account(plain(phrase)[: limit * 4]), 3 * limit), limit)
 
 
 def counted(number: int, noun: str) -> str:

@@ -18,9 +18,9 @@ from bot.domain.text import Json
 MAX_CONTENT = 2000
 MAX_ROWS = 5
 MAX_OPTIONS = 25
-NO_ATTACH_FILES = "I lack the **Attach Files** permission"
-# Posts that are already out are known by this line, so its wording has to stay.
-CARDS_AS_TEXT = "-# Tool cards need the **Embed Links** permission, which I lack here."
+NO_ATTACH_FILES = Phrase("I lack the **Attach Files** permission")
+_CARDS_AS_TEXT = Phrase("Tool cards need the **Embed Links** permission, which I lack here.")
+_NOT_ATTACHED = Phrase("Not attached, because {reason}: {names}")
 _SUPPRESS_EMBEDS = 1 << 2
 _MARKUP = re.compile(r"[\\*~|`\[\]>]|(?<![^\W_])_|_(?![^\W_])|^(?=-?#{1,3} ).")
 
@@ -152,15 +152,16 @@ def code_block(text: str, limit: int, *, lines: int = 1000, mark: str = "… [cu
     return f"```{language}\n{fit(body, limit - 10 - len(language), mark)}\n```"
 
 
-def without_files(post: Post, reasons: Mapping[File, str]) -> Post:
+def without_files(post: Post, reasons: Mapping[File, Phrase]) -> Post:
     """Replaces the given files of a post with a line that names them and says why they are missing."""
     missing: dict[str, list[str]] = {}
     for file in post.files:
         if file in reasons:
-            missing.setdefault(reasons[file], []).append(inert(file.name, 60))
+            missing.setdefault(plain(reasons[file]), []).append(inert(file.name, 60))
     if not missing:
         return post
-    notes = [f"-# Not attached, because {reason}: {fit(', '.join(names), 250)}" for reason, names in missing.items()]
+    told = (_NOT_ATTACHED.with_values(reason=why, names=fit(", ".join(names), 250)) for why, names in missing.items())
+    notes = [f"-# {plain(sentence)}" for sentence in told]
     kept = tuple(file for file in post.files if file not in reasons)
     return replace(post, content="\n".join([fit(post.content, 1000), *notes]).strip(), files=kept)
 
@@ -177,5 +178,5 @@ def without_extras(post: Post, *, embeds: bool, files: bool) -> Post:
         texts = [embed.get("description", ""), *(field["value"] for field in embed.get("fields", ()))]
         body = "\n".join(re.sub(r"```\w*\n?", "", text).strip() for text in texts if text)
         lines.append(f"{fit(embed['title'], 60)}\n{code_block(body, room - 60)}")
-    lines.append(CARDS_AS_TEXT)
+    lines.append(f"-# {plain(_CARDS_AS_TEXT)}")
     return replace(post, content="\n".join(lines).strip(), embeds=())

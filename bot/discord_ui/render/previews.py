@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
+from bot.discord_ui.languages import plain
 from bot.discord_ui.render.posts import code_block, fit, inert, weight
 from bot.discord_ui.render.sources import link_target
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.invites import invite_codes
+from bot.domain.phrases import Phrase, plural
 from bot.domain.text import as_text, clean, json_object, json_value, one_line
 from bot.domain.tools import CHART
 
+_NOTHING = Phrase("(nothing)")
 _LINES = 3
 _SHORT_LINE = 44  # characters
 _SEVERAL_ARGUMENTS = 90  # bytes
@@ -40,7 +43,7 @@ def query_line(call: ToolCall) -> str:
 def result_line(call: ToolCall) -> str:
     """Returns the beginning of a call's result as one short line."""
     result = ", ".join(file.name for file in call.files) if _is_a_chart(call) else call.result[:_READ]
-    return "→ " + _line(one_line(result, _SHORT_LINE) or "(nothing)", 3 * _SHORT_LINE)
+    return "→ " + _line(one_line(result, _SHORT_LINE) or plain(_NOTHING), 3 * _SHORT_LINE)
 
 
 def query_preview(call: ToolCall, room: int) -> str:
@@ -68,9 +71,9 @@ def result_preview(call: ToolCall, room: int) -> str:
         links = [_link(title, url, room // _LINES) for title, url in hits[: _LINES + 1]]
         return heading + _within(links, len(hits), room)
     if value is not None:
-        items = [clean(item) for item in _items(value)] or ["(nothing)"]
+        items = [clean(item) for item in _items(value)] or [plain(_NOTHING)]
         return _within([f"• {_line(item, room // _LINES - 5)}" for item in items[: _LINES + 1]], len(items), room)
-    lines = [line for line in result.splitlines() if line.strip()] or ["(nothing)"]
+    lines = [line for line in result.splitlines() if line.strip()] or [plain(_NOTHING)]
     if len(lines) > 1 and call.state is CallState.DONE and (_RUNS_CODE.search(call.name) or "```" in result):
         return code_block(result, room, lines=_LINES, mark=" …")
     ellipsis = " …" if len(lines) > _LINES else ""
@@ -139,6 +142,7 @@ def _within(lines: list[str], count: int, room: int) -> str:
     kept = lines[:_LINES]
     while kept and weight("\n".join(kept)) > room - 20:
         kept.pop()
-    return "\n".join(
-        [*kept, f"and {count - len(kept):,} more" if kept else f"{count:,} items"] if count > len(kept) else kept
-    )
+    if not kept:
+        return plain(plural("{count} item", "{count} items", count))
+    rest = [plain(Phrase("and {count} more", {"count": count - len(kept)}))] if count > len(kept) else []
+    return "\n".join([*kept, *rest])

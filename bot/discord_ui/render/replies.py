@@ -4,9 +4,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from bot.discord_ui.languages import plain
 from bot.discord_ui.render.cards import cards_post, share_a_post
 from bot.discord_ui.render.pages import Paginator
-from bot.discord_ui.render.phrases import inert_phrase
+from bot.discord_ui.render.phrases import inert_phrase, marked_up
 from bot.discord_ui.render.posts import MAX_CONTENT, Button, Post, Style, inert, width
 from bot.discord_ui.render.sources import source_lines
 from bot.domain.answers import readable, readable_answer, sources_of
@@ -19,11 +20,13 @@ from bot.parsing.latex import with_readable_maths
 
 MAX_PAGES = 8
 _STATUSES = {
-    Activity.WORKING: "-# ⏳ Working…",
-    Activity.QUEUED: "-# ⏳ Waiting in the queue…",
-    Activity.THINKING: "-# 💭 Thinking…",
-    Activity.SUMMARISING: "-# 📝 Reading back through the thread…",
+    Activity.WORKING: Phrase("⏳ Working…"),
+    Activity.QUEUED: Phrase("⏳ Waiting in the queue…"),
+    Activity.THINKING: Phrase("💭 Thinking…"),
+    Activity.SUMMARISING: Phrase("📝 Reading back through the thread…"),
 }
+_FILE_TO_FOLLOW = Phrase("This reply is very long. The whole of it will follow as a file.")
+_AS_A_FILE = Phrase("This reply is very long, so here is the whole of it as a file.")
 _CHUNK = 2000
 _WHOLE_REMARKS = 4
 _CARD_POSTS_IN_A_ROW = 2
@@ -89,10 +92,10 @@ class Renderer:
             self._as_a_post(cards) for cards in later if any(c.state is CallState.WAITING for c in cards.values())
         ]
         if overflowed:
-            posts.append(Post("-# This reply is very long. The whole of it will follow as a file."))
+            posts.append(Post(f"-# {marked_up(_FILE_TO_FOLLOW)}"))
         if turn.activity is not Activity.WORKING or (show_idle and not posts):
-            posts = _with_line(posts, _STATUSES[turn.activity], beside_cards=True)
-        return _with_button(posts, Button("Stop", "stop", turn.id)) if posts else []
+            posts = _with_line(posts, f"-# {marked_up(_STATUSES[turn.activity])}", beside_cards=True)
+        return _with_button(posts, Button(Phrase("Stop"), "stop", turn.id)) if posts else []
 
     def _body(self, turn: Turn) -> tuple[list[Post | Cards], bool]:
         body: list[Post | Cards] = []
@@ -182,9 +185,7 @@ def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:
     if overflowed:
         whole = File("reply.md", "text/markdown", readable_answer(turn).encode())
         texts = tuple(position for position, part in enumerate(turn.parts) if isinstance(part, Text))
-        posts.append(
-            Post("This reply is very long, so here is the whole of it as a file.", files=(whole,), parts=texts)
-        )
+        posts.append(Post(marked_up(_AS_A_FILE), files=(whole,), parts=texts))
     for line in source_lines(sources_of(turn)):
         posts = _with_line(posts, line, beside_cards=False)
     posts = _with_line(posts, "\n".join(_closing_lines(turn)), beside_cards=False)
@@ -192,25 +193,25 @@ def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:
         return _with_button(posts, Button(Phrase("Continue"), "continue", turn.id, Style.BLUE))
     if turn.state is TurnState.DONE:
         return posts
-    return _with_button(posts, Button("Retry", "retry", turn.id, Style.BLUE))
+    return _with_button(posts, Button(Phrase("Retry"), "retry", turn.id, Style.BLUE))
 
 
 def _with_help(posts: list[Post], turn: Turn) -> list[Post]:
-    posts = _with_button(posts, Button("Solved", "solved", turn.id, Style.GREEN))
-    return _with_button(posts, Button("Ask a person", "handover", turn.id))
+    posts = _with_button(posts, Button(Phrase("Solved"), "solved", turn.id, Style.GREEN))
+    return _with_button(posts, Button(Phrase("Ask a person"), "handover", turn.id))
 
 
 def _closing_lines(turn: Turn) -> Iterator[str]:
     if turn.notice:
         icon = "⏹️" if turn.state is TurnState.STOPPED else "⚠️"
-        yield f"{icon} {inert_phrase(turn.notice, 500)}"
+        yield f"{icon} {inert_phrase(turn.notice, 550)}"
     for remark in turn.remarks[:_WHOLE_REMARKS]:
         yield f"-# ℹ️ {inert(str(remark), 250)}"
     if others := turn.remarks[_WHOLE_REMARKS:]:
         yield f"-# ℹ️ {inert(' '.join(remark.brief for remark in others), 300)}"
     signature = [inert(turn.agent, 60), inert(turn.model, 100)]
     if turn.thought_seconds:
-        signature.append(f"thought for {max(1, round(turn.thought_seconds))} s")
+        signature.append(plain(Phrase("thought for {seconds} s", {"seconds": max(1, round(turn.thought_seconds))})))
     yield "-# " + " · ".join(filter(None, signature))
 
 

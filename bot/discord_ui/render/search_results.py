@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from bot.discord_ui.render.cards import title_of
+from bot.discord_ui.languages import plain
+from bot.discord_ui.render.cards import state_in_a_word, title_of, with_number
 from bot.discord_ui.render.posts import Button, Post, Style, code_block, fit, inert
-from bot.discord_ui.render.records import COLOUR, who
+from bot.discord_ui.render.records import COLOUR, NOT_STORED, link, who
 from bot.domain.ids import time_of
+from bot.domain.phrases import Phrase
 from bot.domain.records import CallRecord, Record
 from bot.domain.text import from_match, one_line
 
@@ -15,9 +17,10 @@ _LINE = 110  # characters
 def hits_post(records: Sequence[Record], first_number: int, words: Sequence[str] = ()) -> Post:
     numbered = list(enumerate(records, first_number))
     fields = [{"name": f"{number}. {_title(record)}", "value": _hit(record, words)} for number, record in numbered]
-    buttons = tuple(Button(f"Open #{number}", "open", record.id, Style.BLUE) for number, record in numbered)
-    kind = "Tool calls" if isinstance(records[0], CallRecord) else "Exchanges"
-    return Post(embeds=({"title": f"{kind}, newest first", "color": COLOUR, "fields": fields},), rows=(buttons,))
+    buttons = tuple(with_number(Button(Phrase("Open"), "open", own.id, Style.BLUE), n) for n, own in numbered)
+    are_calls = isinstance(records[0], CallRecord)
+    title = Phrase("Tool calls, newest first") if are_calls else Phrase("Exchanges, newest first")
+    return Post(embeds=({"title": plain(title), "color": COLOUR, "fields": fields},), rows=(buttons,))
 
 
 def _title(record: Record) -> str:
@@ -25,22 +28,22 @@ def _title(record: Record) -> str:
 
 
 def _hit(record: Record, words: Sequence[str]) -> str:
-    labels = {
-        "🚩 flagged": record.flagged,
-        "📣 reported": record.has_open_report,
-        "🙈 hidden": record.hidden,
-        "✅ reviewed": record.reviewed,
-        "📝 not sent": not isinstance(record, CallRecord) and record.draft.is_unsent,
-    }
+    marks = [
+        (Phrase("🚩 flagged"), record.flagged),
+        (Phrase("📣 reported"), record.has_open_report),
+        (Phrase("🙈 hidden"), record.hidden),
+        (Phrase("✅ reviewed"), record.reviewed),
+        (Phrase("📝 not sent"), not isinstance(record, CallRecord) and record.draft.is_unsent),
+    ]
     facts = [who(record), f"<t:{int(time_of(record.id))}:R>"]
-    texts = {"Asked": record.question, "Reply": record.reply}
-    link = f"[reply]({record.link_to(record.reply_id)})" if record.reply_id else f"[thread]({record.link_to(0)})"
+    texts = [(Phrase("Asked"), record.question), (Phrase("Reply"), record.reply)]
     if isinstance(record, CallRecord):
-        facts.append(record.call.state)
-        texts = {"Asked": record.question, "Query": record.call.query, "Result": record.call.result}
-    facts += [*(label for label, is_set in labels.items() if is_set), link]
-    lines = "\n".join(f"{name}: {_line(text, words)}" for name, text in texts.items() if text)
-    return f"{' · '.join(facts)}\n{code_block(lines or '(no longer stored)', 690, mark='…')}"
+        facts.append(state_in_a_word(record.call.state))
+        texts[1:] = [(Phrase("Query"), record.call.query), (Phrase("Result"), record.call.result)]
+    facts += [plain(mark) for mark, is_set in marks if is_set]
+    facts.append(link(Phrase("reply") if record.reply_id else Phrase("thread"), record.link_to(record.reply_id)))
+    lines = "\n".join(f"{plain(name)}: {_line(text, words)}" for name, text in texts if text)
+    return f"{' · '.join(facts)}\n{code_block(lines or plain(NOT_STORED), 690, mark='…')}"
 
 
 def _line(text: str, words: Sequence[str]) -> str:

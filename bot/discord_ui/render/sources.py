@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote, urlsplit
 
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
 from bot.domain.history import Source
+from bot.domain.phrases import plural
 
 MAX_SHOWN = 30
 _LONGEST_LINK = 1000
@@ -14,7 +16,9 @@ _LONGEST_LINK = 1000
 def source_lines(sources: Sequence[Source]) -> list[str]:
     lines = [f"-# [{source.number}] {_described(source)}" for source in sources[:MAX_SHOWN]]
     if len(sources) > MAX_SHOWN:
-        lines.append(f"-# `/export` has the other {len(sources) - MAX_SHOWN} sources.")
+        more = len(sources) - MAX_SHOWN
+        told = plural("`/export` has {count} more source.", "`/export` has the other {count} sources.", more)
+        lines.append(f"-# {marked_up(told)}")
     return lines
 
 

@@ -128,7 +128,7 @@ def _check_readable(invocation: Invocation, place: object) -> None:
         raise Refusal("What is in a private thread cannot be added, since no other thread could use it.")
     channel_id = place_of(place).channel_id
     if missing := permissions.lacking(invocation.interaction.client, channel_id, "read_message_history"):
-        raise Refusal(f"I cannot read <#{channel_id}>, because I lack the {permissions.named(missing)}.")
+        raise Refusal(f"I cannot read <#{channel_id}>, because I lack {marked_up(permissions.named(missing))}.")
     if not audiences.member_may_read(invocation.member, place):
         raise Refusal(f"You may not read <#{channel_id}>, so you cannot add it.")
 

@@ -71,7 +71,7 @@ class DiscordSources:
             await self._unless_gone(partial(guild.fetch_channel, source.channel_id))
             raise SourceFailure("I cannot see its channel")
         if missing := permissions.lacking(self.client, channel.id, "read_message_history"):
-            raise SourceFailure(f"I lack the {' and '.join(missing)} permission there")
+            raise SourceFailure(f"I lack the {' and '.join(map(str, missing))} permission there")
         return channel
 
     async def _pins(

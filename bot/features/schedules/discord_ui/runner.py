@@ -148,9 +148,9 @@ class Runner:
 def place_for_runs(manager: discord.Member, channel: discord.TextChannel) -> Place:
     """Describe a schedule's channel. Raises a Refusal unless both the bot and the manager may open a thread there."""
     if missing := permissions.missing_from(permissions.held_in(channel), *_TO_OPEN_A_THREAD):
-        raise Refusal(Phrase("In the schedule's channel, I lack: {needed}.", {"needed": tuple(map(Name, missing))}))
+        raise Refusal(Phrase("In the schedule's channel, I lack: {needed}.", {"needed": tuple(missing)}))
     if missing := permissions.missing_from(channel.permissions_for(manager), *_TO_OPEN_A_THREAD):
-        needed = {"needed": tuple(map(Name, missing))}
+        needed = {"needed": tuple(missing)}
         raise Refusal(Phrase("In the schedule's channel, its manager lacks: {needed}.", needed))
     return place_to_answer_in(channel, "create_public_threads")
 
