@@ -136,7 +136,7 @@ def test_a_notice_shows_its_time_and_remarks_past_the_fourth_lose_only_their_rea
     remarks = tuple(Remark(f"a: {number} was not read", "it is empty") for number in range(6))
     (post,) = Renderer().render(turn_of(state=TurnState.FAILED, notice=notice, remarks=remarks))
     lines = post.content.splitlines()
-    assert lines[0] == r"⚠️ It \*resets\* <t:5:R>." and lines[5] == "-# ℹ️ a: 4 was not read. a: 5 was not read."
+    assert lines[0] == "⚠️ It *resets* <t:5:R>." and lines[5] == "-# ℹ️ a: 4 was not read. a: 5 was not read."
 
 
 def short_card(name, arguments, result):
@@ -162,7 +162,7 @@ def test_a_finished_card_is_a_few_lines(call):
 
 def test_several_calls_share_one_menu_and_only_one_that_waits_has_buttons():
     def labels(post):
-        return [button.label for row in post.rows for button in row]
+        return [button.shown_label for row in post.rows for button in row]
 
     done = [ToolCall(n, "search", "key", "q", "found", CallState.DONE) for n in (1, 2, 3)]
     assert labels(cards_post(done[:1])) == ["Details", "Report"] and labels(cards_post(done)) == []
@@ -196,7 +196,7 @@ def test_an_entry_without_quotes_has_no_words_and_details_has_them_all(state):
         entry = entry_post(record, quotes=False)
         assert fits(entry) and not any(word in str(entry) for word in own) and not entry.files
         assert entry.rows == entry_post(record).rows and entry.embeds[0]["title"] in str(entry_post(record))
-        assert all(kept in str(entry) for kept in ("alice", record.link_to(0), "Flagged by <@7>"))
+        assert all(kept in str(entry) for kept in (f"<@{record.member_id}>", record.link_to(0), "Flagged by <@7>"))
         assert all(word in details_post(record).files[0].data.decode() for word in own)
 
 
