@@ -9,6 +9,8 @@ from bot.core.feature import Feature
 from bot.core.policy.access import Rank
 from bot.discord_ui.invocations import DiscordServices, Invocation
 from bot.discord_ui.render.posts import Button
+from bot.domain.agents import Agent
+from bot.domain.phrases import Phrase
 from bot.domain.records import Record
 
 Subcommand = app_commands.Command[Any, ..., None]
@@ -23,7 +25,6 @@ class DiscordFeature(Feature):
     commands: ClassVar[Sequence[Command]] = ()
     server_commands: ClassVar[Sequence[Subcommand]] = ()  # which go under `/server`
     buttons: ClassVar[Buttons] = {}  # by the action in an id such as `action:target`, with the rank that it needs
-    help_line: ClassVar[str] = ""  # for members' `/help`
 
     def connect(self, services: DiscordServices) -> Listeners:
         """Set up what needs the Discord client, and return listeners by discord.py's event names, without `on_`.
@@ -31,6 +32,10 @@ class DiscordFeature(Feature):
         Besides discord.py's events there is `thread_solved`, with the Actor and the Place.
         """
         return {}
+
+    def help_line(self, agents: Sequence[Agent]) -> Phrase | None:
+        """Return the feature's line for `/help`, if it is switched on for one of the member's agents here."""
+        return None
 
     async def server_settings(self, invocation: Invocation) -> Sequence[str]:
         """Return the feature's lines for `/server show`."""

@@ -26,7 +26,8 @@ _NOT_SHOWN = re.compile(
     r"(log|re|regex|app_commands)\.|(log_failure|SetupError|ValueError|TypeError|RuntimeError|TypeVar|staff_group)$"
 )
 _WORDS = re.compile(r"[A-Za-z]{2,},? [A-Za-z]{2,}|^\W*[A-Z][a-z]{2,}\b|^ [a-z]{2,}\b|\b[a-z]{2,} $")
-_EXEMPTION = "# not for Discord"  # ends the first line of a statement whose English is for a model, a log or an API
+# Either comment, on a statement's first line, says that its English needs no Phrase.
+_EXEMPTION = re.compile(r"# (not for Discord|translated with the commands)")
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def bypasses_in(path: Path) -> Iterator[str]:
     exempt = set()
     for node in ast.walk(tree):
         is_a_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        is_marked = isinstance(node, ast.stmt) and _EXEMPTION in lines[node.lineno - 1]
+        is_marked = isinstance(node, ast.stmt) and _EXEMPTION.search(lines[node.lineno - 1])
         if (
             isinstance(node, ast.arg)
             or is_a_docstring

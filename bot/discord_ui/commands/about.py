@@ -3,59 +3,72 @@
 import discord
 from discord import app_commands
 
+from bot.discord_ui.commands.choices import open_agents
 from bot.discord_ui.feature import DiscordFeature
 from bot.discord_ui.invocations import invocation_of
-from bot.discord_ui.render.phrases import marked_up
-from bot.domain.phrases import Phrase
+from bot.discord_ui.languages import plain
+from bot.discord_ui.render.phrases import in_lines, marked_up
+from bot.domain.phrases import Mention, Moment, Phrase, plural
 
-_HELP = """\
-**I put AI agents in threads.** Mention me in a channel, or use `/chat`, and I open a thread and answer there. \
-In my threads you need no mention, and in others you do. \
-I read text, PDF and Office files, and may see images and hear voice messages.
-
-`/agent` `/model` pick who answers: in a thread for that thread, in a channel for your new ones
-`/stop` `/retry` `/reset` stop a reply, have the last one written again, or start afresh
-`/quiet` `/resume` have me answer only mentions in a thread, or everything again
-`/export` `/forget` download a thread, or erase what I have stored of you
-`/solved` `/handover` `/resume` in a help channel: close a question, ask for a person, or bring the agent back
-`/usage` your tokens for today{of_features}
-
-When an agent uses a tool, a card shows what it asked and what it got. **Details** shows all of it, and **Report** \
-sends it to the moderators, who have `/audit`, `/server` and `/knowledge`. To report a reply, pick **Apps → Report** \
-on it, or react with 👎.
--# What you write to me is stored and sent to the agent's provider, as can be what you reply or link to and the \
-messages just above your mention. Moderators can search questions, replies and tool calls."""
+_EXAMPLE = Phrase("**Try it:** {bot} how do I boil an egg?")
+_HOW = Phrase("I answer in a thread, where you need not mention me again. You can attach files.")
+_HOW_IN_A_CHANNEL = Phrase("I answer right here. Reply to my answer to go on in a thread. You can attach files.")
+_HOW_IN_PRIVATE = Phrase("Here you can simply write to me. You can attach files.")
+_CONTROLS = Phrase("`/stop` `/retry` `/reset` stop a reply, have it written again, or start afresh")
+_CHOICE = Phrase("`/agent` `/model` pick who answers")
+_QUIET = Phrase("`/quiet` `/resume` have me answer only mentions in a thread, or everything again")
+_HELPDESK = Phrase("`/solved` `/handover` close your question, or ask for a person")
+_DATA = Phrase("`/usage` `/export` `/forget` see your tokens, download a thread, or erase your data")
+_REPORT = Phrase("To report a reply, pick **Apps → Report** on it, or react with 👎.")
+_PRIVACY = Phrase(
+    "What you write to me is stored and sent to the agent's provider, as can be what you reply or link to and the "
+    "messages just above your mention. Moderators can search it."
+)
 
 
 @app_commands.command(name="help", description="How to use this bot")
 async def help_command(interaction: discord.Interaction) -> None:
-    application = interaction.client.application
-    policy = application and application.privacy_policy_url
     invocation = invocation_of(interaction)
-    lines = (feature.help_line for feature in invocation.core.features if isinstance(feature, DiscordFeature))
-    text = _HELP.format(of_features="".join(f"\n{line}" for line in lines if line))
-    await invocation.reply(f"{text}\n-# Privacy policy: <{policy}>" if policy else text)
+    core = invocation.core
+    here = invocation.rules.at(invocation.place.channel_ids)
+    agents = await open_agents(invocation)
+    in_a_server = interaction.guild_id is not None
+    bot = Mention(interaction.client.user.id if interaction.client.user else 0)
+    how = _HOW_IN_A_CHANNEL if here.replies_in_channel else _HOW
+    lines = [_EXAMPLE.with_values(bot=bot), how if in_a_server else _HOW_IN_PRIVATE, _CONTROLS]
+    if not here.locked and (len(agents) > 1 or any(agent.models for agent in agents)):
+        lines.append(_CHOICE)
+    if in_a_server:
+        lines.append(_HELPDESK if here.helpers else _QUIET)
+    for feature in core.features:
+        if isinstance(feature, DiscordFeature) and (line := feature.help_line(agents)):
+            lines.append(line)
+    lines += [_DATA, _REPORT] if in_a_server else [_DATA]
+    small_print = marked_up(_PRIVACY)
+    if policy := interaction.client.application and interaction.client.application.privacy_policy_url:
+        small_print += f" [{plain(Phrase('Privacy policy'))}](<{policy}>)"
+    await invocation.reply(f"{in_lines(*lines)}\n-# {small_print}")
 
 
 @app_commands.command(description="How many tokens you have used today, and how many are left")
 async def usage(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
     status = await invocation.core.servers.budget_of(invocation.actor)
-    own = status.member
-    server = status.server
-    paid = status.paid
-    left = "You have no limit of your own." if paid.limit is None else ""
+    own, server, paid = status.member, status.server, status.paid
+    lines = [plural("You have used **{count}** token today.", "You have used **{count}** tokens today.", own.used)]
     if own.limit is not None:
-        left = f"**{own.left:,}** of {own.limit:,} are left."
-    lines = [f"You have used **{own.used:,}** tokens today. {left}".rstrip()]
+        lines.append(Phrase("**{left}** of {limit} are left.", {"left": own.left or 0, "limit": own.limit}))
+    elif paid.limit is None:
+        lines.append(Phrase("You have no limit of your own."))
     if paid.limit is not None:
-        text = "On models that are not free, {left} of {limit} are left."
-        lines.append(marked_up(Phrase(text, {"left": f"{paid.left:,}", "limit": f"{paid.limit:,}"})))
+        on_paid_models = Phrase("On models that are not free, {left} of {limit} are left.")
+        lines.append(on_paid_models.with_values(left=paid.left or 0, limit=paid.limit))
     if server.limit is not None:
-        lines.append(f"The whole server has used {server.used:,}, and has {server.left:,} of {server.limit:,} left.")
-    lines.append(f"The count resets <t:{status.resets_at}:R>.")
+        of_the_server = Phrase("The whole server has used {used}, and has {left} of {limit} left.")
+        lines.append(of_the_server.with_values(used=server.used, left=server.left or 0, limit=server.limit))
+    lines.append(Phrase("The count resets {when}.", {"when": Moment(int(status.resets_at), relative=True)}))
     if not status.money.covers():
-        lines.append("This server's spending limit for the month is used up.")
+        lines.append(Phrase("This server's spending limit for the month is used up."))
         if status.money.assumed:
-            lines.append(marked_up(Phrase("Spending of unknown price has counted against it at an assumed price.")))
-    await invocation.reply("\n".join(lines))
+            lines.append(Phrase("Spending of unknown price has counted against it at an assumed price."))
+    await invocation.reply(in_lines(*lines))

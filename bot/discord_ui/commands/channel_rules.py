@@ -13,18 +13,18 @@ from bot.discord_ui.inbound import tags
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.phrases import marked_up
-from bot.discord_ui.render.posts import inert
 from bot.domain.channels import WHOLE_SERVER, Answers, ChannelRules, Replies
 from bot.domain.errors import Refusal
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import Name, Phrase, RoleMention
 from bot.domain.rules import ServerRules
 from bot.domain.text import clean
 
 Settable = discord.TextChannel | discord.ForumChannel | discord.CategoryChannel  # a media channel is a forum
+_REPLIES = {Replies.THREAD: Phrase("replies in the thread"), Replies.CHANNEL: Phrase("replies in the channel")}
 _WHAT_IS_ANSWERED = {
-    Answers.MENTIONS: "Outside my own threads, I answer only when mentioned or replied to.",
-    Answers.EVERYTHING: "I answer every new post, and every message that is not addressed to another member.",
-    Answers.CITED: "I answer new posts and messages unasked only if my answer cites the knowledge.",
+    Answers.MENTIONS: Phrase("Outside my own threads, I answer only when mentioned or replied to."),
+    Answers.EVERYTHING: Phrase("I answer every new post, and every message that is not addressed to another member."),
+    Answers.CITED: Phrase("I answer new posts and messages unasked only if my answer cites the knowledge."),
 }
 _AS_DRAFTS = Phrase("Unless a message addresses me, my answer goes to the log as a draft.")
 _NO_LOG = Phrase("There is no log channel that I can post drafts in, so I answer only mentions there.")
@@ -102,20 +102,21 @@ def name_of(channel_id: int) -> str:
 
 def described(own: ChannelRules, place: object) -> str:
     tag = tags.solved_tag(place, own) if isinstance(place, discord.ForumChannel) else None
-    settings = {
-        f"agent **{inert(own.agent or '', 200)}**": own.agent,
-        "locked" if own.locked else "not locked": own.locked,
-        f"answers {own.answers}": own.answers,
-        f"replies in the {own.replies}": own.replies,
-        f"helpers <@&{own.helpers}>": own.helpers,
-        "review on" if own.review else "review off": own.review,
-        f"solved tag **{inert(tag.name if tag else own.solved_tag or '')}**": own.solved_tag,
-    }
-    return " · ".join(words for words, value in settings.items() if value is not None) or "no settings of its own"
+    settings = [
+        (own.agent, Phrase("agent {agent}", {"agent": Name(own.agent or "")})),
+        (own.locked, Phrase("locked") if own.locked else Phrase("not locked")),
+        (own.answers, Phrase("answers {answers}", {"answers": str(own.answers)})),
+        (own.replies, _REPLIES[own.replies or Replies.THREAD]),
+        (own.helpers, Phrase("helpers {helpers}", {"helpers": RoleMention(own.helpers or 0)})),
+        (own.review, Phrase("review on") if own.review else Phrase("review off")),
+        (own.solved_tag, Phrase("solved tag {tag}", {"tag": Name(tag.name if tag else own.solved_tag or "")})),
+    ]
+    given = [words for value, words in settings if value is not None] or [Phrase("no settings of its own")]
+    return " · ".join(map(marked_up, given))
 
 
 def what_is_answered(here: ChannelRules) -> str:
-    text = _WHAT_IS_ANSWERED[here.answers or Answers.MENTIONS]
+    text = marked_up(_WHAT_IS_ANSWERED[here.answers or Answers.MENTIONS])
     return f"{text} {marked_up(_AS_DRAFTS)}" if here.review else text
 
 
@@ -124,37 +125,42 @@ async def faults(invocation: Invocation, place: object, here: ChannelRules) -> l
     found = []
     agents = (await invocation.core.agents.roster(invocation.actor.guild_id)).agents
     if here.agent and here.agent not in agents:
-        found.append(f"Its agent, **{inert(here.agent, 200)}**, is gone, so another answers.")
+        found.append(marked_up(Phrase("Its agent, {agent}, is gone, so another answers.", {"agent": Name(here.agent)})))
     elif here.agent and (agents[here.agent].roles or agents[here.agent].role_id):
-        others = "get no answer" if here.locked else "get another agent"
-        found.append(f"Its agent is limited to roles. Members without them {others}.")
+        no_answer = Phrase("Its agent is limited to roles. Members without them get no answer.")
+        another = Phrase("Its agent is limited to roles. Members without them get another agent.")
+        found.append(marked_up(no_answer if here.locked else another))
     if here.answers is Answers.CITED and isinstance(place, discord.TextChannel | discord.ForumChannel):
         agent = agents.get(here.agent or "") or next(iter(agents.values()))
         if not await invocation.core.features.have_sources(agent, place.guild.id, place.id):
-            found.append("Its agent has no knowledge that it may use there, so it answers nothing unasked.")
+            found.append(
+                marked_up(Phrase("Its agent has no knowledge that it may use there, so it answers nothing unasked."))
+            )
     if here.review and not invocation.core.front_end.ports.places.can_log_in(invocation.rules.log_channel_id):
         found.append(marked_up(_NO_LOG))
     if here.review and (agents.get(here.agent or "") or next(iter(agents.values()))).acts_at_its_provider:
         found.append(marked_up(_CANNOT_DRAFT))
     if here.helpers and (fault := permissions.why_no_ping(place, here.helpers)):
-        found.append(f"The helpers are <@&{here.helpers}>. {fault}")
+        helpers = Phrase("The helpers are {helpers}. {why}", {"helpers": RoleMention(here.helpers), "why": fault})
+        found.append(marked_up(helpers))
     if here.helpers and here.replies is Replies.CHANNEL and isinstance(place, discord.TextChannel):
         found.append(marked_up(Phrase("Helpers work in threads, so I still open one for every question there.")))
     forum = place.parent if isinstance(place, discord.Thread) else place
     if here.helpers and isinstance(forum, discord.ForumChannel):
         if tags.solved_tag(forum, here) is None:
-            found.append(f"The forum has no tag for solved posts. Add one named **{tags.USUAL_NAME}**, or pick one.")
+            no_tag = Phrase("The forum has no tag for solved posts. Add one named {tag}, or pick one.")
+            found.append(marked_up(no_tag.with_values(tag=Name(tags.USUAL_NAME))))
         elif not permissions.held_in(forum).manage_threads:
-            found.append("To tag solved posts, I need the **Manage Threads** permission there.")
+            found.append(marked_up(Phrase("To tag solved posts, I need the **Manage Threads** permission there.")))
     return found
 
 
 def _obstacles(place: discord.TextChannel | discord.ForumChannel, rules: ServerRules) -> list[str]:
     found = []
     if not rules.admits_channel(place_of(place).channel_ids):
-        found.append("`/server access` does not let me answer there.")
+        found.append(marked_up(Phrase("`/server access` does not let me answer there.")))
     if missing := permissions.missing_from(permissions.held_in(place), *permissions.needed_in(place)):
-        found.append(f"I lack {marked_up(permissions.named(missing))} there.")
+        found.append(marked_up(Phrase("I lack {permissions} there.", {"permissions": permissions.named(missing)})))
     return found
 
 
@@ -166,7 +172,7 @@ def _tag_to_store(place: Settable | None, typed: str) -> str:
     if place is None or isinstance(place, discord.CategoryChannel):
         return typed
     if not isinstance(place, discord.ForumChannel):
-        raise Refusal("Only a forum has tags.")
+        raise Refusal(Phrase("Only a forum has tags."))
     if tag := tags.tag_named(place, typed):
         return str(tag.id)
-    raise Refusal("That is none of the forum's tags. Pick one from the list.")
+    raise Refusal(Phrase("That is none of the forum's tags. Pick one from the list."))

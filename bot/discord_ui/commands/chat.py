@@ -17,6 +17,7 @@ from bot.discord_ui.inbound.links import Links
 from bot.discord_ui.inbound.message_text import NO_TEXT
 from bot.discord_ui.inbound.titles import title_for
 from bot.discord_ui.invocations import PATIENCE, Invocation, invocation_of
+from bot.discord_ui.languages import plain, speaking
 from bot.discord_ui.places import place_to_answer_in
 from bot.discord_ui.render.echoes import echo_of
 from bot.discord_ui.render.phrases import marked_up
@@ -24,6 +25,7 @@ from bot.discord_ui.render.posts import MAX_CONTENT, Post, inert, width
 from bot.domain import clock
 from bot.domain.errors import Refusal
 from bot.domain.history import Message
+from bot.domain.phrases import ChannelMention, Markup, Name, Phrase
 from bot.domain.places import Intent, Pick, PlaceKind
 
 _NAMES_SECONDS = 0.5
@@ -46,13 +48,12 @@ async def chat(
     permission = "create_private_threads" if private else "create_public_threads"
     place = place_to_answer_in(invocation.channel, permission, interaction.app_permissions)
     if place.kind is not PlaceKind.CHANNEL:
-        raise Refusal("Use `/chat` in a text channel, to open a thread. Here you can simply mention me.")
+        raise Refusal(Phrase("Use `/chat` in a text channel, to open a thread. Here you can simply mention me."))
     # Discord checks only the bot's permissions for what follows, and it is done in the member's name.
     own = (permission, "send_messages_in_threads", *([] if private else ["send_messages"]))
     if not place.obstacle and (missing := permissions.missing_from(interaction.permissions, *own)):
-        raise Refusal(
-            f"I cannot open that thread for you, because you lack {marked_up(permissions.named(missing))} here."
-        )
+        told = Phrase("I cannot open that thread for you, because you lack {permissions} here.")
+        raise Refusal(told.with_values(permissions=permissions.named(missing)))
     pick = await typed_pick(invocation, agent=agent, model=model)
     admission = await core.conversations.admit(actor, place, Intent.CALL, at=clock.now(), pick=pick)
 
@@ -65,7 +66,8 @@ async def chat(
         interaction.client, reader, patiently(invocation.services.rest), interaction.user, invocation.channel, admission
     )
     question = await links.added_to(Message(message_id, actor.member, text), prompt)
-    title = title_for(question, core.masker.mask)
+    with speaking(invocation.services.rest.languages.of(actor.guild_id)):
+        title = title_for(question, core.masker.mask)
     if private:
         thread_id, message_id = await _open_private_thread(invocation, title, echo)
         admission = admission.in_thread(thread_id, private=True)
@@ -73,7 +75,9 @@ async def chat(
         admission = admission.in_thread(message_id, pending_title=title, invite=True)
     await core.conversations.submit(admission, [replace(question, id=message_id)])
     if private:
-        await invocation.reply(f"Your private thread is open: <#{admission.conversation.id}>")
+        await invocation.reply(
+            Phrase("Your private thread is open: {thread}", {"thread": ChannelMention(admission.conversation.id)})
+        )
 
 
 async def _echo(invocation: Invocation, prompt: str) -> str:
@@ -118,13 +122,15 @@ async def pick_from_the_menu(invocation: Invocation, name: str) -> None:
 async def _agent_menu(invocation: Invocation) -> Post:
     choice = await invocation.core.conversations.choice_at(invocation.actor, invocation.place)
     agents = {option.name: option.description for option in await open_agents(invocation)}
-    whose = "Your new threads here use" if invocation.place.kind is PlaceKind.CHANNEL else "This thread uses"
-    heading = f"{whose} **{inert(choice.agent.name, 200)}**."
+    is_a_channel = invocation.place.kind is PlaceKind.CHANNEL
+    in_use = Phrase("Your new threads here use {agent}.") if is_a_channel else Phrase("This thread uses {agent}.")
+    heading = marked_up(in_use.with_values(agent=Name(choice.agent.name)))
     if choice.here.locked:
-        return Post(f"{heading} This channel is locked to it.")
+        return Post(f"{heading} {marked_up(Phrase('This channel is locked to it.'))}")
     lines = [" · ".join(filter(None, (f"- **{inert(name)}**", inert(about, 300)))) for name, about in agents.items()]
     text = "\n".join([heading, *lines])
-    return Post(text if width(text) <= MAX_CONTENT else heading, menus=menus(agents, "Pick an agent", "agent"))
+    menu = menus(agents, plain(Phrase("Pick an agent")), "agent")
+    return Post(text if width(text) <= MAX_CONTENT else heading, menus=menu)
 
 
 @app_commands.command(description="Pick the model for this thread, or in a channel, for your new threads")
@@ -141,7 +147,11 @@ async def _choose(invocation: Invocation, pick: Pick) -> None:
     if choice.model:
         named += f" ({inert(choice.model, 400)})"
     if invocation.place.kind is PlaceKind.CHANNEL:
-        where = " in this channel" if choice.here.agent or choice.here.locked else ""
-        await invocation.reply(f"Your new threads{where} will use {named}.")
+        told = Phrase("Your new threads will use {agent}.")
+        if choice.here.agent or choice.here.locked:
+            told = Phrase("Your new threads in this channel will use {agent}.")
+        await invocation.reply(told.with_values(agent=Markup(named)))
     else:
-        await invocation.announce(f"This thread now uses {named}. Its history is kept.")
+        await invocation.announce(
+            Phrase("This thread now uses {agent}. Its history is kept.", {"agent": Markup(named)})
+        )

@@ -7,7 +7,6 @@ from bot.core.policy.access import Rank
 from bot.core.services.controls import GO_ON
 from bot.discord_ui.commands.choices import offer_models, typed_pick
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
-from bot.discord_ui.render.phrases import marked_up
 from bot.domain.history import Message
 from bot.domain.phrases import Mention, Phrase
 
@@ -16,7 +15,7 @@ from bot.domain.phrases import Mention, Phrase
 async def stop(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
     await invocation.core.controls.stop(invocation.actor, invocation.place)
-    await invocation.reply("Stopped.")
+    await invocation.reply(Phrase("Stopped."))
 
 
 async def press_stop(invocation: Invocation, target: str) -> None:
@@ -31,7 +30,7 @@ async def retry(interaction: discord.Interaction, model: str = "") -> None:
     invocation = invocation_of(interaction)
     pick = await typed_pick(invocation, model=model)
     await invocation.core.controls.retry(invocation.actor, invocation.place, model=pick.model)
-    await invocation.reply("Writing the last answer again.")
+    await invocation.reply(Phrase("Writing the last answer again."))
 
 
 async def press_retry(invocation: Invocation, target: str) -> None:
@@ -50,7 +49,7 @@ async def press_continue(invocation: Invocation, target: str) -> None:
 async def reset(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
     await invocation.core.controls.reset(invocation.actor, invocation.place)
-    await invocation.announce("Starting afresh. The agent no longer sees anything above this message.")
+    await invocation.announce(Phrase("Starting afresh. The agent no longer sees anything above this message."))
 
 
 @app_commands.command(description="Answer only mentions in this thread", extras=needs(Rank.MEMBER_OR_MODERATOR))
@@ -59,4 +58,4 @@ async def quiet(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
     await invocation.core.controls.quiet(invocation.actor, invocation.place)
     told = Phrase("The agent keeps reading along here, and answers only when mentioned, until `/resume`.")
-    await invocation.announce(marked_up(told))
+    await invocation.announce(told)

@@ -10,11 +10,12 @@ from bot.discord_ui.commands.channel_rules import name_of
 from bot.discord_ui.commands.choices import chosen, offer
 from bot.discord_ui.forms import form
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
-from bot.discord_ui.render.phrases import marked_up
+from bot.discord_ui.render.phrases import in_lines, marked_up
 from bot.discord_ui.render.posts import Post, inert
 from bot.domain.agents import CustomAgent
 from bot.domain.calls import File
 from bot.domain.errors import Refusal
+from bot.domain.phrases import Markup, Name, Phrase, RoleMention, verbatim
 from bot.domain.text import clean, folded
 
 
@@ -72,9 +73,9 @@ async def agent(
         role_id=role.id if role else None,
     )
     draft_id, custom = await invocation.core.custom_agents.draft(invocation.actor, name, edits)
-    label = "Instructions, added to those of its base"
+    label = Phrase("Instructions, added to those of its base")
     return await invocation.ask(
-        form(custom.name, f"draft:{draft_id}", label, MAX_INSTRUCTIONS, filled_in=custom.instructions)
+        form(verbatim(custom.name), f"draft:{draft_id}", label, MAX_INSTRUCTIONS, filled_in=custom.instructions)
     )
 
 
@@ -83,31 +84,34 @@ async def submit(invocation: Invocation, target: str) -> None:
         custom = await invocation.core.custom_agents.finish(invocation.actor, int(target), invocation.typed)
     except Refusal as refusal:
         kept = File("instructions.txt", "text/plain", invocation.core.masker.mask(invocation.typed).encode())
-        text = f"{marked_up(refusal.phrase)} Here is what you wrote."
+        text = marked_up(Phrase("{why} Here is what you wrote.", {"why": refusal.phrase}))
         return await invocation.reply(Post(text, files=(kept,)) if kept.data else marked_up(refusal.phrase))
-    hint = "Members can pick it with `/agent`, and `/server channel` makes it a channel's own."
-    return await invocation.reply(f"Saved: {described(invocation, custom)}\n{hint}")
+    saved = Phrase("Saved: {agent}", {"agent": Markup(described(invocation, custom))})
+    hint = Phrase("Members can pick it with `/agent`, and `/server channel` makes it a channel's own.")
+    return await invocation.reply(in_lines(saved, hint))
 
 
 async def _remove(invocation: Invocation, name: str) -> None:
     custom = await invocation.core.custom_agents.remove(invocation.actor, name)
-    lines = [f"**{inert(custom.name, 200)}** is removed. Its threads go on with another agent."]
+    lines = [Phrase("{agent} is removed. Its threads go on with another agent.", {"agent": Name(custom.name)})]
     if named_in := [name_of(at) for at, own in invocation.rules.by_channel.items() if own.agent == custom.name]:
-        lines.append(f"⚠️ Pick another with `/server channel` for {', '.join(named_in[:30])}.")
+        channels = tuple(map(Markup, named_in[:30]))
+        lines.append(Phrase("⚠️ Pick another with `/server channel` for {channels}.", {"channels": channels}))
     # Attached, since it would otherwise be lost.
     kept = File("instructions.txt", "text/plain", custom.instructions.encode())
-    await invocation.reply(Post("\n".join(lines), files=(kept,) if kept.data else ()))
+    await invocation.reply(Post(in_lines(*lines), files=(kept,) if kept.data else ()))
 
 
 def described(invocation: Invocation, custom: CustomAgent) -> str:
     facts = [
-        f"**{inert(custom.name, 200)}** on {inert(custom.base)}",
+        marked_up(Phrase("{agent} on {base}", {"agent": Name(custom.name), "base": custom.base})),
         inert(custom.model),
         inert(custom.description, 400),
     ]
     if custom.role_id:
         is_there = invocation.member.guild.get_role(custom.role_id)
-        facts.append(f"only for <@&{custom.role_id}>" if is_there else "⚠️ only for a role that has been deleted")
+        only_for = Phrase("only for {role}", {"role": RoleMention(custom.role_id)})
+        facts.append(marked_up(only_for if is_there else Phrase("⚠️ only for a role that has been deleted")))
     if fault := invocation.core.agents.fault_of(custom):
-        facts.append(f"⚠️ out of use: {marked_up(fault)}")
+        facts.append(marked_up(Phrase("⚠️ out of use: {why}", {"why": fault})))
     return " · ".join(filter(None, facts))

@@ -12,7 +12,7 @@ from bot.domain.calls import File
 from bot.domain.errors import Refusal
 from bot.domain.phrases import Phrase
 
-_TOO_LONG = (
+_TOO_LONG = Phrase(
     "This draft has {length} characters, and a form takes only {limit}. "
     "Send it as it is, or copy it from Details and answer by hand."
 )
@@ -45,9 +45,16 @@ async def press_details(invocation: Invocation, target: str) -> None:
 async def open_form(invocation: Invocation, turn_id: int, custom_id: str) -> None:
     text = (await invocation.core.drafts.waiting(invocation.viewer, turn_id)).reply
     if width(text) > LONGEST_TEXT:
-        raise Refusal(Phrase(_TOO_LONG, {"length": width(text), "limit": LONGEST_TEXT}))
-    label = marked_up(Phrase("The answer. Submitting sends it."))
-    await invocation.ask(form(marked_up(Phrase("Edit this draft")), custom_id, label, LONGEST_TEXT, filled_in=text))
+        raise Refusal(_TOO_LONG.with_values(length=width(text), limit=LONGEST_TEXT))
+    await invocation.ask(
+        form(
+            Phrase("Edit this draft"),
+            custom_id,
+            Phrase("The answer. Submitting sends it."),
+            LONGEST_TEXT,
+            filled_in=text,
+        )
+    )
 
 
 async def send_as_edited(invocation: Invocation, turn_id: int) -> bool:

@@ -21,12 +21,12 @@ from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Button, Post
 from bot.discord_ui.render.queue import Spot, queue_post
 from bot.domain.history import Member
-from bot.domain.phrases import Phrase, plural
+from bot.domain.phrases import Mention, Phrase, plural
 from bot.domain.records import MAX_NOTE, Action, QueueKind
 from bot.domain.rules import Actor
 
 SUSPENSION_HOURS = 24
-_SENT = marked_up(Phrase("The last one is sent."))
+_SENT = Phrase("The last one is sent.")
 
 Step = Callable[[Invocation, int], Awaitable[str]]  # returns what the moderator is told of it
 
@@ -62,7 +62,7 @@ async def press(invocation: Invocation, target: str) -> None:
             await drafts.open_form(invocation, spot.subject_id, f"queue:edited:{spot}")
         case "edited":
             if await drafts.send_as_edited(invocation, spot.subject_id):
-                await move_on(invocation, spot, _SENT)
+                await move_on(invocation, spot, marked_up(_SENT))
         case _ if name in _FORMS:
             title, label, next_step = _FORMS[name]
             await invocation.ask(form(title, f"queue:{next_step}:{spot}", label, MAX_NOTE))
@@ -100,7 +100,7 @@ async def _deal_with(invocation: Invocation, subject_id: int, step: Step) -> str
 
 async def _send(invocation: Invocation, subject_id: int) -> str:
     await invocation.core.drafts.send(invocation.viewer, subject_id)
-    return _SENT
+    return marked_up(_SENT)
 
 
 async def _discard(invocation: Invocation, subject_id: int) -> str:
@@ -111,19 +111,19 @@ async def _discard(invocation: Invocation, subject_id: int) -> str:
 async def _mark_reviewed(invocation: Invocation, subject_id: int) -> str:
     moderation = invocation.core.moderation
     if (await moderation.open(invocation.viewer, subject_id)).reviewed:
-        return "The last one had already been reviewed."
+        return marked_up(Phrase("The last one had already been reviewed."))
     await moderation.review(invocation.viewer, subject_id, Action.REVIEW)
     return ""
 
 
 async def _flag(invocation: Invocation, subject_id: int) -> str:
     await invocation.core.moderation.review(invocation.viewer, subject_id, Action.FLAG, invocation.typed)
-    return "The last one is flagged."
+    return marked_up(Phrase("The last one is flagged."))
 
 
 async def _hide(invocation: Invocation, subject_id: int) -> str:
     record = await invocation.core.moderation.review(invocation.viewer, subject_id, Action.HIDE)
-    return await reviewing.redraw(invocation, record) or "The last one is hidden."
+    return await reviewing.redraw(invocation, record) or marked_up(Phrase("The last one is hidden."))
 
 
 async def _unhide(invocation: Invocation, subject_id: int) -> str:
@@ -137,7 +137,7 @@ async def _suspend(invocation: Invocation, subject_id: int) -> str:
     member_id = record.member_id
     suspensions = invocation.core.suspensions
     if any(other.member_id == member_id for other in await suspensions.in_force(invocation.actor.guild_id)):
-        return f"<@{member_id}> is already suspended."
+        return marked_up(Phrase("{member} is already suspended.", {"member": Mention(member_id)}))
     target = await _as_they_are_now(invocation, member_id)
     log_channel_id = invocation.rules.log_channel_id
     is_withheld = log_channel_id and not may_quote(invocation.interaction.client, record, log_channel_id)
@@ -145,7 +145,8 @@ async def _suspend(invocation: Invocation, subject_id: int) -> str:
     await suspensions.suspend(invocation.actor, target, hours=SUSPENSION_HOURS, reason=reason)
     if is_withheld:
         await invocation.core.moderation.review(invocation.viewer, subject_id, Action.REVIEW, invocation.typed)
-    return f"<@{member_id}> is suspended for {SUSPENSION_HOURS} hours."
+    done = Phrase("{member} is suspended for {hours} hours.", {"member": Mention(member_id), "hours": SUSPENSION_HOURS})
+    return marked_up(done)
 
 
 async def _as_they_are_now(invocation: Invocation, member_id: int) -> Actor:
@@ -168,6 +169,10 @@ _STEPS: dict[str, Step] = {
     "discard": _discard,
 }
 _FORMS = {
-    "flag": ("Flag this", reviewing.NOTE_LABEL, "flagged"),
-    "suspend": (f"Suspend this member for {SUSPENSION_HOURS} hours", "Reason, for the other moderators", "suspended"),
+    "flag": (Phrase("Flag this"), reviewing.NOTE_LABEL, "flagged"),
+    "suspend": (
+        Phrase("Suspend this member for {hours} hours", {"hours": SUSPENSION_HOURS}),
+        Phrase("Reason, for the other moderators"),
+        "suspended",
+    ),
 }

@@ -10,17 +10,21 @@ from bot.discord_ui.forms import form
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.render.cards import report_button
 from bot.discord_ui.render.details import details_post, with_exchanges_before
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.records import entry_post
 from bot.domain.errors import Refusal
+from bot.domain.phrases import Phrase
 from bot.domain.records import MAX_NOTE, Action, CallRecord, Record
 
-NOTE_LABEL = "Note for the other moderators"
+NOTE_LABEL = Phrase("Note for the other moderators")
 
 
 async def _report(interaction: discord.Interaction, message: discord.Message) -> None:
     invocation = invocation_of(interaction)
     turn_id = await invocation.core.moderation.reply_shown_in(message.id)
-    await invocation.ask(form("Report this reply", f"reported:{turn_id}", "Reason, for the moderators", MAX_NOTE))
+    await invocation.ask(
+        form(Phrase("Report this reply"), f"reported:{turn_id}", Phrase("Reason, for the moderators"), MAX_NOTE)
+    )
 
 
 report = app_commands.ContextMenu(
@@ -30,20 +34,20 @@ report = app_commands.ContextMenu(
 
 async def submit_report(invocation: Invocation, target: str) -> None:
     await invocation.core.moderation.report_reply(invocation.actor, int(target), Action.REPORT, invocation.typed)
-    await _thank(invocation, "reply")
+    await _thank(invocation, Phrase("Thank you. This reply has been reported to the moderators."))
 
 
 async def press_report(invocation: Invocation, target: str) -> None:
     if not invocation.interaction.guild_id:
-        raise Refusal("Direct messages have no moderators to report to. Tell the bot's owner.")
+        raise Refusal(Phrase("Direct messages have no moderators to report to. Tell the bot's owner."))
     await invocation.core.moderation.report_call(invocation.actor, int(target))
-    await _thank(invocation, "tool call")
+    await _thank(invocation, Phrase("Thank you. This tool call has been reported to the moderators."))
 
 
-async def _thank(invocation: Invocation, what: str) -> None:
-    text = f"Thank you. This {what} has been reported to the moderators."
+async def _thank(invocation: Invocation, thanks: Phrase) -> None:
+    text = marked_up(thanks)
     if not invocation.rules.log_channel_id:
-        text += " They have no log channel, so tell one of them to look for it."
+        text += " " + marked_up(Phrase("They have no log channel, so tell one of them to look for it."))
     await invocation.reply(text)
 
 
@@ -66,12 +70,14 @@ async def press_open(invocation: Invocation, target: str) -> None:
 
 async def press_flag(invocation: Invocation, target: str) -> None:
     await invocation.core.moderation.open(invocation.viewer, int(target))
-    await invocation.ask(form("Flag this", f"note:{target}", NOTE_LABEL, MAX_NOTE))
+    await invocation.ask(form(Phrase("Flag this"), f"note:{target}", NOTE_LABEL, MAX_NOTE))
 
 
 async def press_refuse(invocation: Invocation, target: str) -> None:
     await invocation.core.moderation.open(invocation.viewer, int(target))
-    await invocation.ask(form("Refuse this call", f"deny:{target}", "Reason, for the agent and the thread", MAX_NOTE))
+    await invocation.ask(
+        form(Phrase("Refuse this call"), f"deny:{target}", Phrase("Reason, for the agent and the thread"), MAX_NOTE)
+    )
 
 
 async def decide(invocation: Invocation, target: str, *, action: Action) -> None:
@@ -95,8 +101,11 @@ async def redraw(invocation: Invocation, record: Record) -> str:
     failure = await invocation.services.redraws.redraw(record)
     if failure is None:
         return ""
-    when = "I keep trying" if failure.transient else "I try again when that thread changes, as by being unlocked"
-    return f"That is recorded, but Discord will not let me change the message yet ({failure}). {when}."
+    when = Phrase("I try again when that thread changes, as by being unlocked.")
+    told = Phrase("That is recorded, but Discord will not let me change the message yet ({error}). {when}")
+    return marked_up(
+        told.with_values(error=failure.phrase, when=Phrase("I keep trying.") if failure.transient else when)
+    )
 
 
 async def _show_change(invocation: Invocation, record: Record) -> None:

@@ -16,24 +16,26 @@ from bot.discord_ui import permissions
 from bot.discord_ui.commands.choices import meant, offer
 from bot.discord_ui.commands.privacy import MAX_FILE
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Button, Post, Style, fit
 from bot.discord_ui.render.search_results import hits_post
 from bot.domain import clock
 from bot.domain.audit import STATUSES, ResultPage, Selection
 from bot.domain.calls import File
 from bot.domain.ids import DAY, LAST_ID, id_at
+from bot.domain.phrases import Phrase
 from bot.domain.records import CallRecord, Record
 from bot.domain.text import clean
 
 PAGE = 5
-NOTHING = "Nothing matches, in the channels that you can read."
+NOTHING = Phrase("Nothing matches, in the channels that you can read.")
 _BATCH = 200
-_LEFT_OUT = (
-    "-# Channels that are now hidden from me are left out, since I cannot tell who may view those. "
+_LEFT_OUT = Phrase(
+    "Channels that are now hidden from me are left out, since I cannot tell who may view those. "
     "Use this command inside one to include it."
 )
-_WHO_AND_WHEN = {"member": "Who asked", "days": "Only the last so many days"}
-_FILTERS = {
+_WHO_AND_WHEN = {"member": "Who asked", "days": "Only the last so many days"}  # translated with the commands
+_FILTERS = {  # translated with the commands
     "text": "Words in the query or the result, or their beginnings",
     "tool": "Which tool",
     "status": "Such as flagged, unreviewed or failed",
@@ -54,7 +56,7 @@ class _Search:
     of_calls: bool
     selection: Selection
 
-    def button(self, label: str, move: str, from_id: int, number: int, style: Style = Style.GREY) -> Button:
+    def button(self, label: Phrase, move: str, from_id: int, number: int, style: Style = Style.GREY) -> Button:
         filters = f"{self.selection.member_id}:{self.selection.since}:{self.selection.status}"
         return Button(label, "hits", f"{move}:{self.of_calls:d}:{from_id}:{number}:{filters}", style)
 
@@ -84,7 +86,7 @@ async def with_caveat(invocation: Invocation, post: Post) -> Post:
         return post
     hidden = frozenset(channel.id for channel in invocation.member.guild.channels if permissions.is_hidden(channel))
     if await invocation.core.audit.has_records_in(invocation.actor.guild_id, hidden - visible):
-        return replace(post, content=f"{post.content}\n{_LEFT_OUT}".strip())
+        return replace(post, content=f"{post.content}\n-# {marked_up(_LEFT_OUT)}".strip())
     return post
 
 
@@ -138,8 +140,10 @@ async def _review_page(invocation: Invocation, message: discord.Message) -> str:
     ids = [(button.custom_id or "").partition(":") for row in rows for button in row]
     shown = [int(target) for action, _, target in ids if action == "open"]
     refused = await invocation.core.moderation.mark_reviewed(invocation.viewer, shown)
-    note = f"Marked reviewed: {len(shown) - refused}."
-    return f"{note} Left alone, as your own or out of your reach: {refused}." if refused else note
+    notes = [Phrase("Marked reviewed: {count}.", {"count": len(shown) - refused})]
+    if refused:
+        notes.append(Phrase("Left alone, as your own or out of your reach: {count}.", {"count": refused}))
+    return " ".join(map(marked_up, notes))
 
 
 async def _selection(
@@ -164,16 +168,18 @@ async def _page(invocation: Invocation, wanted: _Search, page: ResultPage, numbe
     if not (found and (has_more or not page.upwards)) and page.from_id != LAST_ID:  # past either end
         return await _page(invocation, wanted, ResultPage(PAGE), 1)
     if not found:
-        return await with_caveat(invocation, Post(NOTHING))
+        return await with_caveat(invocation, Post(marked_up(NOTHING)))
     found = found[-PAGE:] if page.upwards else found[:PAGE]
     number = max(number, 2) if page.upwards else number
     buttons = []
     if number > 1:
-        buttons.append(wanted.button("Previous", "newer", found[0].id, max(1, number - PAGE)))
+        buttons.append(wanted.button(Phrase("Previous"), "newer", found[0].id, max(1, number - PAGE)))
     if has_more:
-        buttons.append(wanted.button("Next", "older", found[-1].id, number + len(found)))
+        buttons.append(wanted.button(Phrase("Next"), "older", found[-1].id, number + len(found)))
     if not all(record.reviewed for record in found):
-        buttons.append(wanted.button("Mark reviewed: all of these", "review", found[0].id + 1, number, Style.GREEN))
+        buttons.append(
+            wanted.button(Phrase("Mark reviewed: all of these"), "review", found[0].id + 1, number, Style.GREEN)
+        )
     post = await with_caveat(invocation, hits_post(found, number, wanted.selection.text.split()))
     embed = dict(post.embeds[0])
     if wanted.selection.text:
@@ -213,10 +219,10 @@ async def export(
         page = ResultPage(_BATCH, batch[-1].id)
         full = added < len(batch)
     if not count:
-        return await invocation.reply(await with_caveat(invocation, Post(NOTHING)))
-    note = f"Tool calls in this file, newest first: {count:,}."
+        return await invocation.reply(await with_caveat(invocation, Post(marked_up(NOTHING))))
+    note = marked_up(Phrase("Tool calls in this file, newest first: {count}.", {"count": count}))
     if full:
-        note += " More would not fit in one file: narrow the selection to get older ones."
+        note += " " + marked_up(Phrase("More would not fit in one file: narrow the selection to get older ones."))
     post = Post(note, files=(File(f"tool-calls.{format}", "text/plain", bytes(data)),))
     return await invocation.reply(await with_caveat(invocation, post))
 

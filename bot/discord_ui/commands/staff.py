@@ -10,8 +10,7 @@ from bot.discord_ui.commands.choices import offer
 from bot.discord_ui.invocations import invocation_of, needs
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.render.phrases import marked_up
-from bot.discord_ui.render.posts import inert
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import Markup, Mention, Name, Phrase
 from bot.domain.records import MAX_NOTE
 from bot.domain.text import clean, folded
 
@@ -35,11 +34,13 @@ async def watch(
     await message_text.learn_names(text, interaction.guild, [interaction.user])
     text = message_text.plain(text, interaction.guild, [interaction.user])
     rules = await invocation.core.servers.set_watched(invocation.actor, clean(text), watched=not remove, blocked=block)
-    named = f"**{inert(invocation.core.masker.mask(text), 400)}**"
+    named = Name(invocation.core.masker.mask(text))
     if remove:
-        return await invocation.reply(f"I no longer watch for {named}.")
-    where = "the log and `/audit review`" if rules.log_channel_id else "`/audit review`"
-    lines = [f"From now on, a question, reply or query that holds {named} goes to {where}."]
+        return await invocation.reply(Phrase("I no longer watch for {text}.", {"text": named}))
+    told = Phrase("From now on, a question, reply or query that holds {text} goes to `/audit review`.")
+    if rules.log_channel_id:
+        told = Phrase("From now on, a question, reply or query that holds {text} goes to the log and `/audit review`.")
+    lines = [marked_up(told.with_values(text=named))]
     if folded(clean(text)) in map(folded, rules.blocked):
         lines.append(marked_up(Phrase("I also blank it in everything that I post for members, even inside a word.")))
     return await invocation.reply("\n".join(lines))
@@ -50,14 +51,15 @@ async def watch(
 async def pause(interaction: discord.Interaction, minutes: Range[int, 1, 1_000_000] | None = None) -> None:
     invocation = invocation_of(interaction)
     rules = await invocation.core.servers.pause(invocation.actor, minutes)
-    await invocation.reply(f"{overview.pause(rules)} What is asked meanwhile is not answered later.")
+    warning = marked_up(Phrase("What is asked meanwhile is not answered later."))
+    await invocation.reply(f"{overview.pause(rules)} {warning}")
 
 
 @app_commands.command(description="End a pause", extras=needs(Rank.MODERATOR))
 async def resume(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
     await invocation.core.servers.resume(invocation.actor)
-    await invocation.reply("I am answering again.")
+    await invocation.reply(Phrase("I am answering again."))
 
 
 @app_commands.command(description="Bar a member from using the bot", extras=needs(Rank.MODERATOR))
@@ -73,7 +75,7 @@ async def suspend(
     invocation = invocation_of(interaction)
     target = actor_of(member, invocation.actor.guild_id, None)
     suspension = await invocation.core.suspensions.suspend(invocation.actor, target, hours=hours, reason=reason)
-    await invocation.reply(f"Suspended: {overview.suspension(suspension)}")
+    await invocation.reply(Phrase("Suspended: {suspension}", {"suspension": Markup(overview.suspension(suspension))}))
 
 
 @app_commands.command(description="Lift a member's suspension", extras=needs(Rank.MODERATOR))
@@ -81,6 +83,6 @@ async def suspend(
 async def unsuspend(interaction: discord.Interaction, member: discord.User) -> None:
     invocation = invocation_of(interaction)
     if await invocation.core.suspensions.lift(invocation.actor, member.id):
-        await invocation.reply(f"{member.mention} can use the bot again.")
+        await invocation.reply(Phrase("{member} can use the bot again.", {"member": Mention(member.id)}))
     else:
-        await invocation.reply(f"{member.mention} is not suspended.")
+        await invocation.reply(Phrase("{member} is not suspended.", {"member": Mention(member.id)}))

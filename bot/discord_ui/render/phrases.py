@@ -12,6 +12,10 @@ def marked_up(phrase: Phrase) -> str:
     return phrase.filled(_shown, translations())
 
 
+def in_lines(*phrases: Phrase) -> str:
+    return "\n".join(map(marked_up, phrases))
+
+
 def inert_phrase(phrase: Phrase, limit: int) -> str:
     """Marks up a turn's notice in at most `limit` characters. One of 0.2.0's may quote a provider in its very text."""
     if phrase.values:
