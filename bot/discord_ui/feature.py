@@ -12,6 +12,7 @@ from bot.discord_ui.render.posts import Button
 from bot.domain.agents import Agent
 from bot.domain.phrases import Phrase
 from bot.domain.records import Record
+from bot.domain.rules import ServerRules
 
 Subcommand = app_commands.Command[Any, ..., None]
 Command = Subcommand | app_commands.Group | app_commands.ContextMenu
@@ -33,7 +34,7 @@ class DiscordFeature(Feature):
         """
         return {}
 
-    def help_line(self, agents: Sequence[Agent]) -> Phrase | None:
+    def help_line(self, agents: Sequence[Agent], rules: ServerRules) -> Phrase | None:
         """Return the feature's line for `/help`, if it is switched on for one of the member's agents here."""
         return None
 

@@ -25,7 +25,7 @@ _LIMITS = {"Button": 80, "Option": 100, "Menu": 150, "form": 45, "FormField": 45
 _NOT_SHOWN = re.compile(
     r"(log|re|regex|app_commands)\.|(log_failure|SetupError|ValueError|TypeError|RuntimeError|TypeVar|staff_group)$"
 )
-_WORDS = re.compile(r"[A-Za-z]{2,},? [A-Za-z]{2,}|^\W*[A-Z][a-z]{2,}\b|^ [a-z]{2,}\b|\b[a-z]{2,} $")
+_WORDS = re.compile(r"[A-Za-z]{2,},? [A-Za-z]{2,}|^\W*[A-Z][a-z]{2,}\b(?!/)|^ [a-z]{2,}\b|\b[a-z]{2,} $")
 # Either comment, on a statement's first line, says that its English needs no Phrase.
 _EXEMPTION = re.compile(r"# (not for Discord|translated with the commands)")
 
@@ -95,11 +95,13 @@ def bypasses_in(path: Path) -> Iterator[str]:
             or (isinstance(node, ast.Call) and _NOT_SHOWN.match(ast.unparse(node.func)))
         ):
             exempt |= set(ast.walk(node))
+        if isinstance(node, ast.FunctionDef) and node.returns:
+            exempt.add(node.returns)
     for call in _calls_in(tree):
         exempt |= set(literals := _literals_of(call))
         if ast.unparse(call.func) in ("Phrase", "plural") and not literals and name not in _BUILD_PHRASES:
             yield f"bot/{name}:{call.lineno}: its text is no literal: {ast.unparse(call)[:70]}"
-    if ("discord_ui" in name or name.endswith("/commands.py")) and name not in _WRITE_FOR_OTHERS:
+    if ("discord_ui" in name or name.endswith("/commands.py")) and not _WRITES_FOR_OTHERS.search(name):
         for node in ast.walk(tree):
             is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
             if is_text and node not in exempt and _WORDS.search(node.value):
@@ -107,12 +109,8 @@ def bypasses_in(path: Path) -> Iterator[str]:
 
 
 _BUILD_PHRASES = {"domain/phrases.py", "store/phrases.py"}
-# These write for the owner, for the model, and HTTP headers.
-_WRITE_FOR_OTHERS = {
-    "discord_ui/login.py",
-    "discord_ui/inbound/message_text.py",
-    "discord_ui/delivery/request_runner.py",
-}
+# These write for the owner, for the model, or HTTP headers.
+_WRITES_FOR_OTHERS = re.compile(r"/(login|message_text|request_runner)\.py|reading/discord_ui/(messages|reader|scope)")
 
 
 def _calls_in(node: ast.AST) -> list[ast.Call]:

@@ -41,7 +41,7 @@ async def help_command(interaction: discord.Interaction) -> None:
     if in_a_server:
         lines.append(_HELPDESK if here.helpers else _QUIET)
     for feature in core.features:
-        if isinstance(feature, DiscordFeature) and (line := feature.help_line(agents)):
+        if isinstance(feature, DiscordFeature) and (line := feature.help_line(agents, invocation.rules)):
             lines.append(line)
     lines += [_DATA, _REPORT] if in_a_server else [_DATA]
     small_print = marked_up(_PRIVACY)

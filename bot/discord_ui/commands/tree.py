@@ -9,6 +9,7 @@ from bot.core.policy.access import Rank
 from bot.discord_ui.commands import about, audit, chat, controls, helpdesk, privacy, reviewing, server
 from bot.discord_ui.feature import Command, DiscordFeature
 from bot.discord_ui.invocations import DiscordServices, begin, invocation_of
+from bot.domain.phrases import Phrase
 
 _COMMANDS: tuple[Command, ...] = (
     *(chat.chat, chat.agent, chat.model, about.usage, about.help_command),
@@ -43,6 +44,6 @@ class Commands(app_commands.CommandTree[discord.Client]):
     async def on_error(self, interaction: discord.Interaction, error: app_commands.AppCommandError, /) -> None:
         invocation = invocation_of(interaction)
         if isinstance(error, app_commands.TransformerError):
-            await invocation.reply("I cannot see that channel, role or member here. Check my permissions.")
+            await invocation.reply(Phrase("I cannot see that channel, role or member here. Check my permissions."))
         else:
             await invocation.fail(error.__cause__ or error)

@@ -9,7 +9,8 @@ from bot.core.feature import PromptContext, TerminalCommand
 from bot.core.live import LiveTurn
 from bot.discord_ui.feature import Command, DiscordFeature
 from bot.domain.agents import Agent
-from bot.domain.rules import Actor
+from bot.domain.phrases import Phrase
+from bot.domain.rules import Actor, ServerRules
 from bot.domain.tools import Tool
 from bot.features import Host
 from bot.features.memory.commands import memory_command
@@ -23,13 +24,17 @@ class MemoryFeature(DiscordFeature):
 
     tool_names = (REMEMBER,)
     commands: ClassVar[Sequence[Command]] = (memory_command,)
-    help_line = "`/memory` what agents remember of you"
 
     def __init__(self, host: Host) -> None:
         core = host.core
         self._notes = Notes(host.db, core.front_end)
         self._memory = Memory(host.db, core.access, core.agents, core.masker)
         core.features.provide(self._memory)
+
+    def help_line(self, agents: Sequence[Agent], rules: ServerRules) -> Phrase | None:
+        if any(map(remembers, agents)):
+            return Phrase("`/memory` what agents remember of you")
+        return None
 
     async def tools(self, live: LiveTurn, agent: Agent) -> Sequence[Tool]:
         return [self._notes.tool(live)] if remembers(agent) else []

@@ -11,6 +11,7 @@ from bot.discord_ui.invocations import DiscordServices, Invocation
 from bot.domain.agents import Agent
 from bot.domain.errors import ToolError
 from bot.domain.history import Conversation, Turn
+from bot.domain.phrases import Phrase
 from bot.domain.rules import Rule, ServerRules
 from bot.domain.tools import Tool
 from bot.features import Host
@@ -33,7 +34,6 @@ class ReadingFeature(DiscordFeature):
     tool_names = TOOL_NAMES
     default_tools = TOOL_NAMES
     server_commands: ClassVar[Sequence[Subcommand]] = (commands.reading,)
-    help_line = "If a manager allows it, agents can read and search the channels that everyone in their thread can read"
 
     def __init__(self, host: Host) -> None:
         self._db = host.db
@@ -51,6 +51,11 @@ class ReadingFeature(DiscordFeature):
         if not _could_read(live.conversation, agent):
             return 0
         return await self._db.read(queries.highest_number, live.conversation.id)
+
+    def help_line(self, agents: Sequence[Agent], rules: ServerRules) -> Phrase | None:
+        if rules.reads_channels and any(agent.lists(name) for agent in agents for name in TOOL_NAMES):
+            return Phrase("Ask what you have missed: I can read the channels that everyone in your thread can.")
+        return None
 
     async def tools(self, live: LiveTurn, agent: Agent) -> Sequence[Tool]:
         if not await self._rules_if_on(live.conversation, agent):

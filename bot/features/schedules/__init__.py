@@ -15,7 +15,7 @@ from bot.discord_ui.render.phrases import marked_up
 from bot.domain.agents import Agent
 from bot.domain.history import TERMINAL
 from bot.domain.phrases import Phrase
-from bot.domain.rules import Shards
+from bot.domain.rules import ServerRules, Shards
 from bot.domain.schedules import REMIND
 from bot.domain.tools import Tool
 from bot.features import Host
@@ -40,7 +40,6 @@ class SchedulesFeature(DiscordFeature):
     commands: ClassVar[Sequence[Command]] = (reminders_command,)
     server_commands: ClassVar[Sequence[Subcommand]] = (schedule_command,)
     buttons = {"schedule": (Rank.MANAGER, submit_schedule), "dismiss": (Rank.ANYONE, press_dismiss)}
-    help_line = "`/reminders` what you have asked to be reminded of, and your time zone"
 
     def __init__(self, host: Host) -> None:
         core = host.core
@@ -68,6 +67,11 @@ class SchedulesFeature(DiscordFeature):
         tasks = services.tasks
         tasks.spawn(self._reminder_alarm.run(partial(self._reminders.due_by, shards), pings.deliver, tasks))
         tasks.spawn(self._schedule_alarm.run(partial(self._runs.due_by, shards), runner.run_if_due, tasks))
+
+    def help_line(self, agents: Sequence[Agent], rules: ServerRules) -> Phrase | None:
+        if any(agent.lists(REMIND) for agent in agents):
+            return Phrase("`/reminders` what you have asked to be reminded of, and your time zone")
+        return None
 
     async def tools(self, live: LiveTurn, agent: Agent) -> Sequence[Tool]:
         can_ping = live.conversation.guild_id != TERMINAL

@@ -96,5 +96,8 @@ async def test_forget_takes_down_a_notes_card(stage):
     await stage.until(lambda: "Quince" not in stage.shown(thread), "the words to go")
 
 
-async def test_help_names_the_command(bot):
-    assert "/memory" in bot.answer(await bot.slash(bot.alice, bot.general, "help"))
+@pytest.mark.parametrize("is_on", [True, False])
+async def test_help_names_the_command_only_where_an_agent_takes_notes(stage, is_on):
+    configure(stage, agent='tools = ["remember"]' if is_on else "")
+    await stage.start()
+    assert ("/memory" in stage.answer(await stage.slash(stage.alice, stage.general, "help"))) is is_on

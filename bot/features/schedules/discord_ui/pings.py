@@ -78,7 +78,9 @@ def reminder_post(reminder: Reminder, now: float) -> Post:
     if now > reminder.due_at + _LATE_SECONDS:
         lead = f"⚠️ {marked_up(_LATE)}\n{lead}"  # `Rest.sender` knows a post by its other lines
     content = typed_after(lead, reminder.text or marked_up(_HIDDEN))
-    return Post(content, rows=((Button("Dismiss", "dismiss", reminder.member_id),),), ping_member_id=reminder.member_id)
+    return Post(
+        content, rows=((Button(Phrase("Dismiss"), "dismiss", reminder.member_id),),), ping_member_id=reminder.member_id
+    )
 
 
 async def press_dismiss(invocation: Invocation, target: str) -> None:

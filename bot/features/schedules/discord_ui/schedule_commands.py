@@ -14,7 +14,7 @@ from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post
 from bot.domain.calls import File
 from bot.domain.errors import Refusal
-from bot.domain.phrases import ChannelMention, Mention, Moment, Name, Phrase, Value
+from bot.domain.phrases import ChannelMention, Mention, Moment, Name, Phrase, Value, verbatim
 from bot.domain.places import Pick
 from bot.domain.schedules import MAX_PROMPT, MAX_SCHEDULE_NAME, Schedule
 from bot.features.schedules.discord_ui.reminder_commands import offer_zones
@@ -84,8 +84,10 @@ async def _ask_for_the_prompt(invocation: Invocation, name: str, edits: Schedule
     place = place_for_runs(invocation.member, channel)
     await core.access.check(actor)
     check_may_use(actor, (await core.conversations.choice_at(actor, place, Pick(drafted.agent))).agent)
-    label = marked_up(Phrase("Prompt, which is posted with each run"))
-    await invocation.ask(form(drafted.name, f"schedule:{form_id}", label, MAX_PROMPT, filled_in=drafted.prompt))
+    label = Phrase("Prompt, which is posted with each run")
+    await invocation.ask(
+        form(verbatim(drafted.name), f"schedule:{form_id}", label, MAX_PROMPT, filled_in=drafted.prompt)
+    )
 
 
 async def submit_schedule(invocation: Invocation, target: str) -> None:
