@@ -10,7 +10,7 @@ from bot.discord_ui.commands.searches import Days, days_ago, with_caveat
 from bot.discord_ui.invocations import Invocation, invocation_of, needs, staff_group
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.listings import listing
-from bot.discord_ui.render.phrases import counted
+from bot.discord_ui.render.phrases import counted, marked_up
 from bot.discord_ui.render.posts import Post
 from bot.discord_ui.render.records import change_in_words
 from bot.discord_ui.render.statistics import costs_post, stats_post
@@ -37,7 +37,7 @@ async def stats(interaction: discord.Interaction, days: Days = 30) -> None:
     post = stats_post(
         tallies, outcomes + _without_questions(invocation, outcomes), drafts, f"in the last {counted(days, 'day')}"
     )
-    post = post if post.embeds else Post(searches.NOTHING)
+    post = post if post.embeds else Post(marked_up(searches.NOTHING))
     await invocation.reply(await with_caveat(invocation, post))
 
 

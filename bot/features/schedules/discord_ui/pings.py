@@ -10,6 +10,7 @@ from bot.discord_ui import permissions
 from bot.discord_ui.delivery.failures import TOO_MANY_THREADS, UNKNOWN_CHANNEL, DiscordError, persistently
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.invocations import Invocation
+from bot.discord_ui.languages import speak
 from bot.discord_ui.render.echoes import typed_after
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Button, Post
@@ -56,6 +57,7 @@ class Pings:
         if reminder := await self._reminders.to_post(stored, category_id):
             # Always in doubt, since an earlier process may have posted it without living to store that.
             since = id_at(reminder.due_at - CLOCK_SLACK)
+            speak(self._rest.languages.of(reminder.guild_id))
             post = reminder_post(reminder, clock.now())
             await self._rest.sender(reminder.shown_in, post, f"r{reminder.id}", since, in_doubt=True)()
             await self._reminders.remove(reminder.id)

@@ -17,6 +17,7 @@ from bot.discord_ui.inbound.links import Links
 from bot.discord_ui.inbound.message_text import NO_TEXT
 from bot.discord_ui.inbound.titles import title_for
 from bot.discord_ui.invocations import DiscordServices
+from bot.discord_ui.languages import speak
 from bot.discord_ui.people import actor_of
 from bot.discord_ui.places import place_to_answer_in
 from bot.discord_ui.render.echoes import typed_after
@@ -99,6 +100,7 @@ class Runner:
 
     async def _ask(self, schedule: Schedule, *, is_new: bool) -> int:
         services = self._services
+        speak(services.rest.languages.of(schedule.guild_id))
         channel = services.client.get_channel(schedule.channel_id)
         if not isinstance(channel, discord.TextChannel):
             raise Refusal(Phrase("Its channel is gone."))
