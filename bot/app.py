@@ -44,6 +44,7 @@ FEATURES = (
     "bot.features.knowledge:KnowledgeFeature",
     "bot.features.reading:ReadingFeature",
     "bot.features.schedules:SchedulesFeature",
+    "bot.features.digest:DigestFeature",
 )
 
 

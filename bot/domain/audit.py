@@ -71,3 +71,21 @@ class Tally:
     member_id: int
     calls: int
     failed: int
+
+
+@dataclass(frozen=True)
+class QuestionCounts:
+    """Counts the questions of a period, the members who asked them, and the answers that failed."""
+
+    questions: int
+    askers: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class OpenPost:
+    """Describes a thread in a help channel that nobody has marked as solved."""
+
+    id: int
+    link: str
+    awaits_a_person: bool  # the helpers were called, and none has replied

@@ -69,7 +69,7 @@ class Outcomes:
     channel_id: int
     solved_by_agent: int = 0
     handed_over: int = 0
-    solved_otherwise: int = 0  # with no word from the agent or a helper
+    solved_otherwise: int = 0  # with no answer from the agent or a helper
     still_open: int = 0
     solved_after_handover: int = 0  # of those handed over
     median_wait: float | None = None  # seconds until a person's first reply

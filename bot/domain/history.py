@@ -357,6 +357,7 @@ class Turn:
     retried_by: Member | None = None  # if that was not the asker
     attempts: int = 0
     hidden: bool = False  # by a moderator, in which case its text has been left out
+    corrected: bool = False  # by staff
     omitted: Mapping[Omission, int] = field(default_factory=dict)  # from every turn up to this id, for this model
     lookups: tuple[Lookup, ...] = ()
     note_ids: frozenset[int] = frozenset()  # of the notes that its requests held

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from bot.domain.agents import Provider
 from bot.domain.path_patterns import any_matches, paths_of_page
-from bot.domain.phrases import ChannelMention, Name, Value
+from bot.domain.phrases import ChannelMention, Name, Phrase, Value
 
 OWNER = 0  # the guild id of the owner's sources
 SEPARATOR = " › "  # between the headings of a path
@@ -29,6 +29,7 @@ class SourceKind(StrEnum):
     MESSAGE = "message"
     FORUM = "forum"
     PINS = "pins"
+    CORRECTIONS = "corrections"
 
     @property
     def is_in_discord(self) -> bool:
@@ -76,6 +77,8 @@ class KnowledgeSource:
     def in_the_log(self) -> Value:
         if self.kind is SourceKind.MESSAGE:
             return "a message"
+        if self.kind is SourceKind.CORRECTIONS:
+            return Phrase("the corrections in {channel}", {"channel": ChannelMention(self.channel_id)})
         return ChannelMention(self.channel_id) if self.channel_id else Name(self.name)
 
     @property
@@ -93,11 +96,12 @@ class KnowledgeSource:
 
 
 class Role(StrEnum):
-    """Says what a passage does in a solved post. The values are stored in the database."""
+    """Says what sets a passage apart, such as its part in a solved post. The values are stored in the database."""
 
     NONE = ""
     FIX = "fix"  # it comes along whenever its post is found
     UNANSWERED = "unanswered"  # its post holds no answer from a person
+    CORRECTION = "correction"  # staff wrote it in place of a wrong answer
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Action(StrEnum):
     APPROVE = "approve"
     GRANT = "grant"  # an approval for the rest of the thread
     DENY = "deny"
+    CORRECT = "correct"
     SEND = "send"  # this and the next two are for a draft
     EDIT = "edit"
     DISCARD = "discard"
@@ -168,3 +169,4 @@ class Gap:
     question: str
     link: str
     reasons: frozenset[str]
+    turn_id: int = 0

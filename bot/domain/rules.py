@@ -77,6 +77,7 @@ class ServerRules:
 
     log_channel_id: int = 0
     ping_role_id: int = 0
+    digest_since: int = 0  # the Unix time at which the log's weekly digest was switched on
     moderator_roles: frozenset[int] = frozenset()
     tools: Mapping[str, Rule] = field(default_factory=dict)  # by name or glob
     channels: Mapping[int, bool] = field(default_factory=dict)  # allowed or blocked

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from bot.domain.channels import Outcomes
-from bot.domain.history import Conversation
+from bot.domain.history import Conversation, Turn, TurnState
 from bot.domain.ids import new_id, time_of
 from bot.store import post_cleanup
 from bot.store.database import Row, Sql, first, insert
@@ -27,9 +27,13 @@ async def note_reply(sql: Sql, case_id: int, message_id: int) -> None:
     await sql.execute("UPDATE cases SET replied_at = ? WHERE id = ? AND replied_at = 0", message_id, case_id)
 
 
-async def note_answer(sql: Sql, case_id: int, *, buttons_on: int) -> None:
-    """Record that the agent has answered. Only the newest answer keeps its buttons."""
-    row = await first(sql, "UPDATE cases SET answered = 1 WHERE id = ? RETURNING *", case_id)
+async def note_answer(sql: Sql, turn: Turn, *, buttons_on: int) -> None:
+    """Record whether the agent's last reply before the case was solved is an answer. The newest one has the buttons."""
+    case_id = turn.conversation_id
+    is_an_answer = turn.state is TurnState.DONE or (turn.state is TurnState.STOPPED and bool(turn.text))
+    query = "UPDATE cases SET answered = ? WHERE id = ? AND (solved_at = 0 OR solved_at > ?)"
+    await sql.execute(query, is_an_answer, case_id, turn.id)
+    row = await first(sql, "SELECT * FROM cases WHERE id = ?", case_id)
     if row is None or buttons_on == row["buttons_on"]:
         return
     if 0 < buttons_on < row["buttons_on"]:  # a later answer has overtaken it

@@ -4,6 +4,7 @@ from bot.domain.history import Entry, Message, Turn, turn_of
 from bot.domain.ids import LAST_ID
 from bot.store import attachments, messages, turns
 from bot.store.database import Sql
+from bot.store.knowledge import corrections
 
 
 async def load(
@@ -44,6 +45,10 @@ async def load(
         *await messages.from_rows(sql, said, images=images, characters=characters),
         *await turns.from_rows(sql, answered, pictures=made_pictures, titles=titles),
     ]
+    for correction in await corrections.in_thread(sql, conversation_id, after=after, until=until) if entries else ():
+        # It stands with the messages of the first turn after it, and so in the same place in every request.
+        later = (turn_of(entry) for entry in entries if turn_of(entry) > correction.id)
+        entries.append(correction.as_message(min(later, default=until)))
     return sorted(entries, key=lambda entry: (turn_of(entry), not isinstance(entry, Message), entry.id))
 
 

@@ -49,3 +49,12 @@ def _suspension(row: Row) -> Suspension:
 async def all_rules(sql: Sql, shards: Shards) -> dict[int, ServerRules]:
     rows = await sql.fetch(f"SELECT guild_id, rules FROM servers WHERE {served_by(shards)}")
     return {row["guild_id"]: _RULES.validate_json(row["rules"]) for row in rows}
+
+
+async def with_a_digest(sql: Sql, shards: Shards) -> dict[int, ServerRules]:
+    """Return the rules of the servers whose log gets a weekly digest, without reading those of all the others."""
+    rows = await sql.fetch(
+        f"""SELECT guild_id, rules FROM servers WHERE log_channel_id <> 0 AND {served_by(shards)}
+        AND rules LIKE '%"digest_since":%' AND rules NOT LIKE '%"digest_since":0%'"""
+    )
+    return {row["guild_id"]: _RULES.validate_json(row["rules"]) for row in rows}

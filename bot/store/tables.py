@@ -5,6 +5,7 @@ comes after those that it refers to. `table_rules.py` explains the rules, and do
 """
 
 from bot.store import usage
+from bot.store.knowledge.corrections import NOT_IN_THE_KNOWLEDGE
 from bot.store.table_rules import (
     AFTER_GRACE,
     DELETE,
@@ -28,6 +29,7 @@ _LEAVE = ByHand("erasure.deletions.leave_guild")
 _PRUNE = ByHand("erasure.retention.prune")
 _EXPIRE = ByHand("erasure.retention.expire")
 _WITH_ITS_RECORD = ByHand("moderation.records.remove")
+_FORGET_CORRECTIONS = ByHand("knowledge.corrections.forget")
 _OUTDATE_PAGE = ByHand("knowledge.pages.outdate")
 
 _RECORD = Kept("Removing the bot must not wipe the moderators' records.")
@@ -204,6 +206,18 @@ TABLES = (
         on_leave=Cascade("passages"),
         retention=_KNOWLEDGE,
     ),
+    Table(
+        "corrections",
+        on_forget=[
+            MemberId("author_id", _FORGET_CORRECTIONS, ["staff_wording", "answer"]),
+            MemberId("asker_id", Reset("asker_id = 0")),
+            Words(["question"], _FORGET_CORRECTIONS),
+        ],
+        on_leave=AFTER_GRACE,
+        retention=Pruned(only_if=NOT_IN_THE_KNOWLEDGE),
+    ),
+    # The weekly digest
+    Table("quoting_digests", on_forget=[], on_leave=DELETE, retention=Kept("A row goes once its post quotes nobody.")),
     # Memory
     Table(
         "notes",

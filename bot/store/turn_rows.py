@@ -74,6 +74,7 @@ def turn_in(row: Row, stored_parts: list[Json], calls: Mapping[int, ToolCall]) -
         usage=usage_in(row),
         attempts=row["attempts"],
         hidden=bool(row["hidden"]),
+        corrected=bool(row["corrected"]),
         omitted={Omission(kind): until for kind, until in json.loads(row["omitted"]).items()},
         lookups=lookups_in(row),
         note_ids=unpack_ids(row["note_ids"]),

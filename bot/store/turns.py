@@ -190,6 +190,8 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, changed_calls: 
         if turn.replaces:
             await _settle_retry(sql, turn)
         await exchanges.refresh(sql, turn.id)
+        if turn.state in (TurnState.FAILED, TurnState.INTERRUPTED):
+            await exchanges.mark_failed(sql, turn.id)
         if turn.lookups and turn.state is TurnState.DONE and not cites_a_passage(turn):
             await exchanges.mark_uncited(sql, turn.id, uncited=True)
     return bool(saved)

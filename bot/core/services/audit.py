@@ -8,7 +8,7 @@ from typing import TypeVar
 from bot.core.masking import Masker
 from bot.core.policy.agents import Agents
 from bot.domain import clock
-from bot.domain.audit import ResultPage, Selection, Tally, Visibility
+from bot.domain.audit import OpenPost, QuestionCounts, ResultPage, Selection, Tally, Visibility
 from bot.domain.ids import DAY, id_at
 from bot.domain.money import Spent
 from bot.domain.records import CallRecord, Change, ExchangeRecord
@@ -16,7 +16,7 @@ from bot.domain.rules import Shards
 from bot.domain.tools import Toolbox
 from bot.store import usage
 from bot.store.database import Database, Sql
-from bot.store.moderation import audit, changes, exchanges, log_entries
+from bot.store.moderation import activity, audit, changes, exchanges, log_entries
 
 R = TypeVar("R", CallRecord, ExchangeRecord)
 
@@ -66,6 +66,12 @@ class Audit:
 
     async def tally(self, visibility: Visibility, selection: Selection) -> list[Tally]:
         return await self._db.read(audit.tally, visibility, selection)
+
+    async def question_counts(self, visibility: Visibility, since: int) -> QuestionCounts:
+        return await self._db.read(activity.question_counts, visibility, since)
+
+    async def open_posts(self, visibility: Visibility, since: int) -> list[OpenPost]:
+        return await self._db.read(activity.open_posts, visibility, since)
 
     async def tool_names(self, visibility: Visibility) -> list[str]:
         """Returns the name of every tool that is set up or was recently used."""

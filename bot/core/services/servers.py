@@ -68,6 +68,16 @@ class Servers:
             await self._db.write(post_cleanup.add_open_entries, actor.guild_id)
         return changed
 
+    async def set_digest(self, actor: Actor, enabled: bool) -> ServerRules:
+        """Switches the log's weekly digest. Switching it on once more keeps its day."""
+        rules = await self.rules(actor.guild_id)
+        if not enabled:
+            return await self._set(actor, Phrase("switched the weekly digest off"), digest_since=0)
+        if not rules.log_channel_id:
+            raise Refusal(Phrase("The digest needs a log channel. Name one with `channel`."))
+        since = rules.digest_since or int(clock.now())
+        return await self._set(actor, Phrase("switched the weekly digest on"), digest_since=since)
+
     async def note_log_readers(self, guild_id: int, channel_id: int, role_ids: Collection[int]) -> None:
         """Records which roles of ordinary members can read the log, and warns the log whenever those change."""
         roles: dict[str, Value] = {f"role{n}": RoleMention(role) for n, role in enumerate(sorted(role_ids)[:10])}

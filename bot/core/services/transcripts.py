@@ -26,7 +26,7 @@ def conversation_markdown(title: str, entries: Iterable[Entry]) -> str:
     for entry in entries:
         when = iso_time(time_of(entry.id))
         if isinstance(entry, Message):
-            blocks += [f"## {entry.author.name} · {when}", entry.body]
+            blocks += [f"## {' · '.join(filter(None, (entry.author.name, when)))}", entry.body]
             continue
         blocks.append(f"## {' · '.join(filter(None, (entry.agent, entry.model, when)))}")
         for part in entry.parts:

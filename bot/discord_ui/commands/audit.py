@@ -13,7 +13,7 @@ from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import counted, marked_up
 from bot.discord_ui.render.posts import Post
 from bot.discord_ui.render.records import change_in_words
-from bot.discord_ui.render.statistics import costs_post, stats_post
+from bot.discord_ui.render.statistics import costs_post, questions_embed, stats_post
 from bot.domain.audit import Selection
 from bot.domain.channels import Outcomes
 from bot.domain.ids import time_of
@@ -27,7 +27,7 @@ group.add_command(searches.messages)
 group.add_command(searches.export)
 
 
-@group.command(description="Tool use, and what became of the questions in help channels", extras=needs(Rank.MODERATOR))
+@group.command(description="Questions and what became of them, open posts, and tool use", extras=needs(Rank.MODERATOR))
 @app_commands.describe(days=_DAYS)
 async def stats(interaction: discord.Interaction, days: Days = 30) -> None:
     invocation = invocation_of(interaction)
@@ -37,6 +37,10 @@ async def stats(interaction: discord.Interaction, days: Days = 30) -> None:
     post = stats_post(
         tallies, outcomes + _without_questions(invocation, outcomes), drafts, f"in the last {counted(days, 'day')}"
     )
+    asked = await invocation.core.audit.question_counts(invocation.visibility, days_ago(days))
+    open_posts = await invocation.core.audit.open_posts(invocation.visibility, days_ago(days))
+    if asked.questions or open_posts:
+        post = Post(embeds=(questions_embed(asked, open_posts, days), *post.embeds))
     post = post if post.embeds else Post(marked_up(searches.NOTHING))
     await invocation.reply(await with_caveat(invocation, post))
 

@@ -26,7 +26,7 @@ from bot.domain.errors import Refusal
 from bot.domain.history import Handover
 from bot.domain.money import in_dollars, paid_ceiling
 from bot.domain.outages import Outage, provider_service
-from bot.domain.phrases import Moment, Phrase
+from bot.domain.phrases import Markup, Moment, Phrase
 from bot.domain.rules import Limits, ServerRules, Suspension
 
 
@@ -145,6 +145,8 @@ async def show(interaction: discord.Interaction) -> None:
     log = f"<#{rules.log_channel_id}>" if rules.log_channel_id else "none (`/server log` picks one)"
     if rules.ping_role_id:
         log += f", pinging <@&{rules.ping_role_id}>"
+    if rules.log_channel_id and rules.digest_since:
+        log = marked_up(Phrase("{log}, with a weekly digest", {"log": Markup(log)}))
     roster = await core.agents.roster(guild_id)
     held = await held_by_the_owner(core, roster)
     tools = [f"{inert(name, 300)}: {rule}" for name, rule in rules.tools.items()]

@@ -17,13 +17,13 @@ from bot.discord_ui.commands.choices import meant
 from bot.discord_ui.commands.searches import offer_tools, tool_names
 from bot.discord_ui.delivery import log_channel
 from bot.discord_ui.feature import Subcommand
-from bot.discord_ui.invocations import invocation_of, needs, staff_group
+from bot.discord_ui.invocations import Invocation, invocation_of, needs, staff_group
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
 from bot.domain.money import DOLLAR
-from bot.domain.phrases import ChannelMention, Mention, Phrase
+from bot.domain.phrases import ChannelMention, Mention, Moment, Phrase
 from bot.domain.rules import Rule
 from bot.domain.text import clean
 
@@ -64,13 +64,19 @@ def _id_of(given: discord.abc.Snowflake | None) -> int:
 @app_commands.describe(
     channel="A channel for moderators only. Leave it out to stop logging",
     ping="A role to ping there for approvals and reports",
+    digest="Post the outcomes, the cost, the commonest gaps and the open posts there once a week",
 )
 async def log(
-    interaction: discord.Interaction, channel: discord.TextChannel | None = None, ping: discord.Role | None = None
+    interaction: discord.Interaction,
+    channel: discord.TextChannel | None = None,
+    ping: discord.Role | None = None,
+    digest: bool | None = None,
 ) -> None:
     invocation = invocation_of(interaction)
     if ping and not channel:
         raise Refusal("Name the log channel as well.")
+    if digest is not None and not channel:  # the log itself stays as it is
+        return await invocation.reply(await _set_digest(invocation, digest))
     if channel and (missing := permissions.lacking(interaction.client, channel.id, *permissions.FOR_THE_LOG)):
         raise Refusal(
             f"I cannot log there, because I lack {marked_up(permissions.named(missing))} in {channel.mention}."
@@ -90,10 +96,19 @@ async def log(
         lines.append(f"{ping.mention} is pinged there for approvals and reports.")
         if fault := permissions.why_no_ping(channel, ping.id):
             lines.append(f"⚠️ {marked_up(fault)}")
+    if digest is not None:
+        lines.append(marked_up(await _set_digest(invocation, digest)))
     if warning := overview.log_warning(channel.guild, rules):
         lines.append(f"⚠️ {warning}")
     await log_channel.check_readers(invocation.core, channel.guild)
     return await invocation.reply("\n".join(lines))
+
+
+async def _set_digest(invocation: Invocation, enabled: bool) -> Phrase:
+    rules = await invocation.core.servers.set_digest(invocation.actor, enabled)
+    if not enabled:
+        return Phrase("The weekly digest is off.")
+    return Phrase("The log gets a digest once a week, counted from {start}.", {"start": Moment(rules.digest_since)})
 
 
 @group.command(description="Set daily token budgets", extras=needs(Rank.MANAGER))

@@ -70,7 +70,7 @@ class DiscordPresenter:
     async def _note_answer(self, live: LiveTurn, last_post_id: int) -> None:
         if live.here.is_for_help and last_post_id:
             buttons_on = last_post_id if live.here.helpers else 0
-            await self.db.write(cases.note_answer, live.conversation.id, buttons_on=buttons_on)
+            await self.db.write(cases.note_answer, live.turn, buttons_on=buttons_on)
             self.redraws.look_now()
 
     async def _check_transcript(self, live: LiveTurn) -> None:

@@ -44,6 +44,7 @@ _ACTIONS = {
     Action.APPROVE: Phrase("👍 Approved by {member}"),
     Action.GRANT: Phrase("👍 Allowed in this thread by {member}"),
     Action.DENY: Phrase("⛔ Denied by {member}"),
+    Action.CORRECT: Phrase("✏️ Corrected by {member}"),
     Action.SEND: Phrase("📨 Sent by {member}"),
     Action.EDIT: Phrase("✏️ Edited and sent by {member}"),
     Action.DISCARD: Phrase("🗑️ Discarded by {member}"),

@@ -87,6 +87,7 @@ class Renderer:
         posts = [*_transcript_posts(turn), *map(self._as_a_post, now)]
         if not turn.running:
             posts = _with_ending(posts, turn, overflowed)
+            posts = _marked_as_corrected(posts) if turn.corrected else posts
             return [*(_with_help(posts, turn) if self._offers_help else posts), *map(self._as_a_post, later)]
         posts += [
             self._as_a_post(cards) for cards in later if any(c.state is CallState.WAITING for c in cards.values())
@@ -194,6 +195,15 @@ def _with_ending(posts: list[Post], turn: Turn, overflowed: bool) -> list[Post]:
     if turn.state is TurnState.DONE:
         return posts
     return _with_button(posts, Button(Phrase("Retry"), "retry", turn.id, Style.BLUE))
+
+
+def _marked_as_corrected(posts: list[Post]) -> list[Post]:
+    """Puts a warning above a finished reply. No post can be added to that, so its small print gives way if need be."""
+    at = next((number for number, post in enumerate(posts) if post.parts and not post.call_ids), len(posts) - 1)
+    content = f"-# ⚠️ **{marked_up(Phrase('Staff have corrected this answer below.'))}**\n{posts[at].content}"
+    while width(content) > MAX_CONTENT:
+        content = content.rpartition("\n")[0]
+    return [*posts[:at], replace(posts[at], content=content), *posts[at + 1 :]]
 
 
 def _with_help(posts: list[Post], turn: Turn) -> list[Post]:

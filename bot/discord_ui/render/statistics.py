@@ -5,14 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from bot.core.services.audit import Costs
+from bot.discord_ui.languages import plain
 from bot.discord_ui.render.phrases import counted, marked_up
 from bot.discord_ui.render.posts import Post, inert
 from bot.discord_ui.render.records import COLOUR
-from bot.domain.audit import Tally
+from bot.domain.audit import OpenPost, QuestionCounts, Tally
 from bot.domain.channels import Outcomes
 from bot.domain.drafts import DraftCounts, DraftState
+from bot.domain.ids import time_of
 from bot.domain.money import ASSUMED_A_CALL, ASSUMED_A_MINUTE, ASSUMED_A_PICTURE, ASSUMED_PRICE, Spent, in_dollars
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import Moment, Phrase, plural
 from bot.domain.text import Json
 
 K = TypeVar("K")
@@ -38,6 +40,35 @@ def stats_post(tallies: Sequence[Tally], outcomes: Sequence[Outcomes], drafts: D
     if drafts:
         embeds.append(_drafts_embed(drafts, period))
     return Post(embeds=(*embeds, _tools_embed(tallies, period)) if tallies else tuple(embeds))
+
+
+def questions_embed(asked: QuestionCounts, open_posts: Sequence[OpenPost], days: int) -> Json:
+    title = plain(plural("Questions in the last {count} day", "Questions in the last {count} days", days))
+    fields = [open_posts_field(open_posts)] if open_posts else []
+    return {"title": title, "description": questions_in_words(asked), "color": COLOUR, "fields": fields}
+
+
+def questions_in_words(asked: QuestionCounts) -> str:
+    questions = plural("{count} question", "{count} questions", asked.questions)
+    askers = plural("{count} member", "{count} members", asked.askers)
+    lines = [
+        Phrase("{questions} from {askers}", {"questions": questions, "askers": askers}),
+        Phrase("Failed answers: {count}", {"count": asked.failed}),
+    ]
+    return "\n".join(map(marked_up, lines))
+
+
+def open_posts_field(posts: Sequence[OpenPost]) -> Json:
+    """Lists posts by their bare links, which Discord shows as their titles to whoever may see them."""
+
+    def line(post: OpenPost) -> str:
+        when = {"when": Moment(int(time_of(post.id)), relative=True)}
+        state = (
+            Phrase("asked {when}, waits for a person", when) if post.awaits_a_person else Phrase("asked {when}", when)
+        )
+        return f"- {post.link} {marked_up(state)}"
+
+    return {"name": plain(Phrase("Oldest open posts")), "value": "\n".join(map(line, posts))}
 
 
 def _help_embed(outcomes: Sequence[Outcomes], period: str) -> Json:

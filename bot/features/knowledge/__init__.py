@@ -12,6 +12,7 @@ from bot.core.policy.access import Rank
 from bot.discord_ui.feature import DiscordFeature, Listeners
 from bot.discord_ui.inbound.fetching import patiently
 from bot.discord_ui.invocations import DiscordServices
+from bot.discord_ui.render.posts import Button
 from bot.domain.agents import Agent
 from bot.domain.audit import Visibility
 from bot.domain.errors import SetupError
@@ -21,8 +22,11 @@ from bot.domain.records import Record
 from bot.domain.rules import Shards
 from bot.domain.tools import SEARCH_KNOWLEDGE, Tool
 from bot.features import Host
+from bot.features.knowledge.corrections.service import Corrections
+from bot.features.knowledge.discord_ui import correcting
 from bot.features.knowledge.discord_ui.adding import add_message, submit_message
 from bot.features.knowledge.discord_ui.commands import group, press_unlearn
+from bot.features.knowledge.discord_ui.correction_posts import CorrectionPosts
 from bot.features.knowledge.discord_ui.events import Events
 from bot.features.knowledge.discord_ui.language import locale_of
 from bot.features.knowledge.discord_ui.pages import MessagePages
@@ -43,11 +47,17 @@ from bot.parsing.embedder import LocalEmbedder
 
 
 class KnowledgeFeature(DiscordFeature):
-    """Attaches the lookup of each question, the `search_knowledge` tool, `/knowledge` and the background sync."""
+    """Attaches the lookup of each question, the `search_knowledge` tool, `/knowledge`, corrections and the sync."""
 
     tool_names = (SEARCH_KNOWLEDGE,)
-    commands = (group, add_message)
-    buttons = {"learn": (Rank.MANAGER, submit_message), "unlearn": (Rank.MODERATOR, press_unlearn)}
+    commands = (group, add_message, correcting.correct_answer)
+    buttons = {
+        "learn": (Rank.MANAGER, submit_message),
+        "unlearn": (Rank.MODERATOR, press_unlearn),
+        "correct": (Rank.MODERATOR, correcting.open_form),
+        "corrected": (Rank.MEMBER_OR_HELPER, correcting.submit_form),
+        "uncorrect": (Rank.MEMBER_OR_HELPER, correcting.press_withdraw),
+    }
 
     def __init__(self, host: Host, reader: PageReader | None = None, embedder: Embedder | None = None) -> None:
         """Build the feature's parts. A `reader` or an `embedder` takes the place of the configured one."""
@@ -63,15 +73,23 @@ class KnowledgeFeature(DiscordFeature):
         self._lookups = Lookups(db, self._retriever)
         self._findings = Findings(db, self._retriever, core.masker)
         self._knowledge = Knowledge(db, core.access, self._retriever, self._sync, page_writer, core.masker, tasks)
-        core.features.provide(self._sync, self._indexer, self._findings, self._knowledge)
+        self._corrections = Corrections(
+            db, core.access, core.moderation, core.masker, self._retriever, self._sync, tasks
+        )
+        self._correction_posts: CorrectionPosts | None = None
+        core.features.provide(self._sync, self._indexer, self._findings, self._knowledge, self._corrections)
 
     def connect(self, services: DiscordServices) -> Listeners:
         client, core = services.client, services.core
         pages = MessagePages(client, core, services.reader, services.parser)
-        core.features.provide(pages)
+        self._correction_posts = CorrectionPosts(services, self._corrections)
+        core.features.provide(pages, self._correction_posts)
         self._sync.channels = DiscordSources(client, core, pages, patiently(services.rest), services.coverages)
         self._indexer.locale_of = partial(locale_of, services)
-        return Events(client, self._knowledge).listeners()
+        return Events(client, self._knowledge, self._corrections).listeners()
+
+    def queue_buttons(self, item: Record, target: str) -> Sequence[Button]:
+        return correcting.queue_buttons(item, target)
 
     async def prepare(self, live: LiveTurn, agent: Agent) -> None:
         if not live.turn.calls:
@@ -94,6 +112,8 @@ class KnowledgeFeature(DiscordFeature):
         return replace(record, looked_up=await self._findings.looked_up(visibility, record.turn_id))
 
     async def run(self, shards: Shards) -> None:
+        if self._correction_posts:
+            await self._correction_posts.recover(shards)
         await self._sync.run(shards)
 
     def note_data_changed(self) -> None:

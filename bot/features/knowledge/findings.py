@@ -16,12 +16,9 @@ from bot.features.knowledge.retriever import Retriever, Room
 from bot.store import turns
 from bot.store.database import Database
 from bot.store.knowledge import gaps, sources
-from bot.store.knowledge.terms import search_terms
 
 GAP_DAYS = 30
 _MOST_GAPS = 300
-_STEM = 5  # letters
-_ALIKE = 0.5
 
 
 @dataclass(frozen=True)
@@ -59,17 +56,4 @@ class Findings:
             gaps.recent, visibility, since=id_at(clock.now() - GAP_DAYS * DAY), limit=_MOST_GAPS
         )
         masked = (Gap(self._masker.mask(gap.question[:2000]), gap.link, gap.reasons) for gap in found)
-        return await asyncio.to_thread(lambda: grouped(list(masked)))
-
-
-def grouped(found: Sequence[Gap]) -> list[list[Gap]]:
-    """A question joins the group with whose first it shares the most words, if that is half of theirs."""
-    groups: list[tuple[set[str], list[Gap]]] = []
-    for gap in found:
-        stems = {term[:_STEM] for term in search_terms(gap.question)} or {gap.question}
-        likeness = [2 * len(stems & theirs) / (len(stems) + len(theirs)) for theirs, _ in groups]
-        if max(likeness, default=0) >= _ALIKE:
-            groups[likeness.index(max(likeness))][1].append(gap)
-        else:
-            groups.append((stems, [gap]))
-    return sorted((members for _, members in groups), key=len, reverse=True)
+        return await asyncio.to_thread(lambda: gaps.grouped(list(masked)))

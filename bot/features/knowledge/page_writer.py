@@ -22,7 +22,7 @@ _LEARNED = Phrase("This post is solved, so agents in this server can now answer 
 
 
 class PageWriter:
-    """Writes a page and its passages to the database. Nothing else writes passages."""
+    """Writes a page and its passages to the database."""
 
     def __init__(self, db: Database, outbox: Outbox, masker: Masker) -> None:
         self._db = db

@@ -19,7 +19,7 @@ from bot.features.knowledge.retriever import Retriever
 from bot.features.knowledge.sync import KnowledgeSync
 from bot.store import attachments, cases, servers
 from bot.store.database import Database, Sql
-from bot.store.knowledge import pages, sources
+from bot.store.knowledge import corrections, pages, sources
 from bot.store.moderation import changes
 
 MAX_NAME = 200
@@ -96,7 +96,8 @@ class Knowledge:
             stored = await sources.get(sql, source.id)
             if stored is None or stored.guild_id != actor.guild_id:
                 raise Refusal("That is no longer in the knowledge.")
-            await (pages.exclude(sql, source.id, key) if key else sources.remove(sql, source.id))
+            remove_page = corrections.remove_page if source.kind is SourceKind.CORRECTIONS else pages.exclude
+            await (remove_page(sql, source.id, key) if key else sources.remove(sql, source.id))
             text = "removed a page of {it} from the knowledge" if key else "removed {it} from the knowledge"
             await changes.add(sql, actor.guild_id, actor.member.id, Phrase(text, {"it": source.in_the_log}))
 
@@ -119,8 +120,8 @@ class Knowledge:
     async def pages_of(self, source: KnowledgeSource) -> list[ListedPage]:
         return await self._db.read(pages.listed, source.id)
 
-    async def has_page(self, source: KnowledgeSource, key: str) -> bool:
-        return key in await self._db.read(pages.known, source.id, [key])
+    async def key_of(self, source: KnowledgeSource, message_id: str) -> str:
+        return await self._db.read(pages.key_of, source.id, message_id)
 
     async def solved_without_a_tag(self, source: KnowledgeSource) -> set[int]:
         return await self._db.read(cases.solved_in, source.guild_id, source.channel_id)
@@ -162,6 +163,7 @@ class Knowledge:
                     await sources.remove(sql, source.id)
                 elif source.kind is SourceKind.FORUM:
                     await pages.remove(sql, source.id, str(place_id))
+            await corrections.lose_place(sql, place_id)
 
         if await self._retriever.has_sources(guild_id):
             self._page_writer.note_change(place_id)

@@ -276,7 +276,7 @@ class KnowledgeSync:
     def _findings(
         self, source: KnowledgeSource, known: Known, visited: Mapping[str, str], only: Collection[str], is_urgent: bool
     ) -> AsyncGenerator[Finding, None]:
-        if source.kind is SourceKind.FILE:
+        if source.kind in (SourceKind.FILE, SourceKind.CORRECTIONS):
             return self._upload(source, known)
         if not source.kind.is_in_discord:
             return self._reader.read(source, known, visited)
@@ -285,7 +285,7 @@ class KnowledgeSync:
         return self.channels.read(source, known, only, is_urgent=is_urgent)
 
     async def _upload(self, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:
-        """Keep an uploaded file's page. After an upgrade, its stored text is cut into passages anew."""
+        """Keep the pages that exist only here. After an upgrade, an uploaded file's text is cut into passages anew."""
         for key, stored in known.items():
             if stored.version.startswith(OUTDATED):
                 chunks = await self._reader.split_again(await self._db.read(pages.chunks_of, source.id, key))

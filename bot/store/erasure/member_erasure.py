@@ -7,7 +7,7 @@ from bot.domain.ids import DAY, new_id, time_of
 from bot.store import calls, conversations, post_cleanup, quotes
 from bot.store.database import Row, Sql, insert
 from bot.store.erasure import own_words
-from bot.store.knowledge import pages
+from bot.store.knowledge import corrections, pages
 from bot.store.moderation import drafts, exchanges, log_entries, records
 from bot.store.table_rules import Delete, MemberId, Reset
 from bot.store.tables import TABLES, VIA_CONVERSATION
@@ -50,6 +50,7 @@ async def forget(sql: Sql, member_id: int, guild_id: int | None = None) -> None:
     await own_words.take_down(sql, member_id, here)
     await _erase_calls(sql, f"member_id = ? AND {here}", member_id)
     await quotes.remove(sql, f"author_id = ? AND {_of_its_messages(guild_id)}", member_id)
+    await corrections.forget(sql, member_id, here)
     await pages.outdate(sql, f"author_id = ? AND {here}", member_id)
     for statement in (
         f"DELETE FROM attachments WHERE message_id IN ({own_messages})",

@@ -1,12 +1,16 @@
 """Finds gaps in the knowledge: the questions that ended with no citation, a thumbs-down or a handover."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from bot.domain.audit import Visibility
 from bot.domain.records import Gap
 from bot.store.database import Sql
+from bot.store.knowledge.terms import search_terms
 from bot.store.moderation.audit import visible
 
+_STEM = 5  # letters
+_ALIKE = 0.5
 _FIRST_OF_A_CASE = """SELECT (SELECT min(id) FROM exchanges WHERE conversation_id = cases.id) FROM cases
     WHERE guild_id = {guild_id:d} AND (called_at > {since:d} OR replied_at > {since:d})
     AND (called_at <> 0 OR solved_at = 0 OR replied_at < solved_at)"""
@@ -35,9 +39,23 @@ async def recent(sql: Sql, visibility: Visibility, *, since: int, limit: int) ->
             row["question"],
             f"{home}/{links.get(row['conversation_id'], row['conversation_id'])}",
             frozenset(reasons[n]),
+            n,
         )
         for n, row in sorted(rows.items(), reverse=True)
     ]
+
+
+def grouped(found: Sequence[Gap]) -> list[list[Gap]]:
+    """A question joins the group with whose first it shares the most words, if that is half of theirs."""
+    groups: list[tuple[set[str], list[Gap]]] = []
+    for gap in found:
+        stems = {term[:_STEM] for term in search_terms(gap.question[:2000])} or {gap.question}
+        likeness = [2 * len(stems & theirs) / (len(stems) + len(theirs)) for theirs, _ in groups]
+        if max(likeness, default=0) >= _ALIKE:
+            groups[likeness.index(max(likeness))][1].append(gap)
+        else:
+            groups.append((stems, [gap]))
+    return sorted((members for _, members in groups), key=len, reverse=True)
 
 
 async def _links(sql: Sql, guild_id: int, since: int) -> dict[int, str]:

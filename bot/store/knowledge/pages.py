@@ -113,6 +113,13 @@ async def listed(sql: Sql, source_id: int) -> list[ListedPage]:
     return [ListedPage(row["key"], row["title"], row["url"], int(row["characters"])) for row in rows]
 
 
+async def key_of(sql: Sql, source_id: int, message_id: str) -> str:
+    """Return the key of the source's page that has this id as its key, or at the end of its link, or else ""."""
+    query = "SELECT key FROM pages WHERE source_id = ? AND (key = ? OR url LIKE ?)"
+    row = await first(sql, query, source_id, message_id, f"%/{message_id}")
+    return str(row["key"]) if row else ""
+
+
 async def holds(sql: Sql, message_id: int) -> bool:
     return bool(await sql.fetch("SELECT 1 FROM page_messages WHERE message_id = ? LIMIT 1", message_id))
 
@@ -129,7 +136,8 @@ async def titles(sql: Sql, guild_id: int, limit: int) -> list[tuple[int, str, st
     """Return the source, key and title of the server's newest pages from channels."""
     rows = await sql.fetch(
         """SELECT source_id, key, p.title FROM pages p JOIN sources s ON s.id = source_id
-        WHERE guild_id = ? AND kind IN ('forum', 'pins') AND p.title <> '' ORDER BY p.id DESC LIMIT ?""",
+        WHERE guild_id = ? AND kind IN ('forum', 'pins', 'corrections') AND p.title <> ''
+        ORDER BY p.id DESC LIMIT ?""",
         guild_id,
         limit,
     )

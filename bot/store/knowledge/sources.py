@@ -19,6 +19,10 @@ def id_range(source_id: int) -> tuple[int, int]:
     return source_id << COUNTER_BITS, ((source_id + 1) << COUNTER_BITS) - 1
 
 
+def of_passage(passage_id: int) -> int:
+    return passage_id >> COUNTER_BITS
+
+
 async def add(sql: Sql, source: KnowledgeSource) -> KnowledgeSource:
     while True:
         source = replace(source, id=1 + secrets.randbits(22), added_at=source.added_at or new_id())

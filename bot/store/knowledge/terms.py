@@ -48,6 +48,11 @@ def search_terms(text: str, language: str = "") -> list[str]:
     return list(dict.fromkeys(terms))[:MAX_TERMS]
 
 
+def words_in(text: str) -> list[str]:
+    """Return all of a text's words in their order and in lower case, as the index divides them."""
+    return _WORD.findall(indexed(text.replace("](", "] (")).casefold())  # the index would skip a link's target
+
+
 def identifiers(text: str) -> list[str]:
     """Return the distinct names with several parts, such as `max_tokens`, `dry-run` or `kiln.toml`."""
     return list(dict.fromkeys(_IDENTIFIER.findall(_plain(text))))[:MAX_PHRASES]

@@ -9,6 +9,7 @@ from bot.domain.ids import title_id
 from bot.domain.rules import Shards
 from bot.store import parts, servers
 from bot.store.database import Row, Sql, first, served_by
+from bot.store.knowledge import corrections
 from bot.store.moderation import log_entries
 from bot.store.posts import CHANNEL_OF_RECORD
 from bot.store.spacing import spaced
@@ -57,6 +58,8 @@ async def refresh(sql: Sql, turn_id: int) -> None:
         is_edited,
         turn_id,
     )
+    if is_edited:
+        await corrections.follow_question(sql, words["question"], "turn_id = ?", turn_id)
     if not row["pending"]:
         await log_entries.outdate(sql, turn_id)
         await watch(sql, row["guild_id"], turn_id, changed, _sources_in(row["parts"]))
@@ -94,8 +97,13 @@ async def mark_uncited(sql: Sql, turn_id: int, *, uncited: bool) -> None:
     await sql.execute("UPDATE exchanges SET uncited = ? WHERE id = ?", uncited, turn_id)
 
 
+async def mark_failed(sql: Sql, turn_id: int) -> None:
+    await sql.execute("UPDATE exchanges SET failed = 1 WHERE id = ?", turn_id)
+
+
 async def lose_thread(sql: Sql, conversation_id: int) -> None:
     """Delete the exchanges of a deleted thread. A marked exchange loses only its words."""
+    await corrections.lose_place(sql, conversation_id)
     for row in await sql.fetch("SELECT id FROM exchanges WHERE conversation_id = ?", conversation_id):
         await log_entries.outdate(sql, row["id"])
     await sql.execute(f"DELETE FROM exchanges WHERE conversation_id = ? AND NOT {MARKED}", conversation_id)

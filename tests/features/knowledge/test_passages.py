@@ -10,9 +10,9 @@ from yarl import URL
 from bot.domain.answers import cited_by_number
 from bot.domain.history import Source
 from bot.domain.records import Gap
-from bot.features.knowledge.findings import grouped
 from bot.features.knowledge.sources.addresses import Scope
 from bot.parsing.worker import pages
+from bot.store.knowledge.gaps import grouped
 from bot.store.knowledge.terms import indexed, search_terms
 from bot.store.knowledge.vectors import Vector
 

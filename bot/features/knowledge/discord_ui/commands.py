@@ -24,6 +24,7 @@ from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge
 
 _SHOWN = 6
+_CORRECTIONS_SHOWN = 3  # of each channel, unless its pages are listed
 
 group = staff_group("knowledge", "What agents here answer from")
 group.add_command(adding.add)
@@ -78,6 +79,9 @@ async def _list_sources(invocation: Invocation) -> None:
             unused = Phrase("There is no agent {name} any more, so none uses this.", {"name": Name(source.agent)})
             warnings.append(f"⚠️ {marked_up(unused)}")
         lines += [f"- {first}", *(f"  {warning}" for warning in warnings)]
+        if source.kind is SourceKind.CORRECTIONS:
+            newest = (await _knowledge(invocation).pages_of(source))[-_CORRECTIONS_SHOWN:]
+            lines += [f"  - {inert(page.title)} [↗](<{page.url}>)" for page in reversed(newest)]
     if lines and not any(agent.abilities.knowledge for agent in agents):
         lines.append("⚠️ No agent here uses any of it, since agents that run elsewhere take no knowledge.")
     if lines and (limits := await core.features.get(Indexer).limits_of_meaning(listed)):
@@ -130,8 +134,8 @@ async def _linked(invocation: Invocation, typed: str) -> tuple[KnowledgeSource, 
             if source.channel_id and source.location.rpartition("/")[2] == number:
                 if source.kind is SourceKind.MESSAGE or typed.rstrip("> /").endswith(number):
                     return source, ""
-            elif source.channel_id and await _knowledge(invocation).has_page(source, number):
-                return source, number
+            elif source.channel_id and (key := await _knowledge(invocation).key_of(source, number)):
+                return source, key
     raise Refusal("That is not in this server's knowledge. Pick a source from the list.")
 
 

@@ -10,15 +10,17 @@ from bot.discord_ui.people import actor_of
 from bot.discord_ui.places import place_of
 from bot.domain.places import Place, PlaceKind
 from bot.domain.rules import Actor
+from bot.features.knowledge.corrections.service import Corrections
 from bot.features.knowledge.service import Knowledge
 
 
 @dataclass(frozen=True)
 class Events:
-    """Translates discord.py's events into calls of the Knowledge service, which ignores what concerns no source."""
+    """Translates discord.py's events into calls of the feature's services, which ignore what does not concern them."""
 
     _client: discord.Client
     _knowledge: Knowledge
+    _corrections: Corrections
 
     def listeners(self) -> Listeners:
         return {
@@ -49,10 +51,12 @@ class Events:
 
     async def _on_delete(self, event: discord.RawMessageDeleteEvent) -> None:
         await self._knowledge.note_change(event.guild_id or 0, event.message_id)
+        await self._corrections.note_deletion(event.message_id)
 
     async def _on_bulk_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
         for message_id in event.message_ids:
             await self._knowledge.note_change(event.guild_id or 0, message_id)
+            await self._corrections.note_deletion(message_id)
 
     async def _on_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
         if "applied_tags" in event.data:

@@ -8,7 +8,7 @@ from bot.discord_ui.render.posts import Post, code_block, inert
 from bot.discord_ui.render.sources import link_target, link_to
 from bot.domain.ids import time_of
 from bot.domain.knowledge import OWNER, KnowledgeSource, ListedPage, Passage, SourceKind
-from bot.domain.phrases import Name, Phrase, plural
+from bot.domain.phrases import ChannelMention, Name, Phrase, plural
 from bot.domain.records import Gap
 from bot.features.knowledge.service import SourceStatus
 from bot.parsing.worker.losses import NOT_KEPT
@@ -20,6 +20,8 @@ _ALIKE_SHOWN = 3
 def named(source: KnowledgeSource) -> str:
     if source.kind is SourceKind.FORUM:
         return f"the solved posts of <#{source.channel_id}>"
+    if source.kind is SourceKind.CORRECTIONS:
+        return marked_up(Phrase("the corrections in {channel}", {"channel": ChannelMention(source.channel_id)}))
     if source.kind is SourceKind.PINS:
         return f"the pins of <#{source.channel_id}>"
     return f"**{inert(source.name, 220)}**" + (f" from <#{source.channel_id}>" if source.channel_id else "")

@@ -1,0 +1,1 @@
+"""This package renders the digest, and posts it in Discord."""
