@@ -23,7 +23,7 @@ PACKAGE = Path(bot.__file__).parent
 # Discord's limits on a text that is given straight to one of these.
 _LIMITS = {"Button": 80, "Option": 100, "Menu": 150, "form": 45, "FormField": 45}
 _NOT_SHOWN = re.compile(
-    r"(log|re|regex|app_commands)\.|(log_failure|SetupError|ValueError|TypeError|RuntimeError|TypeVar|staff_group)$"
+    r"(log|re|regex|app_commands|group)\.|(log_failure|SetupError|ValueError|TypeError|RuntimeError|TypeVar|staff_group)$"
 )
 _WORDS = re.compile(r"[A-Za-z]{2,},? [A-Za-z]{2,}|^\W*[A-Z][a-z]{2,}\b(?!/)|^ [a-z]{2,}\b|\b[a-z]{2,} $")
 # Either comment, on a statement's first line, says that its English needs no Phrase.

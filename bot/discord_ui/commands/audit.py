@@ -10,15 +10,16 @@ from bot.discord_ui.commands.searches import Days, days_ago, with_caveat
 from bot.discord_ui.invocations import Invocation, invocation_of, needs, staff_group
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.listings import listing
-from bot.discord_ui.render.phrases import counted, marked_up
+from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post
 from bot.discord_ui.render.records import change_in_words
 from bot.discord_ui.render.statistics import costs_post, questions_embed, stats_post
 from bot.domain.audit import Selection
 from bot.domain.channels import Outcomes
 from bot.domain.ids import time_of
+from bot.domain.phrases import Phrase, plural
 
-_DAYS = "How many days back (30 unless you say)"
+_DAYS = "How many days back (30 unless you say)"  # translated with the commands
 
 group = staff_group("audit", "Review what agents do here")
 group.add_command(queue.review)
@@ -34,9 +35,7 @@ async def stats(interaction: discord.Interaction, days: Days = 30) -> None:
     tallies = await invocation.core.audit.tally(invocation.visibility, Selection(since=days_ago(days)))
     outcomes = await invocation.core.helpdesk.outcomes(invocation.visibility, days_ago(days))
     drafts = await invocation.core.drafts.counts(invocation.visibility, days_ago(days))
-    post = stats_post(
-        tallies, outcomes + _without_questions(invocation, outcomes), drafts, f"in the last {counted(days, 'day')}"
-    )
+    post = stats_post(tallies, outcomes + _without_questions(invocation, outcomes), drafts, days)
     asked = await invocation.core.audit.question_counts(invocation.visibility, days_ago(days))
     open_posts = await invocation.core.audit.open_posts(invocation.visibility, days_ago(days))
     if asked.questions or open_posts:
@@ -51,7 +50,8 @@ async def costs(interaction: discord.Interaction, days: Range[int, 1, 366] = 30)
     invocation = invocation_of(interaction)
     found = await invocation.core.audit.costs(invocation.visibility, days)
     limit = await overview.spending(invocation)
-    nothing = f"Nothing has been spent in the last {counted(days, 'day')}.\n{limit}"
+    told = plural("Nothing has been spent in the last day.", "Nothing has been spent in the last {count} days.", days)
+    nothing = f"{marked_up(told)}\n{limit}"
     await invocation.reply(costs_post(found, days, limit) if found.total.tokens else nothing)
 
 
@@ -61,8 +61,10 @@ async def changes(interaction: discord.Interaction, days: Days = 30) -> None:
     invocation = invocation_of(interaction)
     found = await invocation.core.audit.changes(invocation.actor.guild_id, days)
     lines = [f"- <t:{int(time_of(change.id))}:f> {change_in_words(change)}" for change in found]
-    heading = f"**Changes in the last {counted(days, 'day')}, newest first:**"
-    await invocation.reply(listing("\n".join([heading, *(lines or ["none"])]), "changes.md", invocation.member.guild))
+    told = plural("Changes in the last day, newest first:", "Changes in the last {count} days, newest first:", days)
+    heading = f"**{marked_up(told)}**"
+    lines = lines or [marked_up(Phrase("none"))]
+    await invocation.reply(listing("\n".join([heading, *lines]), "changes.md", invocation.member.guild))
 
 
 def _without_questions(invocation: Invocation, known: list[Outcomes]) -> list[Outcomes]:

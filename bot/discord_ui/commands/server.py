@@ -12,7 +12,16 @@ from discord.app_commands import Range
 from bot.core.policy.access import Rank
 from bot.core.policy.agents import Roster
 from bot.discord_ui import permissions
-from bot.discord_ui.commands import channel_rules, custom_agents, language, overview, privacy, staff
+from bot.discord_ui.commands import (
+    channel_rules,
+    custom_agents,
+    language,
+    overview,
+    privacy,
+    server_check,
+    server_show,
+    staff,
+)
 from bot.discord_ui.commands.choices import meant
 from bot.discord_ui.commands.searches import offer_tools, tool_names
 from bot.discord_ui.delivery import log_channel
@@ -20,19 +29,24 @@ from bot.discord_ui.feature import Subcommand
 from bot.discord_ui.invocations import Invocation, invocation_of, needs, staff_group
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
-from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
 from bot.domain.money import DOLLAR
-from bot.domain.phrases import ChannelMention, Mention, Moment, Phrase
+from bot.domain.phrases import ChannelMention, Mention, Moment, Name, Phrase, RoleMention
 from bot.domain.rules import Rule
 from bot.domain.text import clean
 
+_OUTCOMES = {
+    Rule.ALLOW: Phrase("On this server, {tool} is allowed."),
+    Rule.ASK: Phrase("On this server, {tool} needs a moderator's approval."),
+    Rule.DENY: Phrase("On this server, {tool} is denied."),
+}
+_STRICTER = Phrase("A stricter rule still holds: the bot owner's, which a server cannot loosen, or a wider pattern.")
 _VERDICTS = {"allow": True, "block": False, "clear": None}
 Tokens = Range[int, -1, 10**12]
 
 group = staff_group("server", "This server's rules for the bot")
-group.add_command(overview.show)
-group.add_command(overview.check)
+group.add_command(server_show.show)
+group.add_command(server_check.check)
 group.add_command(channel_rules.channel)
 group.add_command(custom_agents.agent)
 group.add_command(language.language)
@@ -74,13 +88,12 @@ async def log(
 ) -> None:
     invocation = invocation_of(interaction)
     if ping and not channel:
-        raise Refusal("Name the log channel as well.")
+        raise Refusal(Phrase("Name the log channel as well."))
     if digest is not None and not channel:  # the log itself stays as it is
         return await invocation.reply(await _set_digest(invocation, digest))
     if channel and (missing := permissions.lacking(interaction.client, channel.id, *permissions.FOR_THE_LOG)):
-        raise Refusal(
-            f"I cannot log there, because I lack {marked_up(permissions.named(missing))} in {channel.mention}."
-        )
+        told = Phrase("I cannot log there, because I lack {permissions} in {channel}.")
+        raise Refusal(told.with_values(permissions=permissions.named(missing), channel=ChannelMention(channel.id)))
     actor = invocation.actor
     rules = await invocation.core.servers.set_log(actor, _id_of(channel), _id_of(ping))
     # Tell the old log channel, or its log would stop without explanation.
@@ -90,10 +103,12 @@ async def log(
         before = invocation.rules.log_channel_id
         await invocation.services.notices.tell(actor.guild_id, before, text, about=interaction.id, reply=False)
     if channel is None:
-        return await invocation.reply("Logging is off. Tool calls are still recorded, for `/audit`.")
-    lines = [f"Tool calls, reports and changes will be logged in {channel.mention}."]
+        return await invocation.reply(Phrase("Logging is off. Tool calls are still recorded, for `/audit`."))
+    told = Phrase("Tool calls, reports and changes will be logged in {channel}.")
+    lines = [marked_up(told.with_values(channel=ChannelMention(channel.id)))]
     if ping:
-        lines.append(f"{ping.mention} is pinged there for approvals and reports.")
+        told = Phrase("{role} is pinged there for approvals and reports.", {"role": RoleMention(ping.id)})
+        lines.append(marked_up(told))
         if fault := permissions.why_no_ping(channel, ping.id):
             lines.append(f"⚠️ {marked_up(fault)}")
     if digest is not None:
@@ -124,7 +139,7 @@ async def budget(
     total: Tokens | None = None,
 ) -> None:
     if tokens is None and (role or total is None):
-        raise Refusal("Give `tokens` for each member or for a role, or `total` for the whole server.")
+        raise Refusal(Phrase("Give `tokens` for each member or for a role, or `total` for the whole server."))
     invocation = invocation_of(interaction)
     servers = invocation.core.servers
     rules = invocation.rules
@@ -156,7 +171,7 @@ async def access(
         channel_ids = [channel_id for channel_id in rules.channels if guild.get_channel(channel_id) is None]
         role_ids = [role_id for role_id in rules.roles if guild.get_role(role_id) is None]
     if not (channel_ids or role_ids):
-        raise Refusal("Name a channel or a role.")
+        raise Refusal(Phrase("Name a channel or a role."))
     categories = {other.id: other.category_id or 0 for other in guild.channels}
     set_access = partial(invocation.core.servers.set_access, invocation.actor, _VERDICTS[rule], categories)
     for channel_id in channel_ids:
@@ -176,11 +191,11 @@ async def spending(interaction: discord.Interaction, monthly: Range[float, -1.0,
     unknown = [agent.name for agent in agents if not await core.prices.of(agent, agent.model)]
     lines = [await overview.spending(invocation, with_prices=bool(unknown))]
     if unknown and (monthly >= 0 or core.limits.monthly_cost is not None):
-        text = (
+        told = Phrase(
             "I know no price for {agents}. Unless their provider reports its costs, they count against the limit at "
             "the assumed prices. The bot's owner can give the real one."
         )
-        lines.append(f"⚠️ {marked_up(Phrase(text, {'agents': ', '.join(unknown)}))}")
+        lines.append(f"⚠️ {marked_up(told.with_values(agents=tuple(unknown)))}")
     await invocation.reply("\n".join(lines))
 
 
@@ -197,7 +212,7 @@ async def context(interaction: discord.Interaction, enabled: bool) -> None:
 async def moderators(interaction: discord.Interaction, role: discord.Role, remove: bool = False) -> None:
     invocation = invocation_of(interaction)
     rules = await invocation.core.servers.set_moderator_role(invocation.actor, role.id, moderates=not remove)
-    await invocation.reply(overview.moderators(rules))
+    await invocation.reply("\n".join([overview.moderators(rules), *overview.hidden_commands(rules, role.guild)]))
 
 
 @group.command(description="Allow a tool, hold it for approval, or deny it", extras=needs(Rank.MODERATOR))
@@ -210,15 +225,14 @@ async def tool(
     wanted = Rule(rule)
     name = meant(await tool_names(invocation), name) or clean(name).strip()
     if not name:
-        raise Refusal("Give a tool's name, or a pattern such as `files.*`.")
+        raise Refusal(Phrase("Give a tool's name, or a pattern such as `files.*`."))
     rules = await invocation.core.servers.set_tool_rule(invocation.actor, name, wanted)
     roster = await invocation.core.agents.roster(invocation.actor.guild_id)
-    outcome = {Rule.ALLOW: "is allowed", Rule.ASK: "needs a moderator's approval", Rule.DENY: "is denied"}[wanted]
-    lines = [f"On this server, **{inert(name)}** {outcome}."]
+    lines = [marked_up(_OUTCOMES[wanted].with_values(tool=Name(name)))]
     held_by_the_owner = await overview.held_by_the_owner(invocation.core, roster)
     is_held = wanted is Rule.ALLOW and any(fnmatchcase(held, name) for held in held_by_the_owner)
     if is_held or any(rules.rule_for(name, agent) is not wanted for agent in roster.agents.values()):
-        lines.append("A stricter rule still holds: the bot owner's, which a server cannot loosen, or a wider pattern.")
+        lines.append(marked_up(_STRICTER))
     if wanted is not Rule.ALLOW:
         lines += _limits_of_a_rule(name, wanted, roster, invocation.core.toolbox.names())
     await invocation.reply("\n".join(lines))
@@ -227,13 +241,15 @@ async def tool(
 def _limits_of_a_rule(pattern: str, rule: Rule, roster: Roster, own_tools: list[str]) -> list[str]:
     lines = []
     if any(fnmatchcase(theirs, pattern) for theirs in roster.server_tools()):
-        fate = "cannot wait for approval: only review or deny it"
+        told = Phrase("Where the provider runs this tool itself, it cannot wait for approval: only review or deny it.")
         if rule is Rule.DENY:
-            fate = "is withheld from the agent"
-        lines.append(f"⚠️ Where the provider runs this tool itself, it {fate}.")
+            told = Phrase("Where the provider runs this tool itself, it is withheld from the agent.")
+        lines.append(f"⚠️ {marked_up(told)}")
     if not any(fnmatchcase(ours, pattern) for ours in own_tools):
-        lines.append("I run no tool of that name now. The rule holds once one is connected.")
+        lines.append(marked_up(Phrase("I run no tool of that name now. The rule holds once one is connected.")))
     if remote := tuple(agent.name for agent in roster.agents.values() if agent.abilities.runs_own_tools):
-        text = "The tools of {agents} are run by the provider. Unless the agent asks first, they can only be reviewed."
-        lines.append(f"⚠️ {marked_up(Phrase(text, {'agents': remote}))}")
+        told = Phrase(
+            "The tools of {agents} are run by the provider. Unless the agent asks first, they can only be reviewed."
+        )
+        lines.append(f"⚠️ {marked_up(told.with_values(agents=remote))}")
     return lines

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from bot.core.services.audit import Costs
 from bot.discord_ui.languages import plain
-from bot.discord_ui.render.phrases import counted, marked_up
+from bot.discord_ui.render.phrases import in_lines, marked_up
 from bot.discord_ui.render.posts import Post, inert
 from bot.discord_ui.render.records import COLOUR
 from bot.domain.audit import OpenPost, QuestionCounts, Tally
@@ -35,11 +35,11 @@ ASSUMED_PRICES = Phrase(
 )
 
 
-def stats_post(tallies: Sequence[Tally], outcomes: Sequence[Outcomes], drafts: DraftCounts, period: str) -> Post:
-    embeds = [_help_embed(outcomes, period)] if outcomes else []
+def stats_post(tallies: Sequence[Tally], outcomes: Sequence[Outcomes], drafts: DraftCounts, days: int) -> Post:
+    embeds = [_help_embed(outcomes, days)] if outcomes else []
     if drafts:
-        embeds.append(_drafts_embed(drafts, period))
-    return Post(embeds=(*embeds, _tools_embed(tallies, period)) if tallies else tuple(embeds))
+        embeds.append(_drafts_embed(drafts, days))
+    return Post(embeds=(*embeds, _tools_embed(tallies, days)) if tallies else tuple(embeds))
 
 
 def questions_embed(asked: QuestionCounts, open_posts: Sequence[OpenPost], days: int) -> Json:
@@ -71,55 +71,62 @@ def open_posts_field(posts: Sequence[OpenPost]) -> Json:
     return {"name": plain(Phrase("Oldest open posts")), "value": "\n".join(map(line, posts))}
 
 
-def _help_embed(outcomes: Sequence[Outcomes], period: str) -> Json:
+def _help_embed(outcomes: Sequence[Outcomes], days: int) -> Json:
     busiest = sorted(outcomes, key=lambda own: own.questions, reverse=True)
     blocks = list(map(_outcomes_in_words, busiest[:_TOP_CHANNELS]))
     if len(busiest) > _TOP_CHANNELS:
-        blocks.append(f"and {counted(len(busiest) - _TOP_CHANNELS, 'quieter channel')}")
-    return {"title": f"Help channels {period}", "description": "\n\n".join(blocks), "color": COLOUR}
+        blocks.append(_quieter(len(busiest) - _TOP_CHANNELS))
+    title = plain(plural("Help channels in the last day", "Help channels in the last {count} days", days))
+    return {"title": title, "description": "\n\n".join(blocks), "color": COLOUR}
 
 
 def _outcomes_in_words(own: Outcomes) -> str:
-    since = f" ({own.solved_after_handover:,} solved since)" if own.handed_over else ""
-    lines = [
-        f"<#{own.channel_id}>: **{counted(own.questions, 'question')}**",
-        f"Solved by the agent alone: {own.solved_by_agent:,}",
-        f"Solved without the agent: {own.solved_otherwise:,}" if own.solved_otherwise else "",
-        f"Handed over: {own.handed_over:,}{since}",
-        f"Still open: {own.still_open:,}",
-        f"A person's first reply: {'none yet' if own.median_wait is None else _median(own.median_wait)}",
+    handed_over = Phrase("Handed over: {count} ({solved} solved since)", {"solved": own.solved_after_handover})
+    lines = [Phrase("Solved by the agent alone: {count}", {"count": own.solved_by_agent})]
+    if own.solved_otherwise:
+        lines.append(Phrase("Solved without the agent: {count}", {"count": own.solved_otherwise}))
+    lines += [
+        (handed_over if own.handed_over else Phrase("Handed over: {count}")).with_values(count=own.handed_over),
+        Phrase("Still open: {count}", {"count": own.still_open}),
+        Phrase("A person's first reply: {wait}", {"wait": _median(own.median_wait)}),
     ]
-    return "\n".join(filter(None, lines))
+    questions = marked_up(plural("{count} question", "{count} questions", own.questions))
+    return f"<#{own.channel_id}>: **{questions}**\n{in_lines(*lines)}"
 
 
-def _drafts_embed(drafts: DraftCounts, period: str) -> Json:
+def _drafts_embed(drafts: DraftCounts, days: int) -> Json:
     busiest = sorted(drafts, key=lambda channel_id: sum(drafts[channel_id].values()), reverse=True)
     blocks = [f"<#{channel_id}>\n{_drafts_in_words(drafts[channel_id])}" for channel_id in busiest[:_TOP]]
     if len(busiest) > _TOP:
-        blocks.append(f"and {counted(len(busiest) - _TOP, 'quieter channel')}")
-    return {"title": f"Drafts {period}", "description": "\n\n".join(blocks), "color": COLOUR}
+        blocks.append(_quieter(len(busiest) - _TOP))
+    title = plain(plural("Drafts in the last day", "Drafts in the last {count} days", days))
+    return {"title": title, "description": "\n\n".join(blocks), "color": COLOUR}
 
 
 def _drafts_in_words(counts: Mapping[DraftState, int]) -> str:
-    lines = {
-        "Sent unchanged: {count}": counts.get(DraftState.SENT, 0),
-        "Edited: {count}": counts.get(DraftState.EDITED, 0),
-        "Discarded: {count}": counts.get(DraftState.DISCARDED, 0),
-        "Lapsed: {count}": sum(count for state, count in counts.items() if state.has_lapsed),
-        "Waiting: {count}": counts.get(DraftState.WAITING, 0),
-    }
-    return "\n".join(marked_up(Phrase(text, {"count": count})) for text, count in lines.items())
+    return in_lines(
+        Phrase("Sent unchanged: {count}", {"count": counts.get(DraftState.SENT, 0)}),
+        Phrase("Edited: {count}", {"count": counts.get(DraftState.EDITED, 0)}),
+        Phrase("Discarded: {count}", {"count": counts.get(DraftState.DISCARDED, 0)}),
+        Phrase("Lapsed: {count}", {"count": sum(count for state, count in counts.items() if state.has_lapsed)}),
+        Phrase("Waiting: {count}", {"count": counts.get(DraftState.WAITING, 0)}),
+    )
 
 
-def _median(seconds: float) -> str:
-    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
-        if seconds >= 2 * length:
-            return f"after {counted(round(seconds / length), unit)} at the median"
-    return f"after {counted(round(seconds), 'second')} at the median"
+def _median(seconds: float | None) -> Phrase:
+    if seconds is None:
+        return Phrase("none yet")
+    if seconds >= 2 * 86_400:
+        return Phrase("after {days} days at the median", {"days": round(seconds / 86_400)})
+    if seconds >= 2 * 3600:
+        return Phrase("after {hours} hours at the median", {"hours": round(seconds / 3600)})
+    if seconds >= 2 * 60:
+        return Phrase("after {minutes} minutes at the median", {"minutes": round(seconds / 60)})
+    return plural("after {count} second at the median", "after {count} seconds at the median", round(seconds))
 
 
-def _tools_embed(tallies: Sequence[Tally], period: str) -> Json:
-    def ranking(name: str, label: Callable[[Tally], str]) -> Json:
+def _tools_embed(tallies: Sequence[Tally], days: int) -> Json:
+    def ranking(name: Phrase, label: Callable[[Tally], str]) -> Json:
         calls = Counter[str]()
         failed = Counter[str]()
         for tally in tallies:
@@ -129,48 +136,61 @@ def _tools_embed(tallies: Sequence[Tally], period: str) -> Json:
 
     total = _figures(sum(tally.calls for tally in tallies), sum(tally.failed for tally in tallies))
     fields = [
-        ranking("By tool", lambda tally: inert(tally.tool, 60)),
-        ranking("By agent", lambda tally: inert(tally.agent, 60)),
-        ranking("By member", lambda tally: f"<@{tally.member_id}>"),
+        ranking(Phrase("By tool"), lambda tally: inert(tally.tool, 60)),
+        ranking(Phrase("By agent"), lambda tally: inert(tally.agent, 60)),
+        ranking(Phrase("By member"), lambda tally: f"<@{tally.member_id}>"),
     ]
-    return {"title": f"Tool use {period}", "description": total, "color": COLOUR, "fields": fields}
+    title = plain(plural("Tool use in the last day", "Tool use in the last {count} days", days))
+    return {"title": title, "description": total, "color": COLOUR, "fields": fields}
 
 
 def costs_post(costs: Costs, days: int, limit: str) -> Post:
-    def ranking(name: str, sums: Mapping[K, Spent], label: Callable[[K], str]) -> Json:
+    def ranking(name: Phrase, sums: Mapping[K, Spent], label: Callable[[K], str]) -> Json:
         dearest = sorted(sums.items(), key=lambda item: (item[1].cost + item[1].assumed, item[1].tokens), reverse=True)
         return _field(name, [f"{label(key)}: {spent_in_words(spent)}" for key, spent in dearest], top=_TOP)
 
     def named(name: str) -> str:
-        return inert(name, 45) or "not recorded"
+        return inert(name, 45) or plain(Phrase("not recorded"))
 
-    by_member = "By member" if costs.member_days == days else f"By member, in the last {costs.member_days} days"
+    def channel(channel_id: int) -> str:
+        return f"<#{channel_id}>" if channel_id else plain(Phrase("elsewhere"))
+
+    by_member = Phrase("By member")
+    if costs.member_days != days:
+        by_member = Phrase("By member, in the last {days} days", {"days": costs.member_days})
     fields = [
-        ranking("By agent", costs.by_agent, named),
-        ranking("By model", costs.by_model, named),
-        ranking("By channel", costs.by_channel, lambda channel: f"<#{channel}>" if channel else "elsewhere"),
+        ranking(Phrase("By agent"), costs.by_agent, named),
+        ranking(Phrase("By model"), costs.by_model, named),
+        ranking(Phrase("By channel"), costs.by_channel, channel),
         ranking(by_member, costs.by_member, lambda member: f"<@{member}>"),
     ]
     lines = [f"**{spent_in_words(costs.total)}**", limit]
     if costs.total.assumed or costs.total.priced < costs.total.tokens:
-        lines.append("Where a price is unknown, the bot's owner can give one with `price`.")
-    title = f"Costs in the last {counted(days, 'day')}"
+        lines.append(marked_up(Phrase("Where a price is unknown, the bot's owner can give one with `price`.")))
+    title = plain(plural("Costs in the last day", "Costs in the last {count} days", days))
     return Post(embeds=({"title": title, "description": "\n".join(lines), "color": COLOUR, "fields": fields},))
 
 
 def spent_in_words(spent: Spent) -> str:
-    tokens = counted(spent.tokens, "token")
     if spent.priced >= spent.tokens:
-        return f"{in_dollars(spent.cost)} for {tokens}"
-    if not spent.priced:
-        return f"price unknown for {tokens}"
-    return f"{in_dollars(spent.cost)} for {tokens}, {spent.tokens - spent.priced:,} of unknown price"
+        told = Phrase("{cost} for {tokens}")
+    elif spent.priced:
+        told = Phrase("{cost} for {tokens}, {unpriced} of unknown price", {"unpriced": spent.tokens - spent.priced})
+    else:
+        told = Phrase("price unknown for {tokens}")
+    tokens = plural("{count} token", "{count} tokens", spent.tokens)
+    return plain(told.with_values(cost=in_dollars(spent.cost), tokens=tokens))
 
 
-def _field(name: str, lines: list[str], *, top: int) -> Json:
-    rest = [f"and {len(lines) - top} more"] if len(lines) > top else []
-    return {"name": name, "value": "\n".join([*lines[:top], *rest]) or "nothing"}
+def _field(name: Phrase, lines: list[str], *, top: int) -> Json:
+    rest = [plain(Phrase("and {count} more", {"count": len(lines) - top}))] if len(lines) > top else []
+    return {"name": plain(name), "value": "\n".join([*lines[:top], *rest]) or plain(Phrase("nothing"))}
 
 
 def _figures(calls: int, failed: int) -> str:
-    return f"{counted(calls, 'call')}, {failed / calls:.0%} failed"
+    share = {"share": f"{failed / calls:.0%}"}
+    return plain(plural("{count} call, {share} failed", "{count} calls, {share} failed", calls, share))
+
+
+def _quieter(count: int) -> str:
+    return plain(plural("and {count} quieter channel", "and {count} quieter channels", count))
