@@ -77,7 +77,7 @@ async def open_core(config: Config, db: Database, parser: Parser) -> AsyncIterat
     config = with_default_tools(config)
     async with AsyncExitStack() as stack:
         http = await stack.enter_async_context(http_client())
-        tools = await stack.enter_async_context(open_tools(config, http, parser, feature_tool_names()))
+        tools = await stack.enter_async_context(open_tools(config, db, http, parser, feature_tool_names()))
         stack.push_async_callback(parser.aclose)
         backends = Backends(http, parser)
         features_cleanup = await stack.enter_async_context(AsyncExitStack())
@@ -94,6 +94,7 @@ async def open_core(config: Config, db: Database, parser: Parser) -> AsyncIterat
             tasks,
             ProviderTranscriber(backends, config.transcription) if config.transcription else None,
         )
+        tools.connect(config.agents.values(), core.outages)
         host = Host(core, config, db, backends, parser, tasks, features_cleanup)
         for feature in feature_classes():
             core.features.add(feature(host))

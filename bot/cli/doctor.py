@@ -1,7 +1,7 @@
 """This module has `doctor`, which checks each part of the set-up and says how to mend what is wrong."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -24,6 +24,7 @@ from bot.discord_ui.permissions import invite_link
 from bot.domain.agents import Agent
 from bot.domain.errors import ProviderError, SetupError, StorageError, ThreadwiseError
 from bot.domain.knowledge import KnowledgeSource, SourceKind
+from bot.domain.tools import matches
 from bot.engines import encryption, sqlite_files
 from bot.engines.encryption import SqliteFile
 from bot.engines.urls import open_database, sqlite_path
@@ -31,6 +32,7 @@ from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sync import KnowledgeSync
 from bot.parsing.parser import Parser
+from bot.tools.mcp.server import McpServer
 from bot.tools.toolbox import open_tools
 
 _MCP_SECONDS = 20
@@ -68,11 +70,13 @@ async def examine() -> bool:
         await _discord(report, config.settings)
         faults_before = report.faults
         await _database(report, config.settings)
-        if report.faults == faults_before:
+        has_a_database = report.faults == faults_before
+        if has_a_database:
             await _knowledge(report, config)
             await _defaults(report, config)
         await asyncio.gather(*(_agent(report, agent) for agent in config.agents.values()))
-        await _tools(report, config)
+        if has_a_database:  # which holds the logins
+            await _tools(report, config)
     print(f"\nFaults to mend: {report.faults}." if report.faults else "\nAll is well.")
     return not report.faults
 
@@ -127,15 +131,36 @@ async def _agent(report: _Report, agent: Agent) -> None:
 
 
 async def _tools(report: _Report, config: Config) -> None:
+    agents = config.agents.values()
     with report.check("Tool names"):
-        async with http_client() as http, open_tools(config, http, Parser(), feature_tool_names()) as tools:
+        async with (
+            open_database(config.settings.database_url, None, config.settings.database_keys) as db,
+            http_client() as http,
+            open_tools(config, db, http, Parser(), feature_tool_names()) as tools,
+        ):
+            tools.connect(agents, None)
             await asyncio.gather(*(wait_at_most(server.tried, _MCP_SECONDS) for server in tools.servers))
             for server in tools.servers:
-                with report.check(f"MCP server {server.name}", f"Check [mcp.{server.name}] in threadwise.toml."):
-                    if server.problem or not server.tried.is_set():
-                        raise SetupError(f"{server.problem or 'it did not answer in time'}.")
-            async for line in upgrade_steps.held_tools(config.agents.values(), tools):
+                _mcp_server(report, server, [agent for agent in agents if server in tools.servers_for(agent.tools)])
+            for warning in filter(None, map(tools.crowding, agents)):
+                report.say("warn", "yellow", warning)
+            async for line in upgrade_steps.held_tools(agents, tools):
                 report.say("note", "blue", line)
+
+
+def _mcp_server(report: _Report, server: McpServer, users: Sequence[Agent]) -> None:
+    name = server.name
+    with report.check(f"MCP server {name}", f"Check [mcp.{name}] in threadwise.toml."):
+        if server.failure or not server.tried.is_set():
+            raise SetupError(f"{server.failure or 'it did not answer in time, and may still be downloading'}.")
+    for tool, why in server.left_out.items():
+        report.say("warn", "yellow", f"The tool {name}.{tool} is left out, since {why}.")
+    if not users:
+        report.say("warn", "yellow", f'No agent uses the MCP server {name}. Add "{name}.*" to an agent\'s `tools`.')
+    for agent in users if server.listed.is_set() else ():
+        for pattern in agent.tools:
+            if pattern.startswith(f"{name}.") and not any(matches(tool.name, [pattern]) for tool in server.tools):
+                report.say("warn", "yellow", f"The agent {agent.name} names `{pattern}`, but {name} has no such tool.")
 
 
 async def _defaults(report: _Report, config: Config) -> None:

@@ -26,6 +26,10 @@ def parser() -> argparse.ArgumentParser:
     commands.add_parser("doctor", help="check the set-up, and say how to mend it")
     chat = commands.add_parser("chat", help="talk to the agents in this terminal")
     chat.add_argument("--new", action="store_true", help="start afresh, instead of going on with the last chat")
+    login = commands.add_parser("login", help="sign the bot in to an MCP server")
+    login.add_argument("name", metavar="NAME", help="as in [mcp.NAME]")
+    login.add_argument("--scope", action="append", default=[], help="ask for this too, beside what the server suggests")
+    login.add_argument("--port", type=_port, default=8976, metavar="N", help="to which the browser returns (8976)")
     commands.add_parser("backup", help="copy the live SQLite database").add_argument("file", type=Path)
     copy = commands.add_parser("copy-to-postgres", help="copy the SQLite database into an empty PostgreSQL one")
     copy.add_argument("url", help="postgresql://USER@HOST/NAME")
@@ -42,6 +46,12 @@ def parser() -> argparse.ArgumentParser:
 def _count(typed: str) -> int:
     if not (typed.isdecimal() and 1 <= int(typed) <= 1000):
         raise argparse.ArgumentTypeError("give a number from 1 to 1000")
+    return int(typed)
+
+
+def _port(typed: str) -> int:
+    if not (typed.isdecimal() and 1 <= int(typed) <= 65535):
+        raise argparse.ArgumentTypeError("give a number from 1 to 65535")
     return int(typed)
 
 
@@ -87,6 +97,12 @@ def _dispatch(arguments: argparse.Namespace) -> None:
                 sys.exit(0 if asyncio.run(knowledge.sync(config)) else 1)
             text = " ".join(arguments.text) if arguments.text else None
             asyncio.run(knowledge.search(config, text, arguments.top, as_json=arguments.json))
+        case "login":
+            from bot.cli.login import log_in
+
+            config = load_config()
+            configure_logs(Masker(config.secrets), "error")
+            asyncio.run(log_in(config, arguments.name, " ".join(arguments.scope).split(), arguments.port))
         case "backup":
             from bot.cli.data import back_up
 

@@ -206,10 +206,15 @@ def _provider(name: str, table: ProviderTable, variables: _Variables) -> Provide
 
 def _mcp(name: str, table: McpTable, variables: _Variables) -> McpTable:
     place = f"mcp.{name}"
+    client_secret = variables.expand(table.client_secret, place)
+    variables.secrets.add(client_secret)
     return McpTable(
         command=table.command,
         args=tuple(variables.expand(argument, place) for argument in table.args),
         env=variables.expand_all(table.env, place),
         url=variables.expand(table.url, place),
         headers=variables.expand_all(table.headers, place),
+        oauth=table.oauth,
+        client_id=variables.expand(table.client_id, place),
+        client_secret=client_secret,
     )

@@ -86,6 +86,19 @@ class McpTable(Table):
     env: dict[str, str] = Field({}, repr=False)
     url: str = Field("", repr=False)
     headers: dict[str, str] = Field({}, repr=False)
+    oauth: bool = False
+    client_id: str = ""
+    client_secret: str = Field("", repr=False)
+
+    @model_validator(mode="after")
+    def _whole_login(self) -> Self:
+        if self.command and (self.oauth or self.client_id or self.client_secret):
+            raise ValueError("a login is for a `url`. A program gets its keys through `env`")
+        if self.client_secret and not self.client_id:
+            raise ValueError("`client_secret` needs `client_id`")
+        if self.client_id and not (self.client_secret or self.oauth):
+            raise ValueError("`client_id` needs `client_secret`, or `oauth = true`")
+        return self
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

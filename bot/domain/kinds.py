@@ -16,6 +16,7 @@ class Abilities:
     summaries: bool = True  # it can condense a long thread, which takes instructions and no tools of its own
     models: bool = True  # a request names the model, and may name tools for the provider to run
     pictures: bool = True
+    most_tools: int | None = None  # that the vendor takes in one request, if it has said
     runs_own_tools: bool = False  # any request that it has accepted may have changed something
 
 
@@ -23,7 +24,7 @@ _HOSTED_AGENT = Abilities(
     instructions=False, tools=False, knowledge=False, summaries=False, models=False, runs_own_tools=True
 )
 ABILITIES: dict[Kind, Abilities] = {
-    "openai": Abilities(),
+    "openai": Abilities(most_tools=128),
     "openai-responses": Abilities(),
     "anthropic": Abilities(),
     "assistive": Abilities(),

@@ -23,6 +23,7 @@ class Prompt:
     history: tuple[Entry, ...]
     tools: tuple[Tool, ...] = ()
     server_tools: tuple[str | Json, ...] = ()
+    missing_servers: tuple[str, ...] = ()  # the MCP servers whose tools the agent should have, and has not
     plain_until: int = 0  # turns up to this id go back as text alone
     revision: int = 0  # of the history. It rises with each edit, deletion, retry and reset
 

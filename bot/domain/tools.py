@@ -58,7 +58,16 @@ class Tool:
     takes_files: bool = False  # otherwise its context has none
     reads_only: bool = False  # it is built in and changes nothing, so its calls are routine, and can run again
     may_destroy: bool = False  # by its own account, so it waits for a moderator unless the owner waives that
+    guidance: str = ""  # for the system prompt, which has it once however many tools share it
     queue: FairQueue | None = None  # in which its calls take turns, before their files are loaded
+
+
+@dataclass(frozen=True)
+class MissingServer:
+    """Names an MCP server whose tools a turn has to go without."""
+
+    name: str
+    is_starting: bool  # otherwise it has failed
 
 
 class Toolbox(Protocol):
@@ -66,6 +75,9 @@ class Toolbox(Protocol):
 
     async def select(self, patterns: Sequence[str]) -> list[Tool]:
         """Returns the tools that match the patterns and are available now, in a stable order."""
+
+    async def report_missing(self, patterns: Sequence[str], guild_id: int) -> list[MissingServer]:
+        """Returns the MCP servers that `select` got no tools from. This guild's staff are told of those that fail."""
 
     def names(self) -> list[str]:
         """Returns the name of every tool known so far."""

@@ -41,6 +41,9 @@ _OUTAGE = (
 )
 # So that the server notices a holder whose machine has vanished, and frees its shards.
 _KEEPALIVES = {"tcp_keepalives_idle": "10", "tcp_keepalives_interval": "5", "tcp_keepalives_count": "3"}
+_SETTINGS = {"plan_cache_mode": "force_custom_plan", **_KEEPALIVES}
+# Hosts put these in the addresses that they hand out. asyncpg would pass them to the server, which knows none of them.
+_ONLY_FOR_LIBPQ = re.compile(r"(channel_binding|connect_timeout|gssencmode|keepalives\w*|sslcompression|sslsni)=")
 
 
 @lru_cache(maxsize=1024)
@@ -52,9 +55,9 @@ def _numbered(query: str) -> str:
 class _Connection:
     """Implements `Sql` on one asyncpg connection."""
 
-    def __init__(self, raw: "asyncpg.Connection[asyncpg.Record]") -> None:
+    def __init__(self, raw: "asyncpg.Connection[asyncpg.Record]", pid: int) -> None:
         self.raw = raw
-        self.pid = raw.get_server_pid()
+        self.pid = pid
 
     async def fetch(self, query: str, *arguments: object) -> Sequence[Row]:
         return await self.raw.fetch(_numbered(query), *storable(arguments))
@@ -100,8 +103,18 @@ class _Connection:
 
 
 async def _connect(url: str) -> _Connection:
-    settings = {"application_name": _NAME, "plan_cache_mode": "force_custom_plan", **_KEEPALIVES}
-    return _Connection(await asyncpg.connect(url, timeout=10, command_timeout=120, server_settings=settings))
+    """Connect, and only then choose the settings: a pooler refuses any that come with the login, except the name."""
+    address, _, query = url.partition("?")
+    options = [option for option in query.split("&") if not _ONLY_FOR_LIBPQ.match(option)]
+    raw = await asyncpg.connect(
+        f"{address}?{'&'.join(options)}", timeout=10, command_timeout=120, server_settings={"application_name": _NAME}
+    )
+    try:
+        await raw.execute("; ".join(f"SET {name} = {value}" for name, value in _SETTINGS.items()))
+        return _Connection(raw, await raw.fetchval("SELECT pg_backend_pid()"))  # a pooler greets with a pid of its own
+    except BaseException:
+        raw.terminate()
+        raise
 
 
 class Postgres:
@@ -267,6 +280,8 @@ async def _migrate(connection: _Connection) -> None:
 
 @asynccontextmanager
 async def open_postgres(url: str, shards: Shards | None) -> AsyncIterator[Postgres]:
+    if "channel_binding=require" in url:
+        log.warning("The driver ignores channel_binding in DATABASE_URL. To check the server, use sslmode=verify-full.")
     try:
         writer = await _connect(url)
     except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:

@@ -39,6 +39,7 @@ _BUDGET = Kept("Neither an erasure nor a new invite may reset a budget or a limi
 _SETTING = Kept("A setting holds until someone changes it.")
 _KNOWLEDGE = Kept("Knowledge follows its source, whatever its age.")
 _SUSPENSION = Kept("A suspension holds for as long as it was given.")
+_OWN_LOGIN = Kept("A login to an MCP server is the owner's, and holds until it is replaced.")
 _ERASURE = Kept("The record of an erasure keeps the member's older messages from being read from Discord again.")
 
 TABLES = (
@@ -179,6 +180,7 @@ TABLES = (
         on_leave=Kept("Which warnings were given stays with the rules. `leave_guild` deletes the server's checkpoint."),
         retention=Kept("Each value holds until it is replaced."),
     ),
+    Table("logins", on_forget=[], on_leave=_OWN_LOGIN, retention=_OWN_LOGIN),
     # Knowledge
     Table("sources", on_forget=[], on_leave=AFTER_GRACE, retention=_KNOWLEDGE),
     Table(

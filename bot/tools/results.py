@@ -17,8 +17,9 @@ from bot.domain.errors import ToolError
 from bot.domain.text import as_text
 from bot.domain.tools import Output
 from bot.tools.blocking import in_thread
-from bot.tools.mcp_server import MAX_FILE_BYTES, MAX_FILES
 
+MAX_FILE_BYTES = 8_000_000  # in one result
+MAX_FILES = 10
 MAX_DRAINED = 19_000  # characters, which is about as much of a result as a model gets
 _CUT = "[cut short: the function had more items than these]"
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
@@ -38,11 +39,31 @@ _KINDS = (
 )
 
 
+class AttachedFiles:
+    """Collects the files of one result, up to the limits."""
+
+    def __init__(self) -> None:
+        self.files: list[File] = []
+
+    @property
+    def next_stem(self) -> str:
+        """Return the name, without an extension, for a file that has none of its own."""
+        return f"file-{len(self.files) + 1}"
+
+    def add(self, file: File) -> str:
+        """Attach a file if there is room, and return what the model is told."""
+        size = sum(len(each.data) for each in (*self.files, file))
+        if size > MAX_FILE_BYTES or len(self.files) == MAX_FILES:
+            return f"[a file was left out: a result may have {MAX_FILES}, of {MAX_FILE_BYTES // 10**6} MB]"
+        self.files.append(file)
+        return f"[{file.name} is attached for the user]"
+
+
 class ResultConverter:
     """Converts one return value into an `Output`. On the way it collects files, and cuts long iterators short."""
 
     def __init__(self) -> None:
-        self._files: list[File] = []
+        self._attached = AttachedFiles()
         self._room = MAX_DRAINED
         self._is_cut = False
         self._is_abandoned = False
@@ -77,7 +98,7 @@ class ResultConverter:
 
     def _finished(self, text: str) -> Output:
         # The notice goes first, where no later cut can remove it.
-        return Output(f"{_CUT}\n{text}" if self._is_cut else text, tuple(self._files))
+        return Output(f"{_CUT}\n{text}" if self._is_cut else text, tuple(self._attached.files))
 
     def _checked_data(self, value: object) -> object:
         try:
@@ -102,9 +123,9 @@ class ResultConverter:
                 with value:
                     return self._data(value.read(MAX_FILE_BYTES + 1))
             case File():
-                return self._attach(value)
+                return self._attached.add(value)
             case Output():
-                return "\n".join([value.text, *map(self._attach, value.files)])
+                return "\n".join([value.text, *map(self._attached.add, value.files)])
             case BaseModel():
                 return self._data(value.model_dump())
             case SimpleNamespace():
@@ -161,22 +182,15 @@ class ResultConverter:
         return data
 
     def _text_or_file(self, data: bytes) -> str:
-        name = f"file-{len(self._files) + 1}"
+        name = self._attached.next_stem
         for signature, media_type, extension in _KINDS:
             if re.match(signature, data, re.DOTALL):
-                return self._attach(File(f"{name}.{extension}", media_type, data))
+                return self._attached.add(File(f"{name}.{extension}", media_type, data))
         with suppress(UnicodeDecodeError):
             text = data.decode("utf-8-sig")
             if not _CONTROL.search(text):
                 return text
-        return self._attach(File(f"{name}.bin", "application/octet-stream", data))
-
-    def _attach(self, file: File) -> str:
-        size = sum(len(each.data) for each in (*self._files, file))
-        if size > MAX_FILE_BYTES or len(self._files) == MAX_FILES:
-            return f"[a file was left out: a result may have {MAX_FILES}, of {MAX_FILE_BYTES // 10**6} MB]"
-        self._files.append(file)
-        return f"[{file.name} is attached for the user]"
+        return self._attached.add(File(f"{name}.bin", "application/octet-stream", data))
 
 
 def _json(data: object) -> str:

@@ -1,7 +1,8 @@
 """Gathers every tool that the configuration names."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+import logging
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from difflib import get_close_matches
@@ -11,20 +12,25 @@ import httpx
 
 from bot.config.load import Config
 from bot.config.vendors import can_draw
+from bot.core.masking import Masker
+from bot.core.model.outages import Outages
 from bot.core.tasks import Tasks, wait_at_most
+from bot.domain.agents import Agent
 from bot.domain.errors import SetupError, ToolError
 from bot.domain.fairness import FairQueue
 from bot.domain.text import Json, one_line
-from bot.domain.tools import Tool, matches
+from bot.domain.tools import SEARCH_KNOWLEDGE, MissingServer, Tool, matches
 from bot.parsing.parser import Parser
+from bot.store.database import Database
 from bot.tools.calculator import calculator
 from bot.tools.chart import chart_tool
 from bot.tools.functions import function_tool, imported_tool
-from bot.tools.mcp_server import McpServer
+from bot.tools.mcp.server import McpServer
 from bot.tools.sandbox import python
 from bot.tools.web_fetch import WebFetch
 from bot.tools.web_search import WebSearch
 
+log = logging.getLogger(__name__)
 FIRST_CONNECTION_WAIT = 8
 
 
@@ -42,12 +48,57 @@ class Tools:
         self.servers = servers
         self._built_in = built_in
         self._imported = imported
+        self._tasks = Tasks()
+        self._slow: set[McpServer] = set()  # each has held one turn up, and holds up no other
+        self._crowded: set[str] = set()  # the agents of whose many tools the log has warned
+
+    def connect(self, agents: Collection[Agent], outages: Outages | None) -> None:
+        """Start connecting to the MCP servers. Without `outages`, nobody is told of those that fail."""
+        for server in self.servers:
+            self._tasks.spawn(server.keep_connected(outages))
+            self._tasks.spawn(self._warn_of_crowding(server, agents))
+
+    async def close(self) -> None:
+        await self._tasks.close()
+
+    def servers_for(self, patterns: Sequence[str]) -> list[McpServer]:
+        return [server for server in self.servers if any(_may_match(server, pattern) for pattern in patterns)]
 
     async def select(self, patterns: Sequence[str]) -> list[Tool]:
-        servers = [server for server in self.servers if any(_may_match(server, pattern) for pattern in patterns)]
-        starting = (server.tried for server in servers if not server.tried.is_set())
-        await asyncio.gather(*(_first_connection(tried) for tried in starting))
-        known = [*self._built_in, *(tool for server in servers for tool in server.tools)]
+        starting = {server for server in self.servers_for(patterns) if not server.tried.is_set()} - self._slow
+        await asyncio.gather(*(wait_at_most(server.tried, FIRST_CONNECTION_WAIT) for server in starting))
+        self._slow |= starting
+        return self._matching(patterns)
+
+    async def report_missing(self, patterns: Sequence[str], guild_id: int) -> list[MissingServer]:
+        servers = self.servers_for(patterns)
+        missing = [MissingServer(each.name, not each.tried.is_set()) for each in servers if not each.listed.is_set()]
+        for server in servers:
+            await server.report_to(guild_id)
+        return missing
+
+    def crowding(self, agent: Agent) -> str:
+        """Return a warning if the agent has more tools than its kind of provider takes, and otherwise ""."""
+        count = len(self._matching(agent.tools)) + sum(matches(name, agent.tools) for name in self._of_features)
+        if agent.knowledge and not matches(SEARCH_KNOWLEDGE, agent.tools):
+            count += 1
+        most = agent.abilities.most_tools
+        if most is None or count <= most:
+            return ""
+        return (
+            f"The agent {agent.name} has {count} tools, but providers of the kind {agent.provider.kind} may refuse "
+            f"every request with more than {most}. In its `tools`, name only those that it needs."
+        )
+
+    async def _warn_of_crowding(self, server: McpServer, agents: Collection[Agent]) -> None:
+        await server.listed.wait()
+        for agent in agents:
+            if agent.name not in self._crowded and (warning := self.crowding(agent)):
+                self._crowded.add(agent.name)
+                log.warning("%s", warning)
+
+    def _matching(self, patterns: Sequence[str]) -> list[Tool]:
+        known = [*self._built_in, *(tool for server in self.servers_for(patterns) for tool in server.tools)]
         chosen = [tool for tool in known if matches(tool.name, patterns)]
         chosen += [tool for path, tool in self._imported.items() if path in patterns]
         return list({tool.name: tool for tool in chosen}.values())
@@ -74,11 +125,6 @@ class Tools:
                 raise SetupError(f"{place} names `{pattern}`, which is no tool of the bot's. {hint}")
 
 
-async def _first_connection(tried: asyncio.Event) -> None:
-    await wait_at_most(tried, FIRST_CONNECTION_WAIT)
-    tried.set()  # a server that is slower than this holds up no further turns
-
-
 def _may_match(server: McpServer, pattern: str) -> bool:
     """Tell whether the pattern could match a tool of this server, whatever tools the server turns out to have."""
     before_star, star, _ = pattern.partition("*")
@@ -102,8 +148,9 @@ def _fault(schema: Json, arguments: Json) -> str:
 
 @asynccontextmanager
 async def open_tools(
-    config: Config, client: httpx.AsyncClient, parser: Parser, of_features: Sequence[str]
+    config: Config, db: Database, client: httpx.AsyncClient, parser: Parser, of_features: Sequence[str]
 ) -> AsyncIterator[Tools]:
+    """Gather the tools and check the agents' names for them. The MCP servers start with `Tools.connect`."""
     search = WebSearch(client, config.settings.searxng_url)
     built_in: dict[Callable[..., object], FairQueue | None] = {
         calculator: None,
@@ -116,7 +163,7 @@ async def open_tools(
         [replace(function_tool(function), reads_only=True, queue=queue) for function, queue in built_in.items()]
         + ([chart_tool(parser)] if can_draw() else []),
         {path: imported_tool(path) for path in sorted(paths)},
-        [McpServer(name, table) for name, table in config.mcp.items()],
+        [McpServer(name, table, db, Masker(config.secrets)) for name, table in config.mcp.items()],
         of_features,
     )
     for agent in config.agents.values():
@@ -125,10 +172,7 @@ async def open_tools(
         tools.check_names(f"agents.{agent.name}.tools", agent.tools)
         tools.check_names(f"agents.{agent.name}.approve", agent.approve)
         tools.check_names(f"agents.{agent.name}.auto_approve", agent.auto_approve)
-    tasks = Tasks()
-    for server in tools.servers:
-        tasks.spawn(server.keep_connected())
     try:
         yield tools
     finally:
-        await tasks.close()
+        await tools.close()

@@ -13,7 +13,7 @@ from bot.domain.prompts import CallDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
 from bot.tools.functions import function_tool
-from bot.tools.mcp_server import may_destroy
+from bot.tools.mcp.listing import may_destroy
 from harness.in_process import ALICE, MOD, until, viewing
 from rig.ports import free_port
 from rig.script import HangUp, Pause, Refuse

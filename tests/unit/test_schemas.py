@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 from mcp.types import CallToolResult, TextContent
 
 from bot.backends.schemas import portable
-from bot.tools.mcp_server import _output
+from bot.tools.mcp.content import output_of
 from rig.objections import to_schemas
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
@@ -78,4 +78,4 @@ def test_an_ordinary_schema_and_its_data_are_left_alone():
 )
 def test_structured_content_is_added_unless_the_text_repeats_it(texts, structured, result):
     content = [TextContent(type="text", text=text) for text in texts]
-    assert _output(CallToolResult(content=content, structured_content=structured)).text == result
+    assert output_of(CallToolResult(content=content, structured_content=structured)).text == result

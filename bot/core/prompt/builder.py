@@ -15,7 +15,7 @@ from bot.core.ports import FrontEnd
 from bot.core.prompt import excerpts, omissions, speakers
 from bot.core.prompt.sizing import for_provider, prompt_size, shorten, size, split_recent, without_material
 from bot.core.prompt.summaries import Summariser, summary_tokens
-from bot.core.prompt.system import system_text, tools_in
+from bot.core.prompt.system import about_tools, system_text, tools_in
 from bot.domain.agents import Agent
 from bot.domain.answers import array_names_in
 from bot.domain.errors import ContextOverflow, ProviderError, Refusal
@@ -107,7 +107,8 @@ class PromptBuilder:
         agent = base.agent
         offered = tools_in(base)
         limitations = [text for feature in self._features for text in await feature.limitations(live, agent, offered)]
-        return replace(base, system=system_text(agent, live.conversation.guild_id, surroundings, offered, limitations))
+        setting = system_text(agent, live.conversation.guild_id, surroundings, offered, limitations)
+        return replace(base, system="\n\n".join([setting, *about_tools(base)]))
 
     async def _compact(
         self,

@@ -10,10 +10,11 @@ from bot.domain.agents import Agent, server_tool_name
 from bot.domain.history import DIRECT, TERMINAL
 from bot.domain.places import Surroundings
 from bot.domain.prompts import Prompt
-from bot.domain.text import one_line
+from bot.domain.text import clip, one_line
 from bot.domain.tools import WEB_FETCH, WEB_SEARCH
 
 _MAX_TOPIC = 1024  # characters, which only a forum's guidelines can exceed
+_MAX_GUIDANCE = 8000  # characters from one MCP server
 _ABILITIES = {WEB_SEARCH: "search the web", WEB_FETCH: "open links", "python": "run code"}
 _IN_A_TERMINAL = "You are writing in a terminal, which shows Markdown."
 _IN_DISCORD = (
@@ -37,6 +38,16 @@ def system_text(
     """Join the agent's instructions, its place, and what it cannot do with the `offered` tools."""
     setting = [*_place(agent, guild_id, surroundings), _MESSAGES, *_inabilities(guild_id, offered), *limitations]
     return f"{agent.instructions}\n\n{' '.join(setting)}".strip()
+
+
+def about_tools(prompt: Prompt) -> list[str]:
+    """Return the paragraphs that end the system prompt: which tools are missing, and how to use those that are not."""
+    missing = [
+        f"The tools of the MCP server {name} are unavailable for now. If an answer needs them, say so and do not guess."
+        for name in prompt.missing_servers
+    ]
+    guidance = dict.fromkeys(tool.guidance for tool in prompt.tools if tool.guidance)
+    return [*missing, *(clip(text, min(_MAX_GUIDANCE, prompt.agent.context_tokens // 4)) for text in guidance)]
 
 
 def _place(agent: Agent, guild_id: int, surroundings: Surroundings) -> Iterator[str]:

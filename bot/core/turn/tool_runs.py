@@ -20,9 +20,10 @@ from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import QueueFull, Refusal, StorageError, ToolCrash, ToolError
 from bot.domain.fairness import timeout_of_work, working_for
 from bot.domain.history import DIRECT
+from bot.domain.phrases import Name, Phrase
 from bot.domain.prompts import Prompt
 from bot.domain.records import Action, CallRecord
-from bot.domain.rules import Limits, Rule
+from bot.domain.rules import Limits, Rule, ServerRules
 from bot.domain.text import Json, as_text, clip, json_object
 from bot.domain.tools import WEB_FETCH, Output, Tool, Toolbox, TurnContext
 from bot.store import calls, servers, whole_files
@@ -89,7 +90,20 @@ class ToolRuns:
             prompt,
             tools=tuple(tool for tool in ours if rules.rule_for(tool.name, agent) is not Rule.DENY),
             server_tools=tuple(tool for name, tool in theirs.items() if rules.rule_for(name, agent) is not Rule.DENY),
+            missing_servers=() if live.withheld else await self._missing_servers(live, agent, rules),
         )
+
+    async def _missing_servers(self, live: LiveTurn, agent: Agent, rules: ServerRules) -> tuple[str, ...]:
+        """Tell the members of each MCP server whose tools the turn goes without, and return their names."""
+        patterns = [pattern for pattern in agent.tools if rules.rule_for(pattern, agent) is not Rule.DENY]
+        missing = await self._toolbox.report_missing(patterns, live.conversation.guild_id)
+        for server in missing:
+            if server.is_starting:
+                remark = Phrase("The agent lacks the tools of {name}, which is still starting. Ask again in a moment.")
+            else:
+                remark = Phrase("The agent lacks the tools of {name}, which is unavailable.")
+            live.remark(str(remark.with_values(name=Name(server.name))))
+        return tuple(server.name for server in missing)
 
     async def run(self, live: LiveTurn, prompt: Prompt, due: Sequence[ToolCall]) -> None:
         offered = {tool.name: tool for tool in prompt.tools}
