@@ -40,6 +40,7 @@ NOT_PERSONAL_IN = {
     "drafts": "layer",
     "exchanges": "watched draft",
     "facts": "name value",
+    "logins": "name value",
     "grants": "tool",
     "layers": "name base description instructions",
     "leftovers": "chore",
@@ -155,6 +156,7 @@ async def fill(sql, member_id=MEMBER, word=WORD, *, only_in=None, schema=COLUMNS
         ("turns", "parts"): json.dumps([{"text": word}]),
         ("servers", "rules"): "{}",
         ("facts", "name"): f"heard in {shared_id}",
+        ("logins", "name"): f"login {shared_id}",
     }
     for table in (table for table in TABLES if table.name in schema):
         row = {}

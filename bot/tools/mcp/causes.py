@@ -3,6 +3,7 @@
 The SDK reports most HTTP statuses with one and the same sentence, so a hook on the HTTP client notes the status.
 """
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -99,7 +100,7 @@ def _of_oauth(error: oauth.OAuthError, name: str, table: McpTable) -> McpFailure
             fault = Fault.DOWN
         case oauth.AuthorizationRequiredError(reason="insufficient_scope", challenge=oauth.Challenge() as challenge):
             cause = Phrase("the bot's login does not allow that")
-            words = f"the bot's owner can widen it: {' --scope '.join([command, *challenge.scopes])}"
+            words = f"the bot's owner can widen it: {' --scope '.join([command, *map(shlex.quote, challenge.scopes)])}"
             fault = None  # the server's other tools may work
         case oauth.OAuthError(reason="scope_not_granted"):
             cause = Phrase("the bot's login does not allow that")

@@ -128,6 +128,8 @@ class Connection:
                 raise (of_sse if of_sse.fault is Fault.LOGIN else failure) from None
 
     async def _greet(self, stack: AsyncExitStack, transport: Any, seconds: float) -> None:
+        self.has_ended = False  # as an attempt with another transport may have
+        self.changed.clear()
         client = Client(
             self._watched(transport),
             client_info=types.Implementation(name="threadwise", version=version("threadwise")),

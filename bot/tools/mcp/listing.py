@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from bot.domain.text import Json
 
 _MAX_PAGES = 100
+_SOUND_PAGE: Json = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}  # on which to try a single tool
 
 
 class Listing:
@@ -37,12 +38,12 @@ class Listing:
             return result
         mended = (_mended(tool) for tool in result["tools"] if isinstance(tool, dict))
         version = message.context.protocol_version
-        return result | {"tools": [tool for tool in mended if self._is_usable(tool, result, version)]}
+        return result | {"tools": [tool for tool in mended if self._is_usable(tool, version)]}
 
-    def _is_usable(self, tool: Json, page: Json, version: str) -> bool:
+    def _is_usable(self, tool: Json, version: str) -> bool:
         name = str(tool.get("name"))
         try:
-            validate_server_result("tools/list", version, page | {"tools": [tool]})
+            validate_server_result("tools/list", version, _SOUND_PAGE | {"tools": [tool]})
         except ValidationError as error:
             place = ".".join(map(str, error.errors()[0]["loc"][2:]))
             self.left_out[name] = f"its `{place}` is faulty"

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
+from collections.abc import Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bot.config.schema import McpTable
 from bot.core.masking import Masker
@@ -28,6 +29,8 @@ LIST_SECONDS = 300  # between two listings, for servers that give no notice of c
 RECONNECT_SECONDS = 10  # for which a call waits
 _LONGEST_DELAY = 60
 _DRAIN_SECONDS = 3  # in which the other calls of an ended session get their own refusals
+_UNAVAILABLE = Phrase("The MCP server {name} is unavailable: {cause}.")
+_RECOVERY = Phrase("The MCP server {name} works again.")
 
 
 class McpServer:
@@ -62,7 +65,7 @@ class McpServer:
         while True:
             began = time.monotonic()
             try:
-                await self._serve()
+                await _cancellably(self._serve())
             except McpFailure as failure:
                 await self._note_failure(failure)
                 self._end_attempt()
@@ -73,10 +76,7 @@ class McpServer:
     async def report_to(self, guild_id: int) -> None:
         """Tell the owner and this Discord server's staff of the present failure. A rate limit passes by itself."""
         if self._outages and self.failure and self.failure.fault is not Fault.BUSY:
-            cause = Phrase(
-                "The MCP server {name} is unavailable: {cause}.",
-                {"name": Name(self.name), "cause": self.failure.phrase},
-            )
+            cause = _UNAVAILABLE.with_values(name=Name(self.name), cause=self.failure.phrase)
             await self._outages.report(Service("mcp", self.name), self.failure.fault or Fault.DOWN, cause, guild_id)
 
     async def _serve(self) -> None:
@@ -95,9 +95,10 @@ class McpServer:
                 self._end_attempt()
                 await self._watch(connection)
                 await wait_at_most(self._idle, _DRAIN_SECONDS)
-        except McpFailure:
+        except McpFailure as failure:
             if self._connection is not connection:
                 raise
+            log.info("The connection to the MCP server %s broke: %s.", self.name, failure)
         finally:
             connection.has_ended = True
 
@@ -194,5 +195,13 @@ class McpServer:
     async def _note_success(self) -> None:
         self.failure = None
         if self._outages:
-            recovery = Phrase("The MCP server {name} works again.", {"name": Name(self.name)})
-            await self._outages.resolve(Service("mcp", self.name), recovery)
+            await self._outages.resolve(Service("mcp", self.name), _RECOVERY.with_values(name=Name(self.name)))
+
+
+async def _cancellably(work: Coroutine[Any, Any, None]) -> None:
+    """Run work in a task of its own, and stay cancelled even if the SDK's clean-up swallows the cancellation."""
+    try:
+        await asyncio.create_task(work)
+    finally:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError
