@@ -21,7 +21,7 @@ from bot.discord_ui.commands.tree import all_commands
 
 PACKAGE = Path(bot.__file__).parent
 # Discord's limits on a text that is given straight to one of these.
-_LIMITS = {"Button": 80, "Option": 100, "Menu": 150, "form": 45, "FormField": 45}
+_LIMITS = {"Button": 80, "Option": 100, "Menu": 150, "form": 45, "_form_field": 45, "discord.ui.Modal": 45}
 _NOT_SHOWN = re.compile(
     r"(log|re|regex|app_commands|group)\.|(log_failure|SetupError|ValueError|TypeError|RuntimeError|TypeVar|staff_group)$"
 )

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable
+from datetime import datetime
 
 from bot.core.tasks import log_failure, wait_at_most
 from bot.discord_ui import audiences, permissions
@@ -15,9 +16,9 @@ from bot.discord_ui.render.posts import Post
 from bot.domain import clock
 from bot.domain.digests import Questions, QuotingDigest
 from bot.domain.errors import StorageError
-from bot.domain.ids import id_at, time_of
+from bot.domain.ids import time_of
 from bot.domain.rules import Shards
-from bot.domain.text import Json
+from bot.domain.text import Json, iso_time
 from bot.features.digest.discord_ui.render import digest_embed
 from bot.features.digest.service import WEEK, Digests
 
@@ -84,10 +85,9 @@ class Poster:
 
     async def _put(self, channel_id: int, embed: Json, due_at: int) -> int:
         """Post a digest, or take over the one that an earlier try has posted without living to store that."""
-        rest, post = self._services.rest, Post(embeds=(embed,), verbatim=True)
+        rest, post = self._services.rest, Post(embeds=(embed | {"timestamp": iso_time(due_at)},), verbatim=True)
         for message in await rest.own_messages(channel_id):
-            titles = [own.get("title") for own in message["embeds"]]
-            if int(message["id"]) > id_at(due_at - _LOOK_SECONDS) and titles == [embed["title"]]:
+            if _is_the_digest_for(due_at, message):
                 await rest.edit(channel_id, int(message["id"]), post)
                 return int(message["id"])
         return await rest.send(channel_id, post, f"d{due_at:x}.{channel_id % 0xFFFFFFFB:x}")
@@ -121,3 +121,10 @@ async def _logging_failure(work: Awaitable[None], guild_id: int) -> None:
         await work
     except DiscordError as failure:
         log.warning("Discord failed the digest of server %d (%s). I will try again.", guild_id, failure)
+
+
+def _is_the_digest_for(due_at: int, message: Json) -> bool:
+    """Recognise a digest by its time. Every other entry of the log has buttons or a footer."""
+    if message.get("components") or len(message["embeds"]) != 1 or "footer" in (embed := message["embeds"][0]):
+        return False
+    return "timestamp" in embed and datetime.fromisoformat(embed["timestamp"]).timestamp() == due_at

@@ -12,7 +12,7 @@ from bot.discord_ui.forms import typed_into
 from bot.discord_ui.invocations import IN_SERVERS, Invocation, invocation_of, needs
 from bot.discord_ui.languages import plain
 from bot.discord_ui.render.phrases import marked_up
-from bot.discord_ui.render.posts import Button, Post, fit
+from bot.discord_ui.render.posts import Button, Post
 from bot.discord_ui.render.queue import Spot
 from bot.domain.calls import File
 from bot.domain.corrections import MAX_ANSWER, MAX_QUESTION, Correction
@@ -47,18 +47,18 @@ async def open_form(invocation: Invocation, target: str) -> None:
     form = discord.ui.Modal(
         title=plain(Phrase("Correct this answer")), custom_id=f"corrected:{entries.checksum}:{target}"
     )
-    answer = _field(Phrase("The right answer"), entries.answer, MAX_ANSWER, required=True)
+    answer = _form_field(Phrase("The right answer"), entries.answer, MAX_ANSWER, required=True)
     answer.description = plain(Phrase("It is posted under your name, and agents answer from it."))
-    question = _field(Phrase("The question"), entries.question, MAX_QUESTION, required=False)
+    question = _form_field(Phrase("The question"), entries.question, MAX_QUESTION, required=False)
     question.description = plain(Phrase("Questions like this one get your answer. Take out what is personal."))
     await invocation.ask(form.add_item(answer).add_item(question))
 
 
-def _field(label: Phrase, text: str, limit: int, *, required: bool) -> discord.ui.Label[discord.ui.Modal]:
+def _form_field(label: Phrase, text: str, limit: int, *, required: bool) -> discord.ui.Label[discord.ui.Modal]:
     field = discord.ui.TextInput[discord.ui.Modal](
         style=discord.TextStyle.paragraph, required=required, max_length=limit, default=text[:limit] or None
     )
-    return discord.ui.Label(text=fit(plain(label), 45), component=field)
+    return discord.ui.Label(text=plain(label), component=field)
 
 
 async def submit_form(invocation: Invocation, target: str) -> None:
