@@ -24,6 +24,11 @@ async def checkpoints(sql: Sql, guild_id: int) -> dict[int, int]:
     }
 
 
+async def with_waiting_drafts(sql: Sql, guild_id: int) -> set[int]:
+    query = "SELECT conversation_id FROM exchanges WHERE draft IN ('writing', 'waiting') AND guild_id = ?"
+    return {row["conversation_id"] for row in await sql.fetch(query, guild_id)}
+
+
 async def heard_until(sql: Sql, channel_id: int) -> int | None:
     row = await first(sql, "SELECT heard_until FROM channels WHERE id = ?", channel_id)
     return int(row["heard_until"]) if row else None

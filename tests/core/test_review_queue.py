@@ -93,6 +93,13 @@ async def test_a_report_outranks_a_thumbs_down_until_it_has_been_reviewed(desk):
     assert await the_queue(desk) == {turn_id: QueueKind.DISLIKED}
 
 
+async def test_a_blocked_text_queues_its_exchange_even_when_formatting_splits_it(desk):
+    await desk.core.servers.set_watched(MOD, "free nitro", watched=True, blocked=True)
+    turn_id = await answer(desk, reply="Get free **nitro**.")
+    assert await the_queue(desk) == {turn_id: QueueKind.WATCHED}
+    assert (await desk.core.servers.set_watched(MOD, "FREE nitro", watched=False)).blocked == ()
+
+
 async def test_clearing_leaves_ones_own_calls_and_those_that_one_may_not_read(desk, monkeypatch):
     monkeypatch.setattr(review_queue, "_CLEARED_AT_A_TIME", 2)
     queue = desk.core.review_queue

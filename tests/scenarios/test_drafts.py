@@ -90,6 +90,15 @@ async def test_an_edit_made_while_the_bot_was_away_is_found_and_the_helpers_word
     assert desk.replies(thread) == []
 
 
+async def test_a_helpers_answer_is_found_however_long_the_bot_was_away(desk):
+    thread, entry = await drafted(desk)
+    await desk.stop()
+    desk.say(desk.helper, thread, "Use the lower tray.")
+    desk.env = {"CATCH_UP_MINUTES": "0"}
+    await desk.start()
+    await desk.until(lambda: "a person has answered" in visible_text(entry), "the draft to lapse")
+
+
 async def test_a_draft_that_is_too_long_for_a_form_is_never_cut(desk):
     thread, entry = await drafted(desk, "word " * 1000 + "The end.")
     assert "a form takes only 4,000" in desk.answer(await desk.press(desk.helper, entry, "Edit"))

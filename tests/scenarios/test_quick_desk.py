@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from bot.discord_ui.render.posts import Button
+from bot.discord_ui.render.queue import Spot
+from bot.features.memory import MemoryFeature
 from rig.config import configure
 from rig.script import Say, Tool
 from rig.stage import button_of
@@ -68,3 +71,11 @@ async def test_a_filter_outlives_a_restart_and_details_shows_what_came_before(de
     assert "some sums" not in desk.answer(await desk.press(desk.bob, desk.card(thread, "quokka(2)"), "Details"))
     await desk.press(desk.mod, page, "Mark reviewed")
     assert "Nothing is left" in page["content"] and "failed" in page["content"]
+
+
+async def test_a_feature_can_put_a_button_on_an_item(desk, monkeypatch):
+    monkeypatch.setattr(MemoryFeature, "queue_buttons", lambda _, item, target: [Button("Mine", "mine", target)])
+    await sums(desk, "quokka(7)")
+    (page,) = (await desk.slash(desk.mod, desk.general, "audit review", kind="failed")).messages
+    spot = Spot.parse(button_of(page, "Mine")["custom_id"].removeprefix("mine:"))
+    assert button_of(page, "Details")["custom_id"] == f"inspect:{spot.subject_id}" and spot.kind == "failed"

@@ -1,7 +1,7 @@
 """Fetches the messages that were sent while the bot was disconnected.
 
 When a server becomes available, only channels with recent messages past their checkpoints are read. A thread whose
-missed messages are all too old to answer is read when someone next writes there.
+missed messages are all too old to answer is read when someone next writes there, unless a draft waits for it.
 """
 
 import asyncio
@@ -119,9 +119,9 @@ class CatchUp:
         if not server_checkpoint:
             return []
         listed: list[discord.Thread | discord.TextChannel] = [*guild.threads, *guild.text_channels]
-        behind = [
-            c for c in listed if (c.last_message_id or 0) > max(checkpoints.get(c.id, server_checkpoint), horizon)
-        ]
+        drafted = await self._db.read(channels.with_waiting_drafts, guild.id)  # a helper may have answered there
+        missed = [c for c in listed if (c.last_message_id or 0) > checkpoints.get(c.id, server_checkpoint)]
+        behind = [c for c in missed if (c.last_message_id or 0) > horizon or c.id in drafted]
         # Those that have waited longest go first, or restarts in quick succession would never get to the last.
         return sorted(behind, key=lambda channel: checkpoints.get(channel.id, server_checkpoint))
 

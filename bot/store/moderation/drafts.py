@@ -42,7 +42,8 @@ async def rewrite(sql: Sql, turn_id: int, text: str) -> None:
     for row in await sql.fetch("SELECT parts FROM turns WHERE id = ?", turn_id):
         rewritten = parts.dump(parts.rewritten(json.loads(row["parts"]), text))
         remarks = json.dumps(["Staff have edited this answer."])
-        await sql.execute("UPDATE turns SET parts = ?, remarks = ? WHERE id = ?", rewritten, remarks, turn_id)
+        query = "UPDATE turns SET parts = ?, remarks = ?, may_continue = 0 WHERE id = ?"
+        await sql.execute(query, rewritten, remarks, turn_id)
     await exchanges.refresh(sql, turn_id)
 
 
