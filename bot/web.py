@@ -7,6 +7,9 @@ from ipaddress import IPv6Address, ip_address, ip_network
 
 import aiohttp
 
+from bot.domain.errors import PhrasedError
+from bot.domain.phrases import Phrase
+
 MAX_BYTES = 5_000_000
 SECONDS = 15
 AGENT = "Threadwise"
@@ -16,7 +19,7 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 _NOT_PUBLIC = [ip_network(n) for n in ("168.63.129.16/32", "192.0.0.0/24", "192.88.99.0/24", "2002::/16", "2001::/23")]
 
 
-class NotFetched(Exception):
+class NotFetched(PhrasedError):
     """Signals that a request failed or was refused. The message gives the reason."""
 
 
@@ -57,14 +60,15 @@ class AddressGuard:
         try:
             yield
         except TimeoutError:
-            raise NotFetched(f"the page took more than {SECONDS} seconds") from None
+            raise NotFetched(Phrase("the page took more than {seconds} seconds", {"seconds": SECONDS})) from None
         except aiohttp.TooManyRedirects:
-            raise NotFetched("the page redirects too many times") from None
+            raise NotFetched(Phrase("the page redirects too many times")) from None
         except (aiohttp.NonHttpUrlClientError, ValueError):
-            raise NotFetched("only valid http and https addresses can be fetched") from None
+            raise NotFetched(Phrase("only valid http and https addresses can be fetched")) from None
         except (aiohttp.ClientError, OSError):
-            reason = "only public addresses can be fetched" if self._has_refused else "the site could not be reached"
-            raise NotFetched(reason) from None
+            if self._has_refused:
+                raise NotFetched(Phrase("only public addresses can be fetched")) from None
+            raise NotFetched(Phrase("the site could not be reached")) from None
 
     def _socket(self, info: aiohttp.AddrInfoType) -> socket.socket:
         # Each connection passes here with the address that it will use, so no redirect or DNS trick avoids it.
@@ -77,7 +81,7 @@ class AddressGuard:
 
 async def body_of(response: aiohttp.ClientResponse, limit: int = MAX_BYTES) -> bytes:
     """Read a response's body, or raise TooLarge. One that announces too large a size is not downloaded at all."""
-    too_large = TooLarge(f"the page is larger than {limit // 10**6} MB")
+    too_large = TooLarge(Phrase("the page is larger than {size} MB", {"size": limit // 10**6}))
     if (response.content_length or 0) > limit:
         raise too_large
     data = bytearray()

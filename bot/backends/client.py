@@ -22,6 +22,7 @@ from bot.backends.openai_responses import OpenAIResponses
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
 from bot.domain.kinds import Kind
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import (
     Event,
     FileLost,
@@ -84,7 +85,9 @@ class Backends:
         wanted = list(dict.fromkeys(dialect.downloads))
         for number, download in enumerate(wanted, 1):
             if number > MAX_DOWNLOADS:
-                yield FileLost(download.name, f"only {MAX_DOWNLOADS} files are fetched for one answer")
+                yield FileLost(
+                    download.name, Phrase("only {limit} files are fetched for one answer", {"limit": MAX_DOWNLOADS})
+                )
             else:
                 file = await downloads.fetch(get, download)
                 yield await self._with_picture(file) if isinstance(file, FileMade) else file
@@ -109,7 +112,11 @@ class Backends:
                 listing = listing["data"] or []
             return [str(model["id"]) for model in listing]
         except (ValueError, LookupError, TypeError):
-            raise ProviderError(f"{provider.name} did not answer with a list of models. Check its address.") from None
+            raise ProviderError(
+                Phrase(
+                    "{provider} did not answer with a list of models. Check its address.", {"provider": provider.name}
+                )
+            ) from None
 
     async def window(self, provider: Provider, model: str) -> int | None:
         return (

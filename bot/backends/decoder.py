@@ -7,6 +7,7 @@ from bot.backends.framing import Framing
 from bot.backends.pictures_in_text import PicturesInText
 from bot.domain.errors import ProviderError
 from bot.domain.outages import Fault
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Event, FilesPending, SourcesOffered, TextDelta, UsageReport
 
 MAX_BODY = 128_000_000  # bytes; a picture comes up to three times
@@ -38,7 +39,9 @@ class Decoder:
         dialect = self._dialect
         self._size += len(data)
         if self._size > MAX_BODY:
-            raise ProviderError(f"The reply was too long: it passed the limit of {MAX_BODY // 10**6} MB.")
+            raise ProviderError(
+                Phrase("The reply was too long: it passed the limit of {size} MB.", {"size": MAX_BODY // 10**6})
+            )
         try:
             frames = () if dialect.over else self._framing.feed(data, final=final)
             for frame in frames:
@@ -52,9 +55,9 @@ class Decoder:
                 if dialect.over:
                     break
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise ProviderError("The provider's reply is not in the format of its `kind`.") from error
+            raise ProviderError(Phrase("The provider's reply is not in the format of its `kind`.")) from error
         if final and not (dialect.complete or self._whole):
-            text = "The provider's reply was cut off before its end."
+            text = Phrase("The provider's reply was cut off before its end.")
             raise ProviderError(text, transient=True, in_doubt=True, fault=Fault.DOWN)
         if final:
             yield from dialect.finish()

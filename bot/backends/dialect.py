@@ -12,6 +12,7 @@ from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
 from bot.domain.history import Part, Turn
 from bot.domain.outages import Fault
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Event, Prompt
 from bot.domain.text import Json, json_value
 
@@ -88,6 +89,6 @@ def parse(frame: str) -> Json:
     except (ValueError, TypeError):  # `from_json` refuses half an emoji, which providers do send
         value = json_value(frame)
     if not isinstance(value, dict):
-        text = "The provider's reply was cut off or garbled: a part of it is not JSON."
+        text = Phrase("The provider's reply was cut off or garbled: a part of it is not JSON.")
         raise ProviderError(text, transient=True, in_doubt=True, fault=Fault.DOWN)
     return value

@@ -10,6 +10,8 @@ import httpx
 
 from bot.backends.files import Download
 from bot.domain.calls import MAX_FILE_BYTES, File
+from bot.domain.errors import PhrasedError
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import FileLost, FileMade
 from bot.domain.text import as_text, json_object
 
@@ -17,10 +19,10 @@ SECONDS = 60  # for one file
 Get = Callable[[str], AbstractAsyncContextManager[httpx.Response]]
 
 
-class _Unavailable(Exception):
+class _Unavailable(PhrasedError):
     """Signals that a file could not be downloaded. If `transient` is set, another try may succeed."""
 
-    def __init__(self, reason: str, *, transient: bool = False) -> None:
+    def __init__(self, reason: Phrase, *, transient: bool = False) -> None:
         super().__init__(reason)
         self.transient = transient
 
@@ -33,9 +35,9 @@ async def fetch(get: Get, download: Download) -> FileMade | FileLost:
                 name = await _real_name(get, download)
             data = await _read_with_retries(get, download.content_path)
     except TimeoutError:
-        return FileLost(name, f"fetching it took more than {SECONDS} seconds")
+        return FileLost(name, Phrase("fetching it took more than {seconds} seconds", {"seconds": SECONDS}))
     except _Unavailable as reason:
-        return FileLost(name, str(reason))
+        return FileLost(name, reason.phrase)
     return FileMade(download.key, File(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data))
 
 
@@ -65,11 +67,14 @@ async def _read(get: Get, path: str) -> bytes:
             status = response.status_code
             if not response.is_success:
                 transient = status in (408, 409, 429) or status >= 500
-                raise _Unavailable(f"the provider would not hand it over (HTTP {status})", transient=transient)
+                raise _Unavailable(
+                    Phrase("the provider would not hand it over (HTTP {status})", {"status": status}),
+                    transient=transient,
+                )
             async for piece in response.aiter_bytes():
                 data += piece
                 if len(data) > MAX_FILE_BYTES:
-                    raise _Unavailable(f"it is larger than {MAX_FILE_BYTES // 10**6} MB")
+                    raise _Unavailable(Phrase("it is larger than {size} MB", {"size": MAX_FILE_BYTES // 10**6}))
     except (httpx.HTTPError, aiohttp.ClientError, OSError):
-        raise _Unavailable("the connection to the provider failed", transient=True) from None
+        raise _Unavailable(Phrase("the connection to the provider failed"), transient=True) from None
     return bytes(data)

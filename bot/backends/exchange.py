@@ -14,6 +14,7 @@ from bot.backends.transport import valve_of
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
 from bot.domain.outages import Fault
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Event, OnRead, TextDelta
 
 CONNECT_TIMEOUT = 10
@@ -83,9 +84,12 @@ def translated(provider: Provider, idle_timeout: float) -> Iterator[None]:
     try:
         yield
     except httpx.ReadTimeout as error:
-        text = f"{provider.name} timed out: it sent nothing for {idle_timeout:g} seconds."
+        text = Phrase(
+            "{provider} timed out: it sent nothing for {seconds} seconds.",
+            {"provider": provider.name, "seconds": f"{idle_timeout:g}"},
+        )
         raise ProviderError(text, in_doubt=True, fault=Fault.DOWN) from error
     except (httpx.HTTPError, aiohttp.ClientError, OSError) as error:
-        text = f"The connection to {provider.name} failed or was cut off."
+        text = Phrase("The connection to {provider} failed or was cut off.", {"provider": provider.name})
         was_connected = not isinstance(error.__cause__ or error, _NEVER_CONNECTED)
         raise ProviderError(text, transient=True, in_doubt=was_connected, fault=Fault.DOWN) from error

@@ -12,6 +12,7 @@ from bot.domain import clock
 from bot.domain.accounts import without_account
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
 from bot.domain.outages import Fault
+from bot.domain.phrases import Phrase, sentences, verbatim
 from bot.domain.text import as_text
 
 
@@ -69,6 +70,23 @@ _RETRIED = (408, 409, 429)  # and every 5xx, as in OpenAI's and Anthropic's own 
 _SMALLEST_PROMPT = 500  # tokens
 _LONGEST_QUOTE = 330  # characters
 
+_OUT_OF_CREDIT = Phrase("The account at {provider} has run out of credit.")
+_KEY_REFUSED = Phrase("{provider} refused the API key (HTTP {status}).")
+_ERROR = Phrase("{provider} answered with an error (HTTP {status}).")
+_IS_BUSY = Phrase("{provider} is busy (HTTP {status}).")
+_UNKNOWN = Phrase("{provider} does not know this model or address (HTTP {status}).")
+_REFUSED = Phrase("{provider} refused the request (HTTP {status}).")
+_REDIRECTS = Phrase(
+    "{provider} redirects to another address, so check `base_url` down to a final slash (HTTP {status})."
+)
+_NEEDS_NO_TOOLS = Phrase(
+    "This model does not accept tools. "
+    "The bot's owner can set `tools = []` for this agent (`TOOLS=none` without a config file)."
+)
+_NEEDS_RESPONSES = Phrase(
+    'This model does not accept tools. The bot\'s owner can set `kind = "openai-responses"` for its provider.'
+)
+
 
 @dataclass(frozen=True)
 class _ErrorBody:
@@ -92,6 +110,10 @@ class _ErrorBody:
         # Half a secret would not be masked, so the cut falls between words.
         return re.sub(r"[!-~]*$", "", words[:_LONGEST_QUOTE]) + "…"
 
+    def after(self, said: Phrase) -> Phrase:
+        """Returns the bot's own sentence, followed by the quote if there is one."""
+        return sentences(said, verbatim(self.quote)) if self.quote else said
+
 
 def http_failure(provider: str, status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
     """Return the error for a response with a failing status. The names in `headers` must be in lower case."""
@@ -105,9 +127,11 @@ def http_failure(provider: str, status: int, body: str, headers: Mapping[str, st
 def stream_failure(error: object) -> ProviderError:
     """Return the error for a failure that arrives inside a response with status 200."""
     error_body = _error_body(error)
-    text = f"The provider reported an error: {error_body.quote or 'it gave no reason.'}"
+    text = Phrase("The provider reported an error: it gave no reason.")
+    if error_body.quote:
+        text = Phrase("The provider reported an error: {quote}", {"quote": error_body.quote})
     if error_body.matches(_NO_CREDIT):
-        return _no_credit("the provider", error_body)
+        return _no_credit(Phrase("The account at the provider has run out of credit."), error_body)
     is_rate_limit = "rate_limit" in error_body.codes or "429" in error_body.codes
     if not is_rate_limit:
         known = _about_the_request(error_body)
@@ -119,45 +143,48 @@ def stream_failure(error: object) -> ProviderError:
     return RequestRefused(text, about_pictures=error_body.matches(_PICTURES), transient=transient)
 
 
-def quoted(error: object) -> str:
-    """Return the words of an error in any shape, as members may read them."""
-    return _error_body(error).quote or "It gave no reason."
+def with_quote(said: Phrase, error: object) -> Phrase:
+    """Return a sentence followed by the words of an error in any shape, as members may read them."""
+    quote = _error_body(error).quote
+    return sentences(said, verbatim(quote) if quote else Phrase("It gave no reason."))
 
 
 def _sorted_by_cause(provider: str, status: int, error_body: _ErrorBody) -> ProviderError:
-    def described(what_happened: str) -> str:
-        return f"{provider} {what_happened} (HTTP {status}). {error_body.quote}".strip()
+    def described(what_happened: Phrase) -> Phrase:
+        return error_body.after(what_happened.with_values(provider=provider, status=status))
 
     if status == 402 or error_body.matches(_NO_CREDIT):
-        return _no_credit(provider, error_body)
+        return _no_credit(_OUT_OF_CREDIT.with_values(provider=provider), error_body)
     if status == 401 or (status in (400, 403) and error_body.matches(_BAD_KEY)):
-        return ProviderError(described("refused the API key"), fault=Fault.LOGIN)
+        return ProviderError(described(_KEY_REFUSED), fault=Fault.LOGIN)
     if status == 413 or (status == 429 and error_body.matches(_OVER_A_RATE_FOR_GOOD)):
         return _overflow(error_body)
     if status in (400, 404, 422, 500) and (known := _about_the_request(error_body)):
         return known
     about_pictures = error_body.matches(_PICTURES)
     if status == 500:  # which is also what some servers say of a request that they cannot take
-        return RequestRefused(described("answered with an error"), about_pictures=about_pictures, transient=True)
+        return RequestRefused(described(_ERROR), about_pictures=about_pictures, transient=True)
     if status in _RETRIED or status >= 500:
         fault = Fault.BUSY if status == 429 else Fault.DOWN
         return ProviderError(described(_temporary_cause(status, error_body)), transient=True, fault=fault)
     if status == 404 and not (about_pictures or error_body.matches(_PART_OF_A_HISTORY)):
-        return ProviderError(described("does not know this model or address"))
+        return ProviderError(described(_UNKNOWN))
     if status >= 400:
-        return RequestRefused(described("refused the request"), about_pictures=about_pictures)
-    return ProviderError(described("redirects to another address, so check `base_url` down to a final slash"))
+        return RequestRefused(described(_REFUSED), about_pictures=about_pictures)
+    return ProviderError(described(_REDIRECTS))
 
 
-def _temporary_cause(status: int, error_body: _ErrorBody) -> str:
+def _temporary_cause(status: int, error_body: _ErrorBody) -> Phrase:
     may_be_the_account = re.search(r"quota|credit|balance|billing", error_body.words, re.IGNORECASE)
-    return "is busy" if status == 429 and not may_be_the_account else "answered with an error"
+    return _IS_BUSY if status == 429 and not may_be_the_account else _ERROR
 
 
 def _about_the_request(error_body: _ErrorBody) -> ProviderError | None:
     """Return the error if the request's size or its tools are at fault, and otherwise None."""
     if error_body.matches(_ABOUT_A_TOOLS_DEFINITION):
-        return ProviderError(f"The provider refused the definition of a tool: {error_body.quote}")
+        return ProviderError(
+            Phrase("The provider refused the definition of a tool: {quote}", {"quote": error_body.quote})
+        )
     names_the_limit = error_body.matches(_OUTPUT_LIMIT) and error_body.matches(_TOO_HIGH)
     counts_the_prompt = re.search(r"prompt|input|messages", error_body.words, re.IGNORECASE)
     if names_the_limit and error_body.matches(_MUST_BE_LOWER) and not counts_the_prompt:
@@ -167,12 +194,8 @@ def _about_the_request(error_body: _ErrorBody) -> ProviderError | None:
     if names_the_limit:
         return _too_much_output(error_body)
     if error_body.matches(_NO_TOOLS):
-        setting = "tools = [] for this agent (TOOLS=none without a config file)"
-        if re.search(r"reasoning|responses", error_body.words, re.IGNORECASE):
-            setting = 'kind = "openai-responses" for its provider'
-        return ToolsRefused(
-            f"This model does not accept tools. The bot's owner can set `{setting}`. {error_body.quote}"
-        )
+        needs_responses = re.search(r"reasoning|responses", error_body.words, re.IGNORECASE)
+        return ToolsRefused(error_body.after(_NEEDS_RESPONSES if needs_responses else _NEEDS_NO_TOOLS))
     return None
 
 
@@ -184,20 +207,24 @@ def _overflow(error_body: _ErrorBody) -> ProviderError:
     window = _number(_WINDOW, error_body.words)
     output = _number(_ROOM_FOR_OUTPUT, error_body.words)
     if not window or output <= window / 2:
-        return ContextOverflow(f"The request was too long for the model: {error_body.quote}")
-    text = f"This agent's `max_tokens` leaves no room for the conversation. Its owner can lower it. {error_body.quote}"
+        return ContextOverflow(Phrase("The request was too long for the model: {quote}", {"quote": error_body.quote}))
+    text = error_body.after(
+        Phrase("This agent's `max_tokens` leaves no room for the conversation. Its owner can lower it.")
+    )
     shortening_can_help = window - output >= _SMALLEST_PROMPT
     return ContextOverflow(text) if shortening_can_help else ProviderError(text)
 
 
 def _too_much_output(error_body: _ErrorBody) -> ProviderError:
-    return RequestRefused(f"The provider refused this agent's `max_tokens`, which its owner sets: {error_body.quote}")
-
-
-def _no_credit(provider: str, error_body: _ErrorBody) -> ProviderError:
-    return ProviderError(
-        f"The account at {provider} has run out of credit. {error_body.quote}".strip(), fault=Fault.CREDIT
+    return RequestRefused(
+        Phrase(
+            "The provider refused this agent's `max_tokens`, which its owner sets: {quote}", {"quote": error_body.quote}
+        )
     )
+
+
+def _no_credit(said: Phrase, error_body: _ErrorBody) -> ProviderError:
+    return ProviderError(error_body.after(said), fault=Fault.CREDIT)
 
 
 def _number(pattern: re.Pattern[str], text: str) -> int:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from bot.domain.calls import File
 from bot.domain.ids import new_id
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import CallDelta, CallResult, Event, FileLost, FileMade
 
 _DATA_URL = re.compile(r"data:([\w.+/-]*)[^,]{0,100};base64,")
@@ -44,14 +45,14 @@ def decoded(key: str, name: str, media_type: str, encoded: str) -> FileMade | Fi
         data = base64.urlsafe_b64decode(encoded + "==")  # some leave the padding out, and too much does no harm
     except ValueError:
         data = b""
-    return FileMade(key, File(name, media_type, data)) if data else FileLost(name, "it arrived damaged")
+    return FileMade(key, File(name, media_type, data)) if data else FileLost(name, Phrase("it arrived damaged"))
 
 
 def from_url(key: str, stem: str, url: str) -> FileMade | FileLost:
     header = _DATA_URL.match(url)
     if header is None:
         # The address comes from a model, so it could be any on the bot's own network.
-        return FileLost(stem, "the provider sent only its address")
+        return FileLost(stem, Phrase("the provider sent only its address"))
     return from_base64(key, stem, header[1], url[header.end() :])
 
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 
 from bot.domain.errors import ProviderError
+from bot.domain.phrases import Phrase
 from bot.domain.text import json_object
 
 MAX_FRAME = 50_000_000  # characters; one frame can repeat all the pictures of a response
@@ -58,7 +59,9 @@ class Framing:
     def _grow(self, characters: int) -> None:
         self._size += characters
         if self._size > MAX_FRAME:
-            raise ProviderError(f"The provider sent a frame that is too large: over {MAX_FRAME:,} characters.")
+            raise ProviderError(
+                Phrase("The provider sent a frame that is too large: over {limit} characters.", {"limit": MAX_FRAME})
+            )
 
 
 class EventFraming(Framing):

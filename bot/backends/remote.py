@@ -12,9 +12,10 @@ from dataclasses import replace
 from typing import ClassVar
 
 from bot.backends.dialect import Dialect
-from bot.backends.failures import quoted
+from bot.backends.failures import with_quote
 from bot.domain.errors import ProviderError
 from bot.domain.history import Entry, Message, Opaque, Part, Turn, TurnState
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json
 
@@ -69,7 +70,7 @@ class RemoteDialect(Dialect):
 
 def agent_failure(error: object) -> ProviderError:
     """Return the error for work that the agent took on and could not finish. Such a request is never sent again."""
-    return ProviderError(f"The agent could not finish this, and may have done a part of it. {quoted(error)}")
+    return ProviderError(with_quote(Phrase("The agent could not finish this, and may have done a part of it."), error))
 
 
 def as_json_block(value: object) -> str:

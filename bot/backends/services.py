@@ -14,6 +14,7 @@ from bot.backends.client import Backends
 from bot.backends.prices import transcription_price
 from bot.domain.agents import Provider, Transcription
 from bot.domain.errors import ProviderError, RequestRefused
+from bot.domain.phrases import Phrase
 from bot.domain.speech import Recording, Transcript, TranscriptLost
 from bot.domain.text import Json
 
@@ -43,7 +44,9 @@ class ProviderEmbedder:
         except (ValueError, LookupError, TypeError, AttributeError):
             vectors = []
         if len(vectors) != len(texts) or not all(vector and all(map(math.isfinite, vector)) for vector in vectors):
-            raise RequestRefused(f"{self.provider.name} did not answer with a vector for each text.")
+            raise RequestRefused(
+                Phrase("{provider} did not answer with a vector for each text.", {"provider": self.provider.name})
+            )
         return vectors
 
 
@@ -77,10 +80,10 @@ class ProviderTranscriber:
             answer = await _patiently(request, _TRANSCRIPTION_PATIENCE)
         except ProviderError as error:
             if isinstance(error.__cause__, httpx.ReadTimeout):
-                raise TranscriptLost(str(error)) from error
+                raise TranscriptLost(error.phrase) from error
             raise
         if not isinstance(words := answer.get("text"), str):
-            raise TranscriptLost(f"{provider.name} did not answer with a transcript.")
+            raise TranscriptLost(Phrase("{provider} did not answer with a transcript.", {"provider": provider.name}))
         return Transcript(words, _seconds_in(answer))
 
 

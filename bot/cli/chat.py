@@ -24,6 +24,7 @@ from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Message
 from bot.domain.ids import new_id
 from bot.domain.knowledge import OWNER, SourceKind
+from bot.domain.phrases import verbatim
 from bot.domain.places import Addressee, Pick, Place, PlaceKind
 from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sync import KnowledgeSync
@@ -139,16 +140,16 @@ class _Chat:
     async def _pick_agent(self, name: str) -> None:
         agents = (await self._core.agents.roster(TERMINAL)).agents
         if name not in agents:
-            raise Refusal(f"The agents are: {', '.join(agents)}.")
+            raise Refusal(verbatim(f"The agents are: {', '.join(agents)}."))
         await self._switch(Pick(name, agents[name].model))
 
     async def _pick_model(self, name: str) -> None:
         agent = (await self._choice()).agent
         models = await self._core.agents.models(agent)
         if not models:
-            raise Refusal(f"{agent.name} has no choice of model.")
+            raise Refusal(verbatim(f"{agent.name} has no choice of model."))
         if name not in models:
-            raise Refusal(f"The models are: {', '.join(models)}.")
+            raise Refusal(verbatim(f"The models are: {', '.join(models)}."))
         await self._switch(Pick(agent.name, name))
 
     async def _switch(self, pick: Pick) -> None:
@@ -164,7 +165,7 @@ class _Chat:
 
     async def _retry(self) -> None:
         if not (await self._choice()).is_stored:
-            raise Refusal("There is no question here to answer again.")
+            raise Refusal(verbatim("There is no question here to answer again."))
         await self._core.controls.retry(self._actor, self._place)
 
     async def _choice(self) -> Choice:

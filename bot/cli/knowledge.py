@@ -20,7 +20,7 @@ from bot.features.knowledge.findings import Findings
 from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sync import KnowledgeSync, Progress
-from bot.parsing.worker.losses import NOT_KEPT
+from bot.parsing.worker.losses import is_thin
 
 _PROBLEMS_SHOWN = 20
 _MODEL_SECONDS = 600
@@ -79,7 +79,7 @@ async def sync_one(core: Core, source: KnowledgeSource, console: Console) -> boo
         console.print(
             f"  and {len(status.problems) - _PROBLEMS_SHOWN:,} more that were not read in full", style="yellow"
         )
-    if thin := sum(NOT_KEPT in why for why in status.problems.values()):
+    if thin := sum(map(is_thin, status.problems.values())):
         console.print(f"  Much of the text of {thin:,} of its pages was not kept.", style="yellow")
     if status.source.problem:
         problem = f"{name} was not read in full, and keeps its old pages: {status.source.problem}."

@@ -9,6 +9,7 @@ from bot.domain.agents import Agent, Provider
 from bot.domain.errors import ProviderError
 from bot.domain.history import Member, Message, Turn
 from bot.domain.ids import new_id
+from bot.domain.phrases import verbatim
 from bot.domain.prompts import Prompt, UsageReport
 from bot.parsing.parser import Parser
 
@@ -33,8 +34,8 @@ async def try_agent(agent: Agent) -> None:
                 if not isinstance(event, UsageReport):
                     return
     except TimeoutError:
-        raise ProviderError(f"{agent.provider.name} did not answer within {SECONDS} seconds.") from None
-    raise ProviderError(f"{agent.provider.name} sent an empty reply.")
+        raise ProviderError(verbatim(f"{agent.provider.name} did not answer within {SECONDS} seconds.")) from None
+    raise ProviderError(verbatim(f"{agent.provider.name} sent an empty reply."))
 
 
 async def list_models(provider: Provider) -> list[str]:

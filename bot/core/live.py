@@ -133,7 +133,7 @@ class LiveTurn:
     def add(self, part: Part) -> None:
         self.turn = replace(self.turn, parts=(*self.turn.parts, part))
 
-    def remark(self, what: str, why: str = "") -> None:
+    def remark(self, what: Phrase, why: Phrase | None = None) -> None:
         remark = Remark(what, why)
         if remark not in self._turn.remarks:
             self.turn = replace(self.turn, remarks=(*self.turn.remarks, remark))

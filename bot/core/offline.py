@@ -6,9 +6,10 @@ from bot.core.live import LiveTurn
 from bot.core.ports import Ports
 from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Conversation
+from bot.domain.phrases import Phrase
 from bot.domain.places import Surroundings
 
-_NO_DISCORD = "Only the running bot can ask Discord."
+_NO_DISCORD = Phrase("Only the running bot can ask Discord.")
 
 
 class _NoDiscord:

@@ -1,17 +1,24 @@
 """Defines the errors that people can act on. The text of each is written for the person who will read it."""
 
 from bot.domain.outages import Fault
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import Phrase, verbatim
 
 
 class ThreadwiseError(Exception):
-    """Serves as the base of errors that are shown as they are, without a traceback. It takes a text or a Phrase."""
+    """Serves as the base of errors that are shown as they are, without a traceback."""
 
     @property
     def phrase(self) -> Phrase:
         if self.args and isinstance(self.args[0], Phrase):
             return self.args[0]
-        return Phrase(str(self))
+        return verbatim(str(self))
+
+
+class PhrasedError(ThreadwiseError):
+    """Serves as the base of errors that are shown in Discord. Their text is a Phrase, so that it can be translated."""
+
+    def __init__(self, phrase: Phrase) -> None:
+        super().__init__(phrase)
 
 
 class SetupError(ThreadwiseError):
@@ -22,15 +29,18 @@ class StorageError(ThreadwiseError):
     """Reports that the database cannot be read or written."""
 
 
-class Refusal(ThreadwiseError):
+class Refusal(PhrasedError):
     """Tells a member that they asked for something that they may not or cannot have."""
+
+    def __init__(self, phrase: Phrase | str) -> None:
+        super().__init__(Phrase(phrase) if isinstance(phrase, str) else phrase)
 
 
 class Paused(Refusal):
     """Refuses a request because the server's moderators have paused the bot."""
 
 
-class QueueFull(ThreadwiseError):
+class QueueFull(PhrasedError):
     """Reports that so much work is waiting that more is refused. The text completes "It was not done: …"."""
 
 
@@ -42,12 +52,12 @@ class ToolCrash(ToolError):
     """Reports that a tool's code raised an exception. The text starts with that exception's name."""
 
 
-class ProviderError(ThreadwiseError):
+class ProviderError(PhrasedError):
     """Reports that a request to a model failed, and whether it is worth retrying."""
 
     def __init__(
         self,
-        text: str,
+        phrase: Phrase,
         *,
         transient: bool = False,
         retry_after: float | None = None,
@@ -55,7 +65,7 @@ class ProviderError(ThreadwiseError):
         fault: Fault | None = None,
         status: int = 0,
     ) -> None:
-        super().__init__(text)
+        super().__init__(phrase)
         self.transient = transient
         self.retry_after = retry_after
         self.in_doubt = in_doubt  # the provider may still have processed the request
@@ -65,7 +75,7 @@ class ProviderError(ThreadwiseError):
     def as_final(self) -> "ProviderError":
         """Return the same failure as one after which the request is not sent again, neither whole nor with less."""
         return ProviderError(
-            str(self), retry_after=self.retry_after, in_doubt=self.in_doubt, fault=self.fault, status=self.status
+            self.phrase, retry_after=self.retry_after, in_doubt=self.in_doubt, fault=self.fault, status=self.status
         )
 
 
@@ -80,13 +90,13 @@ class ToolsRefused(ProviderError):
 class RequestRefused(ProviderError):
     """Reports that the provider rejected a request, possibly because of something in the conversation's history."""
 
-    def __init__(self, text: str, *, about_pictures: bool = False, transient: bool = False) -> None:
+    def __init__(self, phrase: Phrase, *, about_pictures: bool = False, transient: bool = False) -> None:
         # An error that servers call their own, and that no smaller request escapes, is an outage.
-        super().__init__(text, transient=transient, fault=Fault.DOWN if transient and not about_pictures else None)
+        super().__init__(phrase, transient=transient, fault=Fault.DOWN if transient and not about_pictures else None)
         self.about_pictures = about_pictures
 
 
-class SourceFailure(ThreadwiseError):
+class SourceFailure(PhrasedError):
     """Reports that a source of knowledge cannot be read now. The text completes "It was not read: …"."""
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from weakref import WeakSet
 
 from bot.domain.errors import QueueFull
+from bot.domain.phrases import Phrase
 
 WAITING_PER_MEMBER = 200
 WAITING_PER_SERVER = 1000
@@ -112,7 +113,7 @@ class FairQueue:
         of_server = self._waiting_by_server[requester.guild_id]
         is_crowded = of_server > 0 and self.waiting >= WAITING_IN_ALL  # a crowd elsewhere shuts no server out
         if of_member >= WAITING_PER_MEMBER or of_server >= WAITING_PER_SERVER or is_crowded:
-            raise QueueFull("too many others are already waiting their turn, so try again in a few minutes")
+            raise QueueFull(Phrase("too many others are already waiting their turn, so try again in a few minutes"))
 
     def _admit(self) -> None:
         while len(self._running) < self.at_once and (requester := self._next()):

@@ -92,8 +92,8 @@ class Attachment:
     name: str
     text: str = ""
     image: File | None = None
-    problem: str = ""
-    caveat: str = ""  # why the text is not all of it
+    problem: Phrase | None = None
+    caveat: Phrase | None = None  # why the text is not all of it
     left_out: int = 0  # characters, from the very middle of the text
     page: int = 0  # if it is a picture of a document's page
     quote_id: int = 0  # if it came with a quote
@@ -101,7 +101,7 @@ class Attachment:
     # The complete texts, if they are kept for tools. It is empty where `text` is already complete.
     whole: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
 
-    def unread(self, problem: str) -> "Attachment":
+    def unread(self, problem: Phrase) -> "Attachment":
         return Attachment(self.id, self.name, problem=problem, page=self.page, quote_id=self.quote_id)
 
     @property

@@ -11,7 +11,6 @@ from bot.domain.phrases import ChannelMention, Name, Phrase, Value
 
 OWNER = 0  # the guild id of the owner's sources
 SEPARATOR = " › "  # between the headings of a path
-EDITED = "a member edited"  # how the problem of a page begins while it waits for staff to vouch again
 OUTDATED = "outdated "  # how the version of a page begins that has to be read again, even if it has not changed
 
 # What one server may hold.
@@ -51,7 +50,7 @@ class KnowledgeSource:
     added_at: int = 0  # this and the next are ids
     synced_at: int = 0
     was_whole: bool = False  # some sync has come to its end
-    problem: str = ""  # why its last sync failed
+    problem: Phrase | None = None  # why its last sync failed
     pages: int = 0
     passages: int = 0
     revision: int = 0
@@ -76,7 +75,7 @@ class KnowledgeSource:
     @property
     def in_the_log(self) -> Value:
         if self.kind is SourceKind.MESSAGE:
-            return "a message"
+            return Phrase("a message")
         if self.kind is SourceKind.CORRECTIONS:
             return Phrase("the corrections in {channel}", {"channel": ChannelMention(self.channel_id)})
         return ChannelMention(self.channel_id) if self.channel_id else Name(self.name)
@@ -123,7 +122,7 @@ class Page:
     title: str = ""
     url: str = ""
     chunks: tuple[Chunk, ...] = ()
-    problem: str = ""
+    problem: Phrase | None = None
     links: tuple[str, ...] = ()
     authors: tuple[tuple[int, int], ...] = ()  # each of its messages, with who wrote it
     read_at: int = 0  # an id from before it was fetched
@@ -144,7 +143,7 @@ class KeptPage:
     """Tells a sync to keep a stored page: it is unchanged or, if `problem` is set, could not be read this time."""
 
     key: str
-    problem: str = ""
+    problem: Phrase | None = None
     version: str = ""  # stored along with a problem; it must match no real version of the page
 
 
@@ -172,7 +171,7 @@ class StoredPage:
 
     version: str
     links: tuple[str, ...]
-    problem: str
+    problem: Phrase | None
     read_at: int
     vouched_until: int
     announced: bool

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from gettext import NullTranslations
 from typing import TypeAlias
 
@@ -86,11 +87,15 @@ class Phrase:
     """
 
     text: str
-    values: Mapping[str, Value] = field(default_factory=dict)
+    values: Mapping[str, Value] = field(default_factory=dict, hash=False)
     plural: str = ""  # the text for any `count` other than 1
 
     def with_values(self, **values: Value) -> "Phrase":
         return replace(self, values={**self.values, **values})
+
+    def with_words(self, change: Callable[[str], str]) -> "Phrase":
+        """Return the phrase with `change` applied to each text and name among its values, however deep it lies."""
+        return replace(self, values={name: _changed(value, change) for name, value in self.values.items()})
 
     def filled(self, show: Callable[[Value], str], translations: NullTranslations = ENGLISH) -> str:
         if self.plural and isinstance(count := self.values["count"], int):
@@ -115,6 +120,47 @@ def verbatim(text: str) -> Phrase:
     return Phrase("{text}", {"text": text})
 
 
+_ONE_AFTER_ANOTHER = Phrase("{first} {second}")
+_BOTH_REASONS = Phrase("{first}; {second}")
+_MOST_REASONS = 20
+
+
+def sentences(first: Phrase, *others: Phrase | None) -> Phrase:
+    """Join whole sentences into one Phrase. Any that is None is left out."""
+    return _joined(_ONE_AFTER_ANOTHER, [first, *filter(None, others)])
+
+
+def together(*reasons: Phrase | None) -> Phrase | None:
+    """Join reasons such as "it is empty" with semicolons, or return None if there is none. Only the first 20 stay."""
+    parts = [part for reason in filter(None, reasons) for part in parts_of(reason)]
+    return _joined(_BOTH_REASONS, parts[:_MOST_REASONS]) if parts else None
+
+
+def parts_of(reason: Phrase) -> list[Phrase]:
+    """Return the reasons that `together` has joined, or else the one reason."""
+    if reason.text != _BOTH_REASONS.text:
+        return [reason]
+    return [part for value in reason.values.values() if isinstance(value, Phrase) for part in parts_of(value)]
+
+
+def _joined(joint: Phrase, phrases: list[Phrase]) -> Phrase:
+    return reduce(lambda first, second: joint.with_values(first=first, second=second), phrases)
+
+
+def _changed(value: Value, change: Callable[[str], str]) -> Value:
+    match value:
+        case str():
+            return change(value)
+        case Name():
+            return Name(change(value.text))
+        case Phrase():
+            return value.with_words(change)
+        case tuple():
+            return tuple(_changed(item, change) for item in value)
+        case _:
+            return value
+
+
 _THOUSAND = Phrase("1,000")  # its translation shows how a language groups digits
 
 
@@ -132,12 +178,16 @@ def _shown(value: Value, show: Callable[[Value], str], translations: NullTransla
 class Remark:
     """Holds an aside under an answer, which the model never reads. Where room is short, the reason is left out."""
 
-    what: str
-    why: str = ""
+    what: Phrase  # a whole sentence, which lacks its full stop if there is a reason
+    why: Phrase | None = None
 
     @property
-    def brief(self) -> str:
-        return f"{self.what}." if self.why else self.what
+    def phrase(self) -> Phrase:
+        return Phrase("{what}: {why}.", {"what": self.what, "why": self.why}) if self.why else self.what
+
+    @property
+    def brief(self) -> Phrase:
+        return Phrase("{what}.", {"what": self.what}) if self.why else self.what
 
     def __str__(self) -> str:
-        return f"{self.what}: {self.why}." if self.why else self.what
+        return str(self.phrase)

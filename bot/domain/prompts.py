@@ -8,6 +8,7 @@ from typing import Protocol
 from bot.domain.agents import Agent, Provider
 from bot.domain.calls import File
 from bot.domain.history import Entry, Opaque, Source
+from bot.domain.phrases import Phrase
 from bot.domain.text import Json
 from bot.domain.tools import Tool
 from bot.domain.usage import ByModel, Usage
@@ -111,7 +112,7 @@ class FileLost:
     """Reports that the provider made a file that cannot be fetched."""
 
     name: str
-    reason: str
+    reason: Phrase
 
 
 @dataclass(frozen=True)

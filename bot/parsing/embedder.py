@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from bot.domain.errors import ProviderError
+from bot.domain.phrases import verbatim
 from bot.parsing.worker import Unreadable
 from bot.parsing.worker_process import WorkerProcess
 
@@ -25,7 +26,7 @@ class LocalEmbedder:
         try:
             answer = await self._worker.run("embeddings", {"model": self._model, "text": text}, b"", seconds=_SECONDS)
         except Unreadable as reason:
-            raise ProviderError(f"The model {self._model} cannot be used: {reason}.") from None
+            raise ProviderError(verbatim(f"The model {self._model} cannot be used: {reason}.")) from None
         vector: list[float] = json.loads(answer)["vector"]
         return vector
 

@@ -6,13 +6,16 @@ from dataclasses import replace
 from bot.domain.calls import File
 from bot.domain.history import Attachment
 from bot.domain.knowledge import Page
+from bot.domain.phrases import Phrase, together
 from bot.domain.text import one_line
 from bot.parsing.parser import PageKind, Parser, Unreadable
+from bot.parsing.worker import EMPTY
 from bot.parsing.worker.reading import LONGEST_SIDE, Reading, from_json
 from bot.parsing.worker.reading import is_picture as is_picture
 
 MAX_BYTES = 20_000_000
-TOO_LARGE = f"it is larger than {MAX_BYTES // 10**6} MB"
+TOO_LARGE = Phrase("it is larger than {size} MB", {"size": MAX_BYTES // 10**6})
+IS_A_PICTURE = Phrase("it is a picture")
 MAX_TEXT = 2_000_000  # characters that are kept of one file: its start and its end
 MAX_WHOLE = 22_000_000  # characters of one file for tools
 _LONGEST_PATH = 200
@@ -30,16 +33,16 @@ async def read_file(
             return [Attachment(file_id, name, image=await read_picture(parser, name, data))]
         readings = await _read(parser, data, name=name, room_for_tools=min(room_for_tools, MAX_WHOLE))
     except Unreadable as reason:
-        return [Attachment(file_id, name, problem=str(reason))]
+        return [Attachment(file_id, name, problem=reason.phrase)]
     return _with_problems_gathered([item for reading in readings for item in _attachments(file_id, name, reading)])
 
 
 def _attachments(file_id: int, name: str, reading: Reading) -> list[Attachment]:
     if reading.path:
         name = f"{name}/{one_line(reading.path, _LONGEST_PATH)}"
-    caveat = "; ".join(reading.caveats)
+    caveat = together(*reading.caveats)
     if not reading.text.strip():
-        problem = reading.problem or (f"it holds no text, and {caveat}" if caveat else "it is empty")
+        problem = reading.problem or (Phrase("it holds no text, and {why}", {"why": caveat}) if caveat else EMPTY)
         return [Attachment(file_id, name, problem=problem)]
     pages = (
         Attachment(file_id, name, image=File(name, "image/jpeg", scan), page=n) for n, scan in reading.scans.items()
@@ -94,10 +97,10 @@ async def read_page(parser: Parser, path: str, data: bytes, *, is_a_members: boo
     if len(data) > MAX_BYTES:
         return Page(path, "", problem=TOO_LARGE)
     if is_picture(data):
-        return Page(path, "", problem="it is a picture")
+        return Page(path, "", problem=IS_A_PICTURE)
     kind: PageKind = "html" if name.lower().endswith((".html", ".htm")) else "file"
     try:
         cut = await parser.cut(data, name, kind=kind, is_a_members=is_a_members)
     except Unreadable as reason:
-        return Page(path, "", problem=str(reason))
+        return Page(path, "", problem=reason.phrase)
     return Page(path, "", cut.title, chunks=cut.chunks, problem=cut.problem)

@@ -5,9 +5,11 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.domain import phrase_json
 from bot.domain.errors import QueueFull
 from bot.domain.fairness import FairQueue
 from bot.domain.knowledge import Chunk
+from bot.domain.phrases import Phrase
 from bot.domain.text import Json
 from bot.parsing.source_files import Opener, SourceFile, SourcePage, cut_source_file
 from bot.parsing.worker import Unreadable
@@ -28,7 +30,7 @@ class ChunkedPage:
     title: str
     chunks: tuple[Chunk, ...]
     links: tuple[str, ...]
-    problem: str = ""  # why that is not all of it
+    problem: Phrase | None = None  # why that is not all of it
     is_listing: bool = False  # a sitemap
     is_login: bool = False
     fingerprint: str = ""  # of the wording of a page from the web
@@ -80,6 +82,8 @@ class Parser:
         run = self._run_alone if is_a_members else self._page_worker.run
         answer = json.loads(await run("pages", {"kind": kind, "name": name, "url": url}, data, seconds=3 * SECONDS))
         chunks = tuple(Chunk(*chunk) for chunk in answer.pop("chunks"))
+        if problem := answer.get("problem"):
+            answer["problem"] = phrase_json.loaded(problem)
         return ChunkedPage(chunks=chunks, links=tuple(answer.pop("links")), **answer)
 
     async def cut_source(self, file: SourceFile, open_other: Opener) -> SourcePage:
@@ -98,4 +102,4 @@ class Parser:
         try:
             return await self._for_files.run(job, options, data, seconds=seconds)
         except QueueFull as reason:
-            raise Unreadable(str(reason)) from None
+            raise Unreadable(reason.phrase) from None

@@ -5,9 +5,12 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
+from bot.domain import phrase_json
 from bot.domain.knowledge import Chunk
+from bot.domain.phrases import Phrase
+from bot.domain.text import Json
 from bot.parsing.worker import Unreadable
-from bot.parsing.worker.markup import AnchorStyle
+from bot.parsing.worker.markup import INCLUDES_TOO_MUCH, AnchorStyle
 from bot.parsing.worker_process import WorkerProcess
 
 MAX_INCLUDED_BYTES = 5_000_000  # of all the files that one page includes
@@ -35,7 +38,7 @@ class SourcePage:
 
     title: str
     chunks: tuple[Chunk, ...]
-    problem: str
+    problem: Phrase | None
     front_matter: Mapping[str, str]
     depends_on: tuple[str, ...]
 
@@ -43,7 +46,7 @@ class SourcePage:
 async def cut_source_file(worker: WorkerProcess, file: SourceFile, open_other: Opener) -> SourcePage:
     """Cut a file into passages, or raise Unreadable. The worker opens no file, so `open_other` decides what it gets."""
     included: dict[str, str] = {}
-    refused: dict[str, str] = {}
+    refused: dict[str, Json] = {}
     options = {name: value for name, value in vars(file).items() if name != "data"}
     options |= {"included": included, "refused": refused}
     room = MAX_INCLUDED_BYTES
@@ -52,13 +55,14 @@ async def cut_source_file(worker: WorkerProcess, file: SourceFile, open_other: O
         wanted = answer["wanted"][: _MOST_PATHS - len(included) - len(refused)]
         if not wanted:
             chunks = tuple(Chunk(*piece) for piece in answer["chunks"])
-            return SourcePage(answer["title"], chunks, answer["problem"], answer["front_matter"], (*included, *refused))
+            problem = answer["problem"] and phrase_json.loaded(answer["problem"])
+            return SourcePage(answer["title"], chunks, problem, answer["front_matter"], (*included, *refused))
         for path in wanted:
             try:
                 data = await open_other(path)
                 if len(data) > room:
-                    raise Unreadable("the page includes too much")
+                    raise Unreadable(INCLUDES_TOO_MUCH)
                 room -= len(data)
                 included[path] = base64.b64encode(data).decode()
             except Unreadable as reason:
-                refused[path] = str(reason)
+                refused[path] = phrase_json.dumped(reason.phrase)

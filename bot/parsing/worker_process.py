@@ -9,11 +9,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
+from bot.domain import phrase_json
+from bot.domain.phrases import Phrase
 from bot.domain.text import Json
 from bot.parsing.worker import ANSWER_HEAD, DAMAGED, REQUEST_HEAD, Unreadable
 
-WORKER_COMMAND = (sys.executable, "-m", "worker")
-WORKER_FOLDER = Path(__file__).parent
+WORKER_COMMAND = (sys.executable, "-m", "bot.parsing.worker")
+WORKER_FOLDER = Path(__file__).parents[2]  # which holds the package
 CAN_FORK = sys.platform == "linux"  # Windows cannot, and macOS's own libraries may crash in a forked process
 _FOR_PYTHON = (
     *("PATH", "HOME", "LANG", "LC_*", "TMPDIR", "LD_LIBRARY_PATH", "DYLD_*", "XDG_*_HOME", "XDG_DATA_DIRS"),
@@ -56,7 +58,9 @@ class WorkerProcess:
             except BaseException as error:
                 await self.close()  # otherwise a late answer would be taken for the next request's
                 if isinstance(error, TimeoutError):
-                    raise Unreadable(f"reading it took more than {seconds:g} seconds") from None
+                    raise Unreadable(
+                        Phrase("reading it took more than {seconds} seconds", {"seconds": f"{seconds:g}"})
+                    ) from None
                 if isinstance(error, EOFError | ConnectionError):
                     raise Unreadable(DAMAGED) from None
                 raise
@@ -65,7 +69,7 @@ class WorkerProcess:
             else:
                 self._timer = asyncio.get_running_loop().call_later(self._idle_seconds, self._end)
         if is_refusal:
-            raise Unreadable(result.decode())
+            raise Unreadable(phrase_json.loaded(json.loads(result)))
         return result
 
     async def close(self) -> None:

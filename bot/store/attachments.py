@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 from bot.domain.calls import File
 from bot.domain.history import Attachment
-from bot.store import post_cleanup
+from bot.store import phrases, post_cleanup
 from bot.store.database import Row, Sql, first, insert, placeholders
 from bot.store.post_cleanup import CleanupAction
 
@@ -25,8 +25,8 @@ async def add(sql: Sql, message_id: int, attachments: Iterable[Attachment]) -> N
             quote_id=item.quote_id,
             name=item.name,
             page=item.page,
-            problem=item.problem,
-            caveat=item.caveat,
+            problem=phrases.pack(item.problem),
+            caveat=phrases.pack(item.caveat),
             left_out=item.left_out,
             text=item.text,
             spoken=item.spoken,
@@ -95,8 +95,8 @@ async def of_messages(sql: Sql, ids: Collection[int], *, images: int, characters
             name=row["name"],
             text=row["text"],
             image=image,
-            problem=row["problem"],
-            caveat=row["caveat"],
+            problem=phrases.unpack(row["problem"]),
+            caveat=phrases.unpack(row["caveat"]),
             left_out=row["length"] - len(row["text"]),
             page=row["page"],
             quote_id=row["quote_id"],

@@ -1,7 +1,7 @@
 """Converts a turn to and from its row in the table `turns`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
 from bot.domain.calls import ToolCall
@@ -30,7 +30,7 @@ def at_the_start(turn: Turn) -> Json:
         "attempts": turn.attempts,
         "replaces": turn.replaces,
         "draft": turn.draft,
-        "remarks": _dump_remarks(turn),
+        "remarks": dump_remarks(turn.remarks),
     }
 
 
@@ -41,7 +41,7 @@ def progress(turn: Turn) -> Json:
         "state": turn.state,
         "notice": notice.text,
         "notice_values": phrases.dump_values(notice),
-        "remarks": _dump_remarks(turn),
+        "remarks": dump_remarks(turn.remarks),
         "thought_seconds": float(turn.thought_seconds),
         "may_continue": turn.may_continue,
         "tokens": turn.tokens,
@@ -105,9 +105,10 @@ def _notice_in(row: Row) -> Phrase | None:
     return phrases.load(row["notice"], row["notice_values"]) if row["notice"] else None
 
 
-def _dump_remarks(turn: Turn) -> str:
-    return json.dumps([asdict(remark) if remark.why else remark.what for remark in turn.remarks])
+def dump_remarks(remarks: Iterable[Remark]) -> str:
+    return json.dumps([{"what": phrases.pack(remark.what), "why": phrases.pack(remark.why)} for remark in remarks])
 
 
 def _remark(stored: str | Json) -> Remark:
-    return Remark(stored) if isinstance(stored, str) else Remark(**stored)
+    what, why = (stored, "") if isinstance(stored, str) else (stored["what"], stored["why"])  # a string is from 0.2.0
+    return Remark(phrases.unpack(what) or Phrase(""), phrases.unpack(why))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.domain.errors import ToolError
+from bot.domain.phrases import Phrase
 from bot.parsing.files import read_document
 from bot.parsing.parser import Parser, Unreadable
 from bot.web import AddressGuard, NotFetched, body_of, is_public
@@ -36,7 +37,7 @@ class WebFetch:
             with guard.explained():
                 async with guard.session() as session, session.get(url, max_redirects=_REDIRECTS) as response:
                     if not response.ok:
-                        raise NotFetched(f"the site answered with status {response.status}")
+                        raise NotFetched(Phrase("the site answered with status {status}", {"status": response.status}))
                     return await body_of(response), "html" in response.content_type
         except NotFetched as reason:
             raise ToolError(f"{reason}.") from None

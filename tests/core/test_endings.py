@@ -92,7 +92,7 @@ async def test_the_usual_words_for_being_done(chat, reason):
 async def test_a_refusal_is_explained_and_masked(chat):
     chat.start("anthropic")
     chat.backend.will(message(stop_reason="refusal", stop_details={"explanation": f"Blocked for {API_KEY}."}))
-    assert str((await chat.ask()).notice) == "The provider declined to answer this. Blocked for rig•••••."
+    assert str((await chat.ask()).notice) == "The provider declined to answer this. Blocked for …."
 
 
 async def test_a_thought_that_the_limit_cut_off_is_not_shown(chat):

@@ -15,6 +15,7 @@ from bot.domain.agents import Provider, Transcription
 from bot.domain.errors import ProviderError, Refusal
 from bot.domain.history import Attachment, Conversation, Member
 from bot.domain.money import DOLLAR, Spent
+from bot.domain.phrases import verbatim
 from bot.domain.places import Intent
 from bot.domain.rules import Limits
 from bot.domain.speech import Recording, Transcript
@@ -62,7 +63,7 @@ def listener(chat, service, price=None, **limits):
 
 
 def timed_out():
-    error = ProviderError("It timed out.")
+    error = ProviderError(verbatim("It timed out."))
     error.__cause__ = httpx.ReadTimeout("")
     return error
 
@@ -119,7 +120,7 @@ async def test_a_recording_is_charged_by_the_minute(chat, price, spent, paid):
         ({"text": "a" * 54_000}, 30),
         ({}, 1),
         (timed_out(), 1),
-        (ProviderError("It refused."), 0),
+        (ProviderError(verbatim("It refused.")), 0),
     ],
 )
 async def test_the_charge_is_corrected_by_what_the_provider_answers(chat, answer, minutes):

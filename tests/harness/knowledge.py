@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bot.domain.errors import ProviderError
 from bot.domain.knowledge import KnowledgeSource, SourceKind
+from bot.domain.phrases import verbatim
 from rig.knowledge import TOPICS, topic_vector
 
 KILN = "# Kiln guide\n\n## Firing stoneware\n\nStoneware fires at cone 6, about 1222 degrees.\n"
@@ -28,6 +29,6 @@ class Topics:
 
     async def embed(self, texts):
         if self.is_away:
-            raise ProviderError("The model is away.")
+            raise ProviderError(verbatim("The model is away."))
         self.texts += texts
         return [topic_vector(text, self.groups) for text in texts]

@@ -108,7 +108,7 @@ def bypasses_in(path: Path) -> Iterator[str]:
                 yield f"bot/{name}:{node.lineno}: it is in no Phrase: {node.value[:70]!r}"
 
 
-_BUILD_PHRASES = {"domain/phrases.py", "store/phrases.py"}
+_BUILD_PHRASES = {"domain/phrases.py", "domain/phrase_json.py"}
 # These write for the owner, for the model, or HTTP headers.
 _WRITES_FOR_OTHERS = re.compile(r"/(login|message_text|request_runner)\.py|reading/discord_ui/(messages|reader|scope)")
 

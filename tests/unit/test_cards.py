@@ -15,7 +15,7 @@ from bot.discord_ui.render.search_results import hits_post
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.drafts import DraftState
 from bot.domain.history import Citation, Member, Source, Text, Turn, TurnState
-from bot.domain.phrases import Moment, Phrase, Remark
+from bot.domain.phrases import Moment, Phrase, Remark, verbatim
 from bot.domain.records import Action, CallRecord, ExchangeRecord, QueueKind, Review
 from rig.shapes import check_message
 from rig.world import embed_text
@@ -55,7 +55,9 @@ def turn_of(*parts, **fields):
 def test_any_burst_of_calls_fits_every_limit(burst, text, state):
     burst = [replace(call, id=ID + number) for number, call in enumerate(burst)]
     for post in Renderer().render(
-        turn_of(Text(text), *burst, state=state, notice=Phrase(text), remarks=(Remark(text, text),) * 6)
+        turn_of(
+            Text(text), *burst, state=state, notice=Phrase(text), remarks=(Remark(verbatim(text), verbatim(text)),) * 6
+        )
     ):
         assert fits(post) and fits(without_extras(post, embeds=False, files=False))
 
@@ -133,7 +135,7 @@ def test_cards_share_a_message_only_while_their_files_fit():
 
 def test_a_notice_shows_its_time_and_remarks_past_the_fourth_lose_only_their_reasons():
     notice = Phrase("It *resets* {when}.", {"when": Moment(5, relative=True)})
-    remarks = tuple(Remark(f"a: {number} was not read", "it is empty") for number in range(6))
+    remarks = tuple(Remark(verbatim(f"a: {number} was not read"), Phrase("it is empty")) for number in range(6))
     (post,) = Renderer().render(turn_of(state=TurnState.FAILED, notice=notice, remarks=remarks))
     lines = post.content.splitlines()
     assert lines[0] == "⚠️ It *resets* <t:5:R>." and lines[5] == "-# ℹ️ a: 4 was not read. a: 5 was not read."

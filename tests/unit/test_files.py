@@ -93,7 +93,7 @@ def test_a_workbook_gives_its_sheets_as_they_are_shown():
     book.create_sheet("Costs").append(["Rent", 900])
     reading = documents.read(written(book))
     assert all(word in reading.text for word in ("2026-03-04", "25%", "Costs", "Rent | 900", "A1: Ask first"))
-    assert "no stored result" in reading.caveats[0]
+    assert "no stored result" in str(reading.caveats[0])
 
 
 def test_slides_come_with_their_notes():
@@ -126,7 +126,7 @@ def test_a_pdf_gives_its_fields_comments_links_and_japanese():
 async def test_scanned_pages_become_pictures_behind_a_typed_cover_and_under_a_watermark():
     text, *pages = await read_all(pdf("A typed cover", *[scan] * (MAX_SCANS + 1)))
     assert [page.page for page in pages] == list(range(2, MAX_SCANS + 2)) and all(page.image for page in pages)
-    assert "A typed cover" in text.text and f"from page {MAX_SCANS + 2} on were not read" in text.caveat
+    assert "A typed cover" in text.text and f"from page {MAX_SCANS + 2} on were not read" in str(text.caveat)
 
 
 def test_a_16_bit_picture_keeps_its_shades():
@@ -235,9 +235,9 @@ def test_what_is_transparent_becomes_white_to_the_last_row(mode):
 )
 @pytest.mark.slow
 async def test_a_file_that_cannot_be_read_says_why(data, reason):
-    assert reason in (await read(data)).problem
+    assert reason in str((await read(data)).problem)
 
 
 async def test_parsing_has_a_time_limit(monkeypatch):
     monkeypatch.setattr(parser, "SECONDS", 0.001)
-    assert "took more than" in (await read(pdf("slow"))).problem
+    assert "took more than" in str((await read(pdf("slow"))).problem)

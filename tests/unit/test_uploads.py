@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot.domain.phrases import Phrase
 from bot.parsing.files import read_document, read_file
 from bot.parsing.parser import Parser
 from bot.parsing.worker import Unreadable, archives
@@ -77,13 +78,13 @@ def test_a_gzip_file_is_its_content():
 )
 def test_what_is_not_read_of_an_archive_costs_the_rest_nothing(content, reason):
     unread, log = read(zipped({"other": content, "a.log": LOG}))
-    assert (unread.text, log.text) == ("", LOG) and reason in unread.problem
+    assert (unread.text, log.text) == ("", LOG) and reason in str(unread.problem)
 
 
 def test_an_encrypted_file_in_a_zip_says_so():
     data = bytearray(zipped({"a.log": LOG}))
     data[data.rindex(b"PK\x01\x02") + 8] |= 1
-    assert "password" in read(bytes(data))[0].problem
+    assert "password" in str(read(bytes(data))[0].problem)
 
 
 @pytest.mark.parametrize(
@@ -157,7 +158,7 @@ def test_a_notebook_gives_its_prose_code_and_printed_text():
     (reading,) = read(json.dumps(notebook).encode())
     assert reading.text.startswith("# Yield\n![map](data:image/png;base64,…)\n\n```python\ntrain()\n```")
     assert reading.text.endswith("done\n42\nKeyError: 'x'\n```") and len(reading.text) < 4300
-    assert reading.caveats == ("the pictures in it were left out",)
+    assert reading.caveats == (Phrase("the pictures in it were left out"),)
 
 
 @pytest.mark.parametrize("text", ['{"nbformat": 4, "cells": [', '["nbformat"]', 'print("nbformat")'])
@@ -194,7 +195,7 @@ def test_a_saved_page_gives_its_words():
         "one.mhtml": bytes(single_file),
     }
     assert {read(data, name)[0].text.strip() for name, data in saved.items()} == {"Firing starts at dusk."}
-    assert ".txt" in read(saved["long.html"], "long.html")[0].caveats[0]
+    assert ".txt" in str(read(saved["long.html"], "long.html")[0].caveats[0])
 
 
 @pytest.mark.parametrize(("name", "calls"), [("index.html", 1), ("a.html.txt", 5000)])

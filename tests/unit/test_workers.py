@@ -15,7 +15,7 @@ from harness.in_process import until
 # The real loop, with one job that tells where it runs, or hangs, or crashes.
 WORKER = """
 import json, os, pathlib, sys, time
-from worker import jobs, serving
+from bot.parsing.worker import jobs, serving
 
 seen = []
 

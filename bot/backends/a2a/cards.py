@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
+from bot.domain.phrases import Phrase
 from bot.domain.text import Json
 
 _CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")  # the second is from before 0.3
@@ -38,7 +39,12 @@ def endpoint_in(card: Json, provider: Provider, card_address: str) -> Endpoint:
     interfaces = card.get("supportedInterfaces") or [own, *card.get("additionalInterfaces", ())]
     usable = [it for it in interfaces if it.get("url") and it.get("protocolBinding", it.get("transport")) == "JSONRPC"]
     if not usable:
-        raise ProviderError(f"The card of {provider.name} offers no JSON-RPC, the only form of A2A that I speak.")
+        raise ProviderError(
+            Phrase(
+                "The card of {provider} offers no JSON-RPC, the only form of A2A that I speak.",
+                {"provider": provider.name},
+            )
+        )
     chosen = min(usable, key=_is_legacy)
     address = _address(provider.base_url, chosen["url"], card_address)
     streams = bool((card.get("capabilities") or {}).get("streaming"))

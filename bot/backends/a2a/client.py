@@ -13,6 +13,7 @@ from bot.backends.a2a.dialect import A2A
 from bot.backends.exchange import CONNECT_TIMEOUT, check_status, headers_for, post, translated
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Event, OnRead
 from bot.domain.text import json_object
 
@@ -42,13 +43,18 @@ class A2AClient:
                 if dialect.over:
                     return
                 if dialect.silent_seconds > (limit := dialect.prompt.agent.idle_timeout):  # as after a crash in 0.3
-                    raise ProviderError(f"{provider.name} timed out: its task has not changed for {limit:g} seconds.")
+                    raise ProviderError(
+                        Phrase(
+                            "{provider} timed out: its task has not changed for {seconds} seconds.",
+                            {"provider": provider.name, "seconds": f"{limit:g}"},
+                        )
+                    )
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _SLOWEST_POLL)
         except ProviderError as error:
             self._endpoints.pop(provider.name, None)  # the agent may have been changed
             if dialect.has_accepted and not dialect.over:  # whatever failed, the message must not be sent again
-                raise ProviderError(str(error), in_doubt=True) from error
+                raise ProviderError(error.phrase, in_doubt=True) from error
             raise
         finally:
             if dialect.running_task:
@@ -71,9 +77,16 @@ class A2AClient:
                 try:
                     endpoint = self._endpoints[provider.name] = endpoint_in(card, provider, address)
                 except (AttributeError, TypeError, ValueError):
-                    raise ProviderError(f"The card of {provider.name} is not in the format of A2A.") from None
+                    raise ProviderError(
+                        Phrase("The card of {provider} is not in the format of A2A.", {"provider": provider.name})
+                    ) from None
                 return endpoint
-        raise ProviderError(f"{provider.name} has no A2A card at /.well-known/agent-card.json. Check its address.")
+        raise ProviderError(
+            Phrase(
+                "{provider} has no A2A card at /.well-known/agent-card.json. Check its address.",
+                {"provider": provider.name},
+            )
+        )
 
     async def _cancel(self, dialect: A2A) -> None:
         """Tell the agent to stop, since hanging up does not."""

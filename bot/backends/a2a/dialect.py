@@ -8,12 +8,13 @@ from uuid import uuid4
 from bot.backends.a2a.cards import Endpoint
 from bot.backends.a2a.reader import TaskReader
 from bot.backends.dialect import parse
-from bot.backends.failures import quoted
+from bot.backends.failures import with_quote
 from bot.backends.remote import NO_ANSWER, RemoteDialect, agent_failure
 from bot.backends.replay import call_in_words
 from bot.domain.calls import File
 from bot.domain.errors import ProviderError, RequestRefused
 from bot.domain.history import Entry, Message, Opaque, turn_of
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Event, Prompt
 from bot.domain.text import Json
 
@@ -105,7 +106,9 @@ class A2A(RemoteDialect):
         code = None if self.has_accepted or not isinstance(error, dict) else error.get("code")
         about_pictures = code == _UNSUPPORTED_CONTENT
         if about_pictures or (self._kept and code in _UNKNOWN_OR_ENDED):
-            return RequestRefused(f"The agent refused the message. {quoted(error)}", about_pictures=about_pictures)
+            return RequestRefused(
+                with_quote(Phrase("The agent refused the message."), error), about_pictures=about_pictures
+            )
         return agent_failure(error)
 
     def _call(self, method: str, params: Json) -> Json:

@@ -4,9 +4,10 @@ import hashlib
 from collections.abc import Iterator
 
 from bot.backends.a2a.answer import CLOSING, PROGRESS, Answer
-from bot.backends.failures import quoted
+from bot.backends.failures import with_quote
 from bot.backends.remote import agent_failure
 from bot.domain.errors import ProviderError
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Event, UsageReport
 from bot.domain.text import Json, as_text
 from bot.domain.usage import Usage
@@ -103,11 +104,11 @@ class TaskReader:
         if state == "failed":
             raise agent_failure(reason)
         if state == "rejected":
-            raise ProviderError(f"The agent declined this. {quoted(reason)}")
+            raise ProviderError(with_quote(Phrase("The agent declined this."), reason))
         if state in _FAILURES:
-            raise ProviderError(f"The agent cancelled its work on this. {quoted(reason)}")
+            raise ProviderError(with_quote(Phrase("The agent cancelled its work on this."), reason))
         if state == "auth-required" and not parts:
-            raise ProviderError("The agent wants a login before it goes on, but has not said where.")
+            raise ProviderError(Phrase("The agent wants a login before it goes on, but has not said where."))
 
     def _usage_in(self, content: Json) -> Iterator[UsageReport]:
         """Add up the tokens that ADK reports for each of its events. A2A itself has no place for them."""

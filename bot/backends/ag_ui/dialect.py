@@ -8,11 +8,12 @@ from bot.backends.ag_ui.messages import RESULT, messages_of
 from bot.backends.ag_ui.reader import RunReader
 from bot.backends.ag_ui.snapshots import Snapshots
 from bot.backends.dialect import parse
-from bot.backends.failures import quoted
+from bot.backends.failures import with_quote
 from bot.backends.remote import RemoteDialect
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError
 from bot.domain.history import Opaque, Part, Turn
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Event, Prompt
 from bot.domain.text import Json
 from bot.domain.tools import api_name
@@ -67,7 +68,9 @@ class AgUi(RemoteDialect):
             yield Opaque(bookmark, bound_to="" if self._is_outdated() else self.digest)
 
     def read_whole(self, body: Json) -> Iterator[Event]:
-        raise ProviderError(f"The agent's address answered with something other than AG-UI events. {quoted(body)}")
+        raise ProviderError(
+            with_quote(Phrase("The agent's address answered with something other than AG-UI events."), body)
+        )
 
     def _kept_thread(self) -> Json:
         """Return the bookmark's data for the thread that this run continues, or nothing for a new thread."""

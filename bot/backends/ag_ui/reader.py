@@ -12,6 +12,7 @@ from bot.backends.remote import agent_failure, as_json_block
 from bot.domain.calls import ToolCall
 from bot.domain.errors import ProviderError
 from bot.domain.history import Turn
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import CallDelta, CallHeld, Event, ReasoningDelta, TextDelta, UsageReport
 from bot.domain.text import Json, as_text, json_object
 from bot.domain.tools import Tool, api_name
@@ -156,7 +157,7 @@ class RunReader:
     def _finish(self, event: Json) -> Iterator[Event]:
         outcome = event.get("outcome") or {}
         if outcome.get("type") == "cancelled":
-            raise ProviderError("The agent cancelled its work on this.")
+            raise ProviderError(Phrase("The agent cancelled its work on this."))
         open_calls = {
             key: {"name": call.name, "args": json_object(call.arguments or "{}")}
             for key, call in self._calls.items()
@@ -168,7 +169,9 @@ class RunReader:
                 yield from self._write(str(uuid4()), interrupt.question)
             for key in interrupt.calls:
                 if key not in open_calls:
-                    raise ProviderError("The agent wants approval for a call that it has not shown, so none was given.")
+                    raise ProviderError(
+                        Phrase("The agent wants approval for a call that it has not shown, so none was given.")
+                    )
                 yield CallHeld(key)
         if not (self._texts or self._calls or self._interrupts) and (result := event.get("result")):
             yield TextDelta(result if isinstance(result, str) else as_json_block(result))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from bot.core.live import LiveTurn
 from bot.core.masking import Masker
 from bot.domain.calls import MAX_FILE_BYTES, MAX_FILES, File, ToolCall
+from bot.domain.phrases import Phrase
 from bot.domain.text import clip
 
 MAX_TURN_BYTES = 60_000_000
@@ -39,21 +40,21 @@ class MadeFiles:
             )
         )
 
-    def lose(self, name: str, reason: str) -> None:
+    def lose(self, name: str, reason: Phrase) -> None:
         name = self._safe_name(name)
         self._accounted_for.add(name)
-        self._live.remark(f"{name} is not attached", reason)
+        self._live.remark(Phrase("{name} is not attached", {"name": name}), reason)
 
     def give_up_pending(self) -> None:
         for name in self.pending:
-            self.lose(name, "the reply ended before it was fetched")
+            self.lose(name, Phrase("the reply ended before it was fetched"))
 
     def expect(self, names: Iterable[str]) -> None:
         """Adds a remark for each of these files that never arrived. They are the files that the answer links to."""
         known = self._accounted_for | {file.name for file in self._attached()}
         for name in names:
             if self._safe_name(name) not in known:
-                self.lose(name, "the provider did not send it")
+                self.lose(name, Phrase("the provider did not send it"))
 
     def _attached(self) -> list[File]:
         return [file for call in self._live.turn.calls for file in call.files]
@@ -65,14 +66,17 @@ class MadeFiles:
         return (clip(stem, 80, "") + dot + clip(extension, 80, "")) or "file"
 
 
-def _why_not(file: File, call: ToolCall, attached: list[File]) -> str:
+def _why_not(file: File, call: ToolCall, attached: list[File]) -> Phrase | None:
     def size(files: Iterable[File]) -> int:
         return len(file.data) + sum(len(other.data) for other in files)
 
     if len(file.data) > MAX_FILE_BYTES:
-        return f"it is larger than {MAX_FILE_BYTES // 10**6} MB"
+        return Phrase("it is larger than {size} MB", {"size": MAX_FILE_BYTES // 10**6})
     if len(call.files) >= MAX_FILES or size(call.files) > MAX_FILE_BYTES:
-        return f"one call can attach {MAX_FILES} files, of {MAX_FILE_BYTES // 10**6} MB in all"
+        return Phrase(
+            "one call can attach {limit} files, of {size} MB in all",
+            {"limit": MAX_FILES, "size": MAX_FILE_BYTES // 10**6},
+        )
     if size(attached) > MAX_TURN_BYTES:
-        return f"one answer can attach {MAX_TURN_BYTES // 10**6} MB"
-    return ""
+        return Phrase("one answer can attach {size} MB", {"size": MAX_TURN_BYTES // 10**6})
+    return None

@@ -7,6 +7,7 @@ from bot.core.live import LiveTurn
 from bot.domain.agents import Agent
 from bot.domain.errors import ProviderError
 from bot.domain.outages import Fault
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Valve
 
 
@@ -31,7 +32,10 @@ class Patience:
         try:
             await self._timer.__aexit__(kind, error, traceback)
         except TimeoutError:
-            text = f"{self._provider} sent nothing for {self._seconds:g} seconds."
+            text = Phrase(
+                "{provider} sent nothing for {seconds} seconds.",
+                {"provider": self._provider, "seconds": f"{self._seconds:g}"},
+            )
             raise ProviderError(text, fault=Fault.DOWN) from None
 
     def note_read(self, valve: Valve | None) -> None:

@@ -52,7 +52,7 @@ class ProviderHealth:
         if trouble := self._troubles.get(provider):
             of_the_others = 0 if trouble.spares_other_models else max(trouble.skipped_until.values())
             if time.monotonic() < trouble.skipped_until.get(model, of_the_others):
-                raise Skipped(str(trouble.error), fault=trouble.error.fault, status=trouble.error.status)
+                raise Skipped(trouble.error.phrase, fault=trouble.error.fault, status=trouble.error.status)
 
     async def note_failure(self, provider: str, model: str, error: ProviderError, guild_id: int) -> None:
         """Note a request that has failed for good. A rate limit passes by itself, so staff are not told of it."""
@@ -62,7 +62,7 @@ class ProviderHealth:
             now = time.monotonic()
             earlier = self._troubles[provider].skipped_until if provider in self._troubles else {}
             until = {**earlier, model: now + min(error.retry_after or SKIP_SECONDS, SKIP_SECONDS)}
-            bare = ProviderError(str(error), fault=error.fault, status=error.status)  # its traceback holds a prompt
+            bare = ProviderError(error.phrase, fault=error.fault, status=error.status)  # its traceback holds a prompt
             self._troubles[provider] = _Trouble(bare, now, until, spares_other_models=error.fault is Fault.BUSY)
         if error.fault is not Fault.BUSY:
             detail: Value = f"HTTP {error.status}" if error.status else _WITHOUT_A_STATUS

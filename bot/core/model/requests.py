@@ -16,6 +16,7 @@ from bot.core.tasks import Locks
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError, Refusal
 from bot.domain.history import Activity
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Backend, Prompt, UsageReport
 from bot.store import conversations
 from bot.store.database import Database
@@ -128,7 +129,7 @@ class Requests:
         has_waited = time.monotonic() > live.prompt_built_at + _NO_WAIT
         is_revised = await self._db.read(conversations.revised_since, live.conversation.id, live.revision)
         if is_revised or (has_waited and not all([await still_stands() for still_stands in live.prompt_checks])):
-            raise Outdated("This thread's messages kept changing while I waited to ask the model.")
+            raise Outdated(Phrase("This thread's messages kept changing while I waited to ask the model."))
 
     @asynccontextmanager
     async def _in_time(self, live: LiveTurn, provider: Provider) -> AsyncIterator[None]:
@@ -136,7 +137,9 @@ class Requests:
             async with asyncio.timeout(LONGEST_REQUEST), self._slot(live, provider):
                 yield
         except TimeoutError:
-            raise ProviderError(f"{provider.name} had not finished after an hour.") from None
+            raise ProviderError(
+                Phrase("{provider} had not finished after an hour.", {"provider": provider.name})
+            ) from None
 
     @asynccontextmanager
     async def _slot(self, live: LiveTurn, provider: Provider) -> AsyncIterator[None]:

@@ -18,6 +18,7 @@ from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError
 from bot.domain.history import Activity, Opaque, Part, Text
 from bot.domain.ids import new_id
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import (
     BlockEnd,
     CallDelta,
@@ -157,7 +158,9 @@ class TurnBuilder:
     def _count(self, text: str) -> None:
         self._written += len(text)
         if self._written > MAX_REPLY:
-            raise ProviderError(f"The reply was too long: it passed the limit of {MAX_REPLY:,} characters.")
+            raise ProviderError(
+                Phrase("The reply was too long: it passed the limit of {limit} characters.", {"limit": MAX_REPLY})
+            )
 
     def _follow(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:
@@ -187,7 +190,7 @@ class TurnBuilder:
         is_new = delta.key not in self._calls
         if is_new:
             if len(live.turn.calls) >= MAX_CALLS:
-                raise ProviderError(f"The reply passed the limit of {MAX_CALLS} tool calls.")
+                raise ProviderError(Phrase("The reply passed the limit of {limit} tool calls.", {"limit": MAX_CALLS}))
             self._text.release_suspected_call()
             self._follow(self._text.flush())
             self._stop_thinking()
@@ -212,7 +215,9 @@ class TurnBuilder:
                 key = f"{new_id():09x}"[-9:]  # Mistral takes no other length
                 self._take_call(CallDelta(key, clean(call.name), clean(call.arguments)))
         elif calls:
-            self._live.remark("The model wrote this as a call of a tool that it cannot use, so nothing was run.")
+            self._live.remark(
+                Phrase("The model wrote this as a call of a tool that it cannot use, so nothing was run.")
+            )
 
     def _take_result(self, result: CallResult) -> None:
         if result.key not in self._calls:

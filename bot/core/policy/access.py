@@ -52,14 +52,14 @@ class Access:
         if suspension and not (actor.manages_server and rank is not Rank.MEMBER):
             raise Refusal(_suspended(suspension))
         if rank is Rank.MANAGER and not actor.manages_server:
-            raise Refusal("This needs the Manage Server permission.")
+            raise Refusal(Phrase("This needs the Manage Server permission."))
         if rank is Rank.MODERATOR and not rules.moderates(actor):
-            raise Refusal("This is for moderators: members with Manage Messages or a moderator role.")
+            raise Refusal(Phrase("This is for moderators: members with Manage Messages or a moderator role."))
         as_member = _acts_as_a_member(actor, rank, rules)
         if as_member and not rules.admits_channel(actor.channel_ids):
-            raise Refusal("This server does not let me answer in this channel.")
+            raise Refusal(Phrase("This server does not let me answer in this channel."))
         if as_member and not rules.admits_roles(actor.member.role_ids):
-            raise Refusal("This server does not let members with your roles use me.")
+            raise Refusal(Phrase("This server does not let members with your roles use me."))
         return rules
 
     def count_turn(self, actor: Actor, at: float) -> None:
@@ -69,8 +69,8 @@ class Access:
         times = self._turn_times.get(actor.member.id) or deque(maxlen=self._limits.turns_per_minute)
         if len(times) == times.maxlen and abs(at - times[0]) < 60:
             when = Moment(int(times[0]) + 61, relative=True)
-            text = "Slow down a little: that is too many questions in a minute. Ask again {when}."
-            raise Refusal(Phrase(text, {"when": when}))
+            text = Phrase("Slow down a little: that is too many questions in a minute. Ask again {when}.")
+            raise Refusal(text.with_values(when=when))
         times.append(at)
         self._turn_times[actor.member.id] = times
 
@@ -84,10 +84,12 @@ def _acts_as_a_member(actor: Actor, rank: Rank, rules: ServerRules) -> bool:
 def check_not_paused(rules: ServerRules, asked_at: float) -> None:
     """Raises Paused if the bot is paused. A question that was asked during a pause is not answered later either."""
     if rules.pause and rules.is_paused(clock.now()):
-        end = Moment(int(rules.pause.ends_at)) if rules.pause.ends_at else "they resume me"
+        if not rules.pause.ends_at:
+            raise Paused(Phrase("The moderators have paused me until they resume me. Please ask again after that."))
+        end = Moment(int(rules.pause.ends_at))
         raise Paused(Phrase("The moderators have paused me until {end}. Please ask again after that.", {"end": end}))
     if rules.is_paused(asked_at):
-        raise Paused("I was paused when you asked this. Please ask again.")
+        raise Paused(Phrase("I was paused when you asked this. Please ask again."))
 
 
 def _suspended(suspension: Suspension) -> Phrase:

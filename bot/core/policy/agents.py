@@ -44,7 +44,7 @@ class Roster:
             return locked, locked.model
         agents = self.open_to(actor)
         if not agents:
-            raise Refusal("The agents here are limited to roles that you do not have.")
+            raise Refusal(Phrase("The agents here are limited to roles that you do not have."))
         for pick in () if here.locked else preferred:
             if any(agent.name == pick.agent for agent in agents):
                 return self._resolve(pick)

@@ -9,7 +9,7 @@ from bot.core.policy.prices import Prices, assumed_fees, priced
 from bot.domain import clock
 from bot.domain.history import Turn
 from bot.domain.money import Price, in_dollars, month_around
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import Phrase, sentences
 from bot.domain.rules import Limits
 from bot.domain.usage import Usage
 from bot.store import servers, turns, usage
@@ -18,6 +18,10 @@ from bot.store.moderation import changes
 from bot.store.usage import Bill
 
 WARN_AT = 0.8
+
+_NEARLY_SPENT = Phrase("This server has spent 80% of its monthly limit or more: {used} of {limit}.")
+_SPENT = Phrase("This server has spent {used}, and its monthly limit is {limit}. Nothing more is answered this month.")
+_ASSUMED = Phrase("Of the sum spent, {assumed} is assumed, because its real price is unknown.")
 
 
 @dataclass(frozen=True)
@@ -70,13 +74,9 @@ async def warn_of_spending(sql: Sql, guild_id: int, limits: Limits) -> None:
     money = await spending_in(sql, guild_id, await servers.rules(sql, guild_id), limits)
     if money.limit is None or money.used < WARN_AT * money.limit:
         return
-    text = "This server has spent 80% of its monthly limit or more: {used} of {limit}."
-    if not money.covers():
-        text = "This server has spent {used}, and its monthly limit is {limit}. Nothing more is answered this month."
-    values = {"used": in_dollars(money.used), "limit": in_dollars(money.limit)}
+    warning = _NEARLY_SPENT if money.covers() else _SPENT
+    warning = warning.with_values(used=in_dollars(money.used), limit=in_dollars(money.limit))
     if money.assumed:
-        text += " Of the sum spent, {assumed} is assumed, because its real price is unknown."
-        values["assumed"] = in_dollars(money.assumed)
-    warning = Phrase(text, values)
+        warning = sentences(warning, _ASSUMED.with_values(assumed=in_dollars(money.assumed)))
     month, _ = month_around(clock.now())
     await changes.warn(sql, guild_id, "spending", f"{month} {money.limit} {money.covers()}", warning)

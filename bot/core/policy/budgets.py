@@ -15,7 +15,7 @@ from bot.domain.errors import Refusal
 from bot.domain.history import TERMINAL, Activity, Member
 from bot.domain.ids import DAY
 from bot.domain.money import ASSUMED_PRICE, Price, is_free, month_around, paid_ceiling
-from bot.domain.phrases import Moment, Phrase
+from bot.domain.phrases import Moment, Phrase, sentences
 from bot.domain.rules import Limits, ServerRules
 from bot.domain.usage import Usage
 from bot.store import servers, usage
@@ -23,20 +23,18 @@ from bot.store.database import Database, Sql
 
 _LONG_ANSWER = 4000  # tokens
 
-# Each refusal has two forms: for a server's own limit, and for the owner's ceiling.
+# Each refusal comes with what is added if the limit is the owner's ceiling.
 _MEMBER = (
-    "Your daily token budget is used up. It resets {when}.",
-    "Your daily token budget is used up. It resets {when}. The bot's owner can raise it with MAX_MEMBER_TOKENS.",
+    Phrase("Your daily token budget is used up. It resets {when}."),
+    Phrase("The bot's owner can raise it with MAX_MEMBER_TOKENS."),
 )
 _SERVER = (
-    "This server's daily token budget is used up. It resets {when}.",
-    "This server's daily token budget is used up. It resets {when}. "
-    "The bot's owner can raise it with MAX_SERVER_TOKENS.",
+    Phrase("This server's daily token budget is used up. It resets {when}."),
+    Phrase("The bot's owner can raise it with MAX_SERVER_TOKENS."),
 )
 _MONEY = (
-    "This server's monthly spending limit is used up. It resets {when}.",
-    "This server's monthly spending limit is used up. It resets {when}. "
-    "The bot's owner can raise it with MAX_MONTHLY_DOLLARS.",
+    Phrase("This server's monthly spending limit is used up. It resets {when}."),
+    Phrase("The bot's owner can raise it with MAX_MONTHLY_DOLLARS."),
 )
 
 
@@ -195,6 +193,7 @@ def _claim(agent: Agent, price: Price | None) -> _Claim:
     return _Claim(tokens, 0 if is_free(price) else tokens, cost)
 
 
-def _refusal(forms: tuple[str, str], allowance: Allowance, resets_at: int) -> Refusal:
-    own, ceiling = forms
-    return Refusal(Phrase(ceiling if allowance.is_ceiling else own, {"when": Moment(resets_at, relative=True)}))
+def _refusal(wording: tuple[Phrase, Phrase], allowance: Allowance, resets_at: int) -> Refusal:
+    used_up, advice = wording
+    when = Moment(resets_at, relative=True)
+    return Refusal(sentences(used_up.with_values(when=when), advice if allowance.is_ceiling else None))

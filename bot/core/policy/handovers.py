@@ -18,7 +18,9 @@ from bot.store import cases, conversations, notices, rate_limits, servers
 from bot.store.database import Sql
 
 HAND_OVER = "hand_over"
-NO_HELPERS = "This channel has no helpers. A manager can name them with `/server channel`."
+NO_HELPERS = Phrase("This channel has no helpers. A manager can name them with `/server channel`.")
+_BY_THE_AGENT = Phrase("{role}, the agent hands {member} over to you.")
+_BY_A_MEMBER = Phrase("{role}, {member} asks for a person.")
 _DESCRIPTION = (
     "Call this server's human helpers to the thread, and step back. Use it when the member asks for a person, "
     "when the matter needs staff, or when you cannot help. Then tell the member in a sentence."
@@ -37,14 +39,19 @@ async def call_helpers(sql: Sql, conversation_id: int, member_id: int, *, by_age
     if not (conversation and helpers):
         raise Refusal(NO_HELPERS)
     if conversation.handover is Handover.CALLED:
-        raise Refusal("The helpers have already been called to this thread.")
+        raise Refusal(Phrase("The helpers have already been called to this thread."))
     if not await rate_limits.take_ping(sql, conversation.guild_id, member_id, "handover"):
-        raise Refusal(f"One member can call the helpers {rate_limits.PINGS_AN_HOUR} times an hour. Try again later.")
+        raise Refusal(
+            Phrase(
+                "One member can call the helpers {limit} times an hour. Try again later.",
+                {"limit": rate_limits.PINGS_AN_HOUR},
+            )
+        )
     await conversations.change(sql, conversation_id, handover=Handover.CALLED)
     await cases.add(sql, conversation)
     await cases.note_call(sql, conversation_id)
-    text = "{role}, the agent hands {member} over to you." if by_agent else "{role}, {member} asks for a person."
-    phrase = Phrase(text, {"role": RoleMention(helpers), "member": Mention(member_id)})
+    call = _BY_THE_AGENT if by_agent else _BY_A_MEMBER
+    phrase = call.with_values(role=RoleMention(helpers), member=Mention(member_id))
     await notices.add(sql, Notice(new_id(), conversation.guild_id, conversation_id, phrase, NoticeKind.HANDOVER))
 
 

@@ -19,7 +19,9 @@ log = logging.getLogger(__name__)
 MOST_LOOKED_THROUGH = 100  # servers, for someone who sends a direct message
 _NO_DIRECT_MESSAGES = Phrase("My owner has not switched me on in direct messages.")
 _ONLY_MEMBERS = Phrase("In direct messages I answer only the members of a server where I am switched on.")
-_NOT_HERE = "My owner has not switched me on in this server. To do that, they add its id, {id}, to ALLOWED_GUILDS."
+_NOT_HERE = Phrase(
+    "My owner has not switched me on in this server. To do that, they add its id, {id}, to ALLOWED_GUILDS."
+)
 
 
 class ServedGuilds:
@@ -47,7 +49,7 @@ class ServedGuilds:
         """Raise a Refusal unless the member is in a served server, or in a direct message, is a member of one."""
         if actor.guild_id != DIRECT:
             if not await self.serves(actor.guild_id):
-                raise Refusal(Phrase(_NOT_HERE, {"id": str(actor.guild_id)}))
+                raise Refusal(_NOT_HERE.with_values(id=str(actor.guild_id)))
         elif not self._limits.allow_dms:
             raise Refusal(_NO_DIRECT_MESSAGES)
         elif not await self._is_a_member(actor.member.id):

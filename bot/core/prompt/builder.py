@@ -28,6 +28,7 @@ from bot.domain.history import (
     Turn,
     turn_of,
 )
+from bot.domain.phrases import Phrase, together
 from bot.domain.places import Surroundings
 from bot.domain.prompts import Prompt
 from bot.domain.text import one_line
@@ -40,8 +41,11 @@ MAX_MESSAGES = 500  # read for one request, however long the thread is
 MAX_IMAGES = 8
 MAX_MADE_PICTURES = 3
 OLD_RESULT = 300  # characters
-TOO_LONG = "That message is too long for this agent to read. Send a shorter one, or pick another agent."
-_ONLY_ITS_ENDS = "it is too long for this agent, which got its start and its end"
+TOO_LONG = Phrase("That message is too long for this agent to read. Send a shorter one, or pick another agent.")
+_SUMMARISED = Phrase("This thread has grown long, so its older messages are summarised for the agent.")
+_NO_LONGER_SENT = Phrase("This thread has grown long, so its older messages are no longer sent to the agent.")
+_TOO_MANY_IMAGES = Phrase("only the newest {limit} images are shown")
+_ONLY_ITS_ENDS = Phrase("it is too long for this agent, which got its start and its end")
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class PromptBuilder:
         past = [_if_it_fits(entry, base.agent.context_tokens - fixed) for entry in entries if turn_of(entry) != live.id]
         asked = [entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id]
         if not asked:
-            raise Refusal("There is no message left to answer.")
+            raise Refusal(Phrase("There is no message left to answer."))
         remark_unread(live, asked)
 
         question = next((message for message in asked if message.id == live.turn.question_id), asked[-1])
@@ -153,8 +157,7 @@ class PromptBuilder:
             finally:
                 live.set_activity(Activity.WORKING)
         if not conversation.summary_announced:
-            fate = "summarised for" if base.agent.abilities.summaries else "no longer sent to"
-            live.remark(f"This thread has grown long, so its older messages are {fate} the agent.")
+            live.remark(_SUMMARISED if base.agent.abilities.summaries else _NO_LONGER_SENT)
         return replace(conversation, summary=summary, summary_announced=True)
 
 
@@ -199,9 +202,10 @@ def remark_unread(live: LiveTurn, entries: Iterable[Entry]) -> None:
     for item in (item for message in asked for item in message.attachments):
         name = one_line(item.name, 80)
         if item.problem:
-            live.remark(f"Scanned pages of {name} were not read" if item.page else f"{name} was not read", item.problem)
-        if caveats := "; ".join(filter(None, [item.caveat, _ONLY_ITS_ENDS if item.left_out else ""])):
-            live.remark(f"{name} was read in part", caveats)
+            what = Phrase("Scanned pages of {name} were not read") if item.page else Phrase("{name} was not read")
+            live.remark(what.with_values(name=name), item.problem)
+        if caveats := together(item.caveat, _ONLY_ITS_ENDS if item.left_out else None):
+            live.remark(Phrase("{name} was read in part", {"name": name}), caveats)
 
 
 def _as_seen(entry: Entry, agent: Agent) -> Entry:
@@ -214,7 +218,7 @@ def _naming_images(message: Message, agent: Agent) -> Message:
     """Name the images that this agent does not get."""
     if not message.attachments:
         return message
-    why = f"only the newest {MAX_IMAGES} images are shown" if agent.vision else "this agent cannot see images"
+    why = _TOO_MANY_IMAGES.with_values(limit=MAX_IMAGES) if agent.vision else Phrase("this agent cannot see images")
     attachments = (item.unread(why) if item.image and not item.image.data else item for item in message.attachments)
     return replace(message, attachments=tuple(attachments))
 
@@ -258,5 +262,5 @@ def _squeeze(
             continue
         excess -= size([entry])
         if turn_of(entry) == live.id:
-            live.remark("Some of the messages before this answer were too long for the agent to read.")
+            live.remark(Phrase("Some of the messages before this answer were too long for the agent to read."))
     return (*kept, turn)

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from bot.core.prompt.sizing import IMAGE_TOKENS, size
 from bot.domain.history import Attachment, Entry, Message, turn_of
+from bot.domain.phrases import Phrase
 from bot.domain.text import clip, estimate_tokens
 
 _SHARE = 0.6  # of the room, for files that have to be cut, so that questions about them can follow
@@ -13,7 +14,7 @@ _MARGIN = 100  # tokens
 _USELESS = 50  # tokens
 _GAP_NOTE = 30  # tokens that it takes to say what is left out
 _REMINDER = 200  # characters
-NO_ROOM = "this agent has no room for it"
+NO_ROOM = Phrase("this agent has no room for it")
 
 
 def without_repeats(entries: Iterable[Entry]) -> Iterator[Entry]:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from bot.domain.calls import ToolCall
 from bot.domain.history import Entry, Message, Omission, Opaque, Text, Turn, TurnState, turn_of
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Prompt
 
 Omitted = Mapping[Omission, int]
-PICTURE_REFUSED = "this model refused the picture"
+PICTURE_REFUSED = Phrase("this model refused the picture")
 
 
 def learned(entries: Iterable[Entry], current: Turn) -> Omitted:

@@ -10,6 +10,7 @@ from bot.core.model.turn_builder import TurnBuilder
 from bot.core.prompt.sizing import prompt_size
 from bot.domain.errors import ProviderError
 from bot.domain.history import Entry, Member, Message
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Cause, Prompt
 from bot.domain.text import clip, estimate_tokens
 from bot.domain.tools import SEARCH_KNOWLEDGE
@@ -53,9 +54,9 @@ class Summariser:
         finally:
             live.spend(draft.turn.usage)
         if builder.ending and builder.ending.cause is not Cause.LENGTH:
-            raise ProviderError("The summary was broken off.")
+            raise ProviderError(Phrase("The summary was broken off."))
         if not draft.turn.text.strip():
-            raise ProviderError("The summary was empty.")
+            raise ProviderError(Phrase("The summary was empty."))
         return draft.turn.text.strip()
 
 

@@ -6,9 +6,9 @@ from bot.core.policy.access import Access, Rank
 from bot.core.policy.agents import Agents, Roster
 from bot.core.services.servers import Servers, with_entry
 from bot.domain import clock
-from bot.domain.channels import WHOLE_SERVER, ChannelRules
+from bot.domain.channels import WHOLE_SERVER, ChannelRules, Replies
 from bot.domain.errors import Refusal
-from bot.domain.phrases import ChannelMention, Name, Phrase, RoleMention, Value
+from bot.domain.phrases import ChannelMention, Name, Phrase, RoleMention
 from bot.domain.places import Addressee, Place, PlaceKind
 from bot.domain.rules import Actor, ServerRules, Shards
 from bot.store import servers
@@ -66,7 +66,7 @@ class ChannelSettings:
 
         await self._access.check(actor, Rank.MANAGER)
         if given.helpers == actor.guild_id:  # which is the id of the role that everyone holds
-            raise Refusal("I will not ping everyone. Pick the helpers' own role.")
+            raise Refusal(Phrase("I will not ping everyone. Pick the helpers' own role."))
         roster = await self._agents.roster(actor.guild_id)
         if given.agent is not None and given.agent not in roster.agents:
             raise Refusal(Phrase("{agent} is no agent here. Pick one from the list.", {"agent": Name(given.agent)}))
@@ -94,25 +94,27 @@ class ChannelSettings:
 def _check_can_draft(roster: Roster, here: ChannelRules) -> None:
     agent = roster.agents.get(here.agent or "") or next(iter(roster.agents.values()))
     if here.review and agent.acts_at_its_provider:
-        text = "{agent} runs tools of its own, which would act before staff have read its draft. Pick another `agent`."
-        raise Refusal(Phrase(text, {"agent": Name(agent.name)}))
+        text = Phrase(
+            "{agent} runs tools of its own, which would act before staff have read its draft. Pick another `agent`."
+        )
+        raise Refusal(text.with_values(agent=Name(agent.name)))
 
 
 def _in_words(channel_id: int, given: ChannelRules, clear: bool) -> Phrase:
-    settings = {
-        "agent {agent}": given.agent,
-        f"answers {given.answers}": given.answers,
-        "locked" if given.locked else "not locked": given.locked,
-        "helpers {helpers}": given.helpers,
-        f"replies in the {given.replies}": given.replies,
-        "review on" if given.review else "review off": given.review,
-        "another solved tag": given.solved_tag,
-    }
-    listed = ", ".join(words for words, value in settings.items() if value is not None)
-    text = "cleared the settings of {channel}" if clear else "set up {channel}"
-    values: dict[str, Value] = {
-        "channel": Phrase("the whole server") if channel_id == WHOLE_SERVER else ChannelMention(channel_id),
-        "agent": Name(given.agent or ""),
-        "helpers": RoleMention(given.helpers or 0),
-    }
-    return Phrase(f"{text}: {listed}" if listed else text, values)
+    in_channel = given.replies is Replies.CHANNEL
+    settings = [
+        (given.agent, Phrase("agent {agent}", {"agent": Name(given.agent or "")})),
+        (given.answers, Phrase("answers {choice}", {"choice": str(given.answers)})),
+        (given.locked, Phrase("locked") if given.locked else Phrase("not locked")),
+        (given.helpers, Phrase("helpers {helpers}", {"helpers": RoleMention(given.helpers or 0)})),
+        (given.replies, Phrase("replies in the channel") if in_channel else Phrase("replies in the thread")),
+        (given.review, Phrase("review on") if given.review else Phrase("review off")),
+        (given.solved_tag, Phrase("another solved tag")),
+    ]
+    listed = tuple(words for value, words in settings if value is not None)
+    if channel_id == WHOLE_SERVER:
+        what = Phrase("cleared the settings of the whole server") if clear else Phrase("set up the whole server")
+    else:
+        what = Phrase("cleared the settings of {channel}") if clear else Phrase("set up {channel}")
+        what = what.with_values(channel=ChannelMention(channel_id))
+    return Phrase("{what}: {detail}", {"what": what, "detail": listed}) if listed else what

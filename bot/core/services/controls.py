@@ -41,12 +41,12 @@ class Controls:
             raise Refusal(Phrase("Use this in a thread. In a channel, press Stop under the reply."))
         live = self._dispatcher.running_in((await self._place_of_turn(place, turn_id)).id)
         if turn_id and (live is None or live.id != turn_id):
-            raise Refusal("This reply has already ended.")
+            raise Refusal(Phrase("This reply has already ended."))
         if live is None or live.turn.draft:
-            raise Refusal("No reply is being written here.")
+            raise Refusal(Phrase("No reply is being written here."))
         may_stop = {live.turn.asker.id, live.turn.payer.id, *await self._db.read(turns.requesters, live.id)}
         if actor.member.id not in may_stop and not rules.moderates(actor):
-            raise Refusal("Only the member who asked, or a moderator, can stop this reply.")
+            raise Refusal(Phrase("Only the member who asked, or a moderator, can stop this reply."))
         live.stop()
 
     async def retry(self, actor: Actor, place: Place, *, turn_id: int = 0, model: str = "") -> None:
@@ -141,4 +141,6 @@ class Controls:
         # After a queue, the last answer need not be to the last question.
         latest = await self._db.read(turns.latest, conversation.id)
         if latest is None or latest.asker.id != actor.member.id:
-            raise Refusal("Only the member who started this thread, the last one to ask, or a moderator can do that.")
+            raise Refusal(
+                Phrase("Only the member who started this thread, the last one to ask, or a moderator can do that.")
+            )

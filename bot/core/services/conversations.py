@@ -240,7 +240,7 @@ class Conversations:
     async def stored_at(self, place: Place) -> Conversation:
         conversation = await self._db.read(conversations.get, place.id)
         if conversation is None:
-            raise Refusal("There is no conversation here. Use this in a thread where I have answered.")
+            raise Refusal(Phrase("There is no conversation here. Use this in a thread where I have answered."))
         return conversation
 
     async def last_in_terminal(self) -> Conversation | None:
@@ -312,8 +312,8 @@ async def _note_question(sql: Sql, admission: Admission, question: Message, here
 
 def check_may_use(actor: Actor, agent: Agent) -> None:
     if not actor.may_use(agent):
-        text = "This thread's agent, {agent}, is limited to roles that you do not have."
-        raise Refusal(Phrase(text, {"agent": agent.name}))
+        text = Phrase("This thread's agent, {agent}, is limited to roles that you do not have.")
+        raise Refusal(text.with_values(agent=agent.name))
 
 
 def _picked_agent(roster: Roster, actor: Actor, name: str) -> Agent:

@@ -20,6 +20,9 @@ MAX_NAME = 40
 MAX_DESCRIPTION = 100
 MAX_INSTRUCTIONS = 4000  # all that a form takes
 
+_MADE = Phrase("made the agent {name}, on {base}")
+_CHANGED = Phrase("changed the agent {name}, on {base}")
+
 
 @dataclass(frozen=True)
 class AgentEdits:
@@ -74,20 +77,19 @@ class CustomAgents:
             await self._access.check_in(sql, actor, Rank.MANAGER)
             custom = await custom_agents.take_draft(sql, actor.guild_id, draft_id)
             if custom is None:
-                raise Refusal("That form has expired. Use `/server agent` again.")
+                raise Refusal(Phrase("That form has expired. Use `/server agent` again."))
             others = await custom_agents.of_server(sql, actor.guild_id)
             before = _named(others, custom.name)
             custom = replace(custom, name=(before or custom).name, instructions=self._masker.mask(instructions).strip())
             self._check(custom, others)
             if custom != before:
                 await custom_agents.save(sql, actor.guild_id, custom)
-                text = "changed the agent {name}, on {base}" if before else "made the agent {name}, on {base}"
-                what = Phrase(text, {"name": Name(custom.name), "base": Name(custom.base)})
+                what = (_CHANGED if before else _MADE).with_values(name=Name(custom.name), base=Name(custom.base))
                 await changes.add(sql, actor.guild_id, actor.member.id, what)
             return custom
 
         if len(instructions) > MAX_INSTRUCTIONS:
-            raise Refusal(f"Instructions can have {MAX_INSTRUCTIONS:,} characters.")
+            raise Refusal(Phrase("Instructions can have {limit} characters.", {"limit": MAX_INSTRUCTIONS}))
         return await self._db.write(store)
 
     async def remove(self, actor: Actor, name: str) -> CustomAgent:
@@ -107,18 +109,20 @@ class CustomAgents:
         if fault := self._agents.fault_of(custom):
             raise Refusal(fault)
         if len(others) >= MAX_AGENTS and not _named(others, custom.name):
-            raise Refusal(f"A server can have {MAX_AGENTS} agents of its own. Remove one first.")
+            raise Refusal(
+                Phrase("A server can have {limit} agents of its own. Remove one first.", {"limit": MAX_AGENTS})
+            )
 
     def _usual_base(self) -> str:
         if not (bases := self.bases()):
-            raise Refusal("None of the bot owner's agents can be a base.")
+            raise Refusal(Phrase("None of the bot owner's agents can be a base."))
         return bases[0].name
 
     def _checked_name(self, typed: str) -> str:
         name = " ".join(clean(typed).split())
         # Invisible characters would let it pass for another agent, and a name is shown wherever it answers.
         if not (0 < len(name) <= MAX_NAME and name.isprintable() and self._masker.mask(name) == name):
-            raise Refusal(f"A name has 1 to {MAX_NAME} characters, all of them visible.")
+            raise Refusal(Phrase("A name has 1 to {limit} characters, all of them visible.", {"limit": MAX_NAME}))
         return name
 
 

@@ -11,6 +11,7 @@ from bot.domain.channels import Outcomes
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Handover
 from bot.domain.ids import new_id
+from bot.domain.phrases import Phrase
 from bot.domain.places import Place, PlaceKind
 from bot.domain.rules import Actor, ServerRules
 from bot.store import cases, conversations, servers
@@ -42,7 +43,7 @@ class Helpdesk:
         async def store(sql: Sql) -> None:
             _, conversation = await self._open(sql, actor, place)
             if conversation.handover is Handover.NONE:
-                raise Refusal("I have not stepped back here.")
+                raise Refusal(Phrase("I have not stepped back here."))
             await conversations.change(sql, place.id, handover=Handover.NONE, resumed_at=new_id())
 
         await self._db.write(store)
@@ -118,10 +119,10 @@ class Helpdesk:
         """
         rules = await self._access.check_in(sql, actor, Rank.MEMBER_OR_HELPER)
         if place.kind is not PlaceKind.THREAD:
-            raise Refusal("Use this in a thread of a help channel.")
+            raise Refusal(Phrase("Use this in a thread of a help channel."))
         conversation = await conversations.get(sql, place.id) or new_conversation(actor, place)
         if not (is_starter(actor, place, conversation) or rules.helps(actor) or rules.moderates(actor)):
-            raise Refusal("Only the member who started this thread, a helper or a moderator can do that.")
+            raise Refusal(Phrase("Only the member who started this thread, a helper or a moderator can do that."))
         await conversations.add(sql, conversation)
         await conversations.change(sql, place.id, category_id=place.category_id)
         return rules, conversation

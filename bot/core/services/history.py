@@ -8,6 +8,7 @@ from bot.core.services.eraser import Eraser
 from bot.domain.audit import Viewer
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Entry, Member, Message, Outline, PostedAnswer, ProxyCopy, Turn
+from bot.domain.phrases import Phrase
 from bot.domain.rules import Shards
 from bot.store import (
     channel_replies,
@@ -150,7 +151,7 @@ class History:
     async def export(self, viewer: Viewer, conversation: Conversation, *, limit: int) -> list[Entry]:
         place = (conversation.guild_id, conversation.channel_id, conversation.id)
         if not viewer.visibility.covers(*place, private=conversation.private, asker_id=conversation.starter_id):
-            raise Refusal("You may not read this thread's history, so I cannot export it for you.")
+            raise Refusal(Phrase("You may not read this thread's history, so I cannot export it for you."))
         return await self.entries(conversation.id, limit=limit)
 
     async def entries(self, conversation_id: int, *, limit: int) -> list[Entry]:

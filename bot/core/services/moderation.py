@@ -12,7 +12,7 @@ from bot.core.turn.dispatcher import Dispatcher
 from bot.domain.audit import Viewer, Visibility
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import Refusal
-from bot.domain.phrases import Mention, Phrase
+from bot.domain.phrases import Mention, Phrase, sentences
 from bot.domain.records import MAX_NOTE, Action, CallRecord, Change, ExchangeRecord, Record
 from bot.domain.rules import Actor
 from bot.domain.text import one_line
@@ -23,10 +23,10 @@ from bot.store.erasure import deletions
 from bot.store.moderation import audit, changes, exchanges, grants, records, reviews
 
 _TOO_LATE = {
-    CallState.DENIED: "This call was already denied.",
-    CallState.EXPIRED: "This call expired before anyone decided.",
-    CallState.INTERRUPTED: "This call was withdrawn when its reply ended.",
-    CallState.FAILED: "This call has already failed.",
+    CallState.DENIED: Phrase("This call was already denied."),
+    CallState.EXPIRED: Phrase("This call expired before anyone decided."),
+    CallState.INTERRUPTED: Phrase("This call was withdrawn when its reply ended."),
+    CallState.FAILED: Phrase("This call has already failed."),
 }
 _EXCHANGES_BEFORE = 3
 _NOT_ON_ONES_OWN = (Action.REVIEW, Action.UNFLAG, Action.HIDE, Action.UNHIDE)
@@ -58,7 +58,7 @@ class Moderation:
         if rules.moderates(viewer.actor):
             return record
         if not isinstance(record, CallRecord):
-            raise Refusal("This is for moderators.")
+            raise Refusal(Phrase("This is for moderators."))
         return replace(record, call=record.call.public(), reply="", reviews=(), looked_up=())
 
     async def exchanges_before(self, viewer: Viewer, record: Record) -> list[Record]:
@@ -79,7 +79,7 @@ class Moderation:
         """The id of the exchange that this post of the bot's belongs to."""
         if turn_id := await self._db.read(deletions.turn_shown_in, post_id):
             return turn_id
-        raise Refusal("That is none of my replies, or no longer a stored one. Tell a moderator about it.")
+        raise Refusal(Phrase("That is none of my replies, or no longer a stored one. Tell a moderator about it."))
 
     async def report_reply(self, actor: Actor, turn_id: int, action: Action, reason: str = "") -> None:
         """With a report or a dislike."""
@@ -119,7 +119,7 @@ class Moderation:
                         Phrase("Only the member who asked can allow this, since it could give their words away.")
                     )
             elif not actor.manages_server and await self._is_own(actor, record):
-                raise Refusal("Another moderator has to decide on your own request.")
+                raise Refusal(Phrase("Another moderator has to decide on your own request."))
             if action is Action.GRANT:
                 await self._check_grantable(record)
         won = await self._db.write_durably(store)
@@ -131,9 +131,9 @@ class Moderation:
     async def review(self, viewer: Viewer, subject_id: int, action: Action, note: str = "") -> Record:
         record = await self.open(viewer, subject_id)
         if action in _NOT_ON_ONES_OWN and not await self.may_judge(viewer.actor, record):
-            raise Refusal("That is your own, so another moderator has to do this.")
+            raise Refusal(Phrase("That is your own, so another moderator has to do this."))
         if action is Action.UNHIDE and record.erased:
-            raise Refusal("Its words have been erased, so there is nothing to show again.")
+            raise Refusal(Phrase("Its words have been erased, so there is nothing to show again."))
         live = self.live_turn(record.turn_id)
         hides_reply = action is Action.HIDE and isinstance(record, ExchangeRecord)
         if live and hides_reply:
@@ -158,10 +158,10 @@ class Moderation:
         """Returns a record, or raises Gone if it is out of sight. The caller has to check the member's rank."""
         record = await self._db.read(records.get, subject_id)
         if record is None or record.guild_id != visibility.guild_id:
-            raise Gone("This is no longer stored.")
+            raise Gone(Phrase("This is no longer stored."))
         place = (record.guild_id, record.channel_id, record.conversation_id)
         if not visibility.covers(*place, private=record.private, asker_id=record.member_id):
-            raise Gone("This is from a place that you cannot view, or whose history you may not read.")
+            raise Gone(Phrase("This is from a place that you cannot view, or whose history you may not read."))
         record = self._masked(record)
         for feature in self._features:
             record = await feature.describe(record, visibility)
@@ -185,9 +185,9 @@ class Moderation:
         member_id = actor.member.id
         record = await records.get(sql, subject_id)
         if record is None or record.guild_id != actor.guild_id:
-            raise Gone("This is no longer stored. Tell a moderator about it.")
+            raise Gone(Phrase("This is no longer stored. Tell a moderator about it."))
         if any((review.action, review.member_id) == (action, member_id) for review in record.reviews):
-            raise Refusal("You have already reported this.")
+            raise Refusal(Phrase("You have already reported this."))
         pings = action is Action.REPORT and await rate_limits.take_ping(sql, actor.guild_id, member_id, "report")
         await reviews.add(sql, record, member_id, action, note, alert=pings)
 
@@ -197,7 +197,7 @@ class Moderation:
         await self._access.check(viewer.actor, Rank.MEMBER_OR_MODERATOR if is_theirs else Rank.MODERATOR)
         record = await self.visible(viewer.visibility, call_id)
         if not isinstance(record, CallRecord):
-            raise Gone("This is no tool call.")
+            raise Gone(Phrase("This is no tool call."))
         return record
 
     async def _is_own(self, actor: Actor, record: Record) -> bool:
@@ -207,7 +207,7 @@ class Moderation:
     async def _check_grantable(self, record: CallRecord) -> None:
         agent = (await self._agents.roster(record.guild_id)).agents.get(record.agent)
         if agent is None or matches(record.call.name, agent.approve) or not record.call.grantable:
-            raise Refusal("The bot's owner wants each call of this tool approved by itself.")
+            raise Refusal(Phrase("The bot's owner wants each call of this tool approved by itself."))
 
     def _as_a_note(self, typed: str) -> str:
         return one_line(self._masker.mask(typed), MAX_NOTE)
@@ -218,7 +218,5 @@ class Moderation:
 
 
 def _too_late(call: ToolCall) -> Phrase:
-    text = _TOO_LATE.get(call.state, "This call was already approved.")
-    if call.decided_by:
-        return Phrase(text + " Decided by {moderator}.", {"moderator": Mention(call.decided_by)})
-    return Phrase(text)
+    decided = Phrase("Decided by {moderator}.", {"moderator": Mention(call.decided_by)}) if call.decided_by else None
+    return sentences(_TOO_LATE.get(call.state, Phrase("This call was already approved.")), decided)

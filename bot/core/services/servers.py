@@ -27,8 +27,17 @@ V = TypeVar("V")
 
 MAX_RULES = 200  # of each kind
 
-_ACCESS_VERBS = {True: "allowed {it}", False: "blocked {it}", None: "cleared the rule for {it}"}
-_WATCH_VERBS = {None: "began to watch for {text}", True: "blocked {text}", False: "had {text} watched, and not blocked"}
+_ACCESS_CHANGES = {
+    True: Phrase("allowed {it}"),
+    False: Phrase("blocked {it}"),
+    None: Phrase("cleared the rule for {it}"),
+}
+_WATCH_CHANGES = {
+    None: Phrase("began to watch for {it}"),
+    True: Phrase("blocked {it}"),
+    False: Phrase("had {it} watched, and not blocked"),
+}
+_NO_LIMIT = Phrase("no limit")
 _PAUSED = Phrase("Stopped, because a moderator has paused the bot.")
 _BLOCKED = Phrase("Stopped, because this server no longer lets me answer this.")
 
@@ -59,10 +68,13 @@ class Servers:
 
     async def set_log(self, actor: Actor, channel_id: int, ping_role_id: int) -> ServerRules:
         if ping_role_id == actor.guild_id:  # which is the id of the role that everyone holds
-            raise Refusal("I will not ping everyone. Pick a moderators' role.")
-        text = "set the log channel to {channel}" if channel_id else "switched the log off"
-        values: dict[str, Value] = {"channel": ChannelMention(channel_id), "role": RoleMention(ping_role_id)}
-        what = Phrase(text + (", pinging {role}" if ping_role_id else ""), values)
+            raise Refusal(Phrase("I will not ping everyone. Pick a moderators' role."))
+        what = Phrase("switched the log off")
+        if channel_id:
+            what = Phrase("set the log channel to {channel}")
+            if ping_role_id:
+                what = Phrase("set the log channel to {channel}, pinging {role}", {"role": RoleMention(ping_role_id)})
+            what = what.with_values(channel=ChannelMention(channel_id))
         changed = await self._set(actor, what, log_channel_id=channel_id, ping_role_id=ping_role_id)
         if not channel_id:
             await self._db.write(post_cleanup.add_open_entries, actor.guild_id)
@@ -80,11 +92,13 @@ class Servers:
 
     async def note_log_readers(self, guild_id: int, channel_id: int, role_ids: Collection[int]) -> None:
         """Records which roles of ordinary members can read the log, and warns the log whenever those change."""
-        roles: dict[str, Value] = {f"role{n}": RoleMention(role) for n, role in enumerate(sorted(role_ids)[:10])}
-        listed = ", ".join(f"{{{name}}}" for name in roles)
-        text = f"Ordinary members can read this log: {listed}. They see who uses, reports and changes what."
+        roles = tuple(map(RoleMention, sorted(role_ids)[:10]))
+        warning = Phrase(
+            "Ordinary members can read this log: {roles}. They see who uses, reports and changes what.",
+            {"roles": roles},
+        )
         state = " ".join(map(str, [channel_id, *sorted(role_ids)])) if roles else ""
-        await self._db.write(changes.warn, guild_id, "log readers", state, Phrase(text, roles) if roles else None)
+        await self._db.write(changes.warn, guild_id, "log readers", state, warning if roles else None)
 
     async def set_language(self, actor: Actor, locale: str) -> ServerRules:
         """Sets the language of the bot's public texts and of the knowledge. Empty means the server's own locale."""
@@ -96,24 +110,30 @@ class Servers:
         return rules
 
     async def set_reads_above(self, actor: Actor, reads: bool) -> ServerRules:
-        what = Phrase(f"switched reading the messages above a mention {'on' if reads else 'off'}")
+        what = Phrase("switched reading the messages above a mention off")
+        if reads:
+            what = Phrase("switched reading the messages above a mention on")
         return await self._set(actor, what, reads_above=reads)
 
     async def set_server_tokens(self, actor: Actor, limit: int | None) -> ServerRules:
-        return await self._set(actor, Phrase(f"set the server's daily tokens to {_tokens(limit)}"), server_tokens=limit)
+        what = Phrase("set the server's daily tokens to {limit}", {"limit": _tokens(limit)})
+        return await self._set(actor, what, server_tokens=limit)
 
     async def set_member_tokens(self, actor: Actor, limit: int | None, *, role_id: int = 0) -> ServerRules:
         def change(rules: ServerRules) -> ServerRules:
             return replace(rules, role_tokens=with_entry(rules.role_tokens, role_id, limit))
 
         if role_id:
-            what = Phrase(f"set the daily tokens of {{role}} to {_tokens(limit)}", {"role": RoleMention(role_id)})
+            what = Phrase(
+                "set the daily tokens of {role} to {limit}", {"limit": _tokens(limit), "role": RoleMention(role_id)}
+            )
             return await self.change(actor, Rank.MANAGER, what, change)
-        what = Phrase(f"set each member's daily tokens to {_tokens(limit)}")
+        what = Phrase("set each member's daily tokens to {limit}", {"limit": _tokens(limit)})
         return await self._set(actor, what, member_tokens=limit)
 
     async def set_monthly_cost(self, actor: Actor, limit: int | None) -> ServerRules:
-        what = Phrase(f"set the monthly spending to {'no limit' if limit is None else in_dollars(limit)}")
+        amount = _NO_LIMIT if limit is None else in_dollars(limit)
+        what = Phrase("set the monthly spending to {limit}", {"limit": amount})
         rules = await self._set(actor, what, monthly_cost=limit)
         await self._db.write(warn_of_spending, actor.guild_id, self._limits)
         return rules
@@ -146,8 +166,8 @@ class Servers:
             places = (conversation.id, conversation.channel_id, categories.get(conversation.channel_id, 0))
             return not (rules.admits_channel(places) and rules.admits_roles(member.role_ids))
 
-        what = Phrase(
-            _ACCESS_VERBS[allowed], {"it": ChannelMention(channel_id) if channel_id else RoleMention(role_id)}
+        what = _ACCESS_CHANGES[allowed].with_values(
+            it=ChannelMention(channel_id) if channel_id else RoleMention(role_id)
         )
         rules = await self.change(actor, Rank.MANAGER, what, change)
         await self._dispatcher.halt(actor.guild_id, is_blocked, _BLOCKED)
@@ -159,9 +179,11 @@ class Servers:
             return replace(rules, moderator_roles=others | {role_id} if moderates else others)
 
         if moderates and role_id == actor.guild_id:
-            raise Refusal("That would make everyone a moderator. Pick another role.")
-        text = "let {role} moderate the bot" if moderates else "took moderating the bot away from {role}"
-        return await self.change(actor, Rank.MANAGER, Phrase(text, {"role": RoleMention(role_id)}), change)
+            raise Refusal(Phrase("That would make everyone a moderator. Pick another role."))
+        what = (
+            Phrase("let {role} moderate the bot") if moderates else Phrase("took moderating the bot away from {role}")
+        )
+        return await self.change(actor, Rank.MANAGER, what.with_values(role=RoleMention(role_id)), change)
 
     async def set_tool_rule(self, actor: Actor, pattern: str, rule: Rule) -> ServerRules:
         """Sets the rule for a tool or a pattern, and withdraws its approvals that stood for a whole thread."""
@@ -169,7 +191,8 @@ class Servers:
         def change(rules: ServerRules) -> ServerRules:
             return replace(rules, tools=with_entry(rules.tools, pattern, None if rule is Rule.ALLOW else rule))
 
-        what = Phrase(f"set the rule for the tool {{tool}} to {rule}", {"tool": Name(self._masker.mask(pattern))})
+        tool = Name(self._masker.mask(pattern))
+        what = Phrase("set the rule for the tool {tool} to {rule}", {"tool": tool, "rule": rule.value})
         rules = await self.change(actor, Rank.MODERATOR, what, change)
         await self._db.write(grants.withdraw_tools, actor.guild_id, pattern)
         return rules
@@ -180,7 +203,7 @@ class Servers:
         def change(rules: ServerRules) -> ServerRules:
             known = {folded(other): other for other in rules.watched}
             if not watched and key not in known:
-                raise Refusal("That text is not watched. `/server show` lists those that are.")
+                raise Refusal(Phrase("That text is not watched. `/server show` lists those that are."))
             known = with_entry(known, key, text if watched else None)
             blocked_keys = set(map(folded, rules.blocked))
             if blocked is not None:
@@ -191,8 +214,8 @@ class Servers:
         text = " ".join(self._masker.mask(text).split())
         key = folded(text)
         if not text:
-            raise Refusal("Give the text to watch for.")
-        what = Phrase(_WATCH_VERBS[blocked] if watched else "stopped watching for {text}", {"text": Name(text)})
+            raise Refusal(Phrase("Give the text to watch for."))
+        what = (_WATCH_CHANGES[blocked] if watched else Phrase("stopped watching for {it}")).with_values(it=Name(text))
         rules = await self.change(actor, Rank.MODERATOR, what, change)
         self._remember(actor.guild_id, rules)
         return rules
@@ -204,7 +227,9 @@ class Servers:
 
         now = clock.now()
         ends_at = None if minutes is None else now + 60 * minutes
-        what = Phrase("paused the bot until {end}", {"end": Moment(int(ends_at)) if ends_at else "it is resumed"})
+        what = Phrase("paused the bot until it is resumed")
+        if ends_at:
+            what = Phrase("paused the bot until {end}", {"end": Moment(int(ends_at))})
         rules = await self.change(actor, Rank.MODERATOR, what, change)
         await self._dispatcher.halt(actor.guild_id, lambda *_: True, _PAUSED)
         return rules
@@ -212,7 +237,7 @@ class Servers:
     async def resume(self, actor: Actor) -> ServerRules:
         def change(rules: ServerRules) -> ServerRules:
             if not (rules.pause and rules.is_paused(clock.now())):
-                raise Refusal("I am not paused here.")
+                raise Refusal(Phrase("I am not paused here."))
             return replace(rules, pause=replace(rules.pause, ends_at=clock.now()))
 
         return await self.change(actor, Rank.MODERATOR, Phrase("ended the pause"), change)
@@ -257,8 +282,8 @@ class Servers:
         return await self.change(actor, Rank.MANAGER, what, lambda rules: replace(rules, **fields))
 
 
-def _tokens(limit: int | None) -> str:
-    return "no limit" if limit is None else f"{limit:,}"
+def _tokens(limit: int | None) -> Value:
+    return _NO_LIMIT if limit is None else limit
 
 
 def with_entry(table: Mapping[K, V], key: K, value: V | None) -> dict[K, V]:
@@ -267,5 +292,5 @@ def with_entry(table: Mapping[K, V], key: K, value: V | None) -> dict[K, V]:
     if value is None:
         return others
     if len(others) >= MAX_RULES:
-        raise Refusal(f"A server can have {MAX_RULES} rules of this kind. Remove one first.")
+        raise Refusal(Phrase("A server can have {limit} rules of this kind. Remove one first.", {"limit": MAX_RULES}))
     return {**table, key: value}

@@ -13,6 +13,7 @@ from bot.core.tasks import Locks
 from bot.domain.errors import ProviderError
 from bot.domain.history import Attachment
 from bot.domain.money import ASSUMED_A_MINUTE, DOLLAR
+from bot.domain.phrases import Phrase
 from bot.domain.speech import MAX_SECONDS, Recording, Transcriber, TranscriptLost
 from bot.domain.text import clip, estimate_tokens
 from bot.domain.usage import Usage, estimated
@@ -22,8 +23,8 @@ from bot.store.usage import Bill
 
 log = logging.getLogger(__name__)
 
-TOO_LONG = f"it is longer than {MAX_SECONDS // 60} minutes"
-_SWITCHED_OFF = "I cannot listen to recordings, since my owner has not switched transcription on"
+TOO_LONG = Phrase("it is longer than {seconds} minutes", {"seconds": MAX_SECONDS // 60})
+_SWITCHED_OFF = Phrase("I cannot listen to recordings, since my owner has not switched transcription on")
 _MAX_WORDS = 30_000  # characters
 _TOKENS_A_SECOND = 10  # so that silence, which has no words, uses up a budget of tokens too
 _FASTEST_SPEECH = 30  # characters a second
@@ -55,8 +56,13 @@ class Transcriptions:
                     words = await self._transcribe_and_charge(self._transcriber, admission, await fetch())
                 except ProviderError as error:
                     log.warning("A recording could not be transcribed: %s", error)
-                    return file.unread(f"it could not be transcribed ({self._masker.mask(str(error)).rstrip('.')})")
-        return Attachment(file.id, file.name, words, spoken=True) if words else file.unread("I heard no words in it")
+                    cause = error.phrase.with_words(self._masker.mask)
+                    return file.unread(Phrase("it could not be transcribed ({cause})", {"cause": cause}))
+        return (
+            Attachment(file.id, file.name, words, spoken=True)
+            if words
+            else file.unread(Phrase("I heard no words in it"))
+        )
 
     async def _transcribe_and_charge(self, transcriber: Transcriber, admission: Admission, recording: Recording) -> str:
         """Return a recording's words, and charge for them. The charge is made in advance, and corrected afterwards."""

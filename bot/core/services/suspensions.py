@@ -9,7 +9,7 @@ from bot.core.turn.dispatcher import Dispatcher
 from bot.domain import clock
 from bot.domain.drafts import DraftState
 from bot.domain.errors import Refusal
-from bot.domain.phrases import Mention, Moment, Phrase, Value
+from bot.domain.phrases import Mention, Moment, Phrase
 from bot.domain.records import MAX_NOTE
 from bot.domain.rules import Actor, ServerRules, Standing, Suspension
 from bot.domain.text import one_line
@@ -33,9 +33,9 @@ class Suspensions:
         rules = await self._access.check(actor, Rank.MODERATOR)
         standing = rules.standing_of(actor)
         if rules.standing_of(target) >= standing:
-            raise Refusal("You cannot suspend yourself, a peer or a superior. Ask someone above them.")
+            raise Refusal(Phrase("You cannot suspend yourself, a peer or a superior. Ask someone above them."))
         if hours is not None and hours <= 0:
-            raise Refusal("Give more than 0 hours, or leave them out to suspend until it is lifted.")
+            raise Refusal(Phrase("Give more than 0 hours, or leave them out to suspend until it is lifted."))
         guild_id = actor.guild_id
         member_id = target.member.id
         ends_at = None if hours is None else clock.now() + hours * 3600
@@ -81,14 +81,16 @@ def _check_may_end(actor: Actor, rules: ServerRules, suspension: Suspension) -> 
     if actor.owns_server or suspension.suspended_by == actor.member.id != suspension.member_id:
         return
     if suspension.member_id == actor.member.id:
-        raise Refusal("You cannot lift your own suspension.")
+        raise Refusal(Phrase("You cannot lift your own suspension."))
     given_as = Standing.OWNER if suspension.suspended_by == actor.server_owner_id else suspension.standing
     if given_as > rules.standing_of(actor):
-        text = "That suspension was given by {superior}, who stands above you."
-        raise Refusal(Phrase(text, {"superior": Mention(suspension.suspended_by)}))
+        text = Phrase("That suspension was given by {superior}, who stands above you.")
+        raise Refusal(text.with_values(superior=Mention(suspension.suspended_by)))
 
 
 def _in_words(suspension: Suspension) -> Phrase:
-    values: dict[str, Value] = {"member": Mention(suspension.member_id), "reason": suspension.reason}
-    values["end"] = Moment(int(suspension.ends_at)) if suspension.ends_at else "it is lifted"
-    return Phrase("suspended {member} until {end}" + (": {reason}" if suspension.reason else ""), values)
+    what = Phrase("suspended {member} until it is lifted")
+    if suspension.ends_at:
+        what = Phrase("suspended {member} until {end}", {"end": Moment(int(suspension.ends_at))})
+    what = what.with_values(member=Mention(suspension.member_id))
+    return Phrase("{what}: {detail}", {"what": what, "detail": suspension.reason}) if suspension.reason else what

@@ -85,7 +85,7 @@ class Dispatcher:
             waived = await self._db.write(turns.waive_questions, conversation_id)
             if live := self.running_in(conversation_id):
                 if waived:
-                    live.remark("This thread was closed, so the questions that were waiting got no answer.")
+                    live.remark(Phrase("This thread was closed, so the questions that were waiting got no answer."))
                 live.stop()
 
     async def halt(self, guild_id: int, is_meant: Callable[[Conversation, Member], bool], why: Phrase) -> None:
@@ -104,7 +104,7 @@ class Dispatcher:
         for live in self._shown:
             if live.running and live.conversation.guild_id == guild_id:
                 if live.conversation.id in waived:
-                    live.remark("Questions that were waiting here will get no answer.")
+                    live.remark(Phrase("Questions that were waiting here will get no answer."))
                 if any(is_meant(live.conversation, member) for member in (live.turn.asker, live.turn.payer)):
                     live.stop(why)
 

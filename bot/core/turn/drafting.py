@@ -8,7 +8,9 @@ from bot.store import turns
 from bot.store.database import Sql
 from bot.store.moderation import changes, drafts
 
-_FAILED = "A draft for {channel} could not be written, so its question has no answer. Mention me there to see why."
+_FAILED = Phrase(
+    "A draft for {channel} could not be written, so its question has no answer. Mention me there to see why."
+)
 
 
 async def finish(sql: Sql, live: LiveTurn) -> None:
@@ -21,7 +23,7 @@ async def finish(sql: Sql, live: LiveTurn) -> None:
     await drafts.lapse(sql, DraftState.UNFINISHED, "id = ?", live.id)
     await drafts.empty(sql, live.id)
     if live.turn.state is TurnState.FAILED:
-        warning = Phrase(_FAILED, {"channel": ChannelMention(place.channel_id)})
+        warning = _FAILED.with_values(channel=ChannelMention(place.channel_id))
         await changes.warn(sql, place.guild_id, "drafts", "failing", warning)
     elif live.withheld:
         await turns.drop_unseen(sql, live.turn)

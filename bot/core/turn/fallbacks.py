@@ -10,7 +10,7 @@ from bot.core.turn.saving import TurnSaver
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
 from bot.domain.history import Activity
-from bot.domain.phrases import Remark
+from bot.domain.phrases import Phrase, Remark
 from bot.domain.rules import Actor
 from bot.store import turns
 from bot.store.database import Database
@@ -51,7 +51,12 @@ class Fallbacks:
     async def hand_over(self, live: LiveTurn, lineup: Lineup, agent: Agent) -> None:
         """Give the turn to this agent, with nothing left of what was prepared for the one before."""
         await self._saver.save(live)  # which charges that one for what it has used, such as for a summary
-        told = Remark(f"{lineup.own.name} is not available now, so this question went to {agent.name}.")
+        told = Remark(
+            Phrase(
+                "{former} is not available now, so this question went to {agent}.",
+                {"former": lineup.own.name, "agent": agent.name},
+            )
+        )
         turn = replace(
             live.turn,
             agent=agent.name,

@@ -28,7 +28,7 @@ from bot.domain.channels import Answers
 from bot.domain.errors import ProviderError, Refusal, StorageError, ThreadwiseError
 from bot.domain.history import Activity, Break, Omission, Part, Text, Turn, TurnState
 from bot.domain.ids import time_of
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import Phrase, plural, sentences, verbatim
 from bot.domain.prompts import Cause, Ending, Prompt
 from bot.store import attachments, servers, turns
 from bot.store.database import Database
@@ -63,14 +63,15 @@ class Responder:
         async with self.budgets.hold(live):
             state, notice = await self._outcome(live)
             if notice:
-                notice = replace(notice, text=self.masker.mask(notice.text))
+                notice = notice.with_words(self.masker.mask)
             if live.turn.replaces and state is not TurnState.DONE:
-                live.remark("The earlier answer stays.")
+                live.remark(Phrase("The earlier answer stays."))
             ended = _ended(live.turn, state, notice)
             try:
                 await self.saver.save(live, ended)
             except StorageError as error:
-                live.turn = replace(ended, state=TurnState.FAILED, notice=Phrase(f"This reply was not saved. {error}"))
+                notice = sentences(Phrase("This reply was not saved."), error.phrase)
+                live.turn = replace(ended, state=TurnState.FAILED, notice=notice)
                 raise
             live.turn = _ended(live.turn, state, notice)  # a moderator may have hidden a call meanwhile
 
@@ -85,7 +86,7 @@ class Responder:
                 raise
             return TurnState.STOPPED, live.why_stopped
         except Interrupted as reason:
-            return TurnState.INTERRUPTED, Phrase(str(reason))
+            return TurnState.INTERRUPTED, reason.phrase
         except ProviderError as error:
             log.warning("The turn failed at the provider %s.", live.turn.provider)  # its words may quote a member
             turn = live.turn
@@ -104,7 +105,7 @@ class Responder:
         """Have the turn's agent answer or, if its provider fails before anything has happened, the next in line."""
         agent = (await self.agents.roster(live.conversation.guild_id)).agents.get(live.turn.agent)
         if agent is None:
-            raise Refusal("This agent is no longer set up. Retry to use another.")
+            raise Refusal(Phrase("This agent is no longer set up. Retry to use another."))
         live.agent = agent
         lineup = await self.fallbacks.line_up(live, agent)
         for stand_in in lineup.stand_ins:
@@ -136,7 +137,11 @@ class Responder:
         while (due := _due(live.turn)) or has_results or (ending and ending.cause is Cause.PAUSE):
             if live.turn.parts.count(Break()) >= agent.max_tool_rounds:
                 raise Refusal(
-                    f"The agent reached its limit of {agent.max_tool_rounds} rounds of tool calls without an answer."
+                    plural(
+                        "The agent reached its limit of {count} round of tool calls without an answer.",
+                        "The agent reached its limit of {count} rounds of tool calls without an answer.",
+                        agent.max_tool_rounds,
+                    )
                 )
             await self.tools.run(live, base, due)
             live.add(Break())
@@ -150,7 +155,7 @@ class Responder:
         """Do all that comes before an agent's first request."""
         place = live.conversation
         if live.turn.draft and agent.acts_at_its_provider:
-            raise Refusal("An agent that runs tools of its own writes no drafts.")
+            raise Refusal(Phrase("An agent that runs tools of its own writes no drafts."))
         if live.resumed:  # a kill may have come between a pause and the end of its replies
             check_not_paused(await self.db.read(servers.rules, place.guild_id), time_of(live.id))
         await self.budgets.reserve(live, agent)
@@ -180,7 +185,7 @@ class Responder:
         if ending and ending.cause in _CUT_OFF_BY:
             cut_a_call = _cancel_open_calls(live, _CUT_OFF_BY[ending.cause])
             if cut_a_call and ending.cause is Cause.LENGTH:
-                raise ProviderError("The model reached its length limit in the middle of a tool call.")
+                raise ProviderError(Phrase("The model reached its length limit in the middle of a tool call."))
         return ending
 
 
@@ -213,17 +218,23 @@ def _check_ending(live: LiveTurn, ending: Ending | None) -> None:
     if ending and ending.cause is Cause.REFUSAL:
         # Otherwise every later question in the thread would be declined with it.
         live.turn = replace(live.turn, omitted={**live.turn.omitted, Omission.DECLINED_TURNS: live.id})
-        live.remark("This model no longer gets that question, so that the thread can go on.")
-        raise ProviderError(f"The provider declined to answer this. {ending.detail}".strip())
+        live.remark(Phrase("This model no longer gets that question, so that the thread can go on."))
+        detail = verbatim(ending.detail) if ending.detail else None
+        raise ProviderError(sentences(Phrase("The provider declined to answer this."), detail))
     if ending and ending.cause is Cause.BROKEN_OFF:
-        raise ProviderError(f"The provider broke this answer off, so it is incomplete. Its reason: {ending.detail}")
+        raise ProviderError(
+            Phrase(
+                "The provider broke this answer off, so it is incomplete. Its reason: {reason}",
+                {"reason": ending.detail},
+            )
+        )
     if ending and not answered:
-        raise ProviderError("The model reached its length limit before it had written an answer.")
+        raise ProviderError(Phrase("The model reached its length limit before it had written an answer."))
     if ending:
-        live.remark("The reply reached the model's length limit, so it is cut off. Ask it to go on.")
+        live.remark(Phrase("The reply reached the model's length limit, so it is cut off. Ask it to go on."))
         live.turn = replace(live.turn, may_continue=live.channel_id == live.conversation.id)
     if not (answered or any(call.by_provider and call.decided_by for call in live.turn.calls)):  # its card is one
-        raise ProviderError("The model sent an empty reply.")
+        raise ProviderError(Phrase("The model sent an empty reply."))
 
 
 def _ended(turn: Turn, state: TurnState, notice: Phrase | None) -> Turn:

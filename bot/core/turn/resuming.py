@@ -4,13 +4,15 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from bot.domain.calls import CallState, ToolCall
+from bot.domain.errors import PhrasedError
 from bot.domain.history import Break, Turn
+from bot.domain.phrases import Phrase, plural
 
 MAX_ATTEMPTS = 5  # and one more for each call, since a turn with calls has been getting on
 _HELD = (CallState.WAITING, CallState.APPROVED, CallState.DENIED, CallState.EXPIRED)  # for approval, now or before
 
 
-class Interrupted(Exception):
+class Interrupted(PhrasedError):
     """Signals that a restart has left the turn in a state from which it must not go on."""
 
 
@@ -22,14 +24,24 @@ def resumed_turn(turn: Turn, repeatable: Collection[str]) -> Turn:
     provider_waits = any(call.by_provider and call.state in _HELD for call in turn.calls)
     for call in turn.calls:
         if call.by_provider and (not (call.settled or provider_waits) or (call in last_calls and not was_complete)):
-            raise Interrupted("Interrupted by a restart. The provider had run a tool, so it was not asked again.")
+            raise Interrupted(
+                Phrase("Interrupted by a restart. The provider had run a tool, so it was not asked again.")
+            )
         if call.state is CallState.RUNNING and call.begun and call.name not in repeatable:
-            raise Interrupted("Interrupted by a restart. A tool had already started, so it was not run again.")
+            raise Interrupted(Phrase("Interrupted by a restart. A tool had already started, so it was not run again."))
     if turn.at_provider:
-        raise Interrupted("Interrupted by a restart. The agent may have begun to act, so it was not asked again.")
+        raise Interrupted(
+            Phrase("Interrupted by a restart. The agent may have begun to act, so it was not asked again.")
+        )
     is_held_up = any(call.state in (CallState.WAITING, CallState.APPROVED) for call in last_calls)
     if turn.attempts > MAX_ATTEMPTS + len(turn.calls) and not is_held_up:
-        raise Interrupted(f"Interrupted by a restart {turn.attempts - 1} times, so this reply was given up.")
+        raise Interrupted(
+            plural(
+                "Interrupted by a restart {count} time, so this reply was given up.",
+                "Interrupted by a restart {count} times, so this reply was given up.",
+                turn.attempts - 1,
+            )
+        )
     return turn if was_complete else replace(turn, parts=turn.parts[:start])
 
 

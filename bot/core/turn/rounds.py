@@ -18,6 +18,7 @@ from bot.core.prompt.windows import Windows
 from bot.core.turn.saving import TurnSaver
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
 from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
+from bot.domain.phrases import Phrase, sentences
 from bot.domain.prompts import Ending, Prompt
 from bot.domain.usage import estimated
 
@@ -72,7 +73,7 @@ class Rounds:
             if not await self._shortening_can_help(live, prompt, failure, budget):
                 break
         if isinstance(failure, ContextOverflow) and refused and _question_size(refused) > prompt_size(refused) / 2:
-            raise ProviderError(f"{TOO_LONG} {failure}")
+            raise ProviderError(sentences(TOO_LONG, failure.phrase))
         raise failure
 
     async def _ask_with_omissions(self, live: LiveTurn, prompt: Prompt) -> Ending | None:
@@ -132,10 +133,10 @@ class Rounds:
         await self.requests.ask(live, prompt, builder, save=lambda: self.saver.save(live))
         if await self.windows.was_cut(live, prompt, builder.meter.report.usage):
             if prompt.agent.acts_at_its_provider or any(call.by_provider for call in live.turn.calls):
-                live.remark("This thread was too long for the model's server, which left a part of it out.")
+                live.remark(Phrase("This thread was too long for the model's server, which left a part of it out."))
             else:
                 builder.withdraw()
-                raise Outdated("This thread is too long for the model's server, however much I shorten it.")
+                raise Outdated(Phrase("This thread is too long for the model's server, however much I shorten it."))
         return builder.ending
 
 
@@ -144,9 +145,9 @@ def _remember(live: LiveTurn, accepted: Prompt, omitted: omissions.Omitted) -> N
     live.turn = replace(live.turn, omitted={**live.turn.omitted, **omitted})
     remark_unread(live, accepted.history)
     if omitted.get(Omission.PICTURES, live.id) < live.id:
-        live.remark("This model refused the earlier pictures in this thread, so it no longer gets them.")
+        live.remark(Phrase("This model refused the earlier pictures in this thread, so it no longer gets them."))
     if Omission.FAILED_TURNS in omitted:
-        live.remark("The provider refused this thread, so the agent no longer gets the questions that failed.")
+        live.remark(Phrase("The provider refused this thread, so the agent no longer gets the questions that failed."))
 
 
 def _is_shortened_on_trial(base: Prompt, failure: ProviderError) -> bool:

@@ -20,7 +20,7 @@ from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import QueueFull, Refusal, StorageError, ToolCrash, ToolError
 from bot.domain.fairness import timeout_of_work, working_for
 from bot.domain.history import DIRECT
-from bot.domain.phrases import Name, Phrase
+from bot.domain.phrases import Phrase
 from bot.domain.prompts import Prompt
 from bot.domain.records import Action, CallRecord
 from bot.domain.rules import Limits, Rule, ServerRules
@@ -102,7 +102,7 @@ class ToolRuns:
                 remark = Phrase("The agent lacks the tools of {name}, which is still starting. Ask again in a moment.")
             else:
                 remark = Phrase("The agent lacks the tools of {name}, which is unavailable.")
-            live.remark(str(remark.with_values(name=Name(server.name))))
+            live.remark(remark.with_values(name=server.name))
         return tuple(server.name for server in missing)
 
     async def run(self, live: LiveTurn, prompt: Prompt, due: Sequence[ToolCall]) -> None:

@@ -13,7 +13,7 @@ from bot.domain.rules import Actor
 from bot.store import conversations, messages, servers, turns
 from bot.store.database import Sql
 
-_NO_QUESTION = "There is no question here to answer again."
+_NO_QUESTION = Phrase("There is no question here to answer again.")
 
 
 @dataclass(frozen=True)
@@ -52,23 +52,23 @@ class TurnFactory:
         if conversation is None or last is None:
             raise Refusal(_NO_QUESTION)
         if turn_id and turn_id not in (last.id, last.replaces):
-            raise Refusal("The conversation has moved on. Only the last answer can be tried again.")
+            raise Refusal(Phrase("The conversation has moved on. Only the last answer can be tried again."))
         here = await _rules_at(sql, conversation)
         if last.draft or (here.review and await messages.is_for_review(sql, last.question_id)):
             raise Refusal(Phrase("Staff check the answers that nobody asked me for. Mention me to get one at once."))
         if last.running:
-            raise Refusal("A reply is still being written. Stop it first.")
+            raise Refusal(Phrase("A reply is still being written. Stop it first."))
         old = await turns.get(sql, last.replaces) if last.replaces else last
         if last.hidden or (old and old.hidden):
-            raise Refusal("A moderator has hidden this answer, so it cannot be tried again.")
+            raise Refusal(Phrase("A moderator has hidden this answer, so it cannot be tried again."))
         question = await turns.last_question(sql, conversation.id, old.id) if old else None
         if old is None or question is None or old.id <= conversation.reset_at:
             raise Refusal(_NO_QUESTION)
         question_id, asker = question
         if await servers.suspension(sql, conversation.guild_id, asker.id):
-            raise Refusal("The member who asked this is suspended, so it cannot be answered again.")
+            raise Refusal(Phrase("The member who asked this is suspended, so it cannot be answered again."))
         if conversation.handover is not Handover.NONE and not await messages.calls_bot(sql, question_id):
-            raise Refusal("I have stepped back here. Mention me, or use `/resume`.")
+            raise Refusal(Phrase("I have stepped back here. Mention me, or use `/resume`."))
         new = await self._new_turn(sql, conversation, here, question_id, asker)
         if payer.id == asker.id:
             new = replace(new, asker=payer)  # with the roles of today
@@ -104,7 +104,12 @@ class TurnFactory:
         if not former:
             return turn
         await conversations.choose(sql, replace(conversation, agent=agent.name, model=model))
-        told = Remark(f"{former} is no longer available here, so this thread goes on with {agent.name}.")
+        told = Remark(
+            Phrase(
+                "{former} is no longer available here, so this thread goes on with {agent}.",
+                {"former": former, "agent": agent.name},
+            )
+        )
         return replace(turn, remarks=(told,))
 
 

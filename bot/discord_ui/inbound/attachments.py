@@ -18,6 +18,7 @@ from bot.discord_ui.inbound.message_text import Shown, components_in
 from bot.domain.errors import QueueFull
 from bot.domain.fairness import FairQueue, Ticket, working_for
 from bot.domain.history import Attachment
+from bot.domain.phrases import Phrase
 from bot.domain.speech import MAX_SECONDS, Recording
 from bot.domain.tools import MAX_FILE_CHARACTERS
 from bot.parsing import files
@@ -106,7 +107,7 @@ class AttachmentReader:
         try:
             data = await self._download(upload, admission, ticket)
         except Unreadable as reason:
-            return [Attachment(upload.id, upload.name, problem=str(reason))]
+            return [Attachment(upload.id, upload.name, problem=reason.phrase)]
         return await files.read_file(self._parser, upload.id, upload.name, data, room_for_tools=room)
 
     async def _transcript(self, upload: _RemoteFile, admission: Admission) -> Attachment:
@@ -116,7 +117,7 @@ class AttachmentReader:
             try:
                 return await self._core.speech.transcribe(admission, named, fetch)
             except Unreadable as reason:
-                return named.unread(str(reason))
+                return named.unread(reason.phrase)
 
     async def _recording(self, upload: _RemoteFile, admission: Admission, ticket: Ticket) -> Recording:
         if upload.seconds > MAX_SECONDS:
@@ -126,7 +127,9 @@ class AttachmentReader:
         if seconds > MAX_SECONDS:
             raise Unreadable(TOO_LONG)
         if not seconds and len(data) > _OF_UNKNOWN_LENGTH:
-            raise Unreadable(f"it is over {_OF_UNKNOWN_LENGTH // 10**6} MB, and does not say how long it is")
+            raise Unreadable(
+                Phrase("it is over {size} MB, and does not say how long it is", {"size": _OF_UNKNOWN_LENGTH // 10**6})
+            )
         name = upload.name if upload.name.lower().endswith((*_AUDIO, ".mp4", ".webm")) else ""
         return Recording(name, data, max(0, seconds), max(0, upload.seconds))
 
@@ -144,11 +147,11 @@ class AttachmentReader:
         try:
             data = await persistently(attempt, within=patience, ticket=ticket)
         except QueueFull as reason:
-            raise Unreadable(str(reason)) from None
+            raise Unreadable(reason.phrase) from None
         except DiscordError as failure:
             if failure.transient and patience == _OUTAGE_SECONDS:
                 self._waited_in_vain[member_id] = True
-            raise Unreadable("it could not be downloaded") from None
+            raise Unreadable(Phrase("it could not be downloaded")) from None
         if len(data) > files.MAX_BYTES:
             raise Unreadable(files.TOO_LARGE)
         return data

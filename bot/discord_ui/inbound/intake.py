@@ -334,9 +334,9 @@ class Intake:
 def _check_transcribed(message: discord.Message, read: Message) -> None:
     """Refuses a message that has only recordings, none of them transcribed: a model would have nothing to answer."""
     is_only_audio = message.attachments and all(map(is_audio, message.attachments)) and not (read.text or read.quotes)
-    if is_only_audio and all(item.problem for item in read.attachments):
-        text = "That recording was not read: {why}. Please write your message."
-        raise Refusal(Phrase(text, {"why": read.attachments[0].problem}))
+    problems = [item.problem for item in read.attachments if item.problem]
+    if is_only_audio and problems and len(problems) == len(read.attachments):
+        raise Refusal(Phrase("That recording was not read: {why}. Please write your message.", {"why": problems[0]}))
 
 
 def _actor_of(message: discord.Message) -> Actor:

@@ -16,6 +16,7 @@ from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Activity, Break, Opaque, Source, Text, Turn, TurnState
 from bot.domain.invites import invite_codes, with_broken_invites
 from bot.domain.phrases import Phrase
+from bot.domain.text import clip
 from bot.parsing.latex import with_readable_maths
 
 MAX_PAGES = 8
@@ -216,9 +217,9 @@ def _closing_lines(turn: Turn) -> Iterator[str]:
         icon = "⏹️" if turn.state is TurnState.STOPPED else "⚠️"
         yield f"{icon} {inert_phrase(turn.notice, 550)}"
     for remark in turn.remarks[:_WHOLE_REMARKS]:
-        yield f"-# ℹ️ {inert(str(remark), 250)}"
+        yield f"-# ℹ️ {clip(marked_up(remark.phrase), 250)}"
     if others := turn.remarks[_WHOLE_REMARKS:]:
-        yield f"-# ℹ️ {inert(' '.join(remark.brief for remark in others), 300)}"
+        yield f"-# ℹ️ {clip(' '.join(marked_up(remark.brief) for remark in others), 300)}"
     signature = [inert(turn.agent, 60), inert(turn.model, 100)]
     if turn.thought_seconds:
         signature.append(plain(Phrase("thought for {seconds} s", {"seconds": max(1, round(turn.thought_seconds))})))

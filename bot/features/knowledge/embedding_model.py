@@ -44,7 +44,7 @@ class EmbeddingModel:
             except _REFUSALS as error:
                 if pause is None or not error.transient:
                     self._note(error)
-                    raise ProviderError(str(error)) from error
+                    raise ProviderError(error.phrase) from error
             await asyncio.sleep(pause)
 
     async def of_question(self, text: str) -> Vector | None:

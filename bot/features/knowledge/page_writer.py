@@ -17,7 +17,10 @@ from bot.store.database import Database, Sql
 from bot.store.knowledge import pages, sources
 from bot.store.knowledge.passages import Indexed
 
-FULL = f"a server's knowledge can have {MAX_PAGES:,} pages and {MAX_PASSAGES:,} passages. Remove a source first"
+FULL = Phrase(
+    "a server's knowledge can have {pages} pages and {passages} passages. Remove a source first",
+    {"pages": MAX_PAGES, "passages": MAX_PASSAGES},
+)
 _LEARNED = Phrase("This post is solved, so agents in this server can now answer from it, without anyone's name.")
 
 
@@ -53,9 +56,9 @@ class PageWriter:
     async def _store(self, sql: Sql, source: KnowledgeSource, page: Page, chunks: list[Indexed], began_at: int) -> None:
         stored = await sources.get(sql, source.id)
         if stored is None:
-            raise SourceGone("it has been removed")
+            raise SourceGone(Phrase("it has been removed"))
         if not stored.admits(page.key):  # a crawl needs only its links
-            page, chunks = replace(page, version="", problem=""), []
+            page, chunks = replace(page, version="", problem=None), []
         for message_id, author_id in page.authors:
             has_changed = self._changed_at.get(message_id, 0) > page.read_at
             if has_changed or not await messages.readable(sql, source.guild_id, author_id, message_id):

@@ -22,6 +22,7 @@ from bot.domain.history import (
 )
 from bot.domain.invites import invite_codes
 from bot.domain.knowledge import Passage, Role
+from bot.domain.phrases import Phrase
 from bot.domain.text import estimate_tokens
 from bot.domain.tools import SEARCH_KNOWLEDGE
 from bot.features.knowledge.retriever import Retriever
@@ -68,7 +69,7 @@ class PassagesContext(PromptContext):
         if lookups != turn.lookups:
             turn = replace(turn, lookups=lookups)
             if not ids_in([turn]):
-                live.remark("This agent has no room for passages from the knowledge.")
+                live.remark(Phrase("This agent has no room for passages from the knowledge."))
             live.turn = replace(live.turn, lookups=lookups)
         numbered = passages_by_number(lookup for own in (*whole, turn) for lookup in own.lookups)
         live.offered += tuple(_as_source(number, found[n]) for number, n in numbered.items() if n in found)

@@ -30,7 +30,7 @@ class SourceStatus:
     """Describes a source, together with those of its pages that were not read in full."""
 
     source: KnowledgeSource
-    problems: Mapping[str, str]
+    problems: Mapping[str, Phrase]
 
 
 @dataclass(frozen=True)
@@ -175,12 +175,12 @@ class Knowledge:
         return [source for source in found if (source.kind, source.channel_id) == (kind, channel_id)]
 
     async def _read(self, actor: Actor, source: KnowledgeSource, upload: Page | None, is_new: bool) -> SourceStatus:
-        problem = ""
+        problem = None
         try:
             if upload:
                 await self._page_writer.file(source, upload, new_id())
         except SourceFailure as failure:
-            problem = str(failure)
+            problem = failure.phrase
         await self._sync.sync_afresh(source)
         status = await self.status_of(source)
         status = replace(status, source=replace(status.source, problem=problem or status.source.problem))

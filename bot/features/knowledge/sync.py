@@ -26,6 +26,7 @@ from bot.domain.knowledge import (
     SourceKind,
     Visit,
 )
+from bot.domain.phrases import Phrase
 from bot.domain.rules import Shards
 from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.page_writer import PageWriter
@@ -144,7 +145,7 @@ class KnowledgeSync:
                 self.look_now()
             except QueueFull as reason:  # it stays due, so a later look tries again
                 if not (source.synced_at or source.problem):
-                    await self._db.write(sources.change, source.id, problem=str(reason))
+                    await self._db.write(sources.change, source.id, problem=reason.phrase)
             finally:
                 del self._syncing[source.id], self._excludes[source.id]
 
@@ -165,12 +166,12 @@ class KnowledgeSync:
     async def sync(self, source: KnowledgeSource, report: Callable[[Progress], None] | None = None) -> Progress:
         """A source that fails keeps its pages, and its `problem` says why."""
         progress = Progress()
-        problem = ""
+        problem = None
         stop = None
         try:
             await self._take_in(source, (), progress, report)
         except SourceFailure as failure:
-            problem = str(failure)
+            problem = failure.phrase
             stop = failure if isinstance(failure, CrawlStopped) else None
             if not isinstance(failure, SourceGone) and problem != source.problem:
                 named = source.name if source.guild_id == OWNER else f"of server {source.guild_id}"
@@ -281,7 +282,7 @@ class KnowledgeSync:
         if not source.kind.is_in_discord:
             return self._reader.read(source, known, visited)
         if self.channels is None:
-            raise SourceFailure("only the running bot can read Discord")
+            raise SourceFailure(Phrase("only the running bot can read Discord"))
         return self.channels.read(source, known, only, is_urgent=is_urgent)
 
     async def _upload(self, source: KnowledgeSource, known: Known) -> AsyncGenerator[Finding, None]:

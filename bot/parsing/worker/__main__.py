@@ -1,4 +1,4 @@
-"""Starts the worker. `python -m worker MODE` answers the requests on its standard input, as serving.py describes."""
+"""Starts the worker, which answers the requests on its standard input in one of the modes of serving.py."""
 
 import sys
 

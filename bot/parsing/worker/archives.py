@@ -10,11 +10,13 @@ from functools import partial
 
 import anydoc
 
-from . import ENCRYPTED, Unreadable
+from bot.domain.phrases import Phrase
+
+from . import EMPTY, ENCRYPTED, Unreadable
 
 MAX_FILES = 100
 MAX_UNPACKED = 50_000_000  # bytes
-_TOO_LARGE = f"it unpacks to more than {MAX_UNPACKED // 10**6} MB"
+_TOO_LARGE = Phrase("it unpacks to more than {size} MB", {"size": MAX_UNPACKED // 10**6})
 _GZIP = b"\x1f\x8b"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")  # the second is an empty one
 _IS_ENCRYPTED = 1  # among a zip entry's flags
@@ -46,9 +48,9 @@ def unpack(data: bytes) -> list[Packed]:
     listed = _in_tar(data) if _is_tar(data) else _in_zip(data)
     files = [file for file in listed if not file.path.rpartition("/")[2].startswith(_LEFT_BY_A_FILE_MANAGER)]
     if not files:
-        raise Unreadable("it is empty")
+        raise Unreadable(EMPTY)
     if len(files) > MAX_FILES:
-        raise Unreadable(f"it holds more than {MAX_FILES} files")
+        raise Unreadable(Phrase("it holds more than {limit} files", {"limit": MAX_FILES}))
     if sum(file.size for file in files) > MAX_UNPACKED:
         raise Unreadable(_TOO_LARGE)
     return files
@@ -68,7 +70,7 @@ def _in_zip(data: bytes) -> Iterator[Packed]:
             with archive.open(entry) as file:
                 return file.read(entry.file_size)  # no more than was counted, whatever it really holds
         except NotImplementedError:
-            raise Unreadable("it is packed by a method that the bot does not know") from None
+            raise Unreadable(Phrase("it is packed by a method that the bot does not know")) from None
 
     for entry in archive.infolist():
         path = entry.filename.replace("\\", "/")  # as PowerShell writes them

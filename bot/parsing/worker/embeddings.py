@@ -12,6 +12,8 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
 from tokenizers import Tokenizer
 
+from bot.domain.phrases import verbatim
+
 from . import Unreadable
 
 _TOKENS = 256
@@ -25,7 +27,7 @@ def answer(data: bytes, model: str, text: str) -> dict[str, Any]:
     except Unreadable:
         raise
     except Exception as error:  # three libraries, each with errors of its own
-        raise Unreadable(f"{type(error).__name__}: {str(error).strip().splitlines()[0][:300]}") from None
+        raise Unreadable(verbatim(f"{type(error).__name__}: {str(error).strip().splitlines()[0][:300]}")) from None
 
 
 class _Model:
@@ -35,7 +37,7 @@ class _Model:
         weights = _file(name, *_MODELS)
         vocabulary = _file(name, "tokenizer.json")
         if not (weights and vocabulary):
-            raise Unreadable("onnx/model.onnx and tokenizer.json are not there, or could not be downloaded")
+            raise Unreadable(verbatim("onnx/model.onnx and tokenizer.json are not there, or could not be downloaded"))
         self._tokenizer = Tokenizer.from_file(str(vocabulary))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_TOKENS)

@@ -8,6 +8,8 @@ import json
 from collections.abc import Callable
 from importlib import import_module
 
+from . import as_json
+
 Work = Callable[..., bytes]  # of the request's data and options
 _SAMPLE_CHART = {
     "kind": "line",
@@ -61,7 +63,7 @@ def _html() -> Work:
 
 def _in_json(module: str) -> Work:
     answer = import_module(f"{__package__}.{module}").answer
-    return lambda data, **options: json.dumps(answer(data, **options), ensure_ascii=False).encode(errors="replace")
+    return lambda data, **options: as_json(answer(data, **options))
 
 
 JOBS: dict[str, Callable[[], Work]] = {

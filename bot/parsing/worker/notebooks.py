@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import plain_text
-from .reading import Reading
+from .reading import PICTURES_LEFT_OUT, Reading
 
 _LONGEST_OUTPUT = 4000  # characters, so that one cell's training log does not crowd out the other cells
 _PICTURE = "[a picture]"
@@ -23,7 +23,7 @@ def read_notebook(source: str) -> Reading | None:
     except (ValueError, LookupError, TypeError, AttributeError):
         return None
     text = plain_text.without_embedded_files("\n\n".join(blocks))
-    return Reading(text, caveats=("the pictures in it were left out",) if _PICTURE in blocks else ())
+    return Reading(text, caveats=(PICTURES_LEFT_OUT,) if _PICTURE in blocks else ())
 
 
 def _blocks_of(cell: dict[str, Any], language: str) -> Iterator[str]:

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 import anydoc
 from lxml import etree
 
+from bot.domain.phrases import Phrase
+
 from . import ENCRYPTED, UNSUPPORTED, Unreadable
 from .office_tables import has_empty_cells, tidy_tables
 from .packages import TOO_LARGE, Package
-from .reading import Reading
+from .reading import PICTURES_LEFT_OUT, Reading
 from .stray_cells import without_gaps
 from .word_numbers import with_stated_numbers, without_fillers
 
@@ -42,9 +44,9 @@ def read_office(data: bytes) -> Reading:
     text = "\n".join(map(_with_links_last, text.split("\n")))
     caveats = []
     if document and not is_sheet and len(text) < len(document.assets) * _CHARACTERS_A_PICTURE:
-        caveats.append("the pictures in it were left out")
+        caveats.append(PICTURES_LEFT_OUT)
     if any(_has_uncomputed_formulas(package.read(path)) for _, path in package.visible_sheets()):
-        caveats.append("some formulas have no stored result, and show as empty cells")
+        caveats.append(Phrase("some formulas have no stored result, and show as empty cells"))
     text = "\n\n".join([text.strip(), *dict.fromkeys(_headers_footers_and_comments(package)), *_cell_notes(package)])
     return Reading(text.strip(), caveats=tuple(caveats), is_sheet=is_sheet)
 

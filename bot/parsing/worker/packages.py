@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping
 
 from lxml import etree
 
+from bot.domain.phrases import Phrase
+
 from . import Unreadable
 
-TOO_LARGE = "it unpacks to more than can be read"
+TOO_LARGE = Phrase("it unpacks to more than can be read")
 _LARGEST_PART = 300_000_000  # bytes
 
 

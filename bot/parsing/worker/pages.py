@@ -7,8 +7,11 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
-from . import Unreadable, chunks, documents, logins
+from bot.domain.phrases import Phrase, together
+
+from . import EMPTY, NO_TEXT, Unreadable, chunks, documents, logins
 from .markup import ENDINGS, reader
+from .reading import SCANS_NOT_READ
 
 MAX_TEXT = 5_000_000  # characters of one page
 _MAX_SITEMAP = 50_000_000  # bytes, as its protocol says
@@ -35,24 +38,24 @@ def answer(data: bytes, kind: str, name: str, url: str) -> dict[str, Any]:
     return _page(text, name, title, caveats, url) | {"links": links}
 
 
-def _page(text: str, name: str, title: str, caveats: list[str], url: str) -> dict[str, Any]:
+def _page(text: str, name: str, title: str, caveats: list[Phrase], url: str) -> dict[str, Any]:
     if len(text) > MAX_TEXT:
-        caveats = [*caveats, f"only its first {MAX_TEXT:,} characters were read"]
+        caveats = [*caveats, Phrase("only its first {limit} characters were read", {"limit": MAX_TEXT})]
     title, pieces = chunks.cut(text[:MAX_TEXT], name, title)
     return {
         "title": title,
         "chunks": pieces,
-        "problem": "; ".join(caveats) or ("" if pieces else "it holds no text"),
+        "problem": together(*caveats) or (None if pieces else NO_TEXT),
         "fingerprint": logins.fingerprint(text) if url else "",
     }
 
 
-def _document(data: bytes) -> tuple[str, list[str]]:
+def _document(data: bytes) -> tuple[str, list[Phrase]]:
     if not data.strip():
-        raise Unreadable("it is empty")
+        raise Unreadable(EMPTY)
     reading = documents.read(data)
     text = re.sub(r"(?m)^\[page \d+ is a picture.*\]$", "", reading.text)
-    return text, [*reading.caveats, *(["its scanned pages were not read"] if reading.scans else [])]
+    return text, [*reading.caveats, *([SCANS_NOT_READ] if reading.scans else [])]
 
 
 def _listed(data: bytes) -> list[str] | None:

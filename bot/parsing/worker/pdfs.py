@@ -9,6 +9,8 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
+from bot.domain.phrases import Phrase
+
 from . import ENCRYPTED, Unreadable
 from .reading import LONGEST_SIDE, MAX_SCANS, Reading
 
@@ -17,7 +19,7 @@ _FEW_WORDS = 80  # characters
 _OUTLINED_TEXT = 100  # shapes on a page
 _LABEL_WORDS = 8  # beside a field, whose own name may say nothing
 _WIDEST = 14_400  # points
-_DYNAMIC_FORM = "it is a form of a kind that only Adobe Reader shows, so its fields may be missing"
+_DYNAMIC_FORM = Phrase("it is a form of a kind that only Adobe Reader shows, so its fields may be missing")
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,16 @@ def read_pdf(data: bytes) -> Reading:
     annotations = _Annotations(data)
     pages = [_read_page(document[index], index, annotations) for index in range(len(document))]
     if annotations.failed:
-        caveats.append("its fields, comments and links are damaged")
+        caveats.append(Phrase("its fields, comments and links are damaged"))
 
     scanned = _scanned(pages)
     if later := scanned[MAX_SCANS:]:
-        caveats.append(f"it has more than {MAX_SCANS} scanned pages, and those from page {later[0]} on were not read")
+        caveats.append(
+            Phrase(
+                "it has more than {limit} scanned pages, and those from page {page} on were not read",
+                {"limit": MAX_SCANS, "page": later[0]},
+            )
+        )
     texts = []
     for number, page in enumerate(pages, 1):
         heading = []

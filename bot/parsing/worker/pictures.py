@@ -8,6 +8,8 @@ from typing import cast
 from PIL import ExifTags, Image, ImageOps
 from PIL.WebPImagePlugin import WebPImageFile
 
+from bot.domain.phrases import Phrase
+
 from . import Unreadable
 
 MAX_PIXELS = 60_000_000
@@ -22,7 +24,7 @@ def image(data: bytes, longest_side: int) -> bytes:
     Image.MAX_IMAGE_PIXELS = None  # checked here, for a clearer reason
     original = _open(data)
     if original.width * original.height > MAX_PIXELS:
-        raise Unreadable(f"it has more than {MAX_PIXELS // 10**6} megapixels")
+        raise Unreadable(Phrase("it has more than {size} megapixels", {"size": MAX_PIXELS // 10**6}))
     if _is_large_still_webp(original) and find_spec("webp"):
         metadata = original.info
         del original  # its decoder has already reserved two copies

@@ -3,12 +3,14 @@
 import email
 import re
 
+from bot.domain.phrases import Phrase
+
 from . import plain_text
 from .reading import Reading
 
 _SHORT = 20_000  # bytes, within which markup crowds nothing out
 _SAVED_BY_A_BROWSER = re.compile(rb"<!--\s*(?:saved from url=|Page saved with SingleFile)")
-_NO_MARKUP = "only its words were read. To have its markup and scripts read, send it as a .txt file"
+_NO_MARKUP = Phrase("only its words were read. To have its markup and scripts read, send it as a .txt file")
 
 
 def read_saved_page(data: bytes, name: str) -> Reading | None:

@@ -14,7 +14,9 @@ from contextlib import suppress
 from functools import partial
 from typing import BinaryIO
 
-from . import ANSWER_HEAD, DAMAGED, REQUEST_HEAD, Unreadable
+from bot.domain.phrases import Phrase
+
+from . import ANSWER_HEAD, DAMAGED, REQUEST_HEAD, Unreadable, as_json
 from .jobs import JOBS, Work
 
 _MEMORY = 1_500_000_000
@@ -45,18 +47,18 @@ def serve(mode: str) -> None:
 
 def _answer(work: Work, lengths: list[int], out: BinaryIO) -> None:
     options, data = map(sys.stdin.buffer.read, lengths)
-    is_refusal = True
     try:
-        result = work(data, **json.loads(options))
-        is_refusal = False
-    except Unreadable as reason:
-        result = str(reason).encode(errors="replace")
-    except MemoryError:
-        result = b"reading it takes more memory than the bot has"
-    except Exception:  # a damaged file can make a parser raise anything
-        result = DAMAGED.encode()
+        result, is_refusal = work(data, **json.loads(options)), False
+    except Exception as error:  # a damaged file can make a parser raise anything
+        result, is_refusal = as_json(_reason_for(error)), True
     out.writelines([ANSWER_HEAD.pack(is_refusal, len(result)), result])
     out.flush()
+
+
+def _reason_for(error: Exception) -> Phrase:
+    if isinstance(error, MemoryError):
+        return Phrase("reading it takes more memory than the bot has")
+    return error.phrase if isinstance(error, Unreadable) else DAMAGED
 
 
 def _limit_memory() -> None:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from bot.domain.phrases import Phrase
+
 from . import DAMAGED, Unreadable, archives, documents, sheets
-from .reading import Reading, is_picture
+from .reading import SCANS_NOT_READ, Reading, is_picture
 from .saved_pages import read_saved_page
 
 
@@ -26,16 +28,16 @@ def _read_packed(file: archives.Packed, archive_name: str, *, for_tools: bool) -
     try:
         data = file.read()
         if archives.is_archive(data):
-            raise Unreadable("an archive within an archive is not opened")
+            raise Unreadable(Phrase("an archive within an archive is not opened"))
         if is_picture(data):
-            raise Unreadable("a picture within an archive is not opened")
+            raise Unreadable(Phrase("a picture within an archive is not opened"))
         reading = _read_document(data, file.path or archive_name.removesuffix(".gz"), for_tools=for_tools)
     except Unreadable as reason:
-        return Reading("", path=file.path, problem=str(reason))
+        return Reading("", path=file.path, problem=reason.phrase)
     except Exception:  # a damaged file can make a parser raise anything, and the others are still worth having
         return Reading("", path=file.path, problem=DAMAGED)
     if reading.scans:
-        reading = replace(reading, scans={}, caveats=(*reading.caveats, "its scanned pages were not read"))
+        reading = replace(reading, scans={}, caveats=(*reading.caveats, SCANS_NOT_READ))
     return replace(reading, path=file.path)
 
 

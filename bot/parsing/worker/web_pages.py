@@ -8,7 +8,9 @@ from urllib.parse import urljoin, urlsplit
 from lxml import etree
 from lxml.html import HtmlElement, HTMLParser, document_fromstring
 
-from . import Unreadable, logins, losses, plain_text
+from bot.domain.phrases import Phrase
+
+from . import EMPTY, Unreadable, logins, losses, plain_text
 from .blocks import heading_line
 from .html_markdown import escaped, markdown_of
 from .html_tabs import label_tabs
@@ -36,7 +38,7 @@ class WebPage:
 
     title: str  # as Markdown
     text: str
-    caveats: list[str]
+    caveats: list[Phrase]
     base: str
     links: list[str]
     canonical: str
@@ -83,16 +85,16 @@ def read(data: bytes, url: str = "", *, with_anchors: bool = True) -> WebPage:
     return WebPage(title, text, caveats, base, links, canonical, redirect, wishes, is_login, is_overview)
 
 
-def _parse(data: bytes) -> tuple[HtmlElement, list[str]]:
+def _parse(data: bytes) -> tuple[HtmlElement, list[Phrase]]:
     """Return a page's tree, and a caveat if the parser gave up before the end."""
     text = _IGNORED.sub("", plain_text.decode(data))
     parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
     try:
         page = document_fromstring(text.encode(errors="replace"), parser)
     except etree.ParserError:
-        raise Unreadable("it is empty") from None
+        raise Unreadable(EMPTY) from None
     is_too_deep = any("depth" in error.message for error in parser.error_log)
-    return page, ["its end is nested too deeply to be read"] if is_too_deep else []
+    return page, [Phrase("its end is nested too deeply to be read")] if is_too_deep else []
 
 
 def _first(page: HtmlElement, path: str) -> str:

@@ -2,8 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from bot.domain import edits
 from bot.domain.ids import LAST_ID, new_id
-from bot.domain.knowledge import EDITED, Chunk, KeptPage, KnowledgeSource, ListedPage, Page, StoredPage
+from bot.domain.knowledge import Chunk, KeptPage, KnowledgeSource, ListedPage, Page, StoredPage
+from bot.domain.phrases import Phrase
+from bot.store import phrases
 from bot.store.database import Row, Sql, first, insert, placeholders
 from bot.store.knowledge import passages
 from bot.store.knowledge.passages import Indexed
@@ -36,7 +39,7 @@ async def save(sql: Sql, source_id: int, page: Page, chunks: Sequence[Indexed], 
         page.title,
         page.url,
         "\n".join(page.links),
-        page.problem,
+        phrases.pack(page.problem),
         page.read_at,
         max(page.vouched_until, row["vouched_until"]),
         max(page.vouched_at, row["vouched_at"]),
@@ -57,7 +60,7 @@ async def note_problem(sql: Sql, source_id: int, page: KeptPage) -> None:
     """Record why a page could not be read. Its passages stay, and the next sync reads it again."""
     row = await _row(sql, source_id, page.key)
     query = "UPDATE pages SET problem = ?, version = ?, due = 0 WHERE id = ?"
-    await sql.execute(query, page.problem, page.version, row["id"])
+    await sql.execute(query, phrases.pack(page.problem), page.version, row["id"])
 
 
 async def mark_due(sql: Sql, source_id: int, key: str, *, vouched_until: int = 0, vouched_at: int = 0) -> None:
@@ -144,15 +147,19 @@ async def titles(sql: Sql, guild_id: int, limit: int) -> list[tuple[int, str, st
     return [(row["source_id"], row["key"], row["title"]) for row in rows]
 
 
-async def problems(sql: Sql, source_id: int) -> dict[str, str]:
+async def problems(sql: Sql, source_id: int) -> dict[str, Phrase]:
     """Return each page's problem by its address, or else its key.
 
     Edits come first, since staff can settle those. Pages that were read in part come before files that were skipped.
     """
     query = """SELECT key, url, read_at, problem FROM pages WHERE source_id = ? AND problem <> ''
         ORDER BY announced DESC, key"""
-    rows = sorted(await sql.fetch(query, source_id), key=lambda row: not row["problem"].startswith(EDITED))
-    return {(row["read_at"] and row["url"]) or row["key"]: row["problem"] for row in rows}
+    found = {
+        (row["read_at"] and row["url"]) or row["key"]: problem
+        for row in await sql.fetch(query, source_id)
+        if (problem := phrases.unpack(row["problem"]))
+    }
+    return dict(sorted(found.items(), key=lambda item: not edits.is_about_an_edit(item[1])))
 
 
 async def _empty(sql: Sql, source_id: int, page_id: int) -> None:
@@ -172,7 +179,7 @@ def _stored(row: Row) -> StoredPage:
     return StoredPage(
         version=row["version"],
         links=tuple(row["links"].splitlines()),
-        problem=row["problem"],
+        problem=phrases.unpack(row["problem"]),
         read_at=row["read_at"],
         vouched_until=row["vouched_until"],
         announced=bool(row["announced"]),

@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from bot.domain.ids import new_id
 from bot.domain.knowledge import OWNER, KnowledgeSource, SourceKind
 from bot.domain.text import Json
+from bot.store import phrases
 from bot.store.database import Row, Sql, first, insert, placeholders
 from bot.store.guilds import STILL_HERE
 
@@ -26,7 +27,7 @@ def of_passage(passage_id: int) -> int:
 async def add(sql: Sql, source: KnowledgeSource) -> KnowledgeSource:
     while True:
         source = replace(source, id=1 + secrets.randbits(22), added_at=source.added_at or new_id())
-        if await insert(sql, "sources", **vars(source)):
+        if await insert(sql, "sources", **_stored(vars(source))):
             return source
 
 
@@ -58,7 +59,7 @@ async def holdings(sql: Sql, guild_id: int) -> tuple[int, int]:
 
 async def change(sql: Sql, source_id: int, /, **columns: object) -> None:
     changes = ", ".join(f"{column} = ?" for column in columns)
-    await sql.execute(f"UPDATE sources SET {changes} WHERE id = ?", *columns.values(), source_id)
+    await sql.execute(f"UPDATE sources SET {changes} WHERE id = ?", *_stored(columns).values(), source_id)
 
 
 async def remove(sql: Sql, source_id: int) -> None:
@@ -80,6 +81,10 @@ async def settle_owners(sql: Sql, configured: Sequence[KnowledgeSource], *, prun
         await add(sql, source)
 
 
+def _stored(columns: Json) -> Json:
+    return {name: phrases.pack(value) if name == "problem" else value for name, value in columns.items()}
+
+
 def _source(row: Row) -> KnowledgeSource:
-    values: Json = {name: row[name] for name in _COLUMNS}
+    values: Json = {name: row[name] for name in _COLUMNS} | {"problem": phrases.unpack(row["problem"])}
     return replace(KnowledgeSource(**values), kind=SourceKind(row["kind"]), was_whole=bool(row["was_whole"]))

@@ -11,7 +11,8 @@ from bot.domain import clock
 from bot.domain.audit import Visibility
 from bot.domain.drafts import LIFETIME, DraftCounts, DraftState
 from bot.domain.ids import id_at, title_id
-from bot.store import conversations, parts
+from bot.domain.phrases import Phrase, Remark
+from bot.store import conversations, parts, turn_rows
 from bot.store.database import Row, Sql
 from bot.store.moderation import exchanges, log_entries
 
@@ -41,7 +42,7 @@ async def rewrite(sql: Sql, turn_id: int, text: str) -> None:
     """Put a person's words in place of all that the model wrote."""
     for row in await sql.fetch("SELECT parts FROM turns WHERE id = ?", turn_id):
         rewritten = parts.dump(parts.rewritten(json.loads(row["parts"]), text))
-        remarks = json.dumps(["Staff have edited this answer."])
+        remarks = turn_rows.dump_remarks([Remark(Phrase("Staff have edited this answer."))])
         query = "UPDATE turns SET parts = ?, remarks = ?, may_continue = 0 WHERE id = ?"
         await sql.execute(query, rewritten, remarks, turn_id)
     await exchanges.refresh(sql, turn_id)

@@ -331,7 +331,7 @@ async def test_a_site_loses_only_the_pages_that_are_surely_gone(chat, monkeypatc
             await sync(chat)
             now = await status(chat)
             assert now.source.pages == len(closed) + 2 and await search(chat, "raku") == [f"{site.url}/docs/last"]
-            assert all("stays as it was last read" in now.problems[site.url + path] for path in closed)
+            assert all("stays as it was last read" in str(now.problems[site.url + path]) for path in closed)
         site.pages |= {path: html(path, "Celadon") for path in closed}
         await sync(chat)
         assert list((await status(chat)).problems) == [f"{site.url}/docs/secret"]
@@ -364,7 +364,7 @@ async def test_a_link_that_is_not_followed_is_named(chat, book, tmp_path):
     for _ in range(2):
         await sync(chat)
         problems = (await status(chat)).problems
-        assert set(problems) == set(links) and "out of the folder" in problems["out"]
+        assert set(problems) == set(links) and "out of the folder" in str(problems["out"])
         assert sorted(await search(chat, "raku stoneware bicycles")) == ["parking.md", "same.md"]
     (book / "out").unlink()
     await sync(chat)

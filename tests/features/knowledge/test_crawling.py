@@ -175,7 +175,7 @@ async def test_a_single_page_gives_the_site_around_it_or_names_the_address(chat,
     for address in (site.url + start, None):
         status = await crawl(chat, address)
         assert await found(chat) == (["/docs/raku"] if is_widened else [])
-        assert status.problems.get(site.url + start, "").endswith(f"give {site.url}/docs/") is not is_widened
+        assert str(status.problems.get(site.url + start)).endswith(f"give {site.url}/docs/") is not is_widened
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ async def test_a_crawl_goes_on_where_it_stopped_also_after_a_restart(chat, site)
         for is_last in (False, False, True):
             site.served.clear()
             status = await crawl(chat, site.url)
-            assert ("fewer requests" not in status.source.problem) is is_last
+            assert ("fewer requests" not in str(status.source.problem)) is is_last
         assert status.source.pages == 11 and not await chat.db.read(visits.of_source, status.source.id)
 
 
@@ -221,12 +221,12 @@ async def test_gone_pages_go_though_the_crawl_stops_and_one_busy_page_does_not_s
     site.pages["/"] = html("Home", "Welcome.", *site.pages)
     await crawl(chat, site.url)
     site.pages |= {"/gone": 404, "/moved": ("/new",), "/new": clay("new"), "/busy": 429, "/last": 410}
-    assert "fewer requests" in (await crawl(chat)).source.problem
+    assert "fewer requests" in str((await crawl(chat)).source.problem)
     assert await found(chat) == ["/busy", "/last", "/new"]
     site.pages["/new"] = 404
     status = await crawl(chat)
     assert await found(chat) == ["/busy"] and not status.source.problem
-    assert "fewer requests" in status.problems[f"{site.url}/busy"]
+    assert "fewer requests" in str(status.problems[f"{site.url}/busy"])
 
 
 async def test_a_gone_page_goes_from_a_site_that_has_no_end(chat, site, monkeypatch):
@@ -236,7 +236,7 @@ async def test_a_gone_page_goes_from_a_site_that_has_no_end(chat, site, monkeypa
     await crawl(chat, site.url)
     assert await found(chat) == ["/offer"]
     site.pages |= {"/": html("Home", "Welcome.", "0"), "/offer": 404}
-    assert "more than 3 pages" in (await crawl(chat)).source.problem and await found(chat) == []
+    assert "more than 3 pages" in str((await crawl(chat)).source.problem) and await found(chat) == []
 
 
 async def test_large_downloads_do_not_end_a_crawl(chat, site, monkeypatch):
@@ -245,7 +245,7 @@ async def test_large_downloads_do_not_end_a_crawl(chat, site, monkeypatch):
     site.pages = {"/": html("Home", "Welcome.", *downloads, "setup.msi", "last"), "/last": clay("last"), **downloads}
     status = await crawl(chat, site.url)
     assert await found(chat) == ["/last"] and not status.source.problem and "/setup.msi" not in dict(site.served)
-    assert "larger than" in status.problems[f"{site.url}/get/11"]
+    assert "larger than" in str(status.problems[f"{site.url}/get/11"])
 
 
 async def upgrade(chat):

@@ -12,6 +12,7 @@ from bot.domain.channels import Answers
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused
 from bot.domain.history import Attachment
 from bot.domain.knowledge import Chunk, Embeddings, KnowledgeSource, Page, SourceKind
+from bot.domain.phrases import verbatim
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.features.knowledge.findings import Findings
 from bot.features.knowledge.indexer import Indexer
@@ -198,7 +199,7 @@ async def test_new_passages_leave_search_by_meaning_on_for_the_others(chat):
 
 
 async def test_a_refused_batch_is_split_with_its_texts_whole_and_the_size_is_remembered(chat):
-    model = Picky(objection=lambda texts: len(texts) > 10 and RequestRefused("At most 10."))
+    model = Picky(objection=lambda texts: len(texts) > 10 and RequestRefused(verbatim("At most 10.")))
     chat.start(embeddings=(model, Embeddings("topics")))
     texts = [f"Shelf {n} holds bowls. " * 20 for n in range(48)]
     await add(chat, "shelves", *texts)
@@ -208,8 +209,8 @@ async def test_a_refused_batch_is_split_with_its_texts_whole_and_the_size_is_rem
 async def test_one_bad_passage_and_one_long_question_leave_search_by_meaning_on(chat):
     def objection(texts):
         if any("NaN" in text for text in texts):
-            return RequestRefused("Unsupported value.", transient=True)
-        return max(map(len, texts)) > 300 and ContextOverflow("Too long.")
+            return RequestRefused(verbatim("Unsupported value."), transient=True)
+        return max(map(len, texts)) > 300 and ContextOverflow(verbatim("Too long."))
 
     chat.start(embeddings=(Picky(objection=objection), Embeddings("topics")))
     await add(chat, "kiln", "NaN table", KILN + " Wait." * 100, PARKING)
@@ -223,7 +224,7 @@ async def test_a_model_that_refuses_everything_is_away_and_costs_no_passage_its_
     chat.start(embeddings=(model, Embeddings("topics")))
     source = await add(chat, "kiln", KILN, PARKING, index=False)
     await chat.core.features.get(Indexer).try_model()
-    model.objection = lambda texts: RequestRefused("Out of memory.")
+    model.objection = lambda texts: RequestRefused(verbatim("Out of memory."))
     with pytest.raises(ProviderError, match="Out of memory"):
         await chat.core.features.get(Indexer).complete(source)
     assert "is away" in await limits(chat)

@@ -129,7 +129,7 @@ async def test_a_passage_has_its_folder_its_anchor_and_its_place_also_after_an_e
 
 async def test_a_page_is_read_again_when_what_it_includes_comes_changes_or_goes(chat, sync, tmp_path):
     _, status = await sync({"a.mdx": "import Part from './_part.md';\n\nClay.\n\n<Part />", "b.md": "Other."})
-    assert "_part.md was not read" in status.problems["a.mdx"]
+    assert "_part.md was not read" in str(status.problems["a.mdx"])
     for glaze in ("Celadon", "Tenmoku glaze"):
         progress, status = await sync({"_part.md": glaze})
         assert (progress.read, status.problems) == (1, {})
@@ -148,7 +148,7 @@ async def test_no_include_reaches_keys_hidden_files_or_anything_outside(chat, sy
     targets = ["start.sh", "notes.txt", "kiln.toml", ".hidden.md", "link.md", "../outside.md", tmp_path / "outside.md"]
     _, status = await sync({page: "Clay.\n\n" + "".join(map(syntax.format, targets))})
     assert [hit.text for hit in await found(chat, "clay celadon")] == ["Clay."]
-    assert status.problems[page] == (
+    assert str(status.problems[page]) == (
         "the included file start.sh was not read (it looks like a file of keys or passwords), nor were 6 more"
     )
 

@@ -113,7 +113,7 @@ def test_includes_cannot_multiply_without_bound():
     files = {f"{n}.md": "word " * 5000 + f'\n--8<-- "{n + 1}.md"' * 20 for n in range(6)} | {"6.md": ""}
     includes = Includes(files)
     read = [includes.read("0.md", ("a.md",)) for _ in range(300)]
-    assert read[0] and not read[-1] and "includes too much" in includes.caveats()[0]
+    assert read[0] and not read[-1] and "includes too much" in str(includes.caveats()[0])
 
 
 GUIDE = """\
@@ -206,7 +206,7 @@ def test_the_owner_is_told_of_a_reference_that_only_a_build_fills_in(text, path)
 def test_text_that_only_a_script_shows_is_reported_as_not_kept():
     answers = "".join(f'  "Answer number {number} is in a list.",\n' for number in range(60))
     (caveat,) = reader.read(f"# FAQ\n\nexport const faq = [\n{answers}];\n\n<Faq items={{faq}} />", "a.mdx").caveats
-    assert caveat.startswith("much of its text was not kept")
+    assert str(caveat).startswith("much of its text was not kept")
 
 
 @pytest.mark.parametrize(

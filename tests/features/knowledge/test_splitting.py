@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot.domain.phrases import together, verbatim
 from bot.parsing.worker import blocks, chunks, losses
 
 GUIDE = """---
@@ -119,5 +120,8 @@ def test_every_row_comes_with_the_names_of_its_columns(edge):
 
 
 def test_only_a_large_loss_of_text_is_reported():
-    assert losses.caveats("word " * 1000, "word " * 100) == ["much of its text was not kept (about 10% was)"]
+    (caveat,) = losses.caveats("word " * 1000, "word " * 100)
+    assert str(caveat) == "much of its text was not kept (about 10% was)" and losses.is_thin(
+        together(verbatim("it is odd"), caveat)
+    )
     assert losses.caveats("word " * 1000, "word " * 700) == losses.caveats("word " * 50, "word") == []

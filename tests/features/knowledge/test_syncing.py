@@ -8,6 +8,7 @@ import pytest
 
 from bot.domain.errors import Refusal, RequestRefused
 from bot.domain.knowledge import Chunk, Embeddings, KnowledgeSource, Page, SourceKind
+from bot.domain.phrases import Phrase, verbatim
 from bot.domain.rules import Shards
 from bot.features.knowledge import page_writer, service
 from bot.features.knowledge.findings import Findings
@@ -60,7 +61,10 @@ async def test_only_what_has_changed_is_read_and_a_missing_folder_keeps_its_page
     assert (await synced(chat))[0] == Progress(read=1, unchanged=1)
     shutil.rmtree(source.location)
     _, status = await synced(chat)
-    assert "No such file" in status.source.problem and await found(chat, "raku bicycles") == ["kiln.md", "parking.md"]
+    assert "No such file" in str(status.source.problem) and await found(chat, "raku bicycles") == [
+        "kiln.md",
+        "parking.md",
+    ]
     chat.start()
     await chat.core.features.get(KnowledgeSync).settle()  # as a command does that is run without the bot's settings
     assert await chat.db.read(transfer.count, "passages") == 2
@@ -147,11 +151,11 @@ WALLS = {
 async def test_a_login_in_place_of_known_pages_fails_the_sync_and_keeps_them(chat, site, wall, closed):
     site.pages = STUDIO
     _, status = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
-    assert not status.source.problem and status.problems == {f"{site.url}/login": "it asks for a login"}
+    assert not status.source.problem and status.problems == {f"{site.url}/login": Phrase("it asks for a login")}
     site.pages = STUDIO | {path: WALLS[wall](number) for number, path in enumerate(closed)}
     for _ in range(2):
         _, status = await synced(chat)
-        assert "login" in status.source.problem and len(await found(chat, "clay")) == status.source.pages == 5
+        assert "login" in str(status.source.problem) and len(await found(chat, "clay")) == status.source.pages == 5
     site.pages = STUDIO
     _, status = await synced(chat)
     assert not status.source.problem and len(status.problems) == 1 and status.source.pages == 5
@@ -201,19 +205,19 @@ async def test_a_crawl_stays_under_its_address_obeys_robots_and_asks_only_for_ch
     _, status = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/docs"))
     assert await found(chat, "clay") == [f"{site.url}/docs/{name}" for name in ("", "a", "b")]
     assert {"/blog", "/docs/secret", "/docs/logo.png", "/docs/?page=2"}.isdisjoint(dict(site.served))
-    assert "robots.txt" in status.problems[f"{site.url}/docs/secret"]
+    assert "robots.txt" in str(status.problems[f"{site.url}/docs/secret"])
 
     site.pages |= {"/docs/a": 503, "/docs/b": html("B", "Porcelain shrinks the most of all.")}
     _, status = await synced(chat)
-    assert ("/docs/", 304) in site.served and "503" in status.problems[f"{site.url}/docs/a"]
+    assert ("/docs/", 304) in site.served and "503" in str(status.problems[f"{site.url}/docs/a"])
     assert len(await found(chat, "winter")) == len(await found(chat, "porcelain")) == 1
 
     site.pages["/docs/"] = 500
     _, status = await synced(chat)
-    assert "500" in status.source.problem and status.source.pages == 3
+    assert "500" in str(status.source.problem) and status.source.pages == 3
     site.pages["/docs/"] = html("Home", "Nothing is left of the clay.")
     _, status = await synced(chat)
-    assert (status.source.problem, status.source.pages) == ("", 1)
+    assert (status.source.problem, status.source.pages) == (None, 1)
 
 
 @pytest.mark.parametrize("name", ["sitemap.xml", "llms.txt"])
@@ -234,7 +238,7 @@ async def test_an_endless_site_is_cut_short_and_says_so(chat, site, monkeypatch)
     monkeypatch.setattr(sites, "MAX_PAGES", 5)
     site.pages = {f"/{n or ''}": html("Page", f"This is page {n} of the clay book.", f"/{n + 1}") for n in range(50)}
     _, status = await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
-    assert status.source.pages == 5 and "more than 5 pages" in status.source.problem
+    assert status.source.pages == 5 and "more than 5 pages" in str(status.source.problem)
 
 
 @pytest.mark.parametrize(
@@ -255,7 +259,7 @@ async def test_a_site_of_which_nothing_can_be_read_is_not_added(chat, site, page
             MANAGER, KnowledgeSource(SourceKind.SITE, "docs", f"{site.url}/docs/")
         )
     )
-    assert why in status.source.problem and await chat.core.features.get(Knowledge).all_sources() == []
+    assert why in str(status.source.problem) and await chat.core.features.get(Knowledge).all_sources() == []
 
 
 @pytest.mark.both_engines
@@ -269,7 +273,7 @@ async def test_a_servers_uploads_are_bounded_replaced_by_name_and_unused_once_it
     await (await add(MANAGER, *upload("a.md", "clay", "slip")))
     await (await add(MANAGER, *upload("a.md", "clay", "glaze")))
     too_many = await (await add(MANAGER, *upload("b.md", "raku", "salt")))
-    assert "Remove a source" in too_many.source.problem
+    assert "Remove a source" in str(too_many.source.problem)
     assert (await found(chat, "slip raku"), await found(chat, "glaze")) == ([], ["a.md"])
     await (await add(MANAGER, *upload("b.md", "raku")))
     with pytest.raises(Refusal, match="2 sources"):
@@ -282,7 +286,7 @@ async def test_a_passage_that_is_too_long_for_the_model_is_embedded_by_its_begin
     class Strict(Topics):
         async def embed(self, texts):
             if max(map(len, texts)) > 300:
-                raise RequestRefused("The input is too large.")
+                raise RequestRefused(verbatim("The input is too large."))
             return await super().embed(texts)
 
     source = handbook(tmp_path)

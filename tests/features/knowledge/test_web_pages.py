@@ -169,7 +169,7 @@ def test_notes_cards_and_folded_answers_are_content():
 
 def test_a_page_whose_text_lies_outside_its_main_part_says_so():
     body = f"<main><h1>Kiln</h1><p>Welcome.</p></main><div>{PROSE * 20}</div>"
-    assert "much of its text was not kept" in read(body)["problem"]
+    assert "much of its text was not kept" in str(read(body)["problem"])
     assert html_text(body.encode()).startswith("[Read in part: much of its text")
 
 
@@ -183,7 +183,7 @@ def test_a_page_is_read_in_the_encoding_that_it_names(encoding, words):
 
 def test_faulty_markup_is_read_as_a_browser_reads_it_or_the_loss_is_named():
     assert html_text(b"<pre>a&#1;<br>b&#x1F;&#10;c</pre></body></html><p>More") == "```\na\nb\nc\n```\n\nMore"
-    assert "nested too deeply" in read("<font>clay " * 400)["problem"]
+    assert "nested too deeply" in str(read("<font>clay " * 400)["problem"])
 
 
 TAGS = """main article h1 h2 dl dt dd pre code table tr td th ul ol li a div p br label section sup blockquote nav"""

@@ -73,7 +73,7 @@ async def add(
     if file:
         page = await invocation.core.features.get(MessagePages).of_file(file)
         if not page.chunks:
-            raise Refusal(f"**{inert(file.filename)}** was not read: {inert(page.problem, 300)}.")
+            raise Refusal(f"**{inert(file.filename)}** was not read: {inert(str(page.problem), 300)}.")
         upload = KnowledgeSource(SourceKind.FILE, file.filename, file.filename)
         readings.append(await _knowledge(invocation).add(invocation.actor, upload, page, choices))
     readings += [await _knowledge(invocation).add(invocation.actor, source, choices=choices) for source in wanted]
@@ -176,7 +176,7 @@ def _outcome(status: SourceStatus) -> list[str]:
     source = status.source
     if not source.id:
         why = source.problem or next(iter(status.problems.values()), "it holds nothing that I can use")
-        return [f"I did not add {named(source)}: {inert(why, 400)}."]
+        return [f"I did not add {named(source)}: {inert(str(why), 400)}."]
     first, *warnings = status_lines(status)
     lines = [f"Added {first}.", *warnings]
     if source.channel_id:

@@ -15,9 +15,11 @@ from bot.discord_ui.inbound import tags
 from bot.discord_ui.inbound.fetching import PAGE, Fetch
 from bot.discord_ui.inbound.reader import is_from_a_person
 from bot.discord_ui.places import place_of
+from bot.domain import edits
 from bot.domain.errors import SourceFailure
 from bot.domain.ids import new_id
-from bot.domain.knowledge import EDITED, Finding, KeptPage, KnowledgeSource, Known, Page, StoredPage
+from bot.domain.knowledge import Finding, KeptPage, KnowledgeSource, Known, Page, StoredPage
+from bot.domain.phrases import Phrase
 from bot.features.knowledge.discord_ui.pages import MessagePages
 from bot.features.knowledge.discord_ui.staff import Staff
 from bot.features.knowledge.service import Knowledge
@@ -25,8 +27,7 @@ from bot.features.knowledge.service import Knowledge
 MAX_MESSAGES = 300  # of a post: its first and its last
 _MAX_ARCHIVED = 500  # pages of a hundred posts
 _MOST_LOOKED_UP = 25  # of a post's authors
-_UNVOUCHED = "it waits for a helper or a moderator to write in it, or to press Solved"
-_VOUCH_AGAIN = "after staff vouched for it. That is left out until a helper or a moderator writes there or uses /solved"
+_UNVOUCHED = Phrase("it waits for a helper or a moderator to write in it, or to press Solved")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Forum:
             elif stored and stored.vouched_until:  # which is remembered, should it be solved again
                 yield Page(key, "", read_at=new_id())
         if tag_is_gone and not only:
-            raise SourceFailure("its tag for solved posts is gone. Name the new one with /server channel")
+            raise SourceFailure(Phrase("its tag for solved posts is gone. Name the new one with /server channel"))
 
     async def _filled(self, page: Page, post: discord.Thread, stored: StoredPage | None) -> Page:
         """Fill a page with what staff stand for in a post. A newer word of theirs there vouches for it anew."""
@@ -84,8 +85,8 @@ class Forum:
         edited = {message.id for message in entered if not await self._is_vouched(message, page)}
         is_renamed = not await self._title_is_vouched(post, said, page)
         if edited or is_renamed:
-            what = "its title and text" if edited and is_renamed else "its text" if edited else "its title"
-            page = replace(page, problem=f"{EDITED} {what} {_VOUCH_AGAIN}")
+            problem = edits.OF_BOTH if edited and is_renamed else edits.OF_A_TEXT if edited else edits.OF_A_TITLE
+            page = replace(page, problem=problem)
         return await self.pages.of_post(page, post, entered, self.staff, edited=edited, is_renamed=is_renamed)
 
     async def _is_vouched(self, message: discord.Message, page: Page) -> bool:

@@ -13,9 +13,11 @@ from bot.discord_ui.inbound.attachments import is_audio
 from bot.discord_ui.inbound.message_text import NO_TEXT
 from bot.discord_ui.inbound.reader import Reader, answer_in
 from bot.discord_ui.inbound.titles import title_for
+from bot.domain import edits
 from bot.domain.errors import SourceFailure
 from bot.domain.history import Member, Message
-from bot.domain.knowledge import EDITED, SEPARATOR, Chunk, KnowledgeSource, Page, Role, SourceKind
+from bot.domain.knowledge import SEPARATOR, Chunk, KnowledgeSource, Page, Role, SourceKind
+from bot.domain.phrases import Phrase, together
 from bot.features.knowledge.discord_ui.fixes import fixes_in
 from bot.features.knowledge.discord_ui.staff import Staff
 from bot.features.knowledge.service import Knowledge
@@ -28,9 +30,9 @@ MAX_FILE_PASSAGES = 50
 MAX_FIX_PASSAGES = 5  # which come along whenever their post is found
 
 _PERSON = re.compile(r"<@!?\d+>")
-_TOO_MANY = f"it and any earlier files are left out, since only a post's last {MAX_POST_FILES} are read"
-_ADD_AGAIN = f"{EDITED} it after it was added. It is left out until a manager uses Add to knowledge on it again"
-_PIN_AGAIN = f"{EDITED} it after staff vouched for it. It is left out until it is unpinned and pinned again"
+_TOO_MANY = Phrase(
+    "it and any earlier files are left out, since only a post's last {limit} are read", {"limit": MAX_POST_FILES}
+)
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,11 @@ class MessagePages:
         author = await self.core.history.author_of(message.id)  # of a proxy's copy, the real member
         author_id = author.id if author else message.author.id
         if not await self._may_use(guild_id, author_id, message.id):
-            page = replace(page, problem="I may not use what its author wrote")
+            page = replace(page, problem=Phrase("I may not use what its author wrote"))
             return await self._noting_suspensions(page, guild_id, {author_id})
         if not await staff.stand_for(message, author_id, page.vouched_at):
-            problem = _PIN_AGAIN if source.kind is SourceKind.PINS else _ADD_AGAIN
-            return replace(page, authors=((message.id, author_id),), problem=problem)
+            edited = edits.OF_A_PIN if source.kind is SourceKind.PINS else edits.OF_AN_ADDED_MESSAGE
+            return replace(page, authors=((message.id, author_id),), problem=edited)
         await self.reader.message_text.learn_names_in(message)
         text = answer_in(message) if message.author == self.client.user else self.reader.words_in(message)
         text = "" if text == NO_TEXT else text
@@ -88,7 +90,7 @@ class MessagePages:
         page = await self._cut(page, title, text)
         for file in message.attachments:
             page = _with_file(page, title, await self._attached(file))
-        problem = page.problem or ("" if page.chunks else "it holds no text")
+        problem = page.problem or (None if page.chunks else Phrase("it holds no text"))
         return replace(page, authors=((message.id, author_id),), problem=problem)
 
     async def of_file(self, file: discord.Attachment) -> Page:
@@ -129,7 +131,9 @@ class MessagePages:
             read = await self._attached(file)
             room -= not _is_a_picture(file)
             if len(read.chunks) > MAX_FILE_PASSAGES:
-                read = replace(read, chunks=read.chunks[:MAX_FILE_PASSAGES], problem="only its beginning was read")
+                read = replace(
+                    read, chunks=read.chunks[:MAX_FILE_PASSAGES], problem=Phrase("only its beginning was read")
+                )
             if file.id in of_the_fix:
                 read = replace(read, chunks=(*_in_role(read.chunks[:1], Role.FIX), *read.chunks[1:]))
             page = _with_file(page, title, read)
@@ -138,30 +142,30 @@ class MessagePages:
     async def _attached(self, file: discord.Attachment) -> Page:
         """A recording is not transcribed for this, since nobody would pay for it."""
         if _is_a_picture(file):
-            return Page(file.filename, "", problem="it is a picture")
+            return Page(file.filename, "", problem=files.IS_A_PICTURE)
         if is_audio(file):
             if words := await self.core.features.get(Knowledge).words_of_recording(file.id):
                 return await self._cut(Page(file.filename, ""), "A recording", words)
-            return Page(file.filename, "", problem="it is a recording that I have not listened to")
+            return Page(file.filename, "", problem=Phrase("it is a recording that I have not listened to"))
         try:
             return await self.of_file(file)
         except DiscordError as failure:
             if failure.transient:
                 raise
-            return Page(file.filename, "", problem="it could not be downloaded")
+            return Page(file.filename, "", problem=Phrase("it could not be downloaded"))
 
     async def _cut(self, page: Page, title: str, text: str) -> Page:
         try:
             cut = await self.parser.cut(text.encode(errors="replace"), title, kind="message")
         except Unreadable as reason:
-            raise SourceFailure(str(reason)) from None
+            raise SourceFailure(reason.phrase) from None
         return replace(page, title=cut.title, chunks=cut.chunks)
 
     async def _noting_suspensions(self, page: Page, guild_id: int, left_out: set[int]) -> Page:
         """A suspension passes, so such a page gets no version, and is read again at each sync."""
         for author_id in left_out:
             if await self.core.history.is_suspended(guild_id, author_id):
-                return replace(page, version="", problem="what a suspended member wrote is left out for now")
+                return replace(page, version="", problem=Phrase("what a suspended member wrote is left out for now"))
         return page
 
     async def _may_use(self, guild_id: int, author_id: int, message_id: int) -> bool:
@@ -179,5 +183,5 @@ def _in_role(chunks: Iterable[Chunk], role: Role) -> tuple[Chunk, ...]:
 
 def _with_file(page: Page, title: str, file: Page) -> Page:
     chunks = (replace(chunk, heading=f"{title}{SEPARATOR}{chunk.heading}") for chunk in file.chunks)
-    problems = filter(None, [page.problem, file.problem and f"{file.key}: {file.problem}"])
-    return replace(page, chunks=(*page.chunks, *chunks), problem="; ".join(problems))
+    of_the_file = file.problem and Phrase("{what}: {detail}", {"what": file.key, "detail": file.problem})
+    return replace(page, chunks=(*page.chunks, *chunks), problem=together(page.problem, of_the_file))

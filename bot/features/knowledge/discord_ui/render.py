@@ -11,7 +11,7 @@ from bot.domain.knowledge import OWNER, KnowledgeSource, ListedPage, Passage, So
 from bot.domain.phrases import ChannelMention, Name, Phrase, plural
 from bot.domain.records import Gap
 from bot.features.knowledge.service import SourceStatus
-from bot.parsing.worker.losses import NOT_KEPT
+from bot.parsing.worker.losses import is_thin
 
 _PROBLEMS_SHOWN = 3
 _ALIKE_SHOWN = 3
@@ -31,7 +31,7 @@ def status_lines(status: SourceStatus) -> list[str]:
     source = status.source
     state = f"read <t:{int(time_of(source.synced_at))}:R>" if source.synced_at else "still being read"
     lines = [f"{named(source)}: {counted(source.pages, 'page')}, {counted(source.passages, 'passage')}, {state}"]
-    if thin := sum(NOT_KEPT in why for why in status.problems.values()):
+    if thin := sum(map(is_thin, status.problems.values())):
         lines.append(f"⚠️ Much of the text of {counted(thin, 'page')} was not kept.")
     if source.guild_id == OWNER:  # whose paths and addresses are not a server's business
         lines[0] += " (the bot owner's)"
@@ -45,9 +45,9 @@ def status_lines(status: SourceStatus) -> list[str]:
     if patterns := tuple(source.excludes.splitlines()):
         lines.append("-# " + marked_up(Phrase("It leaves out: {patterns}", {"patterns": patterns})))
     if source.problem:
-        lines.append(f"⚠️ Its last sync failed, so it keeps its old pages: {inert(source.problem, 300)}.")
+        lines.append(f"⚠️ Its last sync failed, so it keeps its old pages: {inert(str(source.problem), 300)}.")
     for key, why in list(status.problems.items())[:_PROBLEMS_SHOWN]:
-        lines.append(f"⚠️ {key if source.channel_id and '://' in key else inert(key, 150)}: {inert(why, 200)}.")
+        lines.append(f"⚠️ {key if source.channel_id and '://' in key else inert(key, 150)}: {inert(str(why), 200)}.")
     if len(status.problems) > _PROBLEMS_SHOWN:
         lines.append(f"⚠️ And {len(status.problems) - _PROBLEMS_SHOWN:,} more were not read in full.")
     return lines

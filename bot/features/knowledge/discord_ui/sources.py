@@ -18,6 +18,7 @@ from bot.discord_ui.inbound.fetching import Fetch
 from bot.domain.errors import SourceFailure, SourceGone
 from bot.domain.ids import LAST_ID, id_at, new_id
 from bot.domain.knowledge import Finding, KeptPage, KnowledgeSource, Known, Page, SourceKind
+from bot.domain.phrases import Phrase, plural
 from bot.features.knowledge.discord_ui.forums import Forum
 from bot.features.knowledge.discord_ui.pages import MessagePages
 from bot.features.knowledge.discord_ui.staff import Staff
@@ -57,7 +58,7 @@ class DiscordSources:
             async for finding in findings:
                 yield finding
         except DiscordError as failure:
-            raise SourceFailure(f"Discord would not show it ({failure})") from None
+            raise SourceFailure(Phrase("Discord would not show it ({cause})", {"cause": str(failure)})) from None
 
     async def _channel_of(self, source: KnowledgeSource) -> discord.abc.GuildChannel:
         for _ in range(10 * _START_SECONDS):
@@ -65,13 +66,20 @@ class DiscordSources:
                 break
             await asyncio.sleep(0.1)
         else:
-            raise SourceFailure("Discord has not sent this server")
+            raise SourceFailure(Phrase("Discord has not sent this server"))
         self.coverages.of(guild)  # so that it begins before any page is read
         if (channel := guild.get_channel(source.channel_id)) is None:
             await self._unless_gone(partial(guild.fetch_channel, source.channel_id))
-            raise SourceFailure("I cannot see its channel")
+            raise SourceFailure(Phrase("I cannot see its channel"))
         if missing := permissions.lacking(self.client, channel.id, "read_message_history"):
-            raise SourceFailure(f"I lack the {' and '.join(map(str, missing))} permission there")
+            raise SourceFailure(
+                plural(
+                    "I lack the {names} permission there",
+                    "I lack the {names} permissions there",
+                    len(missing),
+                    {"names": tuple(missing)},
+                )
+            )
         return channel
 
     async def _pins(
@@ -95,7 +103,7 @@ class DiscordSources:
         message = await self._unless_gone(partial(channel.fetch_message, message_id))
         page = await self._finding(source, staff, message, read_at, known, is_wanted=bool(only))
         if isinstance(page, Page) and page.version and not page.authors:
-            raise SourceGone(page.problem)
+            raise SourceGone(page.problem or Phrase("it has been deleted"))
         yield page
 
     async def _finding(
@@ -124,5 +132,5 @@ class DiscordSources:
             return await self.fetch(request)
         except DiscordError as failure:
             if failure.code in (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
-                raise SourceGone("it has been deleted") from None
+                raise SourceGone(Phrase("it has been deleted")) from None
             raise

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from yarl import URL
 
-from bot.domain.errors import SourceFailure
+from bot.domain.errors import PhrasedError, SourceFailure
 from bot.domain.knowledge import OUTDATED, Finding, GonePage, KeptPage, Known, Page, Visit
+from bot.domain.phrases import Phrase, together
 from bot.features.knowledge.sources import walls
 from bot.features.knowledge.sources.addresses import Scope, is_above, is_llms_list, may_hold_text, normal
 from bot.features.knowledge.sources.frontier import Frontier
@@ -20,15 +21,18 @@ from bot.web import NotFetched, TooLarge
 
 _FAILURES_IN_A_ROW = 10
 _MOST_HOPS = 10  # redirects and canonical addresses, one after the other
-_LOGIN = "it asks for a login"
-_WALL = "it shows the same page as other addresses, as a login does"
+_LOGIN = Phrase("it asks for a login")
+_OUTSIDE = Phrase("it leads to {address}, which is not under it")
+_GOES_ON = Phrase("{why}. The next sync goes on where this one stopped")
+_STAYS = Phrase("{why}, so it stays as it was last read")
+_WALL = Phrase("it shows the same page as other addresses, as a login does")
 
 
 class CrawlStopped(SourceFailure):
     """Reports that a site has stopped answering, so that the crawl has to go on later, after `seconds` at the least."""
 
-    def __init__(self, reason: Exception, remark: str = "") -> None:
-        super().__init__(f"{reason}{remark}")
+    def __init__(self, reason: PhrasedError, *, goes_on: bool = False) -> None:
+        super().__init__(_GOES_ON.with_values(why=reason.phrase) if goes_on else reason.phrase)
         self.seconds = reason.seconds if isinstance(reason, Throttled) else 0
 
 
@@ -56,7 +60,7 @@ class Crawl:
         self._failures = 0
         self._ends: dict[str, str] = {}  # each visited address, with the one that it leads to in the end
         self._indexed: set[str] = set()  # the addresses that have passages
-        self._unread: dict[str, str] = {}  # and those that could not be read, with the reason
+        self._unread: dict[str, Phrase] = {}  # and those that could not be read, with the reason
         self._digests: dict[str, str] = {}  # the first address with each body
         self._held: dict[str, walls.PageChange] = {}
         self._replaced: set[str] = set()  # known pages that another address now stands for
@@ -81,9 +85,9 @@ class Crawl:
             if not self._first_key:
                 raise CrawlStopped(reason) from None
             if isinstance(reason, Disallowed):
-                self.findings.append(Page(key, "", problem=str(reason)))
+                self.findings.append(Page(key, "", problem=reason.phrase))
             else:
-                self._leave_unread(key, str(reason))
+                self._leave_unread(key, reason.phrase)
             if not isinstance(reason, Disallowed | _Refused | TooLarge | Unreadable):
                 self._count_failure(key, reason)
                 return key
@@ -132,7 +136,8 @@ class Crawl:
             return self.findings.extend([GonePage(key)] if key in self._known else [])
         if response.status != 200 and not (response.status == 304 and before.conditions):
             is_failure = response.status >= 500 or response.status == 408
-            raise (NotFetched if is_failure else _Refused)(f"the site answered with status {response.status}")
+            why = Phrase("the site answered with status {status}", {"status": response.status})
+            raise NotFetched(why) if is_failure else _Refused(why)
         stamp = Stamp.of(response) if response.status == 200 else before
         if stamp.digest == before.digest and not before.is_outdated:
             return self._keep(key)
@@ -185,7 +190,7 @@ class Crawl:
     async def _page(self, response: Response, cut: ChunkedPage, stamp: Stamp) -> Page:
         """Make a page of a response. The first one also settles how far the crawl reaches."""
         is_listing = cut.is_listing or is_llms_list(response.url)
-        advice = ""
+        advice = None
         if not self._first_key:
             if not is_listing:
                 links = [link for link in map(normal, cut.links) if link and may_hold_text(link)]
@@ -194,7 +199,7 @@ class Crawl:
         # What a site lists for models, it often hides from search engines.
         header = "" if is_llms_list(URL(self._first_key)) else robots_header(response)
         page = page_of(response, cut, stamp, self._scope, wishes=f"{cut.wishes},{header}")
-        page = replace(page, problem="; ".join(filter(None, [page.problem, advice])))
+        page = replace(page, problem=together(page.problem, advice))
         return page if is_listing or self._follows_pages else replace(page, links=())
 
     async def _move(self, url: URL, location: str, hops: int, *, is_for_good: bool) -> None:
@@ -203,15 +208,15 @@ class Crawl:
         with suppress(ValueError):
             target = normal(str(url.join(URL(location))))
         if target is None or not self._scope.holds(target):
-            raise _Refused(f"it leads to {target or 'no address'}, which is not under it")
+            raise _Refused(_OUTSIDE.with_values(address=str(target)) if target else Phrase("it leads to no address"))
         if hops >= _MOST_HOPS or target == url or (not self._first_key and str(target) in self._ends):
-            raise _Refused("the page redirects too many times")
+            raise _Refused(Phrase("the page redirects too many times"))
         end = self._ends[key] = await self.reach(target, hops + 1)
         if self._was_a_page(key) and self._unread.get(end) == _LOGIN and is_for_good:
             self.closed.add(key)
             raise _Refused(_LOGIN)
         if self._was_a_page(key) and (end in self._unread or not is_for_good):
-            raise _Refused(f"it leads to {target} for now")  # such as a login
+            raise _Refused(Phrase("it leads to {address} for now", {"address": str(target)}))  # such as a login
         self._replaced.add(key)
 
     async def _glimpse(self, key: str) -> Page | None:
@@ -226,16 +231,17 @@ class Crawl:
         url, name = str(response.url), response.url.name or response.url.host or ""
         return await self._parser.cut(response.body, name, url=url, kind="html" if response.is_html else "file")
 
-    def _count_failure(self, key: str, reason: Exception) -> None:
+    def _count_failure(self, key: str, reason: PhrasedError) -> None:
         """Stop the crawl if the site seems to be down or busy. An address that always fails must not stop it again."""
-        if not (key in self._known and self._known[key].problem.startswith(str(reason))):
+        why = reason.phrase
+        if not (key in self._known and self._known[key].problem in (why, _STAYS.with_values(why=why))):
             self._failures += 1
             if isinstance(reason, Throttled) or self._failures >= _FAILURES_IN_A_ROW:
-                raise CrawlStopped(reason, ". The next sync goes on where this one stopped")
+                raise CrawlStopped(reason, goes_on=True)
 
-    def _leave_unread(self, key: str, reason: str) -> None:
+    def _leave_unread(self, key: str, reason: Phrase) -> None:
         self._unread[key] = reason
-        problem = f"{reason}, so it stays as it was last read" if self._was_a_page(key) else reason
+        problem = _STAYS.with_values(why=reason) if self._was_a_page(key) else reason
         self.findings.append(KeptPage(key, problem, str(Stamp(is_listing=self._stamp(key).is_listing))))
         self._carry_on_from_stored(key)
 

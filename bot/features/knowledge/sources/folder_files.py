@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.domain.phrases import Phrase
 from bot.domain.text import clean
 from bot.features.knowledge.sources.screening import why_withheld_by_name
 
@@ -31,7 +32,7 @@ class Listing:
     """Holds a folder's files, and why others are withheld, by their paths within it. Hidden ones are in neither."""
 
     files: dict[str, FolderFile]
-    withheld: dict[str, str]
+    withheld: dict[str, Phrase]
     is_one_file: bool = False  # which the owner has named, so it is read whatever it holds
 
 
@@ -71,18 +72,18 @@ def is_a_page(path: str, *, is_in_a_site: bool) -> bool:
     return not (_NO_PAGE.search(path) or (is_in_a_site and _MEDIA.search(path)))
 
 
-def _why_not_followed(link: Path, inside: Path) -> str:
-    """Empty too for a link to a folder that is read under its own name."""
+def _why_not_followed(link: Path, inside: Path) -> Phrase | None:
+    """None too for a link to a folder that is read under its own name."""
     target = Path(os.path.realpath(link))  # `resolve` raises for a loop
     if not target.is_relative_to(inside):
-        return "it is a link that leads out of the folder"
+        return Phrase("it is a link that leads out of the folder")
     if not link.exists():
-        return "it is a link that leads nowhere"
+        return Phrase("it is a link that leads nowhere")
     hidden = [name for name in target.relative_to(inside).parts if name.startswith(".")]
     if target.is_dir():
-        return "it is a link to a hidden folder" if hidden else ""
+        return Phrase("it is a link to a hidden folder") if hidden else None
     if any(not name.startswith("..") for name in hidden):  # Kubernetes mounts every file as a link into `..data`
-        return "it is a link to a hidden file"
+        return Phrase("it is a link to a hidden file")
     return why_withheld_by_name(target.name)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from bot.domain.errors import SourceFailure
 from bot.domain.knowledge import Finding, KeptPage, KnowledgeSource, Known, Page
+from bot.domain.phrases import Phrase, verbatim
 from bot.features.knowledge.sources.folder_files import Listing, is_a_page, list_folder
 from bot.features.knowledge.sources.generators import Generator, Publication, publication_of
 from bot.features.knowledge.sources.screening import why_withheld_by_content
@@ -17,8 +18,8 @@ from bot.parsing.parser import Parser, Unreadable
 from bot.parsing.source_files import SourceFile
 from bot.parsing.worker.markup import ENDINGS, NOT_IN_THE_FOLDER
 
-DRAFT = "its front matter says that it is a draft"
-EXCLUDED = "the collection excludes it"
+DRAFT = Phrase("its front matter says that it is a draft")
+EXCLUDED = Phrase("the collection excludes it")
 
 _SCREENING = 1  # part of each version: raise it, and files that are already stored are judged again
 
@@ -27,10 +28,11 @@ async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> 
     try:
         folder = await asyncio.to_thread(_Folder.of, source)
     except OSError as error:
-        raise SourceFailure(f"{error.filename}: {error.strerror}") from None
+        raise SourceFailure(verbatim(f"{error.filename}: {error.strerror}")) from None
     for key, why in folder.listing.withheld.items():
         if source.admits(key) and (folder.has_page_at(key) or not folder.is_a_site):
-            yield KeptPage(key) if key in known and known[key].version == why else Page(key, why, problem=why)
+            is_unchanged = key in known and known[key].version == str(why)
+            yield KeptPage(key) if is_unchanged else Page(key, str(why), problem=why)
     for key in folder.listing.files:
         if not (source.admits(key) and folder.has_page_at(key)):
             continue
@@ -40,7 +42,7 @@ async def read_folder(parser: Parser, source: KnowledgeSource, known: Known) -> 
         try:
             page = await folder.read(parser, key)
         except OSError as error:
-            yield KeptPage(key, str(error.strerror))
+            yield KeptPage(key, verbatim(str(error.strerror)))
         else:
             yield replace(page, version=folder.version_of(key, page.links))
 
@@ -89,7 +91,7 @@ class _Folder:
             else:
                 page = replace(await read_page(parser, key, data), url=self.publication.address_of(key, {}))
         except Unreadable as reason:
-            return Page(key, "", problem=str(reason))
+            return Page(key, "", problem=reason.phrase)
         return page.filed_under(key.removeprefix(self.publication.pages_folder).rpartition("/")[0])
 
     async def _read_source(self, parser: Parser, key: str, data: bytes) -> Page:
@@ -112,7 +114,7 @@ class _Folder:
         try:
             return await asyncio.to_thread(self._screened, key)
         except OSError as error:
-            raise Unreadable(str(error.strerror)) from None
+            raise Unreadable(verbatim(str(error.strerror))) from None
 
     def _screened(self, key: str) -> bytes:
         """Return a file's bytes, or raise Unreadable if they look like keys or settings."""

@@ -7,9 +7,11 @@ import codecs
 import re
 from pathlib import PurePosixPath
 
-KEYS = "it looks like a file of keys or passwords"
-SETTINGS = "it looks like a file of settings"
-DATABASE = "it looks like a database or a backup of one"
+from bot.domain.phrases import Phrase
+
+KEYS = Phrase("it looks like a file of keys or passwords")
+SETTINGS = Phrase("it looks like a file of settings")
+DATABASE = Phrase("it looks like a database or a backup of one")
 
 _JUDGED = 200_000  # bytes from a file's start
 _LONGEST_LINE = 2000  # characters that are judged of a line
@@ -63,16 +65,16 @@ _KEY = re.compile(
 )
 
 
-def why_withheld_by_name(name: str) -> str:
-    """Return why a file of this name is not read, or nothing. The name of a document or an example decides nothing."""
+def why_withheld_by_name(name: str) -> Phrase | None:
+    """Return why a file of this name is not read, or None. The name of a document or an example decides nothing."""
     name = name.lower()
     if PurePosixPath(name).suffix in _DOCUMENTS or _EXAMPLE.search(name):
-        return ""
+        return None
     return _kind_of(name)
 
 
-def why_withheld_by_content(name: str, data: bytes) -> str:
-    """Return why a file with these bytes is not read, or nothing. Only its beginning is judged, and as plain text."""
+def why_withheld_by_content(name: str, data: bytes) -> Phrase | None:
+    """Return why a file with these bytes is not read, or None. Only its beginning is judged, and as plain text."""
     if _DATABASE.match(data):
         return DATABASE
     path = PurePosixPath(name.lower())
@@ -81,18 +83,18 @@ def why_withheld_by_content(name: str, data: bytes) -> str:
     lines = [line[:_LONGEST_LINE] for line in map(str.strip, text.split("\n")) if line and not _COMMENT.match(line)]
     sentences = sum(bool(_WORDS.search(line)) for line in lines if not _DATA.match(line))
     if sentences > (0 if is_markup else _LEAST_PROSE * len(lines)) or _API_DESCRIPTION.search(text):
-        return ""
+        return None
     if _holds_a_secret(text):
         return KEYS
     if is_markup or _EXAMPLE.search(path.name):
-        return ""
+        return None
     if path.suffix == ".txt" and (why := _kind_of(path.name)):
         return why
-    return SETTINGS if _are_settings(lines) else ""
+    return SETTINGS if _are_settings(lines) else None
 
 
-def _kind_of(name: str) -> str:
-    return next((why for why, pattern in _NAMES.items() if pattern.search(name)), "")
+def _kind_of(name: str) -> Phrase | None:
+    return next((why for why, pattern in _NAMES.items() if pattern.search(name)), None)
 
 
 def _text_of(data: bytes) -> str:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from bot.domain.knowledge import OUTDATED, Page
+from bot.domain.phrases import Phrase, plural
 from bot.features.knowledge.sources.addresses import Scope, has_endless_query, is_llms_list, may_hold_text, normal
 from bot.features.knowledge.sources.visitor import Response
 from bot.parsing.parser import ChunkedPage
@@ -68,14 +69,17 @@ def page_of(response: Response, cut: ChunkedPage, stamp: Stamp, scope: Scope, *,
     page = replace(page, links=tuple(dict.fromkeys(map(str, wanted))))
     if stamp.is_listing:
         outside = len(links) - len(inside)
-        return replace(
-            page, problem=f"{outside:,} of the pages that it lists are not under its address" if outside else ""
+        problem = plural(
+            "{count} of the pages that it lists is not under its address",
+            "{count} of the pages that it lists are not under its address",
+            outside,
         )
+        return replace(page, problem=problem if outside else None)
     asked = set(re.split(r"[\s,;]+|(?<=threadwise):", wishes.lower()))
     if asked & {"nofollow", "none"}:
         page = replace(page, links=())
     if cut.is_overview:
-        return replace(page, chunks=(), problem="")
+        return replace(page, chunks=(), problem=None)
     if asked & {"noindex", "none"}:
-        return replace(page, chunks=(), problem="it asks not to be indexed")
+        return replace(page, chunks=(), problem=Phrase("it asks not to be indexed"))
     return page.filed_under(scope.folders_of(url))

@@ -7,6 +7,7 @@ from yarl import URL
 
 from bot.domain.errors import SourceFailure
 from bot.domain.knowledge import MAX_PAGES, Finding, KeptPage, Known
+from bot.domain.phrases import Phrase, plural
 from bot.features.knowledge.sources.addresses import normal
 from bot.features.knowledge.sources.crawl import Crawl, CrawlStopped
 from bot.features.knowledge.sources.frontier import Frontier
@@ -32,7 +33,7 @@ async def read_site(
     """
     start = normal(address)
     if start is None:
-        raise SourceFailure("only valid http and https addresses can be fetched")
+        raise SourceFailure(Phrase("only valid http and https addresses can be fetched"))
     frontier = Frontier(MAX_PAGES, is_excluded)
     stop = None
     async with guard.session() as session:
@@ -47,12 +48,13 @@ async def read_site(
     for finding in [*crawl.findings, *_notes_on_versions(frontier)]:
         yield finding
     if closed := sorted(crawl.closed):
-        others = f" and {len(closed) - 1:,} more" if closed[1:] else ""
-        raise SourceFailure(f"a login or another stand-in has taken the place of {closed[0]}{others}")
+        raise SourceFailure(_replaced_by_a_login(closed))
     if stop:
         raise stop
     if frontier.is_cut_short:
-        raise SourceFailure(f"it has more than {MAX_PAGES:,} pages, and only that many were read")
+        raise SourceFailure(
+            Phrase("it has more than {limit} pages, and only that many were read", {"limit": MAX_PAGES})
+        )
 
 
 async def _steps(crawl: Crawl, frontier: Frontier, visited: Mapping[str, str]) -> AsyncGenerator[None, None]:
@@ -82,8 +84,27 @@ async def _steps(crawl: Crawl, frontier: Frontier, visited: Mapping[str, str]) -
             yield
 
 
+def _replaced_by_a_login(addresses: list[str]) -> Phrase:
+    first, *others = addresses
+    if not others:
+        return Phrase("a login or another stand-in has taken the place of {address}", {"address": first})
+    return plural(
+        "a login or another stand-in has taken the place of {address} and {count} more",
+        "a login or another stand-in has taken the place of {address} and {count} more",
+        len(others),
+        {"address": first},
+    )
+
+
 def _notes_on_versions(frontier: Frontier) -> list[KeptPage]:
     return [
-        KeptPage(f"{folder}*", f"{count:,} of its pages are left out, since the current version has them too")
+        KeptPage(
+            f"{folder}*",
+            plural(
+                "{count} of its pages is left out, since the current version has it too",
+                "{count} of its pages are left out, since the current version has them too",
+                count,
+            ),
+        )
         for folder, count in frontier.versions.left_out.items()
     ]

@@ -13,6 +13,7 @@ from yarl import URL
 
 from bot.domain import clock
 from bot.domain.errors import SourceFailure
+from bot.domain.phrases import Phrase
 from bot.parsing.files import MAX_BYTES
 from bot.web import AGENT, AddressGuard, NotFetched, TooLarge, body_of
 
@@ -36,7 +37,7 @@ class Throttled(NotFetched):
     """Signals that the site goes on refusing requests as too many. `seconds` is the pause that it asks for."""
 
     def __init__(self, seconds: float) -> None:
-        super().__init__("the site asks for fewer requests")
+        super().__init__(Phrase("the site asks for fewer requests"))
         self.seconds = seconds
 
 
@@ -69,10 +70,12 @@ class Visitor:
         """Fetch an address, and with `follows` its redirects too. Raises NotFetched or one of its kinds."""
         robots = await self._robots_of(url.origin())
         if not robots.can_fetch(str(url), AGENT):
-            raise Disallowed("its robots.txt does not allow it")
+            raise Disallowed(Phrase("its robots.txt does not allow it"))
         delay = robots.crawl_delay(AGENT) or 0
         if delay > _LONGEST_PAUSE:
-            raise SourceFailure(f"its robots.txt asks for more than {_LONGEST_PAUSE} seconds between pages")
+            raise SourceFailure(
+                Phrase("its robots.txt asks for more than {seconds} seconds between pages", {"seconds": _LONGEST_PAUSE})
+            )
         self._pause = max(self._pause, delay)
         return await self._request_patiently(url, headers or {}, follows)
 
@@ -86,7 +89,7 @@ class Visitor:
         if origin not in self._robots:
             response = await self._request_patiently(origin / "robots.txt", {}, follows=True)
             if response.status >= 500:
-                raise NotFetched(f"its robots.txt answered with status {response.status}")
+                raise NotFetched(Phrase("its robots.txt answered with status {status}", {"status": response.status}))
             rules = response.body[:_LONGEST_ROBOTS].decode("utf-8-sig", "replace")
             self._robots[origin] = await asyncio.to_thread(Protego.parse, rules)
         return self._robots[origin]
@@ -124,7 +127,7 @@ async def _body_of(response: aiohttp.ClientResponse) -> bytes:
     except TimeoutError:
         if response.content_type.startswith("text/"):
             raise
-        raise TooLarge("the file takes too long to download") from None
+        raise TooLarge(Phrase("the file takes too long to download")) from None
 
 
 def _retry_after(response: Response) -> float:

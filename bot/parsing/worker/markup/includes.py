@@ -7,7 +7,9 @@ import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from . import NOT_IN_THE_FOLDER
+from bot.domain.phrases import Phrase, plural
+
+from . import INCLUDES_TOO_MUCH, NOT_IN_THE_FOLDER
 
 _DEEPEST = 8
 _MOST_INCLUDED = 5_000_000  # characters for one page, however often each file is included
@@ -27,10 +29,10 @@ class Includes:
     """Resolves one page's includes, and records what could not be included and why."""
 
     texts: Mapping[str, str] = field(default_factory=dict)  # by path within the folder
-    refused: Mapping[str, str] = field(default_factory=dict)  # why each of these is not handed over
+    refused: Mapping[str, Phrase] = field(default_factory=dict)  # why each of these is not handed over
     folder_name: str = ""
     wanted: set[str] = field(default_factory=set)
-    missing: dict[str, str] = field(default_factory=dict)  # why, by the name that the page uses
+    missing: dict[str, Phrase] = field(default_factory=dict)  # why, by the name that the page uses
     _room: int = _MOST_INCLUDED
 
     def read(self, target: str, chain: tuple[str, ...]) -> Included | None:
@@ -44,16 +46,22 @@ class Includes:
             return None
         self._room -= max(len(self.texts[path]), _LEAST_COST)
         if self._room < 0 or len(chain) > _DEEPEST:
-            self.missing[target] = "the page includes too much"
+            self.missing[target] = INCLUDES_TOO_MUCH
             return None
         return Included(self.texts[path], (*chain, path))
 
-    def caveats(self) -> list[str]:
+    def caveats(self) -> list[Phrase]:
         if not self.missing:
             return []
         (target, why), *others = self.missing.items()
-        more = f", nor were {len(others):,} more" if others[1:] else ", nor was one more" if others else ""
-        return [f"the included file {target[:200]} was not read ({why}){more}"]
+        caveat = Phrase("the included file {file} was not read ({why})")
+        if others:
+            caveat = plural(
+                "the included file {file} was not read ({why}), nor was {count} more",
+                "the included file {file} was not read ({why}), nor were {count} more",
+                len(others),
+            )
+        return [caveat.with_values(file=target[:200], why=why)]
 
     def _paths(self, target: str, chain: tuple[str, ...]) -> list[str]:
         """Generators start from the including file, the page, the folder or the project around it."""

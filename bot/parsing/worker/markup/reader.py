@@ -6,13 +6,15 @@ import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from bot.domain.phrases import Phrase
+
 from .. import Unreadable, losses
 from ..blocks import Heading, blocks_in, table
 from . import AnchorStyle, front_matter, markdown, markdown_includes
 from .includes import Includes
 
 MAX_TEXT = 5_000_000  # characters of one file
-GENERATED = "its API reference is made when the site is built, so give the site's address to have that read"
+GENERATED = Phrase("its API reference is made when the site is built, so give the site's address to have that read")
 
 _MKDOCSTRINGS = re.compile(r"^::: +\w+(?:\.\w+)+$", re.MULTILINE)
 _NO_TEXT = re.compile(  # comments, scripts, tags, addresses, and the lines of imports, directives and their options
@@ -27,7 +29,7 @@ class Document:
 
     title: str
     text: str
-    caveats: list[str]
+    caveats: list[Phrase]
     fields: dict[str, str] = field(default_factory=dict)
 
 
@@ -35,7 +37,7 @@ def read(text: str, path: str, includes: Includes | None = None, anchors: Anchor
     """Read a file whose name has one of the ENDINGS. Raises Unreadable."""
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     text, is_cut = text[:MAX_TEXT], len(text) > MAX_TEXT
-    caveats = [f"only its first {MAX_TEXT:,} characters were read"] if is_cut else []
+    caveats = [Phrase("only its first {limit} characters were read", {"limit": MAX_TEXT})] if is_cut else []
     ending = PurePosixPath(path).suffix.lower()
     if ending in (".csv", ".tsv"):
         return Document("", _as_table(text), caveats)
@@ -52,7 +54,7 @@ def read(text: str, path: str, includes: Includes | None = None, anchors: Anchor
             has_generated_parts = bool(_MKDOCSTRINGS.search(body))
             shown = markdown.simplified(body, is_mdx=ending == ".mdx")
     except RecursionError:
-        raise Unreadable("its parts are nested too deeply") from None
+        raise Unreadable(Phrase("its parts are nested too deeply")) from None
     caveats += [GENERATED] if has_generated_parts else []
     caveats += [*includes.caveats(), *losses.caveats(_NO_TEXT.sub("", text), shown)]
     title = fields.get("title") or _main_heading(shown) or fields.get("sidebar_label", "")
@@ -74,4 +76,4 @@ def _as_table(text: str) -> str:
     try:
         return table([row for row in csv.reader(io.StringIO(text), delimiter=delimiter) if row])
     except csv.Error as error:
-        raise Unreadable(f"it is no valid CSV file: {error}") from None
+        raise Unreadable(Phrase("it is no valid CSV file: {error}", {"error": str(error)})) from None
