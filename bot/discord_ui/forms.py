@@ -5,18 +5,15 @@ from collections.abc import Iterator
 import discord
 
 from bot.discord_ui.languages import plain
-from bot.domain.phrases import Phrase, verbatim
+from bot.domain.phrases import Phrase
 from bot.domain.text import Json, clip
 
 LONGEST_TEXT = 4000  # that a form's field takes
 _LONGEST_LABEL = 45
 
 
-def form(
-    title: Phrase | str, custom_id: str, label: Phrase | str, limit: int, *, filled_in: str = ""
-) -> discord.ui.Modal:
+def form(title: Phrase, custom_id: str, label: Phrase, limit: int, *, filled_in: str = "") -> discord.ui.Modal:
     """Builds a modal with one text field, which may be left empty."""
-    title, label = (verbatim(text) if isinstance(text, str) else text for text in (title, label))
     style = discord.TextStyle.paragraph if limit > 200 else discord.TextStyle.short
     field = discord.ui.TextInput[discord.ui.Modal](
         style=style, required=False, max_length=limit, default=filled_in or None

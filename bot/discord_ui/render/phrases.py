@@ -23,10 +23,6 @@ def inert_phrase(phrase: Phrase, limit: int) -> str:
     return clip(inert(without_account(plain(phrase)[: limit * 4]), 3 * limit), limit)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
 def _shown(value: Value) -> str:
     match value:
         case Moment():

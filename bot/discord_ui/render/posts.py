@@ -38,7 +38,7 @@ class Style(IntEnum):
 class Button:
     """Describes a button. Its custom id carries all that a click needs, so it still works after a restart."""
 
-    label: Phrase | str
+    label: Phrase
     action: str
     target: int | str
     style: Style = Style.GREY
@@ -49,7 +49,7 @@ class Button:
 
     @property
     def shown_label(self) -> str:
-        return self.label if isinstance(self.label, str) else plain(self.label)
+        return plain(self.label)
 
 
 @dataclass(frozen=True)

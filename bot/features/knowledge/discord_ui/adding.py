@@ -14,13 +14,13 @@ from bot.discord_ui.commands.choices import chosen, offer
 from bot.discord_ui.forms import form
 from bot.discord_ui.inbound import tags
 from bot.discord_ui.invocations import IN_SERVERS, LISTED_FOR_STAFF, Invocation, invocation_of, needs
+from bot.discord_ui.languages import plain
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
-from bot.discord_ui.render.posts import inert
 from bot.domain.errors import Refusal
 from bot.domain.knowledge import KnowledgeSource, SourceKind
-from bot.domain.phrases import Name, Phrase
+from bot.domain.phrases import ChannelMention, Markup, Name, Phrase
 from bot.domain.text import clean
 from bot.features.knowledge.discord_ui.pages import MessagePages
 from bot.features.knowledge.discord_ui.render import named, status_lines
@@ -29,6 +29,7 @@ from bot.features.knowledge.service import Choices, Knowledge, SourceStatus
 EVERY_AGENT = "*"
 NO_PATTERNS = "none"
 
+_NOTHING_OF_USE = Phrase("it holds nothing that I can use")
 _QUICK_SECONDS = 8
 _TOKEN_SECONDS = 800  # for which a command can still be answered
 
@@ -63,7 +64,7 @@ async def add(
     exclude: Range[str, 1, 1000] | None = None,
 ) -> None:
     if not (file or url or channel):
-        raise Refusal("Give a `file`, a `url` or a `channel`.")
+        raise Refusal(Phrase("Give a `file`, a `url` or a `channel`."))
     if exclude and not url:
         raise Refusal(Phrase("`exclude` leaves out pages of a site, so give the site's `url` too."))
     invocation = invocation_of(interaction)
@@ -73,7 +74,8 @@ async def add(
     if file:
         page = await invocation.core.features.get(MessagePages).of_file(file)
         if not page.chunks:
-            raise Refusal(f"**{inert(file.filename)}** was not read: {inert(str(page.problem), 300)}.")
+            why = page.problem or _NOTHING_OF_USE
+            raise Refusal(Phrase("{name} was not read: {why}.", {"name": Name(file.filename), "why": why}))
         upload = KnowledgeSource(SourceKind.FILE, file.filename, file.filename)
         readings.append(await _knowledge(invocation).add(invocation.actor, upload, page, choices))
     readings += [await _knowledge(invocation).add(invocation.actor, source, choices=choices) for source in wanted]
@@ -107,7 +109,7 @@ def _site(typed: str) -> KnowledgeSource:
     address = clean(typed).strip().strip("<>\"'")
     address = address if "://" in address else f"https://{address}"
     if re.match(r"\w+://[^/]*@", address):
-        raise Refusal("An address with a password cannot be added, since answers link to it.")
+        raise Refusal(Phrase("An address with a password cannot be added, since answers link to it."))
     return KnowledgeSource(SourceKind.SITE, address, address)
 
 
@@ -117,27 +119,28 @@ def _channel(invocation: Invocation, channel: discord.TextChannel | discord.Foru
         return KnowledgeSource(SourceKind.PINS, f"#{channel.name}", str(channel.id), channel_id=channel.id)
     here = invocation.rules.at(place_of(channel).channel_ids)
     if not (tags.solved_tag(channel, here) or here.helpers):
-        raise Refusal(
-            f"That forum has no tag named **{tags.USUAL_NAME}**. Add one, or pick one with `/server channel`."
-        )
+        told = Phrase("That forum has no tag named {tag}. Add one, or pick one with `/server channel`.")
+        raise Refusal(told.with_values(tag=Name(tags.USUAL_NAME)))
     return KnowledgeSource(SourceKind.FORUM, f"#{channel.name}", str(channel.id), channel_id=channel.id)
 
 
 def _check_readable(invocation: Invocation, place: object) -> None:
     if not isinstance(place, audiences.Readable) or (isinstance(place, discord.Thread) and place.is_private()):
-        raise Refusal("What is in a private thread cannot be added, since no other thread could use it.")
+        raise Refusal(Phrase("What is in a private thread cannot be added, since no other thread could use it."))
     channel_id = place_of(place).channel_id
     if missing := permissions.lacking(invocation.interaction.client, channel_id, "read_message_history"):
-        raise Refusal(f"I cannot read <#{channel_id}>, because I lack {marked_up(permissions.named(missing))}.")
+        told = Phrase("I cannot read {channel}, because I lack {permissions}.")
+        raise Refusal(told.with_values(channel=ChannelMention(channel_id), permissions=permissions.named(missing)))
     if not audiences.member_may_read(invocation.member, place):
-        raise Refusal(f"You may not read <#{channel_id}>, so you cannot add it.")
+        told = Phrase("You may not read {channel}, so you cannot add it.", {"channel": ChannelMention(channel_id)})
+        raise Refusal(told)
 
 
 async def _add_message(interaction: discord.Interaction, message: discord.Message) -> None:
     invocation = invocation_of(interaction)
     _check_readable(invocation, invocation.channel)
     form_id = f"learn:{message.id}:{interaction.id}"  # which tells when the manager saw the message
-    await invocation.ask(form("Add to knowledge", form_id, "A title, under which it is cited", 100))
+    await invocation.ask(form(Phrase("Add to knowledge"), form_id, Phrase("A title, under which it is cited"), 100))
 
 
 add_message = app_commands.ContextMenu(
@@ -152,7 +155,7 @@ async def submit_message(invocation: Invocation, target: str) -> None:
     place = invocation.place
     source = KnowledgeSource(
         SourceKind.MESSAGE,
-        title or f"Message {target}",
+        title or plain(Phrase("Message {id}", {"id": target})),
         f"{place.id}/{target}",
         title=title,
         channel_id=place.channel_id,
@@ -165,7 +168,7 @@ async def _report(invocation: Invocation, readings: Sequence[asyncio.Task[Source
     _, slow = await asyncio.wait(readings, timeout=_QUICK_SECONDS)
     if slow:
         await invocation.reply(
-            "I am reading it, and agents use each page at once. `/knowledge list` shows how far I am."
+            Phrase("I am reading it, and agents use each page at once. `/knowledge list` shows how far I am.")
         )
         await asyncio.wait(slow, timeout=_TOKEN_SECONDS)
     if lines := [line for reading in readings if reading.done() for line in _outcome(reading.result())]:
@@ -175,10 +178,10 @@ async def _report(invocation: Invocation, readings: Sequence[asyncio.Task[Source
 def _outcome(status: SourceStatus) -> list[str]:
     source = status.source
     if not source.id:
-        why = source.problem or next(iter(status.problems.values()), "it holds nothing that I can use")
-        return [f"I did not add {named(source)}: {inert(str(why), 400)}."]
+        why = source.problem or next(iter(status.problems.values()), _NOTHING_OF_USE)
+        return [marked_up(Phrase("I did not add {source}: {why}.", {"source": named(source), "why": why}))]
     first, *warnings = status_lines(status)
-    lines = [f"Added {first}.", *warnings]
+    lines = [marked_up(Phrase("Added {source}.", {"source": Markup(first)})), *warnings]
     if source.channel_id:
-        lines.append("-# It is used only in threads whose readers may all read that channel.")
+        lines.append("-# " + marked_up(Phrase("It is used only in threads whose readers may all read that channel.")))
     return lines

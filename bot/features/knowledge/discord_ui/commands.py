@@ -83,10 +83,11 @@ async def _list_sources(invocation: Invocation) -> None:
             newest = (await _knowledge(invocation).pages_of(source))[-_CORRECTIONS_SHOWN:]
             lines += [f"  - {inert(page.title)} [↗](<{page.url}>)" for page in reversed(newest)]
     if lines and not any(agent.abilities.knowledge for agent in agents):
-        lines.append("⚠️ No agent here uses any of it, since agents that run elsewhere take no knowledge.")
+        unused = Phrase("No agent here uses any of it, since agents that run elsewhere take no knowledge.")
+        lines.append(f"⚠️ {marked_up(unused)}")
     if lines and (limits := await core.features.get(Indexer).limits_of_meaning(listed)):
         lines.append(f"ℹ️ {marked_up(limits)}")
-    text = "\n".join(lines) or "There is no knowledge here yet. A manager can use `/knowledge add`."
+    text = "\n".join(lines) or marked_up(Phrase("There is no knowledge here yet. A manager can use `/knowledge add`."))
     await invocation.reply(listing(text, "knowledge.md", invocation.member.guild))
 
 
@@ -136,13 +137,13 @@ async def _linked(invocation: Invocation, typed: str) -> tuple[KnowledgeSource, 
                     return source, ""
             elif source.channel_id and (key := await _knowledge(invocation).key_of(source, number)):
                 return source, key
-    raise Refusal("That is not in this server's knowledge. Pick a source from the list.")
+    raise Refusal(Phrase("That is not in this server's knowledge. Pick a source from the list."))
 
 
 async def _remove(invocation: Invocation, source: KnowledgeSource, key: str) -> None:
     await _knowledge(invocation).remove(invocation.actor, source, key)
-    what = f"That one of {named(source)} is removed, and stays out." if key else f"I have removed {named(source)}."
-    await invocation.reply(what)
+    told = Phrase("That one of {source} is removed, and stays out.") if key else Phrase("I have removed {source}.")
+    await invocation.reply(told.with_values(source=named(source)))
 
 
 @group.command(description="Show what an agent would find here", extras=needs(Rank.MODERATOR))
@@ -155,14 +156,15 @@ async def search(interaction: discord.Interaction, text: str) -> None:
     seen = invocation.visibility.channels
     among = [source for source in among if seen is None or source.channel_id in (0, *seen)]
     if not among:
-        raise Refusal(f"**{inert(agent.name)}** has no knowledge that it may use in this channel.")
+        raise Refusal(Phrase("{agent} has no knowledge that it may use in this channel.", {"agent": Name(agent.name)}))
     found = await core.features.get(Findings).search(among, clean(text), _SHOWN)
-    await invocation.reply(passages_post(found, agent.name) if found else "Nothing was found.")
+    await invocation.reply(passages_post(found, agent.name) if found else Phrase("Nothing was found."))
 
 
 @group.command(description="Recent questions with no citation, a 👎 or a handover", extras=needs(Rank.MODERATOR))
 async def gaps(interaction: discord.Interaction) -> None:
     invocation = invocation_of(interaction)
     lines = gap_lines(await invocation.core.features.get(Findings).gaps(invocation.visibility))
-    heading = f"**Gaps of the last {GAP_DAYS} days, the most asked first:**"
-    await invocation.reply(listing("\n".join([heading, *(lines or ["none"])]), "gaps.md", invocation.member.guild))
+    heading = marked_up(Phrase("**Gaps of the last {days} days, the most asked first:**", {"days": GAP_DAYS}))
+    lines = lines or [marked_up(Phrase("none"))]
+    await invocation.reply(listing("\n".join([heading, *lines]), "gaps.md", invocation.member.guild))
