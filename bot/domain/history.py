@@ -94,6 +94,7 @@ class Attachment:
     image: File | None = None
     problem: Phrase | None = None
     caveat: Phrase | None = None  # why the text is not all of it
+    label: Phrase | None = None  # for members, if the name has words of the bot's own
     left_out: int = 0  # characters, from the very middle of the text
     page: int = 0  # if it is a picture of a document's page
     quote_id: int = 0  # if it came with a quote

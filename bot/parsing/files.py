@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.domain.calls import File
 from bot.domain.history import Attachment
 from bot.domain.knowledge import Page
-from bot.domain.phrases import Phrase, together
+from bot.domain.phrases import Phrase, plural, together
 from bot.domain.text import one_line
 from bot.parsing.parser import PageKind, Parser, Unreadable
 from bot.parsing.worker import EMPTY
@@ -58,7 +58,8 @@ def _with_problems_gathered(items: list[Attachment]) -> list[Attachment]:
     gathered = [item for item in items if not item.problem]
     for problem in dict.fromkeys(item.problem for item in items if item.problem):
         first, *others = (item for item in items if item.problem == problem)
-        gathered.append(replace(first, name=f"{first.name} (and {len(others)} more)") if others else first)
+        label = plural("{name} (and {count} more)", "{name} (and {count} more)", len(others), {"name": first.name})
+        gathered.append(replace(first, name=str(label), label=label) if others else first)
     return gathered
 
 

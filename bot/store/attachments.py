@@ -24,6 +24,7 @@ async def add(sql: Sql, message_id: int, attachments: Iterable[Attachment]) -> N
             id=item.id,
             quote_id=item.quote_id,
             name=item.name,
+            label=phrases.pack(item.label),
             page=item.page,
             problem=phrases.pack(item.problem),
             caveat=phrases.pack(item.caveat),
@@ -77,7 +78,7 @@ async def of_messages(sql: Sql, ids: Collection[int], *, images: int, characters
     """
     half = characters // 2
     rows = await sql.fetch(
-        f"""SELECT message_id, position, id, quote_id, name, page, problem, caveat, media_type, spoken,
+        f"""SELECT message_id, position, id, quote_id, name, label, page, problem, caveat, media_type, spoken,
         left_out + length(text) AS length,
         CASE WHEN length(text) <= {2 * half} THEN text
             ELSE substr(text, 1, {half}) || substr(text, length(text) - {half} + 1) END AS text
@@ -93,6 +94,7 @@ async def of_messages(sql: Sql, ids: Collection[int], *, images: int, characters
         attachment = Attachment(
             id=row["id"],
             name=row["name"],
+            label=phrases.unpack(row["label"]),
             text=row["text"],
             image=image,
             problem=phrases.unpack(row["problem"]),

@@ -63,7 +63,7 @@ TABLES = (
     ),
     Table(
         "attachments",
-        on_forget=[Words(["name", "problem", "caveat", "text", "whole", "data"], _FORGET)],
+        on_forget=[Words(["name", "label", "problem", "caveat", "text", "whole", "data"], _FORGET)],
         on_leave=Cascade("messages"),
         retention=Cascade("messages"),
         copy_batch=10,

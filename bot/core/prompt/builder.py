@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bot.core.feature import Features, PromptContext
 from bot.core.live import LiveTurn
@@ -200,7 +201,7 @@ def remark_unread(live: LiveTurn, entries: Iterable[Entry]) -> None:
     """Tell the members what the model does not get of the files of this turn's messages."""
     asked = (entry for entry in entries if isinstance(entry, Message) and entry.turn_id == live.id)
     for item in (item for message in asked for item in message.attachments):
-        name = one_line(item.name, 80)
+        name = item.label.with_words(partial(one_line, limit=80)) if item.label else one_line(item.name, 80)
         if item.problem:
             what = Phrase("Scanned pages of {name} were not read") if item.page else Phrase("{name} was not read")
             live.remark(what.with_values(name=name), item.problem)

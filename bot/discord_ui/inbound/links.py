@@ -46,8 +46,11 @@ class Links:
                     raise _LinkNotFollowed(Phrase("only the first {limit} links are followed", {"limit": MAX_LINKS}))
                 read = await self._with_source(read, await self._source(*link))
             except _LinkNotFollowed as reason:
-                name = "The linked message" if len(links) == 1 else f"Linked message {number}"
-                read = replace(read, attachments=(*read.attachments, Attachment(0, name, problem=reason.phrase)))
+                label = Phrase("The linked message")
+                if len(links) > 1:
+                    label = Phrase("Linked message {number}", {"number": number})
+                unread = Attachment(0, str(label), problem=reason.phrase, label=label)
+                read = replace(read, attachments=(*read.attachments, unread))
         return read
 
     async def _with_source(self, read: Message, source: discord.Message) -> Message:

@@ -63,7 +63,7 @@ class MessagePages:
         has_title = await self._may_use(post.guild.id, post.owner_id, post.id)
         fixes = await fixes_in(post, kept, staff)
         authors = {m.id: m.author.id for m in usable} | ({post.id: post.owner_id} if has_title else {})
-        title = post.name if has_title and not is_renamed else "A solved post"
+        title = post.name if has_title and not is_renamed else "A solved post"  # not for Discord
         page = await self._with_words_of_post(page, title, post.guild, kept, fixes)
         of_the_fix = {file.id for m in kept if m.id in fixes for file in m.attachments}
         page = await self._with_files_of_post(page, title, [file for m in kept for file in m.attachments], of_the_fix)
