@@ -20,7 +20,7 @@ from bot.domain.text import Json
 K = TypeVar("K")
 
 _TOP = 8
-_TOP_CHANNELS = 12
+_TOP_CHANNELS = 10  # so that all of the embeds fit one message
 
 ASSUMED_PRICES = Phrase(
     "Where a price is unknown, a limit counts {input} a million tokens read, {output} a million written, "

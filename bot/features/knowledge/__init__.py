@@ -113,7 +113,7 @@ class KnowledgeFeature(DiscordFeature):
 
     async def run(self, shards: Shards) -> None:
         if self._correction_posts:
-            await self._correction_posts.recover(shards)
+            self._correction_posts.recover(shards)
         await self._sync.run(shards)
 
     def note_data_changed(self) -> None:

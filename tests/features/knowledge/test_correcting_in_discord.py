@@ -1,7 +1,12 @@
 """These scenarios show how staff correct an answer in Discord, and what members see of it."""
 
+import asyncio
+
 import pytest
 
+from bot.features.knowledge.corrections.service import Corrections
+from bot.features.knowledge.discord_ui import correcting
+from bot.features.knowledge.discord_ui.correction_posts import CorrectionPosts
 from rig.config import configure
 from rig.script import Say
 from rig.stage import button_of
@@ -83,3 +88,21 @@ async def test_a_mark_fits_into_a_full_post_and_a_correction_is_not_the_agents_s
     assert stage.shown(post).count("word") == 375
     await stage.slash(stage.alice, post, "solved")
     assert "agent alone: 0" in await run(stage, "audit stats")
+
+
+@pytest.mark.parametrize("has_arrived", [False, True])
+async def test_a_correction_whose_post_a_stop_cut_short_is_shown_once(stage, post, monkeypatch, has_arrived):
+    async def never(*arguments):
+        await asyncio.Event().wait()
+
+    with monkeypatch.context() as stuck:
+        stuck.setattr(correcting, "_POSTING_SECONDS", 0)
+        stuck.setattr(*((Corrections, "note_post") if has_arrived else (CorrectionPosts, "_send")), never)
+        assert "as soon as" in await correct(stage, stage.mod)
+        await stage.sees(post, "1240" if has_arrived else MARK)
+        await stage.stop()
+    await stage.start()
+    await stage.ready()
+    right = await stage.button(post, "Withdraw")
+    await stage.settled()
+    assert stage.shown(post).count("1240") == 1 and right["id"] in await run(stage, "knowledge list")

@@ -24,9 +24,15 @@ class CorrectionPosts:
     _services: DiscordServices
     _corrections: Corrections
 
-    async def recover(self, shards: Shards) -> None:
-        for correction in await self._corrections.unposted(shards):
-            self.start(correction, in_doubt=True)
+    def recover(self, shards: Shards) -> None:
+        """Post what an earlier process has left unposted, once Discord is connected."""
+
+        async def work() -> None:
+            await self._services.client.wait_until_ready()
+            for correction in await self._corrections.unposted(shards):
+                self.start(correction, in_doubt=True)
+
+        self._services.tasks.spawn(work())
 
     def start(self, correction: Correction, *, in_doubt: bool = False) -> asyncio.Task[DiscordError | None]:
         """Begin to post a correction. The task's result is Discord's refusal, if there was one."""
