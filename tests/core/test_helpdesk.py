@@ -12,7 +12,7 @@ from bot.domain.history import Member, TurnState
 from bot.domain.places import Addressee
 from bot.domain.prompts import CallDelta
 from bot.domain.rules import Actor, Rule
-from bot.store import cases, notices
+from bot.store import cases, notices, turns
 from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, new_post, until, viewing
 from rig.script import Refuse, Say
 
@@ -31,7 +31,7 @@ async def desk(chat):
 async def answered_post(chat, by=ALICE):
     await chat.open_post("It jams.", by=by)
     await chat.answer()
-    await chat.db.write(cases.note_answer, chat.place.id, buttons_on=0)
+    await chat.db.write(cases.note_answer, await chat.db.read(turns.latest, chat.place.id), buttons_on=0)
 
 
 async def pings(chat):
