@@ -1,5 +1,6 @@
 """What was said while the bot could not hear."""
 
+import re
 import time
 
 import pytest
@@ -30,7 +31,7 @@ async def test_catching_up_reads_only_where_something_was_said(bot):
     await bot.sees(await bot.until(lambda: bot.world.channels.get(mention["id"]), "a thread"), "Fine.")
     await bot.settled()
     assert len(bot.backend.requests) == 4 and any(
-        "first missed\\n\\nbob: second" in r.text for r in bot.backend.requests
+        re.search(r"first missed\\n\\n\[.*?\] bob: second", r.text) for r in bot.backend.requests
     )
     assert routes_called(bot, since).count("history") == 4, "channel, thread, its check, and above the mention"
     assert "sync_commands" not in routes_called(bot, since)

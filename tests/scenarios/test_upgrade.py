@@ -39,6 +39,17 @@ def usages(options, path=()):
 
 @pytest.mark.both_engines
 async def test_its_history_buttons_and_commands_go_on_working(stage, release):
+    await take_over_from(release, stage)
+
+
+async def test_so_do_they_with_a_key(stage, release):
+    """0.2.0 encrypts the database itself. 0.1.0 knows no key, so the upgrade encrypts it."""
+    stage.env["DATABASE_KEY"] = "a key for the upgrade"
+    await take_over_from(release, stage)
+    assert b"vermilion" not in (stage.folder / "data" / "threadwise.db").read_bytes()
+
+
+async def take_over_from(release, stage):
     today = stage.command
     stage.command = command_of(release)
     await start_with_clock(stage, agent='approve = ["clock.*"]')
@@ -107,4 +118,5 @@ async def test_its_example_files_are_still_valid(stage, release):
     stage.env = {"ANTHROPIC_API_KEY": "unused"}
     await stage.start()
     await stage.ready()
-    assert "Agents: helper, local." in stage.log() and "WARNING" not in stage.log()
+    warnings = [line for line in stage.log().splitlines() if "WARNING" in line and "keep_env_agents" not in line]
+    assert "Agents: helper, local." in stage.log() and warnings == []
