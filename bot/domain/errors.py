@@ -32,9 +32,6 @@ class StorageError(ThreadwiseError):
 class Refusal(PhrasedError):
     """Tells a member that they asked for something that they may not or cannot have."""
 
-    def __init__(self, phrase: Phrase | str) -> None:
-        super().__init__(Phrase(phrase) if isinstance(phrase, str) else phrase)
-
 
 class Paused(Refusal):
     """Refuses a request because the server's moderators have paused the bot."""

@@ -10,6 +10,7 @@ from bot.domain.answers import sources_of
 from bot.domain.errors import Refusal
 from bot.domain.history import Citation, Message, Quote, Source, Text, TurnState
 from bot.domain.ids import new_id
+from bot.domain.phrases import Phrase
 from bot.domain.places import Intent
 from bot.domain.prompts import TextDelta
 from bot.domain.rules import Shards
@@ -84,7 +85,7 @@ async def test_forgetting_wins_against_a_message_and_a_quote_that_are_still_bein
 async def test_no_request_and_no_export_goes_ahead_of_the_witness(chat):
     class Unsure:
         async def ensure_synced(self, conversation):
-            raise Refusal("Cannot tell.")
+            raise Refusal(Phrase("Cannot tell."))
 
     chat.start()
     chat.use_ports(history_sync=Unsure())

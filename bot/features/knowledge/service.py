@@ -79,7 +79,9 @@ class Knowledge:
                     await pages.apply_patterns(sql, changed)
                     return changed, False
             if len(others) >= MAX_SOURCES:
-                raise Refusal(f"A server's knowledge can have {MAX_SOURCES} sources. Remove one first.")
+                raise Refusal(
+                    Phrase("A server's knowledge can have {limit} sources. Remove one first.", {"limit": MAX_SOURCES})
+                )
             name = one_line(self._masker.mask(source.name), MAX_NAME)
             new = replace(source, name=name, title=self._masker.mask(source.title), guild_id=actor.guild_id)
             return await sources.add(sql, choices.made_for(new)), True
@@ -95,11 +97,13 @@ class Knowledge:
             await self._access.check_in(sql, actor, Rank.MODERATOR if key else Rank.MANAGER)
             stored = await sources.get(sql, source.id)
             if stored is None or stored.guild_id != actor.guild_id:
-                raise Refusal("That is no longer in the knowledge.")
+                raise Refusal(Phrase("That is no longer in the knowledge."))
             remove_page = corrections.remove_page if source.kind is SourceKind.CORRECTIONS else pages.exclude
             await (remove_page(sql, source.id, key) if key else sources.remove(sql, source.id))
-            text = "removed a page of {it} from the knowledge" if key else "removed {it} from the knowledge"
-            await changes.add(sql, actor.guild_id, actor.member.id, Phrase(text, {"it": source.in_the_log}))
+            what = Phrase("removed {it} from the knowledge")
+            if key:
+                what = Phrase("removed a page of {it} from the knowledge")
+            await changes.add(sql, actor.guild_id, actor.member.id, what.with_values(it=source.in_the_log))
 
         await self._db.write(store)
         self._scrub()

@@ -10,6 +10,7 @@ from bot.domain.agents import Agent
 from bot.domain.errors import Refusal, ToolError
 from bot.domain.ids import DAY, id_at, new_id
 from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES, Note
+from bot.domain.phrases import Phrase
 from bot.domain.rules import Rule, ServerRules
 from bot.domain.text import Json, clean, folded
 from bot.domain.tools import Output, Tool, TurnContext
@@ -42,13 +43,17 @@ def uses_notes(agent: Agent, rules: ServerRules) -> bool:
 async def keep(sql: Sql, note: Note) -> None:
     """Store a note, unless the member has it already. Raises a Refusal past a limit."""
     if not 0 < len(note.text) <= MAX_NOTE_LENGTH:
-        raise Refusal(f"A note has 1 to {MAX_NOTE_LENGTH} characters.")
+        raise Refusal(Phrase("A note has 1 to {limit} characters.", {"limit": MAX_NOTE_LENGTH}))
     others = await notes.of_member(sql, note.guild_id, note.member_id)
     place = (note.channel_id, note.thread_id)
     if any(folded(own.text) == folded(note.text) and (own.channel_id, own.thread_id) == place for own in others):
         return
     if len(others) >= MAX_NOTES:
-        raise Refusal(f"A member can have {MAX_NOTES} notes. One has to be removed first, with `/memory`.")
+        raise Refusal(
+            Phrase(
+                "A member can have {limit} notes. One has to be removed first, with `/memory`.", {"limit": MAX_NOTES}
+            )
+        )
     await notes.add(sql, note)
 
 
@@ -78,7 +83,7 @@ class Notes:
     def tool(self, live: LiveTurn) -> Tool:
         async def store(sql: Sql, note: Note) -> None:
             if not await turns.is_in_force(sql, live.id):  # its member may just have been forgotten
-                raise Refusal("This reply has been erased.")
+                raise Refusal(Phrase("This reply has been erased."))
             await keep(sql, note)
 
         async def run(arguments: Json, context: TurnContext) -> Output:

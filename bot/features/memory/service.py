@@ -9,6 +9,7 @@ from bot.core.policy.agents import Agents
 from bot.domain.errors import Refusal
 from bot.domain.ids import new_id
 from bot.domain.notes import Note
+from bot.domain.phrases import Phrase
 from bot.domain.places import Place
 from bot.domain.rules import Actor
 from bot.domain.text import folded
@@ -36,7 +37,7 @@ class Memory:
     async def add(self, actor: Actor, place: Place, text: str) -> None:
         await self._access.check(actor)
         if not await self.is_on(actor.guild_id):
-            raise Refusal("No agent here takes notes, so this one would never be used.")
+            raise Refusal(Phrase("No agent here takes notes, so this one would never be used."))
         text = " ".join(self._masker.mask(text).split())
         thread_id = place.id if place.private else 0
         await self._db.write(
