@@ -33,12 +33,21 @@ def configure_logs(masker: Masker, level: str, *, as_json: bool = False) -> None
     logging.getLogger("bot").setLevel(level.upper())
     logging.getLogger("discord.client").addFilter(lambda record: "voice will NOT" not in str(record.msg))
     logging.getLogger("discord.shard").addFilter(_without_network_traceback)
+    for transport in ("sse", "stdio", "streamable_http"):
+        logging.getLogger(f"mcp.client.{transport}").addFilter(_without_traceback)
 
 
 def _without_network_traceback(record: logging.LogRecord) -> bool:
     """Drop the traceback of a lost connection, which is no bug: discord.py reconnects."""
-    if record.exc_info and isinstance(error := record.exc_info[1], OSError):
-        record.msg = f"{record.getMessage()} ({type(error).__name__})"
+    if record.exc_info and isinstance(record.exc_info[1], OSError):
+        _without_traceback(record)
+    return True
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """Keep only the kind of an error that the other end has caused. Its text may quote what that end has sent."""
+    if record.exc_info:
+        record.msg = f"{record.getMessage()} ({type(record.exc_info[1]).__name__})"
         record.args = ()
         record.exc_info = None
     return True

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 from asyncio.subprocess import PIPE, STDOUT
 
 import httpx
@@ -88,6 +89,16 @@ async def test_a_missing_login_is_told_once_and_the_running_bot_takes_up_a_new_o
     assert "It is on the shelf." in stage.backend.requests[-1].text
     assert stage.shown(stage.mod_channel).count("login shelf") == stage.log().count("login shelf") == 1
     assert not any(token in stage.log() + printed for token in hosted.login.access_tokens)
+
+
+async def test_a_program_that_chatters_has_its_secrets_masked_and_causes_no_traceback(stage):
+    stage.env["SHELF_KEY"] = key = "the-key-to-the-shelf"
+    program = "import os, sys; print('Starting', flush=True); input(); sys.exit('Bad key ' + os.environ['KEY'])"
+    table = f'command = "{sys.executable}"\nargs = ["-Ic", "{program}"]\nenv.KEY = "${{SHELF_KEY}}"'
+    configure(stage, agent='tools = ["shelf.*"]', extra=f"[mcp.shelf]\n{table}")
+    await stage.start()
+    await stage.until(lambda: "will be tried again" in stage.log(), "the failure", 40)
+    assert "Bad key the•••••" in stage.log() and key not in stage.log() and "Traceback" not in stage.log()
 
 
 async def test_login_says_what_is_wrong(stage, hosted):

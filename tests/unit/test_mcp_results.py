@@ -46,7 +46,9 @@ def test_base64_is_left_out_wherever_it_stands_but_a_long_sequence_is_not():
 
 
 def test_an_embedded_file_keeps_its_name_and_its_text_can_be_read():
-    result = output(embedded("file:///notes/bee%20log.txt?v=2", "Königin seen".encode()))
+    result = output(
+        embedded("file:///notes/bee%20log.txt?v=2", "Königin seen".encode(), mimeType="application/octet-stream")
+    )
     assert result.files[0].name == "bee_log.txt" and result.text.endswith("\nKönigin seen")
     assert output(embedded("demo://blob/7", b"%PDF-", mimeType="application/pdf")).files[0].name == "7.pdf"
 

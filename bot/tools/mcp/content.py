@@ -14,6 +14,7 @@ from bot.domain.tools import Output
 from bot.tools.results import AttachedFiles
 
 _BASE64 = re.compile(r"(?:data:[\w/.+-]+;base64,)?(?=.*[a-z])(?=.*[A-Z])[A-Za-z0-9+/]{500,}={0,2}")
+_ANY_TYPE = "application/octet-stream"
 _TEXT_TYPE = re.compile(r"text/|application/(?:.*\+)?(?:json|xml|yaml|toml)")
 _SHORTEST_REPEAT = 20  # characters. A shorter value, such as a count, needs its key and may match by chance
 
@@ -38,14 +39,16 @@ def _read(block: types.ContentBlock, attached: AttachedFiles) -> str:
             return f"[{resource.uri}]\n{resource.text}"
         case types.EmbeddedResource(resource=types.BlobResourceContents() as resource):
             name = PurePosixPath(unquote(re.split(r"[?#]", resource.uri)[0])).name
-            return _attach(name, resource.mime_type or mimetypes.guess_type(name)[0], resource.blob, attached)
+            is_vague = resource.mime_type in (None, _ANY_TYPE)
+            media_type = mimetypes.guess_type(name)[0] if is_vague else resource.mime_type
+            return _attach(name, media_type, resource.blob, attached)
         case _:
             return ""
 
 
 def _attach(name: str, media_type: str | None, encoded: str, attached: AttachedFiles) -> str:
     """Attach a file, and return what the model is told of it, which includes the text of a text file."""
-    media_type = media_type or "application/octet-stream"
+    media_type = media_type or _ANY_TYPE
     name = re.sub(r"[^\w.-]", "_", name)[-100:].lstrip(".") or attached.next_stem
     if "." not in name:
         name += mimetypes.guess_extension(media_type.partition(";")[0]) or ".bin"

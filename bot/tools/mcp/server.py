@@ -167,6 +167,9 @@ class McpServer:
             if failure.fault is not Fault.BUSY:
                 connection.changed.set()  # the owner task finds out whether it still works
             raise
+        except asyncio.CancelledError:  # as by a timeout, so the server may hang
+            connection.changed.set()
+            raise
         finally:
             self._running_calls -= 1
             if not self._running_calls:
