@@ -127,6 +127,8 @@ def _persona(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _monthly_limit(env: Mapping[str, str]) -> dict[str, str]:
+    if env.get("OPENAI_BASE_URL"):
+        console.print("   A model whose price is not known counts against a limit at a high one, even on this machine.")
     question = "   The most that each server may spend in a month, in dollars (Enter skips)"
     while typed := ask(question, env.get("MAX_MONTHLY_DOLLARS", "")):
         try:

@@ -20,7 +20,7 @@ _LIMIT_ON_A_LATER_LINE = re.compile(rf"\n[ \t]*(?:export +)?({_ANY_LIMIT}) *=", 
 _LIMIT_WITHIN_A_LINE = re.compile(rf"(?<![_?&])({_ANY_LIMIT})=")  # but not in a longer name, or in an address
 _ONLY_SEPARATORS = re.compile(r"""[\s,"']+""")
 _ALSO_OTHER_PROGRAMS = ("DB_KEY", "RETENTION", "CATCH_UP", "TOOL")  # too short to tell whose they are
-_VALUES_OF_TOOLS = (*BUILT_IN_TOOLS, "chart", "remember", "read_channel", "search_messages", "none")
+_VALUES_OF_TOOLS = (*BUILT_IN_TOOLS, "chart", "remember", "remind", "read_channel", "search_messages", "none")
 _GIVE_A_VALUE = "Give it a value, or leave nothing after the `=`."
 
 

@@ -51,6 +51,11 @@ def test_two_agents_cannot_share_a_name():
         config_of(f"keep_env_agents = true\n{TUTOR}", AGENT_NAME="tutor")
 
 
+def test_a_providers_table_cannot_change_a_kept_agent():
+    with pytest.raises(SetupError, match="would change an agent from the environment"):
+        config_of(f'keep_env_agents = true\n{TUTOR}[providers.openai]\nkind = "openai"')
+
+
 class Keyboard(io.StringIO):
     def isatty(self):
         return True
