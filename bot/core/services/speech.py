@@ -23,7 +23,7 @@ from bot.store.usage import Bill
 
 log = logging.getLogger(__name__)
 
-TOO_LONG = Phrase("it is longer than {seconds} minutes", {"seconds": MAX_SECONDS // 60})
+TOO_LONG = Phrase("it is longer than {minutes} minutes", {"minutes": MAX_SECONDS // 60})
 _SWITCHED_OFF = Phrase("I cannot listen to recordings, since my owner has not switched transcription on")
 _MAX_WORDS = 30_000  # characters
 _TOKENS_A_SECOND = 10  # so that silence, which has no words, uses up a budget of tokens too

@@ -91,5 +91,5 @@ class EmbeddingModel:
 
     def _note(self, error: ProviderError) -> None:
         if not self.problem:
-            log.warning("Search by meaning is away, so the words alone decide. `threadwise doctor` says why.")
+            log.warning("Search by meaning is unavailable, so the words alone decide. `threadwise doctor` says why.")
         self.problem = str(error)

@@ -19,7 +19,7 @@ RETRY_SECONDS = 60  # after the model has failed
 _STEMMED_AT_ONCE = 200
 
 _OFF = Phrase("Search by meaning is off, so the words alone decide. The bot's owner can switch it on.")
-_AWAY = Phrase("Search by meaning is away, so the words alone decide. The bot's owner can see why.")
+_AWAY = Phrase("Search by meaning is unavailable, so the words alone decide. The bot's owner can see why.")
 _UNDER_WAY = Phrase("Search by meaning is still being prepared for some pages, which their words find meanwhile.")
 
 

@@ -142,7 +142,7 @@ async def _linked(invocation: Invocation, typed: str) -> tuple[KnowledgeSource, 
 
 async def _remove(invocation: Invocation, source: KnowledgeSource, key: str) -> None:
     await _knowledge(invocation).remove(invocation.actor, source, key)
-    told = Phrase("That one of {source} is removed, and stays out.") if key else Phrase("I have removed {source}.")
+    told = Phrase("That page of {source} is removed, and stays out.") if key else Phrase("I have removed {source}.")
     await invocation.reply(told.with_values(source=named(source)))
 
 
