@@ -36,7 +36,8 @@ async def note_answer(sql: Sql, turn: Turn, *, buttons_on: int) -> None:
     row = await first(sql, "SELECT * FROM cases WHERE id = ?", case_id)
     if row is None or buttons_on == row["buttons_on"]:
         return
-    if 0 < buttons_on < row["buttons_on"]:  # a later answer has overtaken it
+    is_overtaken = buttons_on < row["buttons_on"] or row["solved_at"] > buttons_on  # by a later answer, or by Solved
+    if buttons_on and is_overtaken:
         await post_cleanup.add(sql, buttons_on, row["guild_id"], case_id, CleanupAction.DISARM)
     else:
         await _move_buttons(sql, row, buttons_on)
