@@ -19,7 +19,7 @@ from bot.store.database import Database
 from bot.store.knowledge import questions
 from bot.store.knowledge.questions import Said
 
-FOR_A_QUESTION = Room(passages=40, characters=12_500)
+FOR_A_QUESTION = Room(passages=40, characters=12_800)
 FOR_A_SEARCH = Room(passages=20, characters=6000)
 
 _DESCRIPTION = (

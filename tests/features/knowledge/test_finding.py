@@ -73,7 +73,7 @@ async def test_a_question_gets_about_13000_characters_with_each_page_together_an
     material = chat.model.read()[0]
     given = re.findall(r"\[(\d+)\] (\w)\npart(\d)", material)
     pages = list(dict.fromkeys(page for _, page, _ in given))
-    assert 12_000 < len(material) <= 13_000 and "search again" in material
+    assert 12_000 < len(material) < 13_500 and "search again" in material
     assert given == sorted(given, key=lambda own: (pages.index(own[1]), own[2])) and len(given) > len(pages)
     assert [int(number) for number, _, _ in given] == list(range(1, len(given) + 1))
 
