@@ -9,7 +9,8 @@ _LONGEST_LINE = 300  # characters
 _FENCED = re.compile(r"```(?:[\w+-]{0,20}\n)?(.*?)(?:```|\Z)", re.DOTALL)
 _ADDRESS_OR_MENTION = re.compile(r"\b[a-z]{2,10}://\S+|<(?:[@#][!&]?|a?:\w{1,40}:)\d+>")
 _FRAME = re.compile(
-    r"\s*(?:File \".*\", line \d|at \S.*[):\d\]]\s*$|Traceback \(most|\.\.\. \d+ more|#\d+ +\S|\S+\.\w{1,4}:\d+\S*$)"
+    r"\s+at \S.*[)\d\]]\s*$|\s*(?:at [^\s.]+\.\S+\(|File \".*\", line \d|Traceback \(most|\.\.\. \d+ more"
+    r"|#\d+ +(?:0x|/)|\S+\.\w{1,4}:\d+\S*$)"
 )
 _STAMPED = re.compile(r"\W{0,3}(?:\d{2,4}[-/.]\d\d[-/.]\d\d.)?\d\d:\d\d:\d\d|\W{0,3}(?:TRACE|DEBUG|INFO)\b")
 _ROUTINE = re.compile(r"\b(?:TRACE|DEBUG|INFO)\b")

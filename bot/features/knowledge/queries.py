@@ -64,6 +64,8 @@ def query_for(text: str, *, title: str = "", files: Sequence[str] = (), context:
     own, lines = pasted.taken_apart(clean(_both_ends(text, _LONGEST_TEXT)))
     errors = [*pasted.gist_of_pasted(lines), *(line for file in files for line in pasted.errors_in_file(file))]
     names = "" if errors else " ".join(identifiers("\n".join(lines)))
+    if not (errors or topic_words(own)):  # so what was pasted is all that there is to go by
+        own = "\n".join([own, *lines]).strip()
     title = title if topic_words(title) else ""
     return Query(_shortened(own, _LONGEST_WORDING), title, "\n".join(errors), names, context)
 

@@ -39,6 +39,13 @@ def test_an_error_is_searched_without_its_labels_and_also_by_the_words_in_its_na
     assert query.gist == "OutOfMemoryError" and {"outofmemoryerror", "memory"} <= set(query.terms())
 
 
+@pytest.mark.parametrize(
+    "text", ["at what heat is stoneware at cone 6", "#1 trouble: stoneware", "```\nmy\nnew\nstoneware\nmug\n```"]
+)
+def test_words_that_only_look_pasted_are_searched(text):
+    assert "stoneware" in query_for(text).terms()
+
+
 def test_a_file_that_is_no_log_adds_nothing():
     assert query_for("my essay", files=["It failed, and I cannot say why."]) == Query("my essay")
 
