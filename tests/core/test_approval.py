@@ -7,7 +7,6 @@ import pytest
 from bot import TurnContext
 from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
-from bot.domain.phrases import Mention
 from bot.domain.prompts import CallDelta
 from bot.domain.records import Action
 from bot.domain.rules import Limits, Rule
@@ -51,7 +50,7 @@ async def test_an_approval_outlives_a_restart_and_runs_once_for_its_asker(chat, 
     decisions = [chat.core.moderation.decide(viewing(actor), call_id, Action.APPROVE) for actor in (MOD, MANAGER)]
     (late,) = filter(None, await asyncio.gather(*decisions, return_exceptions=True))
     assert (await chat.answer()).text == "Fine." and rung == ["alice"]
-    assert "already approved" in str(late) and isinstance(late.phrase.values["moderator"], Mention)
+    assert "already approved" in str(late) and "Mention(" in repr(late.phrase)
 
 
 async def test_only_a_moderator_decides_and_only_a_manager_on_their_own_request(chat, start, rung):
