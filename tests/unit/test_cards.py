@@ -3,9 +3,10 @@ import re
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bot.discord_ui.languages import speak
 from bot.discord_ui.render.cards import cards_post
 from bot.discord_ui.render.details import details_post, with_exchanges_before
 from bot.discord_ui.render.posts import width, without_extras
@@ -26,6 +27,8 @@ awkward = st.builds(
     st.lists(st.sampled_from(["a", "問", "🧵", "`", "```", "\n", "\x01", '"', "\\", "*", " "]), max_size=6),
     st.sampled_from([1, 30, 3000]),
 )
+states = st.sampled_from([TurnState.RUNNING, TurnState.FAILED])
+locales = st.sampled_from(["en-US", "de", "fr", "ja"])
 calls = st.builds(
     ToolCall,
     st.just(ID),
@@ -51,8 +54,17 @@ def turn_of(*parts, **fields):
     return Turn(ID, 1, 1, Member(1, "alice"), "agent", "model", "provider", parts=parts, **fields)
 
 
-@given(st.lists(calls, min_size=1, max_size=6), awkward, st.sampled_from([TurnState.RUNNING, TurnState.FAILED]))
-def test_any_burst_of_calls_fits_every_limit(burst, text, state):
+@pytest.fixture(autouse=True)
+def english_afterwards():
+    yield
+    speak("en-US")
+
+
+@given(
+    st.lists(calls, min_size=1, max_size=6), awkward, st.sampled_from([TurnState.RUNNING, TurnState.FAILED]), locales
+)
+def test_any_burst_of_calls_fits_every_limit(burst, text, state, locale):
+    speak(locale)
     burst = [replace(call, id=ID + number) for number, call in enumerate(burst)]
     for post in Renderer().render(
         turn_of(
@@ -62,8 +74,11 @@ def test_any_burst_of_calls_fits_every_limit(burst, text, state):
         assert fits(post) and fits(without_extras(post, embeds=False, files=False))
 
 
-@given(calls, awkward)
-def test_moderators_views_fit_every_limit(call, text):
+@pytest.mark.slow
+@settings(max_examples=30)
+@given(calls, awkward, locales)
+def test_moderators_views_fit_every_limit(call, text, locale):
+    speak(locale)
     reviews = (Review(Action.FLAG, ID, 1e9, text[:200]),) * 20
     facts = dict.fromkeys(["id", "guild_id", "channel_id", "conversation_id", "turn_id", "member_id", "reply_id"], ID)
     facts |= dict.fromkeys(["member_name", "agent", "model", "question", "reply"], text)
