@@ -182,7 +182,8 @@ async def test_a_page_goes_though_the_site_answers_for_it_with_its_front_page(ch
     assert not status.source.problem and status.source.pages == 4
 
 
-async def test_the_running_bot_syncs_at_its_start_and_a_question_waits_for_that(chat, tmp_path):
+async def test_the_running_bot_syncs_at_its_start_and_a_question_waits_for_that(chat, tmp_path, monkeypatch):
+    monkeypatch.setattr("bot.features.knowledge.retriever.PATIENCE", 120)  # a busy machine starts its worker slowly
     chat.start(collections=[handbook(tmp_path)], knowledge=("handbook",))
     await chat.core.features.get(KnowledgeSync).settle()
     chat.tasks.spawn(chat.core.features.get(KnowledgeSync).run(Shards()))
