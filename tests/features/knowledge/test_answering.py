@@ -307,7 +307,7 @@ async def test_the_words_answer_while_the_model_is_away_or_has_changed(chat, boo
     assert (await search(chat, "pottery"))[0] == "kiln.md"
     model.is_away = True
     assert await search(chat, "pottery bicycles") == ["parking.md"]
-    assert "is away" in str(await chat.core.features.get(Indexer).limits_of_meaning([]))
+    assert "is unavailable" in str(await chat.core.features.get(Indexer).limits_of_meaning([]))
 
 
 @pytest.mark.parametrize("answer", [401, 403, ("/login",), "a login for now"])

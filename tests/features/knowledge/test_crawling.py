@@ -111,7 +111,7 @@ async def test_a_page_is_indexed_under_its_canonical_address_if_that_can_be_read
     ],
 )
 def test_of_a_page_in_several_versions_only_the_current_one_is_fetched(paths, kept):
-    frontier = Frontier(100)
+    frontier = Frontier(100, is_excluded=lambda path: False)
     frontier.add(URL(f"https://example.org{path}") for path in paths.split())
     fetched = []
     while url := frontier.pop():

@@ -227,7 +227,7 @@ async def test_a_model_that_refuses_everything_is_away_and_costs_no_passage_its_
     model.objection = lambda texts: RequestRefused(verbatim("Out of memory."))
     with pytest.raises(ProviderError, match="Out of memory"):
         await chat.core.features.get(Indexer).complete(source)
-    assert "is away" in await limits(chat)
+    assert "is unavailable" in await limits(chat)
     model.objection = lambda texts: None
     await chat.core.features.get(Indexer).complete(source)
     assert (await search(chat, "pottery"))[0] == KILN and await limits(chat) == ""
