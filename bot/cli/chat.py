@@ -31,6 +31,7 @@ from bot.features.knowledge.sync import KnowledgeSync
 
 _HELP = "Commands: /agent [NAME], /model [NAME], /retry, /reset, {of_features}/quit. Ctrl-C stops a reply."
 ReadLine = Callable[[str], Awaitable[str]]
+_MCP_SECONDS = 60  # the chat has only just started them, and its first question may need their tools
 
 
 async def chat(config: Config, *, afresh: bool) -> None:
@@ -85,7 +86,9 @@ class _Chat:
         if not afresh and (last := await self._core.conversations.last_in_terminal()):
             self._place = _place(last.id)
             verb = "Going on with the last chat"
-        self.say(f"{verb}, with {_named(await self._choice())}.\n{self._help}\n")
+        choice = await self._choice()
+        self.say(f"{verb}, with {_named(choice)}.\n{self._help}\n")
+        await self._core.toolbox.wait_for_servers(choice.agent.tools, _MCP_SECONDS)
 
     async def handle(self, line: str) -> None:
         command, _, name = line.partition(" ")

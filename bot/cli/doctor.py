@@ -1,6 +1,7 @@
 """This module has `doctor`, which checks each part of the set-up and says how to mend what is wrong."""
 
 import asyncio
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -75,8 +76,8 @@ async def examine() -> bool:
             await _knowledge(report, config)
             await _defaults(report, config)
         await asyncio.gather(*(_agent(report, agent) for agent in config.agents.values()))
-        if has_a_database:  # which holds the logins
-            await _tools(report, config)
+        with tempfile.TemporaryDirectory() as folder:  # the tools look for their logins in some database
+            await _tools(report, config, config.settings.database_url if has_a_database else f"{folder}/empty.db")
     print(f"\nFaults to mend: {report.faults}." if report.faults else "\nAll is well.")
     return not report.faults
 
@@ -130,11 +131,11 @@ async def _agent(report: _Report, agent: Agent) -> None:
     return None
 
 
-async def _tools(report: _Report, config: Config) -> None:
+async def _tools(report: _Report, config: Config, database_url: str) -> None:
     agents = config.agents.values()
     with report.check("Tool names"):
         async with (
-            open_database(config.settings.database_url, None, config.settings.database_keys) as db,
+            open_database(database_url, None, config.settings.database_keys) as db,
             http_client() as http,
             open_tools(config, db, http, Parser(), feature_tool_names()) as tools,
         ):

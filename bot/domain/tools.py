@@ -76,6 +76,9 @@ class Toolbox(Protocol):
     async def select(self, patterns: Sequence[str]) -> list[Tool]:
         """Returns the tools that match the patterns and are available now, in a stable order."""
 
+    async def wait_for_servers(self, patterns: Sequence[str], seconds: float) -> None:
+        """Waits until the MCP servers for these patterns have started or failed, which `select` does only briefly."""
+
     async def report_missing(self, patterns: Sequence[str], guild_id: int) -> list[MissingServer]:
         """Returns the MCP servers that `select` got no tools from. This guild's staff are told of those that fail."""
 

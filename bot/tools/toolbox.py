@@ -70,6 +70,9 @@ class Tools:
         self._slow |= starting
         return self._matching(patterns)
 
+    async def wait_for_servers(self, patterns: Sequence[str], seconds: float) -> None:
+        await asyncio.gather(*(wait_at_most(server.tried, seconds) for server in self.servers_for(patterns)))
+
     async def report_missing(self, patterns: Sequence[str], guild_id: int) -> list[MissingServer]:
         servers = self.servers_for(patterns)
         missing = [MissingServer(each.name, not each.tried.is_set()) for each in servers if not each.listed.is_set()]

@@ -13,13 +13,9 @@ _BOT, _DISCORD, _ASYNCIO = (str(Path(package.__file__).parent) for package in (b
 _ENGINES = str(Path(_BOT, "engines"))
 # These coroutines last as long as the bot. A wait that times out names its tasks, so a new one is easy to add.
 _LIFELONG = {"run", "_upkeep", "keep_saving", "keep_connected", "follow_other_processes"}
-_IGNORED = {
-    "serve",
-    "_connect",
-    "hold_shards",
-    "keep_watching",
-    "scrub",
-}  # a scrub rests for twenty times as long as it works
+# A scrub rests for twenty times as long as it works.
+_IGNORED = {"serve", "_connect", "hold_shards", "keep_watching", "scrub"}
+_MCP = str(Path(_BOT, "tools", "mcp"))  # its tasks last as long as a connection, and a turn waits for its own calls
 
 
 def unfinished() -> list[str]:
@@ -52,7 +48,7 @@ def belongs_to_discord_py(task: asyncio.Task) -> bool:
 def _tasks_of_the_bot() -> Iterator[tuple[asyncio.Task, list[CodeType]]]:
     for task in asyncio.all_tasks():
         calls = list(_calls_of(task))
-        if not calls or calls[0].co_name in _IGNORED:
+        if not calls or calls[0].co_name in _IGNORED or _is_in(calls[0], _MCP):
             continue
         handles_an_event = task.get_name().startswith(("discord.py: ", "CommandTree-invoker"))
         awaits_servers = calls[0].co_name in ("_delay_ready", "_delay_shard_ready")

@@ -6,7 +6,8 @@ import pytest
 
 from bot.discord_ui.render.posts import Button
 from bot.discord_ui.render.queue import Spot
-from bot.features.memory import MemoryFeature
+from bot.domain.phrases import Phrase
+from bot.features.reading import ReadingFeature
 from rig.config import configure
 from rig.script import Say, Tool
 from rig.stage import button_of
@@ -74,7 +75,10 @@ async def test_a_filter_outlives_a_restart_and_details_shows_what_came_before(de
 
 
 async def test_a_feature_can_put_a_button_on_an_item(desk, monkeypatch):
-    monkeypatch.setattr(MemoryFeature, "queue_buttons", lambda _, item, target: [Button("Mine", "mine", target)])
+    def queue_buttons(feature, item, target):
+        return [Button(Phrase("Mine"), "mine", target)]
+
+    monkeypatch.setattr(ReadingFeature, "queue_buttons", queue_buttons)
     await sums(desk, "quokka(7)")
     (page,) = (await desk.slash(desk.mod, desk.general, "audit review", kind="failed")).messages
     spot = Spot.parse(button_of(page, "Mine")["custom_id"].removeprefix("mine:"))
