@@ -178,6 +178,7 @@ KINDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", KINDS)
 async def test_usage_is_kept_by_kind_provider_and_model(chat, case):
     dialect, body, expected = KINDS[case]

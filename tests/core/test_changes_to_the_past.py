@@ -35,6 +35,7 @@ def pages(count):
     return "\n\n".join(f"p{number:02} " * 300 for number in range(1, count + 1))
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 @pytest.mark.parametrize(
     ("count", "deleted", "left"),

@@ -182,6 +182,7 @@ async def test_only_moderators_and_the_channels_helpers_who_see_the_log_and_the_
     assert await state_of(desk, draft) is DraftState.WAITING
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("while_it_is_written", [False, True])
 @pytest.mark.parametrize("event", ["edit", "deletion", "helper", "moderator", "suspension", "erasure", "no thread"])
 async def test_a_draft_lapses(desk, event, while_it_is_written):

@@ -30,6 +30,7 @@ def start_with_bell(chat, dialect, schema=None):
     return rung
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dialect", "ending", "why"),
     [
@@ -55,6 +56,7 @@ async def test_a_call_that_was_cut_off_never_runs_and_says_why(chat, dialect, en
     assert (await chat.ask()).text == "Fine." and not rung
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", ["openai", "anthropic", "responses", "assistive"])
 async def test_any_schema_is_offered_and_arguments_are_checked_against_the_original(chat, dialect):
     rung = start_with_bell(chat, dialect, EITHER)
@@ -64,6 +66,7 @@ async def test_any_schema_is_offered_and_arguments_are_checked_against_the_origi
     assert turn.calls[1].query == "floors: [1]"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dialect", "reason"),
     [

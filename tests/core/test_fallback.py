@@ -46,6 +46,7 @@ async def told(chat, guild_id=GUILD):
     return [str(change.what) for change in reversed(newest) if not change.member_id]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [

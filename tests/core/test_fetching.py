@@ -63,6 +63,7 @@ async def test_in_a_public_thread_any_address_is_fetched(chat, site, start):
     assert paths(site) == ["/b"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("secret", ["a private thread", "a closed channel", "an unpublished document"])
 async def test_beside_private_text_a_members_address_is_fetched_and_a_pages_link_waits(
     chat, site, start, secret, tmp_path

@@ -60,6 +60,7 @@ async def with_secure_delete(tmp_path):
         return path, await statements_of(db, db.scrub())
 
 
+@pytest.mark.slow
 async def test_with_secure_delete_the_words_leave_the_index_without_a_merge(with_secure_delete):
     path, statements = with_secure_delete
     connection = SqliteFile(path, KEY.current).connect()
@@ -68,6 +69,7 @@ async def test_with_secure_delete_the_words_leave_the_index_without_a_merge(with
     assert statements == [] and b"imbuktu" in index and b"anzibarbara" not in index
 
 
+@pytest.mark.slow
 async def test_that_index_still_works_in_the_sqlite_that_python_has_however_old(with_secure_delete):
     path, _ = with_secure_delete
     async with open_database(str(path), None, Keys("", KEY.current)) as db:

@@ -65,6 +65,7 @@ async def test_the_next_day_only_adds_to_the_request(chat, monkeypatch):
     assert len(sent_blocks(chat, "thinking")) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "kept"), [("edit", 1), ("deletion", 1), ("hide", 2), ("tools", 0), ("instructions", 0)]
 )
@@ -146,6 +147,7 @@ async def test_earlier_pictures_give_way_before_the_questions_own(chat):
     assert "earlier pictures" in str(turn.remarks[0]) and "[image 2.png]" in chat.last_request
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", ["openai", "anthropic", "responses", "assistive", "holoworld"])
 @pytest.mark.parametrize(
     "refusal",

@@ -137,6 +137,7 @@ def test_a_reported_cost_of_nothing_is_not_believed_at_a_private_address(address
     assert priced(Usage(input=100, priced=100), agent, "m", None).assumed == assumed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "model"), DEFAULT_MODELS.items())
 async def test_every_default_model_has_a_price_at_its_vendors_address(kind, model):
     price = await ListPrices().look_up(DEFAULT_ENDPOINTS[kind][0], model)

@@ -76,6 +76,7 @@ async def test_one_conversation_lasts_through_members_and_restarts(chat, memory)
     assert len(memory.conversations) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["delete", "hide", "forget", "reset"])
 async def test_what_has_left_the_history_is_gone_from_what_the_agent_reads(chat, memory, change):
     await chat.ask("teal")
@@ -93,6 +94,7 @@ async def test_what_has_left_the_history_is_gone_from_what_the_agent_reads(chat,
     assert memory.counts("teal", "4417", "Answer 2.") == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("had_failed", [False, True])
 async def test_a_retry_starts_afresh_and_the_next_turn_goes_on_from_it(chat, remote, memory, had_failed):
     await chat.ask("teal")
@@ -115,6 +117,7 @@ async def test_the_agent_learns_what_another_has_answered_meanwhile(chat, memory
     assert memory.counts("teal", "Answer 1.", "plum", "Fine.") == [1] * 4 and len(memory.conversations) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failure", ["500", "502", "cut", "error"])
 async def test_work_that_may_have_begun_is_neither_sent_again_nor_given_to_a_fallback(chat, remote, memory, failure):
     await chat.ask("word " * 800)  # a history that could be shortened

@@ -83,6 +83,7 @@ async def test_a_request_that_holoworld_has_accepted_is_not_sent_again_after_a_k
     assert (await chat.answer()).text == "Fine."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dialect", "settings", "step", "requests"),
     [

@@ -112,6 +112,7 @@ MAKING = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", MAKING)
 async def test_a_picture_is_a_whole_answer_and_its_base64_goes_nowhere(chat, way):
     turn = await answer(chat, *MAKING[way])
@@ -120,6 +121,7 @@ async def test_a_picture_is_a_whole_answer_and_its_base64_goes_nowhere(chat, way
     assert "iVBOR" not in str(turn) + chat.last_request and "is attached" in turn.calls[0].result
 
 
+@pytest.mark.slow
 async def test_a_large_picture_goes_back_scaled_and_only_the_newest_do(chat):
     large = noise(1100)
     assert files_of(await answer(chat, "responses", response(drawing(large)), vision=True)) == {"image.png": large}
@@ -201,6 +203,7 @@ async def test_a_picture_that_cannot_be_had_is_named(chat, url, reason):
     assert reason in str(turn.remarks[0]) and turn.calls[0].state == "failed"
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 @pytest.mark.parametrize("erasure", ["card", "thread", "server", "forget", "retry"])
 @pytest.mark.parametrize("flagged", [False, True])
@@ -268,6 +271,7 @@ HOSTED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", HOSTED)
 async def test_a_tool_that_the_provider_runs_has_its_query_and_result(chat, tool):
     body, expected = HOSTED[tool]

@@ -213,6 +213,7 @@ async def expire_after(db, monkeypatch, days):
         await db.write(retention.expire, Shards())
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 @pytest.mark.parametrize("everywhere", [True, False])
 async def test_an_erased_member_is_found_only_where_that_is_declared(db, monkeypatch, everywhere):

@@ -61,6 +61,7 @@ async def serving(chat, server):
         await runner.cleanup()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tells_at", [*TELLINGS, ""])
 async def test_no_answer_comes_from_a_cut_request_and_the_start_is_summarised(chat, tells_at):
     async with serving(chat, SmallServer(4096, tells_at)) as server:
@@ -77,6 +78,7 @@ async def test_a_first_question_that_is_too_long_for_the_window_is_refused_and_n
     assert not turn.text and "too long" in str(turn.notice)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "bytes_a_token"), [("Замешайте тесто и подождите. " * 60, 9), ("=" * 4000, 16)])
 async def test_text_that_takes_few_tokens_does_not_pass_for_cut(chat, text, bytes_a_token):
     async with serving(chat, SmallServer(100_000, bytes_a_token=bytes_a_token)) as server:

@@ -61,6 +61,7 @@ def test_an_ordinary_answer_is_not_held_back(start):
     assert CallWatch().feed(start) == start
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", ANSWERS)
 async def test_an_answer_that_only_resembles_a_call_is_posted_whole(chat, answer):
     chat.start(tools=("calculator",))

@@ -88,6 +88,7 @@ async def test_an_agent_is_limited_to_roles_and_the_bot_to_servers(stage):
     assert "limited to roles" in stage.answer(await stage.slash(stage.mod, thread, "server check", member=stage.alice))
 
 
+@pytest.mark.slow
 async def test_a_flood_is_slowed_with_one_notice(bot):
     for number in range(25):
         bot.say(bot.alice, bot.general, f"{bot.mention} question {number}")

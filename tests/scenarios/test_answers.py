@@ -45,6 +45,7 @@ async def forget(stage, thread):
     await stage.settled()
 
 
+@pytest.mark.slow
 async def test_the_menu_opens_a_call_and_a_chart_has_its_alt_text(stage):
     configure(stage, agent='tools = ["calculator", "chart"]')
     await stage.start()
@@ -94,6 +95,7 @@ async def test_an_own_tool_gets_the_files_and_the_oldest_give_way(stage, monkeyp
     assert await result_of(stage, thread, "sizes") == "sizes a.txt=12 a.txt (2)=11."
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_a_voice_message_is_heard_once_shown_stored_and_erased(stage):
     configure(stage, extra=EARS)
@@ -123,6 +125,7 @@ async def test_a_forwarded_voice_message_is_heard_once_and_outlasts_an_update(st
     assert "the ferry" in request.text and stage.backend.heard == ["the ferry"]
 
 
+@pytest.mark.slow
 async def test_a_proxys_copy_of_a_voice_message_is_not_heard_again(stage):
     configure(stage, extra=EARS)
     await stage.start()
@@ -135,6 +138,7 @@ async def test_a_proxys_copy_of_a_voice_message_is_not_heard_again(stage):
     assert "the ferry" in request.text and stage.backend.heard == ["the ferry"]
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_a_transcript_goes_with_its_recording_and_the_answers_stay(stage):
     configure(stage, extra=EARS)

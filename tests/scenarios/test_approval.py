@@ -29,6 +29,7 @@ async def test_only_a_manager_approves_their_own_request_and_old_buttons_tell_th
     await stage.until(lambda: strikes(stage) == 2, "both runs")
 
 
+@pytest.mark.slow
 async def test_a_wait_can_expire_or_be_stopped(stage):
     stage.env = {"APPROVAL_TIMEOUT": "4"}
     await start_with_clock(stage, 'approve = ["clock.*"]')
@@ -54,6 +55,7 @@ async def test_a_denied_tool_is_withheld_and_a_providers_cannot_wait(stage):
     assert "denied" in stage.backend.requests[1].body["messages"][-1]["content"]
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_approval_is_a_moderators_outlives_a_restart_and_runs_once(stage):
     await start_with_clock(stage, 'approve = ["clock.*"]')
@@ -81,6 +83,7 @@ async def test_a_denied_call_never_runs(stage):
     assert strikes(stage) == 0
 
 
+@pytest.mark.slow
 async def test_a_reason_reaches_the_agent_and_leave_for_a_thread_is_one_members(stage):
     await start_with_clock(stage)
     await stage.slash(stage.mod, stage.general, "server tool", name="clock.strike", rule="ask")
@@ -104,6 +107,7 @@ async def test_a_reason_reaches_the_agent_and_leave_for_a_thread_is_one_members(
     assert strikes(stage) == 2
 
 
+@pytest.mark.slow
 async def test_a_private_threads_call_is_approved_from_the_log_with_its_arguments_behind_details(stage):
     await start_with_clock(stage, 'approve = ["clock.*"]')
     await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)

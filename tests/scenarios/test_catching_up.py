@@ -17,6 +17,7 @@ def routes_called(stage, since):
     return [route for _, route, _ in stage.rest.calls[since:]]
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_catching_up_reads_only_where_something_was_said(bot):
     await bot.ready()  # what is said during the first sweep is read again at the next start
@@ -37,6 +38,7 @@ async def test_catching_up_reads_only_where_something_was_said(bot):
     assert "sync_commands" not in routes_called(bot, since)
 
 
+@pytest.mark.slow
 async def test_catching_up_outlasts_a_late_server_and_lost_connections_and_finds_new_threads(bot):
     thread = await bot.opened()
     await bot.stop()
@@ -49,6 +51,7 @@ async def test_catching_up_outlasts_a_late_server_and_lost_connections_and_finds
     await bot.until(lambda: (bot.shown(thread) + bot.shown(new)).count("Fine.") == 3, "both answers")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outage", ["restart", "resume", "new identify"])
 async def test_what_was_said_during_an_outage_is_answered_once(bot, outage):
     thread = await bot.open_thread(bot.alice, "hi")
@@ -72,6 +75,7 @@ async def test_a_replayed_event_is_answered_once(bot):
     assert len(bot.backend.requests) == 1 and bot.shown(thread).count("Fine.") == 1
 
 
+@pytest.mark.slow
 async def test_a_mention_is_found_where_the_bot_was_never_used_and_a_refusal_is_not_repeated(stage):
     configure(stage)
     other = stage.world.add_channel(stage.guild, "other")
@@ -90,6 +94,7 @@ async def test_a_mention_is_found_where_the_bot_was_never_used_and_a_refusal_is_
     assert len(stage.backend.requests) == 1 and len(stage.replies(other)) == 1
 
 
+@pytest.mark.slow
 async def test_a_direct_message_is_found_after_a_long_silence(stage, monkeypatch):
     configure(stage)
     stage.env = {"ALLOW_DMS": "true"}

@@ -53,6 +53,7 @@ async def restart(bot, how=signal.SIGTERM):
     await bot.ready()
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_a_reply_to_the_answer_opens_the_thread_with_the_history_also_after_restarts(bot):
     bot.backend.will(SUM)

@@ -68,6 +68,7 @@ async def test_a_card_that_cannot_be_edited_is_deleted_and_the_answer_stays(stag
     assert "nasty" not in stage.shown(thread) and "Done." in stage.shown(thread)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then", ["unlocked", "restart", "forgotten"])
 async def test_after_a_refusal_hide_waits_for_a_change_or_the_next_start(stage, then):
     await start(stage)
@@ -88,6 +89,7 @@ async def test_after_a_refusal_hide_waits_for_a_change_or_the_next_start(stage, 
     await stage.until(lambda: state_of(thread) == {"locked": False, "archived": True}, "the thread as it was")
 
 
+@pytest.mark.slow
 async def test_the_limit_on_old_messages_holds_up_no_other_post(stage, monkeypatch):
     await start(stage)
     first, second = await browse(stage, "nasty"), await browse(stage, "worse")

@@ -148,6 +148,7 @@ async def test_retry_can_use_another_model_for_one_answer(bot):
     assert (await bot.exchange(bot.alice, thread, "more"))[1].body["model"] == "small"
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_agent_and_model_are_picked_per_thread_and_outlive_a_restart(stage):
     configure(stage, "holoworld")

@@ -36,6 +36,7 @@ async def test_many_threads_share_a_small_budget_without_a_429(stage):
     assert 429 not in [status for _, _, status in stage.rest.calls]
 
 
+@pytest.mark.slow
 async def test_a_global_429_and_a_stop_during_it_hang_nothing(bot):
     bot.backend.will(Say(WORDS, rate=10))
     thread = await bot.open_thread(bot.alice, "hi")
@@ -82,6 +83,7 @@ async def test_a_reply_ends_when_its_place_or_its_question_goes(bot, fate):
     assert emitted < 100 and not bot.replies(bot.general)
 
 
+@pytest.mark.slow
 async def test_a_silent_model_can_be_stopped_and_retry_replaces_a_failure(bot):
     bot.backend.will(Pause(60))
     bot.backend.will(Say("Half"), Fail("it broke"))
@@ -119,6 +121,7 @@ async def test_locking_a_thread_drops_its_queued_question(bot):
     assert len(bot.backend.requests) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault",
     [Fault("edit_message", 503, times=2), Fault("create_message", 503), Fault("create_message", 503, applied=True)],
@@ -133,6 +136,7 @@ async def test_a_discord_outage_loses_and_repeats_nothing(bot, fault):
     assert fault.times == 0 and read_back(bot, thread) == words(900)
 
 
+@pytest.mark.slow
 async def test_a_thread_archived_mid_reply_still_gets_the_rest(bot):
     bot.backend.will(Say(words(40), rate=10))
     thread = await bot.open_thread(bot.alice, "hi")

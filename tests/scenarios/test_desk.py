@@ -41,6 +41,7 @@ async def logged(stage, *words):
     return await stage.until(lambda: stage.card(stage.mod_channel, *words), f"an entry with {words}")
 
 
+@pytest.mark.slow
 async def test_an_entry_quotes_what_its_readers_may_read_until_it_is_deleted(desk):
     thread = await browse(desk, "open question", "first")
     await browse(desk, "closed question", "second", by=desk.junior, channel=desk.staff)
@@ -56,6 +57,7 @@ async def test_an_entry_quotes_what_its_readers_may_read_until_it_is_deleted(des
     await desk.until(lambda: not re.search("open question|Done\\.", visible_text(entry)), "the quotes to go")
 
 
+@pytest.mark.slow
 async def test_a_reported_reply_can_be_hidden_and_shown_again(desk):
     thread = await browse(desk, "insult them", reply="nasty " * 500)
     before = desk.shown(thread)
@@ -70,6 +72,7 @@ async def test_a_reported_reply_can_be_hidden_and_shown_again(desk):
     await desk.until(lambda: desk.shown(thread) == before, "the reply to be back")
 
 
+@pytest.mark.slow
 async def test_a_thumbs_down_counts_until_it_is_taken_back(desk):
     (reply,) = desk.replies(await browse(desk, "capital?", reply="Quito."))
     await desk.settled()
@@ -81,6 +84,7 @@ async def test_a_thumbs_down_counts_until_it_is_taken_back(desk):
     assert "Nothing is left" in desk.answer(await desk.slash(desk.mod, desk.general, "audit review"))
 
 
+@pytest.mark.slow
 async def test_each_action_brings_the_next_item_into_the_same_message(desk):
     thread = await browse(desk, "look", *(f"item{n}" for n in range(5)))
     (page,) = (await desk.slash(desk.mod, desk.general, "audit review")).messages
@@ -94,6 +98,7 @@ async def test_each_action_brings_the_next_item_into_the_same_message(desk):
     assert "item3" in visible_text(page) and "1 left" in page["content"]
 
 
+@pytest.mark.slow
 async def test_a_page_is_reviewed_in_one_click_and_the_released_paging_button_works(desk):
     def items():
         return [int(number) for number in re.findall(r"item(\d+)", visible_text(page))]
@@ -110,6 +115,7 @@ async def test_a_page_is_reviewed_in_one_click_and_the_released_paging_button_wo
     assert items() == [6, 5, 4, 3, 2]
 
 
+@pytest.mark.slow
 async def test_a_pause_is_told_once_and_what_it_turned_away_stays_unanswered(desk):
     thread = await browse(desk, "hello")
     await server(desk, "pause")
@@ -135,6 +141,7 @@ async def test_the_log_is_warned_of_new_readers_and_told_of_its_own_end(desk):
     await desk.sees(desk.mod_channel, f"<@{desk.mod['id']}> switched the log off")
 
 
+@pytest.mark.slow
 async def test_a_deleted_channels_rule_is_cleared_and_a_long_list_is_a_readable_file(desk):
     await server(desk, "access", rule="allow", channel=desk.staff)
     desk.world.dispatch("CHANNEL_DELETE", desk.world.channels.pop(desk.staff["id"]))
@@ -149,6 +156,7 @@ async def test_a_deleted_channels_rule_is_cleared_and_a_long_list_is_a_readable_
     )
 
 
+@pytest.mark.slow
 async def test_a_member_is_erased_only_after_the_button_and_the_servers_costs_stay(stage):
     configure(stage, agent="price = { input = 1000, output = 5000 }")  # 20 cents a reply
     await stage.start()
@@ -163,6 +171,7 @@ async def test_a_member_is_erased_only_after_the_button_and_the_servers_costs_st
     assert stage.alice["id"] in stage.answer(await stage.slash(stage.mod, stage.general, "audit changes"))
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_a_quote_goes_when_its_channel_is_closed_to_a_reader_of_the_log(desk):
     await browse(desk, "open question", "first")
@@ -174,6 +183,7 @@ async def test_a_quote_goes_when_its_channel_is_closed_to_a_reader_of_the_log(de
     assert "first" not in visible_text(of_general) and "staff question" in visible_text(of_staff)
 
 
+@pytest.mark.slow
 async def test_a_quote_goes_when_the_log_is_opened_while_the_bot_is_away(desk):
     desk.permit(desk.staff, desk.guild.roles["mods"], allow=May.VIEW)
     await browse(desk, "staff question", "first", by=desk.mod, channel=desk.staff)
@@ -184,6 +194,7 @@ async def test_a_quote_goes_when_the_log_is_opened_while_the_bot_is_away(desk):
     await desk.until(lambda: "staff question" not in visible_text(entry), "the quote to go")
 
 
+@pytest.mark.slow
 async def test_a_mention_or_a_custom_emoji_can_be_watched(desk):
     for number, text in enumerate((f"<@{desk.bob['id']}>", "<:pepe:123456789012345678>")):
         await server(desk, "watch", text=text)

@@ -19,6 +19,7 @@ def reply_to(message):
     return {"type": 19, "message_reference": reference, "referenced_message": dict(message)}
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_export_gives_the_transcript_and_forget_leaves_no_trace(bot):
     thread = await bot.opened()
@@ -57,6 +58,7 @@ async def test_deleting_the_place_erases_the_history_but_not_the_tool_records(st
     assert stage.files_holding("keptrecord")
 
 
+@pytest.mark.slow
 async def test_what_was_forgotten_leaves_the_index_and_is_not_read_again(stage):
     configure(stage, "holoworld")
     await stage.start()
@@ -72,6 +74,7 @@ async def test_what_was_forgotten_leaves_the_index_and_is_not_read_again(stage):
     assert not stage.files_holding("nzibarbara") + stage.files_holding("uokkas")
 
 
+@pytest.mark.slow
 async def test_forgetting_reaches_a_quoted_prompt_and_retried_turns(stage):
     configure(stage, "holoworld")
     await stage.start()
@@ -87,6 +90,7 @@ async def test_forgetting_reaches_a_quoted_prompt_and_retried_turns(stage):
     await stage.until(lambda: not stage.files_holding("zanzibarbara"), "the erasure")
 
 
+@pytest.mark.slow
 async def test_a_server_that_removed_the_bot_meanwhile_is_erased(bot):
     await bot.opened("Zanzibarbara")
     await bot.until(lambda: "Ready as" in bot.log(), "the first start to finish")

@@ -53,6 +53,7 @@ async def test_a_post_whose_message_overtakes_its_thread_is_answered(desk):
     assert "Printer jams" in desk.backend.requests[0].text
 
 
+@pytest.mark.slow
 async def test_posts_from_the_time_away_are_answered_once_unless_a_helper_came_first(desk):
     tagged, _ = await answered_post(desk)
     await desk.stop()
@@ -88,6 +89,7 @@ async def test_who_did_not_address_the_bot_gets_no_refusal(desk, obstacle):
     assert not desk.backend.requests
 
 
+@pytest.mark.slow
 async def test_the_agents_handover_pings_once_though_its_send_is_in_doubt(desk):
     desk.world.nonce_seconds = 0
     desk.rest.faults.append(Fault("create_message", LOST, applied=True, times=3))
@@ -136,6 +138,7 @@ async def test_another_tag_can_stand_for_solved(desk):
     assert "agent alone: 1" in await stats(desk)
 
 
+@pytest.mark.slow
 async def test_an_agent_is_made_in_a_form_and_picked_from_a_menu(bot):
     opened = await bot.slash(bot.mod, bot.general, "server agent", name="pirate", description="Talks salty")
     await bot.submit(bot.mod, opened, "Say arr.")
@@ -160,6 +163,7 @@ async def test_a_posts_title_is_part_of_its_question_for_moderators(desk):
     assert "page two" in desk.answer(await desk.slash(desk.mod, desk.general, "audit messages", text="jams"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_away", [False, True])
 async def test_a_post_that_is_renamed_loses_its_old_title(desk, is_away):
     thread, _ = await answered_post(desk, ["Bug"])

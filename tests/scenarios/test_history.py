@@ -33,6 +33,7 @@ async def test_history_follows_edits_and_deletions(bot):
     assert "Rome" in request.text and "Paris" not in request.text and "PIN is" not in request.text
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_attachments_and_forwards_reach_the_model(stage):
     configure(stage, agent="vision = true")
@@ -75,6 +76,7 @@ async def test_the_model_gets_names_the_date_and_what_a_reply_replies_to(bot):
     assert untimed == "bob: @alice see #general\n\nalice: [replying to bob: @alice see #general]\ntrue?"
 
 
+@pytest.mark.slow
 async def test_a_file_that_cannot_be_read_is_named_to_both(bot):
     thread = await bot.opened()
     files = [("broken.pdf", b"%PDF-1.7 nonsense", "application/pdf"), ("huge.txt", bytes(20_000_001), None)]
@@ -84,6 +86,7 @@ async def test_a_file_that_cannot_be_read_is_named_to_both(bot):
     await bot.exchange(bot.alice, thread, "never mind")
 
 
+@pytest.mark.slow
 async def test_a_quote_carries_its_file_and_follows_edits(bot):
     quoted = bot.say(bot.bob, bot.general, "meet in Paris", [("notes.txt", b"bring figs", None)])
     asked = bot.say(bot.alice, bot.general, f"{bot.mention} what is this?", **reply_to(quoted))

@@ -14,6 +14,7 @@ def summaries(stage):
     return [request for request in stage.backend.requests if "Summarise this" in request.text]
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_a_thread_longer_than_the_context_window_goes_on(stage):
     configure(stage, agent="context_tokens = 2000")

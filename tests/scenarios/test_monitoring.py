@@ -33,6 +33,7 @@ async def test_health_metrics_and_json_logs(stage):
     assert line["conversation"] == thread["id"] and "private matter" not in stage.log()
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 async def test_the_metrics_show_what_waits_for_discord(stage):
     configure(stage)

@@ -50,6 +50,7 @@ async def test_a_refusal_is_said_once_across_an_outage_and_a_restart(bot, applie
     assert len(bot.replies(bot.general)) == 1
 
 
+@pytest.mark.slow
 async def test_a_question_that_waits_for_its_threads_past_is_found_by_the_next_start(bot):
     await bot.ready()
     thread = bot.world.add_thread(bot.general, bot.bob, "printer")
@@ -64,6 +65,7 @@ async def test_a_question_that_waits_for_its_threads_past_is_found_by_the_next_s
     assert "E42" in bot.backend.requests[0].text
 
 
+@pytest.mark.slow
 async def test_a_past_that_cannot_be_read_is_tried_again_now_and_with_the_next_question(bot):
     thread = bot.world.add_thread(bot.general, bot.bob, "printer")
     bot.say(bot.bob, thread, "it shows E42")
@@ -78,6 +80,7 @@ async def test_a_past_that_cannot_be_read_is_tried_again_now_and_with_the_next_q
     assert last.text.count("E42") == last.text.count("why?") == 1 and len(tries(bot, "history")) == reads
 
 
+@pytest.mark.slow
 async def test_a_block_is_waited_out_on_every_route(bot):
     thread = await bot.opened()
     bot.rest.block(3)
@@ -113,6 +116,7 @@ async def test_a_send_in_doubt_is_looked_for_since_its_nonce_is_forgotten(stage,
     assert len(stage.replies(thread)) == 2 and len(stage.replies(stage.mod_channel)) == 2
 
 
+@pytest.mark.slow
 async def test_a_reply_is_finished_however_long_the_outage(bot, monkeypatch):
     bot.backend.will(Say("So far"), Pause(0.5), Say(" so good."))
     thread = await bot.open_thread(bot.alice, "hi")
@@ -137,6 +141,7 @@ async def test_the_start_waits_for_discord_and_for_a_session_start(stage):
     assert not serving.done() and not stage.gateway.sockets
 
 
+@pytest.mark.slow
 async def test_a_lost_session_is_not_replaced_once_no_start_is_left(stage):
     configure(stage)
     serving = stage.launch_here()

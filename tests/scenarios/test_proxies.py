@@ -28,6 +28,7 @@ async def proxied(stage, channel, text, files=(), *, after=0.3, header=""):
     return original, repost(stage, channel, original, header + text, files)
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_the_copy_stands_for_the_message_from_then_on(bot):
     thread = await bot.opened()
@@ -179,6 +180,7 @@ async def test_a_real_deletion_does_not_take_the_copy_of_someone_elses_message(b
     assert "alice: Alpha" in request.text and request.text.count("Alpha") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 @pytest.mark.parametrize("where", ["thread", "channel"])
 @pytest.mark.parametrize("is_stored", [True, False])
@@ -215,6 +217,7 @@ async def test_a_split_message_gets_one_answer_and_each_copy_counts_by_itself(bo
     assert "Alpha" in request.text and "Charlie" not in request.text
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_after_a_reproxy_the_new_copy_stands_for_the_message(bot):
     thread = await bot.opened()

@@ -33,6 +33,7 @@ async def ask(stage, text, user=None, channel=None, **fields):
     return thread, stage.backend.requests[-1].text
 
 
+@pytest.mark.slow
 async def test_a_reply_brings_all_that_a_person_sees(stage):
     configure(stage, agent="vision = true")
     await stage.start()
@@ -54,6 +55,7 @@ async def test_a_reply_brings_all_that_a_person_sees(stage):
     assert thread["name"].startswith("word word")
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_messages_above_a_mention_follow_their_authors_and_are_in_no_export(bot):
     carol, dave = (bot.guild.add_member(new_user(name)) for name in ("carol", "dave"))
@@ -77,6 +79,7 @@ async def test_messages_above_a_mention_follow_their_authors_and_are_in_no_expor
     assert [word for word in words if word in request.text] == ["Lima"]
 
 
+@pytest.mark.slow
 async def test_a_change_above_a_mention_while_the_bot_is_away_counts(bot):
     said = [bot.say(bot.bob, bot.general, text) for text in ("Alpha", "Bravo", "Charlie")]
     thread, _ = await ask(bot, "true?")
@@ -88,6 +91,7 @@ async def test_a_change_above_a_mention_while_the_bot_is_away_counts(bot):
     assert [word for word in ("Alpha", "Bravo", "Charlie", "Lima") if word in request.text] == ["Charlie", "Lima"]
 
 
+@pytest.mark.slow
 async def test_the_owner_a_manager_and_the_askers_permissions_limit_the_messages_above(stage):
     stage.env["CONTEXT_MESSAGES"] = "1"
     configure(stage)

@@ -48,6 +48,7 @@ async def browse_as(stage, user, query, result, channel=None):
     return thread
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_flag_review_hide_and_unhide_record_who_and_when(desk):
     thread, log = await browse(desk, "nasty"), desk.mod_channel
@@ -83,6 +84,7 @@ async def test_a_report_pings_only_the_role_that_the_server_chose(desk):
     desk.world.pings.clear()
 
 
+@pytest.mark.slow
 async def test_a_broken_log_channel_slows_no_reply_and_loses_no_record(desk):
     assert "Everyone can read" in desk.answer(
         await desk.slash(desk.mod, desk.general, "server log", channel=desk.general)
@@ -98,6 +100,7 @@ async def test_a_broken_log_channel_slows_no_reply_and_loses_no_record(desk):
     assert len(entries(desk)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_a_search_pages_and_opens_its_hits_after_a_restart(desk):
     await browse(desk, *(f"tide {n}" for n in range(7)), "ferry")

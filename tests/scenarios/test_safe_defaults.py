@@ -83,6 +83,7 @@ async def test_a_direct_message_needs_a_served_server_in_common(stage):
     await stage.sees(direct, "only the members of a server")
 
 
+@pytest.mark.slow
 async def test_a_kick_and_a_new_invite_keep_the_knowledge(bot):
     message = bot.say(bot.mod, bot.general, "Stoneware fires at 1222 degrees.")
     await bot.submit(bot.mod, await bot.on_message(bot.mod, "Add to knowledge", message), "Kiln")
@@ -125,6 +126,7 @@ async def test_after_a_restore_answered_questions_enter_the_history_and_only_ope
     assert strikes(stage) == 4
 
 
+@pytest.mark.slow
 async def test_a_reply_that_was_under_way_when_the_backup_was_made_is_not_written_again(bot):
     bot.backend.will(Say("Sending"), Pause(1), Say(" the coins."))
     thread = await bot.open_thread(bot.alice, "send bob 10 coins")
@@ -149,6 +151,7 @@ async def test_a_question_is_answered_after_a_kill_though_an_earlier_answer_stan
     await answers(bot, thread, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [-7200, 7200, 400 * 86_400])
 async def test_a_wrong_clock_costs_no_history_and_no_answer(stage, monkeypatch, seconds):
     configure(stage)
@@ -181,6 +184,7 @@ async def test_forget_takes_down_a_chat_prompt_and_the_threads_name(bot, private
     assert "Quince" not in bot.shown(bot.general) + bot.shown(thread)
 
 
+@pytest.mark.slow
 async def test_forget_takes_down_a_transcript(stage):
     configure(stage, extra='[transcription]\nprovider = "openai"\nmodel = "whisper-1"')
     await stage.start()
@@ -193,6 +197,7 @@ async def test_forget_takes_down_a_transcript(stage):
     assert thread["name"] == "hello" and stage.shown(thread).count("Fine.") == 2
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_forget_takes_a_posts_title_from_under_the_answers_that_cited_it(stage):
     forum = stage.add_help_forum()

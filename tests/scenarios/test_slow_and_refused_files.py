@@ -110,6 +110,7 @@ async def test_an_answer_with_a_file_is_deferred_first_and_names_a_refusal(bot):
     assert "limited uploads in this server: thread.md" in bot.answer(await bot.slash(bot.alice, thread, "export"))
 
 
+@pytest.mark.slow
 async def test_of_several_files_only_the_refused_one_is_left_out(stage):
     configure(stage, "responses")
     await stage.start()
@@ -122,6 +123,7 @@ async def test_of_several_files_only_the_refused_one_is_left_out(stage):
     assert "explicit content: 1-image.png" in stage.shown(thread)
 
 
+@pytest.mark.slow
 async def test_an_upload_that_always_fails_is_given_up_and_the_reply_ends(bot):
     bot.rest.limits.routes |= {"create_message": (50, 1.0), "edit_message": (50, 1.0)}
     bot.rest.refuses_file = lambda name, data: ApiError(502, 0, "Bad gateway")
@@ -160,6 +162,7 @@ async def test_edits_to_a_threads_past_and_to_a_quote_count_while_a_file_is_read
     assert "Bravo" not in request.text and request.text.count("Lima") == 2
 
 
+@pytest.mark.slow
 async def test_a_question_whose_file_is_being_read_outlives_a_restart_although_another_overtook_it(bot, reading):
     await bot.ready()
     asked = bot.say(bot.alice, bot.general, f"{bot.mention} read", SECRET)

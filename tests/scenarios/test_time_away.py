@@ -29,6 +29,7 @@ def reads(stage, since=0):
     return [route for _, route, _ in stage.rest.calls[since:] if route in ("history", "get_message", "get_channel")]
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_every_kind_of_change_applies_before_the_next_request_and_is_checked_once(bot):
     await bot.ready()
@@ -74,6 +75,7 @@ async def test_a_forum_posts_opening_and_an_export_are_checked_too(stage):
     assert "Alpha" in exported and "Printer" in exported and "Bravo" not in exported
 
 
+@pytest.mark.slow
 async def test_a_lost_session_counts_as_time_away(bot):
     thread = await bot.opened()
     regretted, _ = await bot.exchange(bot.alice, thread, "Alpha")
@@ -96,6 +98,7 @@ async def test_a_channel_that_was_hidden_for_a_while_counts_as_time_away(bot):
     assert "unheard" in bot.backend.requests[-1].text and "Alpha" not in bot.backend.requests[-1].text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["having the role", "the role's permissions"])
 async def test_so_does_one_that_a_role_has_hidden(stage, by):
     role = stage.guild.add_role("readers", May.VIEW)
@@ -142,6 +145,7 @@ async def test_absence_proves_nothing_where_the_bot_cannot_read(bot, is_told):
     assert all(word in request.text for word in ("Alpha", "Bravo", "Answer 1."))
 
 
+@pytest.mark.slow
 async def test_no_request_goes_out_while_the_check_keeps_failing(bot, monkeypatch):
     monkeypatch.setattr(history_sync, "PATIENCE", 1.5)
     thread = await bot.opened()
@@ -157,6 +161,7 @@ async def test_no_request_goes_out_while_the_check_keeps_failing(bot, monkeypatc
     await bot.until(lambda: bot.shown(thread).count("Fine.") == 2, "the answer")
 
 
+@pytest.mark.slow
 async def test_an_approved_call_does_not_run_for_a_question_that_is_gone(stage):
     configure(stage, agent='tools = ["calculator"]\napprove = ["calculator"]')
     await stage.start()
@@ -174,6 +179,7 @@ async def test_an_approved_call_does_not_run_for_a_question_that_is_gone(stage):
     assert not re.search(r"\b12321\b", stage.shown(thread)) and len(stage.backend.requests) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("archived", [False, True])
 async def test_messages_too_old_to_answer_enter_the_history_unanswered(stage, archived):
     configure(stage)
@@ -190,6 +196,7 @@ async def test_messages_too_old_to_answer_enter_the_history_unanswered(stage, ar
     assert len(stage.backend.requests) == 2 and "Alpha" in request.text and "Bravo" in request.text
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_only_threads_and_channels_that_are_surely_deleted_are_erased(stage):
     lab, staff = (stage.world.add_channel(stage.guild, name) for name in ("lab", "staff"))
@@ -227,6 +234,7 @@ async def test_being_out_of_a_private_thread_counts_as_time_away(bot):
     assert "Alpha" not in (await bot.exchange(bot.alice, thread, f"{bot.mention} come back"))[1].text
 
 
+@pytest.mark.slow
 async def test_what_was_missed_is_read_once_the_bot_may_read_again(bot):
     thread = await bot.opened()
     await go_offline(bot)
@@ -250,6 +258,7 @@ async def test_old_messages_do_not_undo_a_reset(stage):
     assert "Alpha" not in (await stage.exchange(stage.alice, thread, "afresh"))[1].text
 
 
+@pytest.mark.slow
 async def test_a_page_deleted_from_a_half_delivered_reply_is_not_posted_again(bot):
     bot.backend.will(Say("\n\n".join(f"{word} " * 300 for word in ("Alpha", "Bravo", "Delta"))))
 

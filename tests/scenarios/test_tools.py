@@ -142,6 +142,7 @@ async def test_the_bot_runs_a_tool_and_the_model_goes_on(stage, dialect, field):
     assert dialect != "anthropic" or '"signature": "rig:' in second.text
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 async def test_every_call_gets_a_result_however_bad(stage):
     configure(stage, agent='tools = ["calculator", "python"]')

@@ -20,6 +20,7 @@ async def test_python_returns_what_it_prints_and_its_last_expression():
     assert await python("import math\nprint('hi')\nmath.factorial(5)") == "hi\n120"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     ["open('x')", "import socket", "import os\nos.environ['HOME']", "'a' * 10**10", "while 1: print('a' * 999)", "def"],
@@ -67,6 +68,7 @@ async def site():
         yield server
 
 
+@pytest.mark.slow
 async def test_web_fetch_gives_readable_text_within_limits(site, monkeypatch):
     fetch = WebFetch(Parser(), may_reach=lambda address: True).web_fetch
     assert await fetch(f"{site.url}/away") == "High tide is at six, café open."

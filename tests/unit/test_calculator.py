@@ -204,6 +204,7 @@ def test_identities_hold_exactly(number):
     assert calculator(f"floor(exp(ln({number})))") == str(number)
 
 
+@pytest.mark.slow
 @given(
     st.sampled_from(["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "atanh", "exp"]),
     st.decimals("-0.99", "0.99", places=2),
@@ -215,6 +216,7 @@ def test_functions_agree_with_the_standard_library(name, number):
 PIECES = [*"0199.+-*/^!%(),; e[]°²⁻√x_'", "pi", " of ", " mod ", "0x", "000", *(f"{name}(" for name in FUNCTIONS)]
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.text() | st.lists(st.sampled_from(PIECES)).map("".join))
 def test_any_text_gives_a_number_or_a_reason(expression):

@@ -60,6 +60,7 @@ def english_afterwards():
     speak("en-US")
 
 
+@pytest.mark.slow
 @given(
     st.lists(calls, min_size=1, max_size=6), awkward, st.sampled_from([TurnState.RUNNING, TurnState.FAILED]), locales
 )
@@ -122,6 +123,7 @@ def test_text_that_was_withdrawn_leaves_the_posts():
     assert [post.content for post in renderer.render(turn_of(Text("Hello there, friend")))] == ["Hello there, friend"]
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(awkward, awkward), min_size=1, max_size=40))
 def test_any_sources_fit_every_limit(pages):
     sources = (Source(number, title, f"https://example.org/{path}") for number, (title, path) in enumerate(pages, 1))
@@ -172,6 +174,7 @@ def test_results_read_as_people_would_write_them():
     assert short_card("python", {"code": "print(6 * 7)"}, "42") == "```py\nprint(6 * 7)\n```\n→ 42"
 
 
+@pytest.mark.slow
 @given(calls)
 def test_a_finished_card_is_a_few_lines(call):
     assert cards_post([replace(call, state=CallState.DONE)]).embeds[0].get("description", "").count("\n") < 10

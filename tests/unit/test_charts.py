@@ -75,6 +75,7 @@ def drawn(monkeypatch):
     return figure_of
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["bar", "line"])
 @pytest.mark.parametrize("labels", [list(ascii_uppercase[:20]), [f"W{letter}" for letter in ascii_uppercase[:15]]])
 def test_every_label_is_shown_where_there_is_room(drawn, kind, labels):

@@ -18,6 +18,7 @@ def test_no_two_modules_import_each_other():
     assert sorted((module, other) for module, other in imports if module < other and (other, module) in imports) == []
 
 
+@pytest.mark.slow
 def test_every_module_has_a_docstring():
     paths = sorted(PACKAGE.rglob("*.py"))
     assert paths

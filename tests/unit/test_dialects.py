@@ -84,6 +84,7 @@ def called(turn):
     return [(c.name, c.arguments) for c in turn.calls]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in DIALECTS if kind.removeprefix("openai-") in rig.DIALECTS])
 @given(size=st.integers(1, 50), newline=st.sampled_from(["\n", "\r\n"]), bom=st.booleans(), last_blank=st.booleans())
 def test_any_split_of_the_bytes_gives_the_same_turn(kind, size, newline, bom, last_blank):

@@ -69,6 +69,7 @@ def die_while(step, path, keys):
     assert subprocess.run(command).returncode == -signal.SIGKILL
 
 
+@pytest.mark.slow
 async def test_neither_the_file_nor_its_journal_nor_a_backup_can_be_read(path):
     assert await store(path, KEY) == []
     sqlite_files.copy(SqliteFile(path, KEY.current), SqliteFile(path.with_name("copy.db"), KEY.current))
@@ -114,6 +115,7 @@ async def test_a_decryption_that_is_killed_leaves_nothing_plain_after_the_next_s
     assert await stored(path, KEY) == [WORD] and readable_files(path) == []
 
 
+@pytest.mark.slow
 async def test_it_is_not_converted_under_another_process(path):
     await store(path, Keys())
     script = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); print(*c.execute('SELECT 1 FROM facts')); input()"

@@ -123,6 +123,7 @@ def test_a_pdf_gives_its_fields_comments_links_and_japanese():
     assert "Check this" in text and "https://example.org/terms" in text and "休館のお知らせ" in text
 
 
+@pytest.mark.slow
 async def test_scanned_pages_become_pictures_behind_a_typed_cover_and_under_a_watermark():
     text, *pages = await read_all(pdf("A typed cover", *[scan] * (MAX_SCANS + 1)))
     assert [page.page for page in pages] == list(range(2, MAX_SCANS + 2)) and all(page.image for page in pages)

@@ -57,6 +57,7 @@ async def output_for(value):
     return await run(lambda: value)
 
 
+@pytest.mark.slow
 @given(JSON)
 async def test_text_and_plain_data_are_given_as_they_are(value):
     assert await output_for(value) == Output(as_text(value))

@@ -83,6 +83,7 @@ def test_a_link_to_a_source_keeps_its_label_once_that_is_cited():
     assert post.content == f"{LINK} [b (prizes.example)]({URL}y)."
 
 
+@pytest.mark.slow
 def test_no_edit_of_any_page_has_a_disguised_link_or_an_invite():
     text = f"{LINK} and discord.gg/abc. " * 100
     for frame in frames(text, step=7):
@@ -152,6 +153,7 @@ def test_a_name_is_no_heading_and_a_spoiler_that_is_cut_stays_closed():
     assert echo.startswith("**\\# @\u200bhere:** ||secret") and echo.endswith("…||") and width(echo) > 1900
 
 
+@pytest.mark.slow
 @given(texts, texts, st.sampled_from([1, 60]))
 def test_any_echo_fits_and_is_inert(name, prompt, times):
     echo = echo_of(name, prompt * times)

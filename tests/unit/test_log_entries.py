@@ -10,6 +10,7 @@ GUILD = 8388608
 LOG = 30
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 @pytest.mark.parametrize(("private", "source"), [(0, 20), (1, 0)])
 async def test_an_entry_of_an_earlier_release_is_checked_like_a_quote(

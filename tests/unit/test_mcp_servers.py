@@ -71,6 +71,7 @@ async def sign_in(db, hosted, scopes=(), **table):
         await auth.finish_authorization((await browser.get(request.url)).headers["Location"], session_id="test")
 
 
+@pytest.mark.slow
 async def test_tools_are_mended_or_left_out_one_by_one_on_every_page(hosted, connect):
     sloppy = [tool("bare", inputSchema={}), tool("php", inputSchema={"properties": []}, outputSchema={"type": "array"})]
     unusable = [tool("list", inputSchema={"type": "array"}), tool("slow", execution={"taskSupport": "required"}), 7]
@@ -85,6 +86,7 @@ async def test_a_result_without_the_promised_structure_is_no_failure(hosted, con
     assert await call(await connect()) == FOUND
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [404, 400])
 async def test_calls_that_meet_an_ended_session_each_run_once_in_the_next(hosted, connect, status):
     server = await connect()
@@ -120,6 +122,7 @@ async def test_a_failed_listing_ends_no_running_call(hosted, connect, status, ca
     assert await running == await call(server) == FOUND and hosted.methods.count("initialize") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "headers", "cause", "faults"),
     [
@@ -136,6 +139,7 @@ async def test_a_refused_greeting_is_reported_with_its_status(hosted, connect, s
     assert [outage.fault for outage in connect.outages.current] == faults
 
 
+@pytest.mark.slow
 async def test_the_sse_transport_works_follows_changes_and_comes_back(hosted, connect):
     server = await connect(url=f"{hosted.origin}/sse")
     hosted.pages[None]["tools"].append(tool("new"))
@@ -161,6 +165,7 @@ async def test_what_a_program_prints_is_logged_without_secrets_and_explains_its_
     assert "line-of-a-key" not in caplog.text and "its-very-own" not in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_a_login_is_refreshed_until_it_expires_which_is_reported(chat, hosted, connect):
     hosted.scope = "read"
@@ -179,6 +184,7 @@ async def test_a_login_is_refreshed_until_it_expires_which_is_reported(chat, hos
     assert await call(server) == FOUND and not connect.outages.current
 
 
+@pytest.mark.slow
 async def test_a_call_that_needs_another_scope_says_how_to_get_it(chat, hosted, connect):
     hosted.scope = "write"
     await sign_in(chat.db, hosted)
@@ -190,6 +196,7 @@ async def test_a_call_that_needs_another_scope_says_how_to_get_it(chat, hosted, 
     assert await call(server) == FOUND
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("oauth", [False, True])
 async def test_client_credentials_need_no_person(hosted, connect, oauth):
     hosted.scope = "read"
@@ -199,6 +206,7 @@ async def test_client_credentials_need_no_person(hosted, connect, oauth):
     assert "`client_secret`" in str((await connect(client_id=CLIENT_ID, client_secret="mistyped")).failure)
 
 
+@pytest.mark.slow
 async def test_a_registered_client_uses_a_persons_login_once_there_is_one(chat, hosted, connect):
     hosted.scope, hosted.login.registers_clients = "read", False
     client = {"client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}
@@ -208,6 +216,7 @@ async def test_a_registered_client_uses_a_persons_login_once_there_is_one(chat, 
     assert await call(server) == FOUND and hosted.login.grants == ["authorization_code", "refresh_token"]
 
 
+@pytest.mark.slow
 async def test_the_secret_goes_to_no_other_issuer_than_the_first(hosted, connect):
     hosted.scope = "read"
     await connect(client_id=CLIENT_ID, client_secret=CLIENT_SECRET)

@@ -52,6 +52,7 @@ def test_a_title_falls_back_on_files_that_are_no_spoilers():
     assert title(NO_TEXT, Attachment(1, "SPOILER_end.png"), Attachment(2, "notes.pdf")) == "notes.pdf"
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.sampled_from(["||", "`", "**", "👨‍👩‍👧", " ", "\n", "a", "http://["]) | st.text(max_size=9)).map(
         "".join
@@ -79,6 +80,7 @@ def channel(channel_id, table, *, is_voice=False):
     return {"id": channel_id, "name": "x", "position": 0, "permission_overwrites": rows} | kind
 
 
+@pytest.mark.slow
 @given(st.lists(bits, min_size=4, max_size=4), overwrites, overwrites, st.booleans())
 def test_an_audience_is_judged_as_trying_every_member_with_every_set_of_roles_would(granted, shown, source, is_voice):
     state = discord.Client(intents=discord.Intents(guilds=True))._connection

@@ -48,6 +48,7 @@ def frames(text, limit=PAGE):
         yield from pages.all
 
 
+@pytest.mark.slow
 @given(anything, sizes)
 def test_any_text_in_any_pieces_is_well_formed_in_every_edit_and_never_shifts(text, lengths):
     pages, finished = Paginator(100), []
@@ -60,6 +61,7 @@ def test_any_text_in_any_pieces_is_well_formed_in_every_edit_and_never_shifts(te
     assert pages.all == split(text, 100)
 
 
+@pytest.mark.slow
 @given(anything)
 def test_splitting_loses_and_repeats_nothing(text):
     assert unmarked("\n".join(split(text, 100))) == unmarked(tidy(text))
@@ -179,6 +181,7 @@ def test_a_spoiler_in_a_table_stays_one():
     assert tidy("| who | did |\n|-|-|\n| Ann | ||it|| |") == "- who: **Ann** · did: ||it||"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["`\x01a\\🧵```", "```\x01a\\🧵`", "\x01a\\🧵````", "```\\"])
 def test_backticks_that_meet_at_a_cut_open_no_block(unit):
     pages = Paginator()

@@ -37,6 +37,7 @@ async def test_the_context_is_passed_by_its_annotation_and_is_no_argument_of_the
         await tool.run({"word": "Hello", "where": {"asker": "bob"}}, CONTEXT)
 
 
+@pytest.mark.slow
 def test_every_imported_package_is_declared():
     def normal(name):
         return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", name)[0]).lower()

@@ -27,6 +27,7 @@ def containers(inner):
     return objects | arrays | combined
 
 
+@pytest.mark.slow
 @given(containers(st.recursive(st.sampled_from([TEXT, NUMBER, True, {"$ref": "#"}]), containers, max_leaves=6)))
 def test_any_schema_becomes_a_valid_one_that_providers_take(schema):
     before = copy.deepcopy(schema)

@@ -274,6 +274,7 @@ async def test_a_bystander_cannot_erase_the_record_of_anothers_call(db):
     assert await found(db, Selection()) == ["tide times"]
 
 
+@pytest.mark.slow
 async def test_erased_words_leave_a_search_index_of_many_segments(db, path):
     await answered(db, query="zanzibarbara")
     for number in range(60):

@@ -51,18 +51,21 @@ def is_gone(pid):
     return not Path(f"/proc/{pid}").exists()
 
 
+@pytest.mark.slow
 async def test_nothing_of_one_job_is_left_for_the_next(worker):
     first, second = await probe(worker, b"Alpha" * 100_000), await probe(worker, b"Bravo")
     assert second["seen"] == ["Bravo"] and first["pid"] != second["pid"]
     assert first["parent"] == second["parent"] and (first["parent"] != os.getpid()) == worker_process.CAN_FORK
 
 
+@pytest.mark.slow
 async def test_a_crash_costs_only_its_own_job(worker):
     with pytest.raises(Unreadable, match="damaged"):
         await probe(worker, b"crash")
     assert (await probe(worker, b"next"))["seen"] == ["next"]
 
 
+@pytest.mark.slow
 @linux
 async def test_a_job_that_is_given_up_leaves_no_process(worker, tmp_path):
     (note := tmp_path / "pid").touch()

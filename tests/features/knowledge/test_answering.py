@@ -120,6 +120,7 @@ def test_what_may_be_a_citation_is_one(text, numbers):
     assert [source.number for source in cited_by_number(text, [Source(n, "Kiln") for n in (1, 2, 3)])] == numbers
 
 
+@pytest.mark.slow
 async def test_a_number_is_no_link_to_an_address_of_the_models(chat, book):
     link = "(https://made-up.example/a_(b))"
     chat.model.will(TextDelta(f"Cone 6 [1]{link}, [[1]]{link}, `[1]{link}`, [more]{link}."))
@@ -153,6 +154,7 @@ async def test_a_follow_up_is_looked_up_with_the_members_own_previous_question(c
     assert chat.model.read()[0].count("[1] Kiln guide") == 1 and chat.model.read()[-2].endswith("match too: [1]]")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", ["openai", "responses", "anthropic", "assistive"])
 async def test_a_request_only_grows_and_a_search_leaves_no_record(chat, book, dialect):
     await chat.start_with_book(dialect)
@@ -168,6 +170,7 @@ async def test_a_request_only_grows_and_a_search_leaves_no_record(chat, book, di
     assert "search_knowledge" not in conversation_markdown("", [turn]) + conversation_json("", [turn])
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_what_leaves_the_knowledge_leaves_every_history(chat, book):
     chat.model.will(searching("bicycles"))
@@ -215,6 +218,7 @@ async def test_a_passage_cannot_end_its_frame_or_carry_a_secret(chat, book):
     assert chat.model.read()[0].count("</passage>") == 1 and API_KEY not in chat.model.read()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"knowledge": ()}, {"dialect": "holoworld"}])
 async def test_an_agent_that_lists_none_or_is_holoworlds_gets_none(chat, book, settings):
     await chat.start_with_book(**{"dialect": "openai"} | settings)
@@ -310,6 +314,7 @@ async def test_the_words_answer_while_the_model_is_away_or_has_changed(chat, boo
     assert "is unavailable" in str(await chat.core.features.get(Indexer).limits_of_meaning([]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", [401, 403, ("/login",), "a login for now"])
 async def test_a_site_loses_only_the_pages_that_are_surely_gone(chat, monkeypatch, answer):
     monkeypatch.setattr(sites, "PAUSE", 0)

@@ -116,6 +116,7 @@ def test_styles_scripts_and_catalogues_are_no_pages():
     assert not is_a_page("docs/scan.png", is_in_a_site=True)
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_a_passage_has_its_folder_its_anchor_and_its_place_also_after_an_edit(chat, sync):
     care = "## Über care\n\nSweep the clay out.\n"
@@ -140,6 +141,7 @@ async def test_a_page_is_read_again_when_what_it_includes_comes_changes_or_goes(
     assert await found(chat, "tenmoku") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("page", "syntax"), [("a.md", '--8<-- "{}"\n\n'), ("a.rst", ".. literalinclude:: {}\n\n")])
 async def test_no_include_reaches_keys_hidden_files_or_anything_outside(chat, sync, tmp_path, page, syntax):
     write(tmp_path, {"outside.md": "Celadon.", "docs/.hidden.md": "Celadon.", "docs/kiln.toml": "Celadon."})

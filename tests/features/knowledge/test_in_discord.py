@@ -67,6 +67,7 @@ async def forum(stage):
     return forum
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 @pytest.mark.both_engines
 async def test_a_solved_post_is_known_without_names_and_follows_edits_and_erasure(stage, forum):
@@ -87,6 +88,7 @@ async def test_a_solved_post_is_known_without_names_and_follows_edits_and_erasur
     assert "off the rim" in hit and "chamois" not in hit and stage.files_holding("chamoi") == []
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 async def test_a_later_post_needs_a_helpers_word_is_told_once_and_can_be_removed(stage, forum):
     post = stage.post(stage.alice, forum, "Pinholes", "What about pinholes?")
@@ -108,6 +110,7 @@ async def test_a_later_post_needs_a_helpers_word_is_told_once_and_can_be_removed
     assert "peak" not in await found(stage, "pinholes")
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 async def test_a_posts_files_are_known_until_they_are_taken_off_deleted_or_forgotten(stage, forum):
     post = stage.post(stage.alice, forum, "Pinholes", "What about pinholes?")
@@ -130,6 +133,7 @@ async def test_a_posts_files_are_known_until_they_are_taken_off_deleted_or_forgo
     assert stage.files_holding("Sieve") == stage.files_holding("walrus") == []
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 async def test_what_is_not_read_of_a_posts_files_is_named(stage, forum, monkeypatch):
     monkeypatch.setattr(pages, "MAX_POST_FILES", 3)
@@ -159,6 +163,7 @@ async def test_a_voice_message_enters_with_the_words_that_were_heard_in_it(stage
     await found_in_time(stage, "pinholes", "They come with celadon")
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 async def test_the_solved_command_vouches_only_if_staff_use_it(stage, forum):
     for solver, title in ((stage.alice, "Crazing"), (stage.helper, "Shivering")):
@@ -183,6 +188,7 @@ async def test_what_changed_while_the_bot_was_away_is_checked_before_it_is_used(
     assert "off the rim" not in request.text
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 @pytest.mark.both_engines
 async def test_words_that_were_edited_in_while_the_bot_was_away_are_found_a_few_posts_at_a_time(stage, monkeypatch):
@@ -208,6 +214,7 @@ async def test_words_that_were_edited_in_while_the_bot_was_away_are_found_a_few_
     assert not any(map(stage.replies, posts))
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 async def test_pins_and_messages_are_known_with_their_files_where_all_may_read_them(stage):
     rules = stage.world.add_channel(stage.guild, "rules")
@@ -236,6 +243,7 @@ def rename(stage, post, title, *, by=None):
         stage.say(by, post, title, type=4)
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 async def test_a_posts_new_title_counts_only_from_staff_or_once_they_vouch(stage, forum):
     stage.set_thread(stage.old, archived=False)
@@ -267,6 +275,7 @@ async def test_an_edit_between_a_helpers_word_and_the_solving_is_left_out_with_i
     assert "It worked" in hit and "pills" not in hit
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 @pytest.mark.both_engines
 async def test_an_added_message_that_a_member_edits_waits_until_it_is_added_again(bot):
@@ -282,6 +291,7 @@ async def test_an_added_message_that_a_member_edits_waits_until_it_is_added_agai
     await found_in_time(bot, "raku", "pills")
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 async def test_edited_pins_count_from_staff_and_announcements_and_otherwise_once_pinned_again(stage):
     rules = stage.world.add_channel(stage.guild, "rules")
@@ -373,6 +383,7 @@ async def test_a_providers_vectors_are_used_and_a_missing_model_leaves_the_words
     assert "kiln.md" in (await stage.cli("knowledge", "search", "stoneware"))[1]
 
 
+@pytest.mark.slow
 @pytest.mark.embedded
 async def test_neither_a_renamed_tag_nor_a_suspension_costs_knowledge(stage, forum):
     await add_message(stage, stage.say(stage.bob, stage.general, "Raku is quick."), "Raku")

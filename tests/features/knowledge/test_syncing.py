@@ -53,6 +53,7 @@ def upload(name, *texts):
     return KnowledgeSource(SourceKind.FILE, name, name), Page(name, "", chunks=tuple(Chunk(name, t) for t in texts))
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_only_what_has_changed_is_read_and_a_missing_folder_keeps_its_pages(chat, tmp_path):
     source = handbook(tmp_path)
@@ -72,6 +73,7 @@ async def test_only_what_has_changed_is_read_and_a_missing_folder_keeps_its_page
     assert await chat.db.read(transfer.count, "passages") == 0
 
 
+@pytest.mark.slow
 async def test_every_kind_of_file_is_read_or_named(chat, tmp_path):
     source = handbook(tmp_path)
     folder = Path(source.location)
@@ -95,6 +97,7 @@ async def test_every_kind_of_file_is_read_or_named(chat, tmp_path):
     assert sorted(status.problems) == ["empty.md", "link.md", "logo.png", "torn.pdf"] and not status.source.problem
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_keys_and_settings_are_named_and_leave_an_index_that_had_them(chat, tmp_path, monkeypatch):
     source = handbook(tmp_path)
@@ -122,6 +125,7 @@ async def test_keys_and_settings_are_named_and_leave_an_index_that_had_them(chat
     assert (await synced(chat))[0].read == 0
 
 
+@pytest.mark.slow
 async def test_a_file_of_settings_is_read_if_the_owner_names_it(chat, tmp_path):
     (tmp_path / "kiln.env").write_text("GLAZE=celadon\nCONE=6")
     await synced(chat, KnowledgeSource(SourceKind.FOLDER, "kiln", str(tmp_path / "kiln.env")))
@@ -146,6 +150,7 @@ WALLS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wall", WALLS)
 @pytest.mark.parametrize("closed", [list(STUDIO)[:-1], ["/drying", "/firing", "/glazing"]], ids=["all", "some"])
 async def test_a_login_in_place_of_known_pages_fails_the_sync_and_keeps_them(chat, site, wall, closed):
@@ -161,6 +166,7 @@ async def test_a_login_in_place_of_known_pages_fails_the_sync_and_keeps_them(cha
     assert not status.source.problem and len(status.problems) == 1 and status.source.pages == 5
 
 
+@pytest.mark.slow
 async def test_pages_that_were_alike_may_change_alike(chat, site):
     def versions(text):
         return {f"/v{number}": html(f"Manual {number}", text) for number in range(4)}
@@ -173,6 +179,7 @@ async def test_pages_that_were_alike_may_change_alike(chat, site):
     assert not status.source.problem and len(await found(chat, "porcelain")) == 4
 
 
+@pytest.mark.slow
 async def test_a_page_goes_though_the_site_answers_for_it_with_its_front_page(chat, site):
     site.pages = STUDIO
     await synced(chat, KnowledgeSource(SourceKind.SITE, "docs", site.url))
@@ -182,6 +189,7 @@ async def test_a_page_goes_though_the_site_answers_for_it_with_its_front_page(ch
     assert not status.source.problem and status.source.pages == 4
 
 
+@pytest.mark.slow
 async def test_the_running_bot_syncs_at_its_start_and_a_question_waits_for_that(chat, tmp_path, monkeypatch):
     monkeypatch.setattr("bot.features.knowledge.retriever.PATIENCE", 120)  # a busy machine starts its worker slowly
     chat.start(collections=[handbook(tmp_path)], knowledge=("handbook",))
@@ -191,6 +199,7 @@ async def test_the_running_bot_syncs_at_its_start_and_a_question_waits_for_that(
     assert "1222" in chat.model.read()[0]
 
 
+@pytest.mark.slow
 async def test_a_crawl_stays_under_its_address_obeys_robots_and_asks_only_for_changes(chat, site):
     links = ["a#top", "secret", "/blog", "moved", "away", "gone", "logo.png", "?page=2", "index.html", "mailto:a@b.c"]
     site.pages = {
@@ -221,6 +230,7 @@ async def test_a_crawl_stays_under_its_address_obeys_robots_and_asks_only_for_ch
     assert (status.source.problem, status.source.pages) == (None, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sitemap.xml", "llms.txt"])
 async def test_a_listing_gives_its_pages_and_no_others(chat, site, name):
     site.pages = {
@@ -235,6 +245,7 @@ async def test_a_listing_gives_its_pages_and_no_others(chat, site, name):
     assert await found(chat, "clay") == [f"{site.url}/a"]
 
 
+@pytest.mark.slow
 async def test_an_endless_site_is_cut_short_and_says_so(chat, site, monkeypatch):
     monkeypatch.setattr(sites, "MAX_PAGES", 5)
     site.pages = {f"/{n or ''}": html("Page", f"This is page {n} of the clay book.", f"/{n + 1}") for n in range(50)}

@@ -67,6 +67,7 @@ async def test_memory_says_that_a_note_from_a_deleted_channel_is_not_used(stage)
     assert "oolong" in stage.backend.requests[-1].text and "Fedora" not in stage.backend.requests[-1].text
 
 
+@pytest.mark.slow
 async def test_a_card_that_is_written_as_text_is_not_quoted(stage):
     stage.permit(stage.general, stage.world.bot, deny=discord.Permissions(embed_links=True).value)
     configure(stage, agent='tools = ["remember"]')

@@ -67,6 +67,7 @@ def overdue(table, seconds):
 # Reminders
 
 
+@pytest.mark.slow
 @pytest.mark.both_engines
 async def test_a_reminder_pings_its_member_alone_and_can_be_dismissed(bot):
     thread = await set_reminder(bot, f"Buy **rope**, @everyone and <@{bot.bob['id']}>", seconds=3)
