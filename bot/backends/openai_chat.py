@@ -82,11 +82,11 @@ class OpenAIChat(Dialect):
         if "citations" in chunk or "search_results" in chunk:
             yield from self._extras.read_chunk(chunk)
         for choice in (chunk.get("choices") or ())[:1]:
-            match choice.get(field) or {}:
-                case {"content": str(text)} as delta if text and len(delta) == 1:  # as nearly all are
-                    yield TextDelta(text)
-                case delta:
-                    yield from self._read_delta(delta)
+            delta = choice.get(field) or {}
+            if len(delta) == 1 and (text := delta.get("content")) and isinstance(text, str):  # as nearly all are
+                yield TextDelta(text)
+            else:
+                yield from self._read_delta(delta)
             if choice.get("finish_reason"):
                 yield from self._conclude(choice)
         if groq.get("error"):

@@ -4,6 +4,7 @@ A finished page is never looked at again.
 """
 
 import re
+import string
 import sys
 from collections.abc import Collection, Sequence
 
@@ -75,7 +76,7 @@ def _settled(text: str) -> str:
 
     A style that they would have closed is closed by `_closed` instead.
     """
-    return re.sub(r"(?<![\s|*_~\\])[\s|*_~\\]+\Z", "", text)
+    return text.rstrip(DELIMITER_CHARS + string.whitespace)
 
 
 def _split(text: str, limit: int, spans: Sequence[Span]) -> tuple[str, str]:
