@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import discord
 
 from bot.discord_ui.languages import plain
+from bot.discord_ui.render.posts import narrowed
 from bot.domain.phrases import Phrase
-from bot.domain.text import Json, clip
+from bot.domain.text import Json
 
 LONGEST_TEXT = 4000  # that a form's field takes
 _LONGEST_LABEL = 45
@@ -18,8 +19,8 @@ def form(title: Phrase, custom_id: str, label: Phrase, limit: int, *, filled_in:
     field = discord.ui.TextInput[discord.ui.Modal](
         style=style, required=False, max_length=limit, default=filled_in or None
     )
-    modal = discord.ui.Modal(title=clip(plain(title), _LONGEST_LABEL), custom_id=custom_id)
-    return modal.add_item(discord.ui.Label(text=clip(plain(label), _LONGEST_LABEL), component=field))
+    modal = discord.ui.Modal(title=narrowed(plain(title), _LONGEST_LABEL), custom_id=custom_id)
+    return modal.add_item(discord.ui.Label(text=narrowed(plain(label), _LONGEST_LABEL), component=field))
 
 
 def typed_into(interaction: discord.Interaction) -> Iterator[str]:

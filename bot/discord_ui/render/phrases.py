@@ -1,10 +1,9 @@
 """Renders the core's `Phrase` values in Discord's markup."""
 
 from bot.discord_ui.languages import plain, translations
-from bot.discord_ui.render.posts import inert
+from bot.discord_ui.render.posts import inert, narrowed
 from bot.domain.accounts import without_account
 from bot.domain.phrases import ChannelMention, Markup, Mention, Moment, Name, Phrase, RoleMention, Value
-from bot.domain.text import clip
 
 
 def marked_up(phrase: Phrase) -> str:
@@ -19,8 +18,8 @@ def in_lines(*phrases: Phrase) -> str:
 def inert_phrase(phrase: Phrase, limit: int) -> str:
     """Marks up a turn's notice in at most `limit` characters. One of 0.2.0's may quote a provider in its very text."""
     if phrase.values:
-        return clip(marked_up(phrase), limit)
-    return clip(inert(without_account(plain(phrase)[: limit * 4]), 3 * limit), limit)
+        return narrowed(marked_up(phrase), limit)
+    return narrowed(inert(without_account(plain(phrase)[: limit * 4]), 3 * limit), limit)
 
 
 def _shown(value: Value) -> str:

@@ -113,6 +113,13 @@ def width(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "replace")) // 2
 
 
+def narrowed(text: str, limit: int) -> str:
+    """Truncates a text to a `width` of `limit`. Unlike `fit`, this leaves as much room for Japanese as for English."""
+    if width(text) <= limit:
+        return text
+    return text.encode("utf-16-le", "replace")[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
+
+
 def weight(text: str) -> int:
     """Returns a text's size in bytes as JSON. Discord fails on embeds of legal length that have too many bytes."""
     return len(json.dumps(text, ensure_ascii=False).encode(errors="replace")) - 2

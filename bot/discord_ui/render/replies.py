@@ -8,7 +8,7 @@ from bot.discord_ui.languages import plain
 from bot.discord_ui.render.cards import cards_post, share_a_post
 from bot.discord_ui.render.pages import Paginator
 from bot.discord_ui.render.phrases import inert_phrase, marked_up
-from bot.discord_ui.render.posts import MAX_CONTENT, Button, Post, Style, inert, width
+from bot.discord_ui.render.posts import MAX_CONTENT, Button, Post, Style, inert, narrowed, width
 from bot.discord_ui.render.sources import source_lines
 from bot.domain.answers import readable, readable_answer, sources_of
 from bot.domain.blocklist import Blocklist
@@ -16,7 +16,6 @@ from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Activity, Break, Opaque, Source, Text, Turn, TurnState
 from bot.domain.invites import invite_codes, with_broken_invites
 from bot.domain.phrases import Phrase
-from bot.domain.text import clip
 from bot.parsing.latex import with_readable_maths
 
 MAX_PAGES = 8
@@ -217,9 +216,9 @@ def _closing_lines(turn: Turn) -> Iterator[str]:
         icon = "⏹️" if turn.state is TurnState.STOPPED else "⚠️"
         yield f"{icon} {inert_phrase(turn.notice, 550)}"
     for remark in turn.remarks[:_WHOLE_REMARKS]:
-        yield f"-# ℹ️ {clip(marked_up(remark.phrase), 250)}"
+        yield f"-# ℹ️ {narrowed(marked_up(remark.phrase), 220)}"
     if others := turn.remarks[_WHOLE_REMARKS:]:
-        yield f"-# ℹ️ {clip(' '.join(marked_up(remark.brief) for remark in others), 300)}"
+        yield f"-# ℹ️ {narrowed(' '.join(marked_up(remark.brief) for remark in others), 280)}"
     signature = [inert(turn.agent, 60), inert(turn.model, 100)]
     if turn.thought_seconds:
         signature.append(plain(Phrase("thought for {seconds} s", {"seconds": max(1, round(turn.thought_seconds))})))
