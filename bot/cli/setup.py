@@ -119,6 +119,7 @@ def _persona(env: Mapping[str, str]) -> dict[str, str]:
     if not (names and _uses_the_environment()):
         return {}
     provider, name = next(iter(names.items()))
+    console.print("   If servers already use this agent, keep its name: their settings refer to it.")
     chosen = ask_for_a_name(name, taken=set(_agent_names()) - {name})
     values = {"AGENT_NAME": chosen} if chosen != name else {}
     if provider != "holoworld" and (instructions := ask_for_instructions(env.get("INSTRUCTIONS", ""))):

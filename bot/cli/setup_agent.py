@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 import tomli_w
+from rich.prompt import Prompt
 
 from bot.app import feature_default_tools
 from bot.cli.questions import ask, complain, console
@@ -30,7 +31,7 @@ def ask_for_a_name(default: str, taken: Collection[str]) -> str:
 
 def ask_for_instructions(default: str) -> str:
     console.print("   Instructions say how it answers, such as: You help with our game. Keep it short.")
-    return ask("   Its instructions, on one line (Enter skips)", default)
+    return Prompt.ask("   Its instructions, on one line (Enter skips)", default=default, show_default=bool(default))
 
 
 def with_agent(

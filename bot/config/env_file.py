@@ -77,8 +77,12 @@ def error_at(binding: Binding, problem: str) -> SetupError:
 
 
 def bare(value: str) -> str:
-    """Strip spaces and quotes, which `docker run --env-file` passes on as part of a value."""
-    return value.strip().strip("\"'").strip()
+    """Strip spaces and enclosing quotes, which `docker run --env-file` passes on as part of a value."""
+    value = value.strip()
+    if enclosed := re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", value, re.DOTALL):
+        return enclosed[2].strip()
+    # A sentence may begin or end with a quotation. On a key or an address, a lone quote is a slip.
+    return value if " " in value else value.strip("\"'")
 
 
 def _text() -> str:

@@ -85,7 +85,8 @@ def tables_from_environment(env: Mapping[str, str], file: Json) -> Json:
             f"Two agents have the same name. The environment gives {', '.join(names.values())}. "
             "Change AGENT_NAME, or the name of the agent in the config file."
         )
-    if own_agents and (clash := providers.keys() & file.get("providers", {}).keys()):
+    of_services = {file.get(service, {}).get("provider") for service in ("embeddings", "transcription")}
+    if own_agents and (clash := providers.keys() & file.get("providers", {}).keys() - of_services):
         raise SetupError(
             f"[providers.{min(clash)}] would change an agent from the environment, whose provider has that name. "
             "Rename the table, or remove it to use the environment's."

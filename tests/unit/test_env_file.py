@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.config.env_file import environment
+from bot.config.env_file import bare, environment
 from bot.config.load import load_config
 from bot.config.names import LIMITS, NAMES, closest_variable
 from bot.config.settings import Settings
@@ -221,3 +221,17 @@ def test_the_reference_lists_exactly_the_limits():
     sentence = REFERENCE.read_text(encoding="utf-8").partition("The limits are")[2].partition(".")[0]
     assert tuple(re.findall(r"`(\w+)`", sentence)) == LIMITS
     assert set(LIMITS) <= set(NAMES)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("End with 'Cheers'", "End with 'Cheers'"),
+        ("\"End with 'Cheers'\"", "End with 'Cheers'"),
+        ('"Yes" is better than "Sure"', '"Yes" is better than "Sure"'),
+        (' "sk-1" ', "sk-1"),
+        ("sk-1'", "sk-1"),
+    ],
+)
+def test_quotations_in_a_sentence_stay_and_quotes_around_a_value_go(written, meant):
+    assert bare(written) == meant
