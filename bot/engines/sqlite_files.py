@@ -98,6 +98,7 @@ def prepare(path: Path, keys: Keys) -> SqliteFile:
 
 def _upgrade(file: SqliteFile) -> None:
     with closing(file.connect()) as connection:
+        connection.execute("PRAGMA secure_delete = ON")  # or the pages that a rebuilt index frees keep their words
         current = _version(connection)
         pending = pending_migrations("sqlite", current)
         connection.execute("PRAGMA journal_mode = WAL")

@@ -10,8 +10,10 @@ async def conversation_shown_in(sql: Sql, post_id: int) -> Conversation | None:
     """Return the conversation that a post of the bot's belongs to, if that post stands in a channel."""
     row = await first(
         sql,
-        """SELECT c.id FROM posts p JOIN turns t ON t.id = p.turn_id JOIN conversations c ON c.id = t.conversation_id
-        WHERE p.id = ? AND t.question_id < c.in_channel_until""",
+        """SELECT c.id FROM turns t JOIN conversations c ON c.id = t.conversation_id
+        WHERE t.id IN (SELECT turn_id FROM posts WHERE id = ? UNION SELECT turn_id FROM corrections WHERE post_id = ?)
+        AND t.question_id < c.in_channel_until""",
+        post_id,
         post_id,
     )
     return await conversations.get(sql, row["id"]) if row else None

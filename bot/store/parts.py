@@ -69,11 +69,10 @@ def hidden(stored: Sequence[Json]) -> list[Json]:
 
 
 def rewritten(stored: Sequence[Json], text: str) -> list[Json]:
-    """Return the parts with this text in place of all the model's words. The sources that it still cites stay."""
+    """Return the parts with this text in place of the model's words and cards. The sources that it cites stay."""
     sources = dict.fromkeys(Source(**item["source"]) for part in stored for item in part.get("citations", ()))
     citations = (Citation(source) for source in sources if _is_cited_in(text, source, sources))
-    calls = [part for part in stored if not ("text" in part or "opaque" in part)]
-    return [*calls, encode(Text(text, tuple(citations)))]
+    return [encode(Text(text, tuple(citations)))]
 
 
 def _is_cited_in(text: str, source: Source, offered: Collection[Source]) -> bool:

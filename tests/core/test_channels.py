@@ -176,3 +176,12 @@ async def test_the_servers_default_holds_wherever_no_channel_or_category_has_its
     assert (rules.at([CHANNEL]).answers, rules.at([CHANNEL]).locked) == (Answers.MENTIONS, True)
     assert rules.at(ELSEWHERE.channel_ids).answers is Answers.EVERYTHING
     assert chat.core.channels.could_concern_us(GUILD, ELSEWHERE, Addressee.NOBODY)
+
+
+async def test_the_log_channel_does_not_inherit_the_servers_unasked_answers(chat):
+    chat.start()
+    await chat.core.servers.set_log(MANAGER, ELSEWHERE.id, 0)
+    await chat.set_channel(WHOLE_SERVER, answers=Answers.EVERYTHING)
+    classify = chat.core.conversations.classify
+    assert await classify(HERE, Addressee.NOBODY, guild_id=GUILD) is Intent.OPEN_QUESTION
+    assert await classify(ELSEWHERE, Addressee.NOBODY, guild_id=GUILD) is Intent.IGNORE

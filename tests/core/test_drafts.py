@@ -262,3 +262,12 @@ async def test_an_agent_that_runs_its_own_tools_is_refused_and_never_asked_and_t
 async def test_where_only_cited_answers_are_wanted_an_uncited_one_is_no_draft(desk):
     await desk.set_channel(answers=Answers.CITED)
     assert await state_of(desk, await drafted(desk)) is DraftState.UNFINISHED and desk.screen.shown == []
+
+
+async def test_an_edited_draft_is_sent_without_the_cards_of_the_answer_that_it_replaces(desk):
+    desk.model.will(CallDelta("1", "look", "{}"))
+    turn = await drafted(desk)
+    assert turn.calls
+    await desk.core.drafts.send(at_the_log(MOD, CHANNEL), turn.id, "Restart it.")
+    (sent,) = await desk.turns()
+    assert (sent.text, list(sent.calls)) == ("Restart it.", [])

@@ -1,1 +1,1 @@
-"""Who may ask, which agents there are, and what may be spent."""
+"""Decides who may ask, which agents there are, and what may be spent."""

@@ -1,1 +1,1 @@
-"""What front ends call. Each service makes its own checks."""
+"""Holds the services that front ends call. Each service makes its own checks."""

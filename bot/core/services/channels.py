@@ -62,6 +62,9 @@ class ChannelSettings:
                 raise Refusal(Phrase("Drafts go to the log, so first pick a channel for it with `/server log`."))
             if given.review or given.agent:
                 _check_can_draft(roster, rules.at((channel_id, category_id)))
+            if given.agent and channel_id == WHOLE_SERVER:
+                for heir in rules.by_channel:
+                    _check_can_draft(roster, rules.at([heir]))
             return rules
 
         await self._access.check(actor, Rank.MANAGER)

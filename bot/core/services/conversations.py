@@ -39,6 +39,7 @@ class Admission:
     messages_above: int = 0  # how many a mention may bring along
     closed_channels: frozenset[int] = frozenset()  # to which no link is followed
     from_channel: bool = False  # the message stands in the conversation's channel, and opens no thread on itself
+    is_scheduled: bool = False  # nobody is waiting for help with it
 
     def in_channel(self, question_id: int) -> "Admission":
         """Returns the admission of a new conversation that is answered in its channel, until a thread is opened."""
@@ -97,7 +98,9 @@ class Conversations:
         if addressee is Addressee.BOT:
             return Intent.CALL
         if place.kind is PlaceKind.CHANNEL or place.just_opened:
-            here = (await self._db.read(servers.rules, guild_id)).at(place.channel_ids)
+            rules = await self._db.read(servers.rules, guild_id)
+            is_the_log = place.id == rules.log_channel_id  # where staff talk, so it inherits no wider setting
+            here = rules.by_channel.get(place.id, ChannelRules()) if is_the_log else rules.at(place.channel_ids)
             is_for_anyone = place.just_opened or addressee is not Addressee.ANOTHER_MEMBER
             is_wanted = is_for_anyone and here.answers_unasked and at >= (here.answers_since or 0)
             return Intent.OPEN_QUESTION if is_wanted else Intent.IGNORE
@@ -306,7 +309,7 @@ async def _note_question(sql: Sql, admission: Admission, question: Message, here
         await messages.mark_as_a_call(sql, question.id)
     if admission.intent is Intent.OPEN_QUESTION and here.review:
         await messages.mark_for_review(sql, question.id)
-    if here.is_for_help:
+    if here.is_for_help and conversation.has_thread and not admission.is_scheduled:  # only those can be solved
         await cases.add(sql, conversation)
 
 

@@ -1,6 +1,7 @@
 """This module carries out a schedule's runs: it posts the prompt, and asks it as its manager would with `/chat`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -144,7 +145,8 @@ class Runner:
         pick = Pick(schedule.agent)
         await conversations.check(actor, place, pick)  # first, so that a spent budget leaves nothing in the channel
         # Many schedules at one time are no flood of questions.
-        return await conversations.admit(actor, place, Intent.CALL, at=clock.now(), pick=pick, counted=True)
+        admission = await conversations.admit(actor, place, Intent.CALL, at=clock.now(), pick=pick, counted=True)
+        return replace(admission, is_scheduled=True)
 
 
 def place_for_runs(manager: discord.Member, channel: discord.TextChannel) -> Place:
