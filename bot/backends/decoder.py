@@ -35,7 +35,7 @@ class Decoder:
         if final:
             yield from self._pictures.flush()
 
-    def _read(self, data: bytes, *, final: bool) -> Iterator[Event]:
+    def _read(self, data: bytes, *, final: bool) -> Iterator[Event | str]:
         dialect = self._dialect
         self._size += len(data)
         if self._size > MAX_BODY:
@@ -47,6 +47,9 @@ class Decoder:
             for frame in frames:
                 if self._whole:
                     yield from dialect.read_whole(parse(frame))
+                elif text := dialect.plain_text(frame):
+                    yield text
+                    continue
                 else:
                     yield from dialect.read(frame)
                 if len(dialect.downloads) > self._downloads:
@@ -63,14 +66,14 @@ class Decoder:
             yield from dialect.finish()
 
 
-def _with_text_joined(events: Iterator[Event]) -> Iterator[Event]:
+def _with_text_joined(events: Iterator[Event | str]) -> Iterator[Event]:
     """Join neighbouring text events, since each later step costs about as much for a token as for a sentence."""
     pieces: list[str] = []
     failure = None
     try:
         for event in events:
-            if isinstance(event, TextDelta):
-                pieces.append(event.text)
+            if isinstance(event, (str, TextDelta)):
+                pieces.append(event if isinstance(event, str) else event.text)
                 continue
             if pieces:
                 yield TextDelta("".join(pieces))

@@ -66,6 +66,13 @@ class Dialect(ABC):
     def read(self, frame: str) -> Iterable[Event]:
         """Read one frame of a stream."""
 
+    def plain_text(self, frame: str) -> str:
+        """Return the frame's text if it holds nothing else, or else "". Such a frame is not passed to `read`.
+
+        Nearly every frame is a single token, so this shortcut decides much of a reply's CPU time.
+        """
+        return ""
+
     def read_whole(self, body: Json) -> Iterable[Event]:
         """Read a response that was not streamed."""
         raise NotImplementedError

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from pydantic_core import from_json
+
 from bot.backends.assembly import CallAssembler
 from bot.backends.chat_extras import ChatExtras
 from bot.backends.chat_format import chat_messages, chat_tools
@@ -20,6 +22,7 @@ _WHOLE = (
 )
 _LENGTH = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _REFUSAL = ("content_filter", "refusal", "safety", "sensitive", "recitation", "prohibited_content", "blocklist")
+_EXTRAS = ("usage", "x_groq", "error", "citations", "search_results")  # what a chunk may hold beside its choices
 
 
 class OpenAIChat(Dialect):
@@ -48,6 +51,16 @@ class OpenAIChat(Dialect):
             body["stream_options"] = {"include_usage": True}
         built_in = [{"type": tool} if isinstance(tool, str) else tool for tool in prompt.server_tools]
         return body | ({"tools": chat_tools(prompt) + built_in} if prompt.tools or built_in else {})
+
+    def plain_text(self, frame: str) -> str:
+        try:
+            chunk = from_json(frame)
+            choice = chunk["choices"][0]
+            text = choice["delta"]["content"]
+        except (ValueError, LookupError, TypeError):
+            return ""
+        is_plain = len(choice["delta"]) == 1 and not choice.get("finish_reason") and not any(map(chunk.get, _EXTRAS))
+        return text if is_plain and isinstance(text, str) else ""
 
     def read(self, frame: str) -> Iterator[Event]:
         if frame == "[DONE]":
@@ -82,11 +95,7 @@ class OpenAIChat(Dialect):
         if "citations" in chunk or "search_results" in chunk:
             yield from self._extras.read_chunk(chunk)
         for choice in (chunk.get("choices") or ())[:1]:
-            delta = choice.get(field) or {}
-            if len(delta) == 1 and (text := delta.get("content")) and isinstance(text, str):  # as nearly all are
-                yield TextDelta(text)
-            else:
-                yield from self._read_delta(delta)
+            yield from self._read_delta(choice.get(field) or {})
             if choice.get("finish_reason"):
                 yield from self._conclude(choice)
         if groq.get("error"):

@@ -131,8 +131,9 @@ def _run() -> None:
     for warning in config.warnings:
         log.warning("%s", warning)
     _import_httpx_alone()
-    from bot.app import run_bot
+    from bot.app import feature_classes, run_bot
 
+    feature_classes()
     gc.collect()
     gc.freeze()  # modules live for good, so the collector need not go through them again
     gc.collect()  # and it learns how little is left, by which it times its work

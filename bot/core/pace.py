@@ -32,6 +32,10 @@ class Pace:
     def is_holding_text(self) -> bool:
         return self._opening is not None
 
+    @property
+    def has_unread_text(self) -> bool:
+        return bool(self._valve and self._opening and self._valve.held_bytes())
+
     def note_read(self, valve: Valve | None) -> None:
         """Records that all that has arrived has been read. The stream passes its valve only while plain text flows."""
         self._has_read.set()
@@ -67,7 +71,7 @@ class Pace:
         if self._valve and self._longest and not self._opening:
             self._valve.shut()
             if self._watches_for_the_end:
-                self._look(self._valve, time.monotonic() + self._longest, None)
+                self._look_later(self._valve, time.monotonic() + self._longest, None)
             else:
                 self._opening = asyncio.get_running_loop().call_later(self._longest, self._open)
 
@@ -77,7 +81,14 @@ class Pace:
         if held == held_before or time.monotonic() >= deadline:
             self._open()
         else:
-            self._opening = asyncio.get_running_loop().call_later(_LOOK_EVERY, self._look, valve, deadline, held)
+            self._look_later(valve, deadline, held)
+
+    def _look_later(self, valve: Valve, deadline: float, held: int | None) -> None:
+        """Schedules a look for the moment at which all other streams have theirs, so that the bot wakes only once."""
+        seconds = _LOOK_EVERY - time.monotonic() % _LOOK_EVERY
+        if held is not None and seconds < _LOOK_EVERY / 2:  # too short to tell silence from the gap between two tokens
+            seconds += _LOOK_EVERY
+        self._opening = asyncio.get_running_loop().call_later(seconds, self._look, valve, deadline, held)
 
     def _open(self) -> None:
         if self._valve and self._opening:

@@ -105,6 +105,8 @@ class Threadwise(discord.AutoShardedClient):
 
     def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
         """Pass an event to the features' listeners, and then to this client's own handler."""
+        if event == "raw_message_edit" and args[0].message.author == self.user:
+            event = "own_message_edit"  # which comes for every edit of a streaming reply, and concerns few
         for listeners in self._feature_listeners:
             if listener := listeners.get(event):
                 self._tasks.spawn(listener(*args, **kwargs))
@@ -217,8 +219,7 @@ class Threadwise(discord.AutoShardedClient):
             self._tasks.spawn(on_press(self._services, self._buttons, interaction))
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
-        if event.message.author != self.user:
-            self._tasks.spawn(self.listener.intake.edit(event.message))
+        self._tasks.spawn(self.listener.intake.edit(event.message))
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
         self._tasks.spawn(self.listener.delete(event.channel_id, event.message_id))

@@ -1,7 +1,8 @@
 """Counts tokens, by the kinds that providers price differently."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, fields
+from operator import attrgetter
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,17 +28,18 @@ class Usage:
         return self.total if self.cost or self.assumed else 0
 
     def __neg__(self) -> "Usage":
-        return Usage(*(-own for own in astuple(self)))
+        return Usage(*(-own for own in _counts(self)))
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
+        return Usage(*(own + more for own, more in zip(_counts(self), _counts(other), strict=True)))
 
     def beyond(self, other: "Usage") -> "Usage":
         """Returns by how much each of these counts exceeds the other usage's, or 0 where it does not."""
-        return Usage(*(max(0, own - less) for own, less in zip(astuple(self), astuple(other), strict=True)))
+        return Usage(*(max(0, own - less) for own, less in zip(_counts(self), _counts(other), strict=True)))
 
 
 ByModel = Mapping[str, Usage]
+_counts = attrgetter(*(field.name for field in fields(Usage)))  # like `astuple`, without its deep copies
 
 
 def estimated(*, input: int = 0, output: int = 0) -> Usage:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from bot.domain.history import Outline
-from bot.store.database import Sql, first, insert, pack_ids, placeholders, replacing, unpack_ids
+from bot.store.database import Sql, first, pack_ids, placeholders, replacing, unpack_ids
 
 # These give the id of the thread or channel that holds a post: for a row of `tool_calls` or `exchanges`, and for a
 # turn `t` that is joined with its conversation `c`.
@@ -13,8 +13,9 @@ CHANNEL_OF_TURN = "(CASE WHEN t.question_id < c.in_channel_until THEN c.channel_
 
 
 async def save(sql: Sql, post_id: int, turn_id: int, parts: Sequence[int], call_ids: Sequence[int]) -> None:
-    if await sql.fetch("SELECT 1 FROM turns WHERE id = ?", turn_id):
-        await insert(sql, "posts", replacing("id", "parts"), id=post_id, turn_id=turn_id, parts=pack_ids(parts))
+    """Record a post, unless its turn has been deleted."""
+    query = "INSERT INTO posts (id, turn_id, parts) SELECT ?, id, ? FROM turns WHERE id = ? ON CONFLICT"
+    await sql.execute(f"{query} {replacing('id', 'parts')}", post_id, pack_ids(parts), turn_id)
     if call_ids:
         await sql.execute(f"UPDATE tool_calls SET card_id = ? WHERE id IN {placeholders(call_ids)}", post_id, *call_ids)
 

@@ -91,6 +91,7 @@ class Writer:
         self._uploads = Uploads()
         self._late_refusal: DiscordError | None = None  # from an upload that finished in the background
         self._has_text = False
+        self._is_growing = False  # the text that was last read has changed a post, so more text is likely to
         self._nonce_series = 0  # rises when posts have moved up, which outdates the nonces of their places
         self._in_doubt = live.resumed  # an earlier send may have arrived, with other content
         # Whether the channel has to be searched for the message of such a send.
@@ -149,12 +150,16 @@ class Writer:
     async def _let_text_collect(self, seconds: float) -> None:
         self._hold_the_stream()
         await wait_at_most(self._live.reshaped, seconds)
-        await self._live.pace.catch_up()
+        if not self._rest.pacer.waiting:  # in a backlog, the text would be outdated by the time that it can be sent
+            await self._live.pace.catch_up()
 
     async def _idle(self) -> None:
         until_the_next_edit = self._rest.window(self._channel_id, to_edit=True).even - time.monotonic()
         if self._live.pace.is_holding_text and until_the_next_edit > 0:
             await self._let_text_collect(until_the_next_edit)
+            return
+        if self._is_growing and self._rest.pacer.waiting and self._live.pace.has_unread_text:
+            await self._advance(await self._take_ticket())
             return
         self._start_typing()
         self._live.pace.release()
@@ -251,6 +256,7 @@ class Writer:
         if not self._shown:
             self._reference = await self._refer()
         step = self._next_step()  # the text has grown during the wait
+        self._is_growing = self._has_text and step is not None
         if step is None or self._live.abandoned:
             return
         shown = self._shown[step.index] if step.index < len(self._shown) else None

@@ -86,7 +86,7 @@ class KnowledgeFeature(DiscordFeature):
         core.features.provide(pages, self._correction_posts)
         self._sync.channels = DiscordSources(client, core, pages, patiently(services.rest), services.coverages)
         self._indexer.locale_of = partial(locale_of, services)
-        return Events(client, self._knowledge, self._corrections).listeners()
+        return Events(self._knowledge, self._corrections).listeners()
 
     def queue_buttons(self, item: Record, target: str) -> Sequence[Button]:
         return correcting.queue_buttons(item, target)

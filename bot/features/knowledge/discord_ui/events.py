@@ -18,7 +18,6 @@ from bot.features.knowledge.service import Knowledge
 class Events:
     """Translates discord.py's events into calls of the feature's services, which ignore what does not concern them."""
 
-    _client: discord.Client
     _knowledge: Knowledge
     _corrections: Corrections
 
@@ -46,8 +45,7 @@ class Events:
             await self._knowledge.note_post(post.guild.id, place_of(post))
 
     async def _on_edit(self, event: discord.RawMessageUpdateEvent) -> None:
-        if event.message.author != self._client.user:
-            await self._knowledge.note_change(event.guild_id or 0, event.message_id)
+        await self._knowledge.note_change(event.guild_id or 0, event.message_id)
 
     async def _on_delete(self, event: discord.RawMessageDeleteEvent) -> None:
         await self._knowledge.note_change(event.guild_id or 0, event.message_id)

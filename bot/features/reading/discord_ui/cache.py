@@ -71,6 +71,7 @@ class MessageCache:
     def listeners(self) -> Listeners:
         return {
             "raw_message_edit": self._on_change,
+            "own_message_edit": self._on_change,
             "raw_message_delete": self._on_change,
             "raw_bulk_message_delete": self._on_bulk_delete,
             # While the bot cannot view a channel, it hears of no change there.
