@@ -9,7 +9,6 @@ from bot.backends.failures import stream_failure
 from bot.backends.files import Download, path_of
 from bot.backends.schemas import portable
 from bot.domain.agents import Provider
-from bot.domain.history import Opaque
 from bot.domain.prompts import (
     BlockEnd,
     CallDelta,
@@ -25,6 +24,7 @@ from bot.domain.prompts import (
 )
 from bot.domain.text import Json, as_text, json_object
 from bot.domain.tools import api_name
+from bot.domain.turns import Opaque
 from bot.domain.usage import ByModel, Usage, combined
 
 _BUILT_IN = {

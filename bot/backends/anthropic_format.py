@@ -8,9 +8,9 @@ from typing import assert_never
 
 from bot.backends.replay import AssistantMessage, NativeCalls, UserMessage, pieces_of, replay
 from bot.domain.calls import CallState, File, ToolCall
-from bot.domain.history import Opaque, Text
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json
+from bot.domain.turns import Opaque, Text
 
 THINKING = ("thinking", "redacted_thinking")
 

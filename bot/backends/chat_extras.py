@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterator
 
 from bot.backends.files import from_base64, picture_with_a_call
-from bot.domain.history import Source
 from bot.domain.ids import new_id
 from bot.domain.prompts import CallDelta, CallResult, Cited, Event, SourcesOffered
 from bot.domain.text import Json, as_text
+from bot.domain.turns import Source
 
 
 class ChatExtras:

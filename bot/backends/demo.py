@@ -6,9 +6,10 @@ import re
 from collections.abc import AsyncGenerator
 
 from bot.domain.calls import CallState
-from bot.domain.history import Message, Turn, turn_of
+from bot.domain.history import Message, turn_of
 from bot.domain.prompts import CallDelta, Event, Prompt, TextDelta
 from bot.domain.text import Json, one_line
+from bot.domain.turns import Turn
 
 _NUMBER = r"(?:[a-z]{2,9}\(|[(-]){0,6}\d[\d.,]{0,30}[)!]{0,6}"
 _SUM = re.compile(rf"{_NUMBER}(?: ?(?:\*\*|[-+*/^%×÷x]) ?{_NUMBER})+|[a-z]{{2,9}}\(\d[\d.]{{0,30}}\)")

@@ -10,11 +10,11 @@ from bot.backends.files import Download
 from bot.backends.framing import EventFraming, Framing
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
-from bot.domain.history import Part, Turn
 from bot.domain.outages import Fault
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Event, Prompt
 from bot.domain.text import Json, json_value
+from bot.domain.turns import Part, Turn
 
 
 class Dialect(ABC):

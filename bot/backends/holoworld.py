@@ -10,10 +10,12 @@ from bot.backends.failures import stream_failure
 from bot.backends.framing import ObjectFraming
 from bot.domain.agents import Provider
 from bot.domain.calls import ToolCall
-from bot.domain.history import Break, Member, Message, Opaque, Part, Text, Turn
+from bot.domain.history import Message
 from bot.domain.ids import time_of
+from bot.domain.members import Member
 from bot.domain.prompts import CallDelta, Cause, Ending, Event, Prompt, TextDelta
 from bot.domain.text import Json, as_text, iso_time
+from bot.domain.turns import Break, Opaque, Part, Text, Turn
 
 _WHOLE = ("", "end_turn", "tool_use", "tool_calls", "stop", "stop_sequence")
 _CAUSES = {

@@ -11,9 +11,9 @@ from bot.backends.dialect import Dialect, parse
 from bot.backends.failures import stream_failure
 from bot.backends.openai_usage import usage_report
 from bot.domain.calls import ToolCall
-from bot.domain.history import Opaque
 from bot.domain.prompts import Cause, Ending, Event, Prompt, ReasoningDelta, TextDelta
 from bot.domain.text import Json, as_text
+from bot.domain.turns import Opaque
 
 # Servers have many words for being done. Any other means that the answer was broken off.
 _WHOLE = (

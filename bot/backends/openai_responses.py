@@ -11,7 +11,6 @@ from bot.backends.openai_usage import usage_report
 from bot.backends.replay import AssistantMessage, UserMessage, data_url, pieces_of, replay
 from bot.backends.schemas import portable
 from bot.domain.calls import ToolCall
-from bot.domain.history import Opaque, Text
 from bot.domain.prompts import (
     BlockEnd,
     CallDelta,
@@ -25,6 +24,7 @@ from bot.domain.prompts import (
 )
 from bot.domain.text import Json
 from bot.domain.tools import api_name
+from bot.domain.turns import Opaque, Text
 
 # What a built-in tool needs besides its type, and what has to be asked for to see its result.
 _BUILT_IN: dict[str, Json] = {

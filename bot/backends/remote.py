@@ -14,10 +14,11 @@ from typing import ClassVar
 from bot.backends.dialect import Dialect
 from bot.backends.failures import with_quote
 from bot.domain.errors import ProviderError
-from bot.domain.history import Entry, Message, Opaque, Part, Turn, TurnState
+from bot.domain.history import Entry, Message
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json
+from bot.domain.turns import Opaque, Part, Turn, TurnState
 
 NO_ANSWER = "[no answer]"
 

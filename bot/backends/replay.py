@@ -9,10 +9,10 @@ from enum import Enum, auto
 from typing import assert_never
 
 from bot.domain.calls import File, ToolCall
-from bot.domain.history import Break, Opaque, Text, Turn
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json, json_object
 from bot.domain.tools import api_name
+from bot.domain.turns import Break, Opaque, Text, Turn
 
 AssistantPart = Text | ToolCall | Opaque
 

@@ -17,7 +17,7 @@ from bot.cli.knowledge import sync_one
 from bot.cli.terminal import TerminalPresenter, harmless, operator
 from bot.config.load import Config
 from bot.core.offline import OFFLINE
-from bot.core.services.conversations import Choice
+from bot.core.services.choices import Choice
 from bot.core.wiring import Core
 from bot.domain import clock
 from bot.domain.errors import Refusal
@@ -172,7 +172,7 @@ class _Chat:
         await self._core.controls.retry(self._actor, self._place)
 
     async def _choice(self) -> Choice:
-        return await self._core.conversations.choice_at(self._actor, self._place, self._carried_over)
+        return await self._core.choices.at(self._actor, self._place, self._carried_over)
 
 
 def _place(conversation_id: int) -> Place:

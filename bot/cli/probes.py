@@ -7,10 +7,12 @@ from bot.backends.client import Backends
 from bot.backends.transport import http_client
 from bot.domain.agents import Agent, Provider
 from bot.domain.errors import ProviderError
-from bot.domain.history import Member, Message, Turn
+from bot.domain.history import Message
 from bot.domain.ids import new_id
+from bot.domain.members import Member
 from bot.domain.phrases import verbatim
 from bot.domain.prompts import Prompt, UsageReport
+from bot.domain.turns import Turn
 from bot.parsing.parser import Parser
 
 SECONDS = 90  # a local server may first have to load the model

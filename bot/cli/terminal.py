@@ -23,10 +23,12 @@ from bot.domain.answers import readable, sources_of
 from bot.domain.audit import Viewer, Visibility
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.errors import Refusal, ToolError
-from bot.domain.history import TERMINAL, Break, Member, Opaque, Part, Text, Turn, TurnState
+from bot.domain.history import TERMINAL
+from bot.domain.members import Member
 from bot.domain.records import Action
 from bot.domain.rules import Actor
 from bot.domain.text import clip, json_object
+from bot.domain.turns import Break, Opaque, Part, Text, Turn, TurnState
 from bot.parsing.latex import with_readable_maths
 from bot.tools.chart import validate_chart
 

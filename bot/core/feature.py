@@ -7,10 +7,11 @@ from typing import ClassVar, TypeVar, cast
 from bot.core.live import LiveTurn
 from bot.domain.agents import Agent
 from bot.domain.audit import Visibility
-from bot.domain.history import Conversation, Entry, Turn
+from bot.domain.history import Conversation, Entry
 from bot.domain.records import Record
 from bot.domain.rules import Actor, Shards
 from bot.domain.tools import Tool
+from bot.domain.turns import Turn
 
 T = TypeVar("T")
 

@@ -11,8 +11,9 @@ from bot.domain.agents import Agent
 from bot.domain.answers import sources_of
 from bot.domain.calls import ToolCall
 from bot.domain.channels import ChannelRules
-from bot.domain.history import Activity, Conversation, Part, Source, Text, Turn
+from bot.domain.history import Conversation
 from bot.domain.phrases import Phrase, Remark
+from bot.domain.turns import Activity, Part, Source, Text, Turn
 from bot.domain.usage import ByModel, combined
 
 # The conversation and turn that the current task works for, for the logs.

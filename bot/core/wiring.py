@@ -23,6 +23,7 @@ from bot.core.prompt.summaries import Summariser
 from bot.core.prompt.windows import Windows
 from bot.core.services.audit import Audit
 from bot.core.services.channels import ChannelSettings
+from bot.core.services.choices import Choices
 from bot.core.services.controls import Controls
 from bot.core.services.conversations import Conversations
 from bot.core.services.custom_agents import CustomAgents
@@ -57,6 +58,7 @@ class Core:
     """Offers the core's services. It has no database, so that no command decides by reading one."""
 
     conversations: Conversations
+    choices: Choices
     controls: Controls
     history: History
     moderation: Moderation
@@ -132,12 +134,14 @@ def build_core(
     dispatcher = Dispatcher(db, TurnFactory(agents), responder, front_end)
     servers = Servers(db, access, budgets, dispatcher, masker, limits)
 
-    conversations = Conversations(db, access, agents, budgets, dispatcher, front_end, limits)
+    choices = Choices(db, agents)
+    conversations = Conversations(db, access, choices, budgets, dispatcher, front_end, limits)
     eraser = Eraser(db, access, dispatcher, features, tasks)
     moderation = Moderation(db, access, agents, dispatcher, masker, features)
     return Core(
         conversations=conversations,
-        controls=Controls(db, access, conversations, dispatcher),
+        choices=choices,
+        controls=Controls(db, access, conversations, choices, dispatcher),
         history=History(db, eraser, front_end),
         moderation=moderation,
         review_queue=ReviewQueue(db, access, moderation),

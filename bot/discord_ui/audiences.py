@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import discord
 
 from bot.discord_ui import permissions
-from bot.domain.history import Member
+from bot.domain.members import Member
 
 Readable = discord.abc.GuildChannel | discord.Thread
 _VIEW = discord.Permissions(view_channel=True).value

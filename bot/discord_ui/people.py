@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import discord
 
 from bot.domain.audit import Visibility
-from bot.domain.history import DIRECT, Member
+from bot.domain.history import DIRECT
+from bot.domain.members import Member
 from bot.domain.rules import Actor
 
 Person = discord.User | discord.Member

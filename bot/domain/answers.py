@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable
 from posixpath import basename
 from urllib.parse import unquote
 
-from bot.domain.history import Source, Text, Turn, passages_by_number
 from bot.domain.markdown import CODE, outside_code, prose_of
+from bot.domain.turns import Source, Text, Turn, passages_by_number
 
 Paginate = Callable[[Text], list[str]]  # how a front end spreads a text over its posts
 _NUMBERS = r"\^?\d{1,5}(?: ?[,，、–-] ?\d{1,5}){0,50}"

@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from bot.domain.history import Member, Message
+from bot.domain.history import Message
 from bot.domain.ids import time_of
 from bot.domain.knowledge import Chunk, Page, Role
+from bot.domain.members import Member
 from bot.domain.text import iso_time, one_line
 
 MAX_ANSWER = 1800  # characters, so that it fits one post

@@ -34,6 +34,11 @@ class Place:
     def channel_ids(self) -> tuple[int, ...]:
         return self.channel_id, self.category_id
 
+    @property
+    def is_ours(self) -> bool:
+        """Says whether the bot answers in this thread or chat, or in one opened from here, without being addressed."""
+        return self.kind is not PlaceKind.THREAD or self.opened_by_bot
+
 
 @dataclass(frozen=True)
 class Surroundings:

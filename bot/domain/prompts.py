@@ -7,10 +7,11 @@ from typing import Protocol
 
 from bot.domain.agents import Agent, Provider
 from bot.domain.calls import File
-from bot.domain.history import Entry, Opaque, Source
+from bot.domain.history import Entry
 from bot.domain.phrases import Phrase
 from bot.domain.text import Json
 from bot.domain.tools import Tool
+from bot.domain.turns import Opaque, Source
 from bot.domain.usage import ByModel, Usage
 
 

@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from bot.domain.agents import Agent
 from bot.domain.blocklist import Blocklist
 from bot.domain.channels import WHOLE_SERVER, ChannelRules, nearest
-from bot.domain.history import TERMINAL, Member
+from bot.domain.history import TERMINAL
+from bot.domain.members import Member
 from bot.domain.text import folded
 from bot.domain.tools import matches
 

@@ -10,7 +10,7 @@ from typing import Protocol
 from bot.domain.blocklist import Blocklist
 from bot.domain.calls import File
 from bot.domain.fairness import FairQueue
-from bot.domain.history import Member
+from bot.domain.members import Member
 from bot.domain.text import Json
 
 SEARCH_KNOWLEDGE = "search_knowledge"  # its stored calls have no result, since a Lookup stands for that

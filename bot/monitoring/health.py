@@ -14,7 +14,7 @@ from bot.core.live import LiveTurn
 from bot.core.wiring import Core
 from bot.domain.errors import SetupError, StorageError
 from bot.domain.fairness import queue_lengths
-from bot.domain.history import TurnState
+from bot.domain.turns import TurnState
 from bot.store import metadata
 from bot.store.database import Database
 

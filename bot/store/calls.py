@@ -6,7 +6,8 @@ from itertools import count
 
 from bot.domain import clock
 from bot.domain.calls import CallState, File, ToolCall
-from bot.domain.history import Conversation, Turn
+from bot.domain.history import Conversation
+from bot.domain.turns import Turn
 from bot.store.database import Row, Sql, insert, placeholders, replacing
 from bot.store.moderation import exchanges, log_entries
 from bot.store.posts import CHANNEL_OF_RECORD

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from statistics import median
 
 from bot.domain.channels import Outcomes
-from bot.domain.history import Conversation, Turn, TurnState
+from bot.domain.history import Conversation
 from bot.domain.ids import new_id, time_of
+from bot.domain.turns import Turn, TurnState
 from bot.store import post_cleanup
 from bot.store.database import Row, Sql, first, insert
 from bot.store.post_cleanup import CleanupAction

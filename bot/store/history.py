@@ -1,7 +1,8 @@
 """Reads a conversation in order: each turn comes after the messages that it read."""
 
-from bot.domain.history import Entry, Message, Turn, turn_of
+from bot.domain.history import Entry, Message, turn_of
 from bot.domain.ids import LAST_ID
+from bot.domain.turns import Turn
 from bot.store import attachments, messages, turns
 from bot.store.database import Sql
 from bot.store.knowledge import corrections

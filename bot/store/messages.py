@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from bot.domain.history import Conversation, Member, Message, Outline, QuestionStanding
+from bot.domain.history import Conversation, Message, Outline, QuestionStanding
+from bot.domain.members import Member
 from bot.store import attachments, channels, conversations, quotes, servers, whole_files
 from bot.store.database import Row, Sql, first, insert, pack_ids, unpack_ids
 from bot.store.moderation import drafts, exchanges

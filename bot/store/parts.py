@@ -10,8 +10,8 @@ from itertools import accumulate
 
 from bot.domain.answers import Paginate, cited_by_number
 from bot.domain.calls import CallState, ToolCall
-from bot.domain.history import Block, Break, Citation, Opaque, Part, Source, Text
 from bot.domain.text import Json
+from bot.domain.turns import Block, Break, Citation, Opaque, Part, Source, Text
 
 ERASED: Json = {"text": ""}  # empty text keeps the later parts in their positions
 _OF_A_QUIET_CALL = ("id", "name", "key", "arguments", "result", "state", "begun")  # which has no row of its own

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from bot.domain.history import Conversation, Message, Part, PostedAnswer, Text, Turn, TurnState
+from bot.domain.history import Conversation, Message, PostedAnswer
 from bot.domain.ids import id_before
+from bot.domain.turns import Part, Text, Turn, TurnState
 from bot.store import calls, posts, turns
 from bot.store.database import Sql
 

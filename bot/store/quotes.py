@@ -6,7 +6,8 @@ A copy is edited or deleted together with its original.
 from collections import defaultdict
 from collections.abc import Collection
 
-from bot.domain.history import Member, Outline, Quote, QuoteKind
+from bot.domain.history import Outline, Quote, QuoteKind
+from bot.domain.members import Member
 from bot.store import attachments, conversations
 from bot.store.database import Sql, insert, placeholders
 from bot.store.knowledge import pages

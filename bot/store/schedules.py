@@ -2,9 +2,9 @@
 
 from dataclasses import asdict, fields
 
-from bot.domain.history import TurnState
 from bot.domain.rules import Shards
 from bot.domain.schedules import FAILURES_TO_PAUSE, RunOutcome, Schedule
+from bot.domain.turns import TurnState
 from bot.store import conversations, posts, turns
 from bot.store.database import Row, Sql, first, insert, replacing, served_by
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
 from bot.domain.calls import ToolCall
-from bot.domain.history import Lookup, Member, Omission, Turn, TurnState
+from bot.domain.members import Member
 from bot.domain.phrases import Phrase, Remark
 from bot.domain.text import Json
+from bot.domain.turns import Lookup, Omission, Turn, TurnState
 from bot.domain.usage import ByModel, Usage, estimated
 from bot.store import parts, phrases
 from bot.store.database import Row, pack_ids, unpack_ids

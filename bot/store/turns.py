@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from bot.domain.answers import cites_a_passage
 from bot.domain.calls import ToolCall
-from bot.domain.history import Conversation, Lookup, Member, Turn, TurnState
+from bot.domain.history import Conversation
 from bot.domain.ids import LAST_ID, new_id_after
+from bot.domain.members import Member
+from bot.domain.turns import Lookup, Turn, TurnState
 from bot.domain.usage import ByModel
 from bot.store import attachments, calls, conversations, messages, parts, quotes, turn_rows
 from bot.store.database import Row, Sql, first, insert, placeholders

@@ -25,9 +25,11 @@ from bot.core.services.eraser import Eraser
 from bot.core.tasks import Tasks
 from bot.discord_ui.render.replies import Renderer
 from bot.domain.audit import STATUSES, ResultPage, Selection, Visibility
-from bot.domain.history import Conversation, Member, Message, Text, Turn, TurnState
+from bot.domain.history import Conversation, Message
 from bot.domain.ids import DAY, id_at, new_id
 from bot.domain.keys import Keys
+from bot.domain.members import Member
+from bot.domain.turns import Text, Turn, TurnState
 from bot.engines.urls import open_database
 from bot.store import conversations, messages, turns
 from bot.store.moderation import audit, queue, records

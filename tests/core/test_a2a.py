@@ -7,7 +7,7 @@ import pytest
 from bot.backends.a2a import client
 from bot.backends.a2a.cards import card_addresses, endpoint_in
 from bot.domain.agents import Agent, Provider
-from bot.domain.history import TurnState
+from bot.domain.turns import TurnState
 from bot.domain.usage import Usage
 from harness.in_process import until
 from rig.remote_agents import CARD_PATH, artifact, card, remote_agent, status, task

@@ -7,10 +7,11 @@ import pytest
 
 from bot.core.services.history import Edit
 from bot.domain.errors import Refusal
-from bot.domain.history import DIRECT, TERMINAL, TurnState
+from bot.domain.history import DIRECT, TERMINAL
 from bot.domain.phrases import Moment
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Limits, Rule
+from bot.domain.turns import TurnState
 from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, MODS, new_thread, until
 
 IN_CHANNEL = Place(CHANNEL, PlaceKind.CHANNEL, CHANNEL)

@@ -7,9 +7,9 @@ import pytest
 
 from bot.domain.agents import Agent, Provider
 from bot.domain.calls import CallState
-from bot.domain.history import TurnState
 from bot.domain.records import Action
 from bot.domain.rules import Rule
+from bot.domain.turns import TurnState
 from bot.domain.usage import Usage
 from harness.in_process import MOD, until, viewing
 from rig.remote_agents import calls, finishes, remote_agent, returns, says

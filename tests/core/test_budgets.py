@@ -9,11 +9,12 @@ from bot.backends.prices import ListPrices
 from bot.core.policy.budgets import Budgets
 from bot.domain.agents import Agent, Provider
 from bot.domain.errors import Refusal
-from bot.domain.history import TERMINAL, Activity
+from bot.domain.history import TERMINAL
 from bot.domain.money import FREE, Price
 from bot.domain.phrases import Moment
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.rules import Limits
+from bot.domain.turns import Activity
 from bot.domain.usage import Usage
 from harness.in_process import ALICE, BOB, GUILD, MANAGER, MOD, MODS, new_thread, until
 from rig.bodies import completion, message, output_text, response, text_block

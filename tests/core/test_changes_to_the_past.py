@@ -8,12 +8,13 @@ import pytest
 from bot.discord_ui.render.replies import Renderer, pages_of
 from bot.domain.answers import sources_of
 from bot.domain.errors import Refusal
-from bot.domain.history import Citation, Message, Quote, Source, Text, TurnState
+from bot.domain.history import Message, Quote
 from bot.domain.ids import new_id
 from bot.domain.phrases import Phrase
 from bot.domain.places import Intent
 from bot.domain.prompts import TextDelta
 from bot.domain.rules import Shards
+from bot.domain.turns import Citation, Source, Text, TurnState
 from bot.store import posts, transfer, turns
 from harness.in_process import ALICE, BOB, until
 from rig.script import Refuse

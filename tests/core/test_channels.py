@@ -17,7 +17,7 @@ ELSEWHERE = Place(21, PlaceKind.CHANNEL, 21)
 
 
 async def who_answers(chat, place=HERE, by=ALICE):
-    choice = await chat.core.conversations.choice_at(by, place)
+    choice = await chat.core.choices.at(by, place)
     return choice.agent.name, choice.model
 
 

@@ -7,11 +7,12 @@ from dataclasses import replace
 import pytest
 
 from bot.domain.errors import Paused, Refusal
-from bot.domain.history import Member, TurnState
+from bot.domain.members import Member
 from bot.domain.places import Intent
 from bot.domain.prompts import CallDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
+from bot.domain.turns import TurnState
 from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, MODS, OWNER, new_thread, until, viewing
 
 CATEGORY = 30

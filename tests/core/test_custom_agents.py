@@ -6,9 +6,9 @@ import pytest
 
 from bot.core.services.custom_agents import MAX_AGENTS, AgentEdits
 from bot.domain.errors import Refusal
-from bot.domain.history import TurnState
 from bot.domain.money import Price
 from bot.domain.places import Pick
+from bot.domain.turns import TurnState
 from harness.in_process import ALICE, GUILD, MANAGER, MOD, MODS, until
 from rig.backend import API_KEY
 

@@ -7,9 +7,10 @@ import pytest
 from bot.core.services.history import Edit
 from bot.domain.audit import ResultPage, Selection, Viewer, Visibility
 from bot.domain.errors import Refusal
-from bot.domain.history import Member, Turn
+from bot.domain.members import Member
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
+from bot.domain.turns import Turn
 from bot.store.moderation import log_entries, records
 from harness.in_process import ALICE, BOB, GUILD, MANAGER, MOD, OWNER, viewing
 from rig.backend import API_KEY

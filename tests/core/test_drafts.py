@@ -12,11 +12,13 @@ from bot.domain.calls import CallState
 from bot.domain.channels import Answers
 from bot.domain.drafts import LIFETIME, DraftState
 from bot.domain.errors import Refusal
-from bot.domain.history import Citation, Handover, Member, Source, Text, Turn
+from bot.domain.history import Handover
+from bot.domain.members import Member
 from bot.domain.places import Addressee
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import QueueKind
 from bot.domain.rules import Rule, Shards
+from bot.domain.turns import Citation, Source, Text, Turn
 from bot.store import parts, turns
 from bot.store.moderation import records
 from bot.tools.functions import function_tool

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from bot.domain.history import TurnState
 from bot.domain.tools import Output
 from bot.domain.tools import Tool as Offered
+from bot.domain.turns import TurnState
 from harness.in_process import ALICE, until
 from rig.backend import API_KEY
 from rig.bodies import completion, message, response, text_block

@@ -7,11 +7,11 @@ import pytest
 
 from bot.core.model import provider_health
 from bot.domain.agents import Agent, Provider
-from bot.domain.history import TurnState
 from bot.domain.money import Price
 from bot.domain.outages import Fault
 from bot.domain.prompts import TextDelta
 from bot.domain.rules import Limits
+from bot.domain.turns import TurnState
 from bot.store.moderation import changes
 from harness.in_process import ALICE, BOB, GUILD, MOD, new_thread, until
 from rig.backend import API_KEY

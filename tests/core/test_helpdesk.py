@@ -8,10 +8,11 @@ from bot.domain.audit import Visibility
 from bot.domain.calls import CallState
 from bot.domain.channels import Answers
 from bot.domain.errors import Refusal
-from bot.domain.history import Member, TurnState
+from bot.domain.members import Member
 from bot.domain.places import Addressee
 from bot.domain.prompts import CallDelta
 from bot.domain.rules import Actor, Rule
+from bot.domain.turns import TurnState
 from bot.store import cases, notices, turns
 from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, new_post, until, viewing
 from rig.script import Refuse, Say

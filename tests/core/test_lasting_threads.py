@@ -7,9 +7,10 @@ import pytest
 
 from bot.domain import clock, ids
 from bot.domain.calls import File
-from bot.domain.history import Attachment, TurnState
+from bot.domain.history import Attachment
 from bot.domain.records import Action
 from bot.domain.rules import Shards
+from bot.domain.turns import TurnState
 from bot.store import messages
 from rig.bodies import completion, message, noise, output_text, response, text_block
 from rig.objections import blocks_of

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from bot.domain.calls import File
-from bot.domain.history import Attachment, Member, Message
+from bot.domain.history import Attachment, Message
+from bot.domain.members import Member
 from harness.in_process import ALICE, BOB
 
 LOG = Attachment(1, "big.log", "first line\n" + "noise\n" * 20_000 + "last line")

@@ -4,9 +4,9 @@ import pytest
 
 from bot import TurnContext
 from bot.domain.errors import Refusal
-from bot.domain.history import TurnState
 from bot.domain.places import Addressee, Pick
 from bot.domain.prompts import CallDelta
+from bot.domain.turns import TurnState
 from bot.store.moderation import records
 from bot.tools.functions import function_tool
 from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MANAGER, MOD, until

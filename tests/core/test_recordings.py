@@ -13,7 +13,8 @@ from bot.core.services.conversations import Admission
 from bot.core.services.speech import Transcriptions
 from bot.domain.agents import Provider, Transcription
 from bot.domain.errors import ProviderError, Refusal
-from bot.domain.history import Attachment, Conversation, Member
+from bot.domain.history import Attachment, Conversation
+from bot.domain.members import Member
 from bot.domain.money import DOLLAR, Spent
 from bot.domain.phrases import verbatim
 from bot.domain.places import Intent

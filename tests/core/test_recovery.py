@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from bot.core.turn.resuming import MAX_ATTEMPTS
-from bot.domain.history import TurnState
 from bot.domain.prompts import CallDelta, CallResult, TextDelta
 from bot.domain.rules import Shards
+from bot.domain.turns import TurnState
 from bot.tools.functions import function_tool
 from harness.in_process import ALICE, BOB, MOD, until
 

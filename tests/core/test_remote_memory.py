@@ -8,9 +8,9 @@ from uuid import uuid4
 import pytest
 
 from bot.domain.agents import Agent, Provider
-from bot.domain.history import TurnState
 from bot.domain.places import Pick
 from bot.domain.records import Action
+from bot.domain.turns import TurnState
 from harness.in_process import ALICE, BOB, until
 from rig.remote_agents import CARD_PATH, CUT, artifact, card, finishes, remote_agent, says, status, task
 from rig.script import Refuse

@@ -3,8 +3,8 @@
 import pytest
 
 from bot.domain.errors import Refusal
-from bot.domain.history import Turn, TurnState
 from bot.domain.prompts import Cause, Ending, TextDelta
+from bot.domain.turns import Turn, TurnState
 from bot.store import turns
 from harness.in_process import ALICE, until
 

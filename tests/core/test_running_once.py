@@ -8,10 +8,10 @@ from mcp.types import ToolAnnotations
 
 from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
-from bot.domain.history import TurnState
 from bot.domain.prompts import CallDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
+from bot.domain.turns import TurnState
 from bot.tools.functions import function_tool
 from bot.tools.mcp.listing import may_destroy
 from harness.in_process import ALICE, MOD, until, viewing

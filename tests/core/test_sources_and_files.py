@@ -7,8 +7,8 @@ import pytest
 from bot.core.services.transcripts import conversation_json, conversation_markdown
 from bot.domain.answers import readable_answer, sources_of
 from bot.domain.calls import MAX_FILE_BYTES
-from bot.domain.history import Source, TurnState
 from bot.domain.records import Action
+from bot.domain.turns import Source, TurnState
 from bot.store import posts, transfer
 from harness.in_process import ALICE, GUILD, until
 from rig.backend import API_KEY

@@ -10,8 +10,8 @@ from dataclasses import replace
 import pytest
 
 from bot.domain.guilds import GRACE_DAYS
-from bot.domain.history import Member
 from bot.domain.ids import DAY, new_id
+from bot.domain.members import Member
 from bot.domain.prompts import CallDelta
 from bot.domain.rules import Shards
 from bot.engines import common, postgres, sqlite_files

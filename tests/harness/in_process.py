@@ -24,14 +24,16 @@ from bot.domain import prompts
 from bot.domain.agents import Agent, Provider
 from bot.domain.audit import Viewer, Visibility
 from bot.domain.channels import ChannelRules
-from bot.domain.history import Attachment, Conversation, Member, Message, Turn
+from bot.domain.history import Attachment, Conversation, Message
 from bot.domain.ids import new_id
 from bot.domain.knowledge import Embedder, Embeddings, KnowledgeSource
+from bot.domain.members import Member
 from bot.domain.places import Addressee, Intent, Place, PlaceKind, Surroundings
 from bot.domain.prompts import Event, Prompt, TextDelta, UsageReport
 from bot.domain.records import Action, Record
 from bot.domain.rules import Actor, Limits, ServerRules, Shards
 from bot.domain.tools import Tool
+from bot.domain.turns import Turn
 from bot.domain.usage import Usage
 from bot.engines.urls import open_database
 from bot.features import Host

@@ -4,8 +4,9 @@ import time
 
 import pytest
 
-from bot.domain.history import Conversation, Member, Message
+from bot.domain.history import Conversation, Message
 from bot.domain.ids import id_at
+from bot.domain.members import Member
 from bot.engines.urls import open_database
 from bot.store import messages
 from rig.config import configure

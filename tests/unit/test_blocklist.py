@@ -12,8 +12,9 @@ from bot.discord_ui.render.posts import Menu, Option, Post, inert
 from bot.discord_ui.render.replies import Renderer
 from bot.domain.blocklist import Blocklist
 from bot.domain.calls import File
-from bot.domain.history import Member, Text, Turn, TurnState
+from bot.domain.members import Member
 from bot.domain.text import folded
+from bot.domain.turns import Text, Turn, TurnState
 
 NITRO = Blocklist(("free nitro",))
 texts = st.lists(st.sampled_from(["free", "FREE", " ", "\n", "nitro", "ｎitro", "*", "é", "ß", "🧵", "a"]), max_size=14)

@@ -15,9 +15,10 @@ from bot.discord_ui.render.replies import Renderer
 from bot.discord_ui.render.search_results import hits_post
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.drafts import DraftState
-from bot.domain.history import Citation, Member, Source, Text, Turn, TurnState
+from bot.domain.members import Member
 from bot.domain.phrases import Moment, Phrase, Remark, verbatim
 from bot.domain.records import Action, CallRecord, ExchangeRecord, QueueKind, Review
+from bot.domain.turns import Citation, Source, Text, Turn, TurnState
 from rig.shapes import check_message
 from rig.world import embed_text
 

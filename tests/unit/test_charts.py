@@ -9,7 +9,7 @@ from PIL import Image
 
 from bot.domain.blocklist import Blocklist
 from bot.domain.errors import ToolError
-from bot.domain.history import Member
+from bot.domain.members import Member
 from bot.domain.tools import TurnContext
 from bot.parsing.parser import Parser
 from bot.parsing.worker.charts import draw

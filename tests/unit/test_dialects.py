@@ -16,9 +16,11 @@ from bot.core.model.turn_builder import MAX_REPLY, TurnBuilder
 from bot.domain.agents import Agent, Provider
 from bot.domain.calls import CallState
 from bot.domain.errors import ProviderError
-from bot.domain.history import Break, Conversation, Member, Message, Text, Turn
+from bot.domain.history import Conversation, Message
+from bot.domain.members import Member
 from bot.domain.prompts import Cause, Prompt
 from bot.domain.tools import Tool
+from bot.domain.turns import Break, Text, Turn
 from rig import dialects as rig
 from rig import script
 

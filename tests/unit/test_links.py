@@ -13,8 +13,10 @@ from bot.discord_ui.render.links import LinkHosts
 from bot.discord_ui.render.posts import inert, width
 from bot.discord_ui.render.replies import Renderer, pages_of
 from bot.domain.calls import CallState, ToolCall
-from bot.domain.history import Citation, Member, Message, Source, Text, Turn, TurnState
+from bot.domain.history import Message
 from bot.domain.invites import invite_codes, with_broken_invites
+from bot.domain.members import Member
+from bot.domain.turns import Citation, Source, Text, Turn, TurnState
 
 URL = "https://prizes.example/x"
 LINK = f"[Verify]({URL})"

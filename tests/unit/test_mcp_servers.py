@@ -13,7 +13,7 @@ from bot.core.masking import Masker
 from bot.core.model.outages import Outages
 from bot.core.tasks import Tasks
 from bot.domain.errors import ToolError
-from bot.domain.history import Member
+from bot.domain.members import Member
 from bot.domain.outages import Fault
 from bot.domain.tools import TurnContext
 from bot.store import logins

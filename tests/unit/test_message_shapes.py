@@ -12,7 +12,8 @@ from bot.discord_ui.inbound.addressing import is_an_aside
 from bot.discord_ui.inbound.message_text import NO_TEXT
 from bot.discord_ui.inbound.titles import title_for
 from bot.discord_ui.render.posts import width
-from bot.domain.history import Attachment, Member, Message
+from bot.domain.history import Attachment, Message
+from bot.domain.members import Member
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pytest
 
 import bot
 from bot import File, Output, ToolError, TurnContext
-from bot.domain.history import Member
+from bot.domain.members import Member
 from bot.tools.functions import function_tool
 
 ROOT = Path(bot.__file__).parent.parent

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bot.discord_ui.render.pages import Paginator
 from bot.discord_ui.render.replies import pages_of
-from bot.domain.history import Text
+from bot.domain.turns import Text
 
 PIECES = [
     "> ",

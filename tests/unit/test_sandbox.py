@@ -6,7 +6,7 @@ import io
 import pytest
 
 from bot.domain.errors import ToolError
-from bot.domain.history import Member
+from bot.domain.members import Member
 from bot.domain.tools import TurnContext
 from bot.tools.sandbox import python
 

@@ -10,26 +10,14 @@ import pytest
 from bot.domain.audit import ResultPage, Selection, Visibility
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.errors import SetupError, StorageError
-from bot.domain.history import (
-    Attachment,
-    Block,
-    Break,
-    Citation,
-    Conversation,
-    Member,
-    Message,
-    Opaque,
-    Part,
-    Source,
-    Text,
-    Turn,
-    TurnState,
-)
+from bot.domain.history import Attachment, Conversation, Message
 from bot.domain.ids import id_at, new_id
+from bot.domain.members import Member
 from bot.domain.phrases import Moment, Phrase
 from bot.domain.places import Pick
 from bot.domain.records import Action
 from bot.domain.rules import Shards
+from bot.domain.turns import Block, Break, Citation, Opaque, Part, Source, Text, Turn, TurnState
 from bot.domain.usage import Usage
 from bot.engines import common, sqlite_files
 from bot.engines.urls import open_database

@@ -13,10 +13,11 @@ from bot.backends.remote import NO_ANSWER, RemoteDialect, agent_failure
 from bot.backends.replay import call_in_words
 from bot.domain.calls import File
 from bot.domain.errors import ProviderError, RequestRefused
-from bot.domain.history import Entry, Message, Opaque, turn_of
+from bot.domain.history import Entry, Message, turn_of
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Event, Prompt
 from bot.domain.text import Json
+from bot.domain.turns import Opaque
 
 _LEGACY_METHODS = {
     "SendStreamingMessage": "message/stream",

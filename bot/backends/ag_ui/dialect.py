@@ -12,11 +12,11 @@ from bot.backends.failures import with_quote
 from bot.backends.remote import RemoteDialect
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError
-from bot.domain.history import Opaque, Part, Turn
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Event, Prompt
 from bot.domain.text import Json
 from bot.domain.tools import api_name
+from bot.domain.turns import Opaque, Part, Turn
 
 
 class AgUi(RemoteDialect):

@@ -11,9 +11,10 @@ from itertools import groupby
 from bot.backends.remote import NO_ANSWER
 from bot.backends.replay import call_in_words
 from bot.domain.calls import CallState, ToolCall
-from bot.domain.history import Break, Entry, Message, Part, Text, Turn, TurnState, turn_of
+from bot.domain.history import Entry, Message, turn_of
 from bot.domain.text import Json, json_object
 from bot.domain.tools import api_name
+from bot.domain.turns import Break, Part, Text, Turn, TurnState
 
 TEXT = "text:"
 CALL = "call:"

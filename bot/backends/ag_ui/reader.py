@@ -11,11 +11,11 @@ from bot.backends.ag_ui.snapshots import Snapshots
 from bot.backends.remote import agent_failure, as_json_block
 from bot.domain.calls import ToolCall
 from bot.domain.errors import ProviderError
-from bot.domain.history import Turn
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import CallDelta, CallHeld, Event, ReasoningDelta, TextDelta, UsageReport
 from bot.domain.text import Json, as_text, json_object
 from bot.domain.tools import Tool, api_name
+from bot.domain.turns import Turn
 from bot.domain.usage import Usage
 
 

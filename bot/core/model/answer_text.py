@@ -8,9 +8,9 @@ from bot.core.masking import Masker
 from bot.core.model.think_tags import Piece, ThinkTags, Withdraw
 from bot.core.model.written_calls import CallWatch
 from bot.domain.answers import cited_by_number, sources_of
-from bot.domain.history import Block, Citation, Source, Text
 from bot.domain.prompts import BlockEnd, Cited, TextDelta
 from bot.domain.text import one_line
+from bot.domain.turns import Block, Citation, Source, Text
 
 MAX_SOURCES = 100  # in one turn
 _MAX_TITLE = 200

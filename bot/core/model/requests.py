@@ -15,9 +15,9 @@ from bot.core.model.turn_builder import TurnBuilder
 from bot.core.tasks import Locks
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError, Refusal
-from bot.domain.history import Activity
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Backend, Prompt, UsageReport
+from bot.domain.turns import Activity
 from bot.store import conversations
 from bot.store.database import Database
 

@@ -16,7 +16,6 @@ from bot.domain import clock
 from bot.domain.answers import linked_files
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import ProviderError
-from bot.domain.history import Activity, Opaque, Part, Text
 from bot.domain.ids import new_id
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import (
@@ -38,6 +37,7 @@ from bot.domain.prompts import (
 )
 from bot.domain.text import as_text, clean, clip, estimate_tokens, json_object, json_value
 from bot.domain.tools import Tool, api_name
+from bot.domain.turns import Activity, Opaque, Part, Text
 
 MAX_REPLY = 200_000  # characters of text and arguments in one response
 MAX_CALLS = 100  # in one turn

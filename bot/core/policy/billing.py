@@ -7,10 +7,10 @@ from bot.core.live import LiveTurn
 from bot.core.policy.budgets import spending_in
 from bot.core.policy.prices import Prices, assumed_fees, priced
 from bot.domain import clock
-from bot.domain.history import Turn
 from bot.domain.money import Price, in_dollars, month_around
 from bot.domain.phrases import Phrase, sentences
 from bot.domain.rules import Limits
+from bot.domain.turns import Turn
 from bot.domain.usage import Usage
 from bot.store import servers, turns, usage
 from bot.store.database import Sql

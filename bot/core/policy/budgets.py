@@ -12,11 +12,13 @@ from bot.domain import clock
 from bot.domain.agents import Agent
 from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
-from bot.domain.history import TERMINAL, Activity, Member
+from bot.domain.history import TERMINAL
 from bot.domain.ids import DAY
+from bot.domain.members import Member
 from bot.domain.money import ASSUMED_PRICE, Price, is_free, month_around, paid_ceiling
 from bot.domain.phrases import Moment, Phrase, sentences
 from bot.domain.rules import Limits, ServerRules
+from bot.domain.turns import Activity
 from bot.domain.usage import Usage
 from bot.store import servers, usage
 from bot.store.database import Database, Sql

@@ -17,8 +17,9 @@ from bot.core.ports import FrontEnd
 from bot.domain.agents import Agent
 from bot.domain.answers import sources_of
 from bot.domain.calls import CallState
-from bot.domain.history import Message, Turn
+from bot.domain.history import Message
 from bot.domain.tools import WEB_SEARCH
+from bot.domain.turns import Turn
 from bot.store import history, posts
 from bot.store.database import Database
 

@@ -8,9 +8,9 @@ from cachetools import TTLCache
 
 from bot.core.tasks import Tasks
 from bot.domain.agents import Agent, Provider
-from bot.domain.history import Turn
 from bot.domain.ids import DAY
 from bot.domain.money import ASSUMED_A_CALL, ASSUMED_A_PICTURE, ASSUMED_PRICE, FREE, Price, PriceList, is_private
+from bot.domain.turns import Turn
 from bot.domain.usage import Usage
 
 log = logging.getLogger(__name__)

@@ -20,20 +20,14 @@ from bot.core.prompt.system import about_tools, system_text, tools_in
 from bot.domain.agents import Agent
 from bot.domain.answers import array_names_in
 from bot.domain.errors import ContextOverflow, ProviderError, Refusal
-from bot.domain.history import (
-    Activity,
-    Conversation,
-    Entry,
-    Member,
-    Message,
-    Turn,
-    turn_of,
-)
+from bot.domain.history import Conversation, Entry, Message, turn_of
+from bot.domain.members import Member
 from bot.domain.phrases import Phrase, together
 from bot.domain.places import Surroundings
 from bot.domain.prompts import Prompt
 from bot.domain.text import one_line
 from bot.domain.tools import SEARCH_KNOWLEDGE
+from bot.domain.turns import Activity, Turn
 from bot.store import conversations, history
 from bot.store.database import Database, Sql
 

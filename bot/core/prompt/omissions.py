@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from bot.domain.calls import ToolCall
-from bot.domain.history import Entry, Message, Omission, Opaque, Text, Turn, TurnState, turn_of
+from bot.domain.history import Entry, Message, turn_of
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Prompt
+from bot.domain.turns import Omission, Opaque, Text, Turn, TurnState
 
 Omitted = Mapping[Omission, int]
 PICTURE_REFUSED = Phrase("this model refused the picture")

@@ -6,9 +6,10 @@ from dataclasses import replace
 from itertools import groupby
 
 from bot.domain.calls import ToolCall
-from bot.domain.history import Block, Break, Entry, Message, Opaque, Part, Text, Turn, turn_of
+from bot.domain.history import Entry, Message, turn_of
 from bot.domain.prompts import Prompt
 from bot.domain.text import Json, clip, estimate_tokens
+from bot.domain.turns import Block, Break, Opaque, Part, Text, Turn
 
 _FRAMING = 10  # tokens that a provider's format spends on each message or call
 IMAGE_TOKENS = 1200

@@ -4,9 +4,11 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from bot.domain.history import Entry, Member, Message, Turn, turn_of
+from bot.domain.history import Entry, Message, turn_of
 from bot.domain.ids import time_of
+from bot.domain.members import Member
 from bot.domain.text import spoken_time
+from bot.domain.turns import Turn
 
 _LATE = 120  # seconds after its last message, from which a turn is told when it began
 

@@ -9,7 +9,8 @@ from bot.core.model.requests import Requests
 from bot.core.model.turn_builder import TurnBuilder
 from bot.core.prompt.sizing import prompt_size
 from bot.domain.errors import ProviderError
-from bot.domain.history import Entry, Member, Message
+from bot.domain.history import Entry, Message
+from bot.domain.members import Member
 from bot.domain.phrases import Phrase
 from bot.domain.prompts import Cause, Prompt
 from bot.domain.text import clip, estimate_tokens

@@ -11,9 +11,10 @@ from bot.core.live import LiveTurn
 from bot.core.prompt.sizing import prompt_size
 from bot.core.tasks import Locks
 from bot.domain.agents import Agent
-from bot.domain.history import Break, Message, Turn
+from bot.domain.history import Message
 from bot.domain.ids import DAY
 from bot.domain.prompts import Backend, Prompt
+from bot.domain.turns import Break, Turn
 from bot.domain.usage import Usage
 
 log = logging.getLogger(__name__)

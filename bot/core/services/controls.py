@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 
 from bot.core.policy.access import Access, Rank
-from bot.core.services.conversations import Admission, Choice, Conversations, check_may_use, is_starter
+from bot.core.services.choices import Choice, Choices, check_may_use
+from bot.core.services.conversations import Admission, Conversations, is_starter
 from bot.core.tasks import Locks
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain import clock
@@ -31,6 +32,7 @@ class Controls:
     _db: Database
     _access: Access
     _conversations: Conversations
+    _choices: Choices
     _dispatcher: Dispatcher
     _continuing: Locks = field(default_factory=Locks)
 
@@ -57,7 +59,7 @@ class Controls:
         await self._check_may_control(actor, place, rules, conversation)
         choice = await self._conversations.check(actor, place, Pick(model=model))  # first, or the old one is lost
         self._access.count_turn(actor, clock.now())
-        usual = await self._conversations.choice_at(actor, place)
+        usual = await self._choices.at(actor, place)
         await self._db.write(conversations.give_way, conversation, usual.agent.name, usual.model)
         await self._dispatcher.retry(conversation.id, actor.member, choice.model, turn_id=turn_id)
 
@@ -112,7 +114,7 @@ class Controls:
     async def choose(self, actor: Actor, place: Place, pick: Pick) -> Choice:
         """Set who answers in a conversation, or from a channel, in the member's new threads."""
         rules = await self._access.check(actor)
-        choice = await self._conversations.choice_at(actor, place, pick)
+        choice = await self._choices.at(actor, place, pick)
         check_may_use(actor, choice.agent)
         if place.kind is PlaceKind.CHANNEL:
             channel_id = place.id if choice.here.agent or choice.here.locked else 0

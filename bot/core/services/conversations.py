@@ -1,27 +1,24 @@
-"""Takes in every question: decides what a message is, whether its member may ask, and which agent answers."""
+"""Takes in every question: decides what a message is and whether its member may ask, and stores it."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bot.core.policy.access import Access, check_not_paused
-from bot.core.policy.agents import Agents, Roster
 from bot.core.policy.budgets import Budgets
 from bot.core.ports import FrontEnd
+from bot.core.services.choices import NO_PICK, Choice, Choices, check_may_use
 from bot.core.turn.dispatcher import Dispatcher
 from bot.domain import clock
-from bot.domain.agents import Agent
 from bot.domain.channels import ChannelRules
 from bot.domain.errors import Refusal
 from bot.domain.history import Conversation, Handover, Message, PostedAnswer
-from bot.domain.ids import LAST_ID, new_id, time_of
-from bot.domain.phrases import Name, Phrase
+from bot.domain.ids import LAST_ID, time_of
+from bot.domain.phrases import Phrase
 from bot.domain.places import Addressee, Intent, Pick, Place, PlaceKind
 from bot.domain.rules import Actor, Limits, ServerRules
 from bot.store import cases, channel_replies, conversations, messages, posted_answers, servers, turns
 from bot.store.database import Database, Sql
-
-NO_PICK = Pick()
 
 
 @dataclass(frozen=True)
@@ -64,21 +61,6 @@ class Admission:
 
 
 @dataclass(frozen=True)
-class Choice:
-    """Holds a place's conversation, which may not be stored yet, with the agent and model that would answer there."""
-
-    conversation: Conversation
-    agent: Agent
-    model: str
-    stored: Conversation | None
-    here: ChannelRules
-
-    @property
-    def is_stored(self) -> bool:
-        return self.stored is not None
-
-
-@dataclass(frozen=True)
 class Conversations:
     """Decides whether and how a message is answered, and stores it.
 
@@ -87,7 +69,7 @@ class Conversations:
 
     _db: Database
     _access: Access
-    _agents: Agents
+    _choices: Choices
     _budgets: Budgets
     _dispatcher: Dispatcher
     _front_end: FrontEnd
@@ -109,7 +91,7 @@ class Conversations:
             return Intent.CONTEXT if stored.owned or stored.last_asker_id else Intent.IGNORE
         if addressee is Addressee.BOTS_MESSAGE:
             return Intent.QUESTION
-        is_ours = stored.owned if stored else _is_ours(place)
+        is_ours = stored.owned if stored else place.is_ours
         if is_ours and addressee is Addressee.NOBODY:
             rules = await self._db.read(servers.rules, guild_id)
             if rules.at(place.channel_ids).review:
@@ -206,40 +188,6 @@ class Conversations:
     def wake(self, conversation_id: int) -> None:
         self._dispatcher.wake(conversation_id)
 
-    async def choice_at(self, actor: Actor, place: Place, pick: Pick = NO_PICK) -> Choice:
-        """Returns the agent and model that would answer the member here. In a channel, that means in a new thread."""
-
-        async def read(sql: Sql) -> tuple[Roster, Choice]:
-            roster = await self._agents.read_roster(sql, actor.guild_id)
-            here = (await servers.rules(sql, actor.guild_id)).at(place.channel_ids)
-            stored = None if place.kind is PlaceKind.CHANNEL else await conversations.get(sql, place.id)
-            if stored and stored.agent:
-                agent, model = roster.going_on(actor, here, Pick(stored.agent, stored.model))
-            else:
-                agent, model = roster.default_for(actor, here, *await _preferred(sql, actor, place, here))
-            return roster, Choice(stored or new_conversation(actor, place), agent, model, stored, here)
-
-        roster, choice = await self._db.read(read)
-        agent = choice.agent
-        model = choice.model
-        if choice.here.locked and (pick.agent not in ("", agent.name) or pick.model not in ("", model)):
-            raise Refusal(Phrase("This channel is locked to {agent} and its usual model.", {"agent": Name(agent.name)}))
-        if pick.agent and pick.agent != agent.name:
-            agent = _picked_agent(roster, actor, pick.agent)
-            model = agent.model
-        if pick.model and pick.model != model:
-            check_may_use(actor, agent)
-            model = await self._picked_model(agent, pick.model)
-        conversation = replace(choice.conversation, agent=agent.name, model=model, category_id=place.category_id)
-        return replace(choice, conversation=conversation, agent=agent, model=model)
-
-    async def agents_at(self, actor: Actor, place: Place) -> list[Agent]:
-        """Returns the agents that the member can pick here."""
-        open_to_them = (await self._agents.roster(actor.guild_id)).open_to(actor)
-        if open_to_them and (choice := await self.choice_at(actor, place)).here.locked:
-            return [agent for agent in open_to_them if agent.name == choice.agent.name]
-        return open_to_them
-
     async def stored_at(self, place: Place) -> Conversation:
         conversation = await self._db.read(conversations.get, place.id)
         if conversation is None:
@@ -260,7 +208,7 @@ class Conversations:
         return await self._db.read(read)
 
     async def _check_place_and_agent(self, actor: Actor, place: Place, intent: Intent, pick: Pick) -> Choice:
-        choice = await self.choice_at(actor, place, pick)
+        choice = await self._choices.at(actor, place, pick)
         if place.obstacle and not _is_answered_in(place, choice.here):
             raise Refusal(place.obstacle)
         if intent.asks:
@@ -272,25 +220,6 @@ class Conversations:
 
     async def _check_budget(self, actor: Actor, choice: Choice) -> None:
         await self._budgets.check(actor.guild_id, actor.member, choice.agent, choice.model)
-
-    async def _picked_model(self, agent: Agent, model: str) -> str:
-        models = await self._agents.models(agent)
-        names = {"agent": Name(agent.name), "model": Name(model)}
-        if not models:
-            raise Refusal(Phrase("The agent {agent} has no choice of model.", names))
-        if model not in models:
-            raise Refusal(Phrase("{model} is not a model of {agent}. Pick one from the list.", names))
-        return model
-
-
-async def _preferred(sql: Sql, actor: Actor, place: Place, here: ChannelRules) -> list[Pick]:
-    """Returns the choices of agent for a member's new thread, best first.
-
-    A channel's agent beats the member's choice for the whole server, but not a choice that they made in that channel.
-    """
-    own = await conversations.preferences(sql, actor.guild_id, actor.member.id)
-    of_the_channel = [own.get(place.channel_id, NO_PICK), Pick(here.agent)] if here.agent else []
-    return [*of_the_channel, own.get(0, NO_PICK)]
 
 
 async def _note_question(sql: Sql, admission: Admission, question: Message, here: ChannelRules) -> None:
@@ -313,47 +242,12 @@ async def _note_question(sql: Sql, admission: Admission, question: Message, here
         await cases.add(sql, conversation)
 
 
-def check_may_use(actor: Actor, agent: Agent) -> None:
-    if not actor.may_use(agent):
-        text = Phrase("This thread's agent, {agent}, is limited to roles that you do not have.")
-        raise Refusal(text.with_values(agent=agent.name))
-
-
-def _picked_agent(roster: Roster, actor: Actor, name: str) -> Agent:
-    for agent in roster.open_to(actor):
-        if agent.name == name:
-            return agent
-    raise Refusal(Phrase("{agent} is not an agent that you can use. Pick one from the list.", {"agent": Name(name)}))
-
-
 def _is_answered_in(place: Place, here: ChannelRules) -> bool:
     """Says whether a channel's message is answered right there, and needs no thread."""
     return place.takes_replies and here.replies_in_channel
-
-
-def _is_ours(place: Place) -> bool:
-    """Says whether the bot answers in a place without being addressed."""
-    return place.kind is not PlaceKind.THREAD or place.opened_by_bot
 
 
 def is_starter(actor: Actor, place: Place, conversation: Conversation) -> bool:
     """Tell whether the member started the conversation. An erasure removes the stored id, so the place counts too."""
     is_one_to_one = place.kind is PlaceKind.ONE_TO_ONE
     return is_one_to_one or actor.member.id in (conversation.starter_id, place.owner_id)
-
-
-def new_conversation(actor: Actor, place: Place) -> Conversation:
-    """Makes a conversation for a place. It is not stored, and has no agent yet."""
-    owned = _is_ours(place)
-    return Conversation(
-        id=0 if place.kind is PlaceKind.CHANNEL else place.id,
-        guild_id=actor.guild_id,
-        channel_id=place.channel_id,
-        starter_id=actor.member.id if owned else place.owner_id,
-        category_id=place.category_id,
-        agent="",
-        model="",
-        private=place.private,
-        owned=owned,
-        stored_at=new_id(),
-    )

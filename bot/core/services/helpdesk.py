@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from bot.core.outbox import Outbox
 from bot.core.policy.access import Access, Rank
 from bot.core.policy.handovers import NO_HELPERS, call_helpers
-from bot.core.services.conversations import is_starter, new_conversation
+from bot.core.services.choices import new_conversation
+from bot.core.services.conversations import is_starter
 from bot.domain.audit import Visibility
 from bot.domain.channels import Outcomes
 from bot.domain.errors import Refusal

@@ -7,9 +7,11 @@ from bot.core.ports import FrontEnd
 from bot.core.services.eraser import Eraser
 from bot.domain.audit import Viewer
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Entry, Member, Message, Outline, PostedAnswer, ProxyCopy, Turn
+from bot.domain.history import Conversation, Entry, Message, Outline, PostedAnswer, ProxyCopy
+from bot.domain.members import Member
 from bot.domain.phrases import Phrase
 from bot.domain.rules import Shards
+from bot.domain.turns import Turn
 from bot.store import (
     channel_replies,
     conversations,

@@ -12,8 +12,9 @@ from bot.core.turn.dispatcher import Dispatcher
 from bot.domain import clock
 from bot.domain.blocklist import Blocklist
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Member
+from bot.domain.history import Conversation
 from bot.domain.ids import id_at
+from bot.domain.members import Member
 from bot.domain.money import in_dollars
 from bot.domain.phrases import ChannelMention, Moment, Name, Phrase, RoleMention, Value
 from bot.domain.rules import Actor, Limits, Pause, Rule, ServerRules, Shards

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Sequence
 
 from bot.domain.answers import readable, sources_of
 from bot.domain.calls import ToolCall
-from bot.domain.history import Break, Entry, Message, Opaque, Part, Source, Text
+from bot.domain.history import Entry, Message
 from bot.domain.ids import time_of
 from bot.domain.records import CallRecord
 from bot.domain.text import Json, iso_time
+from bot.domain.turns import Break, Opaque, Part, Source, Text
 
 CSV_COLUMNS = (
     *("id", "time", "member_id", "member", "agent", "model", "tool", "run_by", "state", "seconds"),

@@ -11,9 +11,11 @@ from bot.core.turn import drafting
 from bot.core.turn.responder import Responder
 from bot.core.turn.turn_factory import TurnFactory, stored_turn
 from bot.domain.calls import CallState
-from bot.domain.history import Conversation, Member, TurnState
+from bot.domain.history import Conversation
+from bot.domain.members import Member
 from bot.domain.phrases import Phrase
 from bot.domain.rules import Shards
+from bot.domain.turns import TurnState
 from bot.store import conversations, turns
 from bot.store.database import Database, Sql
 

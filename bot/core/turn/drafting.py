@@ -2,8 +2,8 @@
 
 from bot.core.live import LiveTurn
 from bot.domain.drafts import DraftState
-from bot.domain.history import TurnState
 from bot.domain.phrases import ChannelMention, Phrase
+from bot.domain.turns import TurnState
 from bot.store import turns
 from bot.store.database import Sql
 from bot.store.moderation import changes, drafts

@@ -9,9 +9,9 @@ from bot.core.ports import FrontEnd
 from bot.core.turn.saving import TurnSaver
 from bot.domain.agents import Agent
 from bot.domain.errors import Refusal
-from bot.domain.history import Activity
 from bot.domain.phrases import Phrase, Remark
 from bot.domain.rules import Actor
+from bot.domain.turns import Activity
 from bot.store import turns
 from bot.store.database import Database
 

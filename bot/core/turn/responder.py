@@ -26,10 +26,10 @@ from bot.domain.agents import Agent
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.channels import Answers
 from bot.domain.errors import ProviderError, Refusal, StorageError, ThreadwiseError
-from bot.domain.history import Activity, Break, Omission, Part, Text, Turn, TurnState
 from bot.domain.ids import time_of
 from bot.domain.phrases import Phrase, plural, sentences, verbatim
 from bot.domain.prompts import Cause, Ending, Prompt
+from bot.domain.turns import Activity, Break, Omission, Part, Text, Turn, TurnState
 from bot.store import attachments, servers, turns
 from bot.store.database import Database
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import PhrasedError
-from bot.domain.history import Break, Turn
 from bot.domain.phrases import Phrase, plural
+from bot.domain.turns import Break, Turn
 
 MAX_ATTEMPTS = 5  # and one more for each call, since a turn with calls has been getting on
 _HELD = (CallState.WAITING, CallState.APPROVED, CallState.DENIED, CallState.EXPIRED)  # for approval, now or before

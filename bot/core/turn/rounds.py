@@ -17,9 +17,10 @@ from bot.core.prompt.sizing import prompt_size, size
 from bot.core.prompt.windows import Windows
 from bot.core.turn.saving import TurnSaver
 from bot.domain.errors import ContextOverflow, ProviderError, RequestRefused, ToolsRefused
-from bot.domain.history import Entry, Message, Omission, Turn, TurnState, turn_of
+from bot.domain.history import Entry, Message, turn_of
 from bot.domain.phrases import Phrase, sentences
 from bot.domain.prompts import Ending, Prompt
+from bot.domain.turns import Omission, Turn, TurnState
 from bot.domain.usage import estimated
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bot.core.live import LiveTurn
 from bot.core.policy.billing import Billing
-from bot.domain.history import Turn
+from bot.domain.turns import Turn
 from bot.store import calls, turns
 from bot.store.database import Database, Sql
 

@@ -6,10 +6,12 @@ from bot.core.live import LiveTurn
 from bot.core.policy.agents import Agents
 from bot.domain.channels import ChannelRules
 from bot.domain.errors import Refusal
-from bot.domain.history import Conversation, Handover, Member, Turn, TurnState
+from bot.domain.history import Conversation, Handover
+from bot.domain.members import Member
 from bot.domain.phrases import Phrase, Remark
 from bot.domain.places import Pick
 from bot.domain.rules import Actor
+from bot.domain.turns import Turn, TurnState
 from bot.store import conversations, messages, servers, turns
 from bot.store.database import Sql
 

@@ -120,7 +120,7 @@ async def pick_from_the_menu(invocation: Invocation, name: str) -> None:
 
 
 async def _agent_menu(invocation: Invocation) -> Post:
-    choice = await invocation.core.conversations.choice_at(invocation.actor, invocation.place)
+    choice = await invocation.core.choices.at(invocation.actor, invocation.place)
     agents = {option.name: option.description for option in await open_agents(invocation)}
     is_a_channel = invocation.place.kind is PlaceKind.CHANNEL
     in_use = Phrase("Your new threads here use {agent}.") if is_a_channel else Phrase("This thread uses {agent}.")

@@ -72,13 +72,13 @@ async def typed_pick(invocation: Invocation, *, agent: str = "", model: str = ""
     if agent:
         agent = chosen((option.name for option in await open_agents(invocation)), agent)
     if model:
-        choice = await invocation.core.conversations.choice_at(invocation.actor, invocation.place, Pick(agent))
+        choice = await invocation.core.choices.at(invocation.actor, invocation.place, Pick(agent))
         model = meant(await invocation.core.agents.models(choice.agent), model) or model
     return Pick(agent, model)
 
 
 async def open_agents(invocation: Invocation) -> list[Agent]:
-    return await invocation.core.conversations.agents_at(invocation.actor, invocation.place)
+    return await invocation.core.choices.agents_at(invocation.actor, invocation.place)
 
 
 async def offer_agents(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
@@ -90,7 +90,7 @@ async def offer_models(interaction: discord.Interaction, typed: str) -> list[Cho
     invocation = invocation_of(interaction)
     try:
         named = await typed_pick(invocation, agent=interaction.namespace.agent or "")
-        choice = await invocation.core.conversations.choice_at(invocation.actor, invocation.place, named)
+        choice = await invocation.core.choices.at(invocation.actor, invocation.place, named)
     except Refusal:
         return []
     if not invocation.actor.may_use(choice.agent):

@@ -20,7 +20,7 @@ from bot.discord_ui.people import actor_of
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Button, Post
 from bot.discord_ui.render.queue import Spot, queue_post
-from bot.domain.history import Member
+from bot.domain.members import Member
 from bot.domain.phrases import Mention, Phrase, plural
 from bot.domain.records import MAX_NOTE, Action, QueueKind
 from bot.domain.rules import Actor

@@ -4,7 +4,7 @@ import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
-from bot.core.services.conversations import Choice
+from bot.core.services.choices import Choice
 from bot.discord_ui import permissions
 from bot.discord_ui.commands import channel_rules, overview
 from bot.discord_ui.invocations import Invocation, invocation_of, needs

@@ -25,10 +25,10 @@ from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post, without_extras
 from bot.discord_ui.render.replies import Renderer
 from bot.domain.errors import StorageError
-from bot.domain.history import Turn
 from bot.domain.phrases import Phrase
 from bot.domain.records import CallRecord, Record
 from bot.domain.rules import Shards
+from bot.domain.turns import Turn
 from bot.store import attachments, calls, cases, conversations, messages, post_cleanup, posts, turns
 from bot.store.database import Database, Sql
 from bot.store.moderation import exchanges

@@ -19,9 +19,9 @@ from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post, without_extras
 from bot.discord_ui.render.replies import Renderer, pages_of
 from bot.domain.errors import StorageError
-from bot.domain.history import TurnState
 from bot.domain.phrases import Phrase
 from bot.domain.text import Json
+from bot.domain.turns import TurnState
 from bot.store import messages, posts
 from bot.store.database import Database
 

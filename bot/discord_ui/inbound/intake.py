@@ -31,8 +31,9 @@ from bot.discord_ui.people import actor_of, guild_id_of, member_of
 from bot.discord_ui.places import opens_a_post, place_asked_in, place_of
 from bot.discord_ui.render.replies import pages_of
 from bot.domain.errors import Paused, Refusal, StorageError
-from bot.domain.history import Attachment, Member, Message, ProxyCopy
+from bot.domain.history import Attachment, Message, ProxyCopy
 from bot.domain.ids import time_of
+from bot.domain.members import Member
 from bot.domain.phrases import Phrase
 from bot.domain.places import Addressee, Intent, PlaceKind
 from bot.domain.rules import Actor
@@ -80,8 +81,7 @@ class Intake:
         place = place_of(message.channel)
         if place.kind is PlaceKind.CHANNEL:
             return addressee is Addressee.BOT
-        is_ours = place.opened_by_bot or place.kind is PlaceKind.ONE_TO_ONE
-        return addressee in (Addressee.BOT, Addressee.BOTS_MESSAGE) or (is_ours and addressee is Addressee.NOBODY)
+        return addressee in (Addressee.BOT, Addressee.BOTS_MESSAGE) or (place.is_ours and addressee is Addressee.NOBODY)
 
     def fetch_for(self, arrival: InboundMessage) -> Fetch:
         return patiently(self._rest, answer_in=arrival.message.channel.id if arrival.intent.expects_a_reply else 0)

@@ -14,8 +14,8 @@ from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.delivery.rest import Rest
 from bot.discord_ui.inbound.addressing import own_ids
 from bot.discord_ui.people import Person, member_of
-from bot.domain.history import Member
 from bot.domain.markdown import outside_code, without_code
+from bot.domain.members import Member
 
 Shown = discord.Message | discord.MessageSnapshot
 NO_TEXT = "[a message without text]"

@@ -18,8 +18,9 @@ from bot.discord_ui.inbound.follow_ups import FollowUps
 from bot.discord_ui.inbound.reader import answer_in, is_from_a_person
 from bot.discord_ui.people import guild_id_of
 from bot.discord_ui.render.posts import inert
-from bot.domain.history import PostedAnswer, Turn
+from bot.domain.history import PostedAnswer
 from bot.domain.rules import Shards
+from bot.domain.turns import Turn
 
 _BUTTONS_OF_A_TURN = {"stop", "retry", "details", "solved"}
 _LONGEST_NOTICE = 500  # characters. A longer reply is the first page of an answer

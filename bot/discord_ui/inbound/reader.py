@@ -11,7 +11,8 @@ from bot.discord_ui.inbound.attachments import AttachmentReader
 from bot.discord_ui.inbound.message_text import MessageText
 from bot.discord_ui.inbound.proxies import is_from_a_known_proxy, is_from_a_webhook, words_of
 from bot.discord_ui.people import guild_id_of, member_of
-from bot.domain.history import Attachment, Member, Message, Quote, QuoteKind
+from bot.domain.history import Attachment, Message, Quote, QuoteKind
+from bot.domain.members import Member
 
 _A_CALL = "[a tool call]"  # not for Discord
 _ANOTHER = 'another agent, "{}"'  # not for Discord

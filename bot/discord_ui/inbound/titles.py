@@ -13,10 +13,11 @@ import regex
 from bot.discord_ui.inbound.message_text import NO_TEXT
 from bot.discord_ui.languages import plain
 from bot.discord_ui.render.posts import width
-from bot.domain.history import Member, Message, QuoteKind
+from bot.domain.history import Message, QuoteKind
 from bot.domain.ids import title_id
 from bot.domain.invites import with_broken_invites
 from bot.domain.markdown import CODE, outside_code
+from bot.domain.members import Member
 from bot.domain.phrases import Phrase
 
 _LENGTH = 60  # characters as people count them

@@ -13,9 +13,9 @@ from bot.discord_ui.render.sources import source_lines
 from bot.domain.answers import readable, readable_answer, sources_of
 from bot.domain.blocklist import Blocklist
 from bot.domain.calls import CallState, File, ToolCall
-from bot.domain.history import Activity, Break, Opaque, Source, Text, Turn, TurnState
 from bot.domain.invites import invite_codes, with_broken_invites
 from bot.domain.phrases import Phrase
+from bot.domain.turns import Activity, Break, Opaque, Source, Text, Turn, TurnState
 from bot.parsing.latex import with_readable_maths
 
 MAX_PAGES = 8

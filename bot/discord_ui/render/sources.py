@@ -6,8 +6,8 @@ from urllib.parse import quote, urlsplit
 
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import inert
-from bot.domain.history import Source
 from bot.domain.phrases import plural
+from bot.domain.turns import Source
 
 MAX_SHOWN = 30
 _LONGEST_LINK = 1000

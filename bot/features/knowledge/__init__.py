@@ -16,11 +16,12 @@ from bot.discord_ui.render.posts import Button
 from bot.domain.agents import Agent
 from bot.domain.audit import Visibility
 from bot.domain.errors import SetupError
-from bot.domain.history import Conversation, Turn
+from bot.domain.history import Conversation
 from bot.domain.knowledge import Embedder, Embeddings, PageReader
 from bot.domain.records import Record
 from bot.domain.rules import Shards
 from bot.domain.tools import SEARCH_KNOWLEDGE, Tool
+from bot.domain.turns import Turn
 from bot.features import Host
 from bot.features.knowledge.corrections.service import Corrections
 from bot.features.knowledge.discord_ui import correcting

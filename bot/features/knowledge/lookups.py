@@ -8,10 +8,10 @@ from itertools import count
 from bot.core.live import LiveTurn
 from bot.domain.agents import Agent
 from bot.domain.errors import ToolError
-from bot.domain.history import Lookup, passages_by_number
 from bot.domain.knowledge import Passage
 from bot.domain.text import Json, clean
 from bot.domain.tools import SEARCH_KNOWLEDGE, Output, Tool, TurnContext
+from bot.domain.turns import Lookup, passages_by_number
 from bot.features.knowledge.prompt import in_reading_order
 from bot.features.knowledge.queries import Query, follow_up, query_for
 from bot.features.knowledge.retriever import Retriever, Room

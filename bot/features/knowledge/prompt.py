@@ -8,23 +8,14 @@ from bot.core.feature import PromptContext
 from bot.core.live import LiveTurn
 from bot.domain.agents import Agent
 from bot.domain.calls import CallState, ToolCall
-from bot.domain.history import (
-    Conversation,
-    Entry,
-    Lookup,
-    Member,
-    Message,
-    Part,
-    Source,
-    Turn,
-    passages_by_number,
-    turn_of,
-)
+from bot.domain.history import Conversation, Entry, Message, turn_of
 from bot.domain.invites import invite_codes
 from bot.domain.knowledge import Passage, Role
+from bot.domain.members import Member
 from bot.domain.phrases import Phrase
 from bot.domain.text import estimate_tokens
 from bot.domain.tools import SEARCH_KNOWLEDGE
+from bot.domain.turns import Lookup, Part, Source, Turn, passages_by_number
 from bot.features.knowledge.retriever import Retriever
 
 Found = Mapping[int, Passage]  # by id

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 from bot.core.feature import PromptContext
 from bot.domain.calls import ToolCall
-from bot.domain.history import Entry, Member, Message, Opaque, Part, Turn, turn_of
+from bot.domain.history import Entry, Message, turn_of
+from bot.domain.members import Member
 from bot.domain.notes import Note
 from bot.domain.text import estimate_tokens
+from bot.domain.turns import Opaque, Part, Turn
 
 
 @dataclass

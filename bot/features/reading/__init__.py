@@ -10,10 +10,11 @@ from bot.discord_ui.feature import DiscordFeature, Listeners, Subcommand
 from bot.discord_ui.invocations import DiscordServices, Invocation
 from bot.domain.agents import Agent
 from bot.domain.errors import ToolError
-from bot.domain.history import Conversation, Turn
+from bot.domain.history import Conversation
 from bot.domain.phrases import Phrase
 from bot.domain.rules import Rule, ServerRules
 from bot.domain.tools import Tool
+from bot.domain.turns import Turn
 from bot.features import Host
 from bot.features.reading import queries
 from bot.features.reading.discord_ui import commands

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from bot.core.feature import PromptContext
 from bot.core.live import LiveTurn
 from bot.domain.calls import ToolCall
-from bot.domain.history import Conversation, Entry, Opaque, Source, Turn, turn_of
+from bot.domain.history import Conversation, Entry, turn_of
 from bot.domain.ids import time_of
 from bot.domain.text import estimate_tokens, folded, spoken_time
+from bot.domain.turns import Opaque, Source, Turn
 from bot.features.reading.results import ChatMessage, Reference, Result, references_in, result_of
 
 Messages = Mapping[int, ChatMessage]  # by id

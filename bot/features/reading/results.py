@@ -9,9 +9,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from bot.domain.calls import CallState, ToolCall
-from bot.domain.history import Entry, Member, Turn
+from bot.domain.history import Entry
 from bot.domain.ids import time_of
+from bot.domain.members import Member
 from bot.domain.text import spoken_time
+from bot.domain.turns import Turn
 
 READ_CHANNEL = "read_channel"
 SEARCH_MESSAGES = "search_messages"

@@ -6,8 +6,9 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from bot.core.feature import PromptContext
-from bot.domain.history import Entry, Member, Message
+from bot.domain.history import Entry, Message
 from bot.domain.ids import time_of
+from bot.domain.members import Member
 
 _TOKENS_A_NOTE = 40
 

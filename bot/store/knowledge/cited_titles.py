@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.domain.history import Citation, Part, Text, Turn, passages_by_number
+from bot.domain.turns import Citation, Part, Text, Turn, passages_by_number
 from bot.store.database import Sql
 from bot.store.knowledge import passages, questions
 

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from bot.domain.history import Conversation, Lookup, Turn
+from bot.domain.history import Conversation
 from bot.domain.ids import title_id
+from bot.domain.turns import Lookup, Turn
 from bot.store import turn_rows
 from bot.store.database import Row, Sql, placeholders
 

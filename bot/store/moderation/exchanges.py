@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from bot.domain.answers import readable
-from bot.domain.history import Text, TurnState
 from bot.domain.ids import title_id
 from bot.domain.rules import Shards
+from bot.domain.turns import Text, TurnState
 from bot.store import parts, servers
 from bot.store.database import Row, Sql, first, served_by
 from bot.store.knowledge import corrections

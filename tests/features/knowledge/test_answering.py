@@ -13,12 +13,12 @@ from bot.core.prompt.sizing import prompt_size
 from bot.core.services.transcripts import conversation_json, conversation_markdown
 from bot.domain.answers import cited_by_number, readable, readable_answer, sources_of
 from bot.domain.channels import Answers
-from bot.domain.history import Source, Text, TurnState
 from bot.domain.ids import new_id
 from bot.domain.knowledge import Chunk, Embeddings, KeptPage, KnowledgeSource, Page, SourceKind
 from bot.domain.prompts import CallDelta, TextDelta
 from bot.domain.records import Action
 from bot.domain.rules import Rule
+from bot.domain.turns import Source, Text, TurnState
 from bot.features.knowledge.findings import Findings
 from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge

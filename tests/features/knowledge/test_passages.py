@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from yarl import URL
 
 from bot.domain.answers import cited_by_number
-from bot.domain.history import Source
 from bot.domain.records import Gap
+from bot.domain.turns import Source
 from bot.features.knowledge.sources.addresses import Scope
 from bot.parsing.worker import pages
 from bot.store.knowledge.gaps import grouped

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.domain.answers import cited_by_number
-from bot.domain.history import Source
 from bot.domain.knowledge import Passage, Role
+from bot.domain.turns import Source
 from bot.features.knowledge.queries import Query, follow_up, query_for
 from bot.features.knowledge.retriever import Room
 from bot.features.knowledge.scores import fused, with_their_pages

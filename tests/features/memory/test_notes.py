@@ -9,13 +9,13 @@ import pytest
 
 from bot.domain.calls import CallState
 from bot.domain.errors import Refusal
-from bot.domain.history import Opaque
 from bot.domain.ids import DAY
 from bot.domain.knowledge import Chunk, KnowledgeSource, Page, SourceKind
 from bot.domain.notes import MAX_NOTE_LENGTH, MAX_NOTES
 from bot.domain.prompts import TextDelta
 from bot.domain.records import Action
 from bot.domain.rules import Shards
+from bot.domain.turns import Opaque
 from bot.features.knowledge.service import Knowledge
 from bot.features.memory.service import Memory
 from bot.tools.functions import function_tool

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from bot.core.turn.tool_runs import MAX_RESULT
 from bot.discord_ui.inbound.coverage import Coverages
-from bot.domain.history import Member
 from bot.domain.ids import LAST_ID
+from bot.domain.members import Member
 from bot.features.reading.discord_ui.cache import MessageCache
 from bot.features.reading.results import ChatMessage, Reference, Result, parse
 from bot.features.reading.tools import MAX_MESSAGES

@@ -151,7 +151,7 @@ async def _remove(invocation: Invocation, source: KnowledgeSource, key: str) -> 
 async def search(interaction: discord.Interaction, text: str) -> None:
     invocation = invocation_of(interaction)
     core = invocation.core
-    agent = (await core.conversations.choice_at(invocation.actor, invocation.place)).agent
+    agent = (await core.choices.at(invocation.actor, invocation.place)).agent
     among = await core.features.get(Findings).open_to(agent, invocation.actor.guild_id, invocation.place.channel_id)
     seen = invocation.visibility.channels
     among = [source for source in among if seen is None or source.channel_id in (0, *seen)]

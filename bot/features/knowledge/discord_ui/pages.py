@@ -15,8 +15,9 @@ from bot.discord_ui.inbound.reader import Reader, answer_in
 from bot.discord_ui.inbound.titles import title_for
 from bot.domain import edits
 from bot.domain.errors import SourceFailure
-from bot.domain.history import Member, Message
+from bot.domain.history import Message
 from bot.domain.knowledge import SEPARATOR, Chunk, KnowledgeSource, Page, Role, SourceKind
+from bot.domain.members import Member
 from bot.domain.phrases import Phrase, together
 from bot.features.knowledge.discord_ui.fixes import fixes_in
 from bot.features.knowledge.discord_ui.staff import Staff

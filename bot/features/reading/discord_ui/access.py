@@ -3,8 +3,9 @@
 from bot.discord_ui.feature import Listeners
 from bot.discord_ui.inbound.fetching import patiently
 from bot.discord_ui.invocations import DiscordServices
-from bot.domain.history import Conversation, Turn
+from bot.domain.history import Conversation
 from bot.domain.rules import ServerRules
+from bot.domain.turns import Turn
 from bot.features.reading.discord_ui.cache import MessageCache
 from bot.features.reading.discord_ui.messages import Messages, ReadableAmong
 from bot.features.reading.discord_ui.scope import Scope

@@ -14,8 +14,8 @@ from bot.core.masking import Masker
 from bot.discord_ui.delivery.failures import DiscordError
 from bot.discord_ui.inbound.fetching import PAGE, Fetch, page_before
 from bot.discord_ui.inbound.reader import Reader
-from bot.domain.history import Member
 from bot.domain.ids import title_id
+from bot.domain.members import Member
 from bot.domain.text import clip
 from bot.features.reading.discord_ui.cache import MessageCache
 from bot.features.reading.discord_ui.scope import Place, Scope

@@ -10,7 +10,7 @@ import discord
 from bot.discord_ui import audiences, permissions
 from bot.discord_ui.people import channel_ids_of
 from bot.domain.errors import ToolError
-from bot.domain.history import Member
+from bot.domain.members import Member
 from bot.domain.text import folded
 from bot.features.reading.discord_ui.threads import Threads
 

@@ -5,7 +5,7 @@ from discord import app_commands
 from discord.app_commands import Choice, Range
 
 from bot.core.policy.access import Rank
-from bot.core.services.conversations import check_may_use
+from bot.core.services.choices import check_may_use
 from bot.discord_ui.commands.choices import chosen, offer
 from bot.discord_ui.forms import form
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
@@ -83,7 +83,7 @@ async def _ask_for_the_prompt(invocation: Invocation, name: str, edits: Schedule
     actor = actor_of(invocation.member, drafted.guild_id, channel)
     place = place_for_runs(invocation.member, channel)
     await core.access.check(actor)
-    check_may_use(actor, (await core.conversations.choice_at(actor, place, Pick(drafted.agent))).agent)
+    check_may_use(actor, (await core.choices.at(actor, place, Pick(drafted.agent))).agent)
     label = Phrase("Prompt, which is posted with each run")
     await invocation.ask(
         form(verbatim(drafted.name), f"schedule:{form_id}", label, MAX_PROMPT, filled_in=drafted.prompt)
