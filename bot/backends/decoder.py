@@ -47,8 +47,8 @@ class Decoder:
             for frame in frames:
                 if self._whole:
                     yield from dialect.read_whole(parse(frame))
-                elif text := dialect.plain_text(frame):
-                    yield text
+                elif plain := dialect.plain_text(frame):
+                    yield plain
                     continue
                 else:
                     yield from dialect.read(frame)
