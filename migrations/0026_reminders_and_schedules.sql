@@ -15,13 +15,11 @@ CREATE TABLE reminders (
 CREATE INDEX reminders_by_time ON reminders (due_at);
 CREATE INDEX reminders_by_member ON reminders (member_id, guild_id);
 
--- A member's newest row holds in every server. `guild_id` is where they set it, so that it goes with their data there.
+-- A member's zone holds in every server. `guild_id` is where they set it, so that it goes with their data there.
 CREATE TABLE time_zones (
-    member_id BIGINT NOT NULL,
+    member_id BIGINT PRIMARY KEY,
     guild_id BIGINT NOT NULL,
-    id BIGINT NOT NULL,
-    zone TEXT NOT NULL,
-    PRIMARY KEY (member_id, guild_id)
+    zone TEXT NOT NULL
 );
 
 -- The `run_` columns describe the run whose outcome is not known yet, and are 0 if there is none.

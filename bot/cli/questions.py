@@ -36,6 +36,12 @@ def ask(label: str, default: str) -> str:
     return bare(Prompt.ask(label, default=default, show_default=bool(default)))
 
 
+def ask_optional(label: str, current: str) -> str:
+    """Ask for a setting that may stay empty. Enter keeps the current value, and `none` removes it."""
+    typed = ask(f"{label} ({'Enter keeps it, and none removes it' if current else 'Enter skips'})", current)
+    return "" if typed.lower() == "none" else typed
+
+
 def secret(label: str, current: str) -> str:
     hint = "Enter keeps the present one" if current else "it stays unseen"
     return bare(Prompt.ask(f"{label} ({hint})", password=sys.stdin.isatty())) or current

@@ -11,7 +11,7 @@ from dotenv import set_key
 from pydantic import ValidationError
 from rich.prompt import Confirm
 
-from bot.cli.questions import ask, choose, complain, console, secret
+from bot.cli.questions import ask_optional, choose, complain, console, secret
 from bot.cli.setup_agent import ask_for_a_name, ask_for_instructions, with_agent
 from bot.cli.setup_provider import ask_for_a_provider
 from bot.config.env_file import ENV_FILE, environment, name_of, read_env_file
@@ -23,6 +23,7 @@ from bot.discord_ui.permissions import invite_link
 from bot.domain.errors import SetupError
 from bot.domain.text import Json
 from bot.engines.urls import sqlite_path
+from bot.features.knowledge.sources.folder_files import is_a_page, list_folder
 
 _TOKEN_STEPS = f"""
 [bold]1. The Discord bot[/]
@@ -130,37 +131,39 @@ def _persona(env: Mapping[str, str]) -> dict[str, str]:
 def _monthly_limit(env: Mapping[str, str]) -> dict[str, str]:
     if env.get("OPENAI_BASE_URL"):
         console.print("   A model whose price is not known counts against a limit at a high one, even on this machine.")
-    question = "   The most that each server may spend in a month, in dollars (Enter skips)"
-    while typed := ask(question, env.get("MAX_MONTHLY_DOLLARS", "")):
+    question = "   The most that each server may spend in a month, in dollars"
+    while typed := ask_optional(question, env.get("MAX_MONTHLY_DOLLARS", "")):
         try:
-            Settings.of({"MAX_MONTHLY_DOLLARS": typed})
+            limit = Settings.of({"MAX_MONTHLY_DOLLARS": typed}).limits.monthly_cost
         except ValidationError:
             complain("Give a number, such as 20 or 7.50.")
-        else:
-            return {"MAX_MONTHLY_DOLLARS": typed.strip("$ ")}
-    return {}
+            continue
+        if limit or Confirm.ask("   With 0, the bot answers nobody. Keep that?", default=False):
+            break
+    return {"MAX_MONTHLY_DOLLARS": typed.strip("$ ")} if typed or "MAX_MONTHLY_DOLLARS" in env else {}
 
 
 def _knowledge(env: Mapping[str, str]) -> dict[str, str]:
     if not _uses_the_environment():
         return {}
-    question = "   A folder or a web address with documents for it to answer from (Enter skips)"
+    question = "   A folder or a web address with documents for it to answer from"
     default = env.get("KNOWLEDGE", "")
-    while place := ask(question, default):
-        if "://" in place or _has_documents(Path(place).expanduser()):
-            return {"KNOWLEDGE": place}
-        default = ""
-    return {}
+    while (place := ask_optional(question, default)) and (fault := _fault_of_knowledge(place)):
+        complain(fault)
+    return {"KNOWLEDGE": place} if place or default else {}
 
 
-def _has_documents(folder: Path) -> bool:
+def _fault_of_knowledge(place: str) -> str:
+    if place.lower().startswith(("http://", "https://")):
+        return ""
+    folder = Path(place).expanduser()
     if not folder.is_dir():
-        complain(f"There is no folder {folder.absolute()}.")
-        return False
-    if not any(path.is_file() for path in folder.rglob("[!.]*")):
-        complain("That folder has no files.")
-        return False
-    return True
+        return f"There is no folder {folder.absolute()}. A web address has to begin with https://."
+    try:
+        files = list_folder(folder).files
+    except OSError as error:
+        return f"That folder cannot be read: {error.strerror}."
+    return "" if any(is_a_page(path, is_in_a_site=True) for path in files) else "That folder has no documents."
 
 
 def _encryption(env: Mapping[str, str]) -> dict[str, str]:

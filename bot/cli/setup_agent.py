@@ -13,7 +13,7 @@ from bot.cli.questions import ask, complain, console
 from bot.config.load import read_tables
 from bot.config.vendors import providers_from_environment, tables_from_environment, tool_names
 from bot.domain.errors import SetupError
-from bot.domain.text import Json
+from bot.domain.text import Json, folded
 
 _NAME = re.compile(r"[\w-]{1,32}")
 
@@ -23,7 +23,7 @@ def ask_for_a_name(default: str, taken: Collection[str]) -> str:
         name = ask("   The agent's name, by which members pick it", default)
         if not _NAME.fullmatch(name):
             complain("A name has up to 32 letters, digits and dashes, and no spaces.")
-        elif name in taken:
+        elif folded(name) in map(folded, taken):
             complain("Another agent has that name.")
         else:
             return name
@@ -31,7 +31,10 @@ def ask_for_a_name(default: str, taken: Collection[str]) -> str:
 
 def ask_for_instructions(default: str) -> str:
     console.print("   Instructions say how it answers, such as: You help with our game. Keep it short.")
-    return Prompt.ask("   Its instructions, on one line (Enter skips)", default=default, show_default=bool(default))
+    question = f"   Its instructions, on one line (Enter {'keeps them' if default else 'skips'})"
+    while "${" in (typed := Prompt.ask(question, default=default, show_default=bool(default))):
+        complain("In a setting, ${…} stands for another setting's value. Write that part in another way.")
+    return typed
 
 
 def with_agent(
@@ -70,7 +73,7 @@ def with_agent(
 
 def _is_the_environments(provider: str, chosen: Mapping[str, str], env: Mapping[str, str]) -> bool:
     names = (f"{provider.upper()}_API_KEY", f"{provider.upper()}_BASE_URL")
-    return all(chosen.get(name) == env.get(name) for name in names)
+    return all(chosen.get(name, "").rstrip("/") == env.get(name, "").rstrip("/") for name in names)
 
 
 def _unused_variable(env: Mapping[str, str]) -> str:

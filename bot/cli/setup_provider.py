@@ -74,7 +74,7 @@ def _details(offer: _ProviderOption, *, replaces_the_key: bool) -> dict[str, str
         address = ask("   The server's address", offer.base_url or "") if asks else offer.base_url
         values["OPENAI_BASE_URL"] = address or ""
     # A key that is already there is kept only for the address that it was given for.
-    same_address = values.get("OPENAI_BASE_URL", "") == env.get(f"{prefix}_BASE_URL", "")
+    same_address = values.get("OPENAI_BASE_URL", "").rstrip("/") == env.get(f"{prefix}_BASE_URL", "").rstrip("/")
     current = env.get(f"{prefix}_API_KEY", "") if same_address else ""
     loses_a_key = replaces_the_key and not same_address and f"{prefix}_API_KEY" in env
     if loses_a_key and not Confirm.ask("   Replace the other provider's key?"):

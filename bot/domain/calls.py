@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from bot.domain.phrases import Phrase
 from bot.domain.text import as_text, clean, json_object
 
 # What one call may attach, which is what one message can carry.
 MAX_FILES = 10
 MAX_FILE_BYTES = 20_000_000
+HIDDEN = Phrase("Hidden by a moderator.")
 
 
 class CallState(StrEnum):
@@ -59,6 +61,7 @@ class ToolCall:
     personal: bool = False  # only later turns of the same member see its arguments
     reads_only: bool = False  # its tool is built in, and changes nothing
     begun: bool = False  # its tool has been started, and not only asked for
+    caption: Phrase | None = None  # for its card, in place of a result that the bot has written for the model
     files: tuple[File, ...] = ()
     pictures: tuple[File, ...] = ()  # scaled copies of those that a provider made, for models to see
     # This is set in a prompt where a feature has filled the result with text that must not be stored. It takes the
@@ -87,4 +90,4 @@ class ToolCall:
         """Returns the call as members and models may see it: without its content, if a moderator has hidden it."""
         if not self.hidden:
             return self
-        return replace(self, arguments="", result="Hidden by a moderator.", files=(), pictures=())
+        return replace(self, arguments="", result=str(HIDDEN), caption=HIDDEN, files=(), pictures=())

@@ -26,7 +26,19 @@ class SetupError(ThreadwiseError):
 
 
 class StorageError(ThreadwiseError):
-    """Reports that the database cannot be read or written."""
+    """Reports that the database cannot be read or written. Its text is for the owner, and its phrase for members."""
+
+    @property
+    def phrase(self) -> Phrase:
+        return Phrase("My database cannot be used right now. The bot's owner finds the cause in its log.")
+
+
+class DiskFault(StorageError):
+    """Reports that the database's disk does not take what is written."""
+
+    @property
+    def phrase(self) -> Phrase:
+        return Phrase("My disk is full or failing. The bot's owner finds the details in its log.")
 
 
 class Refusal(PhrasedError):
@@ -99,3 +111,11 @@ class SourceFailure(PhrasedError):
 
 class SourceGone(SourceFailure):
     """Reports that the thing behind a source of knowledge, such as a channel or a message, has been deleted."""
+
+
+class CrawlStopped(SourceFailure):
+    """Reports that a site has stopped answering, so that the crawl has to go on later, after `seconds` at the least."""
+
+    def __init__(self, phrase: Phrase, *, seconds: float = 0) -> None:
+        super().__init__(phrase)
+        self.seconds = seconds

@@ -14,6 +14,9 @@ from bot.domain.turns import Turn
 DIRECT = 0
 TERMINAL = -1
 
+# The text of the question that stands for a press of Continue. Its brackets tell it from a member's own words.
+GO_ON = "[pressed Continue: your last reply was cut off, so go on from exactly where it stopped, and repeat nothing]"
+
 
 class Handover(StrEnum):
     """Says whether the agent answers only mentions in a thread, and why. The values are stored in the database."""

@@ -114,6 +114,9 @@ class ServerRules:
         """Says whether a member has the helpers' role of the channel in which they act."""
         return self.at(actor.channel_ids).helpers in actor.member.role_ids
 
+    def is_staff(self, actor: Actor) -> bool:
+        return self.moderates(actor) or self.helps(actor)
+
     def standing_of(self, actor: Actor) -> Standing:
         held = {
             Standing.OWNER: actor.owns_server,

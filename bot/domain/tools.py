@@ -11,6 +11,7 @@ from bot.domain.blocklist import Blocklist
 from bot.domain.calls import File
 from bot.domain.fairness import FairQueue
 from bot.domain.members import Member
+from bot.domain.phrases import Phrase
 from bot.domain.text import Json
 
 SEARCH_KNOWLEDGE = "search_knowledge"  # its stored calls have no result, since a Lookup stands for that
@@ -27,6 +28,7 @@ class Output:
 
     text: str
     files: tuple[File, ...] = ()
+    caption: Phrase | None = None  # which a built-in tool's card shows in place of the text, in the server's language
 
 
 @dataclass(frozen=True)

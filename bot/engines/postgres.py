@@ -17,7 +17,7 @@ from typing import Concatenate
 
 import asyncpg
 
-from bot.domain.errors import SetupError, StorageError
+from bot.domain.errors import DiskFault, SetupError, StorageError
 from bot.domain.rules import Shards
 from bot.engines.common import PATIENCE, VERSION_TABLE, is_a_beginning, pending_migrations, storable
 from bot.engines.ranking import Mirror
@@ -145,6 +145,16 @@ class Postgres:
             self._readers.put_nowait(reader)
 
     async def write(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
+        return await self._transaction("pg_advisory_xact_lock_shared", lambda sql: query(sql, *args, **kw))
+
+    write_durably = write  # PostgreSQL syncs every commit, unless its administrator has chosen otherwise
+
+    async def write_alone(
+        self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs
+    ) -> T:
+        return await self._transaction("pg_advisory_xact_lock", lambda sql: query(sql, *args, **kw))
+
+    async def _transaction(self, lock_function: str, query: Callable[[Sql], Awaitable[T]]) -> T:
         in_doubt: tuple[object, T] | None = None
 
         async def attempt() -> T:
@@ -156,8 +166,8 @@ class Postgres:
             if writer.raw.is_in_transaction():  # left by a write that was cancelled
                 await writer.execute("ROLLBACK")
             try:
-                await writer.execute("BEGIN")
-                result = await query(writer, *args, **kw)
+                await writer.raw.execute(f"BEGIN; SELECT {lock_function}({_LOCK_SPACE}, 1)")
+                result = await query(writer)
                 in_doubt = (await writer.value("SELECT txid_current_if_assigned()"), result)
                 await writer.execute("COMMIT")
             except BaseException:
@@ -168,8 +178,6 @@ class Postgres:
 
         async with self._writing:
             return await _patiently(attempt)
-
-    write_durably = write  # PostgreSQL syncs every commit, unless its administrator has chosen otherwise
 
     async def rank(self, terms: Sequence[str], source_ids: Collection[int], limit: int) -> dict[int, float]:
         return await self._mirror.rank(terms, source_ids, limit)
@@ -238,7 +246,8 @@ async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
         try:
             return await attempt()
         except (asyncpg.DiskFullError, asyncpg.ReadOnlySQLTransactionError) as error:
-            raise StorageError(f"PostgreSQL cannot store anything: {error}.") from error
+            kind = DiskFault if isinstance(error, asyncpg.DiskFullError) else StorageError
+            raise kind(f"PostgreSQL cannot store anything: {error}.") from error
         except asyncpg.DataError:  # a bug of ours, though asyncpg files it under InterfaceError too
             raise
         except _OUTAGE as error:

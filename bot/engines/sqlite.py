@@ -13,7 +13,6 @@ from typing import Concatenate
 
 import aiosqlite
 
-from bot.domain.errors import StorageError
 from bot.domain.keys import Keys
 from bot.domain.rules import Shards
 from bot.engines import secure_delete, sqlite_files
@@ -119,6 +118,8 @@ class Sqlite:
             finally:
                 await self._writer.execute("PRAGMA synchronous = NORMAL")
 
+    write_alone = write_durably  # SQLite has one writer at a time
+
     async def _transaction(
         self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs
     ) -> T:
@@ -207,7 +208,7 @@ def _explained(file: SqliteFile) -> Iterator[None]:
         explanation = sqlite_files.explain(error, file.path)
         if explanation is None:
             raise
-        raise StorageError(explanation) from error
+        raise explanation from error
 
 
 @asynccontextmanager

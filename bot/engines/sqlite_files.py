@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from bot.domain.errors import SetupError, StorageError
+from bot.domain.errors import DiskFault, SetupError, StorageError
 from bot.domain.keys import Keys
 from bot.domain.rules import Shards
 from bot.engines import encryption, secure_delete
@@ -31,10 +31,11 @@ _CAUSES = {
 }
 
 
-def explain(error: Exception, path: Path) -> str | None:
-    """Return what an owner can do about this error, or None if it is a bug of ours."""
-    cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-    return cause and f"The database {path.name} {cause}."
+def explain(error: Exception, path: Path) -> StorageError | None:
+    """Return an error that says what an owner can do about this one, or None if it is a bug of ours."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    kind = DiskFault if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) else StorageError
+    return kind(f"The database {path.name} {_CAUSES[code]}.") if code in _CAUSES else None
 
 
 def create(path: Path) -> None:
@@ -152,5 +153,5 @@ def damage(file: SqliteFile) -> str | None:
         try:
             verdict = connection.execute("PRAGMA quick_check(1)").fetchall()[0][0]
         except file.driver.DatabaseError as error:
-            return explain(error, file.path) or str(error)
+            return str(explain(error, file.path) or error)
     return None if verdict == "ok" else f"The database {file.path.name} {_DAMAGED}."

@@ -11,7 +11,7 @@ from bot.domain.phrases import Phrase
 from bot.domain.text import Json
 from bot.parsing.worker import Unreadable
 from bot.parsing.worker.markup import INCLUDES_TOO_MUCH, AnchorStyle
-from bot.parsing.worker_process import WorkerProcess
+from bot.parsing.worker_pool import WorkerPool
 
 MAX_INCLUDED_BYTES = 5_000_000  # of all the files that one page includes
 _MOST_PATHS = 2000  # at which one page's includes are looked for
@@ -43,7 +43,7 @@ class SourcePage:
     depends_on: tuple[str, ...]
 
 
-async def cut_source_file(worker: WorkerProcess, file: SourceFile, open_other: Opener) -> SourcePage:
+async def cut_source_file(workers: WorkerPool, file: SourceFile, open_other: Opener) -> SourcePage:
     """Cut a file into passages, or raise Unreadable. The worker opens no file, so `open_other` decides what it gets."""
     included: dict[str, str] = {}
     refused: dict[str, Json] = {}
@@ -51,7 +51,7 @@ async def cut_source_file(worker: WorkerProcess, file: SourceFile, open_other: O
     options |= {"included": included, "refused": refused}
     room = MAX_INCLUDED_BYTES
     while True:  # once more for each level of includes
-        answer = json.loads(await worker.run("source_files", options, file.data, seconds=_SECONDS))
+        answer = json.loads(await workers.run("source_files", options, file.data, seconds=_SECONDS))
         wanted = answer["wanted"][: _MOST_PATHS - len(included) - len(refused)]
         if not wanted:
             chunks = tuple(Chunk(*piece) for piece in answer["chunks"])

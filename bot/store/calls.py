@@ -7,13 +7,16 @@ from itertools import count
 from bot.domain import clock
 from bot.domain.calls import CallState, File, ToolCall
 from bot.domain.history import Conversation
+from bot.domain.phrases import Phrase
 from bot.domain.turns import Turn
+from bot.store import phrases
 from bot.store.database import Row, Sql, insert, placeholders, replacing
 from bot.store.moderation import exchanges, log_entries
 from bot.store.posts import CHANNEL_OF_RECORD
 from bot.store.spacing import spaced
 
 _WATCHED_BYTES = 30_000  # of each file, since the search holds up the database's other writes
+_ERASED = Phrase("Erased on request.")
 _PROGRESS = replacing(
     "id",
     "name",
@@ -24,6 +27,7 @@ _PROGRESS = replacing(
     "arguments",
     "query",
     "result",
+    "caption",
     "spaced",
     "grantable",
     "for_asker",
@@ -67,6 +71,7 @@ async def save(sql: Sql, conversation: Conversation, turn: Turn, call: ToolCall)
         arguments=call.arguments,
         query=call.query,
         result=call.result,
+        caption=phrases.pack(call.caption),
         spaced=spaced(f"{call.query} {call.result}"),
     )
     if not saved:
@@ -192,7 +197,8 @@ def _call(row: Row, files: tuple[File, ...]) -> ToolCall:
         name=row["name"],
         key=row["call_key"],
         arguments=row["arguments"],
-        result="Erased on request." if row["erased"] else row["result"],
+        result=str(_ERASED) if row["erased"] else row["result"],
+        caption=_ERASED if row["erased"] else phrases.unpack(row["caption"]),
         state=CallState(row["state"]),
         by_provider=bool(row["by_provider"]),
         started_at=row["started_at"],

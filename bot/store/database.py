@@ -67,6 +67,11 @@ class Database(Protocol):
     ) -> T:
         """Write, and return only when not even a power cut can undo this write or an earlier one."""
 
+    async def write_alone(
+        self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs
+    ) -> T:
+        """Write durably, and with no other process's write under way, which could add what this one removes."""
+
     async def rank(self, terms: Sequence[str], source_ids: Collection[int], limit: int) -> dict[int, float]:
         """Return the passages of these sources that hold any of the terms, each with its BM25 score, best first."""
 

@@ -16,15 +16,16 @@ _BY_EITHER_ID = (
 )
 
 
-async def add(sql: Sql, conversation: Conversation, messages: Sequence[Message]) -> None:
+async def add(sql: Sql, conversation: Conversation, messages: Sequence[Message]) -> bool:
     """Store messages, and their conversation if it is new. One that is already stored changes nothing.
 
     Each author is checked again, since a member may have been erased or suspended while the files were being read.
+    Returns False if that keeps them out.
     """
     guild_id = conversation.guild_id
     kept = [message for message in messages if await readable(sql, guild_id, message.author.id, message.id)]
     if not kept or kept[-1] is not messages[-1]:  # the earlier messages are only context for the last
-        return
+        return False
     await conversations.add(sql, conversation)
     if not conversation.owned:
         await conversations.note_past(sql, conversation)
@@ -42,6 +43,7 @@ async def add(sql: Sql, conversation: Conversation, messages: Sequence[Message])
             )
             if not conversation.last_asker_id:
                 await channels.watch(sql, conversation, message.id)
+    return True
 
 
 async def _insert(sql: Sql, conversation_id: int, message: Message) -> bool:

@@ -6,12 +6,15 @@ from dataclasses import fields
 
 from bot.domain.ids import new_id
 from bot.domain.notes import Note
+from bot.domain.phrases import Phrase
 from bot.domain.text import folded
-from bot.store import conversations, parts
+from bot.store import conversations, parts, phrases
 from bot.store.database import Sql, insert, placeholders, unpack_ids
 from bot.store.moderation import log_entries
 
 _COLUMNS = [field.name for field in fields(Note)]
+
+_REMOVED = Phrase("The member has removed this note.")
 
 
 async def add(sql: Sql, note: Note) -> None:
@@ -40,7 +43,9 @@ async def remove(sql: Sql, guild_id: int, member_id: int, gone: Collection[Note]
         if folded(call["query"]) in texts or any(note.call_id == call["id"] for note in gone):
             await sql.execute(
                 """UPDATE tool_calls SET arguments = '', query = '', spaced = '', card_due = 1,
-                result = 'The member has removed this note.' WHERE id = ?""",
+                result = ?, caption = ? WHERE id = ?""",
+                str(_REMOVED),
+                phrases.pack(_REMOVED),
                 call["id"],
             )
             await _erase_reasoning(sql, call["turn_id"])

@@ -30,6 +30,10 @@ async def among(sql: Sql, message_ids: Collection[int]) -> dict[int, int]:
     return {row["id"]: row["turn_id"] for row in rows}
 
 
+async def turn_shown_in(sql: Sql, post_id: int) -> int:
+    return (await among(sql, [post_id])).get(post_id, 0)
+
+
 async def of_turn(sql: Sql, turn_id: int) -> list[int]:
     return [row["id"] for row in await sql.fetch("SELECT id FROM posts WHERE turn_id = ? ORDER BY id", turn_id)]
 

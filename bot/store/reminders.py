@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, fields
 
-from bot.domain.ids import new_id
 from bot.domain.rules import Shards
 from bot.domain.schedules import REMIND, Reminder
 from bot.store.database import Row, Sql, first, insert, served_by
@@ -34,6 +33,12 @@ async def is_hidden(sql: Sql, reminder: Reminder) -> bool:
     return bool(await sql.fetch(query, reminder.turn_id, REMIND))
 
 
+async def blank_hidden(sql: Sql, condition: str, *arguments: object) -> None:
+    """Empty the reminders of those matching calls that are hidden, before the calls go and nothing else says so."""
+    hidden = f"SELECT member_id, turn_id FROM tool_calls WHERE name = ? AND hidden = 1 AND ({condition})"
+    await sql.execute(f"UPDATE reminders SET text = '' WHERE (member_id, turn_id) IN ({hidden})", REMIND, *arguments)
+
+
 async def remove(sql: Sql, reminder_id: int) -> None:
     await sql.execute("DELETE FROM reminders WHERE id = ?", reminder_id)
 
@@ -45,7 +50,7 @@ async def remove_in(sql: Sql, guild_id: int, channel_id: int) -> None:
 
 
 async def zone_of(sql: Sql, member_id: int) -> str:
-    row = await first(sql, "SELECT zone FROM time_zones WHERE member_id = ? ORDER BY id DESC LIMIT 1", member_id)
+    row = await first(sql, "SELECT zone FROM time_zones WHERE member_id = ?", member_id)
     return str(row["zone"]) if row else ""
 
 
@@ -53,7 +58,7 @@ async def zones_of_askers(sql: Sql, conversation_id: int) -> dict[int, str]:
     """Return the time zones of the members who have asked in a conversation, by member."""
     rows = await sql.fetch(
         """SELECT member_id, zone FROM time_zones
-        WHERE member_id IN (SELECT asker_id FROM turns WHERE conversation_id = ?) ORDER BY id""",
+        WHERE member_id IN (SELECT asker_id FROM turns WHERE conversation_id = ?)""",
         conversation_id,
     )
     return {row["member_id"]: row["zone"] for row in rows}
@@ -63,7 +68,7 @@ async def set_zone(sql: Sql, guild_id: int, member_id: int, zone: str) -> None:
     """Replace a member's time zone. An empty one only removes it."""
     await sql.execute("DELETE FROM time_zones WHERE member_id = ?", member_id)
     if zone:
-        await insert(sql, "time_zones", member_id=member_id, guild_id=guild_id, id=new_id(), zone=zone)
+        await insert(sql, "time_zones", member_id=member_id, guild_id=guild_id, zone=zone)
 
 
 def _reminder(row: Row) -> Reminder:

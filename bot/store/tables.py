@@ -105,7 +105,7 @@ TABLES = (
     Table(
         "tool_calls",
         on_forget=[
-            MemberId("member_id", _EVIDENCE, ["member_name", "arguments", "query", "result", "spaced"]),
+            MemberId("member_id", _EVIDENCE, ["member_name", "arguments", "query", "result", "caption", "spaced"]),
             MemberId("decided_by", _WHO_ACTED),
         ],
         on_leave=_RECORD,

@@ -48,8 +48,8 @@ def chart_tool(parser: Parser) -> Tool:
         chart = _blanked(validate_chart(arguments), context.blocklist)
         try:
             picture = await parser.draw(chart)
-        except Unreadable:
-            raise ToolError("the chart could not be drawn. Try it with less data.") from None
+        except Unreadable as reason:
+            raise ToolError(f"the chart could not be drawn ({reason}). Less data may help.") from None
         return Output("The chart is shown to the user.", (File("chart.png", "image/png", picture, alt_text(chart)),))
 
     return Tool(CHART, _DESCRIPTION, _SCHEMA, run, checks_itself=True, reads_only=True)

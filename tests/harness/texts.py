@@ -52,7 +52,7 @@ def _phrases_in(path: Path) -> Iterator[Text]:
             limits |= dict.fromkeys(_calls_in(call), limit)
         if literals := _literals_of(call):
             english, plural = [*(literal.value for literal in literals), ""][:2]
-            if re.search(r"\w", re.sub(r"{\w+}", "", english)):
+            if re.search(r"[\w:;.]|^ $", re.sub(r"{\w+}", "", english)):  # some languages punctuate otherwise
                 yield Text(english, plural, path.relative_to(PACKAGE.parent).as_posix(), limits.get(call, 0))
 
 

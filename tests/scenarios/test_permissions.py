@@ -33,7 +33,8 @@ async def test_the_invite_links_permissions_are_all_that_the_bot_needs(stage):
         await stage.sees(thread, "Fine.")
         assert stage.alice["id"] in stage.world.joined[thread["id"]]
     assert "Nothing stops me" in stage.answer(await stage.slash(stage.mod, stage.general, "server check"))
-    assert len(threads_of(stage)) == 3 and stage.card(stage.mod_channel, "at six")
+    assert len(threads_of(stage)) == 3
+    await stage.until(lambda: stage.card(stage.mod_channel, "at six"), "the log's entry")
     assert {status for _, _, status in stage.rest.calls} == {200, 204}
 
 

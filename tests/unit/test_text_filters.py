@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bot.core.masking import Masker
 from bot.core.model.think_tags import ThinkTags, Withdraw
-from bot.core.services.transcripts import csv_line
+from bot.core.services.call_exports import csv_line
 from bot.domain.prompts import TextDelta
 from bot.domain.tools import api_name
 

@@ -77,7 +77,7 @@ class Access:
 
 def _acts_as_a_member(actor: Actor, rank: Rank, rules: ServerRules) -> bool:
     if rank is Rank.MEMBER_OR_HELPER:
-        return not (rules.moderates(actor) or rules.helps(actor))
+        return not rules.is_staff(actor)
     return rank is Rank.MEMBER or (rank is Rank.MEMBER_OR_MODERATOR and not rules.moderates(actor))
 
 

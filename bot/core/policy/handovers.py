@@ -73,4 +73,5 @@ class HandOver(Feature):
             await self._outbox.write(call_helpers, context.thread_id, context.asker.id, by_agent=True)
         except Refusal as refusal:
             raise ToolError(str(refusal)) from None
-        return Output("The helpers have been called.")
+        called = Phrase("The helpers have been called.")
+        return Output(str(called), caption=called)

@@ -55,7 +55,8 @@ class Audit:
         return await asyncio.to_thread(self._masked, found)
 
     async def exchanges(self, visibility: Visibility, selection: Selection, page: ResultPage) -> list[ExchangeRecord]:
-        return self._masked(await self._db.read(audit.search_exchanges, visibility, selection, page))
+        found = await self._db.read(audit.search_exchanges, visibility, selection, page)
+        return await asyncio.to_thread(self._masked, found)
 
     async def has_records_in(self, guild_id: int, channel_ids: frozenset[int]) -> bool:
         there = Visibility(guild_id, 0, channel_ids, channel_ids)

@@ -19,8 +19,6 @@ from bot.domain.rules import Actor, ServerRules
 from bot.store import conversations, messages, turns
 from bot.store.database import Database, Sql
 
-GO_ON = "Your last reply was cut off. Go on from exactly where it stopped, and repeat nothing."
-
 
 @dataclass(frozen=True)
 class Controls:

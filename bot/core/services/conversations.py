@@ -165,7 +165,8 @@ class Conversations:
             rules = await self._access.check_in(sql, admission.actor)  # reading its files took time
             if asks:
                 check_not_paused(rules, time_of(said[-1].id))
-            await messages.add(sql, admission.conversation, said)
+            if not await messages.add(sql, admission.conversation, said):
+                return
             if admission.from_channel:
                 await channel_replies.mark_message(sql, said[-1].id)
             if asks:

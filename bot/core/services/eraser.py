@@ -16,7 +16,7 @@ from bot.domain.errors import StorageError
 from bot.domain.ids import DAY, id_at
 from bot.domain.phrases import Mention, Phrase
 from bot.domain.rules import Actor, Shards
-from bot.store import guilds, messages, quotes, turns
+from bot.store import guilds, messages, posts, quotes, reminders, turns
 from bot.store.database import Database, Sql
 from bot.store.erasure import deletions, member_erasure, retention
 from bot.store.moderation import changes
@@ -52,7 +52,7 @@ class Eraser:
             return
         if await self._db.read(messages.has_copy, message_id):
             return
-        shown_turn = await self._db.read(deletions.turn_shown_in, message_id)
+        shown_turn = await self._db.read(posts.turn_shown_in, message_id)
         for live in self._dispatcher.live:
             if live.id == shown_turn:
                 live.deleted_posts.add(message_id)
@@ -67,11 +67,13 @@ class Eraser:
         """Erase the conversations of a thread or a channel, or with None, of a server that the bot has left."""
         ids = await self._db.read(deletions.conversations_in, guild_id, channel_id)
         self._dispatcher.abandon(set(ids))
-        is_quoted = await self._db.read(quotes.are_from, channel_id or 0)
         if channel_id is None:
             await self._db.write(deletions.leave_guild, guild_id)
-        elif ids or is_quoted:
-            await self._db.write(deletions.delete_conversations, [*ids, channel_id])
+        else:
+            await self._db.write(reminders.remove_in, guild_id, channel_id)  # which outlive a pruned history
+            is_quoted = await self._db.read(quotes.are_from, channel_id)
+            if ids or is_quoted:
+                await self._db.write(deletions.delete_conversations, [*ids, channel_id])
         if ids or channel_id is None:
             self._tasks.spawn(self._db.scrub(urgent=False))
 
@@ -108,7 +110,7 @@ class Eraser:
             if live.running and is_retry and guild_id in (None, live.conversation.guild_id):
                 await self._dispatcher.stop(live)  # it is about to lose its payer
         was_indexed = await self._db.read(member_erasure.may_be_indexed, member_id)
-        await self._stop_erased(await self._db.write_durably(erase))
+        await self._stop_erased(await self._db.write_alone(erase))
         self._tell_features()
         if was_indexed:
             self._has_deleted = True  # an index may keep a word's first letters as a page's key, until it is merged

@@ -78,7 +78,7 @@ class Helpdesk:
 
         if place.kind is PlaceKind.THREAD:
             rules = await self._db.read(servers.rules, actor.guild_id)
-            if rules.at(place.channel_ids).is_for_help and (rules.helps(actor) or rules.moderates(actor)):
+            if rules.at(place.channel_ids).is_for_help and rules.is_staff(actor):
                 await self._db.write(store)
 
     async def note_answer(self, actor: Actor, place: Place, message_id: int, reply_to: int) -> None:
@@ -89,7 +89,7 @@ class Helpdesk:
         conversation_id = place.id if place.kind is PlaceKind.THREAD else reply_to
         if conversation_id and await self._db.read(drafts.any_open, conversation_id):
             rules = await self._db.read(servers.rules, actor.guild_id)
-            if rules.helps(actor) or rules.moderates(actor):
+            if rules.is_staff(actor):
                 await self._db.write(drafts.lapse_answered, conversation_id, actor.member.id, message_id)
 
     async def note_turned_away(self, actor: Actor, place: Place) -> None:
@@ -122,7 +122,7 @@ class Helpdesk:
         if place.kind is not PlaceKind.THREAD:
             raise Refusal(Phrase("Use this in a thread of a help channel."))
         conversation = await conversations.get(sql, place.id) or new_conversation(actor, place)
-        if not (is_starter(actor, place, conversation) or rules.helps(actor) or rules.moderates(actor)):
+        if not (is_starter(actor, place, conversation) or rules.is_staff(actor)):
             raise Refusal(Phrase("Only the member who started this thread, a helper or a moderator can do that."))
         await conversations.add(sql, conversation)
         await conversations.change(sql, place.id, category_id=place.category_id)

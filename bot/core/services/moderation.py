@@ -17,9 +17,8 @@ from bot.domain.records import MAX_NOTE, Action, CallRecord, Change, ExchangeRec
 from bot.domain.rules import Actor
 from bot.domain.text import one_line
 from bot.domain.tools import matches
-from bot.store import rate_limits, turns
+from bot.store import posts, rate_limits, turns
 from bot.store.database import Database, Sql
-from bot.store.erasure import deletions
 from bot.store.moderation import audit, changes, exchanges, grants, records, reviews
 
 _TOO_LATE = {
@@ -77,7 +76,7 @@ class Moderation:
 
     async def reply_shown_in(self, post_id: int) -> int:
         """The id of the exchange that this post of the bot's belongs to."""
-        if turn_id := await self._db.read(deletions.turn_shown_in, post_id):
+        if turn_id := await self._db.read(posts.turn_shown_in, post_id):
             return turn_id
         raise Refusal(Phrase("That is none of my replies, or no longer a stored one. Tell a moderator about it."))
 

@@ -11,6 +11,7 @@ from bot.core.turn import drafting
 from bot.core.turn.responder import Responder
 from bot.core.turn.turn_factory import TurnFactory, stored_turn
 from bot.domain.calls import CallState
+from bot.domain.fairness import working_for
 from bot.domain.history import Conversation
 from bot.domain.members import Member
 from bot.domain.phrases import Phrase
@@ -161,7 +162,8 @@ class Dispatcher:
         current_ids.set((live.conversation.id, live.id))
         self._show(live)
         try:
-            await self._responder.respond(live)
+            with working_for(live.conversation.guild_id, live.turn.payer.id):
+                await self._responder.respond(live)
             if live.turn.draft:
                 await self._db.write(drafting.finish, live)
             elif live.withheld:

@@ -34,6 +34,7 @@ from bot.store import attachments, servers, turns
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)
+_NO_RESULT = Phrase("The reply ended before this call had a result.")
 _CUT_OFF_BY = {
     Cause.LENGTH: "the model's length limit",
     Cause.REFUSAL: "the provider's refusal",
@@ -93,6 +94,8 @@ class Responder:
             notice = notice_for(error, self.masker, has_text=bool(turn.text), may_have_acted=turn.at_provider)
             return TurnState.FAILED, notice
         except ThreadwiseError as error:
+            if isinstance(error, StorageError):  # whose cause is for the owner
+                log_failure("The turn", error)
             return TurnState.FAILED, error.phrase
         except Exception as error:
             log_failure("The turn", error)
@@ -194,8 +197,12 @@ def _cancel_open_calls(live: LiveTurn, cut_off_by: str) -> bool:
     for call in due:
         fate = "has no result" if call.by_provider else "was not run"
         result = f"This call {fate}, because the reply was cut off by {cut_off_by}."
-        live.put(replace(call, state=CallState.INTERRUPTED, result=result, ended_at=clock.now()))
+        live.put(_interrupted(call, result))
     return bool(due)
+
+
+def _interrupted(call: ToolCall, result: str) -> ToolCall:
+    return replace(call, state=CallState.INTERRUPTED, result=result, caption=_NO_RESULT, ended_at=clock.now())
 
 
 def _due(turn: Turn) -> list[ToolCall]:
@@ -231,7 +238,7 @@ def _check_ending(live: LiveTurn, ending: Ending | None) -> None:
     if ending and not answered:
         raise ProviderError(Phrase("The model reached its length limit before it had written an answer."))
     if ending:
-        live.remark(Phrase("The reply reached the model's length limit, so it is cut off. Ask it to go on."))
+        live.remark(Phrase("The reply reached the model's length limit, so it is cut off."))
         live.turn = replace(live.turn, may_continue=live.channel_id == live.conversation.id)
     if not (answered or any(call.by_provider and call.decided_by for call in live.turn.calls)):  # its card is one
         raise ProviderError(Phrase("The model sent an empty reply."))
@@ -241,7 +248,6 @@ def _ended(turn: Turn, state: TurnState, notice: Phrase | None) -> Turn:
     def settled(part: Part) -> Part:
         if not isinstance(part, ToolCall) or part.settled:
             return part
-        result = "The reply ended before this call had a result."
-        return replace(part, state=CallState.INTERRUPTED, result=result, ended_at=clock.now())
+        return _interrupted(part, str(_NO_RESULT))
 
     return replace(turn, state=state, notice=notice, parts=tuple(map(settled, turn.parts)), activity=Activity.WORKING)

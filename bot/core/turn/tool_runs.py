@@ -18,9 +18,9 @@ from bot.domain import clock
 from bot.domain.agents import Agent, server_tool_name
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.errors import QueueFull, Refusal, StorageError, ToolCrash, ToolError
-from bot.domain.fairness import timeout_of_work, working_for
+from bot.domain.fairness import timeout_of_work
 from bot.domain.history import DIRECT
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import Phrase, sentences
 from bot.domain.prompts import Prompt
 from bot.domain.records import Action, CallRecord
 from bot.domain.rules import Limits, Rule, ServerRules
@@ -33,17 +33,18 @@ from bot.store.moderation import grants, records, reviews
 log = logging.getLogger(__name__)
 MAX_RESULT = 20_000  # characters
 _NOT_RUN = {
-    CallState.DENIED: "A moderator denied this call, so it was not run.",
-    CallState.EXPIRED: "The request for approval expired without an answer, so the call was not run.",
+    CallState.DENIED: Phrase("A moderator denied this call, so it was not run."),
+    CallState.EXPIRED: Phrase("The request for approval expired without an answer, so the call was not run."),
 }
 
 
 class _NotRun(Exception):
-    """Ends a call that was denied or has expired, with the reason that the model reads."""
+    """Ends a call that was denied or has expired, with the reason that the model and the members read."""
 
-    def __init__(self, state: CallState, reason: str) -> None:
+    def __init__(self, state: CallState, reason: Phrase) -> None:
         super().__init__(reason)
         self.state = state
+        self.reason = reason
 
 
 class _Files(dict[str, str]):
@@ -120,13 +121,14 @@ class ToolRuns:
                 await self._approve_for_the_provider(live, agent, call_id)
                 return
             tool, arguments = await self._authorise(live, agent, offered, call_id)
-            with working_for(live.conversation.guild_id, live.turn.payer.id):
-                async with tool.queue.slot() if tool.queue else nullcontext():
-                    output = await self._begin(live, call_id, tool, arguments)
+            async with tool.queue.slot() if tool.queue else nullcontext():
+                await self._front_end.ensure_synced(live.conversation)  # the question may have been deleted meanwhile
+                await self._rule(live, agent, tool.name)  # and the rule tightened
+                output = await self._begin(live, call_id, tool, arguments)
             state = CallState.DONE
         except _NotRun as refusal:
             state = refusal.state
-            output = Output(str(refusal))
+            output = Output(str(refusal.reason), caption=refusal.reason)
         except (ToolError, QueueFull) as error:
             state = CallState.FAILED
             output = Output(str(error) if isinstance(error, ToolCrash) else f"Error: {error}")
@@ -134,7 +136,8 @@ class ToolRuns:
         result = self._masker.mask(clip(output.text, MAX_RESULT + 1000))
         result = clip(result, MAX_RESULT, cut)
         files = tuple(replace(file, description=self._masker.mask(file.description)) for file in output.files)
-        live.put(replace(live.call(call_id), state=state, result=result, files=files, ended_at=clock.now()))
+        ended = replace(live.call(call_id), state=state, ended_at=clock.now())
+        live.put(replace(ended, result=result, caption=output.caption, files=files))
         await self._saver.save(live)
 
     async def _begin(self, live: LiveTurn, call_id: int, tool: Tool, arguments: Json) -> Output:
@@ -156,7 +159,7 @@ class ToolRuns:
     async def _authorise(
         self, live: LiveTurn, agent: Agent, offered: Mapping[str, Tool], call_id: int
     ) -> tuple[Tool, Json]:
-        """Return the tool and its arguments, once nothing stands in the call's way."""
+        """Return the tool and its arguments, once the call has all the approvals that it needs."""
         call = live.call(call_id)
         rule = await self._rule(live, agent, call.name)
         if call.name not in offered:
@@ -176,23 +179,21 @@ class ToolRuns:
                 await self._await_approval(live, call_id, grantable=grantable, for_asker=False)
             elif may_leak:
                 await self._await_approval(live, call_id, grantable=False, for_asker=True)
-        await self._front_end.ensure_synced(live.conversation)  # the question may have been deleted meanwhile
-        await self._rule(live, agent, call.name)  # and the rule tightened
         return tool, arguments
 
     async def _rule(self, live: LiveTurn, agent: Agent, name: str) -> Rule:
         rule = (await self._db.read(servers.rules, live.conversation.guild_id)).rule_for(name, agent)
         if rule is Rule.DENY:
-            raise _NotRun(CallState.DENIED, "This tool is denied on this server, so the call was not run.")
+            raise _NotRun(CallState.DENIED, Phrase("This tool is denied on this server, so the call was not run."))
         return rule
 
     async def _await_approval(self, live: LiveTurn, call_id: int, *, grantable: bool, for_asker: bool) -> None:
         live.put(replace(live.call(call_id), quiet=False))
         if live.turn.draft:
-            raise _NotRun(CallState.DENIED, "This call needs an approval, which cannot be had for this answer.")
+            raise _NotRun(CallState.DENIED, Phrase("This call needs an approval, which cannot be had for this answer."))
         if live.conversation.guild_id == DIRECT and not for_asker:
             raise _NotRun(
-                CallState.DENIED, "This tool needs a moderator's approval, which a direct message cannot get."
+                CallState.DENIED, Phrase("This tool needs a moderator's approval, which a direct message cannot get.")
             )
         is_new = live.call(call_id).state is CallState.RUNNING
         if is_new and grantable and (moderator_id := await self._granted_by(live, call_id)):
@@ -204,11 +205,12 @@ class ToolRuns:
         decided = record.call if record else replace(live.call(call_id), state=CallState.DENIED)
         live.put(replace(live.call(call_id), state=decided.state, decided_by=decided.decided_by))
         if decided.state is not CallState.APPROVED:
-            why = _NOT_RUN.get(decided.state, "The call was not run.")
+            why = _NOT_RUN.get(decided.state, Phrase("The call was not run."))
             if decided.state is CallState.DENIED and decided.decided_by == live.turn.asker.id and for_asker:
-                why = "The member did not allow this address, so it was not fetched."
+                why = Phrase("The member did not allow this address, so it was not fetched.")
             reasons = [r.note for r in record.reviews if r.action is Action.DENY and r.note] if record else []
-            raise _NotRun(decided.state, " Their reason: ".join([why, *reasons]))
+            given = (Phrase("Their reason: {reason}", {"reason": reason}) for reason in reasons)
+            raise _NotRun(decided.state, sentences(why, *given))
 
     async def _decision_on(self, live: LiveTurn, call_id: int) -> CallRecord | None:
         """Wait for a held call's fate. The database decides it, since clicks, the deadline and restarts meet there."""

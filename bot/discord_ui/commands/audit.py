@@ -1,5 +1,7 @@
 """Defines the `/audit` group, and implements its `stats`, `costs` and `changes` commands."""
 
+from functools import partial
+
 import discord
 from discord import app_commands
 from discord.app_commands import Range
@@ -11,7 +13,7 @@ from bot.discord_ui.invocations import Invocation, invocation_of, needs, staff_g
 from bot.discord_ui.places import place_of
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
-from bot.discord_ui.render.posts import Post
+from bot.discord_ui.render.posts import MAX_CONTENT, Post, width
 from bot.discord_ui.render.records import change_in_words
 from bot.discord_ui.render.statistics import costs_post, questions_embed, stats_post
 from bot.domain.audit import Selection
@@ -64,7 +66,12 @@ async def changes(interaction: discord.Interaction, days: Days = 30) -> None:
     told = plural("Changes in the last day, newest first:", "Changes in the last {count} days, newest first:", days)
     heading = f"**{marked_up(told)}**"
     lines = lines or [marked_up(Phrase("none"))]
-    await invocation.reply(listing("\n".join([heading, *lines]), "changes.md", invocation.member.guild))
+    text = "\n".join([heading, *lines])
+    guild = invocation.member.guild
+    names = invocation.services.reader.message_text
+    if width(text) > MAX_CONTENT:  # in a file, Discord does not show a mention as a name
+        await names.learn_names(text, guild)
+    await invocation.reply(listing(text, "changes.md", guild, partial(names.name_of, guild=guild)))
 
 
 def _without_questions(invocation: Invocation, known: list[Outcomes]) -> list[Outcomes]:

@@ -4,10 +4,9 @@ import discord
 from discord import app_commands
 
 from bot.core.policy.access import Rank
-from bot.core.services.controls import GO_ON
 from bot.discord_ui.commands.choices import offer_models, typed_pick
 from bot.discord_ui.invocations import Invocation, invocation_of, needs
-from bot.domain.history import Message
+from bot.domain.history import GO_ON, Message
 from bot.domain.phrases import Mention, Phrase
 
 

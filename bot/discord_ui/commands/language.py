@@ -13,6 +13,15 @@ from bot.domain.phrases import Name, Phrase
 
 _SERVERS_OWN = "default"
 _LOCALES = {str(locale.value): locale.name.replace("_", " ").title() for locale in discord.Locale}
+_OWN_NAMES = {  # not for Discord
+    "de": "Deutsch",
+    "es-419": "Español de Latinoamérica",
+    "es-ES": "Español",
+    "fr": "Français",
+    "ja": "日本語",
+    "pt-BR": "Português",
+    "zh-CN": "简体中文",
+}
 
 
 def _is_spoken(locale: str) -> bool:
@@ -21,7 +30,8 @@ def _is_spoken(locale: str) -> bool:
 
 async def _offer_locales(interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
     spoken_first = sorted(_LOCALES, key=lambda locale: not _is_spoken(locale))
-    return offer({_SERVERS_OWN: ""} | {locale: _LOCALES[locale] for locale in spoken_first}, typed)
+    names = _LOCALES | _OWN_NAMES
+    return offer({_SERVERS_OWN: ""} | {locale: names[locale] for locale in spoken_first}, typed)
 
 
 def locale_meant(typed: str) -> str:
@@ -29,7 +39,8 @@ def locale_meant(typed: str) -> str:
     wanted = typed.strip().replace("_", "-").lower()
     if wanted == _SERVERS_OWN:
         return ""
-    exact = (locale for locale, name in _LOCALES.items() if wanted in (locale.lower(), name.lower()))
+    named = [*_LOCALES.items(), *_OWN_NAMES.items()]
+    exact = (locale for locale, name in named if wanted in (locale.lower(), name.lower()))
     of_the_language = (locale for locale in _LOCALES if locale.partition("-")[0] == wanted)
     if found := next(exact, None) or next(of_the_language, None):
         return found

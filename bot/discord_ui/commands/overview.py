@@ -17,8 +17,8 @@ from bot.domain.phrases import ChannelMention, Mention, Moment, Phrase, RoleMent
 from bot.domain.rules import Limits, ServerRules, Suspension
 
 UNDER_INTEGRATIONS = Phrase(
-    "Discord lists `/audit`, `/server` and `/knowledge` only for members with Manage Messages. To show them to another "
-    "role, open Server Settings → Integrations, pick me, and allow the role for each command."
+    "Discord lists `/audit`, `/server`, `/knowledge` and **Add to knowledge** only for members with Manage Messages. "
+    "To show them to another role, open Server Settings → Integrations, pick me, and allow the role for each command."
 )
 _NO_LIMIT = Phrase("no limit")
 _OWNERS_CEILING = Phrase("{amount} (the bot owner's ceiling)")

@@ -11,7 +11,7 @@ from discord import app_commands
 from discord.app_commands import Choice, Range
 
 from bot.core.policy.access import Rank
-from bot.core.services import transcripts
+from bot.core.services import call_exports
 from bot.discord_ui import permissions
 from bot.discord_ui.commands.choices import meant, offer
 from bot.discord_ui.commands.privacy import MAX_FILE
@@ -205,11 +205,11 @@ async def export(
     invocation = invocation_of(interaction)
     selection = await _selection(invocation, text, member, tool, status, days)
     data = bytearray()
-    line = transcripts.call_json_line
+    line = call_exports.call_json_line
     if format == "csv":
         data += codecs.BOM_UTF8  # which Excel needs to read UTF-8
-        data += transcripts.csv_line(transcripts.CSV_COLUMNS).encode()
-        line = transcripts.call_csv_line
+        data += call_exports.csv_line(call_exports.CSV_COLUMNS).encode()
+        line = call_exports.call_csv_line
     count = 0
     page = ResultPage(_BATCH)
     full = False

@@ -24,6 +24,7 @@ from bot.discord_ui.render.cards import cards_post
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post, without_extras
 from bot.discord_ui.render.replies import Renderer
+from bot.domain.calls import HIDDEN
 from bot.domain.errors import StorageError
 from bot.domain.phrases import Phrase
 from bot.domain.records import CallRecord, Record
@@ -37,7 +38,6 @@ from bot.store.post_cleanup import CleanupAction
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 2
 _RETRY_SECONDS = 5
-_HIDDEN = Phrase("Hidden by a moderator.")
 _ERASED = Phrase("This question was erased at its author's request.")
 _UNNAMED = Phrase("Conversation")
 _RETIRED = Phrase("This entry no longer awaits a decision, and is not kept up to date.")
@@ -141,7 +141,7 @@ class Redraws:
         if turn and turn.heard and post_ids and (await self._db.read(posts.parts_shown, turn_id))[post_ids[0]]:
             turn = replace(turn, heard=())  # its post has been deleted
         pages = await self._pages(turn, post_ids) if turn and not hidden else []
-        filler = Post(f"-# 🙈 {marked_up(_HIDDEN)}" if hidden else "-# …")
+        filler = Post(f"-# 🙈 {marked_up(HIDDEN)}" if hidden else "-# …")
         for post_id, page in zip(post_ids, chain(pages, repeat(filler)), strict=False):
             await self._put(channel_id, post_id, page, must_go=hidden)
             if not hidden:

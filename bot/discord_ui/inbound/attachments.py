@@ -69,6 +69,7 @@ class AttachmentReader:
         self._core = core
         self._parser = parser
         self._small = FairQueue("files", at_once=4, per_server=3, per_member=1)
+        # To bound the memory that they take, a server's members share one slot for their large files.
         self._large = FairQueue("large_files", at_once=2, per_server=1, per_member=1)
         self._recordings = FairQueue("recordings", at_once=6, per_server=4, per_member=1)
         # Members whose earlier file failed through a whole outage. Their next files get only a brief try.

@@ -34,7 +34,7 @@ from bot.domain.errors import Paused, Refusal, StorageError
 from bot.domain.history import Attachment, Message, ProxyCopy
 from bot.domain.ids import time_of
 from bot.domain.members import Member
-from bot.domain.phrases import Phrase
+from bot.domain.phrases import Phrase, sentences
 from bot.domain.places import Addressee, Intent, PlaceKind
 from bot.domain.rules import Actor
 
@@ -102,7 +102,7 @@ class Intake:
             log_failure("Taking a message in", error)
             told = Phrase("I could not take your message in, so please send it again.")
             if isinstance(error, StorageError):
-                told = Phrase("{told} {cause}", {"told": told, "cause": error.phrase})
+                told = sentences(told, error.phrase)
             await self._refuse(arrival, told)
         return None
 

@@ -69,6 +69,11 @@ class MessageText:
                 member = None
             self._fetched[guild.id, member_id] = member_of(member) if member else None
 
+    def name_of(self, member_id: int, guild: discord.Guild) -> str:
+        """Returns a member's name if it is cached or has been learned, or else an empty one."""
+        person = self._person(member_id, guild, ())
+        return person.name if person else ""
+
     def _plain(self, text: str, guild: discord.Guild | None, people: Sequence[Person]) -> str:
         holders = {person.display_name: person.id for person in people[:1]}
 

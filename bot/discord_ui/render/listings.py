@@ -1,6 +1,7 @@
 """Renders a command's response as a message, or as an attached file if it is too long for one."""
 
 import re
+from collections.abc import Callable
 
 import discord
 
@@ -14,7 +15,7 @@ from bot.domain.text import iso_time
 _MARKUP = re.compile(r"<(t:|@&|@|#)(\d{1,20})(?::\w)?>")
 
 
-def listing(text: str, file_name: str, guild: discord.Guild) -> Post:
+def listing(text: str, file_name: str, guild: discord.Guild, name_of: Callable[[int], str] = lambda _: "") -> Post:
     """Returns the text as a post, or as a file if it is too long.
 
     A file is read outside Discord, so its mentions and timestamps are written out.
@@ -25,7 +26,8 @@ def listing(text: str, file_name: str, guild: discord.Guild) -> Post:
         if markup[1] == "t:":
             return iso_time(number) if number < 10**11 else markup[0]
         if markup[1] == "@":
-            return plain(Phrase("member {id}", {"id": str(number)}))
+            member = plain(Phrase("member {id}", {"id": str(number)}))
+            return f"{name} ({member})" if (name := name_of(number)) else member
         named = guild.get_channel(number) if markup[1] == "#" else guild.get_role(number)
         return f"{markup[1][0]}{named.name.removeprefix('@') if named else number}"
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from bot.discord_ui.languages import plain
-from bot.discord_ui.render.posts import code_block, fit, inert, weight
+from bot.discord_ui.render.phrases import marked_up
+from bot.discord_ui.render.posts import code_block, fit, inert, narrowed, weight
 from bot.discord_ui.render.sources import link_target
 from bot.domain.calls import CallState, ToolCall
 from bot.domain.invites import invite_codes
@@ -20,7 +21,6 @@ _SEVERAL_ARGUMENTS = 90  # bytes
 _READ = 20_000  # characters
 _ADDRESS = re.compile(r"https?://[^\s`]+")
 _HEADING = re.compile(r"(?!https?://)(\w.*)\n\n")  # a line above the hits, which may say how many there are
-_ESCAPED_TIMESTAMP = re.compile(r"(<t:\d{1,13}:[fR])\\>")  # which may show in each reader's own zone
 _RUNS_CODE = re.compile(r"python|code|shell|bash|sql", re.IGNORECASE)
 _CODE_ARGUMENTS = ("code", "command", "script", "sql")
 _TITLES = ("title", "name")
@@ -42,6 +42,8 @@ def query_line(call: ToolCall) -> str:
 
 def result_line(call: ToolCall) -> str:
     """Returns the beginning of a call's result as one short line."""
+    if call.caption:
+        return f"→ {narrowed(marked_up(call.caption), 3 * _SHORT_LINE)}"
     result = ", ".join(file.name for file in call.files) if _is_a_chart(call) else call.result[:_READ]
     return "→ " + _line(one_line(result, _SHORT_LINE) or plain(_NOTHING), 3 * _SHORT_LINE)
 
@@ -63,13 +65,16 @@ def query_preview(call: ToolCall, room: int) -> str:
 def result_preview(call: ToolCall, room: int) -> str:
     if _is_a_chart(call) and not call.hidden and call.state in (CallState.DONE, CallState.FAILED):
         return ""  # its result speaks to the model, and the card's footer says how it went
+    caption = f"→ {fit(marked_up(call.caption), room - 5)}" if call.caption else ""
     result = call.result[:_READ].strip()
     value = json_value(result) if result[:1] in ("[", "{") else None
     if hits := list(_hits_in_data(value) if value is not None else _hits_in_text(result)):
-        heading = f"→ {_line(found[1], room // 4)}\n" if (found := _HEADING.match(result)) else ""
-        room -= weight(heading)
+        heading = caption or (f"→ {_line(found[1], room // 4)}" if (found := _HEADING.match(result)) else "")
+        room -= weight(heading) + 2
         links = [_link(title, url, room // _LINES) for title, url in hits[: _LINES + 1]]
-        return heading + _within(links, len(hits), room)
+        return f"{heading}\n{_within(links, len(hits), room)}".lstrip("\n")
+    if caption:
+        return caption
     if value is not None:
         items = [clean(item) for item in _items(value)] or [plain(_NOTHING)]
         return _within([f"• {_line(item, room // _LINES - 5)}" for item in items[: _LINES + 1]], len(items), room)
@@ -135,7 +140,7 @@ def _line(text: str, room: int) -> str:
     """Escapes a text as one line. A text with a URL is shown as code, so that the URL is readable but not a link."""
     if _ADDRESS.search(text):
         return f"`{fit(' '.join(text[:room].split()).replace('`', 'ˋ'), room - 2)}`"
-    return _ESCAPED_TIMESTAMP.sub(r"\1>", inert(text, room))
+    return inert(text, room)
 
 
 def _within(lines: list[str], count: int, room: int) -> str:

@@ -43,7 +43,7 @@ def stats_post(tallies: Sequence[Tally], outcomes: Sequence[Outcomes], drafts: D
 
 
 def questions_embed(asked: QuestionCounts, open_posts: Sequence[OpenPost], days: int) -> Json:
-    title = plain(plural("Questions in the last {count} day", "Questions in the last {count} days", days))
+    title = plain(plural("Questions in the last day", "Questions in the last {count} days", days))
     fields = [open_posts_field(open_posts)] if open_posts else []
     return {"title": title, "description": questions_in_words(asked), "color": COLOUR, "fields": fields}
 

@@ -8,13 +8,15 @@ from itertools import islice
 
 from bot.core.ports import FrontEnd
 from bot.domain.agents import Agent
+from bot.domain.errors import Refusal
 from bot.domain.history import Conversation
 from bot.domain.knowledge import OWNER, KnowledgeSource, Passage, Role
 from bot.features.knowledge.queries import Query
 from bot.features.knowledge.ranker import Ranker
 from bot.features.knowledge.sync import KnowledgeSync
+from bot.store import conversations
 from bot.store.database import Database
-from bot.store.knowledge import pages, passages, sources
+from bot.store.knowledge import corrections, pages, passages, sources
 
 PATIENCE = 3  # seconds for which a question waits for a page or a model
 
@@ -93,11 +95,13 @@ class Retriever:
             best = list(islice(scores, depth))
             found = await self._db.read(passages.get, best)
             ranked = [replace(found[n], score=scores[n]) for n in best if n in found]
-            stale = self._stale(among, room.filled_from(ranked))
-            if not (stale and may_refresh):
+            chosen = room.filled_from(ranked)
+            stale = self._stale(among, chosen)
+            doubtful = await self._doubtful_corrections(chosen)
+            if not ((stale or doubtful) and may_refresh):
                 break
             await self._refresh(among, dict.fromkeys((passage.source_id, passage.key) for passage in stale))
-        unusable = {passage.id for passage in self._stale(among, ranked)}
+        unusable = doubtful | {passage.id for passage in self._stale(among, ranked)}
         return room.filled_from(passage for passage in ranked if passage.id not in unusable)
 
     async def fetch(self, among: Sequence[KnowledgeSource], ids: Collection[int]) -> dict[int, Passage]:
@@ -108,7 +112,9 @@ class Retriever:
             found = await self._db.read(passages.get, ids)
             stale = self._stale(among, found.values())
         open_ids = {source.id for source in among}
-        return {n: passage for n, passage in found.items() if passage.source_id in open_ids and passage not in stale}
+        usable = [passage for passage in found.values() if passage.source_id in open_ids and passage not in stale]
+        doubtful = await self._doubtful_corrections(usable)
+        return {passage.id: passage for passage in usable if passage.id not in doubtful}
 
     async def fetch_for(self, agent: Agent, place: Conversation, ids: Collection[int]) -> dict[int, Passage]:
         """Return those of these passages that the agent may still be given in this conversation."""
@@ -127,6 +133,24 @@ class Retriever:
         guilds = {source.id: source.guild_id for source in among if source.kind.is_in_discord}
         theirs = (passage for passage in found if passage.source_id in guilds)
         return [own for own in theirs if reader is None or own.read_at < reader.heard_since(guilds[own.source_id])]
+
+    async def _doubtful_corrections(self, found: Iterable[Passage]) -> set[int]:
+        """Have the threads of corrections checked, since an asker may have taken words back while the bot was away.
+
+        Returns the passages that this has outdated, and those whose thread could not be checked in time.
+        """
+        ids = {passage.id for passage in found if passage.role is Role.CORRECTION}
+        if not ids:
+            return ids
+        unchecked = set()
+        for passage_id, correction in (await self._db.read(corrections.behind, ids)).items():
+            thread = await self._db.read(conversations.get, correction.conversation_id)
+            if thread and correction.question != correction.staff_wording:
+                try:
+                    await asyncio.wait_for(self._front_end.ensure_synced(thread), PATIENCE)
+                except (Refusal, TimeoutError):
+                    unchecked.add(passage_id)
+        return unchecked | (ids - (await self._db.read(passages.get, ids)).keys())
 
     async def _refresh(self, among: Sequence[KnowledgeSource], which: Collection[tuple[int, str]]) -> None:
         by_id = {source.id: source for source in among}

@@ -77,6 +77,7 @@ class Knowledge:
                     changed = choices.made_for(other)
                     await sources.change(sql, other.id, agent=changed.agent, excludes=changed.excludes)
                     await pages.apply_patterns(sql, changed)
+                    await changes.add(sql, actor.guild_id, actor.member.id, _addition(changed))
                     return changed, False
             if len(others) >= MAX_SOURCES:
                 raise Refusal(
@@ -84,7 +85,9 @@ class Knowledge:
                 )
             name = one_line(self._masker.mask(source.name), MAX_NAME)
             new = replace(source, name=name, title=self._masker.mask(source.title), guild_id=actor.guild_id)
-            return await sources.add(sql, choices.made_for(new)), True
+            added = await sources.add(sql, choices.made_for(new))
+            await changes.add(sql, actor.guild_id, actor.member.id, _addition(added))
+            return added, True
 
         stored, is_new = await self._db.write(store)
         await self._retriever.note_sources(actor.guild_id)
@@ -147,7 +150,7 @@ class Knowledge:
         """A post has changed. Or a member has written in it or solved it, which vouches for it if they are staff."""
         for source in await self._in(guild_id, place.channel_id, SourceKind.FORUM):
             rules = await self._db.read(servers.rules, guild_id)
-            is_staff = by is not None and (rules.helps(by) or rules.moderates(by))
+            is_staff = by is not None and rules.is_staff(by)
             if is_staff or solved or by is None:
                 now = new_id() if is_staff and solved else 0
                 await self._db.write(pages.mark_due, source.id, str(place.id), vouched_until=now, vouched_at=now)
@@ -190,13 +193,19 @@ class Knowledge:
         status = replace(status, source=replace(status.source, problem=problem or status.source.problem))
         may_fill_later = source.kind in (SourceKind.FORUM, SourceKind.PINS) and not status.source.problem
         if is_new and not (status.source.passages or may_fill_later):
-            await self._db.write(sources.remove, source.id)
+            await self._db.write(_drop_unread, actor, source)
             return replace(status, source=replace(status.source, id=0))
-        await self._db.write(changes.add, actor.guild_id, actor.member.id, _addition(source))
         return status
 
     def _scrub(self) -> None:
         self._tasks.spawn(self._db.scrub(urgent=False))
+
+
+async def _drop_unread(sql: Sql, actor: Actor, source: KnowledgeSource) -> None:
+    if await sources.get(sql, source.id):  # unless it has been removed meanwhile
+        await sources.remove(sql, source.id)
+        what = Phrase("added {it}, which left the knowledge again because nothing could be read")
+        await changes.add(sql, actor.guild_id, actor.member.id, what.with_values(it=source.in_the_log))
 
 
 def _addition(source: KnowledgeSource) -> Phrase:

@@ -10,7 +10,8 @@ from cachetools import TTLCache
 
 from bot.core.tasks import Tasks, log_failure, wait_at_most
 from bot.domain import clock
-from bot.domain.errors import QueueFull, SourceFailure, SourceGone, StorageError
+from bot.domain.errors import CrawlStopped, QueueFull, SourceFailure, SourceGone, StorageError
+from bot.domain.fairness import working_for
 from bot.domain.ids import DAY, new_id, time_of
 from bot.domain.knowledge import (
     OUTDATED,
@@ -30,7 +31,6 @@ from bot.domain.phrases import Phrase
 from bot.domain.rules import Shards
 from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.page_writer import PageWriter
-from bot.features.knowledge.sources.crawl import CrawlStopped
 from bot.features.knowledge.sync_queues import SyncQueues
 from bot.store.database import Database, Sql
 from bot.store.knowledge import pages, sources, visits
@@ -80,6 +80,7 @@ class KnowledgeSync:
         self._queues = SyncQueues()
         self._syncing: dict[int, asyncio.Task[None]] = {}
         self._excludes: dict[int, str] = {}  # with which each of those syncs began
+        self._queued: set[int] = set()  # those syncs that still wait for their turn
         self._refreshing: dict[tuple[int, str], asyncio.Task[None]] = {}
         self._resting: TTLCache[tuple[int, str], bool] = TTLCache(10_000, _REST_SECONDS)
         self._resume_after: TTLCache[int, float] = TTLCache(10_000, DAY)  # seconds, by source whose crawl has stopped
@@ -140,13 +141,16 @@ class KnowledgeSync:
 
         async def work() -> None:
             try:
+                self._queued.add(source.id)
                 async with self._queues.turn_of(source):
+                    self._queued.remove(source.id)
                     await self.sync(source)
                 self.look_now()
             except QueueFull as reason:  # it stays due, so a later look tries again
                 if not (source.synced_at or source.problem):
                     await self._db.write(sources.change, source.id, problem=reason.phrase)
             finally:
+                self._queued.discard(source.id)
                 del self._syncing[source.id], self._excludes[source.id]
 
         if source.id not in self._syncing:
@@ -161,7 +165,9 @@ class KnowledgeSync:
         await asyncio.wait([self.start(source)])
 
     def first_sync_of(self, source: KnowledgeSource) -> asyncio.Task[None] | None:
-        return None if source.synced_at or source.passages else self._syncing.get(source.id)
+        """Return the sync that is about to give a new source its first passages, if there is one."""
+        is_worth_a_wait = not (source.synced_at or source.passages or source.id in self._queued)
+        return self._syncing.get(source.id) if is_worth_a_wait else None
 
     async def sync(self, source: KnowledgeSource, report: Callable[[Progress], None] | None = None) -> Progress:
         """A source that fails keeps its pages, and its `problem` says why."""
@@ -191,7 +197,8 @@ class KnowledgeSync:
         async def work() -> None:
             try:
                 for tried in range(0 if (source.id, key) in self._resting else _TRIES):  # it may change meanwhile
-                    await self._take_in(source, [key], Progress(), None, is_urgent=is_urgent or tried > 0)
+                    with working_for(source.guild_id, source.id):
+                        await self._take_in(source, [key], Progress(), None, is_urgent=is_urgent or tried > 0)
                     if (source.id, key) not in await self._db.read(pages.due, [source.id]):
                         break
             except SourceFailure:

@@ -96,6 +96,7 @@ class Notes:
                 await self._db.write(store, note)
             except Refusal as refusal:
                 raise ToolError(str(refusal)) from None
-            return Output("Kept. /memory lists the notes, and removes them.")
+            kept = Phrase("Kept. `/memory` lists the notes, and removes them.")
+            return Output(str(kept), caption=kept)
 
         return Tool(REMEMBER, _DESCRIPTION, _SCHEMA, run, personal=True)

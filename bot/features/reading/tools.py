@@ -10,6 +10,7 @@ from bot.core.live import LiveTurn
 from bot.domain import clock
 from bot.domain.errors import ToolError
 from bot.domain.ids import id_at
+from bot.domain.phrases import Phrase, plural, sentences
 from bot.domain.text import Json, clean
 from bot.domain.tools import Output, Tool, TurnContext
 from bot.features.reading.results import READ_CHANNEL, SEARCH_MESSAGES, ChatMessage, Reference, Result
@@ -118,7 +119,10 @@ class ReadingTools:
         self._live.highest_number = first + len(given) - 1
         numbered = enumerate(reversed(given), first)
         references = [Reference(number, message.channel_id, message.id) for number, message in numbered]
-        return Output(Result(summary, references).as_text(self._live.conversation.guild_id))
+        caption = plural("Found {count} message.", "Found {count} messages.", len(given))
+        if len(given) < len(found.messages) or not found.is_all:
+            caption = sentences(caption, Phrase("Older ones were left out."))
+        return Output(Result(summary, references).as_text(self._live.conversation.guild_id), caption=caption)
 
 
 def summary_of(found: Found, given: int, which: str) -> str:

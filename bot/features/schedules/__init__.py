@@ -4,8 +4,6 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from typing import ClassVar
 
-import discord
-
 from bot.core.feature import PromptContext
 from bot.core.live import LiveTurn
 from bot.core.policy.access import Rank
@@ -56,7 +54,7 @@ class SchedulesFeature(DiscordFeature):
         runner = Runner(services, self._runs, self._schedule_alarm)
         services.core.features.provide(runner)
         services.core.dispatcher.observers.append(runner.note_turn)
-        return {"raw_thread_delete": self._on_thread_delete, "guild_channel_delete": self._on_channel_delete}
+        return {}
 
     async def run(self, shards: Shards) -> None:
         if (services := self._services) is None:
@@ -89,9 +87,3 @@ class SchedulesFeature(DiscordFeature):
         lines = [f"- {described(own)}" for own in await self._schedules.listed(invocation.actor.guild_id)]
         heading = Phrase("**Schedules:**") if lines else Phrase("**Schedules:** none (`/server schedule`)")
         return [marked_up(heading), *lines]
-
-    async def _on_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
-        await self._reminders.remove_in(event.guild_id, event.thread_id)
-
-    async def _on_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
-        await self._reminders.remove_in(channel.guild.id, channel.id)

@@ -15,6 +15,7 @@ from bot.domain import clock
 from bot.domain.errors import ToolError
 from bot.domain.history import DIRECT
 from bot.domain.ids import new_id
+from bot.domain.phrases import Moment, Phrase
 from bot.domain.rules import Actor, Shards
 from bot.domain.schedules import MAX_REMINDER_LENGTH, MAX_REMINDERS, REMIND, Reminder
 from bot.domain.text import Json, clean, folded, spoken_time
@@ -90,7 +91,9 @@ class Reminders:
             )
             await self._db.write_durably(_keep, reminder)
             self._alarm.look_now()
-            return Output(f"Set for <t:{due_at}:f> ({spoken_time(due_at)}). /reminders lists and cancels it.")
+            result = f"Set for <t:{due_at}:f> ({spoken_time(due_at)}). /reminders lists and cancels it."
+            caption = Phrase("Set for {when}. `/reminders` lists and cancels it.", {"when": Moment(due_at)})
+            return Output(result, caption=caption)
 
         return Tool(REMIND, _DESCRIPTION, _SCHEMA, run)
 
@@ -134,10 +137,6 @@ class Reminders:
 
     async def remove(self, reminder_id: int) -> None:
         await self._db.write(reminders.remove, reminder_id)
-
-    async def remove_in(self, guild_id: int, channel_id: int) -> None:
-        """Drop the reminders of a thread or a channel that has been deleted."""
-        await self._db.write(reminders.remove_in, guild_id, channel_id)
 
 
 async def _keep(sql: Sql, new: Reminder) -> None:

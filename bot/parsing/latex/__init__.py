@@ -6,8 +6,6 @@ An unconvertible formula is shown as code.
 import re
 from functools import lru_cache
 
-from bot.parsing.latex.formulas import Unconvertible, in_unicode
-
 _FORMULA = re.compile(
     r"""(?=[`~h$\\])(?:
       ```.*?(?:```|\Z) | ^~~~.*?(?:^~~~|\Z) | ``[^\n]+?`` | `[^`\n]+` | https?://\S+ | \\[\\$]
@@ -55,6 +53,8 @@ def _is_maths(source: str, found: re.Match[str]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _readable(source: str) -> str:
+    from bot.parsing.latex.formulas import Unconvertible, in_unicode  # on first use, as most bots never see a formula
+
     try:
         return _MARKDOWN.sub(r"\\\g<0>", in_unicode(source))
     except (Unconvertible, RecursionError):

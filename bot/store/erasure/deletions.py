@@ -72,11 +72,6 @@ async def guilds(sql: Sql) -> list[int]:
     return [row["guild_id"] for row in rows if row["guild_id"] > 0]
 
 
-async def turn_shown_in(sql: Sql, post_id: int) -> int:
-    row = await first(sql, "SELECT turn_id FROM posts WHERE id = ?", post_id)
-    return int(row["turn_id"]) if row else 0
-
-
 async def conversations_in(sql: Sql, guild_id: int, channel_id: int | None) -> list[int]:
     """Return the ids of the conversations in a thread or a channel, or with None, in the whole server."""
     query = "SELECT id FROM conversations WHERE guild_id = ?"

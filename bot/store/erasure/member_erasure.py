@@ -128,7 +128,7 @@ async def _erase_calls(sql: Sql, condition: str, *arguments: object) -> None:
     condition = f"{condition} AND {_NOT_AT_ISSUE}"
     await records.remove(sql, "tool_calls", f"{condition} AND NOT {_HAS_A_LOG}", *arguments, with_every_post=True)
     traces = await sql.fetch(
-        f"""UPDATE tool_calls SET erased = 1, arguments = '', query = '', result = '', spaced = '',
+        f"""UPDATE tool_calls SET erased = 1, arguments = '', query = '', result = '', caption = '', spaced = '',
         state = CASE WHEN state IN ('running', 'waiting', 'approved') THEN 'interrupted' ELSE state END
         WHERE {condition} RETURNING id, turn_id""",
         *arguments,

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from bot.domain.answers import readable
+from bot.domain.history import GO_ON
 from bot.domain.ids import title_id
 from bot.domain.rules import Shards
 from bot.domain.turns import Text, TurnState
@@ -94,7 +95,8 @@ async def watch(sql: Sql, guild_id: int, turn_id: int, texts: Sequence[str], als
 
 
 async def mark_uncited(sql: Sql, turn_id: int, *, uncited: bool) -> None:
-    await sql.execute("UPDATE exchanges SET uncited = ? WHERE id = ?", uncited, turn_id)
+    """Note whether a reply cites no passage, which makes its question a gap. A press of Continue is no question."""
+    await sql.execute("UPDATE exchanges SET uncited = ? WHERE id = ? AND question <> ?", uncited, turn_id, GO_ON)
 
 
 async def mark_failed(sql: Sql, turn_id: int) -> None:

@@ -7,7 +7,7 @@ from bot.domain.drafts import DraftState
 from bot.domain.ids import time_of
 from bot.domain.records import Action, CallRecord, ExchangeRecord, QueueKind, Record, Review
 from bot.domain.text import Json
-from bot.store import calls, post_cleanup, posts
+from bot.store import calls, post_cleanup, posts, reminders
 from bot.store.database import Row, Sql, first, placeholders
 from bot.store.moderation import log_entries
 from bot.store.parts import DISCORD_LINK
@@ -96,6 +96,8 @@ async def remove(sql: Sql, table: str, condition: str, *arguments: object, with_
     """Delete calls, exchanges or changes. Their log entries' posts go too if those hold quotes."""
     of_them = f"subject_id IN (SELECT id FROM {table} WHERE {condition})"
     await post_cleanup.add_unhidden_posts(sql, table, condition, *arguments)
+    if table == "tool_calls":
+        await reminders.blank_hidden(sql, condition, *arguments)
     await log_entries.remove(sql, of_them, *arguments, with_every_post=with_every_post)
     await sql.execute(f"DELETE FROM reviews WHERE {of_them}", *arguments)
     return await sql.execute(f"DELETE FROM {table} WHERE {condition}", *arguments)

@@ -96,7 +96,7 @@ async def test_hiding_takes_the_text_a_pause_holds_and_a_suspension_drops(chat):
 
 async def test_reminders_go_with_their_channel(chat):
     await remind(chat, "Buy rope")
-    await service(chat).remove_in(GUILD, CHANNEL)
+    await chat.core.eraser.delete_place(GUILD, CHANNEL)
     assert not await texts_of(chat)
 
 

@@ -19,7 +19,7 @@ from bot.domain.rules import Actor, Shards
 from bot.features.knowledge.queries import query_for
 from bot.features.knowledge.retriever import Retriever
 from bot.features.knowledge.sync import KnowledgeSync
-from bot.store import cases, conversations, turns
+from bot.store import cases, conversations, messages, turns
 from bot.store.database import Database, Sql
 from bot.store.knowledge import corrections, wording
 from bot.store.moderation import changes, drafts, exchanges, records, reviews
@@ -146,6 +146,13 @@ class Corrections:
             await self._db.write(store)
             self._scrub()
 
+    async def note_edit(self, message_id: int, text: str) -> None:
+        """Follow an edit of a correction's question that the history no longer has, and so does not follow itself."""
+        is_involved = await self._db.read(corrections.involving, message_id)
+        if is_involved and not await self._db.read(messages.known, message_id):
+            await self._db.write(corrections.follow_question, text, "question_id = ?", message_id)
+            self._scrub()
+
     async def unposted(self, shards: Shards) -> list[Correction]:
         return await self._db.read(corrections.unposted, shards)
 
@@ -164,7 +171,7 @@ class Corrections:
 
     async def _check(self, actor: Actor) -> None:
         rules = await self._access.check(actor, Rank.MEMBER_OR_HELPER)
-        if not (rules.moderates(actor) or rules.helps(actor)):
+        if not rules.is_staff(actor):
             raise Refusal(Phrase("Only moderators and this channel's helpers can correct an answer."))
 
     def _scrub(self) -> None:

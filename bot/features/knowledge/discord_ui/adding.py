@@ -19,6 +19,7 @@ from bot.discord_ui.places import place_of
 from bot.discord_ui.render.listings import listing
 from bot.discord_ui.render.phrases import marked_up
 from bot.domain.errors import Refusal
+from bot.domain.fairness import working_for
 from bot.domain.knowledge import KnowledgeSource, SourceKind
 from bot.domain.phrases import ChannelMention, Markup, Name, Phrase
 from bot.domain.text import clean
@@ -72,7 +73,8 @@ async def add(
     wanted = [*([_site(url)] if url else []), *([_channel(invocation, channel)] if channel else [])]
     readings = []
     if file:
-        page = await invocation.core.features.get(MessagePages).of_file(file)
+        with working_for(invocation.actor.guild_id, invocation.actor.member.id):
+            page = await invocation.core.features.get(MessagePages).of_file(file)
         if not page.chunks:
             why = page.problem or _NOTHING_OF_USE
             raise Refusal(Phrase("{name} was not read: {why}.", {"name": Name(file.filename), "why": why}))

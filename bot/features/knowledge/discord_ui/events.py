@@ -46,6 +46,8 @@ class Events:
 
     async def _on_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         await self._knowledge.note_change(event.guild_id or 0, event.message_id)
+        if event.message.edited_at:  # and not only a link's preview
+            await self._corrections.note_edit(event.message_id, event.message.content)
 
     async def _on_delete(self, event: discord.RawMessageDeleteEvent) -> None:
         await self._knowledge.note_change(event.guild_id or 0, event.message_id)

@@ -33,7 +33,7 @@ class Staff:
                     raise
                 self._verdicts[member_id] = False
             else:
-                is_staff = self.rules.helps(actor) or self.rules.moderates(actor)
+                is_staff = self.rules.is_staff(actor)
                 self._verdicts[member_id] = is_staff or member_id == guild.me.id
         return self._verdicts[member_id]
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from yarl import URL
 
-from bot.domain.errors import PhrasedError, SourceFailure
+from bot.domain.errors import CrawlStopped, PhrasedError
 from bot.domain.knowledge import OUTDATED, Finding, GonePage, KeptPage, Known, Page, Visit
 from bot.domain.phrases import Phrase, together
 from bot.features.knowledge.sources import walls
@@ -28,12 +28,9 @@ _STAYS = Phrase("{why}, so it stays as it was last read")
 _WALL = Phrase("it shows the same page as other addresses, as a login does")
 
 
-class CrawlStopped(SourceFailure):
-    """Reports that a site has stopped answering, so that the crawl has to go on later, after `seconds` at the least."""
-
-    def __init__(self, reason: PhrasedError, *, goes_on: bool = False) -> None:
-        super().__init__(_GOES_ON.with_values(why=reason.phrase) if goes_on else reason.phrase)
-        self.seconds = reason.seconds if isinstance(reason, Throttled) else 0
+def _stopped(reason: PhrasedError, *, goes_on: bool = False) -> CrawlStopped:
+    phrase = _GOES_ON.with_values(why=reason.phrase) if goes_on else reason.phrase
+    return CrawlStopped(phrase, seconds=reason.seconds if isinstance(reason, Throttled) else 0)
 
 
 class _Refused(NotFetched):
@@ -83,7 +80,7 @@ class Crawl:
             await self._visit(url, hops)
         except (NotFetched, Unreadable) as reason:
             if not self._first_key:
-                raise CrawlStopped(reason) from None
+                raise _stopped(reason) from None
             if isinstance(reason, Disallowed):
                 self.findings.append(Page(key, "", problem=reason.phrase))
             else:
@@ -237,7 +234,7 @@ class Crawl:
         if not (key in self._known and self._known[key].problem in (why, _STAYS.with_values(why=why))):
             self._failures += 1
             if isinstance(reason, Throttled) or self._failures >= _FAILURES_IN_A_ROW:
-                raise CrawlStopped(reason, goes_on=True)
+                raise _stopped(reason, goes_on=True)
 
     def _leave_unread(self, key: str, reason: Phrase) -> None:
         self._unread[key] = reason

@@ -5,11 +5,11 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 
 from yarl import URL
 
-from bot.domain.errors import SourceFailure
+from bot.domain.errors import CrawlStopped, SourceFailure
 from bot.domain.knowledge import MAX_PAGES, Finding, KeptPage, Known
 from bot.domain.phrases import Phrase, plural
 from bot.features.knowledge.sources.addresses import normal
-from bot.features.knowledge.sources.crawl import Crawl, CrawlStopped
+from bot.features.knowledge.sources.crawl import Crawl
 from bot.features.knowledge.sources.frontier import Frontier
 from bot.features.knowledge.sources.visitor import Visitor
 from bot.parsing.parser import Parser
