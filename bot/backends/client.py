@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any
 
 import httpx
@@ -10,15 +11,9 @@ import httpx
 from bot.backends import downloads, windows
 from bot.backends.a2a.client import A2AClient
 from bot.backends.a2a.dialect import A2A
-from bot.backends.ag_ui.dialect import AgUi
-from bot.backends.anthropic import Anthropic
-from bot.backends.assistive import Assistive
 from bot.backends.demo import demo_reply
 from bot.backends.dialect import Dialect, address_of
 from bot.backends.exchange import CONNECT_TIMEOUT, check_status, headers_for, post, translated
-from bot.backends.holoworld import Holoworld
-from bot.backends.openai_chat import OpenAIChat
-from bot.backends.openai_responses import OpenAIResponses
 from bot.domain.agents import Provider
 from bot.domain.errors import ProviderError
 from bot.domain.kinds import Kind
@@ -35,17 +30,23 @@ from bot.domain.text import Json, json_object
 from bot.parsing.files import is_picture, read_picture
 from bot.parsing.parser import Parser, Unreadable
 
-DIALECTS: dict[Kind, type[Dialect]] = {
-    "holoworld": Holoworld,
-    "assistive": Assistive,
-    "openai": OpenAIChat,
-    "openai-responses": OpenAIResponses,
-    "anthropic": Anthropic,
-    "ag-ui": AgUi,
-    "a2a": A2A,
+# Each is imported on first use, since most bots speak only one.
+DIALECTS: dict[Kind, str] = {
+    "holoworld": "bot.backends.holoworld:Holoworld",
+    "assistive": "bot.backends.assistive:Assistive",
+    "openai": "bot.backends.openai_chat:OpenAIChat",
+    "openai-responses": "bot.backends.openai_responses:OpenAIResponses",
+    "anthropic": "bot.backends.anthropic:Anthropic",
+    "ag-ui": "bot.backends.ag_ui.dialect:AgUi",
+    "a2a": "bot.backends.a2a.dialect:A2A",
 }
 MAX_DOWNLOADS = 30  # for one response
 _CALL_SECONDS = 120
+
+
+def dialect_for(kind: Kind) -> type[Dialect]:
+    dialect: type[Dialect] = resolve_name(DIALECTS[kind])
+    return dialect
 
 
 class Backends:
@@ -60,7 +61,7 @@ class Backends:
         return demo_reply(prompt) if prompt.agent.provider.kind == "demo" else self._answer(prompt, on_read)
 
     async def _answer(self, prompt: Prompt, on_read: OnRead | None) -> AsyncGenerator[Event, None]:
-        dialect = DIALECTS[prompt.agent.provider.kind](prompt)
+        dialect = dialect_for(prompt.agent.provider.kind)(prompt)
         events = self._a2a.ask(dialect, on_read) if isinstance(dialect, A2A) else post(self.client, dialect, on_read)
         failure = None
         try:
@@ -100,7 +101,7 @@ class Backends:
         return made
 
     async def models(self, provider: Provider) -> list[str]:
-        path = DIALECTS[provider.kind].models_path if provider.kind in DIALECTS else ""
+        path = dialect_for(provider.kind).models_path if provider.kind in DIALECTS else ""
         if not path:
             return []
         with translated(provider, CONNECT_TIMEOUT):
@@ -136,4 +137,4 @@ class Backends:
 
 
 def _headers(provider: Provider) -> httpx.Headers:
-    return headers_for(provider, DIALECTS[provider.kind].headers(provider))
+    return headers_for(provider, dialect_for(provider.kind).headers(provider))

@@ -2,13 +2,12 @@
 
 import argparse
 import asyncio
-import gc
-import importlib
 import logging
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
+from bot.cli import tuning
 from bot.config.load import load_config, load_settings
 from bot.core.masking import Masker
 from bot.domain.errors import ThreadwiseError
@@ -115,29 +114,17 @@ def _dispatch(arguments: argparse.Namespace) -> None:
             _run()
 
 
-def _import_httpx_alone() -> None:
-    """Imports httpx with `click` hidden. Where it finds `click`, httpx loads its own command line, which takes 4 MB."""
-    if "click" not in sys.modules:
-        sys.modules["click"] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("httpx")
-        finally:
-            del sys.modules["click"]
-
-
 def _run() -> None:
     config = load_config()
     configure_logs(Masker(config.secrets), config.settings.log_level, as_json=config.settings.log_format == "json")
     for warning in config.warnings:
         log.warning("%s", warning)
-    _import_httpx_alone()
+    tuning.share_one_heap()
+    tuning.import_httpx_alone()
     from bot.app import feature_classes, run_bot
 
     feature_classes()
-    gc.collect()
-    gc.freeze()  # modules live for good, so the collector need not go through them again
-    gc.collect()  # and it learns how little is left, by which it times its work
-    gc.set_threshold(5000, 3, 3)  # most of what a request makes is gone before a collection this rare
+    tuning.settle_the_collector()
     if sys.platform == "win32":
         asyncio.run(run_bot(config))
     else:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.backends.client import DIALECTS
+from bot.backends.client import DIALECTS, dialect_for
 from bot.backends.decoder import Decoder
 from bot.backends.framing import MAX_FRAME
 from bot.core.live import LiveTurn
@@ -36,7 +36,7 @@ def prompt_for(kind, *history, provider="own", base_url=""):
 
 def reading_of(kind, *chunks):
     live = LiveTurn(Conversation(1, 1, 1, 1, "agent", "model"), TURN)
-    dialect = DIALECTS[kind](prompt_for(kind))
+    dialect = dialect_for(kind)(prompt_for(kind))
     dialect.request()
     builder, decoder = TurnBuilder(live, Masker(()), {}, 0), Decoder(dialect, whole=False)
     for number, chunk in enumerate([*chunks, b""]):
@@ -79,7 +79,7 @@ def request_after(kind, turn, provider="own"):
     parts = [
         replace(p, result="r", state=CallState.DONE) if p in turn.calls and not p.settled else p for p in turn.parts
     ]
-    return DIALECTS[kind](prompt_for(kind, replace(turn, parts=(*parts, Break())), provider=provider)).request()
+    return dialect_for(kind)(prompt_for(kind, replace(turn, parts=(*parts, Break())), provider=provider)).request()
 
 
 def called(turn):
@@ -189,9 +189,11 @@ def test_signatures_and_reasoning_go_back_to_their_own_provider_only():
 
 
 def test_no_optional_field_is_sent_that_a_provider_could_refuse():
-    usual = DIALECTS["openai"](prompt_for("openai")).request()
+    usual = dialect_for("openai")(prompt_for("openai")).request()
     assert set(usual) == {"model", "messages", "stream", "stream_options", "tools"}
-    assert "stream_options" not in DIALECTS["openai"](prompt_for("openai", base_url="https://api.mistral.ai")).request()
+    assert (
+        "stream_options" not in dialect_for("openai")(prompt_for("openai", base_url="https://api.mistral.ai")).request()
+    )
 
 
 def test_anthropic_gets_its_thinking_back_unchanged_and_caches():

@@ -11,7 +11,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -52,10 +52,15 @@ class _PendingRequest:
     bucket: str  # empty for one of discord.py's own methods, whose result is not the plain JSON
     ticket: Ticket | None
     patience: float
-    answer: asyncio.Future[Any] = field(default_factory=asyncio.Future)
+    # None once the caller has moved on. Timers and connections keep this object alive, and would keep the response too.
+    answer: asyncio.Future[Any] | None = None
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.answer is not None and not self.answer.done()
 
     def settle(self, outcome: object) -> None:
-        if not self.answer.done():
+        if self.answer and not self.answer.done():
             self.answer.set_result(outcome)
 
 
@@ -95,12 +100,15 @@ class RequestRunner:
 
     async def _outcome(self, pending: _PendingRequest, request: Callable[[], Awaitable[Any]], seconds: float) -> Any:
         self._check_not_blocked()
+        pending.answer = asyncio.get_running_loop().create_future()
         self._tasks.spawn(self._run(pending, request))
         try:
             async with asyncio.timeout(seconds):
                 outcome = await pending.answer
         except TimeoutError:
             raise DiscordError(0) from None
+        finally:
+            pending.answer = None
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -127,7 +135,7 @@ class RequestRunner:
             else:
                 trace.ticket = await self.pacer.take(lambda: priority)
             self._check_not_blocked()
-            if pending and pending.answer.done():
+            if pending and not pending.is_awaited:
                 raise DiscordError(0)  # its caller has moved on, and may have sent something newer
         elif _is_follow_up(sent.url.path):
             self._check_not_blocked()
