@@ -153,3 +153,13 @@ async def test_an_erased_member_still_controls_a_chat_of_their_own(chat):
     await chat.core.eraser.forget(ALICE.member.id)
     await chat.core.controls.reset(alone, chat.place)
     assert (await chat.stored()).reset_at
+
+
+async def test_a_question_whose_member_is_erased_while_its_files_are_read_opens_no_case(chat):
+    chat.start()
+    await chat.set_channel(answers=Answers.EVERYTHING, helpers=9)
+    admission = await chat.core.conversations.admit(ALICE, chat.place, Intent.CALL, at=time.time())
+    question = chat.message("help")
+    await chat.core.eraser.forget(ALICE.member.id)
+    await chat.core.conversations.submit(admission, [question])
+    assert await chat.db.read(transfer.count, "cases") == 0

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from bot.domain import fairness
-from bot.domain.fairness import FairQueue, working_for
+from bot.domain.fairness import FairQueue, Ticket, working_for
 from bot.domain.prompts import CallDelta
-from bot.domain.rules import Limits
+from bot.domain.rules import Limits, Rule
 from bot.domain.tools import Output, Tool
-from harness.in_process import until
+from harness.in_process import ALICE, BOB, GUILD, MANAGER, until
 
 
 @pytest.fixture(params=["before the call", "within the call"])
@@ -47,3 +47,36 @@ async def test_a_call_past_the_bound_fails_at_once_and_says_why(chat, queue, mon
     chat.model.will(CallDelta("1", "heavy", "{}"))
     (call,) = (await chat.ask()).calls
     assert call.result.startswith("Error: too many others are already waiting")
+
+
+@pytest.mark.parametrize("queue", ["before the call"], indirect=True)
+async def test_a_tool_that_is_denied_while_its_call_waits_does_not_run(chat, queue):
+    chat.model.will(CallDelta("1", "heavy", "{}"))
+    with working_for(9, 9):
+        async with queue.slot():
+            await chat.send("go")
+            await until(lambda: queue.waiting)
+            await chat.core.servers.set_tool_rule(MANAGER, "heavy", Rule.DENY)
+    assert [(call.state, call.begun) for call in (await chat.answer()).calls] == [("denied", False)]
+
+
+async def test_all_of_a_turns_work_counts_as_its_payers(chat, monkeypatch):
+    """Such as converting a picture that the provider has made, which happens while the stream is read."""
+    queue = FairQueue("heavy", at_once=2, per_server=2, per_member=1)
+    stream = chat.model.stream
+
+    async def stream_with_heavy_work(*arguments):
+        async with queue.slot():
+            async for event in stream(*arguments):
+                yield event
+
+    monkeypatch.setattr(chat.model, "stream", stream_with_heavy_work)
+    chat.start()
+    with working_for(GUILD, ALICE.member.id):
+        ticket = Ticket(queue)
+        await ticket.wait()
+    assert (await chat.ask(by=BOB)).text
+    await chat.send("me too", by=ALICE)
+    await until(lambda: queue.waiting)
+    ticket.give_back()
+    assert (await chat.answer()).text

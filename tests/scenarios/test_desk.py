@@ -152,7 +152,9 @@ async def test_a_deleted_channels_rule_is_cleared_and_a_long_list_is_a_readable_
         await server(desk, "watch", text=f"{number}{'*' * 99}", remove=True)
     changes = desk.answer(await desk.slash(desk.mod, desk.general, "audit changes"))
     assert (
-        "as a file" in changes and "<t:" not in changes and re.search(r"\dZ member \d+ set the log.*#mod-log", changes)
+        "as a file" in changes
+        and "<t:" not in changes
+        and re.search(r"\dZ morgan \(member \d+\) set the log.*#mod-log", changes)
     )
 
 

@@ -69,3 +69,37 @@ async def test_staffs_commands_are_listed_only_for_staff_and_a_moderators_role_i
     assert hidden == {"server", "audit", "knowledge", "Add to knowledge"}
     assert "Integrations" in bot.answer(await bot.slash(bot.mod, bot.general, "server moderators", role=role))
     assert "Integrations" in bot.answer(await bot.slash(bot.mod, bot.general, "server check"))
+
+
+@pytest.mark.parametrize("fate", ["done", "denied", "hidden"])
+async def test_a_card_says_in_the_servers_language_what_the_model_is_told_in_english(stage, fate):
+    configure(stage, agent='tools = ["remember"]')
+    stage.guild.locale = "ja"
+    await stage.start()
+    if fate == "denied":
+        await stage.slash(stage.mod, stage.general, "server tool", name="remember", rule="deny")
+    stage.backend.will(Tool("remember", '{"note": "1234"}'))
+    thread = await stage.opened("1234")
+    if fate == "hidden":
+        await stage.slash(stage.mod, stage.general, "server log", channel=stage.mod_channel)
+        stage.backend.will(Tool("remember", '{"note": "5678"}'))
+        await stage.exchange(stage.alice, thread, "5678")
+        await stage.press(stage.mod, await stage.button(stage.mod_channel, "非表示"), "非表示")
+        await stage.until(lambda: not stage.card(thread, "5678"), "the hiding")
+    await stage.settled()
+    description = [post for post in stage.replies(thread) if post["embeds"]][-1]["embeds"][0]["description"]
+    assert JAPANESE.search(description) and not ENGLISH.search(description)
+    assert not any(JAPANESE.search(request.text) for request in stage.backend.requests)
+
+
+@pytest.mark.slow
+async def test_help_fits_in_every_language_with_everything_switched_on(stage):
+    stage.world.portal["privacy_policy_url"] = "https://example.org/privacy"
+    configure(stage, agent='tools = ["remember", "remind", "read_channel", "search_messages"]')
+    await stage.start()
+    await stage.slash(stage.mod, stage.general, "server reading", enabled=True)
+    for replies in ("thread", "channel"):
+        await stage.slash(stage.mod, stage.general, "server channel", channel=stage.general, replies=replies)
+        for stage.alice["locale"] in ("en-US", "de", "fr", "es-ES", "pt-BR", "ja", "zh-CN"):
+            answer = stage.answer(await stage.slash(stage.alice, stage.general, "help"))
+            assert answer.count("\n") == 10 and len(answer) <= 1000, (len(answer), answer)

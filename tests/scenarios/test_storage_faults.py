@@ -33,6 +33,8 @@ async def test_a_disk_that_fills_during_a_reply_is_named_and_the_thread_goes_on(
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (journal.stat().st_size, limits[1]))
     await bot.sees(thread, "disk is full")
     assert "So far so good." in bot.shown(thread) and not bot.with_button(thread, "Stop")
+    assert "threadwise.db" not in bot.shown(thread)
+    await bot.until(lambda: "threadwise.db" in bot.log(), "the details for the owner")
     bot.say(bot.alice, thread, "anyone?")
     await bot.sees(thread, "send it again")
 

@@ -18,7 +18,7 @@ from bot.domain.calls import CallState
 from bot.domain.errors import ProviderError
 from bot.domain.history import Conversation, Message
 from bot.domain.members import Member
-from bot.domain.prompts import Cause, Prompt
+from bot.domain.prompts import Cause, Prompt, TextDelta
 from bot.domain.tools import Tool
 from bot.domain.turns import Break, Text, Turn
 from rig import dialects as rig
@@ -259,3 +259,34 @@ def test_assistive_tells_its_own_calls_from_ours_and_needs_its_end():
 def test_escapes_in_arguments_hide_no_secret_and_no_broken_character():
     (found,) = chat(call("f", r'{"q":"\u0073k-' + "a1" * 20 + r' \ud83d"}', id="a")).calls
     assert found.query == "sk-••••• "
+
+
+_CHUNK_FIELDS = {
+    "usage": st.sampled_from([None, {"prompt_tokens": 1, "completion_tokens": 2}]),
+    "citations": st.just(["https://example.org"]),
+    "x_groq": st.sampled_from([{}, {"usage": {"prompt_tokens": 1, "completion_tokens": 2}}]),
+    "object": st.just("chat.completion.chunk"),
+}
+_DELTA_FIELDS = {
+    "content": st.none() | st.text(max_size=3) | st.just([{"type": "text", "text": "part"}]),
+    "role": st.just("assistant"),
+    "reasoning": st.just("hm"),
+}
+
+
+@given(
+    st.fixed_dictionaries({}, optional=_CHUNK_FIELDS),
+    st.fixed_dictionaries({}, optional=_DELTA_FIELDS),
+    st.sampled_from([None, "", "stop", "length"]),
+)
+def test_the_shortcut_for_plain_text_takes_only_frames_that_hold_nothing_else(beside, fields, finish):
+    dialect = dialect_for("openai")(prompt_for("openai"))
+    frame = json.dumps(delta(finish, **fields) | beside)
+    if text := dialect.plain_text(frame):
+        assert list(dialect.read(frame)) == [TextDelta(text)] and not dialect.complete
+
+
+def test_a_token_takes_the_shortcut_and_a_garbled_frame_does_not():
+    dialect = dialect_for("openai")(prompt_for("openai"))
+    assert dialect.plain_text(json.dumps(delta(content="kiln") | {"usage": None})) == "kiln"
+    assert not any(map(dialect.plain_text, ["[DONE]", "{", "[]", '{"choices": []}', '{"choices": [{"delta": "a"}]}']))

@@ -123,3 +123,27 @@ async def test_the_log_asks_for_a_restart_once_for_a_changed_file(tmp_path, monk
     assert [record.getMessage().rpartition("/")[2] for record in caplog.records] == [
         "threadwise.toml has changed. Restart the bot to apply the change."
     ]
+
+
+def test_setup_takes_no_answer_that_would_not_do_what_the_owner_means(answering, capsys):
+    Path("photos").mkdir()
+    Path("photos/kiln.png").touch()
+    instructions = ("It costs ${PRICE}.", "Be dry.")
+    knowledge = ("htp://x", "www.example.org", "photos", "https://example.org/docs")
+    config = answering(*FIRST_RUN[:5], *instructions, "0", "n", "5", *knowledge, "n", "n")
+    assert config.agents["marlowe"].instructions == "Be dry." and config.settings.max_monthly_dollars == 5
+    assert [source.location for source in config.knowledge] == ["https://example.org/docs"]
+    assert "no documents" in capsys.readouterr().out
+
+
+def test_a_second_setup_can_remove_the_limit_and_the_knowledge(answering):
+    answering(*FIRST_RUN, "https://example.org/docs", "n", "n")
+    config = answering("1", "8", ENV["OPENAI_BASE_URL"] + "/", "", "1", "", "", "none", "None", "n", "n")
+    assert config.settings.max_monthly_dollars is None and not config.knowledge
+    assert config.agents["marlowe"].provider.api_key == "first-key"
+
+
+def test_two_agents_cannot_differ_only_in_their_capitals(answering):
+    answering(*FIRST_RUN, "", "n", "n")
+    config = answering("2", "Marlowe", "tutor", "8", ENV["OPENAI_BASE_URL"], "", "1", "", "n")
+    assert list(config.agents) == ["marlowe", "tutor"]

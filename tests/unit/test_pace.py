@@ -35,6 +35,18 @@ async def test_a_watched_stream_is_read_once_it_has_fallen_silent_and_no_sooner(
     assert valve.looks == [True] * 4
 
 
+async def test_only_a_held_stream_with_bytes_waiting_has_unread_text():
+    pace, valve = Pace(), Valve()
+    valve.looks = []
+    pace.note_read(valve)
+    assert not pace.has_unread_text
+    pace.hold(600)
+    assert pace.has_unread_text
+    valve.held_bytes = lambda: 0
+    assert not pace.has_unread_text
+    pace.release()
+
+
 async def test_a_display_that_never_holds_gets_every_token():
     pace, valve = Pace(), Valve()
     pace.note_read(valve)

@@ -56,3 +56,28 @@ async def test_through_pgbouncer_the_settings_hold_and_the_shards_pass_to_the_ne
     for _ in range(2):
         async with asyncio.timeout(60), open_database(pooled_url, Shards()) as db:
             assert await db.read(plan_cache_mode) == await db.write(plan_cache_mode) == "force_custom_plan"
+
+
+async def test_an_erasure_and_another_processs_write_never_overlap(postgres_server):
+    async def held(sql):
+        events.append("a write begins")
+        await may_end.wait()
+        events.append("it ends")
+
+    async def erasure(sql):
+        events.append("the erasure")
+
+    async def is_waiting(sql):
+        return await sql.fetch("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+
+    events, may_end, url = [], asyncio.Event(), postgres_server.new_database()
+    async with open_database(url, Shards(2, (0,))) as one, open_database(url, Shards(2, (1,))) as other:
+        writing = asyncio.create_task(one.write(held))
+        await until(lambda: events)
+        assert await other.write(plan_cache_mode)  # ordinary writes do overlap
+        erasing = asyncio.create_task(other.write_alone(erasure))
+        while not (erasing.done() or await one.read(is_waiting)):
+            await asyncio.sleep(0.01)
+        may_end.set()
+        await asyncio.gather(writing, erasing)
+    assert events == ["a write begins", "it ends", "the erasure"]

@@ -129,7 +129,9 @@ def test_plurals_and_digits_follow_the_language_and_a_model_still_gets_english()
         assert marked_up(Phrase("Not one of the bot's {own}")) == "Not one of the bot's {own}"
 
 
-@pytest.mark.parametrize(("typed", "locale"), [("de", "de"), (" pt_br", "pt-BR"), ("es", "es-419"), ("default", "")])
+@pytest.mark.parametrize(
+    ("typed", "locale"), [("de", "de"), (" pt_br", "pt-BR"), ("es", "es-419"), ("Deutsch", "de"), ("default", "")]
+)
 def test_a_manager_names_a_language_loosely(typed, locale):
     assert locale_meant(typed) == locale
 

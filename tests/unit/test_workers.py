@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from bot.domain.fairness import FairQueue, working_for
 from bot.parsing import worker_process
 from bot.parsing.worker import Unreadable
+from bot.parsing.worker_pool import WorkerPool
 from bot.parsing.worker_process import WorkerProcess, worker_environment
 from harness.in_process import until
 
@@ -92,3 +94,17 @@ async def test_no_token_or_key_reaches_a_worker(worker, monkeypatch):
     assert "Zulu" not in (await probe(worker))["env"].values()
     for_a_download = worker_environment(downloads_a_model=True)
     assert {name for name, value in for_a_download.items() if value == "Zulu"} == {"HF_TOKEN", "HTTPS_PROXY"}
+
+
+async def test_one_servers_slow_page_does_not_keep_another_servers_waiting(worker, tmp_path):
+    pool = WorkerPool(FairQueue("pages", at_once=2, per_server=1, per_member=1), idle_seconds=5, isolated=False)
+    note = tmp_path / "note"
+    with working_for(1, "site"):
+        slow = asyncio.create_task(pool.run("probe", {"note": str(note)}, b"", seconds=60))
+    await until(note.exists)
+    with working_for(2, "site"):
+        assert json.loads(await pool.run("probe", {}, b"page", seconds=60))["seen"] == ["page"]
+    assert not slow.done()
+    slow.cancel()
+    await asyncio.wait([slow])
+    await pool.close()

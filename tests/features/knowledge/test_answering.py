@@ -13,6 +13,7 @@ from bot.core.prompt.sizing import prompt_size
 from bot.core.services.transcripts import conversation_json, conversation_markdown
 from bot.domain.answers import cited_by_number, readable, readable_answer, sources_of
 from bot.domain.channels import Answers
+from bot.domain.history import GO_ON
 from bot.domain.ids import new_id
 from bot.domain.knowledge import Chunk, Embeddings, KeptPage, KnowledgeSource, Page, SourceKind
 from bot.domain.prompts import CallDelta, TextDelta
@@ -405,3 +406,10 @@ async def test_posts_in_doubt_are_read_in_turn_with_pauses_and_without_urgency(c
     await asyncio.sleep(0.3)
     assert [is_urgent for _, is_urgent in readings] == [False] * 6
     assert all(later - earlier > 0.04 for (earlier, _), (later, _) in pairwise(readings))
+
+
+async def test_a_press_of_continue_is_no_gap(chat, book):
+    await chat.ask("any raku classes?")
+    await chat.ask(GO_ON)
+    groups = await chat.core.features.get(Findings).gaps(viewing(MOD).visibility)
+    assert [gap.question for group in groups for gap in group] == ["any raku classes?"]

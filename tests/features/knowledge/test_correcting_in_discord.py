@@ -106,3 +106,13 @@ async def test_a_correction_whose_post_a_stop_cut_short_is_shown_once(stage, pos
     right = await stage.button(post, "Withdraw")
     await stage.settled()
     assert stage.shown(post).count("1240") == 1 and right["id"] in await run(stage, "knowledge list")
+
+
+async def test_words_that_were_taken_back_while_the_bot_was_away_reach_no_other_thread(stage, post):
+    await correct(stage, stage.helper, "Fire stoneware as hot as 1240 degrees.")
+    await stage.sees(post, MARK)
+    await stage.stop()
+    stage.amend(stage.world.messages[post["id"]][post["id"]], "stoneware?")
+    await stage.start()
+    await stage.sees(stage.post(stage.bob, stage.forum, "Stoneware", "fire stoneware how hot?"), "Fine.")
+    assert "1240" in stage.backend.requests[-1].text and "how hot do I" not in stage.backend.requests[-1].text

@@ -8,6 +8,7 @@ from bot.domain.corrections import Correction
 from bot.domain.errors import Refusal
 from bot.domain.ids import new_id
 from bot.domain.knowledge import Chunk, KnowledgeSource, Page, SourceKind
+from bot.domain.phrases import verbatim
 from bot.domain.prompts import TextDelta
 from bot.domain.rules import Shards
 from bot.features.knowledge.corrections import likeness
@@ -187,3 +188,28 @@ async def test_a_private_threads_correction_stays_there_and_members_correct_noth
     await service.correct(inside, turn.id, Entries(RIGHT, QUESTION, 0), {})
     await chat.ask("really?")
     assert RIGHT in "".join(chat.model.read()) and RIGHT not in await told(chat)
+
+
+async def test_a_correction_is_left_out_while_its_thread_cannot_be_checked_for_missed_edits(chat):
+    class OutOfReach:
+        async def ensure_synced(self, conversation):
+            if conversation.id == corrected_in:
+                raise Refusal(verbatim("Discord is down."))
+
+    chat.start()
+    corrected_in = chat.place.id
+    await correct(chat, await answered(chat))
+    assert RIGHT in await told(chat)
+    chat.use_ports(history_sync=OutOfReach())
+    assert RIGHT not in await told(chat)
+
+
+@pytest.mark.both_engines
+async def test_an_edit_reaches_a_correction_whose_thread_has_been_pruned(chat):
+    chat.start()
+    turn = await answered(chat, f"I am Zanzi, {QUESTION}")
+    await correct(chat, turn)
+    while await chat.db.write(retention.prune, Shards(), new_id()):
+        pass
+    await chat.core.features.get(Corrections).note_edit(turn.question_id, QUESTION)
+    assert "Zanzi" not in await stored(chat) and RIGHT in await told(chat)

@@ -1,5 +1,6 @@
 """Folders and sites on their way into the knowledge."""
 
+import asyncio
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import docx
 import pytest
 
 from bot.domain.errors import Refusal, RequestRefused
+from bot.domain.fairness import queue_lengths
 from bot.domain.knowledge import Chunk, Embeddings, KnowledgeSource, Page, SourceKind
 from bot.domain.phrases import Phrase, verbatim
 from bot.domain.rules import Shards
@@ -17,7 +19,7 @@ from bot.features.knowledge.service import Knowledge
 from bot.features.knowledge.sources import folder_files, folders, sites
 from bot.features.knowledge.sync import KnowledgeSync, Progress
 from bot.store import transfer
-from harness.in_process import GUILD, MANAGER, MOD
+from harness.in_process import GUILD, MANAGER, MOD, until
 from harness.knowledge import Topics, handbook
 from rig.knowledge import html, serving_a_site
 
@@ -272,6 +274,22 @@ async def test_a_site_of_which_nothing_can_be_read_is_not_added(chat, site, page
         )
     )
     assert why in str(status.source.problem) and await chat.core.features.get(Knowledge).all_sources() == []
+    assert "nothing could be read" in str((await chat.core.audit.changes(GUILD, 1))[0].what)
+
+
+async def test_a_source_that_waits_for_its_turn_is_on_record_and_holds_up_no_question(chat, monkeypatch):
+    async def endless(*arguments):
+        await asyncio.Event().wait()
+        yield
+
+    monkeypatch.setattr(sites, "read_site", endless)
+    chat.start()
+    knowledge, sync = chat.core.features.get(Knowledge), chat.core.features.get(KnowledgeSync)
+    for name in ("first", "second"):
+        await knowledge.add(MANAGER, KnowledgeSource(SourceKind.SITE, name, f"https://{name}.example/"))
+    await until(lambda: queue_lengths()["knowledge_new"])
+    assert [bool(sync.first_sync_of(source)) for source in await knowledge.all_sources()] == [True, False]
+    assert len(await chat.core.audit.changes(GUILD, 1)) == 2
 
 
 @pytest.mark.both_engines

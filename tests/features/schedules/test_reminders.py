@@ -7,11 +7,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bot.domain.calls import CallState
+from bot.domain.ids import new_id
 from bot.domain.prompts import CallDelta
 from bot.domain.records import Action
 from bot.domain.rules import Shards
 from bot.domain.schedules import MAX_REMINDER_LENGTH, MAX_REMINDERS
 from bot.features.schedules.reminders import Reminders
+from bot.store.erasure import retention
 from harness.in_process import ALICE, BOB, CHANNEL, GUILD, MOD
 
 TOMORROW = datetime.now(UTC).replace(microsecond=0) + timedelta(days=1)
@@ -117,3 +119,13 @@ async def test_an_agent_without_the_tool_is_told_not_to_promise(chat):
     chat.start()
     await chat.ask()
     assert ["cannot set reminders" in prompt.system for prompt in chat.model.prompts] == [False, True]
+
+
+@pytest.mark.both_engines
+async def test_a_hidden_reminder_stays_hidden_once_retention_has_taken_its_call(chat):
+    (made,) = await remind(chat, "Buy rope")
+    await remind(chat, "Buy clay")
+    await chat.review(made.id, Action.HIDE)
+    while await chat.db.write(retention.prune, Shards(), new_id()):
+        pass
+    assert await texts_of(chat) == ["", "Buy clay"]
