@@ -85,7 +85,8 @@ def cited_by_number(text: str, offered: Collection[Source], array_names: Collect
 
 def linked_files(text: str) -> list[str]:
     """Returns the names of the files in the provider's sandbox to which the text links."""
-    return list(filter(None, map(_file_name, _SANDBOX_LINK.finditer(text))))
+    links = _SANDBOX_LINK.finditer(text) if "sandbox:" in text else ()
+    return list(filter(None, map(_file_name, links)))
 
 
 def _is_an_index(markers: re.Match[str], array_names: Collection[str]) -> bool:

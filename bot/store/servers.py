@@ -37,6 +37,20 @@ async def suspension(sql: Sql, guild_id: int, member_id: int) -> Suspension | No
     return _suspension(row) if row else None
 
 
+async def rules_and_suspension(sql: Sql, guild_id: int, member_id: int) -> tuple[ServerRules, Suspension | None]:
+    """Read both in one query, since every message and every command needs both."""
+    (row,) = await sql.fetch(
+        f"""SELECT rules, suspensions.* FROM (SELECT (SELECT rules FROM servers WHERE guild_id = ?) AS rules) server
+        LEFT JOIN suspensions ON {_IN_FORCE} AND member_id = ?""",
+        guild_id,
+        guild_id,
+        clock.now(),
+        member_id,
+    )
+    stored = _RULES.validate_json(row["rules"]) if row["rules"] else ServerRules()
+    return stored, None if row["member_id"] is None else _suspension(row)
+
+
 async def suspensions(sql: Sql, guild_id: int) -> list[Suspension]:
     rows = await sql.fetch(f"SELECT * FROM suspensions WHERE {_IN_FORCE} ORDER BY member_id", guild_id, clock.now())
     return list(map(_suspension, rows))

@@ -46,8 +46,7 @@ class Access:
         """Check the server's own rules again inside a transaction, for a member who has passed `check`."""
         if actor.guild_id == TERMINAL:
             return ServerRules()
-        rules = await servers.rules(sql, actor.guild_id)
-        suspension = await servers.suspension(sql, actor.guild_id, actor.member.id)
+        rules, suspension = await servers.rules_and_suspension(sql, actor.guild_id, actor.member.id)
         # Managers keep the moderators' commands: they could take the bot's permissions away in any case.
         if suspension and not (actor.manages_server and rank is not Rank.MEMBER):
             raise Refusal(_suspended(suspension))

@@ -83,6 +83,7 @@ class BudgetStatus:
 class _Claim:
     """Holds what is reserved for a running turn: the most that it is expected to use. Many rounds can use more."""
 
+    payer_id: int
     tokens: int
     paid: int
     cost: int
@@ -132,7 +133,7 @@ class Budgets:
             live.set_activity(Activity.QUEUED)
             await wait_at_most(released, 5)
         live.set_activity(Activity.WORKING)
-        self._claims[live] = _claim(agent, price)
+        self._claims[live] = _claim(live.turn.payer, agent, price)
 
     def _has_room(
         self, status: BudgetStatus, live: LiveTurn, earlier: Mapping[LiveTurn, _Claim], price: Price | None
@@ -143,11 +144,11 @@ class Budgets:
         rivals = {
             other: claim
             for other, claim in {**earlier, **self._claims}.items()
-            if other.conversation.guild_id == live.conversation.guild_id
-            and (is_shared or other.turn.payer.id == payer_id)
+            if (is_shared or claim.payer_id == payer_id)
+            and other.conversation.guild_id == live.conversation.guild_id
             and not any(call.state is CallState.WAITING for call in other.turn.calls)
         }
-        own = [claim for other, claim in rivals.items() if other.turn.payer.id == payer_id]
+        own = [claim for claim in rivals.values() if claim.payer_id == payer_id]
         if not status.member.covers(sum(claim.tokens for claim in own)):
             return False
         if not status.server.covers(sum(claim.tokens for claim in rivals.values())):
@@ -189,10 +190,10 @@ def _allowance(used: int, own: int | None, ceiling: int | None) -> Allowance:
     return Allowance(used, own)
 
 
-def _claim(agent: Agent, price: Price | None) -> _Claim:
+def _claim(payer: Member, agent: Agent, price: Price | None) -> _Claim:
     tokens = agent.context_tokens
     cost = (price or ASSUMED_PRICE).applied_to(Usage(input=tokens, output=_LONG_ANSWER)).cost
-    return _Claim(tokens, 0 if is_free(price) else tokens, cost)
+    return _Claim(payer.id, tokens, 0 if is_free(price) else tokens, cost)
 
 
 def _refusal(wording: tuple[Phrase, Phrase], allowance: Allowance, resets_at: int) -> Refusal:

@@ -92,9 +92,10 @@ class Pacer:
     def _reorder(self, now: float) -> None:
         if now > self._ordered_at + _REORDERING:
             self._ordered_at = now
-            for waiter in self._waiters:
+            for waiter in [own for own in self._waiters if own.ask_priority() is not own.priority]:
+                self._waiters.remove(waiter)
                 waiter.priority = waiter.ask_priority()
-            self._waiters.sort(key=_Waiter.sort_key)
+                bisect.insort(self._waiters, waiter, key=_Waiter.sort_key)
 
     def _grant(self) -> None:
         while self._waiters and self._free:

@@ -7,6 +7,7 @@ import io
 import math
 import textwrap
 import warnings
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from os.path import commonprefix
@@ -50,7 +51,7 @@ def draw(chart: dict[str, Any]) -> bytes:
         _on_axes(figure, axes, chart)
     out = io.BytesIO()
     # `savefig` would draw it twice, and stronger compression would take much of the time.
-    FigureCanvasAgg(figure).print_png(out, pil_kwargs={"compress_level": 1})  # type: ignore[no-untyped-call]
+    FigureCanvasAgg(figure).print_png(out, pil_kwargs={"compress_type": zlib.Z_RLE})  # type: ignore[no-untyped-call]
     return out.getvalue()
 
 

@@ -34,8 +34,7 @@ def serve(mode: str) -> None:
         if job not in loaded:
             if job != "embeddings":
                 _limit_memory()
-            loaded[job] = JOBS[job]()
-            gc.freeze()  # or a forked process would copy all that the collector visits
+            loaded[job] = _load(job)
         answer = partial(_answer, loaded[job], lengths, out)
         if mode == "fork":
             _in_a_fork(answer)
@@ -43,6 +42,14 @@ def serve(mode: str) -> None:
             answer()
         if mode == "once":
             return
+
+
+def _load(job: str) -> Work:
+    gc.disable()  # nearly all that an import makes lives for good, so looking for garbage would only take time
+    work = JOBS[job]()
+    gc.freeze()  # or a forked process would copy all that the collector visits
+    gc.enable()
+    return work
 
 
 def _answer(work: Work, lengths: list[int], out: BinaryIO) -> None:
