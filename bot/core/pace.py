@@ -11,7 +11,7 @@ from bot.domain.prompts import Valve
 
 _CATCHING_UP = 0.005  # seconds; what has arrived is read at once, so this only ends the wait for nothing
 _FRESH = 0.01  # seconds
-_LOOK_EVERY = 0.15  # seconds between looks at whether a held stream has fallen silent
+_LOOK_EVERY = 0.12  # seconds between looks at whether a held stream has fallen silent
 
 
 class Pace:
