@@ -36,6 +36,7 @@ from bot.domain import clock
 from bot.domain.errors import SetupError
 from bot.domain.guilds import Verdict
 from bot.domain.rules import Shards
+from bot.domain.text import Json
 from bot.parsing.parser import Parser
 from bot.store import metadata
 from bot.store.database import Database
@@ -61,6 +62,7 @@ class Threadwise(discord.AutoShardedClient):
             http_trace=runner.trace,
             **(shards if settings.shard_count else {}),
         )
+        self._skim_own_edits()
         self._settings = settings
         self._core = core
         self._db = db  # for Discord's own bookkeeping: what is posted, heard and synced
@@ -105,12 +107,22 @@ class Threadwise(discord.AutoShardedClient):
 
     def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
         """Pass an event to the features' listeners, and then to this client's own handler."""
-        if event == "raw_message_edit" and args[0].message.author == self.user:
-            event = "own_message_edit"  # which comes for every edit of a streaming reply, and concerns few
         for listeners in self._feature_listeners:
             if listener := listeners.get(event):
                 self._tasks.spawn(listener(*args, **kwargs))
         super().dispatch(event, *args, **kwargs)
+
+    def _skim_own_edits(self) -> None:
+        """Have discord.py build no Message for the bot's own edits, each of which Discord echoes."""
+        parse = self._connection.parsers["MESSAGE_UPDATE"]
+
+        def skim(data: Json) -> None:
+            if self.user and data.get("author", {}).get("id") == str(self.user.id):
+                self.dispatch("own_message_edit", int(data["id"]))
+            else:
+                parse(data)
+
+        self._connection.parsers["MESSAGE_UPDATE"] = skim
 
     @property
     def connected(self) -> bool:

@@ -31,7 +31,7 @@ class DiscordFeature(Feature):
         """Set up what needs the Discord client, and return listeners by discord.py's event names, without `on_`.
 
         Besides discord.py's events there is `thread_solved`, with the Actor and the Place. An edit of the bot's own
-        post comes as `own_message_edit`, in place of `raw_message_edit`.
+        post comes as `own_message_edit` with its id, in place of `raw_message_edit`.
         """
         return {}
 

@@ -13,6 +13,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -197,9 +198,14 @@ def _set_the_clock(response: aiohttp.ClientResponse, began: float) -> None:
 
     The header has whole seconds, and was written at some moment since the request began.
     """
-    if date := parsedate_tz(response.headers.get("Date", "")):
-        sent_at = mktime_tz(date)
+    if sent_at := _unix_time(response.headers.get("Date", "")):
         clock.set_between(sent_at, sent_at + 1 + time.monotonic() - began)
+
+
+@lru_cache(maxsize=2)  # all responses of one second have the same header
+def _unix_time(header: str) -> int | None:
+    date = parsedate_tz(header)
+    return mktime_tz(date) if date else None
 
 
 def _is_follow_up(path: str) -> bool:
