@@ -62,7 +62,7 @@ class Threadwise(discord.AutoShardedClient):
             http_trace=runner.trace,
             **(shards if settings.shard_count else {}),
         )
-        self._skim_own_edits()
+        self._ignore_own_edits()
         self._settings = settings
         self._core = core
         self._db = db  # for Discord's own bookkeeping: what is posted, heard and synced
@@ -112,17 +112,15 @@ class Threadwise(discord.AutoShardedClient):
                 self._tasks.spawn(listener(*args, **kwargs))
         super().dispatch(event, *args, **kwargs)
 
-    def _skim_own_edits(self) -> None:
-        """Have discord.py build no Message for the bot's own edits, each of which Discord echoes."""
+    def _ignore_own_edits(self) -> None:
+        """Drop Discord's echo of each of the bot's own edits, before discord.py spends time on building a Message."""
         parse = self._connection.parsers["MESSAGE_UPDATE"]
 
-        def skim(data: Json) -> None:
-            if self.user and data.get("author", {}).get("id") == str(self.user.id):
-                self.dispatch("own_message_edit", int(data["id"]))
-            else:
+        def parse_if_anothers(data: Json) -> None:
+            if self.user is None or data.get("author", {}).get("id") != str(self.user.id):
                 parse(data)
 
-        self._connection.parsers["MESSAGE_UPDATE"] = skim
+        self._connection.parsers["MESSAGE_UPDATE"] = parse_if_anothers
 
     @property
     def connected(self) -> bool:

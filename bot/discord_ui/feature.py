@@ -30,8 +30,8 @@ class DiscordFeature(Feature):
     def connect(self, services: DiscordServices) -> Listeners:
         """Set up what needs the Discord client, and return listeners by discord.py's event names, without `on_`.
 
-        Besides discord.py's events there is `thread_solved`, with the Actor and the Place. An edit of the bot's own
-        post comes as `own_message_edit` with its id, in place of `raw_message_edit`.
+        Besides discord.py's events there is `thread_solved`, with the Actor and the Place. The bot's own
+        edits are no event.
         """
         return {}
 

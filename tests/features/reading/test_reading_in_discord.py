@@ -265,19 +265,6 @@ async def test_edits_deletions_and_closing_hold_in_later_turns(stage, raids, whi
 
 
 @slow
-async def test_an_edit_of_the_bots_own_post_holds_in_later_turns(stage):
-    await start(stage)
-    stage.backend.will(Say("quokka"))
-    earlier = await stage.open_thread(stage.bob, "hi")
-    await stage.sees(earlier, "quokka")
-    await stage.settled()
-    thread, (result,) = await using(stage, read(earlier["id"]))
-    assert "quokka" in result
-    stage.amend(stage.replies(earlier)[0], "Brightwater")
-    assert "quokka" not in await again(stage, thread)
-
-
-@slow
 async def test_a_deletion_is_not_missed_while_the_bot_cannot_view_the_channel(stage, raids):
     await start(stage)
     said = stage.say(stage.bob, raids, "quokka")

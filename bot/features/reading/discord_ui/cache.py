@@ -71,7 +71,6 @@ class MessageCache:
     def listeners(self) -> Listeners:
         return {
             "raw_message_edit": self._on_change,
-            "own_message_edit": self._on_own_edit,
             "raw_message_delete": self._on_change,
             "raw_bulk_message_delete": self._on_bulk_delete,
             # While the bot cannot view a channel, it hears of no change there.
@@ -82,9 +81,6 @@ class MessageCache:
 
     async def _on_change(self, event: discord.RawMessageUpdateEvent | discord.RawMessageDeleteEvent) -> None:
         self._drop({event.message_id})
-
-    async def _on_own_edit(self, message_id: int) -> None:
-        self._drop({message_id})
 
     async def _on_bulk_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
         self._drop(event.message_ids)
