@@ -71,7 +71,7 @@ def overdue(table, seconds):
 @pytest.mark.both_engines
 async def test_a_reminder_pings_its_member_alone_and_can_be_dismissed(bot):
     thread = await set_reminder(bot, f"Buy **rope**, @everyone and <@{bot.bob['id']}>", seconds=3)
-    assert bot.card(thread, ":f> (")
+    assert bot.card(thread, ":f>. `/reminders`")
     post = await bot.button(thread, "Dismiss")
     assert take_pings(bot) == [bot.alice["id"]] and "late" not in post["content"] and len(bot.backend.requests) == 2
     assert "someone else's" in bot.answer(await bot.press(bot.bob, post, "Dismiss"))
