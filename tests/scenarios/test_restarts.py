@@ -1,11 +1,12 @@
 """Kills, signals, and what the next start does."""
 
+import asyncio
 import signal
 
 import pytest
 
 from rig import chaos
-from rig.clock import start_with_clock
+from rig.clock import start_with_clock, strikes
 from rig.config import configure
 from rig.rest import Fault
 from rig.script import Pause, Say, Tool
@@ -116,3 +117,24 @@ async def test_sigterm_lets_a_reply_finish(bot):
     await bot.sees(thread, "one")
     assert await bot.stop() == 0
     assert "five six" in bot.shown(thread)
+
+
+@pytest.mark.embedded
+@pytest.mark.slow
+async def test_an_approved_call_waits_for_an_mcp_server_that_is_slow_to_start_again(stage, monkeypatch):
+    await start_with_clock(stage, agent='approve = ["clock.*"]')
+    await stage.until(lambda: "is connected" in stage.log(), "the MCP server", 60)
+    thread = await stage.open_thread(stage.alice, "strike")
+    approval = await stage.button(thread, "Approve")
+    await stage.quiet()
+    await stage.stop()
+    monkeypatch.setattr("bot.tools.toolbox.FIRST_CONNECTION_WAIT", 0)
+    may_connect = asyncio.Event()
+    monkeypatch.setattr("bot.tools.mcp.server.preload", lambda *modules: may_connect.wait())
+    await stage.start()
+    await stage.ready()
+    await stage.press(stage.mod, approval, "Approve")
+    await stage.quiet(2)
+    may_connect.set()
+    await stage.sees(thread, "That is all.", 60)
+    assert strikes(stage) == 1

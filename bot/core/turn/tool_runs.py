@@ -32,6 +32,7 @@ from bot.store.moderation import grants, records, reviews
 
 log = logging.getLogger(__name__)
 MAX_RESULT = 20_000  # characters
+_SLOW_START = 120  # seconds
 _NOT_RUN = {
     CallState.DENIED: Phrase("A moderator denied this call, so it was not run."),
     CallState.EXPIRED: Phrase("The request for approval expired without an answer, so the call was not run."),
@@ -75,6 +76,8 @@ class ToolRuns:
         if not (agent.tools or agent.server_tools or of_features):
             return prompt
         rules = await self._db.read(servers.rules, live.conversation.guild_id)
+        # After a restart, a call that is open, and may have been approved, must not fail for a server's slow start.
+        await self._toolbox.wait_for_servers([call.name for call in live.turn.calls if not call.settled], _SLOW_START)
         theirs = {server_tool_name(tool): tool for tool in agent.server_tools}
         ours = [tool for tool in await self._toolbox.select(agent.tools) if tool.name not in theirs]
         taken = {*theirs, *(tool.name for tool in ours)}
