@@ -11,7 +11,6 @@ from bot.engines import encryption, sqlite_files
 from bot.engines.encryption import SqliteFile
 from bot.engines.urls import open_database, sqlite_path
 from bot.store import transfer
-from bot.store.database import Sql
 
 
 def _existing_file(settings: Settings, if_postgres: str) -> Path:
@@ -46,16 +45,13 @@ async def copy_to_postgres(settings: Settings, url: str) -> None:
             bars[table] = progress.add_task(table, total=total)
         progress.update(bars[table], completed=copied)
 
-    async def copy(source: Sql) -> None:
-        await target.write(transfer.copy_from_sqlite, source, report)
-
     # Claiming every shard keeps a bot from writing to the source meanwhile.
     async with (
         open_database(settings.database_url, Shards(), settings.database_keys) as origin,
         open_database(url) as target,
     ):
         with Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn()) as progress:
-            await origin.read(copy)
+            await target.write(transfer.copy_from_sqlite, origin, report)
     print("Copied, and every table's count matches. Now set DATABASE_URL to the new database, and start the bot.")
     if settings.database_key:
         print("Unset DATABASE_KEY too, but keep it for the old file: PostgreSQL holds the data unencrypted.")

@@ -1,6 +1,7 @@
 """Makes and reads ids in Discord's snowflake format, so that ours and Discord's sort by time and compare with dates."""
 
 import secrets
+import threading
 
 from bot.domain import clock
 
@@ -9,6 +10,7 @@ DAY = 86_400  # seconds
 _EPOCH_MS = 1_420_070_400_000
 _PUT_BACK = 10  # seconds, beyond which the clock has been corrected and not merely adjusted
 _latest = 0
+_making = threading.Lock()  # queries make ids too, on SQLite's threads
 
 
 def new_id() -> int:
@@ -17,11 +19,12 @@ def new_id() -> int:
     Random low bits keep processes apart.
     """
     global _latest
-    now = clock.now()
-    if time_of(_latest) > now + _PUT_BACK:
-        _latest = 0
-    _latest = max(_latest + 1, id_at(now) | secrets.randbits(22))
-    return _latest
+    with _making:
+        now = clock.now()
+        if time_of(_latest) > now + _PUT_BACK:
+            _latest = 0
+        _latest = max(_latest + 1, id_at(now) | secrets.randbits(22))
+        return _latest
 
 
 def new_id_after(earlier: int) -> int:

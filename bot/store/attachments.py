@@ -1,6 +1,5 @@
 """Stores the files of messages and of their quotes, as the text and the scaled pictures that were read from them."""
 
-import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -31,7 +30,7 @@ async def add(sql: Sql, message_id: int, attachments: Iterable[Attachment]) -> N
             left_out=item.left_out,
             text=item.text,
             spoken=item.spoken,
-            whole=await asyncio.to_thread(json.dumps, item.whole, ensure_ascii=False) if item.whole else "",
+            whole=json.dumps(item.whole, ensure_ascii=False) if item.whole else "",
             media_type=item.image.media_type if item.image else "",
             data=item.image.data if item.image else b"",
         )

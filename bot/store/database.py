@@ -54,7 +54,10 @@ class Sql(Protocol):
 
 
 class Database(Protocol):
-    """Runs query functions, each on a connection that it lends them."""
+    """Runs query functions, each on a connection that it lends them.
+
+    SQLite runs each on a thread, so it may await only its connection, and returns what the event loop has to know.
+    """
 
     async def read(self, query: Callable[Concatenate[Sql, P], Awaitable[T]], /, *args: P.args, **kw: P.kwargs) -> T:
         """Run a query function. It never waits for a writer."""

@@ -1,9 +1,9 @@
-"""Copies every table from a SQLite database into an empty database of any engine."""
+"""Copies every table from a SQLite database into an empty PostgreSQL one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from bot.domain.errors import StorageError
-from bot.store.database import Sql, placeholders
+from bot.store.database import Database, Row, Sql, placeholders
 from bot.store.tables import TABLES
 
 
@@ -11,7 +11,7 @@ async def count(sql: Sql, table: str) -> int:
     return int((await sql.fetch(f"SELECT count(*) AS n FROM {table}"))[0]["n"])
 
 
-async def copy_from_sqlite(target: Sql, source: Sql, progress: Callable[[str, int, int], None]) -> None:
+async def copy_from_sqlite(target: Sql, source: Database, progress: Callable[[str, int, int], None]) -> None:
     """Copy all tables. Run this as one write, so that the target gets everything or nothing."""
     for table in TABLES:
         if await count(target, table.name):
@@ -21,15 +21,14 @@ async def copy_from_sqlite(target: Sql, source: Sql, progress: Callable[[str, in
 
 
 async def _copy_table(
-    target: Sql, source: Sql, table: str, batch_size: int, progress: Callable[[str, int, int], None]
+    target: Sql, source: Database, table: str, batch_size: int, progress: Callable[[str, int, int], None]
 ) -> None:
-    columns = [row["name"] for row in await source.fetch(f"PRAGMA table_info({table})")]  # without generated ones
+    columns = await source.read(_columns, table)
     listed = ", ".join(columns)
-    total = await count(source, table)
+    total = await source.read(count, table)
     copied = 0
     position = 0
-    batch = f"SELECT rowid AS at, {listed} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
-    while rows := await source.fetch(batch, position, batch_size):
+    while rows := await source.read(_rows_after, table, listed, position, batch_size):
         values = ([row[column] for column in columns] for row in rows)
         await target.execute_many(f"INSERT INTO {table} ({listed}) VALUES {placeholders(columns)}", values)
         copied = copied + len(rows)
@@ -37,3 +36,13 @@ async def _copy_table(
         progress(table, copied, total)
     if (arrived := await count(target, table)) != total:
         raise StorageError(f"{table} has {total} rows, but {arrived} arrived. Nothing was copied.")
+
+
+async def _columns(sql: Sql, table: str) -> list[str]:
+    """Return the names of a table's columns, without the generated ones."""
+    return [row["name"] for row in await sql.fetch(f"PRAGMA table_info({table})")]
+
+
+async def _rows_after(sql: Sql, table: str, columns: str, position: int, limit: int) -> Sequence[Row]:
+    query = f"SELECT rowid AS at, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
+    return await sql.fetch(query, position, limit)

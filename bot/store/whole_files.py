@@ -1,6 +1,5 @@
 """Gives tools the uncut texts of a conversation's files. A file that does not fit is left out, and never cut."""
 
-import asyncio
 import json
 from collections.abc import Sequence
 
@@ -21,7 +20,7 @@ async def read(sql: Sql, conversation: Conversation, turn_id: int) -> dict[str, 
             for own in await sql.fetch(
                 f"{query} WHERE message_id = ? AND position = ?", row["message_id"], row["position"]
             ):
-                texts = await asyncio.to_thread(json.loads, own["whole"]) if own["whole"] else {"": own["text"]}
+                texts = json.loads(own["whole"]) if own["whole"] else {"": own["text"]}
                 name = _free_name(row["name"], files)
                 files |= {f"{name}/{sheet}" if sheet else name: text for sheet, text in texts.items()}
                 files.setdefault(name, next(iter(texts.values())))

@@ -16,9 +16,9 @@ STRANGER = 404
 
 async def statements_of(db, work):
     seen = []
-    await db._writer.raw.set_trace_callback(seen.append)
+    await db._writer.set_trace_callback(seen.append)
     await work
-    await db._writer.raw.set_trace_callback(None)
+    await db._writer.set_trace_callback(None)
     return [statement for statement in seen if not statement.startswith(("--", "BEGIN", "COMMIT", "PRAGMA"))]
 
 
@@ -28,7 +28,7 @@ async def test_forgetting_a_stranger_walks_through_no_table_and_merges_no_index(
     statements = await statements_of(chat.db, chat.core.eraser.forget(STRANGER))
     assert statements and not [statement for statement in statements if "'merge'" in statement]
     for statement in statements:
-        plan = await chat.db._writer.fetch(f"EXPLAIN QUERY PLAN {statement}")
+        plan = await chat.db._writer.execute_fetchall(f"EXPLAIN QUERY PLAN {statement}")
         steps = [row["detail"] for row in plan if row["detail"].startswith("SCAN") or ">?" in row["detail"]]
         assert set(steps) <= {"SCAN led", "SCAN servers"} or "_config" in statement, statement
 

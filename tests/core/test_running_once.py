@@ -33,17 +33,18 @@ def ring():
 @pytest.fixture
 def synced(chat, monkeypatch):
     """What each commit that was synced to the disk has left of the calls, as (state, begun)."""
-    raw = chat.db._writer.raw
-    commit = raw.commit
+    writer = chat.db._writer
+    transact = writer.transact
     found = []
 
-    async def noting():
-        ((level,),) = await raw.execute_fetchall("PRAGMA synchronous")
+    async def noting(query):
+        result = await transact(query)
+        ((level,),) = await writer.execute_fetchall("PRAGMA synchronous")
         if level == FULL:
-            found.extend(map(tuple, await raw.execute_fetchall("SELECT state, begun FROM tool_calls")))
-        await commit()
+            found.extend(map(tuple, await writer.execute_fetchall("SELECT state, begun FROM tool_calls")))
+        return result
 
-    monkeypatch.setattr(raw, "commit", noting)
+    monkeypatch.setattr(writer, "transact", noting)
     return found
 
 

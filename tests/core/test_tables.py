@@ -294,7 +294,7 @@ async def test_age_empties_every_table_that_is_not_declared_as_kept(db, monkeypa
 async def test_the_copy_to_postgres_brings_every_row_of_every_table(db, postgres_server):
     await db.write(fill)
     async with open_database(postgres_server.new_database()) as target:
-        await db.read(lambda source: target.write(transfer.copy_from_sqlite, source, lambda *progress: None))
+        await target.write(transfer.copy_from_sqlite, db, lambda *progress: None)
         original, copied = await db.read(everything), await target.read(everything)
     for table, columns in COLUMNS.items():
         assert all(copied[table][0][column["name"]] == original[table][0][column["name"]] for column in columns), table

@@ -153,7 +153,10 @@ class Dispatcher:
         try:
             while conversation_id in self._woken and not self._closing:
                 self._woken.discard(conversation_id)
-                if live := await self._db.write(self._next_turn, conversation_id):
+                live, another_is_due = await self._db.write(self._next_turn, conversation_id)
+                if another_is_due:
+                    self._woken.add(conversation_id)
+                if live:
                     await self._run(live)
         finally:
             self._workers.discard(conversation_id)
@@ -187,11 +190,10 @@ class Dispatcher:
         if replaced and replaced.turn.state is TurnState.REPLACED:
             self._show(replaced)
 
-    async def _next_turn(self, sql: Sql, conversation_id: int) -> LiveTurn | None:
+    async def _next_turn(self, sql: Sql, conversation_id: int) -> tuple[LiveTurn | None, bool]:
+        """Begin the turn that is due, if one is, and tell whether another question waits behind it."""
         live = await self._turn_factory.next_turn(sql, conversation_id)
-        if live and await turns.next_question(sql, conversation_id):  # queued behind it
-            self._woken.add(conversation_id)
-        return live
+        return live, bool(live and await turns.next_question(sql, conversation_id))
 
     async def _show_stored(self, turn_id: int) -> None:
         live = await self._db.read(stored_turn, turn_id)

@@ -1,6 +1,7 @@
 """Stores a page that has been read, within the server's limits and without words that have gone meanwhile."""
 
 import asyncio
+import threading
 from dataclasses import replace
 
 from cachetools import TTLCache
@@ -32,10 +33,12 @@ class PageWriter:
         self._outbox = outbox
         self._masker = masker
         self._changed_at: TTLCache[int, int] = TTLCache(20_000, 3600)  # by message
+        self._noting = threading.Lock()  # a transaction reads that cache, on SQLite's thread
 
     def note_change(self, message_id: int) -> None:
         """A page that holds this message may be on its way in."""
-        self._changed_at[message_id] = new_id()
+        with self._noting:
+            self._changed_at[message_id] = new_id()
 
     async def file(self, source: KnowledgeSource, page: Page, began_at: int) -> None:
         """`began_at` is an id from before its source was asked for it. Raises SourceFailure."""
@@ -60,7 +63,8 @@ class PageWriter:
         if not stored.admits(page.key):  # a crawl needs only its links
             page, chunks = replace(page, version="", problem=None), []
         for message_id, author_id in page.authors:
-            has_changed = self._changed_at.get(message_id, 0) > page.read_at
+            with self._noting:
+                has_changed = self._changed_at.get(message_id, 0) > page.read_at
             if has_changed or not await messages.readable(sql, source.guild_id, author_id, message_id):
                 return await pages.mark_due(
                     sql, source.id, page.key, vouched_until=page.vouched_until, vouched_at=page.vouched_at
