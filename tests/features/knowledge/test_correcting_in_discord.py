@@ -56,6 +56,16 @@ async def test_a_helper_corrects_a_reply_and_can_withdraw_that(stage, post):
     assert "no knowledge" in await run(stage, "knowledge list")
 
 
+@pytest.mark.parametrize("command", ["knowledge list", "knowledge remove"])
+async def test_the_corrections_are_offered_in_the_callers_language(stage, post, command):
+    await correct(stage, stage.mod)
+    stage.mod["locale"] = "de"
+    typing = await stage.slash(stage.mod, stage.general, command, focus="source", source="Korr")
+    offered = typing.callback["data"]["choices"]
+    assert [choice["name"] for choice in offered] == [f"die Korrekturen in #{stage.forum['name']}"]
+    assert f"<#{stage.forum['id']}>" in await run(stage, command, source=offered[0]["value"])
+
+
 async def test_the_queue_corrects_an_item_and_moves_on(stage, post):
     await stage.submit(stage.bob, await stage.on_message(stage.bob, "Report", stage.wrong), "wrong")
     (page,) = (await stage.slash(stage.mod, stage.general, "audit review")).messages

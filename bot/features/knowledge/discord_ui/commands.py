@@ -18,7 +18,7 @@ from bot.domain.knowledge import OWNER, KnowledgeSource, SourceKind
 from bot.domain.phrases import Name, Phrase
 from bot.domain.text import clean
 from bot.features.knowledge.discord_ui import adding
-from bot.features.knowledge.discord_ui.render import gap_lines, named, page_lines, passages_post, status_lines
+from bot.features.knowledge.discord_ui.render import gap_lines, label_of, named, page_lines, passages_post, status_lines
 from bot.features.knowledge.findings import GAP_DAYS, Findings
 from bot.features.knowledge.indexer import Indexer
 from bot.features.knowledge.service import Knowledge
@@ -41,7 +41,8 @@ async def _listable(invocation: Invocation) -> dict[str, KnowledgeSource]:
     owners = [source for source in await _knowledge(invocation).sources_of(OWNER) if source.name in in_use]
     labelled: dict[str, KnowledgeSource] = {}
     for source in (*owners, *await _visible_sources(invocation)):
-        labelled[f"{source.name} ({source.id})" if source.name in labelled else source.name] = source
+        label = label_of(source, invocation.member.guild)
+        labelled[f"{label} ({source.id})" if label in labelled else label] = source
     return labelled
 
 
@@ -101,7 +102,7 @@ async def _removable(invocation: Invocation) -> dict[str, tuple[KnowledgeSource,
     """The sources, and their single posts and pins, each under a label of its own."""
     by_id = {source.id: source for source in await _visible_sources(invocation)}
     labelled: dict[str, tuple[KnowledgeSource, str]] = {}
-    items = [(source.name, source, "") for source in by_id.values()]
+    items = [(label_of(source, invocation.member.guild), source, "") for source in by_id.values()]
     for source_id, key, title in await _knowledge(invocation).page_titles(invocation.actor.guild_id):
         items += [(title, by_id[source_id], key)] if source_id in by_id else []
     for label, source, key in items:

@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import discord
+
+from bot.discord_ui.languages import plain
 from bot.discord_ui.render.phrases import marked_up
 from bot.discord_ui.render.posts import Post, code_block, inert
 from bot.discord_ui.render.sources import link_target, link_to
@@ -27,6 +30,13 @@ def named(source: KnowledgeSource) -> Phrase:
     otherwise = Phrase("{name} from {channel}") if source.channel_id else Phrase("{name}")
     values: dict[str, Value] = {"name": Name(source.name), "channel": ChannelMention(source.channel_id)}
     return _NAMES.get(source.kind, otherwise).with_values(**values)
+
+
+def label_of(source: KnowledgeSource, guild: discord.Guild) -> str:
+    """Return a source's name for a list of choices, where a channel's mention would not show."""
+    if source.kind is SourceKind.CORRECTIONS and (channel := guild.get_channel(source.channel_id)):
+        return plain(named(source).with_values(channel=f"#{channel.name}"))
+    return source.name
 
 
 def status_lines(status: SourceStatus) -> list[str]:
