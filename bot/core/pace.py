@@ -6,12 +6,12 @@ Tokens come dozens of times a second and are shown once a second at best. Waking
 import asyncio
 import time
 
+from bot.core.lookout import Lookout, Watch
 from bot.core.tasks import wait_at_most
 from bot.domain.prompts import Valve
 
 _CATCHING_UP = 0.005  # seconds; what has arrived is read at once, so this only ends the wait for nothing
 _FRESH = 0.01  # seconds
-_LOOK_EVERY = 0.12  # seconds between looks at whether a held stream has fallen silent
 
 
 class Pace:
@@ -23,8 +23,8 @@ class Pace:
     def __init__(self) -> None:
         self._valve: Valve | None = None
         self._longest = 0.0  # seconds for which the valve stays shut at a time
-        self._watches_for_the_end = False
-        self._opening: asyncio.TimerHandle | None = None
+        self._lookout: Lookout | None = None
+        self._opening: asyncio.TimerHandle | Watch | None = None
         self._has_read = asyncio.Event()
         self._read_at = 0.0
 
@@ -45,13 +45,13 @@ class Pace:
             self._valve = valve
         self._shut()
 
-    def hold(self, longest: float, *, watch_for_the_end: bool = False) -> None:
+    def hold(self, longest: float, lookout: Lookout | None = None) -> None:
         """Pauses reading because the display is busy.
 
         The stream is still read every `longest` seconds, since its end or a tool call may be waiting there. With
-        `watch_for_the_end`, it is also read as soon as it falls silent.
+        a `lookout`, it is also read as soon as it falls silent.
         """
-        self._watches_for_the_end = watch_for_the_end
+        self._lookout = lookout
         self._longest = longest
         self._shut()
 
@@ -70,25 +70,10 @@ class Pace:
     def _shut(self) -> None:
         if self._valve and self._longest and not self._opening:
             self._valve.shut()
-            if self._watches_for_the_end:
-                self._look_later(self._valve, time.monotonic() + self._longest, None)
+            if self._lookout:
+                self._opening = self._lookout.watch(self._valve, self._longest, self._open)
             else:
                 self._opening = asyncio.get_running_loop().call_later(self._longest, self._open)
-
-    def _look(self, valve: Valve, deadline: float, held_before: int | None) -> None:
-        """Opens the valve if nothing has been added to what it holds. That look costs far less than a read."""
-        held = valve.held_bytes()
-        if held == held_before or time.monotonic() >= deadline:
-            self._open()
-        else:
-            self._look_later(valve, deadline, held)
-
-    def _look_later(self, valve: Valve, deadline: float, held: int | None) -> None:
-        """Schedules a look for the moment at which all other streams have theirs, so that the bot wakes only once."""
-        seconds = _LOOK_EVERY - time.monotonic() % _LOOK_EVERY
-        if held is not None and seconds < _LOOK_EVERY / 2:  # too short to tell silence from the gap between two tokens
-            seconds += _LOOK_EVERY
-        self._opening = asyncio.get_running_loop().call_later(seconds, self._look, valve, deadline, held)
 
     def _open(self) -> None:
         if self._valve and self._opening:

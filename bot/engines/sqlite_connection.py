@@ -6,11 +6,9 @@ loop would keep every transaction open, and all others waiting, for many of its 
 
 import asyncio
 import sqlite3
-import threading
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
-from functools import partial
 
 import aiosqlite
 
@@ -26,12 +24,11 @@ class SqliteConnection(aiosqlite.Connection):
 
     async def run(self, query: Callable[[Sql], Awaitable[T]]) -> T:
         """Run a query function. If the caller is cancelled, it stops at its next statement."""
-        cancelled = threading.Event()
-        work = partial(copy_context().run, _complete, query, _BlockingSql(self._conn, cancelled))
+        sql = _BlockingSql(self._conn)
         try:
-            result: T = await self._execute(work)  # type: ignore[no-untyped-call]
+            result: T = await self._execute(copy_context().run, _complete, query, sql)  # type: ignore[no-untyped-call]
         except asyncio.CancelledError:
-            cancelled.set()
+            sql.is_cancelled = True
             raise
         return result
 
@@ -61,12 +58,12 @@ def _complete(query: Callable[[Sql], Awaitable[T]], sql: Sql) -> T:
     raise RuntimeError("A query function may await nothing but its own connection.")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _BlockingSql:
     """Implements `Sql` for one query function, on the connection's own thread."""
 
     _connection: sqlite3.Connection
-    _cancelled: threading.Event
+    is_cancelled: bool = False
 
     async def fetch(self, query: str, *arguments: object) -> Sequence[Row]:
         return self._cursor().execute(query, storable(arguments)).fetchall()
@@ -78,7 +75,7 @@ class _BlockingSql:
         self._cursor().executemany(query, map(storable, rows))
 
     def _cursor(self) -> sqlite3.Cursor:
-        if self._cancelled.is_set():
+        if self.is_cancelled:
             raise asyncio.CancelledError
         return self._connection.cursor()
 

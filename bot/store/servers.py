@@ -1,5 +1,7 @@
 """Stores each server's rules and suspensions."""
 
+from functools import lru_cache
+
 from pydantic import TypeAdapter
 
 from bot.domain import clock
@@ -7,12 +9,19 @@ from bot.domain.rules import ServerRules, Shards, Standing, Suspension
 from bot.store.database import Row, Sql, first, insert, replacing, served_by
 
 _RULES = TypeAdapter(ServerRules)
+_DEFAULT = ServerRules()
 _IN_FORCE = "guild_id = ? AND (ends_at IS NULL OR ends_at > ?)"
 
 
 async def rules(sql: Sql, guild_id: int) -> ServerRules:
     row = await first(sql, "SELECT rules FROM servers WHERE guild_id = ?", guild_id)
-    return _RULES.validate_json(row["rules"]) if row else ServerRules()
+    return _parsed(row["rules"]) if row else _DEFAULT
+
+
+@lru_cache(maxsize=64)
+def _parsed(stored: str) -> ServerRules:
+    """Parse a server's stored rules. A turn reads them about ten times."""
+    return _RULES.validate_json(stored)
 
 
 async def save_rules(sql: Sql, guild_id: int, new: ServerRules) -> None:
@@ -47,7 +56,7 @@ async def rules_and_suspension(sql: Sql, guild_id: int, member_id: int) -> tuple
         clock.now(),
         member_id,
     )
-    stored = _RULES.validate_json(row["rules"]) if row["rules"] else ServerRules()
+    stored = _parsed(row["rules"]) if row["rules"] else _DEFAULT
     return stored, None if row["member_id"] is None else _suspension(row)
 
 

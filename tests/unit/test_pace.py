@@ -1,13 +1,17 @@
 """Reading a stream in step with its edits, and the HTTP client that makes that possible."""
 
 import asyncio
+import itertools
 import sys
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from bot.backends.transport import http_client, valve_of
+from bot.core.lookout import Lookout
 from bot.core.pace import Pace
 from harness.in_process import until
 
@@ -29,10 +33,26 @@ class Valve:
 async def test_a_watched_stream_is_read_once_it_has_fallen_silent_and_no_sooner():
     pace, valve = Pace(), Valve()
     valve.looks = []
-    pace.hold(600, watch_for_the_end=True)
+    pace.hold(600, Lookout())
     pace.note_read(valve)
     await until(lambda: not valve.is_shut)
     assert valve.looks == [True] * 4
+
+
+async def test_one_lookout_ends_each_watch_for_its_own_reason():
+    lookout, ended = Lookout(), []
+    for name, longest, sizes in [
+        ("cancelled", 0, itertools.repeat(0)),
+        ("silent", 600, itertools.repeat(7)),
+        ("overdue", 0, itertools.count()),
+        ("flowing", 600, itertools.count()),
+    ]:
+        watch = lookout.watch(SimpleNamespace(held_bytes=sizes.__next__), longest, partial(ended.append, name))
+        if name == "cancelled":
+            watch.cancel()
+    await until(lambda: watch.held_bytes and watch.held_bytes >= 3)
+    watch.cancel()
+    assert ended == ["overdue", "silent"]
 
 
 async def test_only_a_held_stream_with_bytes_waiting_has_unread_text():

@@ -12,6 +12,7 @@ import discord
 from cachetools import LRUCache, TTLCache
 from discord.http import Route
 
+from bot.core.lookout import Lookout
 from bot.discord_ui.delivery.failures import ARCHIVED, THREAD_EXISTS, UNKNOWN_MESSAGE, DiscordError, persistently
 from bot.discord_ui.delivery.pacer import Ticket
 from bot.discord_ui.delivery.request_runner import LONGEST_WAIT, RequestRunner, RouteWindow
@@ -64,6 +65,7 @@ class Rest:
     ) -> None:
         self.languages = languages
         self.pacer = runner.pacer
+        self.lookout = Lookout()  # for the streams that are held while the pacer has a backlog
         self.read = runner.read
         self._client = client
         self._runner = runner

@@ -143,7 +143,7 @@ class Writer:
 
     def _hold_the_stream(self) -> None:
         if self._rest.pacer.waiting:  # an ending goes before the other threads' edits, so it is worth noticing at once
-            self._live.pace.hold(_UNREAD_IN_A_BACKLOG, watch_for_the_end=True)
+            self._live.pace.hold(_UNREAD_IN_A_BACKLOG, self._rest.lookout)
         else:
             self._live.pace.hold(_UNREAD)
 
